@@ -1,0 +1,1 @@
+"""Kafka mode: the scorer and labeler consumers."""

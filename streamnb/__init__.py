@@ -1,0 +1,1 @@
+"""A streaming spam filter."""

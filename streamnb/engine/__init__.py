@@ -1,0 +1,1 @@
+"""Score, learn, forget, revoke and review: what every front end calls."""

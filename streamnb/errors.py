@@ -1,0 +1,17 @@
+"""The exceptions that streamnb raises on purpose. Their messages are written for the user."""
+
+
+class StreamnbError(Exception):
+    """The base of every error below."""
+
+
+class InputError(StreamnbError, ValueError):
+    """A record, file or setting is malformed or past a limit. Nothing was changed."""
+
+
+class DatabaseError(StreamnbError):
+    """The database file is missing, locked, damaged, foreign or too new. It was left untouched."""
+
+
+class UnavailableError(StreamnbError):
+    """A label could not be made durable just now (a full disk, a broker that is down). Send it again."""

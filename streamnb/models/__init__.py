@@ -1,0 +1,1 @@
+"""The classifiers. No I/O and no clock."""

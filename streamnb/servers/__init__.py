@@ -1,0 +1,1 @@
+"""The network front ends: the HTTP API with its review page, and spamd."""

@@ -1,0 +1,1 @@
+"""The SQLite file. Nothing else in the project runs SQL."""
