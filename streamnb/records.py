@@ -1,11 +1,12 @@
 """The JSON records that go in and come out: the same in files, over HTTP and on topics."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from streamnb.errors import InputError
+from streamnb.settings import ModelSettings
 from streamnb.text.document import FeatureValue
 
 MAX_MESSAGE_BYTES = 64 * 2**20
@@ -30,7 +31,9 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     subject: str | None = None
     sender: str | None = None
     features: dict[str, FeatureValue] | None = None
-    document: dict[str, str | dict[str, FeatureValue]] | None = msgspec.field(default=None, name="parsed_mail")
+    document: dict[str, str | dict[str, FeatureValue]] | None = msgspec.field(
+        default=None, name="parsed_mail"
+    )
     """A mail that is already parsed, as `export` writes it."""
     label: str | int | bool | None = None
     source: str | int | None = None
@@ -98,6 +101,22 @@ class Failure(msgspec.Struct, tag_field="type", tag="error", gc=False):
     id: str | None
     error: str
 
+    @classmethod
+    def of(cls, id: str | int | None, error: Exception) -> "Failure":
+        """The id is left out where it is itself the fault."""
+        name = "" if id is None else str(id)
+        usable = 0 < len(name) <= MAX_NAME_CHARS
+        return cls(name.encode(errors="replace").decode() if usable else None, str(error))
+
+
+class VerdictChange(msgspec.Struct):
+    """A recent message that would be judged otherwise after a revocation."""
+
+    id: str
+    excerpt: str
+    before: Verdict
+    after: Verdict
+
 
 class Revocation(msgspec.Struct, tag_field="type", tag="revocation", omit_defaults=True):
     """What revoking a source did, or would do."""
@@ -110,16 +129,38 @@ class Revocation(msgspec.Struct, tag_field="type", tag="revocation", omit_defaul
     dry_run: bool
     checked: int | None = None
     """In a dry run, how many recent messages were scored with and without the source."""
-    changes: list["VerdictChange"] | None = None
+    changes: list[VerdictChange] | None = None
 
 
-class VerdictChange(msgspec.Struct):
-    """A recent message that would be judged otherwise after a revocation."""
+class Status(msgspec.Struct, tag_field="type", tag="status", omit_defaults=True):
+    """The state of a filter."""
 
-    id: str
-    excerpt: str
-    before: Verdict
-    after: Verdict
+    labels: dict[str, int]
+    """How many labels stand, for each class."""
+    ready: bool
+    model: int
+    settings: ModelSettings
+    checkpoint: int
+    """The position that the last checkpoint holds."""
+    checkpoint_age: float
+    """Seconds since the tables were last all in a checkpoint; 0 if they are now."""
+    parked: int
+    expired: int
+    """How many parked labels have been dropped because their message never came."""
+    remembered: int
+    digest: str | None = None
+    reason: str | None = None
+    """Why it is not ready."""
+    kafka: dict[str, Any] | None = None
+
+
+class Verification(msgspec.Struct, tag_field="type", tag="verification"):
+    """Whether the tables are the sum of the ledger."""
+
+    ok: bool
+    model: int
+    digest: str
+    problems: list[str]
 
 
 Answer = Verdict | Receipt | Failure

@@ -19,7 +19,7 @@ class Model(Protocol[X]):
     """Tables that are a sum over labels, so that any label can be subtracted to the bit.
 
     `X` is the model's own encoding of a document. The Engine serialises every call but `check` and
-    `encode`, which must not touch the tables.
+    `encode`, which must not touch the tables, and `dump`, which may run beside scoring.
     """
 
     @property

@@ -41,6 +41,11 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             and self.features == other.features
         )
 
+    def excerpt(self) -> str:
+        """The first words, on one line, to know the message by."""
+        columns = (f"{name}={value}" for name, value in (self.features or {}).items())
+        return " ".join(" ".join((self.subject, self.text[:400], *columns)).split())[:160]
+
 
 def clip(text: str) -> str:
     """Keep the start and the end of a long text, so that padding on one side cannot hide it."""

@@ -22,7 +22,9 @@ def placed_words(text: str) -> list[tuple[str, int, int]]:
     folded = Folded([text])
     chars = folded.chars[: folded.bounds[1]]
     plain = (chars & c.CODE).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    return [(plain[first:last], start, end) for first, last, start, end in _find(chars, folded.places).tolist()]
+    return [
+        (plain[first:last], start, end) for first, last, start, end in _find(chars, folded.places).tolist()
+    ]
 
 
 @kernel
@@ -35,7 +37,7 @@ def _find(chars: Ints, places: NDArray[np.int32]) -> Ints:
         if entry & (c.IDEOGRAPH | c.SYMBOL) or (
             entry & c.WORD and (i + 1 == len(chars) or not chars[i + 1] & c.WORD)
         ):
-            found[n] = first, i + 1, places[first], places[i] + 1
+            found[n] = first, i + 1, np.int64(places[first]), places[i] + 1
             n += 1
         if not entry & c.WORD:
             first = i + 1

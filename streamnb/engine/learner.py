@@ -1,0 +1,234 @@
+"""Apply entries of the label log to the ledger and the tables. Nothing here reads a clock."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from streamnb.engine.checkpointer import store_checkpoint
+from streamnb.engine.log import Arrival, Entry, Expire, Forget, Label, Rebuild, Revoke
+from streamnb.engine.standing import MAX_ROWS, revoked, same_lesson, spare, standing
+from streamnb.engine.state import State
+from streamnb.engine.verdicts import Judge, probability
+from streamnb.errors import InputError
+from streamnb.models.catalog import create_model
+from streamnb.records import Receipt, Result, Revocation
+from streamnb.storage.ledger import Row
+from streamnb.storage.parked import ParkedLabel
+from streamnb.storage.tables import Tables
+from streamnb.text.document import Document
+from streamnb.text.sketch import sketch
+
+MAX_PARKED = 100_000
+"""The most ids that labels may wait for."""
+
+Outcome = Receipt | list[Receipt] | Revocation | None
+"""A receipt for a Label or Forget, one for each parked label that an Arrival or Expire settled, a
+revocation for a Revoke, and None for a Rebuild or any redelivery."""
+
+
+class Learner:
+    """Works inside one transaction. If that fails, the state must be recovered from the file."""
+
+    def __init__(self, state: State, tables: Tables, judge: Judge) -> None:
+        self._state = state
+        self._progress = state.progress
+        self._tables = tables
+        self._ledger = tables.ledger
+        self._judge = judge
+
+    def apply(self, entry: Entry) -> Outcome:
+        if entry.origin is not None:
+            if entry.origin.offset <= self._progress.origins.get(entry.origin.stream, -1):
+                return None
+            self._progress.origins[entry.origin.stream] = entry.origin.offset
+        match entry:
+            case Label():
+                return self.label(entry)
+            case Forget():
+                return self.forget(entry)
+            case Arrival():
+                return self.arrive(entry.id, entry.document)
+            case Expire():
+                return self._expire(entry)
+            case Revoke():
+                return self._revoke(entry)
+            case Rebuild():
+                self._progress.position += 1
+                self.rebuild()
+                return None
+
+    def label(self, entry: Label) -> Receipt:
+        if entry.document is not None and entry.id in self._state.parked:
+            self.arrive(entry.id, entry.document)
+        rows = self._ledger.rows_of(entry.id)
+        old = standing(rows)
+        document = entry.document or (old and old.document)
+        if document is None:
+            return self._park(entry)
+        x = self._state.model.encode(document)
+        odds = self._odds(x, entry.label)
+        belief = None if self._state.unready() else probability(odds)
+        row = Row(
+            self._progress.position + 1,
+            *(entry.id, entry.label, entry.source, entry.time, entry.weight, entry.auto),
+            *(belief, None, None, sketch(document), document),
+        )
+        before = self._judge.score_of(self._state, odds, entry.label)
+        if old is not None and standing([*rows, row]) is not row:
+            return self._hold(rows, row, old, before)
+        try:
+            self._replace(old, row, x)
+        except InputError as error:
+            return self._receipt(entry.id, "refused", str(error), old)
+        self._ledger.insert(row)
+        self._trim([*rows, row])
+        self._age(row.label)
+        reason = old and f"it replaces {old.label} from {old.source}"
+        after = self._judge.score_of(self._state, self._odds(x, entry.label), entry.label)
+        result: Result = "learned" if old is None else "relabelled"
+        return Receipt(entry.id, result, self._progress.position, reason, entry.label, before, after)
+
+    def _odds(self, x: Any, label: str) -> float:
+        with self._state.lock:
+            return self._judge.odds_of(self._state, self._state.model.logits(x), label)
+
+    def _hold(self, rows: list[Row], row: Row, old: Row, score: float) -> Receipt:
+        """Keep a label that changes nothing now, since it would stand if the others were revoked."""
+        last = next((r for r in reversed(rows) if r.source == row.source), None)
+        if last is None or not same_lesson(last, row) or last.auto > row.auto:
+            self._progress.position += 1
+            self._ledger.insert(row)
+            self._trim([*rows, row])
+        if same_lesson(row, old):
+            reason = f"it is already labelled {old.label}, by {old.source}"
+            return self._receipt(row.id, "unchanged", reason, old, score, score)
+        reason = f"a person labelled it {old.label}, which outranks an auto label"
+        return self._receipt(row.id, "refused", reason, old, score, score)
+
+    def _replace(self, old: Row | None, new: Row, x: Any) -> None:
+        with self._state.lock:
+            if old is not None:
+                self._state.subtract(old)
+            try:
+                self._state.add(new, x)
+            except InputError:
+                if old is not None:
+                    self._state.add(old)
+                raise
+            new.applied = self._progress.position = new.position
+        if old is not None:
+            self._record_removal(old)
+            self._ledger.update(old)
+
+    def _record_removal(self, row: Row) -> None:
+        if row.applied is not None and row.applied <= self._state.horizon:
+            self._ledger.retire(row, self._progress.position)
+        row.applied = None
+
+    def _settle(self, kept: list[Row], gone: Sequence[Row]) -> Row | None:
+        """Delete some of an id's rows, and make the tables hold the one that then stands, if that is new."""
+        winner = standing(kept)
+        for row in (*gone, *kept):
+            if row.applied is not None and row is not winner:
+                self._state.subtract(row)
+                self._record_removal(row)
+                self._ledger.update(row)
+        for row in gone:
+            self._ledger.delete(row)
+        if winner is None or winner.applied is not None:
+            return None
+        try:
+            self._state.add(winner)
+        except InputError:  # the model has since reached a limit that leaves no room for it
+            return self._settle([row for row in kept if row is not winner], [winner])
+        winner.applied = self._progress.position
+        self._ledger.update(winner)
+        return winner
+
+    def _trim(self, rows: list[Row]) -> None:
+        if len(rows) > MAX_ROWS:
+            dropped = spare(rows)
+            self._settle([row for row in rows if row is not dropped], [dropped])
+
+    def _age(self, label: str) -> None:
+        while self._progress.labels.get(label, 0) > self._state.settings.window:
+            self._settle([], self._ledger.rows_of(self._ledger.oldest(label)))
+
+    def forget(self, entry: Forget) -> Receipt:
+        rows = self._ledger.rows_of(entry.id)
+        old = standing(rows)
+        if entry.auto and not all(label.auto for label in (*rows, *self._tables.parked.of(entry.id))):
+            return self._receipt(entry.id, "refused", "a person's label outranks an auto forget", old)
+        parked = self._unpark(self._tables.parked.take(entry.id))
+        if old is None:
+            if parked:
+                return self._receipt(entry.id, "forgotten", "its label was still parked")
+            return self._receipt(entry.id, "unchanged", "it has no label")
+        x = self._state.model.encode(old.document)
+        before = self._judge.score_of(self._state, self._odds(x, old.label), old.label)
+        self._progress.position += 1
+        self._settle([], rows)
+        after = self._judge.score_of(self._state, self._odds(x, old.label), old.label)
+        return self._receipt(
+            entry.id, "forgotten", f"it was {old.label}, by {old.source}", None, before, after
+        )
+
+    def _revoke(self, entry: Revoke) -> Revocation:
+        parked = self._unpark(self._tables.parked.take_from(entry.source, entry.since, entry.id))
+        removed = restored = 0
+        for kept, gone in revoked(self._ledger, entry):
+            self._progress.position += removed == 0
+            removed += len(gone)
+            restored += self._settle(kept, gone) is not None
+        for label in self._state.labels():
+            self._age(label)
+        return Revocation(entry.source, removed + len(parked), restored, self._progress.position, False)
+
+    def rebuild(self) -> None:
+        """Learn the standing labels into new tables, while scoring goes on with the old."""
+        fresh = State(self._state.settings, create_model(self._state.settings))
+        for row in self._ledger.standing():
+            row.steps, row.sketch = None, sketch(row.document)
+            fresh.add(row)
+            self._ledger.update(row)
+        self._ledger.clear_reserve_steps()
+        with self._state.lock:
+            self._state.model = fresh.model
+            self._progress.labels, self._progress.weights = fresh.progress.labels, fresh.progress.weights
+        store_checkpoint(self._state, self._tables)
+
+    def _park(self, entry: Label) -> Receipt:
+        label = ParkedLabel(entry.id, entry.label, entry.source, entry.time, entry.weight, entry.auto)
+        waiting = self._tables.parked.of(entry.id)
+        if not waiting or waiting[-1]._replace(time=entry.time) != label:
+            if len(waiting) >= MAX_ROWS or (not waiting and len(self._state.parked) >= MAX_PARKED):
+                reason = "no message with this id is known, and too many labels are parked: send its text"
+                return self._receipt(entry.id, "refused", reason)
+            self._tables.parked.add(label)
+            self._state.parked[entry.id] += 1
+        return self._receipt(entry.id, "parked", "no message with this id is known; the label waits for it")
+
+    def _unpark(self, labels: list[ParkedLabel]) -> list[ParkedLabel]:
+        for label in labels:
+            self._state.parked[label.id] -= 1
+            if not self._state.parked[label.id]:
+                del self._state.parked[label.id]
+        return labels
+
+    def arrive(self, id: str, document: Document) -> list[Receipt]:
+        return [
+            self.label(Label(**{**parked._asdict(), "auto": bool(parked.auto)}, document=document))
+            for parked in self._unpark(self._tables.parked.take(id))
+        ]
+
+    def _expire(self, entry: Expire) -> list[Receipt]:
+        expired = self._unpark(self._tables.parked.take_before(entry.before))
+        self._progress.expired += len(expired)
+        return [
+            self._receipt(p.id, "refused", f"the label {p.label} from {p.source} expired: no message came")
+            for p in expired
+        ]
+
+    def _receipt(
+        self, id: str, result: Result, reason: str, stands: Row | None = None, *scores: float
+    ) -> Receipt:
+        return Receipt(id, result, self._progress.position, reason, stands and stands.label, *scores)

@@ -1,0 +1,48 @@
+"""The memory of recently scored messages. New ones gather here, so that scoring waits for no write."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable
+
+from streamnb.settings import Settings
+from streamnb.storage.recent import Sighting
+from streamnb.storage.tables import Tables
+
+_MAX_UNSAVED = 20_000
+"""Reached only while the file cannot be written; the oldest are then dropped."""
+
+
+class Memory:
+    def __init__(self, settings: Settings) -> None:
+        self._keep = settings.remember
+        self._age = round(settings.remember_days * 86_400_000)
+        self._lock = threading.Lock()
+        self._unsaved: dict[str, Sighting] = {}
+        self._activity: Counter[tuple[int, str]] = Counter()
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self._activity or self._unsaved)
+
+    def add(self, sightings: Iterable[Sighting]) -> None:
+        with self._lock:
+            for sighting in sightings:
+                self._activity[sighting.time // 60_000, sighting.action] += 1
+                self._unsaved.pop(sighting.id, None)
+                self._unsaved[sighting.id] = sighting
+            excess = len(self._unsaved) - min(self._keep, _MAX_UNSAVED)
+            for id in list(self._unsaved)[:excess] if excess > 0 else ():
+                del self._unsaved[id]
+
+    def get(self, id: str, tables: Tables) -> Sighting | None:
+        """`tables` must be the writer's, since `save` moves sightings there before they commit."""
+        return self._unsaved.get(id) or tables.recent.get(id)
+
+    def save(self, tables: Tables, now: int) -> None:
+        """Write what has gathered, and drop what is past the limits."""
+        with self._lock:
+            unsaved, self._unsaved = self._unsaved, {}
+            activity, self._activity = self._activity, Counter()
+        tables.recent.add(unsaved.values())
+        tables.recent.count_verdicts(activity, now)
+        tables.recent.prune(self._keep, now - self._age)

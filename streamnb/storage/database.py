@@ -1,0 +1,108 @@
+"""An open database file: its checks, its writer lock and its transactions."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from streamnb.errors import DatabaseError
+from streamnb.storage import files
+from streamnb.storage.lock import WriterLock
+from streamnb.storage.tables import Tables
+
+_READERS_CHECK_BYTES = 64 * 2**20
+"""A reader skips the page check of a larger file, so that scoring one mail stays quick."""
+
+
+class Database:
+    """A file opened by its one writer, or by one of any number of readers.
+
+    `meta` is what a writer creates a missing file with. A foreign, newer or damaged file raises
+    `DatabaseError` before anything is written to it.
+    """
+
+    def __init__(self, path: Path, meta: dict[str, str | int], *, readonly: bool) -> None:
+        self.path = path
+        self.readonly = readonly
+        self.write_lock = threading.RLock()
+        """Held through each transaction. Hold it to keep the file, and so the tables, from changing."""
+        with files.translated(path), ExitStack() as opened:
+            if files.exists(path):
+                files.refuse_foreign(path)
+            elif readonly:
+                raise DatabaseError(f"{path} does not exist. Teach it first, with streamnb learn or run.")
+            if not readonly:
+                opened.callback(WriterLock(path).release)
+                if not files.exists(path):
+                    files.create(path, meta)
+            self._connection = opened.enter_context(closing(self._connect()))
+            files.refuse_newer(path, self._connection)
+            if not readonly or path.stat().st_size <= _READERS_CHECK_BYTES:
+                Tables(self._connection).check_pages()
+            if not readonly:
+                files.migrate(self._connection)
+            self._opened = opened.pop_all()
+
+    def _connect(self) -> sqlite3.Connection:
+        # Reading a file in WAL mode needs a shared-memory file beside it, unless nobody can change it.
+        frozen = self.readonly and not (
+            os.access(self.path.resolve().parent, os.W_OK) or Path(f"{self.path.resolve()}-wal").exists()
+        )
+        connection = files.connect(self.path, "immutable=1" if frozen else "mode=rw")
+        connection.execute(f"PRAGMA query_only = {int(self.readonly)}")
+        connection.execute("PRAGMA secure_delete = ON")  # forgotten text must not linger in free pages
+        connection.execute("PRAGMA cache_size = -16384")
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
+        connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
+        return connection
+
+    @contextmanager
+    def transaction(self, *, durable: bool = True) -> Iterator[Tables]:
+        """All or nothing. A `durable` one also survives a power cut, along with all before it."""
+        if self.readonly:
+            raise DatabaseError(f"{self.path} was opened read-only")
+        with self.write_lock, files.translated(self.path):
+            self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield Tables(self._connection)
+                self._connection.commit()
+            finally:
+                self._connection.rollback()
+
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        """A consistent view of what is committed. It neither waits for the writer nor holds it up."""
+        with files.translated(self.path), closing(self._connect()) as connection:
+            connection.execute("BEGIN")
+            connection.execute("PRAGMA user_version")  # the first read fixes the view
+            yield Tables(connection)
+
+    @contextmanager
+    def between_transactions(self) -> Iterator[Tables]:
+        """The writer's own view, for a quick look-up. It waits for a transaction that is under way."""
+        with self.write_lock, files.translated(self.path):
+            yield Tables(self._connection)
+
+    def empty_log(self) -> None:
+        """Move SQLite's write-ahead log into the file and cut it, unless a reader still needs it."""
+        with self.write_lock, files.translated(self.path):
+            self._connection.execute("PRAGMA busy_timeout = 0")
+            try:
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._connection.execute("PRAGMA busy_timeout = 10000")
+
+    def copy_to(self, path: Path) -> None:
+        """Write a consistent copy to a new file."""
+        with files.translated(path), ExitStack() as held:
+            if files.exists(path):
+                raise DatabaseError(f"{path} already exists. Remove it or choose another name.")
+            held.callback(WriterLock(path).release)
+            files.copy(held.enter_context(closing(self._connect())), path)
+
+    def close(self) -> None:
+        with self.write_lock:
+            self._opened.close()

@@ -1,0 +1,115 @@
+"""Create, recognise and copy database files. A file appears whole or not at all, private to its owner."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import sqlite_utils
+
+from streamnb.errors import DatabaseError, StreamnbError, UnavailableError
+from streamnb.storage.schema import APPLICATION_ID, FORMAT_VERSION, migrations
+from streamnb.storage.tables import Tables
+
+_PASSING = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
+_DENIED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM)
+
+
+def exists(path: Path) -> bool:
+    """An empty file, as `mktemp` leaves it, counts as none."""
+    return path.exists() and path.stat().st_size > 0
+
+
+def connect(path: Path, parameters: str = "mode=rw") -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?{parameters}"
+    return sqlite3.connect(uri, uri=True, check_same_thread=False, isolation_level=None, timeout=10)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    migrations.apply(sqlite_utils.Database(connection, execute_plugins=False))
+
+
+def create(path: Path, meta: dict[str, str | int]) -> None:
+    with _staged(path) as connection:
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute("PRAGMA synchronous = OFF")
+        migrate(connection)
+        Tables(connection).meta.update(meta)
+        connection.execute("PRAGMA journal_mode = WAL")
+
+
+def copy(source: sqlite3.Connection, path: Path) -> None:
+    """Copy all that `source` has committed, while others go on writing to it."""
+    with _staged(path) as connection:
+        source.backup(connection)
+
+
+@contextmanager
+def _staged(path: Path) -> Iterator[sqlite3.Connection]:
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as folder:
+        staged = Path(folder, "new")
+        staged.touch(0o600)
+        with closing(connect(staged)) as connection:
+            yield connection
+        _sync(staged)
+        # SQLite would replay a log that an earlier file of this name left behind.
+        for suffix in ("-wal", "-shm"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        staged.replace(path)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def refuse_foreign(path: Path) -> None:
+    """Look at the header alone, so that another program's file gets no lock, log or recovery from us."""
+    if not path.is_file():
+        raise DatabaseError(f"{path} is not a file")
+    try:
+        with closing(connect(path, "immutable=1")) as connection:
+            foreign = connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID
+    except sqlite3.DatabaseError as error:
+        # Without its write-ahead log a sound file can look cut short; the real open decides that.
+        foreign = error.sqlite_errorcode == sqlite3.SQLITE_NOTADB
+    if foreign:
+        raise DatabaseError(f"{path} is not a streamnb database. It was left as it is; choose another --db.")
+
+
+def refuse_newer(path: Path, connection: sqlite3.Connection) -> None:
+    if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+        raise too_new(path)
+
+
+def too_new(path: Path) -> DatabaseError:
+    return DatabaseError(f"{path} was written by a newer streamnb. It was left as it is; upgrade to open it.")
+
+
+@contextmanager
+def translated(path: Path) -> Iterator[None]:
+    """Turn the errors of SQLite and the file system into ours."""
+    try:
+        yield
+    except sqlite3.ProgrammingError as error:
+        raise StreamnbError(f"{path}: {error}") from error
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in _PASSING:
+            raise UnavailableError(f"cannot write to {path}: {error}") from error
+        if code in _DENIED:
+            raise DatabaseError(
+                f"cannot use {path}: {error}. Check its permissions and its folder's."
+            ) from error
+        raise DatabaseError(
+            f"{path} is damaged ({error}). It was left as it is; restore a snapshot to a new file."
+        ) from error
+    except OSError as error:
+        raise DatabaseError(f"cannot use {path}: {error.strerror}") from error

@@ -1,0 +1,104 @@
+"""The ledger: every label that stands or is held in reserve, with what it added to the tables."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from streamnb.storage.documents import pack, unpack
+from streamnb.text.document import Document
+
+
+class Row(msgspec.Struct, gc=False):
+    """One label. The schema describes the fields."""
+
+    position: int
+    id: str
+    label: str
+    source: str
+    time: int
+    weight: int
+    auto: bool
+    belief: float | None
+    applied: int | None
+    steps: bytes | None
+    sketch: bytes
+    document: Document
+
+
+def _row(values: tuple[Any, ...]) -> Row:
+    return Row(*values[:6], bool(values[6]), *values[7:11], unpack(values[11]))  # type: ignore[call-arg]
+
+
+class Ledger:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def rows_of(self, id: str) -> list[Row]:
+        """Every row of one id, in log order."""
+        return list(map(_row, self._execute("SELECT * FROM ledger WHERE id = ? ORDER BY position", (id,))))
+
+    def row_at(self, position: int) -> Row:
+        return _row(self._execute("SELECT * FROM ledger WHERE position = ?", (position,)).fetchone())
+
+    def rows(self) -> Iterator[Row]:
+        """Every row, in log order."""
+        return map(_row, self._execute("SELECT * FROM ledger ORDER BY position"))
+
+    def standing(self, applied_after: int = -1) -> Iterator[Row]:
+        """The rows that are in the tables, in log order. They may be updated along the way."""
+        positions = self._execute(
+            "SELECT position FROM ledger INDEXED BY ledger_standing WHERE applied > ?", (applied_after,)
+        )
+        return map(self.row_at, sorted(position for (position,) in positions))
+
+    def oldest(self, label: str) -> str:
+        """The id that has stood longest with this label."""
+        query = "SELECT id FROM ledger WHERE label = ? AND applied IS NOT NULL ORDER BY position LIMIT 1"
+        return str(self._execute(query, (label,)).fetchone()[0])
+
+    def ids_from(self, source: str, since: int) -> list[str]:
+        """The ids that a source has labelled since a time, in log order."""
+        query = "SELECT id FROM ledger WHERE source = ? AND time >= ? ORDER BY position"
+        return list(dict.fromkeys(id for (id,) in self._execute(query, (source, since))))
+
+    def sketches(self) -> Iterator[list[tuple[int, bytes]]]:
+        """The position and sketch of each standing row, a few thousand at a time."""
+        found = self._execute(
+            "SELECT position, sketch FROM ledger INDEXED BY ledger_standing WHERE applied IS NOT NULL"
+        )
+        return iter(lambda: found.fetchmany(4096), [])
+
+    def insert(self, row: Row) -> None:
+        values = (*msgspec.structs.astuple(row)[:-1], pack(row.document))
+        self._execute("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+
+    def update(self, row: Row) -> None:
+        """Store the fields that can change."""
+        self._execute(
+            "UPDATE ledger SET applied = ?, steps = ?, sketch = ? WHERE position = ?",
+            (row.applied, row.steps, row.sketch, row.position),
+        )
+
+    def delete(self, row: Row) -> None:
+        self._execute("DELETE FROM ledger WHERE position = ?", (row.position,))
+
+    def clear_reserve_steps(self) -> None:
+        self._execute("UPDATE ledger SET steps = NULL WHERE applied IS NULL")
+
+    def retire(self, row: Row, removed: int) -> None:
+        """Keep what recovery needs to subtract a row from a checkpoint that holds it."""
+        self._execute(
+            "INSERT INTO retired VALUES (?, ?, ?, ?, ?, ?)",
+            (row.applied, removed, row.label, row.weight, row.steps, pack(row.document)),
+        )
+
+    def retired(self, checkpoint: int) -> Iterator[tuple[Document, str, int, bytes]]:
+        """The document, label, weight and steps of what a checkpoint holds and the tables do not."""
+        query = "SELECT document, label, weight, steps FROM retired WHERE applied <= :at AND removed > :at"
+        for document, label, weight, steps in self._execute(query, {"at": checkpoint}):
+            yield unpack(document), label, weight, steps
+
+    def erase_retired(self, checkpoint: int) -> None:
+        self._execute("DELETE FROM retired WHERE removed <= ?", (checkpoint,))
