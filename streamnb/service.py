@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from types import TracebackType
 from typing import Self, cast
 
@@ -11,8 +10,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Arrival, Message, Rebuild, Revoke
-from streamnb.errors import InputError, UnavailableError
+from streamnb.engine.log import Message, Rebuild, Revoke
+from streamnb.errors import InputError
 from streamnb.records import Failure, Receipt, Record, Revocation, Status, Verdict
 
 _LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -66,20 +65,7 @@ class Service:
 
     def score_messages(self, messages: Sequence[Message], explain: bool, teachers: bool) -> list[Verdict]:
         """The part of `score` that differs between the modes."""
-        feedback = self._arrive(messages)
-        verdicts = self.engine.score_and_remember(messages, explain, teachers)
-        feedback |= self._arrive(messages)  # a label may have been parked in the meantime
-        for verdict in verdicts:
-            verdict.feedback = feedback.pop(verdict.id, None) or None
-        return verdicts
-
-    def _arrive(self, messages: Sequence[Message]) -> dict[str, list[Receipt]]:
-        awaited = {m.id: Arrival(id=m.id, document=m.document) for m in messages if self.engine.awaits(m.id)}
-        if awaited:
-            with suppress(UnavailableError):  # the labels stay parked, and scoring goes on
-                outcomes = cast(list[list[Receipt]], self.engine.apply(list(awaited.values())))
-                return dict(zip(awaited, outcomes, strict=True))
-        return {}
+        return self.engine.receive(messages, explain, teachers)
 
     def label(self, records: Sequence[Record]) -> list[Receipt | Failure]:
         """One answer for each label or forget. Raises `UnavailableError` if they could not be made durable."""

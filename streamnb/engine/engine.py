@@ -1,5 +1,6 @@
 """The Engine: one model and its file, behind the calls that every front end makes."""
 
+import dataclasses
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,21 +12,25 @@ from typing import Any, Self, cast
 
 from streamnb.engine import explaining, inspection, parsing
 from streamnb.engine.learner import Learner, Outcome
-from streamnb.engine.log import Entry, Expire, Forget, Label, Message, Revoke
+from streamnb.engine.log import Arrival, Entry, Expire, Forget, Label, Message, Revoke
 from streamnb.engine.memory import Memory
 from streamnb.engine.parsing import attempt
 from streamnb.engine.store import Store
 from streamnb.engine.upkeep import Upkeep
 from streamnb.engine.verdicts import Judge
 from streamnb.errors import DatabaseError, InputError, UnavailableError
+from streamnb.models.catalog import create_model
 from streamnb.records import Answer, Failure, Receipt, Record, Revocation, Status, Verdict, Verification
 from streamnb.settings import ModelSettings, Settings
 from streamnb.storage.database import Database
 from streamnb.storage.recent import Sighting
 from streamnb.storage.tables import Tables
+from streamnb.text.document import Document
 from streamnb.text.features import FEATURE_VERSION
+from streamnb.text.sketch import sketch
 
 _log = logging.getLogger("streamnb")
+_SAMPLE = Document("a sample", features={"sample": 1.0})
 
 
 class Engine:
@@ -112,6 +117,17 @@ class Engine:
                     verdict.teachers = explaining.teachers(tables.ledger, message.document)
         return verdicts
 
+    def warm_up(self) -> None:
+        """Load the kernels now, or compile them on the first run, so that no message waits for that."""
+        sketch(_SAMPLE)
+        spare = create_model(dataclasses.replace(self.model_settings, memory=1))
+        x = spare.encode(_SAMPLE)
+        steps = spare.learn(x, "spam", 1)
+        spare.logits(x)
+        spare.score([_SAMPLE])
+        spare.clues(_SAMPLE, "spam")
+        spare.add(x, "spam", 1, steps, -1)
+
     def score_records(
         self, records: Sequence[Record | Failure], score: Callable[[list[Message]], list[Verdict]]
     ) -> list[Verdict | Failure]:
@@ -168,6 +184,25 @@ class Engine:
                 return learner.forget(item)
             case Failure():
                 return item
+
+    def receive(
+        self, messages: Sequence[Message], explain: bool = False, teachers: bool = False
+    ) -> list[Verdict]:
+        """Embedded mode: apply the labels that waited for these messages, then score and remember them."""
+        feedback = self._arrive(messages)
+        verdicts = self.score_and_remember(messages, explain, teachers)
+        feedback |= self._arrive(messages)  # another thread may have parked a label in the meantime
+        for verdict in verdicts:
+            verdict.feedback = feedback.pop(verdict.id, None) or None
+        return verdicts
+
+    def _arrive(self, messages: Sequence[Message]) -> dict[str, list[Receipt]]:
+        awaited = {m.id: Arrival(id=m.id, document=m.document) for m in messages if self.awaits(m.id)}
+        if awaited:
+            with suppress(UnavailableError):  # the labels stay parked, and scoring goes on
+                outcomes = cast(list[list[Receipt]], self.apply(list(awaited.values())))
+                return dict(zip(awaited, outcomes, strict=True))
+        return {}
 
     def score_and_remember(
         self, messages: Sequence[Message], explain: bool = False, teachers: bool = False

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
-from streamnb.engine.log import Forget, Label, Message
+from streamnb.engine.log import Forget, Label, Message, Revoke
 from streamnb.errors import InputError
 from streamnb.records import MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, MAX_WEIGHT, Failure, Record
 from streamnb.text.document import (
@@ -80,6 +80,14 @@ def parse_message(record: Record) -> Message:
     if document is None:
         raise InputError("the record has no text, raw_b64 or features to score")
     return Message(_id(record, document), document)
+
+
+def revocation(source: str, since: datetime | None = None, id: str | None = None) -> Revoke:
+    return Revoke(
+        source=checked_name("source", source),
+        since=0 if since is None else milliseconds(since),
+        id=None if id is None else checked_name("id", id),
+    )
 
 
 def checked_name(what: str, name: str) -> str:

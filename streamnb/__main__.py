@@ -1,0 +1,5 @@
+"""`python -m streamnb`."""
+
+from streamnb.cli.main import main
+
+main()

@@ -1,0 +1,77 @@
+"""The entry point: the list of commands, and how their errors reach the user."""
+
+import importlib
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from streamnb.cli.logs import log_to_stderr
+from streamnb.cli.output import printable
+from streamnb.errors import StreamnbError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+_COMMANDS = {
+    "Filtering": {
+        "run": "stream.run",
+        "learn": "learn.learn",
+        "score": "stream.score",
+        "filter": "filter.filter_mail",
+        "eval": "evaluate.evaluate",
+        "serve": "serve.serve",
+    },
+    "Upkeep": {
+        "status": "upkeep.status",
+        "revoke": "upkeep.revoke",
+        "rebuild": "upkeep.rebuild",
+        "verify": "upkeep.verify",
+        "export": "export.export",
+        "snapshot": "upkeep.snapshot",
+        "restore": "upkeep.restore",
+    },
+    "Kafka": {"send": "topics.send", "tail": "topics.tail", "publish": "topics.publish"},
+}
+for panel, commands in _COMMANDS.items():
+    for name, where in commands.items():
+        module, function = where.split(".")
+        try:
+            app.command(name, rich_help_panel=panel)(
+                getattr(importlib.import_module(f"streamnb.cli.{module}"), function)
+            )
+        except (ImportError, AttributeError) as error:
+            if sys.argv[1:2] == [name]:
+                raise error
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"streamnb {version('streamnb')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _streamnb(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A spam filter that learns as labels arrive, and can undo any of them.
+
+    Output is JSON Lines unless it goes to a terminal. The exit status is 1 if a record was bad, and 2 if
+    the command could not do its job.
+    """
+
+
+def main() -> None:
+    # No matrix here is large enough for BLAS, whose idle threads would only burn time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    log_to_stderr()
+    try:
+        app(prog_name="streamnb")
+    except StreamnbError as error:
+        typer.echo(f"streamnb: {printable(str(error))}", err=True)
+        sys.exit(2)

@@ -1,0 +1,144 @@
+"""The options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamnb.settings import ModelName, ModelSettings, Settings
+
+Command = Callable[..., None]
+
+DEFAULT_DB = Path("streamnb.db")
+Db = Annotated[
+    Path, typer.Option("--db", envvar="STREAMNB_DB", metavar="FILE", help="The filter's database.")
+]
+Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")]
+
+
+def groups(**readers: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options of other functions.
+
+    With `@groups(settings=verdict_settings)`, the parameters of `verdict_settings` become options of
+    the command, and its result is passed as the command's `settings` argument.
+    """
+    options = {name: inspect.signature(reader).parameters for name, reader in readers.items()}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def expanded(**given: Any) -> None:
+            read = {
+                name: readers[name](**{o: given.pop(o) for o in group}) for name, group in options.items()
+            }
+            command(**given, **read)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in readers]
+        shared = [p for group in options.values() for p in group.values()]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared)]
+        expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+        return expanded
+
+    return decorate
+
+
+def option(panel: str, name: str, help: str, **more: Any) -> Any:
+    """An option that the environment can set too: `--some-name` is STREAMNB_SOME_NAME."""
+    envvar = "STREAMNB_" + name.removeprefix("--").upper().replace("-", "_")
+    return typer.Option(name, help=help, envvar=envvar, show_envvar=False, rich_help_panel=panel, **more)
+
+
+_new = functools.partial(option, "When the database is created")
+_verdicts = functools.partial(option, "Verdicts")
+_keeping = functools.partial(option, "Keeping")
+
+
+def model_settings(
+    model: Annotated[ModelName | None, _new("--model", "The classifier.", show_default="default")] = None,
+    multiclass: Annotated[bool, _new("--multiclass", "Take any labels, not only spam and ham.")] = False,
+    memory: Annotated[
+        int | None,
+        _new(
+            "--memory",
+            "MiB of tables: a power of two.",
+            metavar="MIB",
+            show_default=f"{ModelSettings.memory}",
+        ),
+    ] = None,
+    window: Annotated[
+        int | None,
+        _new("--window", "Labels kept for each class.", metavar="N", show_default=f"{ModelSettings.window}"),
+    ] = None,
+    alpha: Annotated[
+        float | None,
+        _new(
+            "--alpha", "Smoothing of the textbook models.", metavar="A", show_default=f"{ModelSettings.alpha}"
+        ),
+    ] = None,
+) -> dict[str, Any]:
+    """Only what was asked for, so that an existing file keeps its own settings."""
+    asked = {
+        "model": model,
+        "multiclass": multiclass or None,
+        "memory": memory,
+        "window": window,
+        "alpha": alpha,
+    }
+    return {name: value for name, value in asked.items() if value is not None}
+
+
+def verdict_settings(
+    accept_below: Annotated[
+        float, _verdicts("--accept-below", "Accept under this probability of spam.", metavar="P")
+    ] = Settings.accept_below,
+    reject_above: Annotated[
+        float, _verdicts("--reject-above", "Reject over this probability of spam.", metavar="P")
+    ] = Settings.reject_above,
+    base_rate: Annotated[
+        float | None,
+        _verdicts("--base-rate", "The live share of spam, if not that of the labels.", metavar="P"),
+    ] = None,
+    min_confidence: Annotated[
+        float, _verdicts("--min-confidence", "With many classes, review under this probability.", metavar="P")
+    ] = Settings.min_confidence,
+    top: Annotated[
+        int, _verdicts("--top", "With many classes, how many to list.", metavar="K")
+    ] = Settings.top,
+) -> Settings:
+    return Settings(
+        accept_below=accept_below,
+        reject_above=reject_above,
+        base_rate=base_rate,
+        min_confidence=min_confidence,
+        top=top,
+    )
+
+
+def keeping_settings(
+    remember: Annotated[
+        int, _keeping("--remember", "Scored messages kept for labels by id; 0 keeps none.", metavar="N")
+    ] = Settings.remember,
+    remember_days: Annotated[
+        float, _keeping("--remember-days", "How long they are kept.", metavar="DAYS")
+    ] = Settings.remember_days,
+    park_hours: Annotated[
+        float, _keeping("--park-hours", "How long a label waits for its message.", metavar="HOURS")
+    ] = Settings.park_hours,
+    checkpoint_seconds: Annotated[
+        float, _keeping("--checkpoint-seconds", "Checkpoint this long after a label.", metavar="S")
+    ] = Settings.checkpoint_seconds,
+    checkpoint_labels: Annotated[
+        int, _keeping("--checkpoint-labels", "Checkpoint after this many labels.", metavar="N")
+    ] = Settings.checkpoint_labels,
+) -> dict[str, Any]:
+    """Fields of `Settings`, to lay over those of `verdict_settings`."""
+    return {
+        "remember": remember,
+        "remember_days": remember_days,
+        "park_hours": park_hours,
+        "checkpoint_seconds": checkpoint_seconds,
+        "checkpoint_labels": checkpoint_labels,
+    }

@@ -1,0 +1,67 @@
+"""The commands that answer a stream of records: run and score."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from streamnb.cli.options import (
+    DEFAULT_DB,
+    Db,
+    Paths,
+    groups,
+    keeping_settings,
+    model_settings,
+    verdict_settings,
+)
+from streamnb.cli.output import emit
+from streamnb.records import Answer, Failure, Record
+from streamnb.settings import Settings
+
+
+@groups(settings=verdict_settings, keeping=keeping_settings, model=model_settings)
+def run(
+    paths: Paths, settings: Settings, keeping: dict[str, Any], model: dict[str, Any], db: Db = DEFAULT_DB
+) -> None:
+    """Score the messages and learn the labels in a stream: one answer for each record, in order."""
+    from streamnb.engine.engine import Engine
+
+    with Engine(db, dataclasses.replace(settings, **keeping), model=model) as engine:
+        engine.refuse_replica()
+        _answer_all(paths, engine.process)
+
+
+@groups(settings=verdict_settings)
+def score(
+    paths: Paths,
+    settings: Settings,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="List the strongest clues, and the labels most like it.")
+    ] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Give verdicts only. It writes nothing, and works beside a running writer."""
+    from streamnb.engine.engine import Engine
+
+    with Engine(db, settings, readonly=True) as engine:
+        judge = partial(engine.score, explain=explain, teachers=explain)
+        _answer_all(paths, partial(engine.score_records, score=judge))
+
+
+def _answer_all(paths: list[str], answer: Callable[[Sequence[Record | Failure]], Sequence[Answer]]) -> None:
+    """Exits with status 1 if any record was bad."""
+    from streamnb.readers import read
+
+    failed = False
+    for batch in read(paths):
+        answers = answer(batch.records)
+        for i, given in enumerate(answers):
+            if isinstance(given, Failure):
+                failed = True
+                if given is not batch.records[i]:  # the reader's own failures name their place already
+                    given.error = f"{batch.where(i)}: {given.error}"
+        emit(answers)
+    if failed:
+        raise typer.Exit(1)
