@@ -1,0 +1,80 @@
+"""The options of the commands that read files."""
+
+import dataclasses
+import functools
+from typing import Annotated
+
+import typer
+
+from streamnb.errors import InputError
+from streamnb.readers.options import Format, ReadOptions
+from streamnb.settings import ModelSettings
+
+_files = functools.partial(typer.Option, rich_help_panel="Reading files")
+_labels = functools.partial(typer.Option, rich_help_panel="Labels")
+
+
+def message_options(
+    format: Annotated[Format | None, _files("--format", help="If the file does not show it.")] = None,
+    encoding: Annotated[
+        str | None, _files("--encoding", metavar="NAME", help="A table's encoding, such as cp1251.")
+    ] = None,
+    text_column: Annotated[
+        str | None, _files("--text-column", metavar="C", help="A column's name, or its position from 1.")
+    ] = None,
+    label_column: Annotated[
+        str | None, _files("--label-column", metavar="C", help="The column of labels.")
+    ] = None,
+    weight_column: Annotated[
+        str | None, _files("--weight-column", metavar="C", help="The column of how often a row counts.")
+    ] = None,
+    id_column: Annotated[str | None, _files("--id-column", metavar="C", help="The column of ids.")] = None,
+) -> ReadOptions:
+    """For a command that reads no labels."""
+    return ReadOptions(
+        format=format,
+        encoding=encoding,
+        text_column=text_column,
+        label_column=label_column,
+        weight_column=weight_column,
+        id_column=id_column,
+        labels="ignored",
+    )
+
+
+def label_options(
+    label: Annotated[
+        str | None, _labels("--label", metavar="L", help="Give every message this label.")
+    ] = None,
+    source: Annotated[
+        str | None, _labels("--source", metavar="S", help="Credit every label to this source.")
+    ] = None,
+    label_map: Annotated[
+        list[str] | None,
+        _labels("--label-map", metavar="OLD=NEW,...", help="Translate labels, such as junk=spam,ok=ham."),
+    ] = None,
+) -> ReadOptions:
+    """For a command that reads labels, beside `message_options`."""
+    translations = {}
+    for pair in filter(str.strip, ",".join(label_map or ()).split(",")):
+        old, _, new = map(str.strip, pair.rpartition("="))
+        if not old or not new:
+            raise InputError(f"--label-map takes pairs such as junk=spam,ok=ham, not {pair!r}")
+        translations[old] = new
+    return ReadOptions(label=label, source=source, label_map=translations)
+
+
+def read_options(
+    model: ModelSettings, files: ReadOptions, labels: ReadOptions | None = None, *, required: bool = False
+) -> ReadOptions:
+    """Join the two groups, for a model. With `required`, a file that has no labels is refused whole."""
+    options = dataclasses.replace(files, multiclass=model.multiclass, features=model.model == "mixed")
+    if labels is None:
+        return options
+    return dataclasses.replace(
+        options,
+        label=labels.label,
+        source=labels.source,
+        label_map=labels.label_map,
+        labels="required" if required else "optional",
+    )

@@ -1,0 +1,7 @@
+"""Read records from the files that users have: JSON Lines, CSV, TSV, mail, mbox and Maildir."""
+
+from streamnb.readers.batch import Batch
+from streamnb.readers.options import ReadOptions
+from streamnb.readers.reading import read
+
+__all__ = ["Batch", "ReadOptions", "read"]

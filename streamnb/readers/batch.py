@@ -1,0 +1,30 @@
+"""A run of records from the input, and the place that each came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamnb.errors import InputError
+from streamnb.records import Failure, Record
+
+BATCH_RECORDS = 1000
+BATCH_BYTES = 2**20
+"""A batch ends with the record that takes it past either bound."""
+
+
+@dataclass(slots=True)
+class Batch:
+    records: list[Record | Failure]
+    """A Failure's message already starts with its place."""
+    prefix: str
+    places: Sequence[int | str]
+    position: int = 0
+    """How many bytes of all the inputs, as they lie on disk, have been read."""
+
+    def where(self, index: int) -> str:
+        """The place of a record, such as `line 7` or `junk.mbox: message 3`."""
+        return f"{self.prefix}{self.places[index]}"
+
+    def failure(self, index: int, error: Exception | str) -> Failure:
+        """The answer to a record that turned out to be bad."""
+        id = self.records[index].id
+        return Failure.of(id, InputError(f"{self.where(index)}: {error}"))

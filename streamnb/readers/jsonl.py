@@ -1,0 +1,96 @@
+"""JSON Lines: one record a line."""
+
+import codecs
+import json
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from streamnb.errors import InputError
+from streamnb.readers.batch import BATCH_RECORDS, Batch
+from streamnb.readers.streams import Stream
+from streamnb.records import MAX_RECORD_BYTES, Failure, Record, decode_record
+
+
+class _Identified(msgspec.Struct):
+    id: str | int | None = None
+
+
+_decode = msgspec.json.Decoder(Record).decode
+_decode_id = msgspec.json.Decoder(_Identified).decode
+_FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def read_jsonl(stream: Stream, prefix: str) -> Iterator[Batch]:
+    prefix += "line "
+    first = 1
+    for lines in _lines(_utf8(stream)):
+        if lines is None:
+            problem = f"the record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
+            yield Batch([Failure(None, f"{prefix}{first}: {problem}")], prefix, [first])
+            first += 1
+            continue
+        for start in range(0, len(lines), BATCH_RECORDS):
+            some = lines[start : start + BATCH_RECORDS]
+            try:
+                batch = Batch(list(map(_decode, some)), prefix, range(first, first + len(some)))
+            except _FAULTS:
+                batch = _one_by_one(some, prefix, first)
+            first += len(some)
+            if batch.records:
+                yield batch
+
+
+def _utf8(stream: Stream) -> Iterable[bytes]:
+    """PowerShell writes UTF-16, and Notepad a byte-order mark."""
+    encoding = json.detect_encoding(stream.head(4))
+    if encoding == "utf-8":
+        return stream
+    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+    return (text.encode(errors="surrogateescape") for text in codecs.iterdecode(stream, encoding, errors))
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[list[bytes] | None]:
+    """The lines that each chunk completes. None stands for a line that is too long, which is never held."""
+    pieces: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        lines = chunk.split(b"\n")
+        was_held = size <= MAX_RECORD_BYTES
+        size += len(lines[0])
+        if size <= MAX_RECORD_BYTES:
+            pieces.append(lines[0])
+        elif was_held:
+            pieces.clear()
+            yield None
+        if len(lines) > 1:
+            if size <= MAX_RECORD_BYTES:
+                lines[0] = b"".join(pieces)
+            else:
+                del lines[0]
+            pieces = [lines.pop()]
+            size = len(pieces[0])
+            yield lines
+    if pieces:
+        yield [b"".join(pieces)]
+
+
+def _one_by_one(lines: list[bytes], prefix: str, first: int) -> Batch:
+    records: list[Record | Failure] = []
+    numbers = []
+    for number, line in enumerate(lines, first):
+        # Files that were joined keep each one's byte-order mark.
+        if line := line.removeprefix(codecs.BOM_UTF8).strip():
+            numbers.append(number)
+            try:
+                records.append(decode_record(line))
+            except InputError as error:
+                records.append(Failure.of(_id(line), InputError(f"{prefix}{number}: {error}")))
+    return Batch(records, prefix, numbers)
+
+
+def _id(line: bytes) -> str | int | None:
+    try:
+        return _decode_id(line).id
+    except _FAULTS:
+        return None

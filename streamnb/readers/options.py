@@ -1,0 +1,33 @@
+"""How files are read. This module is light enough for `--help` to import."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Format = Literal["jsonl", "csv", "tsv", "eml", "mbox"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Whatever is None is worked out from the file."""
+
+    format: Format | None = None
+    encoding: str | None = None
+    """Of a table. JSON Lines are Unicode, and a mail names its own."""
+    label: str | None = None
+    """Given to every message, in the place of its own."""
+    source: str | None = None
+    """Given to every label, in the place of its own."""
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    """Translates labels. Its keys match in any letter case."""
+    text_column: str | None = None
+    """A name, or a position from 1, like the other columns."""
+    label_column: str | None = None
+    weight_column: str | None = None
+    id_column: str | None = None
+    labels: Literal["required", "optional", "ignored"] = "optional"
+    """What the command needs: a table is not refused for a label column that nobody would read."""
+    multiclass: bool = False
+    """Whether labels other than spam and ham are to be expected."""
+    features: bool = False
+    """Whether a table's columns are features, as the mixed model reads them, rather than a text."""
