@@ -32,7 +32,7 @@ _GRAM4_CHARS = 1500
 _SHORT_GRAM_CHARS = 200
 _SHAPE_CHARS = 300
 
-_MIX = -7046029254386353131  # 2^64 divided by the golden ratio, as a signed number
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # 2^64 divided by the golden ratio
 _PLACE_BITS = 20
 _LONGEST_SPAN = (1 << 8) - 1
 
@@ -50,7 +50,11 @@ def locate(document: Document) -> tuple[Features, Ints, Ints, Ints]:
     """
     folded = Folded(field_texts(document))
     found = _found(folded.chars, folded.bounds)
-    field, length, first = found >> 28 & 15, found >> _PLACE_BITS & _LONGEST_SPAN, found & (1 << _PLACE_BITS) - 1
+    field, length, first = (
+        found >> 28 & 15,
+        found >> _PLACE_BITS & _LONGEST_SPAN,
+        found & (1 << _PLACE_BITS) - 1,
+    )
     first += folded.bounds[field]
     start, end = np.zeros_like(found), np.zeros_like(found)
     placed = length > 0
@@ -123,12 +127,13 @@ def _found(chars: Ints, bounds: Ints) -> Ints:
 
 @step
 def _roll(state: int, value: int) -> int:
-    return (state ^ value) * _MIX
+    # Unsigned, because the compiler may assume that a signed product never overflows.
+    return np.int64(np.uint64(state ^ value) * _MIX)  # type: ignore[return-value]
 
 
 @step
 def _feature(state: int, kind: int, place: int, start: int, length: int) -> int:
-    mixed = (state ^ state >> 29) * _MIX + kind * _MIX
+    mixed = _roll(state >> 29, state ^ kind << 40)
     return (mixed >> 36 << 4 | kind) << 32 | place | min(length, _LONGEST_SPAN) << _PLACE_BITS | start
 
 

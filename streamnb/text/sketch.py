@@ -10,6 +10,7 @@ from streamnb.text.features import field_texts
 SKETCH_BYTES = 48
 _BINS = SKETCH_BYTES // 2
 _SKETCHED_CHARS = 1500
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def sketch(document: Document) -> bytes:
@@ -48,8 +49,8 @@ def _minhash(text: bytes) -> NDArray[np.uint16]:
     run = 0
     for byte in text:
         run = (run << 8 | byte) & 0xFFFFFFFF
-        mixed = run * -7046029254386353131
-        mixed = (mixed ^ mixed >> 32) * -7046029254386353131
+        product = np.uint64(run) * _MIX
+        mixed = np.int64((product ^ product >> np.uint64(32)) * _MIX)
         at = np.uint64((mixed >> 48 & 0xFFFF) * _BINS >> 16)
         largest[at] = max(largest[at], mixed >> 8 & 0xFFFFFFFFFF)
     return largest.astype(np.uint16)
