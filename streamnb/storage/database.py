@@ -25,6 +25,7 @@ class Database:
 
     def __init__(self, path: Path, meta: dict[str, str | int], *, readonly: bool) -> None:
         self.path = path
+        self._file = path.resolve()  # the process may change its working folder
         self.readonly = readonly
         self.write_lock = threading.RLock()
         """Held through each transaction. Hold it to keep the file, and so the tables, from changing."""
@@ -37,7 +38,7 @@ class Database:
                 opened.callback(WriterLock(path).release)
                 if not files.exists(path):
                     files.create(path, meta)
-            self._connection = opened.enter_context(closing(self._connect()))
+            self._connection = opened.enter_context(self._connected())
             files.refuse_newer(path, self._connection)
             if not readonly or path.stat().st_size <= _READERS_CHECK_BYTES:
                 Tables(self._connection).check_pages()
@@ -45,18 +46,19 @@ class Database:
                 files.migrate(self._connection)
             self._opened = opened.pop_all()
 
-    def _connect(self) -> sqlite3.Connection:
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         # Reading a file in WAL mode needs a shared-memory file beside it, unless nobody can change it.
         frozen = self.readonly and not (
-            os.access(self.path.resolve().parent, os.W_OK) or Path(f"{self.path.resolve()}-wal").exists()
+            os.access(self._file.parent, os.W_OK) or Path(f"{self._file}-wal").exists()
         )
-        connection = files.connect(self.path, "immutable=1" if frozen else "mode=rw")
-        connection.execute(f"PRAGMA query_only = {int(self.readonly)}")
-        connection.execute("PRAGMA secure_delete = ON")  # forgotten text must not linger in free pages
-        connection.execute("PRAGMA cache_size = -16384")
-        connection.execute("PRAGMA wal_autocheckpoint = 4000")
-        connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
-        return connection
+        with closing(files.connect(self._file, "immutable=1" if frozen else "mode=rw")) as connection:
+            connection.execute(f"PRAGMA query_only = {int(self.readonly)}")
+            connection.execute("PRAGMA secure_delete = ON")  # forgotten text must not linger in free pages
+            connection.execute("PRAGMA cache_size = -16384")
+            connection.execute("PRAGMA wal_autocheckpoint = 4000")
+            connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
+            yield connection
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[Tables]:
@@ -75,7 +77,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Tables]:
         """A consistent view of what is committed. It neither waits for the writer nor holds it up."""
-        with files.translated(self.path), closing(self._connect()) as connection:
+        with files.translated(self.path), self._connected() as connection:
             connection.execute("BEGIN")
             connection.execute("PRAGMA user_version")  # the first read fixes the view
             yield Tables(connection)
@@ -101,7 +103,7 @@ class Database:
             if files.exists(path):
                 raise DatabaseError(f"{path} already exists. Remove it or choose another name.")
             held.callback(WriterLock(path).release)
-            files.copy(held.enter_context(closing(self._connect())), path)
+            files.copy(held.enter_context(self._connected()), path)
 
     def close(self) -> None:
         with self.write_lock:

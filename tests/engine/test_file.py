@@ -1,0 +1,250 @@
+"""The database file: who may open it, what is refused, and what a failed write leaves behind."""
+
+import json
+import sqlite3
+import stat
+import threading
+from contextlib import closing
+
+import pytest
+
+from streamnb import DatabaseError, Filter, UnavailableError
+from streamnb.engine import checkpointer, store
+from streamnb.engine.engine import Engine
+from streamnb.engine.log import Label, Origin
+from streamnb.records import Record
+from streamnb.settings import Settings
+from streamnb.storage.checkpoints import Checkpoints
+from streamnb.text.document import Document
+from tests import synthetic
+
+
+@pytest.fixture
+def trained(db):
+    with Filter(db, memory=2) as spam_filter:
+        spam_filter.run(synthetic.labelled(300))
+    return db
+
+
+def sql(path, statement, *values):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement, values).fetchall()
+
+
+def records(count, **options):
+    return [Record(**record) for record in synthetic.labelled(count, **options)]
+
+
+def test_the_file_and_its_companions_are_private(spam_filter, db):
+    spam_filter.learn("hello", "ham")
+    spam_filter.snapshot(db.with_name("copy.db"))
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in db.parent.iterdir()}
+    assert {"filter.db", "filter.db-wal", "copy.db"} <= modes.keys()
+    assert set(modes.values()) == {0o600}
+
+
+def test_a_second_writer_is_refused_and_a_reader_sees_every_receipt(spam_filter, db):
+    spam_filter.run(synthetic.labelled(50))
+    (link := db.with_name("link.db")).symlink_to(db)
+    for name in (db, link):
+        with pytest.raises(DatabaseError, match="locked by another writer"):
+            Filter(name)
+    with Filter(db, readonly=True) as reader:
+        assert reader.score("win cash").score == spam_filter.score("win cash").score
+        spam_filter.learn("more", "ham")
+        assert reader.status().digest == spam_filter.status().digest
+        with pytest.raises(DatabaseError, match="read-only"):
+            reader.learn("more", "spam")
+
+
+def foreign_text(path):
+    path.write_text("name,amount\n" * 100)
+
+
+def foreign_database(path):
+    path.unlink()
+    sql(path, "PRAGMA journal_mode = WAL")
+    sql(path, "CREATE TABLE customers (name)")
+
+
+def newer_format(path):
+    sql(path, "PRAGMA user_version = 99")
+
+
+def newer_features(path):
+    sql(path, "UPDATE meta SET value = json_set(value, '$.feature_version', 99) WHERE name = 'checkpoint'")
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def overwritten_pages(path):
+    data = bytearray(path.read_bytes())
+    data[40_960:81_920] = b"\xa5" * 40_960
+    path.write_bytes(data)
+
+
+def flipped_checkpoint_bit(path):
+    data = bytearray(sql(path, "SELECT data FROM checkpoint WHERE piece = 0")[0][0])
+    data[len(data) // 2] ^= 1
+    sql(path, "UPDATE checkpoint SET data = ? WHERE piece = 0", data)
+
+
+def missing_checkpoint_piece(path):
+    sql(path, "DELETE FROM checkpoint WHERE piece = 1")
+
+
+def missing_settings(path):
+    sql(path, "DELETE FROM meta WHERE name = 'settings'")
+
+
+@pytest.mark.parametrize("readonly", [False, True])
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (foreign_text, "not a streamnb database"),
+        (foreign_database, "not a streamnb database"),
+        (newer_format, "newer streamnb"),
+        (newer_features, "newer streamnb"),
+        (cut_short, "damaged"),
+        (overwritten_pages, "damaged"),
+        (flipped_checkpoint_bit, "damaged"),
+        (missing_checkpoint_piece, "damaged"),
+        (missing_settings, "damaged"),
+    ],
+)
+def test_a_bad_file_is_refused_and_left_untouched(trained, spoil, cause, readonly):
+    spoil(trained)
+    before = trained.read_bytes()
+    with pytest.raises(DatabaseError, match=cause):
+        Filter(trained, readonly=readonly)
+    assert trained.read_bytes() == before
+    assert list(trained.parent.iterdir()) == [trained]
+
+
+def test_paths_that_cannot_be_used(tmp_path):
+    with pytest.raises(DatabaseError, match="does not exist"):
+        Filter(tmp_path / "absent.db", readonly=True)
+    with pytest.raises(DatabaseError, match="No such file or directory"):
+        Filter(tmp_path / "no" / "folder.db")
+    with pytest.raises(DatabaseError, match="not a file"):
+        Filter(tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_empty_file_and_an_odd_name_will_do(tmp_path):
+    (path := tmp_path / "50% off?#.db").touch()
+    with Filter(path, memory=1) as spam_filter:
+        assert spam_filter.learn("hello", "ham").result == "learned"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_settings_other_than_the_files_are_refused(trained):
+    with pytest.raises(DatabaseError, match="created with multiclass = False, not True"):
+        Filter(trained, multiclass=True)
+    with Filter(trained, memory=2) as spam_filter:
+        assert spam_filter.status().model == 300
+
+
+def test_verify_notices_a_ledger_that_was_tampered_with_and_rebuild_mends_it(trained):
+    sql(trained, "DELETE FROM ledger WHERE id = 'm7'")
+    with Filter(trained) as spam_filter:
+        assert len(spam_filter.verify().problems) == 2
+        spam_filter.rebuild()
+        assert spam_filter.verify().ok
+
+
+def test_a_snapshot_never_replaces_a_file(spam_filter, db):
+    (other := db.with_name("notes.txt")).write_text("keep me")
+    with pytest.raises(DatabaseError, match="already exists"):
+        spam_filter.snapshot(other)
+    assert other.read_text() == "keep me"
+
+
+def test_a_full_disk_stops_learning_but_not_scoring_and_leaves_no_half_label(trained, monkeypatch):
+    monkeypatch.setattr(store, "_PAUSE_SECONDS", 0)
+    with Engine(trained) as engine:
+        before = engine.status().digest
+        message = engine.parse(Record(text="win cash"))
+        [verdict] = engine.score([message])
+        with engine.database.between_transactions() as tables:
+            tables.connection.execute("PRAGMA max_page_count = 1")  # SQLite reads this as: grow no more
+        with pytest.raises(UnavailableError, match="disk is full"):
+            engine.process(records(2000, seed=1, prefix="new"))
+        assert "disk is full" in engine.failure
+        assert engine.receive([message]) == [verdict]
+        assert engine.verify().digest == before
+        with engine.database.between_transactions() as tables:
+            tables.connection.execute("PRAGMA max_page_count = 1000000")
+        assert engine.process(records(1, prefix="later"))[0].model == 301
+        assert engine.failure is None
+        assert engine.verify().ok
+
+
+@pytest.mark.parametrize("pieces_written", [0, 1, 2])
+def test_a_crash_during_a_checkpoint_leaves_the_last_one_in_force(trained, monkeypatch, pieces_written):
+    """Labels come and go between the pieces, too."""
+    pieces = checkpointer.pieces
+    copy = trained.with_name("crashed.db")
+    expected = []
+
+    def interleaved(dump):
+        for number, piece in enumerate(pieces(dump)):
+            engine.process([Record(id=f"{old}{number}", forget=True) for old in ("m", "new")])
+            if number == pieces_written:
+                engine.snapshot(copy)
+                expected.append(store.digest(engine._store.state.model.dump()))
+            yield piece
+
+    with Engine(trained) as engine:
+        engine.process(records(20, seed=1, prefix="new"))
+        with monkeypatch.context() as patched:
+            patched.setattr(checkpointer, "pieces", interleaved)
+            engine.checkpoint()
+        with Engine(trained, readonly=True) as after:
+            assert (after.status().checkpoint, after.status().digest) == (320, engine.status().digest)
+    with Engine(copy) as recovered:
+        assert (recovered.status().checkpoint, recovered.verify().ok) == (300, True)
+        assert [recovered.status().digest] == expected
+
+
+@pytest.mark.parametrize("settings", [Settings(checkpoint_labels=10), Settings(checkpoint_seconds=0.1)])
+def test_checkpoints_come_by_count_and_by_time(db, settings):
+    with Engine(db, settings, model={"memory": 1}) as engine:
+        engine.process(records(10))
+        for _ in range(600):
+            if engine.status().checkpoint == 10:
+                break
+            threading.Event().wait(0.05)
+        assert json.loads(sql(db, "SELECT value FROM meta WHERE name = 'checkpoint'")[0][0])["position"] == 10
+
+
+def test_scoring_waits_neither_for_a_transaction_nor_for_a_checkpoint(trained, monkeypatch):
+    put = Checkpoints.put
+    scored = []
+
+    def score_from_another_thread(*arguments):
+        thread = threading.Thread(target=lambda: scored.append(spam_filter.score("win cash").label))
+        thread.start()
+        thread.join(30)
+        assert not thread.is_alive()
+        put(*arguments)
+
+    monkeypatch.setattr(Checkpoints, "put", score_from_another_thread)
+    with Filter(trained) as spam_filter:
+        spam_filter.rebuild()
+    assert set(scored) == {"spam"}
+
+
+def test_a_redelivered_entry_is_ignored_even_after_a_restart(db):
+    def label(offset, name):
+        return Label(
+            id="x", label=name, source="s", time=0, document=Document("hi"), origin=Origin("in", offset)
+        )
+
+    with Engine(db, model={"memory": 1}) as engine:
+        engine.apply([label(0, "spam"), label(1, "ham")], {"input": 2})
+    with Engine(db) as engine:
+        assert engine.apply([label(0, "spam")]) == [None]
+        assert (engine.status().labels, engine.cursor("input")) == ({"ham": 1, "spam": 0}, 2)
