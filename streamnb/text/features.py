@@ -21,7 +21,7 @@ Features = NDArray[np.uint32]
 
 KIND = 15
 WORD, PAIR, GRAM2, GRAM3, GRAM4, SHAPE, TRAIT, HOST = range(8)
-SUBJECT, SENDER, HEADER, MARKUP, ATTACHMENT, HIDDEN, COLUMN = range(8, 15)
+SUBJECT, SENDER, HEADER, MARKUP, ATTACHMENT, HIDDEN, COLUMN, EDGE = range(8, 16)
 
 FIELDS = ("text", "subject", "sender", "headers", "markup", "attachments", "hidden", "features", "links")
 _TEXT, _SUBJECT, _FEATURES, _LINKS, _FIELD_COUNT = 0, 1, 7, 8, len(FIELDS)
@@ -83,7 +83,7 @@ def _columns(features: dict[str, FeatureValue]) -> str:
 @kernel
 def _extract_all(chars: Ints, bounds: Ints) -> tuple[Features, Ints]:
     count = len(bounds) // _FIELD_COUNT
-    features = np.empty(_room(bounds[-1]) + 16 * count, np.uint32)
+    features = np.empty(_room(bounds[-1]) + _room(0) * count, np.uint32)
     ends = np.zeros(count + 1, np.int64)
     for d in range(count):
         found = _found(chars, bounds[d * _FIELD_COUNT : (d + 1) * _FIELD_COUNT + 1])
@@ -97,7 +97,7 @@ def _extract_all(chars: Ints, bounds: Ints) -> tuple[Features, Ints]:
 @step
 def _room(length: int) -> int:
     """The most features that so many characters can give."""
-    return 9 * length + 16
+    return 10 * length + 64
 
 
 @kernel
@@ -116,6 +116,7 @@ def _found(chars: Ints, bounds: Ints) -> Ints:
             n += _grams(text[:_SHORT_GRAM_CHARS], 3, GRAM3, place, out[n:])
             n += _grams(text[:_SHORT_GRAM_CHARS], 2, GRAM2, place, out[n:])
             n += _shapes(text[:_SHAPE_CHARS], place, out[n:])
+            n += _edges(text, place, out[n:])
             n += _traits(text, field, out[n:])
         if field <= _SUBJECT or field == _LINKS:
             n += _hosts(text, field == _LINKS, place, out[n:])
@@ -190,22 +191,56 @@ def _shapes(text: Ints, place: int, out: Ints) -> int:
             shape[i] = ord("A") if entry & c.UPPER else ord("a")
         else:
             shape[i] = entry
-    return _grams(shape, 4, SHAPE, place, out)
+    n = _grams(shape, 4, SHAPE, place, out)
+    return n + _grams(shape[:_SHORT_GRAM_CHARS], 2, SHAPE, place, out[n:])
+
+
+@kernel
+def _edges(text: Ints, place: int, out: Ints) -> int:
+    """The first and the last one to four characters: greetings, tags and signatures."""
+    head, tail = 7, 8
+    sizes = min(4, len(text))
+    for i in range(sizes):
+        head = _roll(head, text[i] & c.CODE)
+        tail = _roll(tail, text[-1 - i] & c.CODE)
+        out[2 * i] = _feature(head, EDGE, place, 0, i + 1)
+        out[2 * i + 1] = _feature(tail, EDGE, place, len(text) - 1 - i, i + 1)
+    return 2 * sizes
 
 
 @kernel
 def _traits(text: Ints, field: int, out: Ints) -> int:
-    """The length, in steps of about a half, and whether letters are disguised."""
-    bucket, limit = 0, 4
-    while len(text) > limit:
-        bucket += 1
-        limit += limit // 2
-    out[0] = _feature(_roll(3 + field, bucket << 8), TRAIT, 0, 0, 0)
-    flags = 0
+    """How long the text is, how many digits, capitals and marks it opens with, and any tricks."""
+    digits = capitals = marks = number = longest_number = flags = 0
+    for entry in text[:_SHAPE_CHARS]:
+        digit = entry & c.DIGIT != 0
+        digits += digit
+        number = (number + 1) * digit
+        longest_number = max(longest_number, number)
+        capitals += entry & c.UPPER != 0
+        marks += entry & (c.PUNCTUATION | c.SYMBOL) != 0
     for entry in text:
         flags |= entry
-    out[1] = _feature(_roll(5, 0), TRAIT, 0, 0, 0)
-    return 2 if flags & (DISGUISED | c.STYLED) else 1
+    length = _scale(len(text))
+    traits = (
+        # Overlapping ranges, so that similar lengths share some.
+        *(length, (length + 1) // 2, length // 2, (length + 2) // 4, length // 4),
+        *(_scale(digits), _scale(capitals), _scale(marks), min(longest_number, 16)),
+        np.int64(flags & (DISGUISED | c.STYLED) != 0) + 2 * np.int64(flags & c.INVISIBLE != 0),
+    )
+    for i, value in enumerate(traits):
+        out[i] = _feature(_roll(_roll(16 * field + 16 + i, 0), value), TRAIT, 0, 0, 0)
+    return len(traits)
+
+
+@step
+def _scale(count: int) -> int:
+    """A logarithm to a base of about 1.5."""
+    steps = limit = 0
+    while count > limit:
+        steps += 1
+        limit += limit // 2 + 1
+    return steps
 
 
 @kernel
@@ -267,7 +302,7 @@ def _distinct(found: Ints) -> Ints:
     mask = np.uint64((1 << bits) - 1)
     n = 0
     for item in found:
-        key = np.uint32(~(item >> 32))  # never 0, since no kind is 15
+        key = np.uint32(~(item >> 32))
         at = np.uint64(key >> 4) & mask
         while (seen[at] != 0) & (seen[at] != key):
             at = (at + np.uint64(1)) & mask

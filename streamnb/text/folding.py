@@ -23,7 +23,8 @@ class Folded:
     """Several texts, folded and laid end to end.
 
     `chars` holds entries of the character table, and text `i` is `chars[bounds[i]:bounds[i + 1]]`.
-    `places` holds each one's offset in its original text.
+    `places` holds each one's offset in its original text. The first character of a text that had
+    invisible ones carries their flag.
     """
 
     __slots__ = ("bounds", "chars", "places")
@@ -72,7 +73,9 @@ def _fold(codes: NDArray[np.uint32], table: Ints, chars: Ints, places: NDArray[n
                 continue
             if flags & c.LETTER and flags & c.LATIN:
                 _unmix_words(chars[token:n])
-            elif not flags & c.NOT_BASE64 and (n - token >= _ARMOUR_LINE or chars[max(token - 2, 0)] == ARMOUR):
+            elif not flags & c.NOT_BASE64 and (
+                n - token >= _ARMOUR_LINE or chars[max(token - 2, 0)] == ARMOUR
+            ):
                 n = _drop_armour(chars, token, n, flags)
             if i == len(codes):
                 return n
@@ -82,6 +85,8 @@ def _fold(codes: NDArray[np.uint32], table: Ints, chars: Ints, places: NDArray[n
             token, flags, hidden = n, 0, 0
         elif entry & c.INVISIBLE:
             hidden = DISGUISED if n > token and chars[n - 1] & c.LATIN else 0
+            if n:
+                chars[0] |= c.INVISIBLE
         else:
             part = entry & c.CODE
             while table[part]:
