@@ -1,0 +1,108 @@
+"""The OpenAPI document, drawn from the routes and the types that they really use."""
+
+import inspect
+from importlib.metadata import version
+from typing import Any, get_type_hints
+
+import msgspec
+
+from streamnb.records import Failure, Record
+from streamnb.servers.http.bodies import MAIL_TYPE
+from streamnb.servers.http.guard import Access
+from streamnb.servers.http.routes import ROUTES, Route
+
+Schema = dict[str, Any]
+
+_REFERENCE = "#/components/schemas/{name}"
+_ERRORS = {
+    400: "The query, the body or its only record is malformed.",
+    401: "The token is missing or wrong.",
+    403: "The token, the Host or the Origin is not allowed here.",
+    404: "No text is kept for this id.",
+    408: "The body took too long to arrive.",
+    413: "The body or the batch is too large.",
+    429: "A source is past its label rate. Send the request again after Retry-After seconds.",
+    503: "It cannot be done just now. Send the request again after Retry-After seconds.",
+}
+_TOKENS = {
+    Access.PROBE: "none",
+    Access.SCORE: "the main token or the scoring token",
+    Access.FULL: "the main token",
+}
+
+
+def document() -> Schema:
+    components: Schema = {}
+    paths = {route.path: {route.method.lower(): _operation(route, components)} for route in ROUTES}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "streamnb",
+            "version": version("streamnb"),
+            "description": "Score messages, teach labels, and take any of them back. "
+            "A server that was started without a token asks for none.",
+        },
+        "paths": paths,
+        "components": {
+            "schemas": dict(sorted(components.items())),
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(route: Route, components: Schema) -> Schema:
+    def json(kind: Any) -> Schema:
+        (schema,), named = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
+        components.update(named)
+        return {"application/json": {"schema": schema}}
+
+    types = get_type_hints(route.handler)
+    summary, _, details = (inspect.getdoc(route.handler) or "").partition("\n\n")
+    answer = {"text/plain": {"schema": {"type": "string"}}} if types["return"] is bytes else None
+    responses = {"200": {"description": "The answer.", "content": answer or json(types["return"])}}
+    for status in _statuses(route, "query" in types):
+        responses[str(status)] = {"description": _ERRORS[status], "content": json(Failure)}
+    operation: Schema = {
+        "operationId": route.handler.__name__,
+        "summary": summary,
+        "description": " ".join((*details.split(), f"Token: {_TOKENS[route.access]}.")),
+        "security": [] if route.access is Access.PROBE else [{"token": []}, {}],
+        "parameters": _parameters(types["query"]) if "query" in types else [],
+        "responses": responses,
+    }
+    if route.takes is not None:
+        content = json(Record | list[Record] if route.takes is Record else route.takes)
+        content["application/json"]["example"] = route.example
+        if route.takes is Record:
+            content[MAIL_TYPE] = {"schema": {"type": "string", "format": "binary"}}
+        operation["requestBody"] = {"required": True, "content": content}
+    return operation
+
+
+def _statuses(route: Route, has_query: bool) -> list[int]:
+    guarded, has_body = route.access is not Access.PROBE, route.takes is not None
+    possible = {
+        400: has_query,
+        401: guarded,
+        403: guarded,
+        404: route.path == "/v1/message",
+        408: has_body,
+        413: has_body,
+        429: route.path == "/v1/labels",
+    }
+    return [status for status in _ERRORS if possible.get(status, True)]
+
+
+def _parameters(query: type) -> list[Schema]:
+    [fields] = msgspec.json.schema_components([query])[1].values()
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "required": name in fields["required"],
+            "description": schema.pop("description"),
+            # A query has no null: an optional parameter is left out.
+            "schema": schema["anyOf"][0] if "anyOf" in schema else schema,
+        }
+        for name, schema in fields["properties"].items()
+    ]

@@ -1,0 +1,66 @@
+// Build elements and format values. Strings only ever become text nodes, so message text stays text.
+
+export const $ = (id) => document.getElementById(id);
+
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+function build(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") Object.entries(value).forEach((property) => node.style.setProperty(...property));
+    else if (typeof value === "function") node.addEventListener(name, value);
+    else if (value !== false) node.setAttribute(name, value);
+  }
+  node.append(...present(children));
+  return node;
+}
+
+/** `kind` is a tag with optional classes, as in "p.quiet". Children that are null or false are left out. */
+export function el(kind, attributes = {}, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const node = document.createElement(tag);
+  if (classes.length) node.classList.add(...classes.filter(Boolean));
+  return build(node, attributes, children);
+}
+
+export const svg = (tag, attributes, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const fill = (node, ...children) => node.replaceChildren(...present(children));
+
+/** Controls and direction overrides would hide or reorder what a moderator reads, so they are spelled out. */
+export const visible = (text) =>
+  text.replace(
+    /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]/g,
+    (char) => `‹${char.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
+  );
+
+/** An id, a source, a label or an excerpt, set apart from the page's own words. */
+export const quoted = (text) => el("bdi", {}, visible(text));
+
+/** The class that colours a label or an action. */
+export const tone = (name) =>
+  ["spam", "reject"].includes(name) ? "spam" : ["ham", "accept"].includes(name) ? "ham" : name === "review" ? "warn" : "";
+
+export const tag = (name) => el(`span.tag.${tone(name)}`, {}, quoted(name ?? "no class"));
+
+export const number = (value) => value.toLocaleString("en");
+
+export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+
+export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
+
+export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+
+export const clock = (time) =>
+  new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
+  const units = [[1440, "d"], [60, "h"], [1, "min"]];
+  const [length, unit] = units.find(([length]) => minutes >= length) ?? [];
+  const text = unit ? `${Math.floor(minutes / length)} ${unit} ago` : "just now";
+  return el("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
+}
+
+export const meter = (share, kind = "") =>
+  el(`span.meter.${kind}`, {}, el("span", { style: { width: percent(share, 1) } }));

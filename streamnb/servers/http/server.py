@@ -1,0 +1,121 @@
+"""The listening socket, and the thread that serves it."""
+
+import ipaddress
+import re
+import socket
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import ExitStack
+from types import TracebackType
+from typing import Self
+
+import uvicorn
+
+from streamnb.errors import InputError, StreamnbError
+from streamnb.servers.http.app import App
+from streamnb.servers.http.guard import Guard
+from streamnb.servers.http.rate import LABEL_RATE, LabelRate
+from streamnb.servers.http.routes import Api
+from streamnb.service import Service
+
+_SWITCH_SECONDS = 0.0001
+"""A request takes the interpreter's lock about ten times, and by default a thread that is busy with
+labels keeps it for 5 ms each time."""
+_GRACE_SECONDS = 5
+"""How long requests under way may take to finish when the server stops."""
+
+
+class HttpServer:
+    """Serves the API and the review page from entry to exit.
+
+    `address` is `HOST:PORT`, or a port on loopback; once entered, it is what was bound. `label_rate` is
+    the labels a minute that each source may give, or 0 for no limit.
+    """
+
+    def __init__(
+        self,
+        service: Service,
+        address: str,
+        *,
+        token: str | None = None,
+        score_token: str | None = None,
+        allowed_hosts: Iterable[str] = (),
+        label_rate: int = LABEL_RATE,
+    ) -> None:
+        self.address = address
+        self._service = service
+        self._host, self._port = _split(address)
+        self._open_to_all = token is None
+        own_name = [] if ":" in self._host else [self._host]
+        self._guard = Guard(token, score_token, [*own_name, *allowed_hosts])
+        self._api = Api(service, LabelRate(label_rate))
+
+    def __enter__(self) -> Self:
+        with ExitStack() as started:
+            listener = started.enter_context(self._listen())
+            host, port = listener.getsockname()[:2]
+            self.address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+            app = App(self._api, self._guard)
+            started.callback(app.close)
+            started.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(_SWITCH_SECONDS)
+            config = uvicorn.Config(
+                app.asgi,
+                http="h11",  # unlike httptools, it bounds the size of a request's head
+                ws="none",
+                lifespan="off",
+                log_config=None,
+                log_level="error",
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=_GRACE_SECONDS,
+            )
+            config.load()
+            server = uvicorn.Server(config)
+            thread = threading.Thread(target=self._serve, args=(server, listener), name="streamnb-http")
+            thread.start()
+            started.callback(thread.join)
+            started.callback(setattr, server, "should_exit", True)
+            self._started = started.pop_all()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._started.close()
+
+    def _listen(self) -> socket.socket:
+        try:
+            found = socket.getaddrinfo(self._host, self._port, type=socket.SOCK_STREAM)
+            family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+            if self._open_to_all and not ipaddress.ip_address(address[0]).is_loopback:
+                raise InputError(
+                    f"{self.address} can be reached from other machines, so HTTP needs a token there: "
+                    "set --token, or listen on 127.0.0.1"
+                )
+            listener = socket.create_server(address, family=family, backlog=2048)
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or str(error)
+            raise StreamnbError(
+                f"cannot listen for HTTP on {self.address}: {cause.split(' (')[0]}"
+            ) from error
+        # Connections inherit this. Without it a body waits 40 ms for its head to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
+
+    def _serve(self, server: uvicorn.Server, listener: socket.socket) -> None:
+        try:
+            server.run([listener])
+        finally:
+            if not server.should_exit:
+                self._service.fail(StreamnbError("the HTTP server stopped unexpectedly"))
+
+
+def _split(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:(?:\[([^\]]+)\]|([\w.-]*)):)?(\d{1,5})", address, re.ASCII)
+    if found is None or int(found[3]) > 65535:
+        raise InputError(f"the HTTP address must be HOST:PORT or a port, not {address!r}")
+    return found[1] or found[2] or "127.0.0.1", int(found[3])
