@@ -1,0 +1,196 @@
+"""Read the header block of a mail or of one of its parts, in one compiled pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.errors import InputError
+from streamnb.text.compiled import kernel, step
+from streamnb.text.document import FIELD_CHARS
+
+MAX_HEADER_BYTES = 2**20
+"""The longest header block, and so the longest header."""
+
+Bytes = NDArray[np.uint8]
+Lines = NDArray[np.int32]
+
+
+class Head(NamedTuple):
+    """The first value of each header that has a meaning here, unfolded but not decoded."""
+
+    subject: bytes
+    sender: bytes
+    content_type: bytes
+    transfer_encoding: bytes
+    disposition: bytes
+    message_id: bytes
+    date: bytes
+    to: bytes
+    stray: bytes
+    """Lines of the block that are not headers."""
+    others: bytes
+    """`name: value` lines for all but the subject, the sender and the marks, within `FIELD_CHARS`."""
+
+
+# In the order of Head's fields.
+_PICKED = "subject from content-type content-transfer-encoding content-disposition message-id date to"
+
+# What filters and mail stores write into a mail. Learning them would teach the model its own verdicts,
+# or the folder that a mail was filed in. A star stands for any ending.
+_MARKS = """
+    x-streamnb* x-spam* x-rspam* x-bogosity x-dspam* x-crm114* x-amavis* x-virus-* x-antispam* x-antivirus*
+    x-mailscanner* x-sa-exim* x-barracuda* x-proofpoint* x-forefront-antispam* x-microsoft-antispam*
+    x-ms-exchange-organization-scl x-text-classification x-pyzor* x-razor* x-dcc-* x-hammie* x-junk*
+    x-envelope-* x-sieve* status x-status x-keywords x-uid x-uidl x-imap x-imapbase content-length lines
+    x-mozilla-* x-account-key x-evolution* x-kmail-* x-gmail-labels x-gm-thrid x-label x-tuid x-offlineimap*
+"""
+
+_WIDTH = 32
+_NAMES = np.array([*_PICKED.split(), *_MARKS.split()], f"S{_WIDTH}").view(np.uint8).reshape(-1, _WIDTH)
+_PICKS = len(_PICKED.split())
+_SENDER, _STRAY, _OTHER = 1, -1, -2
+
+_VALUE_BYTES, _SHORTEST_VALUE = 300, 20
+_SIGNATURE_BYTES = 40  # A run of base64 this long is a signature or a token, and never recurs.
+_BASE64 = np.array([(chr(code).isalnum() and code < 128) or chr(code) in "+/" for code in range(256)])
+_NEWLINE, _SPACE, _TAB, _COLON, _STAR = b"\n \t:*"
+
+
+def read_head(mail: bytes, start: int, end: int) -> tuple[Head, int]:
+    """The header block at `start` of a mail with LF line ends, and where its body begins."""
+    fields, body = _read(np.frombuffer(mail, np.uint8), start, end)
+    if body < 0:
+        raise InputError(f"the mail's headers are longer than the limit of {MAX_HEADER_BYTES // 2**20} MiB")
+    return Head._make(fields.tobytes().split(b"\0")), body
+
+
+@kernel
+def _read(mail: Bytes, start: int, end: int) -> tuple[Bytes, int]:
+    """Head's fields with NUL between them, and the start of the body, or -1 past the limit."""
+    block = mail[start : min(end, start + MAX_HEADER_BYTES + 2)]
+    lines, length = _lines(block)
+    if length > MAX_HEADER_BYTES + 1:
+        return np.empty(0, np.uint8), -1
+    out = np.empty(length + FIELD_CHARS + 2 * _VALUE_BYTES + 32, np.uint8)
+    n = 0
+    for pick in range(_PICKS):
+        for i in range(len(lines)):
+            if lines[i, 0] == pick:
+                n += _copy(block[lines[i, 2] + 1 : lines[i, 3]], False, out[n:])
+                break
+        out[n] = 0
+        n += 1
+    for i in range(len(lines)):
+        if lines[i, 0] == _STRAY:
+            n += _copy(block[lines[i, 1] : lines[i, 3] + 1], True, out[n:])
+    out[n] = 0
+    n += 1
+    # Values are cut shorter until all fit, so that the relays' headers cannot crowd out the sender's.
+    bound = _VALUE_BYTES
+    written = _list(block, lines, bound, out[n:])
+    while written > FIELD_CHARS and bound > _SHORTEST_VALUE:
+        bound = bound * 2 // 3
+        written = _list(block, lines, bound, out[n:])
+    return out[: n + min(written, FIELD_CHARS)], start + length
+
+
+@kernel
+def _lines(block: Bytes) -> tuple[Lines, int]:
+    """The kind, start, colon and end of each header, and the length of the block with its blank line."""
+    lines = np.empty((len(block) // 2 + 1, 4), np.int32)
+    i, count, size = 0, 0, len(block)
+    while i < size and block[i] != _NEWLINE:
+        first = i
+        while i < size and _SPACE < block[np.uint64(i)] < 127 and block[np.uint64(i)] != _COLON:
+            i += 1
+        name = block[first:i]
+        while i < size and (block[i] == _SPACE or block[i] == _TAB):
+            i += 1
+        colon = i
+        named = len(name) > 0 and i < size and block[i] == _COLON
+        if first == 0 and not named:
+            return lines[:0], 0
+        while i < size:
+            while i < size and block[np.uint64(i)] != _NEWLINE:
+                i += 1
+            if i + 1 >= size or (block[i + 1] != _SPACE and block[i + 1] != _TAB):
+                break
+            i += 1
+        kind = _kind(name) if named else _STRAY
+        lines[count, 0], lines[count, 1], lines[count, 2], lines[count, 3] = kind, first, colon, i
+        count += kind < _PICKS
+        i += 1
+    return lines[:count], min(i + 1, size)
+
+
+@kernel
+def _kind(name: Bytes) -> int:
+    """The row of `_NAMES` that matches, or `_OTHER`."""
+    initial = _lower(name[0])
+    for row in range(len(_NAMES)):
+        if _NAMES[row, 0] == initial and _matches(name, row):
+            return row
+    return _OTHER
+
+
+@step
+def _matches(name: Bytes, row: int) -> bool:
+    i = 0
+    while i < min(len(name), _WIDTH - 1) and _NAMES[row, i] == _lower(name[i]):
+        i += 1
+    return bool(_NAMES[row, i] == _STAR or (i == len(name) and _NAMES[row, i] == 0))
+
+
+@step
+def _lower(byte: int) -> int:
+    return byte + 32 * (ord("A") <= byte <= ord("Z"))
+
+
+@kernel
+def _copy(value: Bytes, keep_newlines: bool, out: Bytes) -> int:
+    n = 0
+    for byte in value:
+        out[np.uint64(n)] = byte
+        n += byte != 0 and (keep_newlines or byte != _NEWLINE)
+    return n
+
+
+@kernel
+def _list(block: Bytes, lines: Lines, bound: int, out: Bytes) -> int:
+    """Write `Head.others`, stopping once it is too long."""
+    n = 0
+    for i in range(len(lines)):
+        kind, first, colon, stop = lines[i, 0], lines[i, 1], lines[i, 2], lines[i, 3]
+        if _STRAY <= kind <= _SENDER:
+            continue
+        for byte in block[first : min(colon, first + 2 * _WIDTH)]:
+            out[np.uint64(n)] = _lower(byte)
+            n += byte > _SPACE
+        out[n], out[n + 1] = _COLON, _SPACE
+        n += 2
+        n += _value(block[colon + 1 : stop], out[n : n + bound])
+        n -= out[n - 1] == _SPACE
+        out[n] = _NEWLINE
+        n += 1
+        if n > FIELD_CHARS + 1:
+            break
+    return max(n - 1, 0)
+
+
+@step
+def _value(value: Bytes, out: Bytes) -> int:
+    """Copy as much as fits, with single spaces and without signatures."""
+    n = run = 0
+    blank = True
+    for byte in value:
+        run = (run + 1) * _BASE64[byte]
+        if run >= _SIGNATURE_BYTES:
+            n -= (run - 1) * (run == _SIGNATURE_BYTES)
+            continue
+        if n == len(out):
+            break
+        out[np.uint64(n)] = max(byte, _SPACE)
+        n += (byte > _SPACE) | (not blank)
+        blank = byte <= _SPACE
+    return n

@@ -1,0 +1,278 @@
+"""Cut HTML into text and tags, by the rules of the HTML standard's tokenizer, in one compiled pass."""
+
+from html.entities import html5
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.text.compiled import kernel, step
+from streamnb.text.document import FIELD_CHARS
+
+Bytes = NDArray[np.uint8]
+Ints = NDArray[np.int32]
+
+MAX_TAGS = 2048
+"""How many distinct tags are told apart by their styles. Later ones count by their name alone."""
+_VALUE_BYTES = 1000
+_TAG_BYTES = 4 * _VALUE_BYTES
+_MARKUP_BYTES = 200  # of one tag
+_LINK_BYTES = 2**16
+_SHEET_BYTES = 2**16
+_HASH = 2**55 - 1
+_LT, _GT, _SLASH, _EQUALS, _AMP, _SPACE, _DASH, _BANG = b"<>/=& -!"
+
+
+def _key(name: str) -> int:
+    key = 0
+    for byte in name.encode():
+        key = key * 131 + byte & _HASH
+    return key
+
+
+_STYLE, _SCRIPT, _TITLE = _key("style"), _key("script"), _key("title")
+_LOOKS = tuple(map(_key, ("style", "class", "id", "hidden", "color", "bgcolor", "text", "background")))
+_LINKS = tuple(map(_key, ("href", "src", "action", "background")))
+_ENTITIES = np.array(sorted((_key(name), ord(text[0])) for name, text in html5.items())).T.copy()
+_WINDOWS = np.array([ord(char) for char in bytes(range(0x80, 0xA0)).decode("cp1252", "replace")])
+
+
+@kernel
+def tokenize(html: Bytes) -> tuple[Bytes, Ints, Bytes]:
+    """Returns the text, the tags and four lists.
+
+    Each row of the tags holds an offset in the text and a number. The lists have NUL between them:
+
+    - The distinct tags by number, a line each: `name` or `/name`, then `\\tattribute=value` for each
+      attribute that bears on its look.
+    - The start tags as they were written.
+    - Each link up to its path, a line each.
+    - The style sheets.
+    """
+    size = len(html)
+    text = np.empty(size + 4, np.uint8)
+    tags = np.empty((size // 3 + 1, 2), np.int32)
+    distinct = np.empty(size + 2 * _TAG_BYTES, np.uint8)
+    markup = np.empty(FIELD_CHARS + _MARKUP_BYTES + 1, np.uint8)
+    links = np.empty(_LINK_BYTES + _VALUE_BYTES + 8, np.uint8)
+    sheet = np.empty(min(size, _SHEET_BYTES), np.uint8)
+    numbers = {0: 0}
+    distinct[0] = ord("\n")  # number 0 is a tag without a name
+    i = written = count = marked = linked = styled = 0
+    listed = 1
+    while i < size:
+        byte = html[np.uint64(i)]
+        if byte == _AMP:
+            i, written = _entity(html, i, text, written)
+            continue
+        if byte != _LT or i + 1 == size or not (_letter(html[i + 1]) or html[i + 1] in (_SLASH, _BANG, 63)):
+            text[np.uint64(written)] = max(byte, _SPACE)
+            written += byte != 0
+            i += 1
+            continue
+        closing = html[i + 1] == _SLASH
+        first = i + 1 + closing
+        if first == size or not _letter(html[first]):
+            i = _after_comment(html, i)
+            continue
+        tag = distinct[listed:]
+        tag[0] = _SLASH
+        i, name = _name(html, first, _GT)
+        bare = closing + _copy_lower(html[first : min(i, first + 32)], tag[closing:])
+        i, length, linked = _attributes(html, i, tag, bare, links, linked)
+        if closing or len(numbers) >= MAX_TAGS:
+            length = bare
+        key = 1
+        for byte in tag[:length]:
+            key = key * 131 + byte & _HASH
+        if key not in numbers and len(numbers) < 2 * MAX_TAGS:
+            numbers[key] = len(numbers)
+            tag[length] = ord("\n")
+            listed += length + 1
+        tags[count, 0], tags[count, 1] = written, numbers.get(key, 0)
+        count += 1
+        if not closing and marked < FIELD_CHARS:
+            marked += _copy_spaced(html[first : min(i, first + _MARKUP_BYTES)], markup[marked:])
+        i += 1
+        if not closing and name in (_STYLE, _SCRIPT, _TITLE):
+            first, i = i, _raw_end(html, i, name)
+            for byte in html[first:i]:
+                if name == _TITLE:
+                    text[written] = max(byte, _SPACE)
+                    written += 1
+                elif name == _STYLE and styled < len(sheet):
+                    sheet[styled] = max(byte, _SPACE)
+                    styled += 1
+    distinct[listed - 1] = markup[marked] = links[linked] = 0
+    lists = np.concatenate((distinct[:listed], markup[: marked + 1], links[: linked + 1], sheet[:styled]))
+    return text[:written], tags[:count], lists
+
+
+@step
+def _letter(byte: int) -> bool:
+    return ord("a") <= byte | 32 <= ord("z")
+
+
+@step
+def _lower(byte: int) -> int:
+    return byte + 32 * (ord("A") <= byte <= ord("Z"))
+
+
+@step
+def _name(html: Bytes, i: int, stop: int) -> tuple[int, int]:
+    """The end of the name of a tag or an attribute, and its key."""
+    key = 0
+    while i < len(html):
+        byte = html[np.uint64(i)]
+        if byte <= _SPACE or byte in (_GT, _SLASH) or (byte == stop and key):
+            break
+        key = key * 131 + _lower(byte) & _HASH
+        i += 1
+    return i, key
+
+
+@step
+def _after_spaces(html: Bytes, i: int) -> int:
+    while i < len(html) and html[np.uint64(i)] <= _SPACE:
+        i += 1
+    return i
+
+
+@kernel
+def _attributes(
+    html: Bytes, i: int, tag: Bytes, length: int, links: Bytes, linked: int
+) -> tuple[int, int, int]:
+    """Read up to the tag's `>`, adding to `tag` and `links`. Returns the new ends of all three."""
+    size = len(html)
+    while i < size and html[i] != _GT:
+        if html[i] <= _SPACE or html[i] == _SLASH:
+            i += 1
+            continue
+        first = i
+        last, name = _name(html, i, _EQUALS)
+        start = end = i = _after_spaces(html, last)
+        if i < size and html[i] == _EQUALS:
+            start = _after_spaces(html, i + 1)
+            quote = html[start] if start < size and html[start] in (34, 39) else 0
+            end = start = start + (quote != 0)
+            if quote:
+                while end < size and html[np.uint64(end)] != quote:
+                    end += 1
+            else:
+                while end < size and html[np.uint64(end)] > _SPACE and html[np.uint64(end)] != _GT:
+                    end += 1
+            i = min(end + (quote != 0), size)
+        if name in _LOOKS and length < _TAG_BYTES - _VALUE_BYTES and last - first < 16:
+            tag[length] = ord("\t")
+            length += 1 + _copy_lower(html[first:last], tag[length + 1 :])
+            if end > start:
+                tag[length] = _EQUALS
+                length = _copy_value(html[start:end], False, tag, length + 1)
+        if name in _LINKS and linked < _LINK_BYTES:
+            linked = _copy_value(html[start:end], True, links, linked)
+            links[linked] = ord("\n")
+            linked += 1
+    return i, length, linked
+
+
+@kernel
+def _copy_value(value: Bytes, is_link: bool, out: Bytes, n: int) -> int:
+    """Append a value in lower case and without entities; of a link, only what comes before its path."""
+    i, limit, slashes = _after_spaces(value, 0), n + _VALUE_BYTES, 0
+    while i < len(value) and n < limit:
+        if value[np.uint64(i)] == _AMP:
+            i, n = _entity(value, i, out, n)
+        else:
+            out[np.uint64(n)] = value[np.uint64(i)]
+            i += 1
+            n += 1
+        byte = out[np.uint64(n - 1)]
+        out[np.uint64(n - 1)] = max(_lower(byte), _SPACE)
+        if is_link:
+            slashes += byte == _SLASH
+            if byte < _SPACE:
+                n -= 1
+            elif slashes == 3 or byte == ord("?"):
+                break
+    return n
+
+
+@step
+def _copy_lower(name: Bytes, out: Bytes) -> int:
+    for i, byte in enumerate(name):
+        out[i] = _lower(byte)
+    return len(name)
+
+
+@step
+def _copy_spaced(source: Bytes, out: Bytes) -> int:
+    """Copy with single spaces, and end with one."""
+    n = 0
+    blank = False
+    for byte in source:
+        out[np.uint64(n)] = max(byte, _SPACE)
+        n += (byte > _SPACE) | (not blank)
+        blank = byte <= _SPACE
+    out[n] = _SPACE
+    return n + (not blank)
+
+
+@kernel
+def _after_comment(html: Bytes, start: int) -> int:
+    """Skip a comment, or a declaration such as the doctype."""
+    comment = (
+        start + 3 < len(html) and html[start + 1] == _BANG and html[start + 2] == html[start + 3] == _DASH
+    )
+    for i in range(start + 2, len(html)):
+        if html[i] == _GT:
+            last = i - 1 - (html[i - 1] == _BANG and i > start + 6)
+            if not comment or html[last] == html[last - 1] == _DASH:
+                return i + 1
+    return len(html)
+
+
+@kernel
+def _raw_end(html: Bytes, start: int, name: int) -> int:
+    """Where the end tag stands of an element that holds no other."""
+    for i in range(start, len(html) - 1):
+        if html[i] == _LT and html[i + 1] == _SLASH and _name(html[: i + 10], i + 2, _GT)[1] == name:
+            return i
+    return len(html)
+
+
+@kernel
+def _entity(html: Bytes, start: int, out: Bytes, n: int) -> tuple[int, int]:
+    """Append the character that the `&` at `start` stands for. Returns the new places in both."""
+    code, end, i = np.int64(_AMP), start + 1, start + 1
+    if i + 1 < len(html) and html[i] == ord("#"):
+        base = 16 if html[i + 1] | 32 == ord("x") else 10
+        i += 1 + (base == 16)
+        number = 0
+        while i < len(html):
+            digit = np.int64(html[i]) - 48 if html[i] <= ord("9") else np.int64(html[i] | 32) - 87
+            if not 0 <= digit < base or (digit < 10 and html[i] > ord("9")):
+                break
+            number = min(number * base + digit, 0x110000)
+            i += 1
+            code, end = np.int64(number), i + (i < len(html) and html[i] == ord(";"))
+        if 0x80 <= code < 0xA0:
+            code = _WINDOWS[code - 0x80]
+        elif code == 0 or code > 0x10FFFF or 0xD800 <= code < 0xE000:
+            code = np.int64(0xFFFD)
+    else:
+        # The longest name wins, and some old ones need no semicolon.
+        key = 0
+        while i < min(len(html), start + 33) and ord("0") <= html[i] <= ord("z") and html[i - 1] != ord(";"):
+            key = key * 131 + html[i] & _HASH
+            i += 1
+            if 3 <= i - start <= 7 or html[i - 1] == ord(";"):
+                row = np.searchsorted(_ENTITIES[0], key)
+                if row < _ENTITIES.shape[1] and _ENTITIES[0, row] == key:
+                    code, end = _ENTITIES[1, row], i
+    if code < 0x80:
+        out[n] = max(code, _SPACE)
+        return end, n + 1
+    more = 1 + (code >= 0x800) + (code >= 0x10000)
+    out[n] = 0xFF80 >> more & 0xFF | code >> 6 * more
+    for j in range(1, more + 1):
+        out[n + j] = 0x80 | code >> 6 * (more - j) & 0x3F
+    return end, n + more + 1

@@ -1,0 +1,78 @@
+"""Turn a raw mail into a document, and derive its id."""
+
+import hashlib
+import re
+
+from streamnb.errors import InputError
+from streamnb.text.charsets import decode_text
+from streamnb.text.document import FIELD_CHARS, HEAD_CHARS, TAIL_CHARS, Document, clip
+from streamnb.text.headers import Head, read_head
+from streamnb.text.html.page import read_page
+from streamnb.text.mime import Parts, after_envelope, header_text, with_newlines
+from streamnb.text.spacing import squeeze
+
+MAX_MAIL_BYTES = 64 * 2**20
+TEXT_BYTES = 8 * 2**20
+"""How much of a mail's text and HTML is read, shared equally between its parts."""
+
+_QUOTED_FROM = re.compile(rb"\n>++From ")
+
+
+def parse_mail(raw: bytes) -> Document:
+    """Any bytes give a document, unless they are past a limit of size, depth, parts or header length."""
+    mail, head, start = _open(raw)
+    parts = Parts(mail, head, start)
+    texts, hidden, markup, hosts = [], [], [], []
+    for body in parts.bodies:
+        text = body.text(TEXT_BYTES // len(parts.bodies))
+        if body.is_html:
+            page = read_page(text)
+            text = page.text
+            hidden.append(page.hidden)
+            markup.append(page.markup)
+            hosts += page.hosts
+        elif len(text) > HEAD_CHARS + TAIL_CHARS or len(parts.bodies) > 1:
+            text = squeeze(text.encode()).decode()
+        texts.append(text.strip())
+    return Document(
+        clip("\n".join(texts).strip()),
+        header_text(head.subject, head),
+        header_text(head.sender, head),
+        decode_text(head.others),
+        _field(" ", markup),
+        _field(" ", list(dict.fromkeys(hosts))) if hosts else "",
+        _field("\n", parts.attachments),
+        _field("\n", hidden),
+    )
+
+
+def mail_id(raw: bytes) -> str:
+    """A hash of the body and of the headers that the author wrote and no relay or mail store changes."""
+    mail, head, start = _open(raw)
+    digest = hashlib.sha256()
+    for value in (
+        head.message_id,
+        head.date,
+        head.sender,
+        head.to,
+        head.subject,
+        head.content_type,
+        head.transfer_encoding,
+    ):
+        digest.update(b"".join(value.split()) + b"\n")
+    # An mbox quotes lines that start with "From ", and adds an empty line at the end.
+    body = b"".join((b"\n", head.stray, memoryview(mail)[start:]))
+    digest.update((_QUOTED_FROM.sub(b"\nFrom ", body) if b">From " in body else body).strip())
+    return digest.hexdigest()[:24]
+
+
+def _open(raw: bytes) -> tuple[bytes, Head, int]:
+    if len(raw) > MAX_MAIL_BYTES:
+        raise InputError(f"the mail is larger than the limit of {MAX_MAIL_BYTES // 2**20} MiB")
+    mail = with_newlines(raw)
+    head, start = read_head(mail, after_envelope(mail, 0, len(mail)), len(mail))
+    return mail, head, start
+
+
+def _field(separator: str, pieces: list[str]) -> str:
+    return separator.join(pieces).strip()[:FIELD_CHARS] if pieces else ""
