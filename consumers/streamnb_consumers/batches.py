@@ -1,0 +1,110 @@
+"""streamnb's own records: batches on the label log, and requests on `feedback`.
+
+Each packs many labels into one Kafka record, which is written whole or not at all. With one record in
+flight at a time, a failed write therefore leaves no gap before a later one, and a replica may ignore
+any origin at or before the last that it applied.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from streamnb.engine.log import Entry, Forget, Label, Origin, Rebuild, Revoke
+from streamnb.errors import InputError, StreamnbError
+from streamnb.records import Record
+from streamnb.settings import ModelSettings
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+REQUEST_TYPE = b"application/vnd.streamnb.request+json"
+MAX_ITEMS = 200
+"""In one batch or request. A replica applies a batch in one transaction."""
+MAX_BYTES = 900_000
+"""Of the items of one batch or request, so that it fits Kafka's default limit on a record."""
+
+encode = msgspec.json.Encoder().encode
+
+
+class Batch(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One record of the label log."""
+
+    version: int
+    entries: list[Entry]
+    settings: ModelSettings | None = None
+    """Those of the log's first record bind every replica."""
+    ticket: str | None = None
+    """By this its writer knows the batch, when it comes back through the log."""
+    tickets: dict[int, str] = {}
+    """The same for single entries, by index, whose senders wait for their receipts."""
+
+
+class Item(msgspec.Struct, omit_defaults=True):
+    """One thing asked of the labeler: a label or forget, or else an order."""
+
+    record: Record | None = None
+    order: Revoke | Rebuild | None = None
+    origin: Origin | None = None
+    """Where a scorer found the record."""
+    ticket: Annotated[str, msgspec.Meta(max_length=64)] | None = None
+
+    @classmethod
+    def of(cls, entry: Label | Forget, origin: Origin | None = None, ticket: str | None = None) -> "Item":
+        """A parsed record goes as a record again, so that the labeler has one way to check its input."""
+        record = Record(id=entry.id, auto=entry.auto or None)
+        if isinstance(entry, Forget):
+            record.forget = True
+        else:
+            record.label, record.source, record.weight = entry.label, entry.source, entry.weight
+            record.document = msgspec.to_builtins(entry.document)
+        return cls(record, origin=origin, ticket=ticket)
+
+
+class Request(msgspec.Struct):
+    """One record on `feedback` from a scorer or a command, marked by `REQUEST_TYPE`."""
+
+    version: int
+    items: Annotated[list[Item], msgspec.Meta(max_length=MAX_ITEMS)]
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class TooNew(StreamnbError):
+    """The record may be sound, so skipping it could lose labels."""
+
+
+def decode(data: bytes | None, kind: type[T], where: str) -> T:
+    """Raises `TooNew` for a later format, and `InputError` for anything else that is not a `kind`."""
+    try:
+        version = msgspec.json.decode(data or b"", type=_Versioned).version
+        if version > FORMAT_VERSION:
+            raise TooNew(
+                f"{where} is in format {version}, and this streamnb reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        return msgspec.json.decode(data or b"", type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"it is no {kind.__name__.lower()} of streamnb's: {error}") from None
+
+
+def check_size(item: object) -> None:
+    """Only a record with very many long features can fail."""
+    if len(encode(item)) > MAX_BYTES:
+        raise InputError(f"once parsed, the record is larger than the limit of {MAX_BYTES:,} bytes on Kafka")
+
+
+def packed(items: Iterable[T]) -> Iterator[list[T]]:
+    """Split items, in order, into runs that each fit one record."""
+    run: list[T] = []
+    size = 0
+    for item in items:
+        length = len(encode(item))
+        if run and (len(run) == MAX_ITEMS or size + length > MAX_BYTES):
+            yield run
+            run, size = [], 0
+        run.append(item)
+        size += length
+    if run:
+        yield run

@@ -1,0 +1,80 @@
+"""Carry to Kafka what reaches this process over HTTP or spamd: its verdicts, and its labels."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamnb.records import Verdict
+from streamnb.text.document import Document
+from streamnb_consumers import wire
+from streamnb_consumers.batches import Item
+from streamnb_consumers.client.producer import Producer
+from streamnb_consumers.follower import Follower
+from streamnb_consumers.worker import Context, Worker
+
+_MAX_VERDICTS = 10_000
+"""Kept while the broker is down. Beyond that the oldest go, and cannot be labelled by id alone."""
+
+
+@dataclass(frozen=True)
+class _Errand:
+    items: list[Item]
+    deadline: float
+
+
+class Courier(Worker):
+    """Verdicts go first, so that a label never overtakes the message that its sender has just scored."""
+
+    def __init__(self, context: Context, follower: Follower) -> None:
+        super().__init__(context)
+        self._follower = follower
+        self._verdicts: deque[tuple[Verdict, Document]] = deque(maxlen=_MAX_VERDICTS)
+        self._errands: deque[_Errand] = deque()
+        self._wake = threading.Event()
+
+    def announce(self, seen: Sequence[tuple[Verdict, Document]]) -> None:
+        """Never blocks."""
+        if (excess := len(self._verdicts) + len(seen) - _MAX_VERDICTS) > 0:
+            self.metrics.unannounced.inc(excess)
+        self._verdicts.extend(seen)
+        self._wake.set()
+
+    def request(self, items: list[Item], deadline: float) -> None:
+        """Sent once, and only before the deadline: trying again is up to the sender, who was told so."""
+        self._errands.append(_Errand(items, deadline))
+        self._wake.set()
+
+    def stop(self) -> None:
+        super().stop()
+        self._wake.set()
+
+    def work(self) -> None:
+        if not self.wait_until(self._follower.connected.is_set):
+            return
+        with Producer(self.settings, self.halt) as producer:
+            self.resumed()
+            while True:
+                last = self.halt.is_set()
+                self._wake.clear()
+                self._carry(producer)
+                if last:
+                    return
+                if not self.halt.is_set():
+                    self._wake.wait()
+
+    def _carry(self, producer: Producer) -> None:
+        topics = self._follower.topics
+        errands = [self._errands.popleft() for _ in range(len(self._errands))]
+        seen = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
+        try:
+            producer.deliver(
+                wire.write_verdict(topics, verdict, document, None) for verdict, document in seen
+            )
+        except BaseException:
+            self.announce(seen)
+            raise
+        items = [item for errand in errands if errand.deadline > time.monotonic() for item in errand.items]
+        for request in wire.write_requests(topics, items):
+            producer.deliver([request])

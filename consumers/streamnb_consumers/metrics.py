@@ -1,0 +1,29 @@
+"""What Kafka mode adds to /metrics."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+_DELAY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+
+class Metrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"streamnb_{name}", meaning, labels, registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"streamnb_{name}", meaning, labels, registry=registry)
+
+        def delay(name: str, meaning: str) -> Histogram:
+            return Histogram(f"streamnb_{name}", meaning, buckets=_DELAY_BUCKETS, registry=registry)
+
+        self.up = gauge("kafka_up", "Whether the cluster answered the last check")
+        self.consumer_lag = gauge("consumer_lag", "Records that the group has yet to commit", "topic")
+        self.label_lag = gauge("label_lag", "Records of the label log that this replica has yet to apply")
+        self.active_labeler = gauge("active_labeler", "Whether this process reads the feedback topic")
+        self.dead_letters = counter("dead_letters", "Records set aside")
+        self.interruptions = counter("kafka_interruptions", "Times that a worker had to reconnect", "worker")
+        self.unannounced = counter("unannounced_verdicts", "HTTP and spamd verdicts that never reached Kafka")
+        self.verdict_delay = delay(
+            "verdict_delay_seconds", "From the oldest message of a batch to its verdict"
+        )
+        self.label_delay = delay("label_delay_seconds", "From a write to the label log to its effect here")
