@@ -19,6 +19,9 @@ def message_options(
     encoding: Annotated[
         str | None, _files("--encoding", metavar="NAME", help="A table's encoding, such as cp1251.")
     ] = None,
+    header: Annotated[
+        bool | None, _files("--header/--no-header", help="Whether a table's first row names its columns.")
+    ] = None,
     text_column: Annotated[
         str | None, _files("--text-column", metavar="C", help="A column's name, or its position from 1.")
     ] = None,
@@ -34,6 +37,7 @@ def message_options(
     return ReadOptions(
         format=format,
         encoding=encoding,
+        header=header,
         text_column=text_column,
         label_column=label_column,
         weight_column=weight_column,

@@ -17,8 +17,8 @@ class Batch:
     """A Failure's message already starts with its place."""
     prefix: str
     places: Sequence[int | str]
-    position: int = 0
-    """How many bytes of all the inputs, as they lie on disk, have been read."""
+    share: float | None = None
+    """How much of all the input has been read, from 0 to 1; unknown if some of it is a pipe."""
 
     def where(self, index: int) -> str:
         """The place of a record, such as `line 7` or `junk.mbox: message 3`."""

@@ -8,8 +8,10 @@ import msgspec
 
 from streamnb.errors import InputError
 from streamnb.readers.batch import BATCH_RECORDS, Batch
-from streamnb.readers.streams import Stream
+from streamnb.readers.streams import Stream, split_lines
 from streamnb.records import MAX_RECORD_BYTES, Failure, Record, decode_record
+
+ONE_A_LINE = "write one JSON object a line, as `jq -c '.[]'` does with an array"
 
 
 class _Identified(msgspec.Struct):
@@ -24,7 +26,7 @@ _FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 def read_jsonl(stream: Stream, prefix: str) -> Iterator[Batch]:
     prefix += "line "
     first = 1
-    for lines in _lines(_utf8(stream)):
+    for lines in split_lines(_utf8(stream), b"\n", MAX_RECORD_BYTES):
         if lines is None:
             problem = f"the record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
             yield Batch([Failure(None, f"{prefix}{first}: {problem}")], prefix, [first])
@@ -50,31 +52,6 @@ def _utf8(stream: Stream) -> Iterable[bytes]:
     return (text.encode(errors="surrogateescape") for text in codecs.iterdecode(stream, encoding, errors))
 
 
-def _lines(chunks: Iterable[bytes]) -> Iterator[list[bytes] | None]:
-    """The lines that each chunk completes. None stands for a line that is too long, which is never held."""
-    pieces: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        lines = chunk.split(b"\n")
-        was_held = size <= MAX_RECORD_BYTES
-        size += len(lines[0])
-        if size <= MAX_RECORD_BYTES:
-            pieces.append(lines[0])
-        elif was_held:
-            pieces.clear()
-            yield None
-        if len(lines) > 1:
-            if size <= MAX_RECORD_BYTES:
-                lines[0] = b"".join(pieces)
-            else:
-                del lines[0]
-            pieces = [lines.pop()]
-            size = len(pieces[0])
-            yield lines
-    if pieces:
-        yield [b"".join(pieces)]
-
-
 def _one_by_one(lines: list[bytes], prefix: str, first: int) -> Batch:
     records: list[Record | Failure] = []
     numbers = []
@@ -85,7 +62,8 @@ def _one_by_one(lines: list[bytes], prefix: str, first: int) -> Batch:
             try:
                 records.append(decode_record(line))
             except InputError as error:
-                records.append(Failure.of(_id(line), InputError(f"{prefix}{number}: {error}")))
+                hint = f"; {ONE_A_LINE}" if line.startswith(b"[") else ""
+                records.append(Failure.of(_id(line), InputError(f"{prefix}{number}: {error}{hint}")))
     return Batch(records, prefix, numbers)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Format = Literal["jsonl", "csv", "tsv", "eml", "mbox"]
+Format = Literal["jsonl", "csv", "tsv", "lines", "eml", "mbox"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +20,8 @@ class ReadOptions:
     """Given to every label, in the place of its own."""
     label_map: Mapping[str, str] = field(default_factory=dict)
     """Translates labels. Its keys match in any letter case."""
+    header: bool | None = None
+    """Whether a table starts with the names of its columns."""
     text_column: str | None = None
     """A name, or a position from 1, like the other columns."""
     label_column: str | None = None

@@ -1,21 +1,104 @@
-"""Read each input with the reader for its format, and apply the options that hold for all of them."""
+"""Read each input with the reader for its format."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
-from streamnb.errors import InputError
-from streamnb.readers.batch import Batch
+from streamnb.errors import InputError, StreamnbError
+from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
+from streamnb.readers.files import File, list_files
+from streamnb.readers.formats import format_of
 from streamnb.readers.jsonl import read_jsonl
+from streamnb.readers.labelling import Labelling
+from streamnb.readers.mail import read_mail, read_mbox
 from streamnb.readers.options import ReadOptions
-from streamnb.readers.streams import open_stream
+from streamnb.readers.streams import DamagedError, Stream, open_stream
+from streamnb.records import Failure, Record
 
+_log = logging.getLogger("streamnb")
 _DEFAULTS = ReadOptions()
 
 
 def read(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Iterator[Batch]:
-    """The records of files, folders and standard input (`-`), in order."""
-    for path in paths:
-        try:
-            with open_stream(path) as stream:
-                yield from read_jsonl(stream, f"{path}: " if len(paths) > 1 else "")
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
+    """The records of files, folders and standard input (`-`), in order.
+
+    A bad record is a Failure in its place. Raises `InputError` at once for a path that does not exist,
+    and on reaching a named file that cannot be read as messages at all.
+    """
+    return read_files(list_files(paths), options)
+
+
+def read_files(files: Sequence[File], options: ReadOptions) -> Iterator[Batch]:
+    return _Reading(files, options).batches()
+
+
+class _Reading:
+    def __init__(self, files: Sequence[File], options: ReadOptions) -> None:
+        self._files = files
+        self._options = options
+        self._labelling = Labelling(options)
+        sizes = [file.size for file in files]
+        self._total = 0 if None in sizes else sum(filter(None, sizes))
+        self._done = 0
+        # Mails from many small files share a batch, and so a transaction.
+        self._mails: list[tuple[str, Record | Failure]] = []
+        self._mail_bytes = 0
+
+    def batches(self) -> Iterator[Batch]:
+        for file in self._files:
+            if file.size is None:
+                yield from self._flush(0)
+            try:
+                with open_stream(file.path) as stream:
+                    yield from self._file(file, stream)
+            except (InputError, OSError) as error:
+                problem = f"{file.name}: {error.strerror if isinstance(error, OSError) else error}"
+                if file.found == "named" and not isinstance(error, DamagedError):
+                    yield from self._flush(0)
+                    raise InputError(problem) from None
+                self._mails.append((file.name, Failure(None, problem)))
+            self._done += file.size or 0
+        yield from self._flush(0)
+
+    def _file(self, file: File, stream: Stream) -> Iterator[Batch]:
+        format = format_of(file, stream, self._options)
+        prefix = f"{file.name}: " if len(self._files) > 1 or file.found != "named" else ""
+        if format is None:
+            _log.warning("%s: skipped, as it is not mail, CSV, TSV or JSON Lines", file.name)
+        elif format in ("eml", "mbox"):
+            if self._options.labels == "required" and self._options.label is None:
+                raise UnlabelledError(f"{file.name}: mail carries no label")
+            mails = (
+                read_mbox(stream, prefix) if format == "mbox" else [(file.name, read_mail(stream, file.name))]
+            )
+            for place, mail in mails:
+                self._mails.append((place, mail))
+                self._mail_bytes += len(mail.raw or b"") if isinstance(mail, Record) else 0
+                if self._mail_bytes >= BATCH_BYTES or len(self._mails) >= BATCH_RECORDS or file.size is None:
+                    yield from self._flush(stream.position)
+        else:
+            yield from self._flush(0)
+            if format == "jsonl":
+                batches = read_jsonl(stream, prefix)
+            else:
+                from streamnb.readers.table import read_table  # its encoding detector is slow to import
+
+                batches = read_table(stream, file.name, prefix, format, self._options)
+            for batch in batches:
+                yield self._finished(batch, stream.position, table=format != "jsonl")
+
+    def _flush(self, position: int) -> Iterator[Batch]:
+        mails, self._mails, self._mail_bytes = self._mails, [], 0
+        if mails:
+            yield self._finished(
+                Batch([mail for _, mail in mails], "", [place for place, _ in mails]), position
+            )
+
+    def _finished(self, batch: Batch, position: int, *, table: bool = False) -> Batch:
+        self._labelling.apply(batch, table=table)
+        if self._total:
+            batch.share = min(1, (self._done + position) / self._total)
+        return batch
+
+
+class UnlabelledError(StreamnbError):
+    """Labels are required, and the input is of a kind that has none. The command knows how to give them."""

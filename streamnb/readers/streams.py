@@ -5,14 +5,15 @@ import os
 import select
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import AnyStr
 
 from streamnb.errors import InputError
+from streamnb.readers.batch import BATCH_BYTES
 
 STDIN = "-"
-CHUNK_BYTES = 2**18
 _PAUSE_SECONDS = 0.1
 """A pipe that stays empty this long has a writer that waits for an answer."""
 
@@ -26,7 +27,7 @@ class Stream:
 
     def __init__(self, file: io.BufferedReader) -> None:
         self._file = file
-        self._regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        self.regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         self._chunks = _decompressed(file)
         self._head = b""
         self._damage: DamagedError | None = None
@@ -35,13 +36,11 @@ class Stream:
     @property
     def position(self) -> int:
         """How far the file has been read, or 0 for a pipe."""
-        return self._file.tell() if self._regular else 0
+        return self._file.tell() if self.regular else 0
 
-    def head(
-        self, size: int, enough: Callable[[bytes], object] = lambda head: b"\n" in head.lstrip()
-    ) -> bytes:
-        """At least the first `size` bytes; fewer if the input ends, or pauses once there is `enough`."""
-        while len(self._head) < size and not self._ended and not (enough(self._head) and self._paused()):
+    def head(self, size: int) -> bytes:
+        """At least the first `size` bytes; fewer if the input ends, or pauses after a whole line."""
+        while len(self._head) < size and not self._ended and not self._waits():
             try:
                 self._head += next(self._chunks)
             except StopIteration:
@@ -51,15 +50,17 @@ class Stream:
         return self._head
 
     def __iter__(self) -> Iterator[bytes]:
-        head, self._head = self._head, b""
-        if head:
-            yield head
+        # A decompressor hands out a few kilobytes at a time, which would make for small batches.
+        while chunk := self.head(BATCH_BYTES // 2 if self.regular else 1):
+            self._head = b""
+            yield chunk
         if self._damage:
             raise self._damage
-        yield from self._chunks
 
-    def _paused(self) -> bool:
-        return not self._regular and not select.select([self._file], [], [], _PAUSE_SECONDS)[0]
+    def _waits(self) -> bool:
+        if self.regular or b"\n" not in self._head.lstrip():
+            return False
+        return not select.select([self._file], [], [], _PAUSE_SECONDS)[0]
 
 
 @contextmanager
@@ -67,6 +68,32 @@ def open_stream(path: str) -> Iterator[Stream]:
     """Raises `OSError` if the file cannot be opened."""
     with open(sys.stdin.fileno(), "rb", closefd=False) if path == STDIN else Path(path).open("rb") as file:
         yield Stream(file)
+
+
+def split_lines(chunks: Iterable[AnyStr], newline: AnyStr, limit: int) -> Iterator[list[AnyStr] | None]:
+    """The lines that each chunk completes. None stands for a line over the limit, which is not held."""
+    nothing = newline[:0]
+    pieces: list[AnyStr] = []
+    size = 0
+    for chunk in chunks:
+        lines = chunk.split(newline)
+        was_held = size <= limit
+        size += len(lines[0])
+        if size <= limit:
+            pieces.append(lines[0])
+        elif was_held:
+            pieces.clear()
+            yield None
+        if len(lines) > 1:
+            if size <= limit:
+                lines[0] = nothing.join(pieces)
+            else:
+                del lines[0]
+            pieces = [lines.pop()]
+            size = len(pieces[0])
+            yield lines
+    if any(pieces):
+        yield [nothing.join(pieces)]
 
 
 def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
@@ -78,16 +105,19 @@ def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
             import zlib
 
             faults += (zlib.error,)
-            yield from _chunks(gzip.GzipFile(fileobj=file))
+            with gzip.GzipFile(fileobj=file) as inner:
+                yield from _chunks(inner)
         elif magic.startswith(b"\xfd7zXZ\0"):
             import lzma
 
             faults += (lzma.LZMAError,)
-            yield from _chunks(lzma.LZMAFile(file))
+            with lzma.LZMAFile(file) as inner:
+                yield from _chunks(inner)
         elif magic.startswith(b"BZh") and magic[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
             import bz2
 
-            yield from _chunks(bz2.BZ2File(file))
+            with bz2.BZ2File(file) as inner:
+                yield from _chunks(inner)
         elif magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
             import zstandard
 
@@ -100,7 +130,7 @@ def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
-    return iter(lambda: file.read1(CHUNK_BYTES), b"")
+    return iter(lambda: file.read1(BATCH_BYTES), b"")
 
 
 def _zstandard_chunks(file: io.BufferedReader) -> Iterator[bytes]:

@@ -1,0 +1,101 @@
+"""Tell a file's format from its name and its first bytes."""
+
+import re
+from pathlib import PurePath
+
+from streamnb.errors import InputError
+from streamnb.readers.files import File
+from streamnb.readers.jsonl import ONE_A_LINE
+from streamnb.readers.options import Format, ReadOptions
+from streamnb.readers.streams import STDIN, Stream
+
+_SUFFIXES: dict[str, Format] = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".tsv", ".tab"), "tsv"),
+    ".csv": "csv",
+    ".eml": "eml",
+}
+_COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
+_FOREIGN = {
+    b"PK\x03\x04": "a ZIP archive or a spreadsheet: unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel or Outlook file: save it as CSV or .eml",
+    b"!BDN": "an Outlook data file: convert it to mbox, as readpst does",
+    b"PAR1\x15": "a Parquet file: save it as CSV or JSON Lines",
+    b"SQLite format 3\0": "a database: name a filter's own with --db",
+}
+_HEAD_BYTES = 2**16
+_JSON_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
+_WHOLE_JSON_LINE = re.compile(rb"^\{.*\}\s*$", re.MULTILINE)
+_ENVELOPE = re.compile(rb"From (?![ \t]*:).*\n>?[!-9;-~]+[ \t]*:")
+_HEADER = re.compile(rb"[A-Za-z][\w.-]*[ \t]*:")
+_MAIL_HEADER = re.compile(
+    rb"^(from|to|subject|date|received|return-path|delivered-to|message-id|mime-version|content-type)[ \t]*:",
+    re.MULTILINE | re.IGNORECASE,
+)
+_TABLE_WORD = re.compile(
+    rb'(^|[,;|])"?(spam|ham|label|text|message)"?[ \t]*([,;|]|\r?$)', re.MULTILINE | re.IGNORECASE
+)
+
+
+def format_of(file: File, stream: Stream, options: ReadOptions) -> Format | None:
+    """None for a file in a folder that holds no messages. Raises `InputError` for such a named file."""
+    if file.found == "maildir":
+        return "eml"
+    if options.format:
+        return options.format
+    by_name = _by_name(file.path)
+    if by_name == "eml":
+        return by_name
+    # A first record is all that it takes, so a client that waits for its answer is not kept waiting.
+    if not stream.regular and _JSON_LINE.match(stream.head(2)):
+        return "jsonl"
+    head = stream.head(_HEAD_BYTES)[:_HEAD_BYTES]
+    text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if by_name is None and (mail := _as_mail(text)):
+        return mail
+    if by_name is None and file.found == "folder":
+        return None
+    for magic, kind in _FOREIGN.items():
+        if head.startswith(magic):
+            raise InputError(f"it is {kind}")
+    if head[257:263] in (b"ustar\0", b"ustar "):
+        raise InputError("it is a tar archive: unpack it, and name the folder")
+    if stream.regular and re.match(rb"[\[{]\r?\n\s*[\"{]", text) and not _WHOLE_JSON_LINE.search(text):
+        raise InputError(f"it is JSON spread over several lines: {ONE_A_LINE}")
+    # What tells the rest apart is ASCII, which UTF-16 only pads.
+    return by_name or _by_content(text.replace(b"\0", b"").lstrip(b"\xff\xfe"), file, options)
+
+
+def _by_name(path: str) -> Format | None:
+    name = PurePath(path.lower())
+    return _SUFFIXES.get(PurePath(name.stem).suffix if name.suffix in _COMPRESSED else name.suffix)
+
+
+def _as_mail(text: bytes) -> Format | None:
+    if _ENVELOPE.match(text):
+        return "mbox"
+    headers = re.split(rb"\n\r?\n", text, maxsplit=1)[0]
+    if _HEADER.match(headers) and _MAIL_HEADER.search(headers) and not _WHOLE_JSON_LINE.search(headers):
+        return "eml"
+    return None
+
+
+def _by_content(text: bytes, file: File, options: ReadOptions) -> Format:
+    if not text or text.startswith((b"{", b"[")) or _JSON_LINE.search(text):
+        return "jsonl"
+    lines = [line for line in text.splitlines() if line.strip()]
+    if (
+        options.text_column
+        or options.label_column
+        or options.header is not None
+        or _TABLE_WORD.search(text)
+        or 2 * sum(b"\t" in line for line in lines) > len(lines)
+        or (len(lines) > 1 and any(0 < lines[0].count(mark) == lines[1].count(mark) for mark in (b",", b";")))
+    ):
+        return "csv"
+    if file.path == STDIN:
+        return "jsonl"  # a stream of records goes on after a first line that is bad
+    raise InputError(
+        "it is not JSON Lines, a table or mail: name its format with --format, "
+        "which is `lines` for one message a line"
+    )

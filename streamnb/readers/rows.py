@@ -1,0 +1,86 @@
+"""Delimited text as rows of cells. A stray quote costs its own row, never the rows after it."""
+
+import csv
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from streamnb.records import MAX_MESSAGE_BYTES
+
+Row = list[str]
+_TOO_LARGE = f"the row is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
+_UNCLOSED = 'a quote is never closed: end the cell with ", and write "" for a quote inside it'
+
+
+class Rows:
+    """Yields each row, or what is wrong with it, with the number of its first line.
+
+    `lines` is what `split_lines` yields. Without a delimiter, each line is one cell.
+    """
+
+    def __init__(self, lines: Iterable[list[str] | None], delimiter: str | None) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_MESSAGE_BYTES))
+        self._more = iter(lines)
+        self._delimiter = delimiter
+        self._waiting: deque[str | None] = deque()
+        self._number = 0
+        self._single_until = 0
+
+    @property
+    def drained(self) -> bool:
+        """Whether asking for another row might wait for input."""
+        return not self._waiting
+
+    def __iter__(self) -> Iterator[tuple[int, Row | str]]:
+        while self._fill():
+            line = self._waiting.popleft()
+            number = self._number = self._number + 1
+            if line is None:
+                yield number, _TOO_LARGE
+            elif self._delimiter is None:
+                yield number, [line]
+            elif '"' not in line:
+                yield number, line.split(self._delimiter)
+            else:
+                yield number, self._quoted(line, self._delimiter)
+
+    def _fill(self) -> bool:
+        while not self._waiting:
+            lines = next(self._more, False)
+            if lines is False:
+                return False
+            self._waiting.extend(lines if isinstance(lines, list) else [None])
+        return True
+
+    def _quoted(self, line: str, delimiter: str) -> Row | str:
+        taken: list[str] = []
+        open_ended = False
+
+        def lines() -> Iterator[str]:
+            nonlocal open_ended
+            yield line + "\n"
+            open_ended = True
+            size = len(line)
+            while self._number >= self._single_until and size <= MAX_MESSAGE_BYTES and self._fill():
+                following = self._waiting[0]
+                # Most tab-separated files know no quoting: a text may just start with a quote.
+                if following is None or (delimiter == "\t" and 0 < line.count("\t") == following.count("\t")):
+                    return
+                self._waiting.popleft()
+                taken.append(following)
+                size += len(following) + 1
+                yield following + "\n"
+
+        padded = f'{delimiter} "' in line or line.startswith(' "')
+        try:
+            row = next(csv.reader(lines(), delimiter=delimiter, skipinitialspace=padded, strict=True))
+        except csv.Error:
+            # Lines that were read in vain cannot start a long row again, which keeps the cost linear.
+            self._single_until = max(self._single_until, self._number + len(taken))
+            self._waiting.extendleft(reversed(taken))
+            if delimiter == "\t":
+                return line.split(delimiter)
+            if open_ended:
+                return _UNCLOSED
+            return next(csv.reader([line], delimiter=delimiter, skipinitialspace=padded))
+        self._number += len(taken)
+        return row

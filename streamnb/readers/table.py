@@ -1,0 +1,114 @@
+"""CSV, TSV and plain lines: one record a row."""
+
+import codecs
+import io
+import logging
+import re
+from collections.abc import Iterable, Iterator
+
+import charset_normalizer
+
+from streamnb.errors import InputError
+from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
+from streamnb.readers.columns import Columns, find_columns
+from streamnb.readers.header import find_delimiter, find_header, sample_rows
+from streamnb.readers.layout import Layout
+from streamnb.readers.options import Format, ReadOptions
+from streamnb.readers.rows import Rows
+from streamnb.readers.streams import Stream, split_lines
+from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
+
+_log = logging.getLogger("streamnb")
+_HEAD_BYTES = 2**20
+# Given every encoding to choose from, the library takes most Western text for cp1250.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030"]
+
+
+def read_table(
+    stream: Stream, name: str, prefix: str, format: Format, options: ReadOptions
+) -> Iterator[Batch]:
+    head = stream.head(_HEAD_BYTES)
+    if len(head) >= _HEAD_BYTES and b"\n" in head:
+        head = head[: head.rindex(b"\n")]
+    encoding = options.encoding or _encoding(head)
+    lines = "".join(_decoded([head], encoding)).split("\n")
+    table: Layout | None
+    if format == "lines":
+        table = Layout(None, None, 0, Columns(["1"], {"text": 0}, {}, False), [], encoding, options)
+    elif not (table := _survey(lines, format, encoding, options)):
+        for _ in stream:  # there is nothing but, perhaps, damage to report
+            pass
+        return
+    if notes := table.notes():
+        _log.info("%s: %s", name, notes)
+    lines_read = split_lines(_decoded(stream, encoding), "\n", MAX_MESSAGE_BYTES)
+    yield from _batches(Rows(lines_read, table.delimiter), table, f"{prefix}line ")
+
+
+def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
+    records: list[Record | Failure] = []
+    numbers: list[int] = []
+    size = 0
+    try:
+        for line, row in rows:
+            record: Record | Failure | None
+            try:
+                record = table.record(row) if line > table.header_line else None
+            except InputError as error:
+                record = Failure.of(table.id(row), InputError(f"{prefix}{line}: {error}"))
+            if record is not None:
+                records.append(record)
+                numbers.append(line)
+                size += sum(map(len, row))
+            if records and (rows.drained or len(records) == BATCH_RECORDS or size >= BATCH_BYTES):
+                yield Batch(records, prefix, numbers)
+                records, numbers, size = [], [], 0
+    except InputError:
+        if records:
+            yield Batch(records, prefix, numbers)
+        raise
+
+
+def _encoding(head: bytes) -> str:
+    best = charset_normalizer.from_bytes(
+        head, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise InputError("its encoding is not known: name it with --encoding")
+    return best.encoding
+
+
+def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """Every kind of line end becomes a line feed. Bytes that make no sense are kept, to refuse their row."""
+    try:
+        decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder(encoding)("surrogateescape"), True
+        )
+        for i, chunk in enumerate(chunks):
+            yield decoder.decode(chunk).removeprefix("" if i else "\ufeff")
+        yield decoder.decode(b"", final=True)
+    except LookupError:
+        raise InputError(f"there is no encoding called {encoding!r}") from None
+    except UnicodeError as error:
+        raise InputError(f"it is not in {encoding} ({error}): name its encoding with --encoding") from None
+
+
+def _survey(lines: list[str], format: Format, encoding: str, options: ReadOptions) -> Layout | None:
+    """Work out the table's layout from its first lines. None if they hold nothing."""
+    skipped = 0
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # as written for Excel
+        delimiter, lines[0], skipped = declared[1], "", 1
+    else:
+        delimiter = "\t" if options.format == "tsv" else find_delimiter(lines)
+    if delimiter is None and format == "csv" and any(line.startswith('"') for line in lines):
+        delimiter = ","  # a single column, which may be quoted
+    sample = sample_rows(lines, delimiter)
+    if not sample:
+        return None
+    rows = [row for _, row in sample]
+    at = find_header(rows, options)
+    header, rows = (None, rows) if at is None else (rows[at], rows[at + 1 :])
+    columns = find_columns(header, rows, options)
+    return Layout(
+        delimiter, header, skipped if at is None else sample[at][0], columns, rows, encoding, options
+    )
