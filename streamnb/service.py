@@ -68,7 +68,7 @@ class Service:
         return self.engine.receive(messages, explain, teachers)
 
     def label(self, records: Sequence[Record]) -> list[Receipt | Failure]:
-        """One answer for each label or forget. Raises `UnavailableError` if they could not be made durable."""
+        """One answer for each label or forget. Raises `UnavailableError` unless they are durable."""
         checked = [
             record if record.label is not None or record.forget else Failure.of(record.id, _NO_LABEL)
             for record in records

@@ -11,7 +11,9 @@ from streamnb.cli.logs import log_to_stderr
 from streamnb.cli.output import printable
 from streamnb.errors import StreamnbError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
 
 _COMMANDS = {
     "Filtering": {

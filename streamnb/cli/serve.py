@@ -6,7 +6,6 @@ import gc
 import logging
 import signal
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from streamnb.cli.options import (
@@ -18,6 +17,7 @@ from streamnb.cli.options import (
     option,
     verdict_settings,
 )
+from streamnb.cli.topics import KafkaConfig, Prefix
 from streamnb.settings import Settings
 
 if TYPE_CHECKING:
@@ -51,7 +51,14 @@ def http_options(
         _http("--allow-host", "Another host name that browsers use. Repeatable.", metavar="NAME"),
     ] = None,
     label_rate: Annotated[
-        int | None, _http("--label-rate", "Labels a minute for each source.", metavar="N", min=1)
+        int | None,
+        _http(
+            "--label-rate",
+            "Labels a minute for each source; 0 is no limit.",
+            metavar="N",
+            min=0,
+            show_default="20000",
+        ),
     ] = None,
 ) -> dict[str, Any]:
     return _given(
@@ -93,13 +100,8 @@ def serve(
     db: Db = DEFAULT_DB,
     kafka: Annotated[str | None, _kafka("--kafka", "Consume from these brokers.", metavar="SERVERS")] = None,
     role: Annotated[Literal["scorer", "labeler", "all"], _kafka("--role", "What this process does.")] = "all",
-    prefix: Annotated[
-        str, _kafka("--prefix", "Topics are P.messages, P.verdicts and so on.", metavar="P")
-    ] = "streamnb",
-    kafka_config: Annotated[
-        Path | None,
-        _kafka("--kafka-config", "A TOML file with TLS, SASL and topic settings.", metavar="FILE"),
-    ] = None,
+    prefix: Prefix = "streamnb",
+    kafka_config: KafkaConfig = None,
 ) -> None:
     """Run the service until SIGTERM or Ctrl-C. Without --http, --spamd or --kafka: HTTP on 127.0.0.1:8700."""
     from streamnb.engine.engine import Engine

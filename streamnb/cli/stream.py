@@ -17,25 +17,41 @@ from streamnb.cli.options import (
     verdict_settings,
 )
 from streamnb.cli.output import emit
+from streamnb.cli.progress import with_progress
+from streamnb.cli.reading import label_options, message_options, read_options
+from streamnb.readers import ReadOptions, read
 from streamnb.records import Answer, Failure, Record
 from streamnb.settings import Settings
 
 
-@groups(settings=verdict_settings, keeping=keeping_settings, model=model_settings)
+@groups(
+    files=message_options,
+    labels=label_options,
+    settings=verdict_settings,
+    keeping=keeping_settings,
+    model=model_settings,
+)
 def run(
-    paths: Paths, settings: Settings, keeping: dict[str, Any], model: dict[str, Any], db: Db = DEFAULT_DB
+    paths: Paths,
+    files: ReadOptions,
+    labels: ReadOptions,
+    settings: Settings,
+    keeping: dict[str, Any],
+    model: dict[str, Any],
+    db: Db = DEFAULT_DB,
 ) -> None:
-    """Score the messages and learn the labels in a stream: one answer for each record, in order."""
+    """Score messages and learn labels: one answer for each record, in order."""
     from streamnb.engine.engine import Engine
 
     with Engine(db, dataclasses.replace(settings, **keeping), model=model) as engine:
         engine.refuse_replica()
-        _answer_all(paths, engine.process)
+        _answer_all(paths, read_options(engine.model_settings, files, labels), engine.process)
 
 
-@groups(settings=verdict_settings)
+@groups(files=message_options, settings=verdict_settings)
 def score(
     paths: Paths,
+    files: ReadOptions,
     settings: Settings,
     explain: Annotated[
         bool, typer.Option("--explain", help="List the strongest clues, and the labels most like it.")
@@ -47,21 +63,23 @@ def score(
 
     with Engine(db, settings, readonly=True) as engine:
         judge = partial(engine.score, explain=explain, teachers=explain)
-        _answer_all(paths, partial(engine.score_records, score=judge))
+        _answer_all(
+            paths, read_options(engine.model_settings, files), partial(engine.score_records, score=judge)
+        )
 
 
-def _answer_all(paths: list[str], answer: Callable[[Sequence[Record | Failure]], Sequence[Answer]]) -> None:
+def _answer_all(
+    paths: list[str], options: ReadOptions, answer: Callable[[Sequence[Record | Failure]], Sequence[Answer]]
+) -> None:
     """Exits with status 1 if any record was bad."""
-    from streamnb.readers import read
-
     failed = False
-    for batch in read(paths):
-        answers = answer(batch.records)
+    for batch in with_progress(read(paths, options), paths, "Reading", answering=True):
+        answers = list(answer(batch.records))
         for i, given in enumerate(answers):
             if isinstance(given, Failure):
                 failed = True
                 if given is not batch.records[i]:  # the reader's own failures name their place already
-                    given.error = f"{batch.where(i)}: {given.error}"
+                    answers[i] = batch.failure(i, given.error)
         emit(answers)
     if failed:
         raise typer.Exit(1)

@@ -3,10 +3,11 @@
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
+from streamnb.cli import topics
 from streamnb.cli.options import DEFAULT_DB, Db, groups, verdict_settings
 from streamnb.cli.output import emit
 from streamnb.errors import DatabaseError, InputError
@@ -15,8 +16,33 @@ from streamnb.settings import Settings
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def status(db: Db = DEFAULT_DB) -> None:
+class _Cluster(NamedTuple):
+    servers: str
+    prefix: str
+    config: Path | None
+
+
+def _cluster(
+    kafka: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SERVERS",
+            help="Ask every replica on these brokers, not one file.",
+            rich_help_panel="Kafka",
+        ),
+    ] = None,
+    prefix: topics.Prefix = "streamnb",
+    kafka_config: topics.KafkaConfig = None,
+) -> _Cluster | None:
+    return None if kafka is None else _Cluster(kafka, prefix, kafka_config)
+
+
+@groups(cluster=_cluster)
+def status(cluster: _Cluster | None, db: Db = DEFAULT_DB) -> None:
     """Show the labels, whether the model is ready, and its digest."""
+    if cluster:
+        emit([topics.replicas(*cluster)])
+        return
     from streamnb.api import Filter
 
     with Filter(db, readonly=True) as spam_filter:
@@ -32,8 +58,9 @@ def verify(db: Db = DEFAULT_DB) -> None:
     raise typer.Exit(0 if found.ok else 1)
 
 
-@groups(settings=verdict_settings)
+@groups(cluster=_cluster, settings=verdict_settings)
 def revoke(
+    cluster: _Cluster | None,
     settings: Settings,
     source: Annotated[str, typer.Option(metavar="NAME", help="Whose labels to take back.")],
     since: Annotated[
@@ -53,12 +80,21 @@ def revoke(
     from streamnb.api import Filter
 
     start = None if since is None else _moment(since)
+    if cluster and not dry_run:  # any replica's file can answer a dry run
+        emit(
+            [topics.revoke_everywhere(*cluster, source, round(start.timestamp() * 1000) if start else 0, id)]
+        )
+        return
     with Filter(_existing(db), readonly=dry_run, **vars(settings)) as spam_filter:
         emit([spam_filter.revoke(source, since=start, id=id, dry_run=dry_run)])
 
 
-def rebuild(db: Db = DEFAULT_DB) -> None:
+@groups(cluster=_cluster)
+def rebuild(cluster: _Cluster | None, db: Db = DEFAULT_DB) -> None:
     """Learn the ledger afresh, as if removed labels had never been given."""
+    if cluster:
+        emit([topics.rebuild_everywhere(*cluster)])
+        return
     from streamnb.api import Filter
 
     with Filter(_existing(db)) as spam_filter:
