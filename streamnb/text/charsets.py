@@ -26,6 +26,7 @@ _CODECS = {
     for label, codec in ({codec: codec for codec in aliases.values()} | aliases | _UNLISTED).items()
     if not _NO_CHARSET.fullmatch(codec)
 }
+_ESCAPE = 0x1B
 
 _WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _NOT_BASE64 = bytes(code for code in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([code])))
@@ -36,7 +37,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def decode_text(data: bytes, charset: bytes = b"") -> str:
     """Text in a missing or unknown charset is taken as UTF-8 if it is valid, or else as Windows-1252."""
     codec = _CODECS.get(charset.lower().translate(None, _SEPARATORS)) if charset else None
-    if codec is None:
+    if codec is None or (codec == "cp1252" and data.isascii()):
         try:
             return data.decode()
         except UnicodeDecodeError:
@@ -47,23 +48,17 @@ def decode_text(data: bytes, charset: bytes = b"") -> str:
 
 def decode_base64(data: bytes) -> bytes:
     """Decode all that can be: past stray characters, padding in the middle and a cut-off end."""
-    clean = data.translate(None, _NOT_BASE64)
     decoded = bytearray()
-    for run in _BASE64_RUN.finditer(clean) if b"=" in clean.rstrip(b"=") else ():
-        decoded += _decode_run(run[0])
-    return bytes(decoded) or _decode_run(clean.replace(b"=", b""))
-
-
-def _decode_run(run: bytes) -> bytes:
-    return binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==")
+    for run in _BASE64_RUN.finditer(data.translate(None, _NOT_BASE64)):
+        # One character alone holds no byte.
+        decoded += binascii.a2b_base64((run[0][:-1] if len(run[0]) % 4 == 1 else run[0]) + b"==")
+    return bytes(decoded)
 
 
 def decode_header(value: bytes, charset: bytes = b"") -> str:
-    """A header's text on one line. `charset` is that of any bytes outside encoded words."""
-    if value.isascii() and b"\x1b" not in value:
-        charset = b""
-    if b"=?" not in value:
-        return " ".join(decode_text(value, charset).split())
+    """A header's text on one line. `charset` is that of any bytes outside encoded words, unless UTF-8."""
+    if _ESCAPE not in value and value.decode(errors="ignore").encode() == value:
+        charset = b"utf-8"
     # Neighbouring words are joined before decoding, since senders split them inside a character.
     runs: list[tuple[bytes, bytes]] = []
     pieces = _WORD.split(value)

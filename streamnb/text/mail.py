@@ -2,6 +2,9 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
+
+import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.text.charsets import decode_text
@@ -22,27 +25,24 @@ def parse_mail(raw: bytes) -> Document:
     """Any bytes give a document, unless they are past a limit of size, depth, parts or header length."""
     mail, head, start = _open(raw)
     parts = Parts(mail, head, start)
-    texts, hidden, markup, hosts = [], [], [], []
+    texts, pages = [], []
     for body in parts.bodies:
         text = body.text(TEXT_BYTES // len(parts.bodies))
         if body.is_html:
-            page = read_page(text)
-            text = page.text
-            hidden.append(page.hidden)
-            markup.append(page.markup)
-            hosts += page.hosts
+            pages.append(read_page(text))
+            text = pages[-1].text
         elif len(text) > HEAD_CHARS + TAIL_CHARS or len(parts.bodies) > 1:
-            text = squeeze(text.encode()).decode()
-        texts.append(text.strip())
+            text = squeeze(np.frombuffer(bytearray(text, "utf-8"), np.uint8))
+        texts.append(text)
     return Document(
         clip("\n".join(texts).strip()),
         header_text(head.subject, head),
         header_text(head.sender, head),
         decode_text(head.others),
-        _field(" ", markup),
-        _field(" ", list(dict.fromkeys(hosts))) if hosts else "",
-        _field("\n", parts.attachments),
-        _field("\n", hidden),
+        _field(" ", [page.markup for page in pages]) if pages else "",
+        _field(" ", dict.fromkeys(host for page in pages for host in page.hosts)) if pages else "",
+        _field("\n", parts.attachments) if parts.attachments else "",
+        _field("\n", [page.hidden for page in pages]) if pages else "",
     )
 
 
@@ -74,5 +74,5 @@ def _open(raw: bytes) -> tuple[bytes, Head, int]:
     return mail, head, start
 
 
-def _field(separator: str, pieces: list[str]) -> str:
-    return separator.join(pieces).strip()[:FIELD_CHARS] if pieces else ""
+def _field(separator: str, pieces: Iterable[str]) -> str:
+    return separator.join(pieces).strip()[:FIELD_CHARS]

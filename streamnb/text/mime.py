@@ -3,6 +3,7 @@
 import binascii
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
@@ -22,7 +23,10 @@ _VALUE = rb"""\s*=\s*(?:"([^"]*)|([^;\s]*))"""
 _CHARSET = re.compile(rb"""charset\s*=[\s"']*(?:3D"?)?([\w.:-]{1,40})""", re.I)
 _BOUNDARY = re.compile(rb"[;\s]boundary" + _VALUE, re.I)
 _NAME = re.compile(rb"""[;\s](?:file)?name(\*\d{1,3})?(\*)?\s*=\s*(?:"([^"]*)|([^;]*))""", re.I)
+_WRAPPED = re.compile(rb"(base64)|quoted-printable", re.I)
+_BOUNDARY_END = re.compile(rb"(--)?[ \t]*+(?=\n|\Z)")
 _LONGEST_BOUNDARY = 250
+_CR = ord("\r")
 
 
 class Body(NamedTuple):
@@ -66,20 +70,20 @@ class Parts:
             raise InputError(f"the mail has more than the limit of {MAX_PARTS:,} MIME parts")
         if depth > MAX_DEPTH:
             raise InputError(f"the mail's MIME parts nest deeper than the limit of {MAX_DEPTH} levels")
-        if declared := _TYPE.match(head.content_type):
-            kind = b"/".join(declared.groups()).lower()
+        declared, charset = _content_type(head.content_type[:HEADER_BYTES])
+        kind = declared or kind
         if kind.startswith(b"multipart/"):
             bodies = self._multipart(mail, head, start, end, depth, kind)
             if bodies is not None:
                 return bodies
-        elif kind not in (b"text/plain", b"text/html") or b"attachment" in head.disposition[:20].lower():
+        elif kind not in (b"text/plain", b"text/html") or _is_attached(head):
             self.attachments.append(f"{kind.decode()} {_filename(head)}".rstrip())
             if kind in (b"message/rfc822", b"message/global"):
                 return self._forwarded(mail, head, start, end, depth)
             # Mail programs show an attached text when there is nothing else.
             if not (depth == 0 and kind.startswith(b"text/")):
                 return []
-        body = Body(memoryview(mail)[start:end], head.transfer_encoding, charset(head), kind == b"text/html")
+        body = Body(memoryview(mail)[start:end], head.transfer_encoding, charset, kind == b"text/html")
         return [_plain(head.stray), body] if head.stray else [body]
 
     def _multipart(
@@ -101,7 +105,7 @@ class Parts:
         return [body for child in children for body in child]
 
     def _forwarded(self, mail: bytes, head: Head, start: int, end: int, depth: int) -> list[Body]:
-        if head.transfer_encoding.strip().lower() in (b"base64", b"quoted-printable"):
+        if _WRAPPED.search(head.transfer_encoding):
             # Each level is a copy, so only as much is unwrapped as could be read.
             wrapped = mail[start : min(end, start + (2**23 >> depth // 2))]
             mail = with_newlines(_unwrap(wrapped, head.transfer_encoding))
@@ -113,13 +117,17 @@ class Parts:
 
 def with_newlines(raw: bytes) -> bytes:
     """The mail with LF line ends."""
-    if b"\r" not in raw:
+    if _CR not in raw:
         return raw
     if b"\n" not in raw:
         return raw.replace(b"\r", b"\n")
     mail = raw.replace(b"\r\n", b"\n")
-    # Converting a mail that already had some CRLF doubles those.
-    return mail.replace(b"\r\n", b"\n") if b"\r" in mail else mail
+    if _CR not in mail:
+        return mail
+    # Each careless conversion has added one more CR.
+    while b"\r\r" in mail:
+        mail = mail.replace(b"\r\r", b"\r")
+    return mail.replace(b"\r\n", b"\n")
 
 
 _ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:)[^\n]*\n){0,4}")
@@ -131,17 +139,24 @@ def after_envelope(mail: bytes, start: int, end: int) -> int:
     return found.end() if found else start
 
 
-def charset(head: Head) -> bytes:
-    found = _CHARSET.search(head.content_type)
-    return found[1] if found else b""
-
-
 def header_text(value: bytes, head: Head) -> str:
     """One of the header values in `head`, decoded and cut to a line."""
-    value = value.strip()[:HEADER_BYTES]
-    return decode_header(value, b"" if value.isascii() and b"\x1b" not in value else charset(head))[
-        :LINE_CHARS
-    ]
+    text = value.decode("latin-1")
+    if not text.isascii() or "=?" in text or "\x1b" in text:
+        charset = _content_type(head.content_type[:HEADER_BYTES])[1]
+        text = decode_header(value.strip()[:HEADER_BYTES], charset)
+    return " ".join(text.split())[:LINE_CHARS]
+
+
+@lru_cache(maxsize=256)
+def _content_type(value: bytes) -> tuple[bytes, bytes]:
+    """The type and the charset, each empty if it is not given."""
+    kind, charset = _TYPE.match(value), _CHARSET.search(value)
+    return b"/".join(kind.groups()).lower() if kind else b"", charset[1] if charset else b""
+
+
+def _is_attached(head: Head) -> bool:
+    return bool(head.disposition) and head.disposition.lstrip()[:10].lower() == b"attachment"
 
 
 def _plain(data: bytes) -> Body:
@@ -149,10 +164,10 @@ def _plain(data: bytes) -> Body:
 
 
 def _unwrap(data: bytes, transfer_encoding: bytes) -> bytes:
-    name = transfer_encoding.lower()
-    if b"base64" in name:
-        return decode_base64(data)
-    return binascii.a2b_qp(data) if b"quoted-printable" in name else data
+    found = _WRAPPED.search(transfer_encoding)
+    if found is None:
+        return data
+    return decode_base64(data) if found[1] else binascii.a2b_qp(data)
 
 
 def _sections(mail: bytes, boundary: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -174,9 +189,6 @@ def _sections(mail: bytes, boundary: bytes, start: int, end: int) -> Iterator[tu
         at = mail.find(marker, at, end)
     if first >= 0:
         yield first, end
-
-
-_BOUNDARY_END = re.compile(rb"(--)?[ \t]*+(?=\n|\Z)")
 
 
 def _filename(head: Head) -> str:

@@ -9,9 +9,9 @@ _NEWLINE, _SPACE = b"\n "
 _INVISIBLE = 1
 
 
-def squeeze(text: bytes) -> bytes:
-    """Reduce each such run in UTF-8 text to a line end, a space or, if it has neither, its first character."""
-    return _squeeze(np.frombuffer(text, np.uint8)).tobytes()
+def squeeze(text: NDArray[np.uint8]) -> str:
+    """Reduce each run in UTF-8 text to a line end, a space or, having neither, its first character."""
+    return _squeeze(text).tobytes().decode() if len(text) else ""
 
 
 @kernel
@@ -22,11 +22,13 @@ def _squeeze(text: NDArray[np.uint8]) -> NDArray[np.uint8]:
     written = _NEWLINE  # what stands for it; 0 outside a run
     while i < len(text):
         byte = text[np.uint64(i)]
-        if _SPACE < byte < 127:
+        # Without a branch at each word's end: a single space is copied like a letter.
+        if (byte < 127) & (byte + (written == 0) > _SPACE):
             out[np.uint64(n)] = byte
+            run = n
             n += 1
             i += 1
-            written = 0
+            written = _SPACE * (byte == _SPACE)
             continue
         size = min(1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0), len(text) - i)
         code = byte & (0xFF >> size + 1) if size > 1 else byte & 0xFF
@@ -44,7 +46,7 @@ def _squeeze(text: NDArray[np.uint8]) -> NDArray[np.uint8]:
             out[run] = written = blank
             n = run + 1
         i += size
-    return out[: run if written == _NEWLINE or written == _SPACE else n]
+    return out[: run if written > _INVISIBLE else n]
 
 
 @step

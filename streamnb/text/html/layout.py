@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.text.compiled import kernel, step
+from streamnb.text.compiled import kernel
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
@@ -37,87 +37,82 @@ def lay_out(text: Bytes, tags: Ints, looks: Ints, background: int) -> tuple[Byte
     hidden = np.empty(len(text) + len(tags) + 1, np.uint8)
     stack = np.zeros((min(len(tags), _DEEPEST) + 1, COLUMNS), np.int32)
     stack[0, FONT], stack[0, BACKGROUND] = 16 * FONT_UNIT, background
-    top = start = n_seen = n_hidden = 0
+    top = start = n_seen = n_hidden = np.int64(0)
     parted = True  # whether the hidden text so far ends in a break
     for t in range(len(tags) + 1):
-        piece = text[start : tags[t, 0] if t < len(tags) else len(text)]
-        start += len(piece)
-        if len(piece) and _is_hidden(stack[top]):
+        end = np.int64(tags[t, 0]) if t < len(tags) else len(text)
+        if end > start and _is_hidden(stack, top):
             hidden[n_hidden] = _SPACE
-            n_hidden += parted
-            n_hidden += _copy(piece, hidden[n_hidden:])
+            n_hidden = _copy(text, start, end, hidden, n_hidden + parted)
             parted = False
             # Text that only blends in still takes up room between its neighbours.
             if not stack[top, GONE] and stack[top, FONT] >= _SMALLEST_FONT:
                 seen[n_seen] = _SPACE
                 n_seen += 1
-        elif len(piece):
-            n_seen += _copy(piece, seen[n_seen:])
+        elif end > start:
+            n_seen = _copy(text, start, end, seen, n_seen)
             parted = True
         if t == len(tags):
             break
-        look = looks[tags[t, 1]]
-        if look[FLAGS] & CLOSING:
+        start, tag = end, tags[t, 1]
+        flags = looks[tag, FLAGS]
+        if flags & CLOSING:
             gone = stack[top, GONE]
-            top = _close(stack, top, look)
+            top = _close(stack, top, looks[tag, NAME], flags)
         else:
-            top = _open(stack, top, look)
-            gone = stack[top, GONE] or look[GONE]
-        if look[FLAGS] & BLOCK:
+            top = _open(stack, top, looks, tag)
+            gone = stack[top, GONE] | looks[tag, GONE]
+        if flags & BLOCK:
             parted = True
             if not gone:
-                seen[n_seen] = _SPACE if look[FLAGS] & CELL else _NEWLINE
+                seen[n_seen] = _SPACE if flags & CELL else _NEWLINE
                 n_seen += 1
     return seen[:n_seen], hidden[:n_hidden]
 
 
-@step
-def _copy(piece: Bytes, out: Bytes) -> int:
-    for i, byte in enumerate(piece):
-        out[np.uint64(i)] = byte
-    return len(piece)
+@kernel
+def _copy(text: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
+    for i in range(end - start):
+        out[np.uint64(n + i)] = text[np.uint64(start + i)]
+    return n + end - start
 
 
-@step
-def _is_hidden(state: Ints) -> bool:
-    if state[GONE] or state[INVISIBLE] or state[FONT] < _SMALLEST_FONT or state[COLOUR] == CLEAR:
-        return True
+@kernel
+def _is_hidden(stack: Ints, top: int) -> bool:
+    colour, background = stack[top, COLOUR], stack[top, BACKGROUND]
     contrast = 0
-    for shift in (0, 8, 16):
-        contrast += abs((state[COLOUR] >> shift & 255) - (state[BACKGROUND] >> shift & 255))
-    return bool(contrast < _LEAST_CONTRAST and state[COLOUR] != UNKNOWN and state[BACKGROUND] != UNKNOWN)
+    for shift in range(0, 24, 8):
+        contrast += abs((colour >> shift & 255) - (background >> shift & 255))
+    blends = (colour == CLEAR) | (contrast < _LEAST_CONTRAST) & (colour != UNKNOWN) & (background != UNKNOWN)
+    return bool(blends | stack[top, GONE] | stack[top, INVISIBLE] | (stack[top, FONT] < _SMALLEST_FONT))
 
 
-@step
-def _open(stack: Ints, top: int, look: Ints) -> int:
-    if look[ENDS]:
-        fence = TABLE if look[FLAGS] & (CELL | ROW) else TABLE | CELL | LIST
-        for i in range(top, max(top - _REACH, 0), -1):
-            if stack[i, FLAGS] & look[ENDS]:
-                top = i - 1
-            elif stack[i, FLAGS] & fence:
-                break
-    if look[FLAGS] & VOID or top + 1 == len(stack):
+@kernel
+def _open(stack: Ints, top: int, looks: Ints, tag: int) -> int:
+    """Returns the new top of the stack, as does `_close`."""
+    flags, ends, font = looks[tag, FLAGS], looks[tag, ENDS], looks[tag, FONT]
+    fence = TABLE if flags & (CELL | ROW) else TABLE | CELL | LIST
+    for i in range(top, max(top - _REACH, 0) if ends else top, -1):
+        if stack[i, FLAGS] & ends:
+            top = i - 1
+        elif stack[i, FLAGS] & fence:
+            break
+    if flags & VOID or top + 1 == len(stack):
         return top
-    parent, state = stack[top], stack[top + 1]
     for column in range(COLUMNS):
-        state[column] = parent[column] if look[column] == INHERIT else look[column]
-    state[GONE] |= parent[GONE]
-    if look[FONT] < INHERIT:
-        state[FONT] = min(parent[FONT] * -look[FONT] // 100, 1000 * FONT_UNIT)
+        stack[top + 1, column] = stack[top, column] if looks[tag, column] == INHERIT else looks[tag, column]
+    stack[top + 1, GONE] |= stack[top, GONE]
+    if font < INHERIT:
+        stack[top + 1, FONT] = min(stack[top, FONT] * -font // 100, 1000 * FONT_UNIT)
     return top + 1
 
 
-@step
-def _close(stack: Ints, top: int, look: Ints) -> int:
-    if look[FLAGS] & ROOT:
-        return top
-    fence = TABLE if look[FLAGS] & (CELL | ROW | TABLE) else TABLE | CELL
-    found = top
-    for i in range(top, max(top - _REACH, 0), -1):
-        if stack[i, NAME] == look[NAME]:
-            found = i - 1
-            break
+@kernel
+def _close(stack: Ints, top: int, name: int, flags: int) -> int:
+    fence = TABLE if flags & (CELL | ROW | TABLE) else TABLE | CELL
+    for i in range(top, top if flags & ROOT else max(top - _REACH, 0), -1):
+        if stack[i, NAME] == name:
+            return i - 1
         if stack[i, FLAGS] & fence:
             break
-    return found
+    return top

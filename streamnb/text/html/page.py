@@ -15,6 +15,7 @@ _HOST = re.compile(
     r"^(?:(?:https?:|ftp:)[/\\]*+|[/\\]{2}|mailto:(?=[^@\n]*+@)|(?=www\.))(?:[^/\\?#\n]*@)?([^\s/\\?#:@]{1,253})",
     re.M,
 )
+_NO_SHEET = Sheet("")
 
 
 class Page(NamedTuple):
@@ -27,13 +28,13 @@ class Page(NamedTuple):
 def read_page(html: str) -> Page:
     text, tags, lists = tokenize(np.frombuffer(html.encode(), np.uint8))
     distinct, markup, links, source = lists.tobytes().decode(errors="ignore").split("\0")
-    sheet = Sheet(source)
+    sheet = Sheet(source) if source else _NO_SHEET
     rows = b"".join(map(sheet.look if sheet.rules else look, distinct.split("\n")))
     seen, hidden = lay_out(text, tags, np.frombuffer(rows, np.int32).reshape(-1, COLUMNS), sheet.background)
     hosts = _HOST.findall("\n".join(dict.fromkeys(links.split("\n"))))
     return Page(
-        squeeze(seen.tobytes()).decode(),
-        squeeze(hidden.tobytes()).decode() if len(hidden) else "",
+        squeeze(seen),
+        squeeze(hidden),
         markup.rstrip(),
         ["".join(unquote(host).lower().split()) if "%" in host else host for host in hosts],
     )

@@ -8,8 +8,8 @@ from functools import lru_cache
 from streamnb.text.html import layout as lay
 from streamnb.text.html.colours import colour
 
-_BLOCKS = """address article aside blockquote center dd details dir div dl dt fieldset figcaption figure footer
-    form h1 h2 h3 h4 h5 h6 header hr li main menu nav ol p pre section summary table ul"""
+_BLOCKS = """address article aside blockquote center dd details dir div dl dt fieldset figcaption figure
+    footer form h1 h2 h3 h4 h5 h6 header hr li main menu nav ol p pre section summary table ul"""
 _FLAGS = {
     lay.VOID: "area base basefont br col embed hr img input link meta param source track wbr",
     lay.BLOCK: f"{_BLOCKS} br caption option td textarea th title tr",
@@ -23,7 +23,7 @@ _FLAGS = {
     lay.ROOT: "html body",
 }
 _ENDS = {lay.PARAGRAPH: _BLOCKS, lay.ITEM: "li dd dt", lay.CELL: "td th tr", lay.ROW: "tr", lay.ANCHOR: "a"}
-_NEVER_SHOWN = {"title", "template", "noembed", "noframes", "iframe"}
+_NEVER_SHOWN = {"template", "noembed", "noframes", "iframe"}
 _PAINTED = {"body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee"}
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->")
@@ -61,11 +61,19 @@ class Sheet:
                 self.background = lay.UNKNOWN
 
     def look(self, tag: str) -> bytes:
-        name, attributes = _parse(tag)
-        marks = [f".{word}" for word in attributes.get("class", "").split()[:8]]
-        marks.append(f"#{attributes.get('id', '')}")
-        selectors = (name, *(selector for mark in marks for selector in (mark, name + mark)))
-        return look(tag, "".join(filter(None, map(self.rules.get, selectors)))[-_RULE_CHARS:])
+        if "\t" not in tag:
+            return look(tag, self.rules[tag]) if tag in self.rules else look(tag)
+        rules = "".join(filter(None, map(self.rules.get, _selectors(tag))))[-_RULE_CHARS:]
+        return look(tag, rules) if rules else look(tag)
+
+
+@lru_cache(maxsize=4096)
+def _selectors(tag: str) -> tuple[str, ...]:
+    """The selectors that match a tag, the weakest first."""
+    name, attributes = _parse(tag)
+    marks = [f".{word}" for word in attributes.get("class", "").split()[:8]]
+    marks.append(f"#{attributes.get('id', '')}")
+    return name, *(selector for mark in marks for selector in (mark, name + mark))
 
 
 def _parse(tag: str) -> tuple[str, dict[str, str]]:

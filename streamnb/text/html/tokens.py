@@ -11,10 +11,12 @@ from streamnb.text.document import FIELD_CHARS
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
 
-MAX_TAGS = 2048
+MAX_TAGS = 1024
 """How many distinct tags are told apart by their styles. Later ones count by their name alone."""
+_MAX_NAMES = 512
+_SLOTS = 2048
 _VALUE_BYTES = 1000
-_TAG_BYTES = 4 * _VALUE_BYTES
+_TAG_BYTES = _VALUE_BYTES + 200
 _MARKUP_BYTES = 200  # of one tag
 _LINK_BYTES = 2**16
 _SHEET_BYTES = 2**16
@@ -32,7 +34,7 @@ def _key(name: str) -> int:
 _STYLE, _SCRIPT, _TITLE = _key("style"), _key("script"), _key("title")
 _LOOKS = tuple(map(_key, ("style", "class", "id", "hidden", "color", "bgcolor", "text", "background")))
 _LINKS = tuple(map(_key, ("href", "src", "action", "background")))
-_ENTITIES = np.array(sorted((_key(name), ord(text[0])) for name, text in html5.items())).T.copy()
+_ENTITIES = np.array(sorted((_key(name), ord(text[0])) for name, text in html5.items()))
 _WINDOWS = np.array([ord(char) for char in bytes(range(0x80, 0xA0)).decode("cp1252", "replace")])
 
 
@@ -44,7 +46,7 @@ def tokenize(html: Bytes) -> tuple[Bytes, Ints, Bytes]:
 
     - The distinct tags by number, a line each: `name` or `/name`, then `\\tattribute=value` for each
       attribute that bears on its look.
-    - The start tags as they were written.
+    - The start tags as they were written, and the title.
     - Each link up to its path, a line each.
     - The style sheets.
     """
@@ -54,17 +56,17 @@ def tokenize(html: Bytes) -> tuple[Bytes, Ints, Bytes]:
     distinct = np.empty(size + 2 * _TAG_BYTES, np.uint8)
     markup = np.empty(FIELD_CHARS + _MARKUP_BYTES + 1, np.uint8)
     links = np.empty(_LINK_BYTES + _VALUE_BYTES + 8, np.uint8)
-    sheet = np.empty(min(size, _SHEET_BYTES), np.uint8)
-    numbers = {0: 0}
+    sheet = np.empty(min(size, _SHEET_BYTES) + 1, np.uint8)
+    keys, numbers = np.zeros(_SLOTS, np.int64), np.empty(_SLOTS, np.int32)
     distinct[0] = ord("\n")  # number 0 is a tag without a name
-    i = written = count = marked = linked = styled = 0
-    listed = 1
+    i = written = count = marked = linked = styled = np.int64(0)
+    listed = known = np.int64(1)
     while i < size:
         byte = html[np.uint64(i)]
         if byte == _AMP:
             i, written = _entity(html, i, text, written)
             continue
-        if byte != _LT or i + 1 == size or not (_letter(html[i + 1]) or html[i + 1] in (_SLASH, _BANG, 63)):
+        if byte != _LT or i + 1 == size or not _opens(html[i + 1]):
             text[np.uint64(written)] = max(byte, _SPACE)
             written += byte != 0
             i += 1
@@ -74,36 +76,36 @@ def tokenize(html: Bytes) -> tuple[Bytes, Ints, Bytes]:
         if first == size or not _letter(html[first]):
             i = _after_comment(html, i)
             continue
-        tag = distinct[listed:]
-        tag[0] = _SLASH
         i, name = _name(html, first, _GT)
-        bare = closing + _copy_lower(html[first : min(i, first + 32)], tag[closing:])
-        i, length, linked = _attributes(html, i, tag, bare, links, linked)
-        if closing or len(numbers) >= MAX_TAGS:
-            length = bare
-        key = 1
-        for byte in tag[:length]:
-            key = key * 131 + byte & _HASH
-        if key not in numbers and len(numbers) < 2 * MAX_TAGS:
-            numbers[key] = len(numbers)
-            tag[length] = ord("\n")
-            listed += length + 1
-        tags[count, 0], tags[count, 1] = written, numbers.get(key, 0)
+        distinct[listed] = _SLASH
+        end = bare = _copy_lower(html, first, min(i, first + 32), distinct, listed + closing)
+        if i < size and html[i] != _GT:
+            i, end, linked = _attributes(html, i, distinct, bare, links, linked)
+        if closing or known >= MAX_TAGS:
+            end = bare
+        key, slot = _find(distinct, listed, end, keys)
+        if not keys[slot] and known < MAX_TAGS + _MAX_NAMES:
+            keys[slot], numbers[slot] = key, known
+            distinct[end] = ord("\n")
+            listed, known = end + 1, known + 1
+        tags[count, 0], tags[count, 1] = written, numbers[slot] if keys[slot] else 0
         count += 1
         if not closing and marked < FIELD_CHARS:
-            marked += _copy_spaced(html[first : min(i, first + _MARKUP_BYTES)], markup[marked:])
+            marked = _copy_spaced(html, first, min(i, first + _MARKUP_BYTES), markup, marked)
         i += 1
         if not closing and name in (_STYLE, _SCRIPT, _TITLE):
             first, i = i, _raw_end(html, i, name)
-            for byte in html[first:i]:
-                if name == _TITLE:
-                    text[written] = max(byte, _SPACE)
-                    written += 1
-                elif name == _STYLE and styled < len(sheet):
-                    sheet[styled] = max(byte, _SPACE)
-                    styled += 1
+            if name == _TITLE and marked < FIELD_CHARS:
+                marked = _copy_spaced(html, first, min(i, first + _MARKUP_BYTES), markup, marked)
+            elif name == _STYLE and styled < _SHEET_BYTES:
+                styled = _copy_spaced(html, first, min(i, first + _SHEET_BYTES - styled), sheet, styled)
     distinct[listed - 1] = markup[marked] = links[linked] = 0
-    lists = np.concatenate((distinct[:listed], markup[: marked + 1], links[: linked + 1], sheet[:styled]))
+    lists = np.empty(listed + marked + linked + styled + 2, np.uint8)
+    n = np.int64(0)
+    for source, length in ((distinct, listed), (markup, marked + 1), (links, linked + 1), (sheet, styled)):
+        for j in range(length):
+            lists[np.uint64(n + j)] = source[np.uint64(j)]
+        n += length
     return text[:written], tags[:count], lists
 
 
@@ -113,24 +115,29 @@ def _letter(byte: int) -> bool:
 
 
 @step
+def _opens(byte: int) -> bool:
+    return _letter(byte) | (byte == _SLASH) | (byte == _BANG) | (byte == ord("?"))
+
+
+@step
 def _lower(byte: int) -> int:
     return byte + 32 * (ord("A") <= byte <= ord("Z"))
 
 
-@step
+@kernel
 def _name(html: Bytes, i: int, stop: int) -> tuple[int, int]:
     """The end of the name of a tag or an attribute, and its key."""
     key = 0
     while i < len(html):
         byte = html[np.uint64(i)]
-        if byte <= _SPACE or byte in (_GT, _SLASH) or (byte == stop and key):
+        if byte <= _SPACE or (byte == _GT) | (byte == _SLASH) | (byte == stop) & (key != 0):
             break
         key = key * 131 + _lower(byte) & _HASH
         i += 1
     return i, key
 
 
-@step
+@kernel
 def _after_spaces(html: Bytes, i: int) -> int:
     while i < len(html) and html[np.uint64(i)] <= _SPACE:
         i += 1
@@ -142,7 +149,7 @@ def _attributes(
     html: Bytes, i: int, tag: Bytes, length: int, links: Bytes, linked: int
 ) -> tuple[int, int, int]:
     """Read up to the tag's `>`, adding to `tag` and `links`. Returns the new ends of all three."""
-    size = len(html)
+    size, limit = len(html), length + _TAG_BYTES
     while i < size and html[i] != _GT:
         if html[i] <= _SPACE or html[i] == _SLASH:
             i += 1
@@ -161,9 +168,9 @@ def _attributes(
                 while end < size and html[np.uint64(end)] > _SPACE and html[np.uint64(end)] != _GT:
                     end += 1
             i = min(end + (quote != 0), size)
-        if name in _LOOKS and length < _TAG_BYTES - _VALUE_BYTES and last - first < 16:
+        if name in _LOOKS and length < limit and last - first < 16:
             tag[length] = ord("\t")
-            length += 1 + _copy_lower(html[first:last], tag[length + 1 :])
+            length = _copy_lower(html, first, last, tag, length + 1)
             if end > start:
                 tag[length] = _EQUALS
                 length = _copy_value(html[start:end], False, tag, length + 1)
@@ -196,24 +203,36 @@ def _copy_value(value: Bytes, is_link: bool, out: Bytes, n: int) -> int:
     return n
 
 
-@step
-def _copy_lower(name: Bytes, out: Bytes) -> int:
-    for i, byte in enumerate(name):
-        out[i] = _lower(byte)
-    return len(name)
+@kernel
+def _copy_lower(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
+    for i in range(end - start):
+        out[np.uint64(n + i)] = _lower(source[np.uint64(start + i)])
+    return n + end - start
 
 
-@step
-def _copy_spaced(source: Bytes, out: Bytes) -> int:
-    """Copy with single spaces, and end with one."""
-    n = 0
-    blank = False
-    for byte in source:
+@kernel
+def _copy_spaced(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
+    """Append with single spaces, and end with one."""
+    blank = True
+    for i in range(start, end):
+        byte = source[np.uint64(i)]
         out[np.uint64(n)] = max(byte, _SPACE)
         n += (byte > _SPACE) | (not blank)
         blank = byte <= _SPACE
     out[n] = _SPACE
     return n + (not blank)
+
+
+@kernel
+def _find(source: Bytes, start: int, end: int, keys: NDArray[np.int64]) -> tuple[int, int]:
+    """The key of some bytes, and the slot of the hash table where it is or belongs."""
+    key = 1
+    for i in range(start, end):
+        key = key * 131 + source[np.uint64(i)] & _HASH
+    slot = key % (_SLOTS - 9)
+    while keys[slot] and keys[slot] != key + 1:
+        slot = (slot + 1) % _SLOTS
+    return key + 1, slot
 
 
 @kernel
@@ -265,9 +284,12 @@ def _entity(html: Bytes, start: int, out: Bytes, n: int) -> tuple[int, int]:
             key = key * 131 + html[i] & _HASH
             i += 1
             if 3 <= i - start <= 7 or html[i - 1] == ord(";"):
-                row = np.searchsorted(_ENTITIES[0], key)
-                if row < _ENTITIES.shape[1] and _ENTITIES[0, row] == key:
-                    code, end = _ENTITIES[1, row], i
+                row = 0
+                for bit in range(11, -1, -1):
+                    if row + (1 << bit) < len(_ENTITIES) and _ENTITIES[row + (1 << bit), 0] <= key:
+                        row += 1 << bit
+                if _ENTITIES[row, 0] == key:
+                    code, end = _ENTITIES[row, 1], i
     if code < 0x80:
         out[n] = max(code, _SPACE)
         return end, n + 1
