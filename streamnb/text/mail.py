@@ -66,6 +66,11 @@ def mail_id(raw: bytes) -> str:
     return digest.hexdigest()[:24]
 
 
+def warm_up() -> None:
+    """Load the kernels now, or compile them on the first run, so that no mail waits for that."""
+    parse_mail(b"Content-Type: text/html\n\n<p>sample")
+
+
 def _open(raw: bytes) -> tuple[bytes, Head, int]:
     if len(raw) > MAX_MAIL_BYTES:
         raise InputError(f"the mail is larger than the limit of {MAX_MAIL_BYTES // 2**20} MiB")

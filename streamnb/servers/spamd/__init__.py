@@ -1,0 +1,5 @@
+"""SpamAssassin's protocol, as spamc, Exim and spamass-milter speak it."""
+
+from streamnb.servers.spamd.server import SpamdServer
+
+__all__ = ["SpamdServer"]
