@@ -27,13 +27,15 @@ def read(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Iterator[Bat
     return read_files(list_files(paths), options)
 
 
-def read_files(files: Sequence[File], options: ReadOptions) -> Iterator[Batch]:
-    return _Reading(files, options).batches()
+def read_files(files: Sequence[File], options: ReadOptions, *, several: bool = False) -> Iterator[Batch]:
+    """With `several`, these are not all of the input, so even a lone file is named in its places."""
+    return _Reading(files, options, several or len(files) > 1).batches()
 
 
 class _Reading:
-    def __init__(self, files: Sequence[File], options: ReadOptions) -> None:
+    def __init__(self, files: Sequence[File], options: ReadOptions, several: bool) -> None:
         self._files = files
+        self._several = several
         self._options = options
         self._labelling = Labelling(options)
         sizes = [file.size for file in files]
@@ -61,7 +63,7 @@ class _Reading:
 
     def _file(self, file: File, stream: Stream) -> Iterator[Batch]:
         format = format_of(file, stream, self._options)
-        prefix = f"{file.name}: " if len(self._files) > 1 or file.found != "named" else ""
+        prefix = f"{file.name}: " if self._several or file.found != "named" else ""
         if format is None:
             _log.warning("%s: skipped, as it is not mail, CSV, TSV or JSON Lines", file.name)
         elif format in ("eml", "mbox"):

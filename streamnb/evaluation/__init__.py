@@ -1,0 +1,1 @@
+"""Score, then learn: how the filter would have done on a labelled stream."""

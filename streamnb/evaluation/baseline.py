@@ -1,0 +1,28 @@
+"""river's bag of words and multinomial naive Bayes, run on the same stream for comparison."""
+
+from typing import Any
+
+from river import feature_extraction, naive_bayes
+
+from streamnb.text.document import Document
+
+
+class Baseline:
+    name = "river MultinomialNB"
+
+    def __init__(self) -> None:
+        self._words: Any = feature_extraction.BagOfWords()
+        self._model: Any = naive_bayes.MultinomialNB()  # type: ignore[no-untyped-call]
+
+    def judge(self, document: Document) -> tuple[str | None, float]:
+        """The likeliest class, and the log-odds of spam: river's probabilities round to 0 and 1."""
+        joint = self._model.joint_log_likelihood(self._bag(document))
+        odds = joint["spam"] - joint["ham"] if "spam" in joint and "ham" in joint else 0.0
+        return max(joint, key=joint.get, default=None), odds
+
+    def learn(self, document: Document, label: str, weight: int) -> None:
+        self._model.learn_one({word: count * weight for word, count in self._bag(document).items()}, label)
+        self._model.class_counts[label] += weight - 1
+
+    def _bag(self, document: Document) -> Any:
+        return self._words.transform_one(" ".join((document.sender, document.subject, document.text)))

@@ -1,0 +1,84 @@
+"""The report's charts, drawn from a trial."""
+
+import math
+
+import numpy as np
+
+from streamnb.evaluation import measures
+from streamnb.evaluation.chart import Axis, Chart, round_ticks
+from streamnb.evaluation.figures import Evaluation, SpamEvaluation
+from streamnb.evaluation.trial import Trial
+
+_PERCENT = (0, 20, 40, 60, 80, 100)
+
+
+def charts(trial: Trial, figures: Evaluation) -> list[str]:
+    if not isinstance(figures, SpamEvaluation):
+        return [_coverage(trial), _learning(trial), _calibration(trial)]
+    roc = [] if figures.roca is None else [_roc(trial, figures)]
+    return [*roc, _learning(trial), _calibration(trial)]
+
+
+def _decades(title: str, messages: int) -> Axis:
+    """Down to the power of ten just under one message's share."""
+    lowest = min(0, math.ceil(math.log10(100 / messages)) - 1)
+    return Axis(title, [10.0**power for power in range(lowest, 3)], logarithmic=True)
+
+
+def _roc(trial: Trial, figures: SpamEvaluation) -> str:
+    spam = np.array(trial.truth) == 1
+    x, y = _decades("Ham lost", figures.labels["ham"]), _decades("Spam not rejected", figures.labels["spam"])
+    chart = Chart("ROC curve", x, y)
+    chart.line(*measures.roc_curve(spam, np.array(trial.score)), "ours", "streamnb")
+    if trial.baseline:
+        chart.line(*measures.roc_curve(spam, np.array(trial.baseline_score)), "theirs", "river")
+    over = np.array(trial.probability) > trial.settings.reject_above
+    lost, passed = 100 * float(over[~spam].mean()), 100 * float((~over[spam]).mean())
+    tip = f"{lost:.2f}% of ham lost, {passed:.2f}% of spam not rejected"
+    chart.dot(lost, passed, tip, name=f"reject above {trial.settings.reject_above:g}")
+    return chart.html("Each point is one threshold. Lower left is better; both scales are logarithmic.")
+
+
+def _coverage(trial: Trial) -> str:
+    order = np.argsort(-np.array(trial.probability), kind="stable")
+    right = (np.array(trial.truth) == np.array(trial.predicted))[order]
+    decided = np.arange(1, len(right) + 1)
+    shown = slice(len(right) // 50, None)  # the first few would only show noise
+    errors = (100 * np.cumsum(~right) / decided)[shown]
+    y = Axis("Errors among them", round_ticks(max(1, errors.max())))
+    chart = Chart("What review buys", Axis("Messages decided without review", _PERCENT), y)
+    chart.line((100 * decided / len(right))[shown], errors, "ours", "streamnb")
+    if sure := sum(p >= trial.settings.min_confidence for p in trial.probability):
+        share, wrong = 100 * sure / len(right), 100 * float(np.mean(~right[:sure]))
+        tip = f"{share:.1f}% decided, {wrong:.1f}% of them wrong"
+        chart.dot(share, wrong, tip, name=f"review under {trial.settings.min_confidence:g}")
+    return chart.html("The surest verdicts come first. --min-confidence picks the point.")
+
+
+def _learning(trial: Trial) -> str:
+    truth = np.array(trial.truth)
+    curves = {("ours", "streamnb"): measures.learning_curve(truth != np.array(trial.predicted))}
+    if trial.baseline:
+        curves["theirs", "river"] = measures.learning_curve(truth != np.array(trial.baseline_predicted))
+    top = max(1, *(errors.max() for _, errors in curves.values()))
+    x = Axis("Messages seen", round_ticks(max(6, len(truth))), unit="")
+    chart = Chart("Learning curve", x, Axis("Errors", round_ticks(top)))
+    for (style, name), curve in curves.items():
+        chart.line(*curve, style, name)
+    window = measures.learning_window(len(truth))
+    return chart.html(f"How often the likeliest class was wrong, over the latest {window:,} messages.")
+
+
+def _calibration(trial: Trial) -> str:
+    came_true = np.array(trial.truth) == (np.array(trial.predicted) if trial.multiclass else 1)
+    said, true, counts = measures.calibration(np.array(trial.probability), came_true)
+    what, was = ("the likeliest class", "right") if trial.multiclass else ("spam", "spam")
+    chart = Chart(
+        "Calibration", Axis(f"Probability of {what}", _PERCENT), Axis(f"Share that was {was}", _PERCENT)
+    )
+    chart.line(100 * said, 100 * true, "ours", "streamnb")
+    chart.line((0, 100), (0, 100), "ideal", "ideal")
+    for p, share, count in zip(said, true, counts, strict=True):
+        tip = f"{count:,} messages: said {p:.1%}, and {share:.1%} were {was}"
+        chart.dot(100 * p, 100 * share, tip, radius=2.5 + 7 * math.sqrt(count / counts.sum()))
+    return chart.html("On the diagonal, probabilities mean what they say. A larger dot has more messages.")

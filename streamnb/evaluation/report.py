@@ -1,0 +1,95 @@
+"""An evaluation as one HTML page that needs no other file, runs no script and loads nothing."""
+
+from collections.abc import Sequence
+from html import escape
+from importlib.resources import files
+
+from streamnb.evaluation.curves import charts
+from streamnb.evaluation.figures import ClassesEvaluation, SpamEvaluation
+from streamnb.evaluation.tables import Table, headlines, overview, tables
+from streamnb.evaluation.trial import Mistake, Trial
+
+_CLUES = 5
+
+
+def report(trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Sequence[str]) -> str:
+    names = _text(", ".join(inputs[:3]) + (f" and {len(inputs) - 3:,} more" if len(inputs) > 3 else ""))
+    cards = "".join(
+        f'<div class="card"><h2>{_text(h.name)}</h2><b>{h.value}</b><p>{_text(h.meaning)}</p></div>'
+        for h in headlines(figures)
+    )
+    warnings = "".join(f'<p class="warning">{_text(warning)}</p>' for warning in figures.warnings)
+    if trial.multiclass:
+        mistakes = _mistakes("Worst mistakes", trial.mistakes())
+    else:
+        mistakes = _mistakes("Ham that looked most like spam", trial.mistakes("ham"))
+        mistakes += _mistakes("Spam that looked most like ham", trial.mistakes("spam"))
+    rows = [[r.reason, ", ".join(r.places), f"{r.count:,}"] for r in figures.reasons]
+    refused = (
+        _table(Table("Refused records", ["Reason", "First places", "Records"], rows, words=2)) if rows else ""
+    )
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>streamnb evaluation: {names}</title>
+<style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
+<main>
+<header><p class="kicker">streamnb evaluation, {trial.model} model</p><h1>{names}</h1>
+<p>{_text(overview(figures))}</p></header>
+{warnings}
+<section class="headlines">{cards}</section>
+<section class="charts">{"".join(charts(trial, figures))}</section>
+<section class="tables">{"".join(map(_table, tables(figures)))}</section>
+{mistakes}{refused}
+</main>
+</html>
+"""
+
+
+def _text(text: str) -> str:
+    """Characters that do not show, or that reorder their neighbours, are spelled out."""
+    return escape("".join(char if char.isprintable() else ascii(char)[1:-1] for char in text))
+
+
+def _table(table: Table) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        kinds = ["words" if i < table.words else "number" for i in range(len(cells))]
+        return "".join(
+            f'<{tag} class="{kind}">{_text(cell)}</{tag}>' for kind, cell in zip(kinds, cells, strict=True)
+        )
+
+    body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in table.rows)
+    note = f"<p>{_text(table.note)}</p>" if table.note else ""
+    return (
+        f'<div class="card"><h2>{table.title}</h2><div class="scroll"><table><thead><tr>'
+        f"{row(table.header, 'th')}</tr></thead><tbody>{body}</tbody></table></div>{note}</div>"
+    )
+
+
+def _mistakes(title: str, mistakes: list[Mistake]) -> str:
+    items = (
+        f"<ol>{''.join(map(_mistake, mistakes))}</ol>"
+        if mistakes
+        else "<p>None, once the filter was ready.</p>"
+    )
+    return f'<section class="card mistakes"><h2>{title}</h2>{items}</section>'
+
+
+def _mistake(mistake: Mistake) -> str:
+    verdict = mistake.verdict
+    said = verdict.label or ""
+    # The clues that misled are those on the side of the wrong class.
+    side = -1 if verdict.score < 0 and verdict.probabilities.keys() == {"spam", "ham"} else 1
+    clues = "".join(
+        f'<span class="clue"><bdi>{_text(clue.text[:40])}</bdi> <i>{clue.contribution:+.2f}</i></span>'
+        for clue in [clue for clue in mistake.clues if clue.contribution * side > 0][:_CLUES]
+    )
+    return (
+        f'<li><div class="verdict"><b>{verdict.probabilities[said]:.1%} <bdi>{_text(said)}</bdi></b>'
+        f'<span class="action {verdict.action}">{verdict.action}</span></div>'
+        f'<div><div class="excerpt"><bdi>{_text(mistake.excerpt) or "<i>no text</i>"}</bdi></div>'
+        f"<div>{clues}</div>"
+        f"<p>labelled <bdi>{_text(mistake.label)}</bdi> · <bdi>{_text(mistake.place)}</bdi></p></div></li>"
+    )

@@ -1,0 +1,120 @@
+"""An evaluation as tables of text, which the terminal and the report both show."""
+
+from typing import NamedTuple
+
+from streamnb.evaluation.figures import ClassesEvaluation, Evaluation, SpamEvaluation
+
+_GRID_CLASSES = 6
+_ROWS = 10
+
+
+class Headline(NamedTuple):
+    name: str
+    value: str
+    meaning: str
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    words: int = 1
+    """How many columns, from the left, hold words rather than numbers."""
+
+
+def percentage(value: float | None, digits: int = 2) -> str:
+    return "n/a" if value is None else f"{value:.{digits}f}%"
+
+
+def overview(figures: Evaluation) -> str:
+    labels = ", ".join(f"{count:,} {name}" for name, count in figures.labels.items())
+    mix = f": {labels}" if len(figures.labels) <= 3 else f" in {len(figures.labels):,} classes"
+    order = "in shuffled order" if figures.shuffled else "in the order given"
+    delay = f"{figures.delay:,} messages later" if figures.delay else "at once"
+    return (
+        f"{figures.messages:,} messages{mix}. Each was scored {order}, and its label learned {delay}. "
+        f"The first {figures.unready:,} went to review, as the filter had too few labels."
+    )
+
+
+def headlines(figures: SpamEvaluation | ClassesEvaluation) -> list[Headline]:
+    review = Headline("Sent to review", percentage(figures.review), "of all messages")
+    ece = Headline("Calibration error", percentage(figures.ece), "between probabilities and what came true")
+    if isinstance(figures, SpamEvaluation):
+        roca = "n/a" if figures.roca is None else f"{figures.roca:.4f}"
+        return [
+            Headline("(1-ROCA)%", roca, "of ham and spam pairs are in the wrong order"),
+            Headline("Ham lost", percentage(figures.ham_rejected), "of ham was rejected"),
+            Headline("Spam missed", percentage(figures.spam_accepted), "of spam was accepted"),
+            review,
+            ece,
+        ]
+    return [
+        Headline("Accuracy", percentage(figures.accuracy), "of the likeliest class"),
+        Headline("Macro F1", percentage(figures.macro_f1), "with every class counted alike"),
+        Headline("Among the listed", percentage(figures.in_top), "of verdicts list the true class"),
+        review._replace(meaning=f"and {percentage(figures.accuracy_unreviewed)} of the rest were right"),
+        ece,
+    ]
+
+
+def tables(figures: SpamEvaluation | ClassesEvaluation) -> list[Table]:
+    found = _of_spam(figures) if isinstance(figures, SpamEvaluation) else _of_classes(figures)
+    if baseline := figures.baseline:
+        header = ["Filter", "Accuracy"]
+        rows = [["streamnb", percentage(figures.accuracy)], [baseline.name, percentage(baseline.accuracy)]]
+        if isinstance(figures, SpamEvaluation) and figures.roca is not None:
+            header.append("(1-ROCA)%")
+            for row, roca in zip(rows, (figures.roca, baseline.roca), strict=True):
+                row.append(f"{roca:.4f}")
+        found.append(Table("Against the baseline", header, rows))
+    return [table for table in found if table.rows]
+
+
+def _of_spam(figures: SpamEvaluation) -> list[Table]:
+    confusion = [
+        [name, *(f"{count:,}" for count in (*actions.values(), *figures.confusion[name].values()))]
+        for name, actions in figures.actions.items()
+    ]
+    budgets = [
+        [f"{b.budget:g}%", str(b.reject_above), percentage(b.ham_lost), percentage(b.spam_missed)]
+        for b in figures.thresholds
+    ]
+    note = "Fitted in hindsight, to the verdicts given once the filter was ready."
+    if figures.thresholds and figures.thresholds[0].budget * figures.labels["ham"] < 500:
+        note += f" One ham here is {100 / figures.labels['ham']:.2g}%, so the tightest rests on few messages."
+    return [
+        Table(
+            "Confusion",
+            ["Truly", "Accepted", "Review", "Rejected", "Likelier ham", "Likelier spam"],
+            confusion,
+        ),
+        Table(
+            "Thresholds for a ham-loss budget",
+            ["Budget", "--reject-above", "Ham lost", "Spam not rejected"],
+            budgets,
+            note,
+        ),
+    ]
+
+
+def _of_classes(figures: ClassesEvaluation) -> list[Table]:
+    names = list(figures.labels)
+    if len(names) <= _GRID_CLASSES:
+        grid = [[true, *(f"{figures.confusion[true].get(said, 0):,}" for said in names)] for true in names]
+        confusion = Table("Confusion", ["Truly", *names], grid, "Columns are the likeliest class.")
+    else:
+        pairs = [
+            (n, true, said) for true in names for said, n in figures.confusion[true].items() if said != true
+        ]
+        pairs.sort(key=lambda pair: -pair[0])
+        rows = [[true, said, f"{n:,}"] for n, true, said in pairs[:_ROWS]]
+        confusion = Table("Most frequent confusions", ["Truly", "Taken for", "Messages"], rows, words=2)
+    hardest = sorted(figures.classes.items(), key=lambda item: item[1].recall or 0)[:_ROWS]
+    rows = [
+        [name, f"{figures.labels[name]:,}", percentage(its.precision, 1), percentage(its.recall, 1)]
+        for name, its in hardest
+    ]
+    title = "Classes" if len(names) <= _ROWS else "Hardest classes"
+    return [confusion, Table(title, ["Class", "Messages", "Precision", "Recall"], rows)]
