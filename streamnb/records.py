@@ -93,6 +93,8 @@ class Verdict(msgspec.Struct, tag_field="type", tag="verdict", omit_defaults=Tru
     teachers: list[Teacher] | None = None
     feedback: list[Receipt] | None = None
     """The receipts of parked labels that were waiting for this message."""
+    place: str | None = None
+    """The file or line that it came from, for a message that was read without an id."""
 
 
 class Failure(msgspec.Struct, tag_field="type", tag="error", gc=False):

@@ -60,7 +60,8 @@ def _verdict(verdict: Verdict) -> Iterator[str]:
     shown = ["spam"] if shares.keys() == {"spam", "ham"} else list(shares)[:3]
     odds = ", ".join(f"{printable(name)} {shares[name]:.1%}" for name in shown)
     unready = "" if verdict.ready else "  (too few labels so far)"
-    yield f"{_word(verdict.action)}{printable(verdict.id)}  {odds}  score {verdict.score:+.2f}{unready}"
+    name = printable(verdict.place or verdict.id)
+    yield f"{_word(verdict.action)}{name}  {odds}  score {verdict.score:+.2f}{unready}"
     for clue in verdict.clues or ():
         field = "" if clue.field in ("text", "other") else typer.style(f"  ({clue.field})", dim=True)
         yield f"{clue.contribution:+9.2f}  {printable(clue.text)}{field}"

@@ -17,10 +17,10 @@ from streamnb.cli.options import (
     verdict_settings,
 )
 from streamnb.cli.output import emit
-from streamnb.cli.progress import with_progress
+from streamnb.cli.progress import counted, progress_bar
 from streamnb.cli.reading import label_options, message_options, read_options
 from streamnb.readers import ReadOptions, read
-from streamnb.records import Answer, Failure, Record
+from streamnb.records import Answer, Failure, Record, Verdict
 from streamnb.settings import Settings
 
 
@@ -73,13 +73,16 @@ def _answer_all(
 ) -> None:
     """Exits with status 1 if any record was bad."""
     failed = False
-    for batch in with_progress(read(paths, options), paths, "Reading", answering=True):
-        answers = list(answer(batch.records))
-        for i, given in enumerate(answers):
-            if isinstance(given, Failure):
-                failed = True
-                if given is not batch.records[i]:  # the reader's own failures name their place already
-                    answers[i] = batch.failure(i, given.error)
-        emit(answers)
+    with progress_bar("Reading", answering=True) as advance:
+        for batch in counted(read(paths, options), advance):
+            answers = list(answer(batch.records))
+            for i, (record, given) in enumerate(zip(batch.records, answers, strict=True)):
+                if isinstance(given, Failure):
+                    failed = True
+                    if given is not record:  # the reader's own failures name their place already
+                        answers[i] = batch.failure(i, given.error)
+                elif record.id is None and isinstance(given, Verdict):
+                    given.place = batch.where(i)
+            emit(answers)
     if failed:
         raise typer.Exit(1)

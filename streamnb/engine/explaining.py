@@ -8,7 +8,7 @@ from streamnb.engine.state import State
 from streamnb.records import Clue, Teacher, Verdict
 from streamnb.storage.ledger import Ledger
 from streamnb.text.document import Document
-from streamnb.text.sketch import likeness, runs, sketch
+from streamnb.text.sketch import gist, likeness, sketch
 
 MAX_CLUES = 15
 MAX_TEACHERS = 5
@@ -27,18 +27,18 @@ def clues(state: State, document: Document, verdict: Verdict) -> list[Clue]:
 
 
 def teachers(ledger: Ledger, document: Document) -> list[Teacher]:
-    """Pick candidates by their sketches, then rank those by the runs of text that they really share."""
+    """Pick candidates by their sketches, then rank those by the features that they really share."""
     mine = sketch(document)
     candidates: list[tuple[float, int]] = []
     for page in ledger.sketches():
         shares = likeness(mine, b"".join(theirs for _, theirs in page))
         best = np.argsort(shares, kind="stable")[-_CANDIDATES:].tolist()
         candidates += [(shares[i], page[i][0]) for i in best if shares[i]]
-    own = runs(document)
+    own = gist(document)
     found = []
     for _, position in heapq.nlargest(_CANDIDATES, candidates):
         row = ledger.row_at(position)
-        other = runs(row.document)
+        other = gist(row.document)
         similarity = round(len(own & other) / len(own | other), 3)
         if similarity >= _MIN_SIMILARITY:
             found.append(Teacher(row.id, row.label, row.source, similarity, row.document.excerpt()))

@@ -1,91 +1,122 @@
-"""The default model."""
+"""The default spam model: naive Bayes counts, and a margin learned on top of them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.errors import DatabaseError, InputError
+from streamnb.models import spam_kernels as kernels
 from streamnb.models.base import SPAM_CLASSES, Logits
+from streamnb.models.pieces import clues_from
+from streamnb.models.reports import Reports
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
-from streamnb.text.compiled import kernel
 from streamnb.text.document import Document
-from streamnb.text.features import FIELDS, Features, extract, field_texts, locate
+from streamnb.text.features import Features, extract
+from streamnb.text.folding import Ints
+from streamnb.text.sketch import Sketches, sketch_all
+
+MAX_CLASS_WEIGHT = 10**9
+"""Counts are 32-bit."""
+
+_SLOT_BYTES = 16
+_TOTALS = 8
+_CONFIRMS, _CONTRADICTS, _REPORTS = 1, 2, 4
+"""The first two bytes of a label's steps hold these flags; the kernels' rows follow."""
+
+
+class Encoded(NamedTuple):
+    """One document or many."""
+
+    features: Features
+    bounds: Ints
+    sketches: Sketches
+
+
+def _encode(documents: Sequence[Document]) -> Encoded:
+    features, bounds = extract(documents)
+    return Encoded(features, bounds, sketch_all(features, bounds))
 
 
 class SpamModel:
     classes = SPAM_CLASSES
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._tables = np.zeros((settings.memory * 2**16 + 1, 4), np.int32)
+        self._slots = np.zeros((settings.memory * 2**20 // _SLOT_BYTES, 4), np.int32)
+        self._totals = np.zeros(_TOTALS, np.int64)
+        self._reports = Reports()
 
     def check(self, document: Document) -> None:
-        pass
+        """It reads any document."""
 
-    def encode(self, document: Document) -> Features:
-        return extract([document])[0]
+    def encode(self, document: Document) -> Encoded:
+        return _encode([document])
 
-    def logits(self, x: Features) -> Logits:
-        return np.array([0.0, _parts(self._tables, x).sum()])
+    def logits(self, x: Encoded) -> Logits:
+        logits: Logits = self._logits(x)[0]
+        return logits
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return np.array([self.logits(self.encode(d)) for d in documents]).reshape(-1, 2)
+        return self._logits(_encode(documents))
 
-    def learn(self, x: Features, label: str, weight: int) -> bytes:
-        y = 1 if label == "spam" else -1
-        loss = min(1.5, max(0.0, 1 - y * self.logits(x)[1] / 3))
-        steps = int(y * 65536 * loss / max(len(x), 1) ** 0.5).to_bytes(4, "little", signed=True)
+    def _logits(self, x: Encoded) -> Logits:
+        scores = kernels.score_all(self._slots, self._totals, x.features, x.bounds)
+        votes = self._reports.votes(x.sketches)
+        return kernels.guard(self._slots, self._totals, x.features, x.bounds, scores, votes)
+
+    def learn(self, x: Encoded, label: str, weight: int) -> bytes:
+        column = SPAM_CLASSES.index(label)
+        if self._totals[column] + weight > MAX_CLASS_WEIGHT:
+            raise InputError(
+                f"the weights of the {label} labels would pass the limit of {MAX_CLASS_WEIGHT:,}"
+            )
+        side = 2 * column - 1
+        score, agreement, rows = kernels.plan(self._slots, self._totals, x.features, side, weight)
+        flags = (0, _CONFIRMS, _CONTRADICTS)[agreement]
+        wrong = score < kernels.REVIEW_FLOOR if side > 0 else score > kernels.REVIEW_CEILING
+        votes = self._reports.votes(x.sketches)[0]
+        if side * votes < 0 or (wrong and not votes):
+            flags |= _REPORTS
+        steps = bytes((flags, 0)) + rows.astype("<i2", copy=False).tobytes()
         self.add(x, label, weight, steps, 1)
         return steps
 
-    def add(self, x: Features, label: str, weight: int, steps: bytes, sign: int) -> None:
-        _add(
-            self._tables,
-            x,
-            int(label == "spam"),
-            sign * weight,
-            sign * int.from_bytes(steps, "little", signed=True),
-        )
+    def add(self, x: Encoded, label: str, weight: int, steps: bytes, sign: int) -> None:
+        column = SPAM_CLASSES.index(label)
+        if len(steps) not in (2, 2 + 4 * len(x.features)):
+            raise DatabaseError("the database is damaged: a label's steps do not fit its document")
+        rows = np.frombuffer(steps, "<i2", offset=2).reshape(-1, 2)
+        kernels.add(self._slots, x.features, column, weight, rows, sign)
+        self._totals[column] += sign * weight
+        self._totals[kernels.LABELS] += sign
+        if steps[0] & (_CONFIRMS | _CONTRADICTS):
+            self._totals[kernels.CONFIRMED if steps[0] & _CONFIRMS else kernels.CONTRADICTED] += sign
+        if steps[0] & _REPORTS:
+            self._reports.add(x.sketches.tobytes(), sign * (2 * column - 1))
 
     def clues(self, document: Document, label: str) -> list[Clue]:
-        x, field, start, end = locate(document)
-        texts = field_texts(document)
-        parts = _parts(self._tables, x) * (1 if label == "spam" else -1)
-        return [
-            Clue(texts[f][s:e], FIELDS[f], p, [(s, e)])
-            for k, f, s, e, p in zip(
-                x.tolist(), field.tolist(), start.tolist(), end.tolist(), parts.tolist(), strict=True
-            )
-            if k & 15 == 0
-        ]
+        clues = clues_from(document, lambda x: kernels.contributions(self._slots, self._totals, x))
+        x = self.encode(document)
+        pull = self.logits(x)[1] - kernels.score_all(self._slots, self._totals, x.features, x.bounds)[0]
+        if pull:
+            reported = f"it is a near-copy of a message reported as {'spam' if pull > 0 else 'ham'}"
+            why = reported if self._reports.votes(x.sketches)[0] else "a passage in it reads as known spam"
+            clues.append(Clue(why, "other", float(pull)))
+        for clue in clues if label == "ham" else ():
+            clue.contribution *= -1
+        return clues
 
     def dump(self) -> NDArray[np.uint8]:
-        return self._tables.copy().view(np.uint8).ravel()
+        return np.concatenate(
+            [self._slots.view(np.uint8).ravel(), self._totals.view(np.uint8), self._reports.dump()]
+        )
 
     def load(self, tables: NDArray[np.uint8]) -> None:
-        self._tables = tables.view(np.int32).reshape(-1, 4)
-
-
-@kernel
-def _parts(t: NDArray[np.int32], x: Features) -> NDArray[np.float64]:
-    out = np.zeros(len(x))
-    norm = 1e-9
-    g = np.zeros(len(x))
-    for i in range(len(x)):
-        s = (x[i] * (len(t) - 1)) >> 32
-        r = 0.0
-        if t[s, 0] + t[s, 1]:
-            r = np.log((t[s, 1] + 0.05) / (t[-1, 1] + 1) * (t[-1, 0] + 1) / (t[s, 0] + 0.05))
-        out[i] = r / len(x)
-        g[i] = (1 + abs(r)) * t[s, 2] / 65536
-        norm += (1 + abs(r)) ** 2
-    return out + 3 * g / np.sqrt(norm)
-
-
-@kernel
-def _add(t: NDArray[np.int32], x: Features, y: int, weight: int, step: int) -> None:
-    t[-1, y] += weight
-    for f in x:
-        s = (f * (len(t) - 1)) >> 32
-        t[s, y] += weight
-        t[s, 2] += step
+        slots, totals, reports = np.split(
+            tables, [self._slots.nbytes, self._slots.nbytes + self._totals.nbytes]
+        )
+        self._slots = slots.view(np.int32).reshape(-1, 4)
+        self._totals = totals.view(np.int64)
+        self._reports = Reports.load(reports)

@@ -31,6 +31,8 @@ _TEXT, _SUBJECT, _FEATURES, _LINKS, _FIELD_COUNT = 0, 1, 7, 8, len(FIELDS)
 _GRAM4_CHARS = 1500
 _SHORT_GRAM_CHARS = 200
 _SHAPE_CHARS = 300
+# Enough to know a trick by, and too little for hidden padding to dilute the rest.
+_HIDDEN_CHARS = 200
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2^64 divided by the golden ratio
 _PLACE_BITS = 20
@@ -66,7 +68,8 @@ def locate(document: Document) -> tuple[Features, Ints, Ints, Ints]:
 def field_texts(d: Document) -> tuple[str, ...]:
     """The text of each of `FIELDS`."""
     columns = _columns(d.features) if d.features else ""
-    return d.text, d.subject, d.sender, d.headers, d.markup, d.attachments, d.hidden, columns, d.links
+    hidden = d.hidden[:_HIDDEN_CHARS]
+    return d.text, d.subject, d.sender, d.headers, d.markup, d.attachments, hidden, columns, d.links
 
 
 def _columns(features: dict[str, FeatureValue]) -> str:
