@@ -169,7 +169,7 @@ def _list(block: Bytes, lines: Lines, bound: int, out: Bytes) -> int:
             n += byte > _SPACE
         out[n], out[n + 1] = _COLON, _SPACE
         n += 2
-        n += _value(block[colon + 1 : stop], out[n : n + bound])
+        n += _value(block[colon + 1 : stop], bound, out[n:])
         n -= out[n - 1] == _SPACE
         out[n] = _NEWLINE
         n += 1
@@ -179,18 +179,23 @@ def _list(block: Bytes, lines: Lines, bound: int, out: Bytes) -> int:
 
 
 @step
-def _value(value: Bytes, out: Bytes) -> int:
-    """Copy as much as fits, with single spaces and without signatures."""
+def _value(value: Bytes, bound: int, out: Bytes) -> int:
+    """Copy up to `bound` bytes, with single spaces and without signatures."""
     n = run = 0
     blank = True
     for byte in value:
         run = (run + 1) * _BASE64[byte]
         if run >= _SIGNATURE_BYTES:
             n -= (run - 1) * (run == _SIGNATURE_BYTES)
+            blank = n == 0 or out[n - 1] == _SPACE
             continue
-        if n == len(out):
+        if n - run >= bound:
             break
         out[np.uint64(n)] = max(byte, _SPACE)
         n += (byte > _SPACE) | (not blank)
         blank = byte <= _SPACE
+    if n > bound:
+        n = bound
+        while n > 0 and out[n] & 0xC0 == 0x80:  # not inside a character of UTF-8
+            n -= 1
     return n

@@ -19,6 +19,7 @@ TEXT_BYTES = 8 * 2**20
 """How much of a mail's text and HTML is read, shared equally between its parts."""
 
 _QUOTED_FROM = re.compile(rb"\n>++From ")
+_LINES = re.compile(rb"(?s:.){1,65536}+.*+")
 
 
 def parse_mail(raw: bytes) -> Document:
@@ -62,7 +63,10 @@ def mail_id(raw: bytes) -> str:
         digest.update(b"".join(value.split()) + b"\n")
     # An mbox quotes lines that start with "From ", and adds an empty line at the end.
     body = b"".join((b"\n", head.stray, memoryview(mail)[start:]))
-    digest.update((_QUOTED_FROM.sub(b"\nFrom ", body) if b">From " in body else body).strip())
+    if b">From " in body:
+        # Piece by piece, because a substitution takes far more memory than its text.
+        body = b"".join(_QUOTED_FROM.sub(b"\nFrom ", piece[0]) for piece in _LINES.finditer(body))
+    digest.update(body.strip())
     return digest.hexdigest()[:24]
 
 

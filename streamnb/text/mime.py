@@ -26,6 +26,7 @@ _NAME = re.compile(rb"""[;\s](?:file)?name(\*\d{1,3})?(\*)?\s*=\s*(?:"([^"]*)|([
 _WRAPPED = re.compile(rb"(base64)|quoted-printable", re.I)
 _BOUNDARY_END = re.compile(rb"(--)?[ \t]*+(?=\n|\Z)")
 _LONGEST_BOUNDARY = 250
+_LISTED_ATTACHMENTS = 200
 _CR = ord("\r")
 
 
@@ -77,7 +78,8 @@ class Parts:
             if bodies is not None:
                 return bodies
         elif kind not in (b"text/plain", b"text/html") or _is_attached(head):
-            self.attachments.append(f"{kind.decode()} {_filename(head)}".rstrip())
+            if len(self.attachments) < _LISTED_ATTACHMENTS:
+                self.attachments.append(f"{kind.decode()} {_filename(head)}".rstrip())
             if kind in (b"message/rfc822", b"message/global"):
                 return self._forwarded(mail, head, start, end, depth)
             # Mail programs show an attached text when there is nothing else.
@@ -101,7 +103,7 @@ class Parts:
             return None
         if kind == b"multipart/alternative":
             # The last alternative is the one preferred, and HTML is preferred to plain text.
-            return max(reversed(children), key=lambda c: (any(b.is_html and b.data for b in c), bool(c)))
+            return max(reversed(children), key=lambda c: max((1 + b.is_html for b in c if b.data), default=0))
         return [body for child in children for body in child]
 
     def _forwarded(self, mail: bytes, head: Head, start: int, end: int, depth: int) -> list[Body]:
@@ -178,15 +180,19 @@ def _sections(mail: bytes, boundary: bytes, start: int, end: int) -> Iterator[tu
     first = -1
     at = mail.find(marker, max(start - 1, 0), end)
     while at >= 0:
-        at += len(marker)
-        # Anything else after it makes it another boundary that starts like this one.
-        if rest := _BOUNDARY_END.match(mail, at, end):
-            if first >= 0:
-                yield first, max(first, at - len(marker))
-            if rest[1]:
-                return
-            first = min(rest.end() + 1, end)
-        at = mail.find(marker, at, end)
+        rest = _BOUNDARY_END.match(mail, at + len(marker), end)
+        if rest is None:
+            # Another boundary starts like this one. A pattern is slow to compile, but skips them all.
+            rest = re.compile(re.escape(marker) + _BOUNDARY_END.pattern).search(mail, at, end)
+            if rest is None:
+                break
+            at = rest.start()
+        if first >= 0:
+            yield first, max(first, at)
+        if rest[1]:
+            return
+        first = min(rest.end() + 1, end)
+        at = mail.find(marker, rest.end(), end)
     if first >= 0:
         yield first, end
 

@@ -132,7 +132,8 @@ class SpamdServer:
             with suppress(OSError):  # The client has gone or stalls, and keeps its own copy of the mail.
                 reply = self._reply(connection)
                 deadline = time.monotonic() + self._timeout
-                for piece in map(memoryview, reply):
+                for part in reply:
+                    piece = memoryview(part)
                     while piece:
                         piece = piece[self._in_time(connection, deadline, connection.send, piece) :]
                 connection.shutdown(socket.SHUT_WR)

@@ -37,10 +37,10 @@ def lay_out(text: Bytes, tags: Ints, looks: Ints, background: int) -> tuple[Byte
     hidden = np.empty(len(text) + len(tags) + 1, np.uint8)
     stack = np.zeros((min(len(tags), _DEEPEST) + 1, COLUMNS), np.int32)
     stack[0, FONT], stack[0, BACKGROUND] = 16 * FONT_UNIT, background
-    top = start = n_seen = n_hidden = np.int64(0)
+    top = start = n_seen = n_hidden = len(tags) * 0  # a literal would be a type to compile for
     parted = True  # whether the hidden text so far ends in a break
     for t in range(len(tags) + 1):
-        end = np.int64(tags[t, 0]) if t < len(tags) else len(text)
+        end = tags[t, 0] if t < len(tags) else len(text)
         if end > start and _is_hidden(stack, top):
             hidden[n_hidden] = _SPACE
             n_hidden = _copy(text, start, end, hidden, n_hidden + parted)

@@ -1,6 +1,7 @@
 """Cut HTML into text and tags, by the rules of the HTML standard's tokenizer, in one compiled pass."""
 
 from html.entities import html5
+from string import hexdigits
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,7 @@ _STYLE, _SCRIPT, _TITLE = _key("style"), _key("script"), _key("title")
 _LOOKS = tuple(map(_key, ("style", "class", "id", "hidden", "color", "bgcolor", "text", "background")))
 _LINKS = tuple(map(_key, ("href", "src", "action", "background")))
 _ENTITIES = np.array(sorted((_key(name), ord(text[0])) for name, text in html5.items()))
+_DIGITS = np.array([int(char, 16) if char in hexdigits else 16 for char in map(chr, range(256))])
 _WINDOWS = np.array([ord(char) for char in bytes(range(0x80, 0xA0)).decode("cp1252", "replace")])
 
 
@@ -59,8 +61,8 @@ def tokenize(html: Bytes) -> tuple[Bytes, Ints, Bytes]:
     sheet = np.empty(min(size, _SHEET_BYTES) + 1, np.uint8)
     keys, numbers = np.zeros(_SLOTS, np.int64), np.empty(_SLOTS, np.int32)
     distinct[0] = ord("\n")  # number 0 is a tag without a name
-    i = written = count = marked = linked = styled = np.int64(0)
-    listed = known = np.int64(1)
+    i = written = count = marked = linked = styled = size - size  # a literal would be a type to compile for
+    listed = known = 1 + i
     while i < size:
         byte = html[np.uint64(i)]
         if byte == _AMP:
@@ -101,7 +103,7 @@ def tokenize(html: Bytes) -> tuple[Bytes, Ints, Bytes]:
                 styled = _copy_spaced(html, first, min(i, first + _SHEET_BYTES - styled), sheet, styled)
     distinct[listed - 1] = markup[marked] = links[linked] = 0
     lists = np.empty(listed + marked + linked + styled + 2, np.uint8)
-    n = np.int64(0)
+    n = 0
     for source, length in ((distinct, listed), (markup, marked + 1), (links, linked + 1), (sheet, styled)):
         for j in range(length):
             lists[np.uint64(n + j)] = source[np.uint64(j)]
@@ -261,22 +263,22 @@ def _raw_end(html: Bytes, start: int, name: int) -> int:
 @kernel
 def _entity(html: Bytes, start: int, out: Bytes, n: int) -> tuple[int, int]:
     """Append the character that the `&` at `start` stands for. Returns the new places in both."""
-    code, end, i = np.int64(_AMP), start + 1, start + 1
+    code, end, i = _AMP, start + 1, start + 1
     if i + 1 < len(html) and html[i] == ord("#"):
         base = 16 if html[i + 1] | 32 == ord("x") else 10
         i += 1 + (base == 16)
         number = 0
         while i < len(html):
-            digit = np.int64(html[i]) - 48 if html[i] <= ord("9") else np.int64(html[i] | 32) - 87
-            if not 0 <= digit < base or (digit < 10 and html[i] > ord("9")):
+            digit = _DIGITS[html[i]]
+            if digit >= base:
                 break
             number = min(number * base + digit, 0x110000)
             i += 1
-            code, end = np.int64(number), i + (i < len(html) and html[i] == ord(";"))
+            code, end = number, i + (i < len(html) and html[i] == ord(";"))
         if 0x80 <= code < 0xA0:
             code = _WINDOWS[code - 0x80]
         elif code == 0 or code > 0x10FFFF or 0xD800 <= code < 0xE000:
-            code = np.int64(0xFFFD)
+            code = 0xFFFD
     else:
         # The longest name wins, and some old ones need no semicolon.
         key = 0

@@ -1,0 +1,108 @@
+"""What is seen and what is hidden in HTML."""
+
+import pytest
+
+from streamnb.text.mail import parse_mail
+from tests.mail.mails import html
+
+
+def read(source):
+    return parse_mail(html(source))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '<div style="DISPLAY : none !important; display:block">{}</div>',
+        '<div style="display:/**/n&#111;ne"><p style="display:block">{}</p></div>',
+        "<span style=visibility:hidden>{}</span>",
+        '<span style="font-size:0">{}</span>',
+        '<span style="font: bold 1px/2 Arial"><b style="font-size:120%">{}</b></span>',
+        '<span style="font-size:.01em">{}</span>',
+        '<span style="opacity:0.0">{}</span>',
+        '<div style="max-height:0;overflow:hidden">{}</div>',
+        '<div style="position:absolute;left:-9999px">{}</div>',
+        "<p hidden>{}</p>",
+        "<font color=FFFFFF>{}</font>",
+        '<font color="white"><i>{}</i></font>',
+        '<span style="color:rgb(254, 254, 250)">{}</span>',
+        '<span style="color:rgba(0,0,0,0)">{}</span>',
+        '<span style="color:transparent">{}</span>',
+        '<table bgcolor="#123456"><tr><td><font color="#123457">{}</table>',
+        '<div style="background:#000">{}</div>',
+        '<style><!-- b, .x {{display:none}} --></style><p class="y X">{}</p>',
+        "<style>/* a */ p#x {{font-size:0px}}</style><p id=x>{}</p>",
+        "<style>u {{color:#fff}}</style><u>{}</u>",
+        "<ul><li hidden>{}<li></ul>",
+    ],
+)
+def test_hidden_text(source):
+    document = read(f"<p>before</p>{source.format('the padding')}<p>after")
+    assert (document.text, document.hidden) == ("before\nafter", "the padding")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<body bgcolor=black text=white>{}",
+        '<table><tr><td style="background-color:navy"><font color=white>{}',
+        '<table background="sky.gif"><tr><td><font color=white>{}',
+        '<div style="background:#fff url(a.png);color:#fff">{}',
+        '<div style="background:darkgreen;color:white">{}',
+        '<div style="font-size:0"><div style="font-size:14px">{}',
+        '<div style="visibility:hidden"><b style="visibility:visible">{}',
+        '<font color=white><a href="http://a.example">{}',
+        '<div style="border-color:#fff;x-display:none;height:0">{}',
+        "<div color=white bgcolor=black>{}",
+        "<style>@media print {{.x {{display:none}}}}</style><p class=x>{}",
+        "<style>div td {{background:red}}</style><div><table><td style=color:#fff>{}",
+        '<style>.x {{display:none}}</style><p class=x style="display:block">{}',
+        "<p hidden><p>{}",
+        "<table><tr><td hidden><td>{}",
+        "<img hidden>{}",
+        "<!-->{}<!-- -->",
+        "<!-- a > b --!>{}",
+        '<p title="a > b <!--">{}',
+        "<title>a <!-- b</title><script>if (a<b) '</p>'</script >{}",
+        "</html>{}",
+    ],
+)
+def test_visible_text(source):
+    document = read(source.format("the offer"))
+    assert (document.text, document.hidden) == ("the offer", "")
+
+
+def test_tags_and_hidden_letters_do_not_split_a_word():
+    document = read('p<b>r</b><!-- x -->i<span style="font-size:0">qq</span>ze<br>now<table><td>a<td>b')
+    assert (document.text, document.hidden) == ("prize\nnow\na b", "qq")
+
+
+def test_entities():
+    source = (
+        "&#112;&#x72ize &amp;lt; &euro;5&nbsp;&copy2 &#150; &#0;&#xD800;&#" + "9" * 5000 + "; a&b &no; 1 < 2"
+    )
+    assert read(source).text == "prize &lt; €5 ©2 – \ufffd\ufffd\ufffd a&b &no; 1 < 2"
+
+
+def test_link_hosts():
+    document = read(
+        '<a href="HTTP://bank.example@Evil.example:81/a?b">x</a><img src=//cdn.example/p.gif>'
+        '<a href=" &#104;ttps://evil.example/2"><a href="http://%77in.example?a@b">'
+        '<form action="mailto:a@box.example"><a href="/here"><img src="cid:a@b"><a href="ht\ntp://cut.example">'
+    )
+    assert document.links == "evil.example cdn.example win.example box.example cut.example"
+
+
+def test_markup_is_the_start_tags_in_order():
+    document = read('<title>Hi</title><font\n  size=7 color="red">a</font><br/>')
+    assert document.markup == 'title Hi font size=7 color="red" br/'
+
+
+def test_padding_of_any_length_leaves_the_text_alone():
+    padding = f'<div style="display:none">{"meeting agenda " * 5000}</div><!--{"x" * 100_000}-->'
+    assert read(f"{padding}win a prize{padding}").text == "win a prize"
+
+
+def test_more_distinct_tags_than_are_told_apart():
+    source = "".join(f"<t{n} class=c{n}></t{n}>" for n in range(5000))
+    assert read(f"<p>one{source}<p>two").text == "one\ntwo"
