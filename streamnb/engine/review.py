@@ -18,7 +18,7 @@ from streamnb.storage.recent import Sighting
 from streamnb.storage.review import ReviewQueries
 from streamnb.storage.tables import Tables
 from streamnb.text.document import Document
-from streamnb.text.sketch import likeness, runs, sketch
+from streamnb.text.sketch import gist, likeness, sketch
 
 MAX_ITEMS = 200
 CANDIDATES = 2000
@@ -48,6 +48,7 @@ class QueueItem(msgspec.Struct):
 
     id: str
     time: datetime
+    subject: str
     excerpt: str
     audit: bool
     verdict: Verdict
@@ -139,15 +140,19 @@ def _document(sighting: Sighting) -> Document:
     return cast(Document, sighting.document)  # the queries leave out those without one
 
 
+def _excerpt(document: Document) -> str:
+    return msgspec.structs.replace(document, subject="").excerpt()
+
+
 def _items(engine: Engine, groups: Sequence[Sequence[Sighting]]) -> list[QueueItem]:
     verdicts = engine.score([Message(group[0].id, _document(group[0])) for group in groups])
-    return [
-        QueueItem(
-            *(first.id, moment(first.time), _document(first).excerpt(), first.audit, verdict),
-            copies=[Copy(copy.id, _document(copy).excerpt()) for copy in copies[:MAX_COPIES]],
-        )
-        for (first, *copies), verdict in zip(groups, verdicts, strict=True)
-    ]
+    items = []
+    for (first, *others), verdict in zip(groups, verdicts, strict=True):
+        document = _document(first)
+        copies = [Copy(other.id, _excerpt(_document(other))) for other in others[:MAX_COPIES]]
+        time, excerpt = moment(first.time), _excerpt(document)
+        items.append(QueueItem(first.id, time, document.subject, excerpt, first.audit, verdict, copies))
+    return items
 
 
 def _fold(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
@@ -167,12 +172,12 @@ def _fold(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
         group = [sightings[first]]
         shares = likeness(sketches[first], joined)
         others = np.flatnonzero(free & (shares >= np.where(compared < _MAX_COMPARISONS, _MAYBE_ALIKE, 1)))
-        own = runs(document) if len(others) else set()
+        own = gist(document) if len(others) else set()
         compared[others] += 1
         for other in others.tolist():
             # Rows of a table that differ in one column may well differ in their label.
             if documents[other].features == document.features and (
-                shares[other] == 1 or _overlap(own, runs(documents[other])) >= _ALIKE
+                shares[other] == 1 or _overlap(own, gist(documents[other])) >= _ALIKE
             ):
                 free[other] = False
                 group.append(sightings[other])
@@ -180,9 +185,9 @@ def _fold(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     return groups
 
 
-def _overlap(one: set[bytes], other: set[bytes]) -> float:
+def _overlap(one: set[int], other: set[int]) -> float:
     shared = len(one & other)
-    return shared / (len(one) + len(other) - shared)
+    return shared / max(len(one) + len(other) - shared, 1)
 
 
 def message(engine: Engine, id: str, teachers: bool) -> MessageView | None:

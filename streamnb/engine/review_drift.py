@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 # This is all of river.drift.ADWIN's work. Importing that package loads SciPy, which would take seconds
 # of the interpreter away from scoring.
@@ -31,24 +32,29 @@ class Alarm(msgspec.Struct):
     source: str | None
 
 
-def last_change(values: Sequence[int]) -> int | None:
-    """Where the stretch begins that ADWIN takes for the present state, if that is not the whole series."""
+def last_rise(values: Sequence[int]) -> tuple[int, float, float] | None:
+    """If the last change that ADWIN sees is a rise: its place, and the mean before and after."""
     window = AdaptiveWindowing(delta=0.002, clock=32, max_buckets=5, min_window_length=5, grace_period=10)
     for value in values:
         window.update(value)
-    return len(values) - int(window.get_width()) or None
+    kept = int(window.get_width())
+    if kept == len(values):
+        return None
+    first = max(len(values) - kept - max(kept, _MIN_VALUES), 0)
+    stretch = np.array(values[first:])
+    if stretch[-kept:].mean() <= stretch[:-kept].mean():
+        return None
+    # ADWIN drops no more than it must, so its window begins early. The running sum turns at the change.
+    turn = int(np.cumsum(stretch - stretch.mean())[:-1].argmin()) + 1
+    return first + turn, float(stretch[:turn].mean()), float(stretch[turn:].mean())
 
 
 def alarms(queries: ReviewQueries, checked: Sequence[Checked]) -> list[Alarm]:
     found = []
     for signal, source, values, time_at in _series(queries, checked):
-        start = last_change(values) if len(values) >= _MIN_VALUES else None
-        if start is not None:
-            later = values[start:]
-            earlier = values[max(start - max(len(later), _MIN_VALUES), 0) : start]
-            before, after = sum(earlier) / len(earlier), sum(later) / len(later)
-            if after > before:
-                found.append(Alarm(signal, moment(time_at(start)), before, after, source))
+        if len(values) >= _MIN_VALUES and (rise := last_rise(values)):
+            place, before, after = rise
+            found.append(Alarm(signal, moment(time_at(place)), before, after, source))
     return found
 
 

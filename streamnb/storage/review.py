@@ -59,6 +59,16 @@ class ReviewQueries:
                    FROM ledger INDEXED BY ledger_by_source GROUP BY source"""
         return map(SourceCounts._make, self._execute(query))
 
+    def sampled_labels(self, size: int) -> list[tuple[str, str, bytes]]:
+        """The source, label and sketch of the last `size` rows and about as many others, in log order."""
+        # Positions are scrambled, so that sources that take turns are all sampled.
+        query = """SELECT source, label, sketch FROM ledger WHERE position IN (
+                       SELECT position FROM ledger INDEXED BY ledger_by_id
+                       WHERE position > (SELECT max(position) FROM ledger) - :size
+                          OR position * 40503 % 65536 < 65536 * :size / (SELECT count(*) FROM ledger))
+                   ORDER BY position"""
+        return self._execute(query, {"size": size}).fetchall()
+
     def disagreements(self, last: int) -> list[tuple[str, int, bool]]:
         """The source and time of the last labels, and whether each disagreed with the model, in order."""
         query = """SELECT source, time, belief < 0.5 FROM ledger

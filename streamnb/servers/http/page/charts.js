@@ -2,7 +2,7 @@
 
 import { clock, svg } from "./dom.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [540, 190, 46, 536, 8, 166];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [540, 164, 46, 536, 8, 140];
 
 /** A round number at or above the largest value, which halves well. */
 function ceiling(largest) {

@@ -114,7 +114,7 @@ export function messageCards(item, view, multiclass, on) {
     el("div.column.why", {},
       el("section.card", {}, odds(view.verdict, multiclass)),
       el("section.card", {}, el("h2", {}, "Strongest clues"), clueList(clues, multiclass)),
-      el("section.card", {}, el("h2", {}, "Labelled messages like it"), el("div", { id: "teachers" })),
+      el("section.card", {}, el("h2", {}, "Labelled messages like it"), el("div", { id: "teachers" }, el("p.quiet", {}, "Looking…"))),
     ),
   ];
 }

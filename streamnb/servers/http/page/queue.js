@@ -161,7 +161,7 @@ function row(item) {
       item.audit && el("span.tag.for", {}, "audit"),
       item.copies.length > 0 && el("span.tag", { title: "With its near-copies" }, `×${item.copies.length + 1}`),
       ago(item.time)),
-    el("span.excerpt", {}, quoted(item.excerpt || item.id))));
+    el("span.excerpt", {}, item.subject && el("b", {}, quoted(item.subject), " "), quoted(item.excerpt || item.id))));
 }
 
 function emptyDesk() {

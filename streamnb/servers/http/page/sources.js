@@ -10,18 +10,22 @@ const getPreview = latest(post);
 let target = null;
 let previewed = null; // the request whose preview is on show: nothing else can be confirmed
 
-function row({ source, labels, standing, auto, judged, disagreed, stands_out: standsOut, last }) {
-  const disagreement = [
-    meter(disagreed / judged, standsOut ? "spam" : "for"),
-    el("span.number", {}, percent(disagreed / judged)),
-    el("span.quiet", {}, `${number(disagreed)} of ${number(judged)}`),
-  ];
+function share(count, of, kind) {
+  if (!of) return el("span.quiet", {}, "nothing to compare with");
+  return el("span.share", {},
+    meter(count / of, kind),
+    el("span.number", {}, percent(count / of)),
+    el("span.quiet", {}, `${number(count)} of ${number(of)}`));
+}
+
+function row({ source, labels, standing, auto, last, stands_out: standsOut, ...counts }) {
   return el("tr", {},
     el("th", { scope: "row" }, quoted(source), " ",
       standsOut && el("span.tag.spam", {}, "stands out"), auto === labels && el("span.tag", {}, "auto")),
     el("td.number", {}, number(labels)),
     el("td.number", {}, number(standing)),
-    el("td", {}, judged ? el("span.share", {}, disagreement) : el("span.quiet", {}, "taught before the model was ready")),
+    el("td", {}, share(counts.contradicted, counts.compared, standsOut ? "spam" : "for")),
+    el("td", {}, share(counts.disagreed, counts.judged, "for")),
     el("td.quiet", {}, ago(last)),
     el("td.number", {}, el("button", { click: () => begin(source) }, "Revoke…")));
 }
