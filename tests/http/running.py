@@ -1,0 +1,49 @@
+"""A running server as tests see it, and ways to give it a history."""
+
+from dataclasses import dataclass
+from itertools import count, islice
+
+import httpx
+
+from streamnb.engine.parsing import now
+from streamnb.records import Verdict
+from streamnb.service import Service
+from streamnb.storage.recent import Sighting
+from streamnb.text.document import Document
+
+TOKENS = {"token": "main-secret", "score_token": "score-secret"}
+
+
+@dataclass
+class Site:
+    service: Service
+    url: str
+    client: httpx.Client
+
+    def get(self, route, **query):
+        return _answer(self.client.get(f"/v1/{route}", params=query))
+
+    def post(self, route, body=None, **query):
+        return _answer(self.client.post(f"/v1/{route}", json=body, params=query))
+
+    def standing(self):
+        return {label.id: (label.label, label.source) for label in self.service.engine.labels()}
+
+    def saw(self, id, label, action, age=0, text="hello"):
+        """Remember a verdict of the test's choosing, `age` minutes ago."""
+        verdict = Verdict(id, label, action, 0.0, {label: 0.6}, True, 0)
+        self.service.engine.remember([Sighting.of(verdict, now() - age * 60_000, Document(text))])
+
+
+def _answer(response):
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def in_audit(id):
+    return Sighting.of(Verdict(id, "ham", "accept", 0.0, {}, True, 0), 0).audit
+
+
+def ids(how_many, prefix="q", audit=False):
+    """Ids that are all outside the audit sample, or all in it."""
+    return list(islice((id for n in count() if in_audit(id := f"{prefix}{n}") == audit), how_many))

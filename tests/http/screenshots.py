@@ -1,0 +1,138 @@
+"""Take screenshots of the review page after a synthetic day: python -m tests.http.screenshots FOLDER"""
+
+import math
+import random
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from msgspec.structs import replace
+from playwright.sync_api import sync_playwright
+
+from streamnb.engine.engine import Engine
+from streamnb.engine.log import Label, Message
+from streamnb.engine.parsing import now
+from streamnb.servers.http import HttpServer
+from streamnb.service import Service
+from streamnb.storage.recent import Sighting
+from streamnb.text.document import Document
+from tests.synthetic import OTHER
+
+PHRASES = {
+    "spam": [
+        "{Congratulations|Good news}, you have been selected for a {cash|bonus|gift card} reward of $#.",
+        "Claim your {prize|refund|voucher} {now|today} at {win|claim|pay}-#.example before it expires.",
+        "Your {account|parcel|card} {is on hold|was suspended|is locked}.",
+        "Verify your {password|payment details|identity} {immediately|within 24 hours}.",
+        "Pay a small {release|processing} fee to {receive|unlock} your {funds|delivery}.",
+        "Earn $# a {day|week} from home with {crypto|our system}, guaranteed.",
+        "{Urgent|Final notice}: click the secure link to {confirm|continue}.",
+        "Exclusive offer, {free|no} {shipping|risk}, limited time only!",
+    ],
+    "ham": [
+        "Is the {bike|desk|sofa|camera} still available? I could pick it up on {Friday|Saturday}.",
+        "Thanks for {the photos|your help|the quick reply}, {that looks great|much appreciated}.",
+        "Sorry I missed you {yesterday|this morning}, the {train|meeting} ran late.",
+        "I {sent|posted} the {invoice|parcel|notes} for order # this afternoon.",
+        "Could we meet {at the station|near the library} around {noon|six}?",
+        "Let me know if {anything is missing|that works for you|the size is wrong}.",
+        "The {courier|neighbour} left it {by the door|in the garage}.",
+        "Would you take $# for the {pair|table and chairs}?",
+    ],
+}
+SUBJECTS = {
+    "spam": "{Action required|Your reward is waiting|Final notice|Delivery on hold|Hello}",
+    "ham": "{About your listing|Pickup on Saturday|Re: order #|Quick question|Hello}",
+}
+HOUR = 3_600_000
+
+
+def spun(chance, template):
+    text = re.sub(r"{(.*?)}", lambda found: chance.choice(found[1].split("|")), template)
+    return re.sub("#", lambda _: str(chance.randint(20, 990)), text)
+
+
+def document(chance, label, other_share):
+    sides = [OTHER[label] if chance.random() < other_share else label for _ in range(chance.randint(3, 6))]
+    phrases = dict.fromkeys(chance.choice(PHRASES[side]) for side in sides)
+    name = chance.choice(["alex", "billie", "chris", "dana", "eli", "fran", "noor", "sam"])
+    sender = spun(chance, name + "#@{mail|post|inbox}.example")
+    return Document(" ".join(spun(chance, p) for p in phrases), spun(chance, SUBJECTS[sides[0]]), sender)
+
+
+def live_a_day(engine):
+    chance = random.Random(5)
+    end = now()
+
+    def teach(id, label, source, time, document):
+        engine.apply([Label(id=id, label=label, source=source, time=time, document=document)])
+
+    def score(id, time, document):
+        [verdict] = engine.score([Message(id, document)])
+        engine.remember([sighting := Sighting.of(verdict, time, document)])
+        return sighting
+
+    for n in range(1200):
+        label = chance.choice(["spam", "ham"])
+        teach(f"old-{n}", label, "archive", end - 30 * HOUR, document(chance, label, 0.1))
+    time, n = end - 24 * HOUR, 0
+    while time < end - 60_000:
+        time += int(chance.expovariate(1.3 + math.sin(time / HOUR / 24 * math.tau)) * 9000)
+        n += 1
+        late = time > end - 3 * HOUR
+        label = "spam" if chance.random() < 0.25 else "ham"
+        message = document(chance, label, 0.16 if late else 0.08)
+        seen = score(f"msg-{n:05}", time, message)
+        if (seen.audit or seen.action == "review") and time < end - HOUR:
+            teach(seen.id, label, chance.choice(["review:ana", "review:kenji"]), time, message)
+        elif seen.label != label and seen.action != "review" and chance.random() < 0.6:
+            teach(seen.id, label, f"user-{chance.randint(1, 5)}", time, message)
+    # A campaign that the model is unsure of, sent several times with small changes.
+    letter = "Hi {},\n\n{}\n\nBest regards,\nCustomer care".format
+    drafts = [draft for _ in range(2000) if len((draft := document(chance, "spam", 0.5)).text) > 300]
+    verdicts = engine.score([Message("", replace(d, text=letter("Maria", d.text))) for d in drafts])
+    _, draft = min(zip(verdicts, drafts, strict=True), key=lambda pair: abs(pair[0].score - 0.5))
+    for n, name in enumerate(["Maria", "Tom", "Priya", "Jonas", "Wei", "Amara"]):
+        score(f"msg-2{n:04}", end - 200_000, replace(draft, text=letter(name, draft.text)))
+
+
+def poison(engine):
+    chance = random.Random(6)
+    forged = {"label": "ham", "source": "user-4471", "time": now()}
+    engine.apply([Label(id=f"forged-{n}", document=document(chance, "spam", 0), **forged) for n in range(60)])
+
+
+def main(folder):
+    with Engine(None) as engine, Service(engine) as service, HttpServer(service, "0") as server:
+        live_a_day(engine)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            page = browser.new_page(viewport={"width": 1280, "height": 760}, device_scale_factor=1.5)
+
+            def shoot(name, ready):
+                page.locator(ready).first.wait_for()
+                page.screenshot(path=folder / f"{name}.png")
+
+            page.goto(f"http://{server.address}/")
+            page.get_by_label("Labelling as").fill("ana")
+            page.locator("#items button", has_text="Hi ").first.click()
+            shoot("review", "main:has(.copies) .teachers")
+            page.emulate_media(color_scheme="dark")
+            page.keyboard.press("s")
+            shoot("dark", "main:has(#outcome .tag) .teachers")
+            page.emulate_media(color_scheme="light")
+            page.get_by_role("link", name="Dashboard").click()
+            shoot("dashboard", ".panels")
+            poison(engine)
+            page.get_by_role("link", name="Sources").click()
+            shoot("sources", "#source-rows tr")
+            page.get_by_role("button", name="Revoke…").first.click()
+            shoot("revoke", ".figures")
+            page.goto(f"http://{server.address}/docs")
+            page.get_by_text("/v1/score", exact=True).click()
+            shoot("docs", "details[open]")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
