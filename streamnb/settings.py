@@ -37,7 +37,7 @@ class Settings:
 
     accept_below: float = 0.2
     """A message is accepted when its probability of spam is under this."""
-    reject_above: float = 0.95
+    reject_above: float = 0.99
     """A message is rejected when its probability of spam is over this."""
     base_rate: float | None = None
     """The live share of spam, where it differs from the share among the labels."""

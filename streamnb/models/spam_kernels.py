@@ -25,39 +25,53 @@ LABELS, CONFIRMED, CONTRADICTED = range(2, 5)
 MARGIN_UNIT = 2.0**13
 WEAR_UNIT = 2.0**7
 
-SMOOTHING = 0.14
+SMOOTHING = 0.17
 """Far below Laplace's 1: a word that was seen once, in spam, is already good evidence."""
-STRETCH = 0.78
-"""Bends a share in -1..1 towards a log-ratio, but keeps it under 4.6 so that no feature decides alone."""
-BAYES_WEIGHT = 0.46
+STRETCH = 0.8
+"""Bends a share in -1..1 towards a log-ratio, but keeps it under 5 so that no feature decides alone."""
+BAYES_WEIGHT = 0.37
 EVIDENCE_BOOST = 0.5
 """How much more of a step goes to the features that the counts find telling."""
-BAYES_IN_LOSS = 0.5
-"""The margin makes up for half of what the counts miss, so that each stays a check on the other."""
-TARGET_MARGIN = 0.77
-MAX_LOSS = 1.65
-WEAR_DAMPING = 0.29
-COUNT_DAMPING = 0.018
+BAYES_IN_LOSS = 0.4
+"""The margin may lean on only this share of the counts' part, so that each stays a check on the other."""
+TARGET_MARGIN = 0.7
+MAX_LOSS = 2.1
+"""A label steps until its message has the target margin, but by no more than this."""
+WEAR_DAMPING = 0.5
+COUNT_DAMPING = 0.016
+"""Features that have often been stepped or seen take less of a step, and rare ones more."""
 SURE = 0.6
-NOISE_DAMPING = 3.5
+"""A sum of both parts beyond this is a sure verdict."""
+NOISE_DAMPING = 4.5
 """At full noise a step is at most 1 / (1 + this) of its usual limit."""
-NOISE_BAYES = 0.2
+NOISE_BAYES = 0.25
+"""At full noise the counts, which wrong labels hurt least, weigh this much more."""
 FULL_NOISE = 0.04
 NOISE_PRIOR_LABELS = 50
-SCALE = 4.8
-"""Turns the sum of both parts into log-odds."""
+"""Keeps the first few contradictions from passing for noise."""
+SCALE = 6.5
+"""Turns the sum of both parts into log-odds. It is fixed: fitted to labels, it would learn their bias."""
 
-PASSAGE_COST = 0.3
+SCARCE_FROM = 1.4
+"""Ham is scarce once the root of the ratio of spam to ham passes this: at about two to one."""
+SCARCE_SMOOTHING = 2.0
+"""With few ham labels, most ordinary words have been seen in spam alone: smooth them more."""
+SCARCE_CAUTION = 0.7
+"""And shrink scores on the side of spam: to a half at fifty to one."""
+CAUTION_FROM_HAM = 10
+"""With less, the model is not ready and rejects nothing anyway."""
+
+PASSAGE_COST = 0.5
 """What each word and pair must outweigh to extend a passage of spam."""
-PASSAGE_STRENGTH = 6.0
+PASSAGE_STRENGTH = 13.0
 PASSAGE_MIN_PAIRS = 80
 """A shorter text has no room for padding, and is judged whole."""
-REVIEW_FLOOR, REVIEW_CEILING = -1.2, 2.6
+REVIEW_FLOOR, REVIEW_CEILING = -1.2, 4.2
 """Log-odds just inside the default thresholds."""
 
 KIND_WEIGHTS = np.ones(16)
-KIND_WEIGHTS[[f.GRAM2, f.GRAM3, f.SHAPE]] = 0.35, 0.45, 0.8  # many, and much alike
-KIND_WEIGHTS[[f.WORD, f.EDGE, f.SUBJECT, f.HEADER]] = 1.5, 1.4, 1.6, 3.4
+KIND_WEIGHTS[[f.GRAM2, f.GRAM3]] = 0.3, 0.45  # many, and much alike
+KIND_WEIGHTS[[f.WORD, f.PAIR, f.EDGE, f.SUBJECT, f.HEADER]] = 1.8, 1.2, 1.4, 1.4, 3.8
 
 
 @step
@@ -81,6 +95,24 @@ def _balance(totals: Ints) -> float:
     return math.sqrt((totals[HAM] + 1) / (totals[SPAM] + 1))
 
 
+@step
+def _smoothing(down: float) -> float:
+    return SMOOTHING * (1 + SCARCE_SMOOTHING * max(0.0, down - SCARCE_FROM))
+
+
+@step
+def _evidence(spam: float, ham: float, smoothing: float) -> float:
+    lead, whole = spam - ham, spam + ham + smoothing
+    return lead * whole / (whole * whole - STRETCH * lead * lead)
+
+
+@step
+def _scale(totals: Ints, lead: float) -> float:
+    if lead <= 0 or totals[HAM] < CAUTION_FROM_HAM:
+        return SCALE
+    return SCALE / (1 + SCARCE_CAUTION * max(0.0, math.sqrt(1 / _balance(totals)) - math.sqrt(SCARCE_FROM)))
+
+
 @kernel
 def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[float, float, float, float]:
     """Fill `work` with each feature's weighted evidence, its size and its margin.
@@ -97,13 +129,12 @@ def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[flo
     for feature in x:
         counts[feature & f.KIND] += 1
     # A kind with few features would drown among the others.
-    weights = KIND_WEIGHTS / np.sqrt(np.sqrt(np.sqrt(counts)))
+    weights = KIND_WEIGHTS / np.sqrt(np.sqrt(counts))
     up = _balance(totals)
     down = 1 / up
+    smoothing = _smoothing(down)
     for i in range(n):
-        spam, ham = evidence[i] * up, sizes[i] * down
-        lead, whole = spam - ham, spam + ham + SMOOTHING
-        evidence[i] = lead * whole / (whole * whole - STRETCH * lead * lead)
+        evidence[i] = _evidence(evidence[i] * up, sizes[i] * down, smoothing)
     total_weight = total_evidence = square = margin = 0.0
     for i in range(n):
         weight = weights[x[i] & f.KIND]
@@ -125,7 +156,7 @@ def score_all(slots: Slots, totals: Ints, features: f.Features, bounds: Ints) ->
     work = np.empty((3, np.diff(bounds).max() if len(scores) else 0))
     for d in range(len(scores)):
         bayes, margin, _, _ = _weigh(slots, totals, features[bounds[d] : bounds[d + 1]], work)
-        scores[d] = SCALE * (bayes + margin)
+        scores[d] = _scale(totals, bayes + margin) * (bayes + margin)
     return scores
 
 
@@ -133,10 +164,11 @@ def score_all(slots: Slots, totals: Ints, features: f.Features, bounds: Ints) ->
 def contributions(slots: Slots, totals: Ints, x: f.Features) -> Floats:
     """Each feature's part of the score."""
     work = np.empty((3, len(x)))
-    _, _, per_evidence, per_margin = _weigh(slots, totals, x, work)
+    bayes, margin, per_evidence, per_margin = _weigh(slots, totals, x, work)
+    scale = _scale(totals, bayes + margin)
     parts = np.empty(len(x))
     for i in range(len(x)):
-        parts[i] = SCALE * (work[0, i] * per_evidence + work[1, i] * work[2, i] * per_margin)
+        parts[i] = scale * (work[0, i] * per_evidence + work[1, i] * work[2, i] * per_margin)
     return parts
 
 
@@ -169,7 +201,7 @@ def plan(slots: Slots, totals: Ints, x: f.Features, side: int, weight: int) -> t
             felt = per_size * sizes[i]
             steps[i, 0] = max(-32767.0, min(np.rint(per_share * shares[i]), 32767.0))
             steps[i, 1] = min(np.rint(WEAR_UNIT * n * felt * felt), 32767.0)
-    return SCALE * (bayes + margin), agreement, steps
+    return _scale(totals, bayes + margin) * (bayes + margin), agreement, steps
 
 
 @kernel
@@ -187,13 +219,14 @@ def holds_passage(slots: Slots, totals: Ints, x: f.Features) -> bool:
     """Whether a long text has a run of words and pairs that reads as spam, whatever surrounds it."""
     up = _balance(totals)
     down = 1 / up
+    smoothing = _smoothing(down)
     pairs = 0
     run = best = 0.0
     for feature in x:
         if feature & f.KIND <= f.PAIR:
             slot = _slot(slots, feature)
-            spam, ham = slots[slot, SPAM] * up, slots[slot, HAM] * down
-            run = max(0.0, run + (spam - ham) / (spam + ham + SMOOTHING) - PASSAGE_COST)
+            evidence = _evidence(slots[slot, SPAM] * up, slots[slot, HAM] * down, smoothing)
+            run = max(0.0, run + evidence - PASSAGE_COST)
             best = max(best, run)
             pairs += feature & f.KIND == f.PAIR
     return best > PASSAGE_STRENGTH and pairs > PASSAGE_MIN_PAIRS

@@ -38,7 +38,7 @@ def likeness(one: bytes, many: bytes) -> NDArray[np.float64]:
 
 @kernel
 def sketch_all(features: f.Features, bounds: Ints) -> Sketches:
-    """One row for each document. A feature falls in one bin, which keeps a byte of its largest; 0 is empty."""
+    """A row for each document. A feature falls in one bin, which keeps a byte of its largest, or 0."""
     sketches = np.zeros((len(bounds) - 1, SKETCH_BYTES), np.uint8)
     largest = np.empty(SKETCH_BYTES, np.int64)
     for d in range(len(sketches)):
