@@ -36,7 +36,7 @@ def _roc(trial: Trial, figures: SpamEvaluation) -> str:
     lost, passed = 100 * float(over[~spam].mean()), 100 * float((~over[spam]).mean())
     tip = f"{lost:.2f}% of ham lost, {passed:.2f}% of spam not rejected"
     chart.dot(lost, passed, tip, name=f"reject above {trial.settings.reject_above:g}")
-    return chart.html("Each point is one threshold. Lower left is better; both scales are logarithmic.")
+    return chart.html("Lower left is better. The scales are logarithmic, with zero drawn on the edge.")
 
 
 def _coverage(trial: Trial) -> str:
@@ -80,5 +80,5 @@ def _calibration(trial: Trial) -> str:
     chart.line((0, 100), (0, 100), "ideal", "ideal")
     for p, share, count in zip(said, true, counts, strict=True):
         tip = f"{count:,} messages: said {p:.1%}, and {share:.1%} were {was}"
-        chart.dot(100 * p, 100 * share, tip, radius=2.5 + 7 * math.sqrt(count / counts.sum()))
+        chart.dot(100 * p, 100 * share, tip, radius=4 + 6 * math.sqrt(count / counts.sum()))
     return chart.html("On the diagonal, probabilities mean what they say. A larger dot has more messages.")

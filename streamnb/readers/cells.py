@@ -31,7 +31,7 @@ def readings(cell: str) -> dict[str, float]:
     return {
         mark: float(match[1].replace(grouping, "").replace(mark, ".") + (match[2] or "")) / scale
         for mark, grouping in (".,", ",.")
-        if _WITH_MARK[mark].fullmatch(match[1])
+        if _WITH_MARK[mark].fullmatch(match[1]) and not (match[2] and grouping in match[1])
     }
 
 
@@ -58,3 +58,13 @@ def spam_label(cell: str) -> str | None:
     if word := _SPAM_WORDS.get(cell.lower()):
         return word
     return {1.0: "spam", 0.0: "ham"}.get(readings(cell).get(".", -1))
+
+
+def spelled_alike(cells: Iterable[str]) -> tuple[str, str] | None:
+    """Two values that differ only in letter case, width or a full stop, and so may be meant as one."""
+    first: dict[str, str] = {}
+    for cell in cells:
+        other = first.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip("."), cell)
+        if other != cell:
+            return other, cell
+    return None

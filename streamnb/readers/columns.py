@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from streamnb.errors import InputError
-from streamnb.readers.cells import readings, spam_label
+from streamnb.readers.cells import is_missing, readings, spam_label
 from streamnb.readers.header import ID_NAMES, LABEL_NAMES, TEXT_NAMES, column, filled_width, key, mostly
 from streamnb.readers.options import ReadOptions
 from streamnb.readers.rows import Row
@@ -26,8 +26,8 @@ class Columns:
     """From the header, or positions from 1. Unnamed columns at the end are left out."""
     roles: dict[str, int]
     """The column of each field of a record that has one."""
-    features: dict[int, bool]
-    """The columns that are features, and whether each is numeric."""
+    features: dict[int, bool | None]
+    """The columns that are features, and whether each is numeric; None if no value has been seen."""
     guessed: bool
     """Whether a role was told from values rather than from a name."""
 
@@ -172,7 +172,7 @@ class _Search:
                 "cannot tell which column is the label", "label", ", or give all rows one --label"
             )
 
-    def _features(self) -> dict[int, bool]:
+    def _features(self) -> dict[int, bool | None]:
         self._take("id", self._named(ID_NAMES[:1]))
         # A name like `type` or `category` is as likely a feature's.
         self._take("label", self._named([{"label"}, {"class", "target"}]))
@@ -180,7 +180,10 @@ class _Search:
         free = self._free()
         if repeated := [name for name, count in Counter(self._names[i] for i in free).items() if count > 1]:
             raise InputError(f"several columns are called {repeated[0]!r}: give each feature its own name")
-        return {i: mostly(readings, self._cells[i]) for i in free}
+        return {
+            i: None if all(map(is_missing, self._cells[i])) else mostly(readings, self._cells[i])
+            for i in free
+        }
 
     def _unclear(self, problem: str, role: str, otherwise: str = "") -> InputError:
         if self._headed:

@@ -33,7 +33,8 @@ _MAIL_HEADER = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _TABLE_WORD = re.compile(
-    rb'(^|[,;|])"?(spam|ham|label|text|message)"?[ \t]*([,;|]|\r?$)', re.MULTILINE | re.IGNORECASE
+    rb'^[01][,;]|(^|[,;|]) ?"?(spam|ham|label|class|text|message|content)"?[ \t]*([,;|]|\r?$)',
+    re.MULTILINE | re.IGNORECASE,
 )
 
 

@@ -5,9 +5,9 @@ import unicodedata
 from typing import Any
 
 from streamnb.errors import InputError
-from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spam_label
+from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spam_label, spelled_alike
 from streamnb.readers.columns import Columns
-from streamnb.readers.header import column
+from streamnb.readers.header import column, filled_width
 from streamnb.readers.options import ReadOptions
 from streamnb.readers.rows import Row
 from streamnb.records import Record
@@ -37,10 +37,21 @@ class Layout:
         ignored = ("label", "weight") if options.labels == "ignored" else ()
         self._roles = {role: i for role, i in columns.roles.items() if role not in ignored}
         self._width = len(columns.names)
-        self._spills = columns.roles.get("text") == self._width - 1
+        self._spill = self._spill_of(columns.roles.get("text"), sample)
+        self._sample = sample
         self._least = 1 + max((*columns.features, columns.roles.get("text", 0)))
         numeric = [i for i, is_numeric in columns.features.items() if is_numeric]
         self._mark = decimal_mark(cell for i in numeric for cell in column(sample, i))
+
+    def _spill_of(self, text: int | None, sample: list[Row]) -> slice | None:
+        """The text's column and the nameless ones after it, where a text with unquoted delimiters runs on."""
+        if text is None:
+            return None
+        names = self._columns.names
+        end = next((i for i in range(text + 1, len(names)) if names[i]), None)
+        if end is not None and 2 * sum(map(bool, column(sample, text + 1))) > len(sample):
+            return None
+        return slice(text, end)
 
     def notes(self) -> str:
         """What was guessed, for the user to check."""
@@ -50,6 +61,12 @@ class Layout:
         for kind, wanted in (("numbers", True), ("categories", False)):
             if some := [names[i] for i, numeric in self._columns.features.items() if numeric == wanted]:
                 notes.append(f"{kind} in {', '.join(map(repr, some[:20]))}")
+        kinds = [i for i, numeric in self._columns.features.items() if not numeric]
+        if self._options.multiclass and "label" in self._roles:
+            kinds.append(self._roles["label"])
+        for i in kinds:
+            if alike := spelled_alike(column(self._sample, i)):
+                notes.append(f"{alike[0][:30]!r} and {alike[1][:30]!r} in {names[i]!r} count as different")
         if self._header and (self._columns.guessed or self.header_line > 1):
             notes.append(f"the header is line {self.header_line}")
         if not self._options.encoding and not self._encoding.startswith("utf"):
@@ -71,21 +88,23 @@ class Layout:
             return None
         if any(not cell.isascii() and _UNDECODED.search(cell) for cell in cells):
             raise InputError(f"the row is not in {self._encoding}: name the file's encoding with --encoding")
-        if any(cells[self._width :]):
-            if not self._spills or not self.delimiter:
-                raise InputError(
-                    f"the row has {len(cells)} cells, but the table has {self._width} columns: "
-                    f"put quotes around a cell that holds {self.delimiter!r}"
-                )
-            end = max(i for i, cell in enumerate(cells) if cell) + 1
-            cells[self._width - 1] = self.delimiter.join(row[self._width - 1 : end]).strip()
-        elif len(cells) < self._least:
+        if self._spill and self.delimiter and any(cells[self._spill][1:]):
+            pieces = row[self._spill]
+            cells[self._spill.start] = self.delimiter.join(pieces[: filled_width(cells[self._spill])]).strip()
+        if any(cells[self._width :]) and not (self._spill and self._spill.stop is None):
+            raise InputError(
+                f"the row has {len(cells)} cells, but the table has {self._width} columns: "
+                f"put quotes around a cell that holds {self.delimiter!r}"
+            )
+        if len(cells) < self._least:
             raise InputError(f"the row has only {len(cells)} of the table's {self._width} columns")
         cells += [""] * (self._width - len(cells))
         fields: dict[str, Any] = {
             role: cells[i] for role, i in self._roles.items() if cells[i] or role == "text"
         }
         if "label" in fields:
+            if fields.get("text") == "" and "subject" not in fields and not self._options.features:
+                raise InputError("the row has a label, but its text is empty")
             fields["label"] = self._label(fields["label"])
         if "weight" in self._roles:
             fields["weight"] = self._weight(fields.get("weight", ""))
@@ -118,6 +137,8 @@ class Layout:
     def _feature(self, index: int, cell: str) -> FeatureValue:
         if is_missing(cell):
             return None
+        if self._columns.features[index] is None:
+            self._columns.features[index] = bool(readings(cell))
         if not self._columns.features[index]:
             return {"true": True, "false": False}.get(cell.lower(), unicodedata.normalize("NFC", cell))
         value = number(cell, self._mark or self._usual_mark(cell, "."))

@@ -5,6 +5,7 @@ import os
 import select
 import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ from streamnb.readers.batch import BATCH_BYTES
 STDIN = "-"
 _PAUSE_SECONDS = 0.1
 """A pipe that stays empty this long has a writer that waits for an answer."""
+_SAMPLE_SECONDS = 1
+"""How long the start of a pipe that trickles without a pause is collected."""
 
 
 class DamagedError(InputError):
@@ -40,7 +43,8 @@ class Stream:
 
     def head(self, size: int) -> bytes:
         """At least the first `size` bytes; fewer if the input ends, or pauses after a whole line."""
-        while len(self._head) < size and not self._ended and not self._waits():
+        deadline = time.monotonic() + _SAMPLE_SECONDS
+        while len(self._head) < size and not self._ended and not self._waits(deadline):
             try:
                 self._head += next(self._chunks)
             except StopIteration:
@@ -57,10 +61,10 @@ class Stream:
         if self._damage:
             raise self._damage
 
-    def _waits(self) -> bool:
+    def _waits(self, deadline: float) -> bool:
         if self.regular or b"\n" not in self._head.lstrip():
             return False
-        return not select.select([self._file], [], [], _PAUSE_SECONDS)[0]
+        return time.monotonic() > deadline or not select.select([self._file], [], [], _PAUSE_SECONDS)[0]
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 
-import charset_normalizer
+import chardet
 
 from streamnb.errors import InputError
 from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
@@ -20,18 +20,16 @@ from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
 
 _log = logging.getLogger("streamnb")
 _HEAD_BYTES = 2**20
-# Given every encoding to choose from, the library takes most Western text for cp1250.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030"]
+_UNLIKELY = ("utf-7", "hz", "utf-16-le", "utf-16-be")
+"""Ordinary ASCII can pass for these. UTF-16 with a byte-order mark is not among them."""
 
 
 def read_table(
     stream: Stream, name: str, prefix: str, format: Format, options: ReadOptions
 ) -> Iterator[Batch]:
     head = stream.head(_HEAD_BYTES)
-    if len(head) >= _HEAD_BYTES and b"\n" in head:
-        head = head[: head.rindex(b"\n")]
     encoding = options.encoding or _encoding(head)
-    lines = "".join(_decoded([head], encoding)).split("\n")
+    lines = next(_decoded([head], encoding)).split("\n")
     table: Layout | None
     if format == "lines":
         table = Layout(None, None, 0, Columns(["1"], {"text": 0}, {}, False), [], encoding, options)
@@ -70,17 +68,16 @@ def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
 
 
 def _encoding(head: bytes) -> str:
-    best = charset_normalizer.from_bytes(
-        head, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
-    ).best()
-    if best is None:
-        raise InputError("its encoding is not known: name it with --encoding")
-    return best.encoding
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(head, encoding_era=era, max_bytes=_HEAD_BYTES, exclude_encodings=_UNLIKELY)
+    name = codecs.lookup(found["encoding"] or "ascii").name
+    return "utf-8" if name == "ascii" else name  # only the start of the file was seen
 
 
 def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
     """Every kind of line end becomes a line feed. Bytes that make no sense are kept, to refuse their row."""
     try:
+        "".encode(encoding)  # refuses the codecs that are not for text
         decoder = io.IncrementalNewlineDecoder(
             codecs.getincrementaldecoder(encoding)("surrogateescape"), True
         )
@@ -108,6 +105,9 @@ def _survey(lines: list[str], format: Format, encoding: str, options: ReadOption
     rows = [row for _, row in sample]
     at = find_header(rows, options)
     header, rows = (None, rows) if at is None else (rows[at], rows[at + 1 :])
+    # A title or a note has one cell, and says nothing about the columns.
+    several = [row for row in rows if sum(map(bool, row)) > 1]
+    rows = several if header is None and 2 * len(several) > len(rows) else rows
     columns = find_columns(header, rows, options)
     return Layout(
         delimiter, header, skipped if at is None else sample[at][0], columns, rows, encoding, options

@@ -1,0 +1,210 @@
+import csv
+import gzip
+import io
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from streamnb.errors import InputError
+
+ROWS = [
+    ("ham", "Lunch at noon, or later?"),
+    ("spam", 'Win £100; reply "YES" now'),
+    ("ham", "The café is closed today"),
+]
+EXPECTED = [{"text": text, "label": label} for label, text in ROWS]
+
+
+def table(rows, header=("label", "text"), **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n", **dialect}).writerows([header, *rows] if header else rows)
+    return out.getvalue()
+
+
+CLEAN = table(ROWS)
+DIGITS = [(int(label == "spam"), text) for label, text in ROWS]
+VARIANTS = {
+    "clean": CLEAN,
+    "no header": table(ROWS, None),
+    "no header, text first": table([row[::-1] for row in ROWS], None),
+    "no header, digits": table(DIGITS, None),
+    "tabs without quoting": "".join(f"{label}\t{text}\n" for label, text in ROWS),
+    "tabs": table(ROWS, delimiter="\t"),
+    "semicolons": table(ROWS, delimiter=";"),
+    "bars": table(ROWS, delimiter="|"),
+    "all quoted": table(ROWS, quoting=csv.QUOTE_ALL),
+    "crlf": table(ROWS, lineterminator="\r\n"),
+    "cr": table(ROWS, lineterminator="\r"),
+    "no last line end": CLEAN.rstrip(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": table(ROWS, delimiter="\t").encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "unfamiliar names": table([(*row, "", "") for row in ROWS], ("v1", "v2", "", "")),
+    "names in capitals": table(DIGITS, (" CLASS ", "Content")),
+    "a column called spam": table([row[::-1] for row in DIGITS], ("text", "spam")),
+    "floats": table([(float(label), text) for label, text in DIGITS]),
+    "index and two labels": table(
+        [(i, *row, DIGITS[i][0]) for i, row in enumerate(ROWS)], ("", "label", "text", "label_num")
+    ),
+    "other columns": table([("Ann", "2024-01-31", *row) for row in ROWS], ("author", "date", "type", "body")),
+    "title": "Exported messages,\n,\n" + CLEAN,
+    "notes": "# Exported: 2024-01-31\n# By: Ann\n" + CLEAN,
+    "sep line": "sep=;\n" + table(ROWS, delimiter=";"),
+    "blank rows": CLEAN.replace("\nspam", "\n\n  \n,\nspam") + ",\n\n",
+    "spaces after commas": CLEAN.replace("am,", "am, ").replace("label,", "label, "),
+    "joined files": table(ROWS[:1]) + table(ROWS[1:]),
+    "unquoted commas": "label,text\n" + "".join(f"{label},{text}\n" for label, text in ROWS),
+    "unquoted commas, no header": "".join(f"{label},{text}\n" for label, text in ROWS),
+    "text in nameless columns": "v1,v2,,\n" + "".join(f"{label},{text},\n" for label, text in ROWS),
+}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "messages"])
+@pytest.mark.parametrize("labels", ["required", "optional"])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_table_reads_the_same_however_it_was_saved(write, records, variant, labels, name):
+    assert records(write(name, VARIANTS[variant]), labels=labels) == EXPECTED
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_scoring_finds_the_same_texts(write, records, variant):
+    assert records(write("a.csv", VARIANTS[variant]), labels="ignored") == [{"text": t} for _, t in ROWS]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    texts=st.lists(st.text('ab ,;|"\n\\é😀').map(str.strip).filter(bool), min_size=1),
+    delimiter=st.sampled_from(",;\t"),
+)
+def test_what_the_csv_module_writes_is_read_back(write, records, texts, delimiter):
+    path = write("a.csv", table([("ham", text) for text in texts], delimiter=delimiter))
+    assert records(path) == [{"text": text, "label": "ham"} for text in texts]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
+@given(
+    pieces=st.lists(st.sampled_from([*',,;\t\n\n\r"\0 é1', "ham", "spam", "text", "label", "id", "1,5"])),
+    features=st.booleans(),
+    multiclass=st.booleans(),
+)
+def test_any_jumble_gives_records_or_a_clear_error(write, records, pieces, features, multiclass):
+    try:
+        found = records(write("a.csv", "".join(pieces)), features=features, multiclass=multiclass)
+    except InputError as error:
+        assert "column" in str(error)
+    else:
+        assert all(r.keys() & {"text", "features", "id", "label", "error"} or r == {} for r in found)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Dadi 👩‍🎨 ✅ å£1.50", "utf-8"),
+        ("Привет, как дела сегодня вечером", "cp1251"),
+        ("今天的天气很好，我们去公园散步", "gbk"),
+        ("こんにちは、お元気ですか", "cp932"),
+    ],
+)
+def test_encodings(write, records, text, encoding):
+    assert records(write("a.tsv", f"ham\t{text}\n".encode(encoding))) == [{"text": text, "label": "ham"}]
+
+
+def test_a_row_in_another_encoding_far_down_names_the_flag(write, records):
+    path = write("a.csv", ("label,text\n" + f"ham,{'a ' * 600}\n" * 2000 + "ham,café\n").encode("cp1252"))
+    assert records(path)[-1]["error"].startswith("line 2002: the row is not in utf-8")
+    assert records(path, encoding="cp1252")[-1]["text"] == "café"
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "hex", "utf-16"])
+def test_a_wrong_encoding_is_an_error(write, records, encoding):
+    with pytest.raises(InputError, match="encoding"):
+        records(write("a.csv", CLEAN), encoding=encoding)
+
+
+def test_a_quote_that_is_never_closed_costs_one_row(write, records):
+    found = records(write("a.csv", 'label,text\nham,"oops\nspam,win\nham,"a, b"\nham,"two\nlines"\nspam\n'))
+    assert [r.get("text") or r["error"][:15] for r in found] == [
+        "line 2: a quote",
+        "win",
+        "a, b",
+        "two\nlines",
+        "line 7: the row",
+    ]
+
+
+def test_tab_separated_texts_may_start_with_a_quote(write, records):
+    texts = ['"Wen u miss', "plain", 'she said"', '"Hi" he said']
+    assert [r["text"] for r in records(write("a", "".join(f"ham\t{t}\n" for t in texts)))] == texts
+
+
+def test_a_first_row_is_not_mistaken_for_a_header(write, records):
+    assert len(records(write("a", "ham\ttext\nspam\tmessage\n"))) == 2
+    assert len(records(write("a", "spma\twin a prize\nham\tsee you\nham\tlater on\n"))) == 3
+    assert len(records(write("a", "sports\tthe match was drawn\nnews\ttext\n"), multiclass=True)) == 2
+
+
+def test_a_total_row_is_refused(write, records):
+    found = records(write("a.csv", "id,text,class\na,hi there,0\nb,win,1\nTotal,,1\n"))
+    assert found[-1] == {
+        "type": "error",
+        "id": "Total",
+        "error": "line 4: the row has a label, but its text is empty",
+    }
+
+
+def test_cells_that_would_shift_a_later_column_are_refused(write, records):
+    [failure] = records(write("a.csv", "text,label\nhi, there,ham\n"))
+    assert "line 2: the row has 3 cells, but the table has 2 columns" in failure["error"]
+
+
+def test_columns_with_the_names_of_fields(write, records):
+    path = write(
+        "a.csv", "Comment ID,user_id,Subject,From,Body,source,weight,Label\nc1,u,Hi,a@b,text,s,2,ham\n"
+    )
+    fields = {"id": "c1", "text": "text", "subject": "Hi", "sender": "a@b", "source": "s", "weight": 2}
+    assert records(path) == [{**fields, "label": "ham"}]
+
+
+def test_labels_by_id(write, records):
+    assert records(write("a.csv", "id,label\nm1,spam\n")) == [{"id": "m1", "label": "spam"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "choice"),
+    [
+        ("label,before,after\nham,see you soon,see you later\n", "--text-column", {"text_column": "After"}),
+        ("label,message,body\nham,see you soon,see you later\n", "--text-column", {"text_column": "3"}),
+        ("ann,bob,text\n1,0,see you later\n0,0,hi\n", "--label-column", {"label_column": "bob"}),
+    ],
+)
+def test_ambiguous_columns_are_listed_with_the_flag(write, records, content, flag, choice):
+    path = write("a.csv", content)
+    with pytest.raises(InputError, match=flag) as error:
+        records(path, labels="required")
+    assert all(name in str(error.value) for name in content.splitlines()[0].split(","))
+    assert records(path, labels="required", **choice)[0] == {"text": "see you later", "label": "ham"}
+
+
+def test_a_column_that_does_not_exist(write, records):
+    with pytest.raises(InputError, match=r"no column is called 'body'.*1 'label', 2 'text'"):
+        records(write("a.csv", CLEAN), text_column="body")
+
+
+def test_other_labels_are_found_and_can_be_mapped(write, records):
+    path = write("a.csv", "junk,win a prize now\nok,see you at lunch\nok,thanks for that\n")
+    assert [r["label"] for r in records(path, labels="required")] == ["junk", "ok", "ok"]
+    assert [r["label"] for r in records(path, label_map={"JUNK": "spam", "ok": "ham"})] == [
+        "spam",
+        "ham",
+        "ham",
+    ]
+    digits = write("b.csv", "label,text\n1,fine\n-1,win\n")
+    assert [r["label"] for r in records(digits, label_map={"1": "ham", "-1": "spam"})] == ["ham", "spam"]
+
+
+def test_one_message_a_line(write, records):
+    expected = [{"text": "Hi, you", "label": "ham"}, {"text": "well, well", "label": "ham"}]
+    assert records(write("a.txt", "Hi, you\n\nwell, well\n"), format="lines", label="ham") == expected
+    assert records(write("a.csv", 'text\nHi, you\n"well, well"\n'), label="ham") == expected
