@@ -24,8 +24,9 @@ from streamnb_consumers.worker import Context, Worker
 
 _TICK_SECONDS = 1
 _CHECK_SECONDS = 5
-_BUSY_DIGEST_SECONDS = 30
-"""Hashing the tables holds learning up, so it waits for a pause in the labels, or for this long."""
+_BUSY_SECONDS = 30
+_HASHING_SHARE = 0.05
+"""The most of its time that a replica spends on digests, whatever the size of its tables."""
 
 
 class Report(msgspec.Struct):
@@ -45,6 +46,9 @@ class Reporter(Worker):
         super().__init__(context)
         self._follower = follower
         self._role = role
+        self._position = self._model = -1
+        self._digest: str | None = None
+        self._hash_after = -float("inf")
         path = hashlib.sha256(bytes(self.engine.database.path.resolve())).hexdigest()[:8]
         self.replica = f"{re.sub(r'[^A-Za-z0-9._-]', '-', socket.gethostname())}-{path}"
         self.metrics.up.set_function(lambda: follower.connected.is_set() and self.trouble is None)
@@ -54,23 +58,27 @@ class Reporter(Worker):
         if not self.wait_until(self._follower.connected.is_set):
             return
         with Admin(self.settings) as admin:
-            status, hashed_at, checked_at = self.engine.status(), time.monotonic(), -float("inf")
-            position = status.model
+            checked_at = -float("inf")
             while not self.halt.is_set():
-                now, before, position = time.monotonic(), position, self.engine.position
-                fresh = position != status.model and (
-                    position == before or now - hashed_at > _BUSY_DIGEST_SECONDS
-                )
-                if fresh:
-                    status, hashed_at = self.engine.status(), now
-                if fresh or now - checked_at >= _CHECK_SECONDS:
-                    checked_at = now
+                if self._hash() or time.monotonic() - checked_at >= _CHECK_SECONDS:
+                    checked_at = time.monotonic()
                     self._check(admin)
-                    report = Report(self._role, status.model, status.digest, FEATURE_VERSION, time.time())
+                    report = Report(self._role, self._model, self._digest, FEATURE_VERSION, time.time())
                     name, log = _group_prefix(self.settings) + self.replica, self._follower.topics.labels
                     admin.commit(name, log.name, self._follower.offset, encode(report).decode())
                     self.resumed()
                 self.halt.wait(_TICK_SECONDS)
+
+    def _hash(self) -> bool:
+        """Take a new digest if one is due. That holds learning up, so it prefers a pause in the labels."""
+        now, before, self._position = time.monotonic(), self._position, self.engine.position
+        patience = 0 if self._position == before else _BUSY_SECONDS
+        if self._position == self._model or now < self._hash_after + patience:
+            return False
+        status = self.engine.status()
+        self._model, self._digest = status.model, status.digest
+        self._hash_after = now + (time.monotonic() - now) / _HASHING_SHARE
+        return True
 
     def _check(self, admin: Admin) -> None:
         now = self._follower.topics = self._follower.topics.confirm(admin)

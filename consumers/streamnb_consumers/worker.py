@@ -74,5 +74,7 @@ class Worker(ABC):
                 # Nothing in hand was committed, so the next process to get it will do it.
                 if not isinstance(error, StreamnbError):
                     _log.exception("failed", extra={"worker": self.name})
+                elif self.halt.is_set():  # it outlasted the stop, and found the file closed
+                    return
                 self.service.fail(error)
                 return

@@ -34,7 +34,7 @@ def _cluster(
     from streamnb_consumers import KafkaSettings
 
     # A command ends with one line that names the cause; the client would log each attempt before it.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    logging.getLogger("kafka").propagate = False
     return KafkaSettings.load(kafka, prefix, kafka_config)
 
 

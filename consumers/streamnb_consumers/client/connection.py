@@ -1,6 +1,5 @@
 """What all clients share: their options, their creation, and the meaning of their errors."""
 
-import logging
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,12 +9,11 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
 from streamnb.errors import InputError, StreamnbError, UnavailableError
+from streamnb_consumers.client.logs import repeats
 from streamnb_consumers.settings import KafkaSettings
 
 REQUEST_MS = 20_000
-
-# At the debug level the admin client logs its options, the password among them.
-logging.getLogger("kafka.admin.client").setLevel(logging.INFO)
+_REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 
 
 class BrokerError(UnavailableError):
@@ -29,7 +27,7 @@ def translated() -> Iterator[None]:
         yield
     except StreamnbError:
         raise
-    except (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError) as error:
+    except _REFUSED_LOGIN as error:
         raise StreamnbError(
             f"Kafka refused the login ({error}). Check sasl_mechanism, sasl_username and sasl_password."
         ) from error
@@ -48,10 +46,13 @@ class Client:
         networks = []
 
         def network(**given: object) -> object:
-            networks.append(KafkaNetClient(**given))
-            return networks[-1]
+            networks.append(made := KafkaNetClient(**given))
+            # The clients accept this option, but do not pass it on to where it counts.
+            made.cluster.config["allow_auto_create_topics"] = False
+            return made
 
         options |= _security(settings)
+        earlier = repeats.bootstrap_failure
         with translated():
             try:
                 self._kafka = kind(
@@ -68,11 +69,13 @@ class Client:
                 # A constructor that fails leaves its I/O thread and sockets behind.
                 for unused in networks:
                     unused.close()
-                if isinstance(error, errors.KafkaTimeoutError):
-                    raise BrokerError(
-                        f"cannot reach Kafka at {settings.servers} over {settings.security_protocol}"
-                    ) from error
-                raise
+                if not isinstance(error, errors.KafkaTimeoutError):
+                    raise
+                cause = "no answer" if repeats.bootstrap_failure is earlier else repeats.bootstrap_failure
+                if isinstance(cause, _REFUSED_LOGIN):
+                    raise cause from None
+                where = f"{settings.servers} over {settings.security_protocol}"
+                raise BrokerError(f"cannot reach Kafka at {where}: {cause}") from error
 
     def _close(self) -> None:
         self._kafka.close()

@@ -40,7 +40,6 @@ class _Consumer(Client):
             settings,
             enable_auto_commit=False,
             isolation_level="read_committed",
-            allow_auto_create_topics=False,
             fetch_max_bytes=16 * 2**20,
             receive_message_max_bytes=2**30,
             metrics_enabled=False,
@@ -93,7 +92,12 @@ class Reader(_Consumer):
                 position = offset
             deadline = time.monotonic() + REQUEST_MS / 1000
             while position <= offset:
-                yield from (found for found in self.poll(offset - position + 1) if found.offset in offsets)
+                try:
+                    yield from (one for one in self.poll(offset - position + 1) if one.offset in offsets)
+                except Unreadable:
+                    if position == offset:
+                        raise
+                    self.start_at({partition: offset})  # it was one of the unwanted on the way
                 position = self.positions().get(partition, position)
                 if position <= offset and time.monotonic() > deadline:
                     raise BrokerError(f"cannot fetch offset {offset} of {self._topic}[{partition}]")

@@ -31,7 +31,6 @@ class Producer(Client):
             settings,
             acks="all",
             enable_idempotence=True,
-            allow_auto_create_topics=False,
             compression_type="lz4",
             batch_size=256 * 1024,
             linger_ms=1000,  # `deliver` flushes, so this only keeps half-filled batches from leaving early
