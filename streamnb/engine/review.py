@@ -18,7 +18,8 @@ from streamnb.storage.recent import Sighting
 from streamnb.storage.review import ReviewQueries
 from streamnb.storage.tables import Tables
 from streamnb.text.document import Document
-from streamnb.text.sketch import gist, likeness, sketch
+from streamnb.text.features import extract
+from streamnb.text.sketch import gist, likeness, sketch_all
 
 MAX_ITEMS = 200
 CANDIDATES = 2000
@@ -30,8 +31,8 @@ AUDIT_EVERY = 5
 
 _ALIKE = 0.6
 """Near-copies share this much of their text: a short one keeps it when a name and a number change."""
-_MAYBE_ALIKE = 0.4
-"""The same for sketches, which are off by about 0.1."""
+_MAYBE_ALIKE = 0.45
+"""The same for sketches, with room for their error."""
 _MAX_COMPARISONS = 3
 """For each message, so that texts from one template do not cost a comparison for each pair."""
 
@@ -158,8 +159,8 @@ def _items(engine: Engine, groups: Sequence[Sequence[Sighting]]) -> list[QueueIt
 def _fold(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     """Group each message with the later ones that resemble it, until there are `MAX_ITEMS` groups."""
     documents = list(map(_document, sightings))
-    sketches = list(map(sketch, documents))
-    joined = b"".join(sketches)
+    sketches = sketch_all(*extract(documents))
+    joined = sketches.tobytes()
     free = np.ones(len(sightings), bool)
     compared = np.zeros(len(sightings), int)
     groups: list[list[Sighting]] = []
@@ -170,7 +171,7 @@ def _fold(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
             continue
         free[first] = False
         group = [sightings[first]]
-        shares = likeness(sketches[first], joined)
+        shares = likeness(sketches[first].tobytes(), joined)
         others = np.flatnonzero(free & (shares >= np.where(compared < _MAX_COMPARISONS, _MAYBE_ALIKE, 1)))
         own = gist(document) if len(others) else set()
         compared[others] += 1

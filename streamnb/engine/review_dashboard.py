@@ -75,14 +75,17 @@ def dashboard(engine: Engine, hours: int) -> Dashboard:
         Volume(moment(edges[i]), counts[i, "accept"], counts[i, "review"], counts[i, "reject"])
         for i in range(steps)
     ]
+    audited = [c for c in checked if c.audit]
+    complaint_times = [c.time for c in checked if c.wrong and not from_queue(c.source)]
 
     def errors(first: int, last: int) -> Errors:
         start, end = edges[first], edges[last]
-        labelled = [c for c in checked if start <= c.time < end]
-        audit = _estimate([c for c in labelled if c.audit], sum(start <= time < end for time in audit_times))
+        audit = _estimate(
+            [c for c in audited if start <= c.time < end], sum(start <= time < end for time in audit_times)
+        )
         known = [volume[i] for i in range(first, last) if edges[i + 1] > remembered_from]
         verdicts = sum(v.accept + v.review + v.reject for v in known)
-        complaints = sum(c.wrong and not from_queue(c.source) for c in labelled) if known else None
+        complaints = sum(start <= time < end for time in complaint_times) if known else None
         rate = complaints / verdicts if verdicts and complaints is not None else None
         return Errors(moment(start), moment(end), audit, complaints, rate)
 

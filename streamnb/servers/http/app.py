@@ -34,8 +34,8 @@ BODY_SECONDS = 60
 _log = logging.getLogger("streamnb")
 _SMALL_BYTES = 64 * 1024
 """A larger body is scored in the bulk lane, so that single messages do not queue behind batches."""
-_THREADS = {"score": 4, "bulk": 2, "read": 8, "write": 32}
-"""Writers mostly wait, for the disk or the broker."""
+_THREADS = {"score": 16, "bulk": 2, "read": 8, "status": 2, "write": 32}
+"""Writers mostly wait, for the disk or the broker. So does a message for which a label is parked."""
 _RETRY = {"Retry-After": "1"}
 _JSON = "application/json"
 _FILE_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

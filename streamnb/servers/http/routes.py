@@ -27,8 +27,9 @@ MAX_REVOKED_IDS = 1000
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 MailId = Annotated[str | None, Meta(description="The id of a raw mail; by default its content gives one.")]
-Lane = Literal["score", "read", "write"]
-"""Each lane has threads of its own, so that a slow call holds up only its like."""
+Lane = Literal["score", "read", "status", "write"]
+"""Each lane has threads of its own, so that a slow call holds up only its like. The status has one
+because its digest waits for any write that is under way."""
 
 
 class ExplainQuery(Query):
@@ -69,7 +70,7 @@ class RevokeRequest(msgspec.Struct, forbid_unknown_fields=True):
     """What to take back: all that a source taught, or only from an RFC 3339 time on, or for some ids."""
 
     source: Name
-    since: datetime | None = None
+    since: Annotated[datetime, Meta(extra_json_schema={"format": "date-time"})] | None = None
     ids: Annotated[list[Name], Meta(min_length=1, max_length=MAX_REVOKED_IDS)] | None = None
     dry_run: bool = False
 
@@ -231,8 +232,7 @@ ROUTES = (
         {"source": "mod-7", "dry_run": True},
     ),
     Route("POST", "/v1/rebuild", Api.rebuild, Access.FULL, "write"),
-    # The digest waits for any write that is under way.
-    Route("GET", "/v1/status", Api.status, Access.SCORE, "read"),
+    Route("GET", "/v1/status", Api.status, Access.SCORE, "status"),
     Route("GET", "/metrics", Api.metrics, Access.SCORE, "read"),
     Route("GET", "/healthz", Api.healthz, Access.PROBE, "score"),
     Route("GET", "/readyz", Api.readyz, Access.PROBE, "score"),

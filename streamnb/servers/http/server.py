@@ -1,7 +1,6 @@
 """The listening socket, and the thread that serves it."""
 
 import ipaddress
-import re
 import socket
 import sys
 import threading
@@ -13,6 +12,7 @@ from typing import Self
 import uvicorn
 
 from streamnb.errors import InputError, StreamnbError
+from streamnb.servers.addresses import bound_address, split_address
 from streamnb.servers.http.app import App
 from streamnb.servers.http.guard import Guard
 from streamnb.servers.http.rate import LABEL_RATE, LabelRate
@@ -45,7 +45,7 @@ class HttpServer:
     ) -> None:
         self.address = address
         self._service = service
-        self._host, self._port = _split(address)
+        self._host, self._port = split_address(address, "HTTP")
         self._open_to_all = token is None
         own_name = [] if ":" in self._host else [self._host]
         self._guard = Guard(token, score_token, [*own_name, *allowed_hosts])
@@ -54,8 +54,7 @@ class HttpServer:
     def __enter__(self) -> Self:
         with ExitStack() as started:
             listener = started.enter_context(self._listen())
-            host, port = listener.getsockname()[:2]
-            self.address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+            self.address = bound_address(listener)
             app = App(self._api, self._guard)
             started.callback(app.close)
             started.callback(sys.setswitchinterval, sys.getswitchinterval())
@@ -112,10 +111,3 @@ class HttpServer:
         finally:
             if not server.should_exit:
                 self._service.fail(StreamnbError("the HTTP server stopped unexpectedly"))
-
-
-def _split(address: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:(?:\[([^\]]+)\]|([\w.-]*)):)?(\d{1,5})", address, re.ASCII)
-    if found is None or int(found[3]) > 65535:
-        raise InputError(f"the HTTP address must be HOST:PORT or a port, not {address!r}")
-    return found[1] or found[2] or "127.0.0.1", int(found[3])

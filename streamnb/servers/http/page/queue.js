@@ -172,7 +172,7 @@ function emptyDesk() {
   });
   return el("div.empty", {},
     el("h1", {}, "Nothing to review"),
-    el("p.quiet", {}, "Messages that the model is unsure of appear here as they are scored, with a few drawn at random."),
+    el("p.quiet", {}, "Messages that the model is unsure of appear here as they are scored, with a few drawn at random. On Kafka, they appear on the labeler."),
     skipped.size > 0 && el("button", { click: again }, `Show ${number(skipped.size)} skipped`));
 }
 
