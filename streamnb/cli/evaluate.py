@@ -97,11 +97,13 @@ def evaluate(
     else:
         emit([figures])
     if report:
-        _write_report(
-            report, trial, figures, [Path(path).name or path for some in named.values() for path in some]
-        )
+        _write_report(report, trial, figures, [_title(path) for some in named.values() for path in some])
     if figures.refused:
         raise typer.Exit(1)
+
+
+def _title(path: str) -> str:
+    return "standard input" if path == "-" else Path(path).name or path
 
 
 def _budget(text: str) -> float:

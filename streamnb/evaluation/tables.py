@@ -84,7 +84,7 @@ def _of_spam(figures: SpamEvaluation) -> list[Table]:
     note = "Fitted in hindsight, to the verdicts given once the filter was ready."
     if figures.thresholds and figures.thresholds[0].budget * figures.labels["ham"] < 500:
         note += f" One ham here is {100 / figures.labels['ham']:.2g}%, so the tightest rests on few messages."
-    note += " Keep --accept-below at or under the threshold."
+    note += " The threshold for accepting must not be higher."
     return [
         Table(
             "Confusion",

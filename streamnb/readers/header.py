@@ -8,6 +8,7 @@ from itertools import islice
 from streamnb.readers.cells import is_missing, readings, spam_label
 from streamnb.readers.options import ReadOptions
 from streamnb.readers.rows import Row, Rows
+from streamnb.records import MAX_FEATURES
 
 # Each role has its usual names, in groups. A later group counts only if no column is in an earlier one.
 _TEXTS = "message msg body content comment sms query utterance sentence tweet post review question"
@@ -39,9 +40,8 @@ def key(name: str) -> str:
 
 def sample_rows(lines: list[str], delimiter: str | None) -> list[tuple[int, Row]]:
     """The first rows that hold anything, with their line numbers and with their cells stripped."""
-    rows = (
-        (n, [cell.strip() for cell in row]) for n, row in Rows([lines], delimiter) if isinstance(row, list)
-    )
+    whole = ((n, row) for n, row in Rows([lines], delimiter) if isinstance(row, list))
+    rows = ((n, [cell.strip() for cell in row[: MAX_FEATURES + 1]]) for n, row in whole)
     return list(islice(((n, row) for n, row in rows if any(row)), SAMPLE_ROWS))
 
 

@@ -46,6 +46,8 @@ class _Reading:
         self._mail_bytes = 0
 
     def batches(self) -> Iterator[Batch]:
+        if not self._files:
+            _log.warning("there are no files to read: the folders are empty")
         for file in self._files:
             if file.size is None:
                 yield from self._flush(0)

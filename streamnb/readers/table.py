@@ -34,8 +34,8 @@ def read_table(
     if format == "lines":
         table = Layout(None, None, 0, Columns(["1"], {"text": 0}, {}, False), [], encoding, options)
     elif not (table := _survey(lines, format, encoding, options)):
-        for _ in stream:  # there is nothing but, perhaps, damage to report
-            pass
+        if any(re.search(r'[^\s,;|"]', text) for text in _decoded(stream, encoding)):
+            raise InputError("its first MiB holds no whole row: look for a quote that is never closed")
         return
     if notes := table.notes():
         _log.info("%s: %s", name, notes)

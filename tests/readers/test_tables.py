@@ -208,3 +208,10 @@ def test_one_message_a_line(write, records):
     expected = [{"text": "Hi, you", "label": "ham"}, {"text": "well, well", "label": "ham"}]
     assert records(write("a.txt", "Hi, you\n\nwell, well\n"), format="lines", label="ham") == expected
     assert records(write("a.csv", 'text\nHi, you\n"well, well"\n'), label="ham") == expected
+
+
+def test_a_table_without_a_readable_start_is_not_taken_for_an_empty_one(write, records):
+    assert records(write("a.csv", "")) == records(write("a.csv", "\n,,\n")) == []
+    for content in ("\n" * 2**21 + CLEAN, '"never closed\n'):
+        with pytest.raises(InputError, match="no whole row"):
+            records(write("a.csv", content))
