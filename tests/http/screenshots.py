@@ -17,6 +17,7 @@ from streamnb.servers.http import HttpServer
 from streamnb.service import Service
 from streamnb.storage.recent import Sighting
 from streamnb.text.document import Document
+from tests.http.running import ids
 from tests.synthetic import OTHER
 
 PHRASES = {
@@ -92,9 +93,9 @@ def live_a_day(engine):
     letter = "Hi {},\n\n{}\n\nBest regards,\nCustomer care".format
     drafts = [draft for _ in range(2000) if len((draft := document(chance, "spam", 0.5)).text) > 300]
     verdicts = engine.score([Message("", replace(d, text=letter("Maria", d.text))) for d in drafts])
-    _, draft = min(zip(verdicts, drafts, strict=True), key=lambda pair: abs(pair[0].score - 0.5))
-    for n, name in enumerate(["Maria", "Tom", "Priya", "Jonas", "Wei", "Amara"]):
-        score(f"msg-2{n:04}", end - 200_000, replace(draft, text=letter(name, draft.text)))
+    _, draft = min(zip(verdicts, drafts, strict=True), key=lambda pair: abs(pair[0].score - 1))
+    for n, name in enumerate(["Maria", "Tom", "Priya", "Jonas", "Wei"]):
+        score(ids(5, "msg-2000")[n], end - 200_000, replace(draft, text=letter(name, draft.text)))
 
 
 def poison(engine):
@@ -108,7 +109,7 @@ def main(folder):
         live_a_day(engine)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1280, "height": 760}, device_scale_factor=1.5)
+            page = browser.new_page(viewport={"width": 1280, "height": 800}, device_scale_factor=1.5)
 
             def shoot(name, ready):
                 page.locator(ready).first.wait_for()
@@ -116,7 +117,7 @@ def main(folder):
 
             page.goto(f"http://{server.address}/")
             page.get_by_label("Labelling as").fill("ana")
-            page.locator("#items button", has_text="Hi ").first.click()
+            page.locator("#items button", has_text="Hi ").filter(has_text="×").first.click()
             shoot("review", "main:has(.copies) .teachers")
             page.emulate_media(color_scheme="dark")
             page.keyboard.press("s")

@@ -120,7 +120,10 @@ export function messageCards(item, view, multiclass, on) {
 }
 
 export function lean(verdict, multiclass) {
-  if (multiclass) return el("span.lean", {}, quoted(verdict.label ?? "no class"));
+  if (multiclass) {
+    const [likeliest] = ranked(verdict);
+    return el("span.lean", {}, likeliest ? [`${percent(likeliest[1])} `, quoted(likeliest[0])] : "no class yet");
+  }
   const { spam } = verdict.probabilities;
   return el(`span.lean.${tone(verdict.action)}`, {}, `${percent(spam)} spam`);
 }

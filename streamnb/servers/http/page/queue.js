@@ -251,6 +251,7 @@ export function startQueue() {
 
 /** Load the queue, unless that would take away a message that is being read. */
 export function showQueue(entering) {
+  if (shown && !entering) return; // even an idle step would clear the report of a label that failed
   step(async () => {
     if (!shown || (entering && shown.item.verdict)) await refresh();
   });
