@@ -20,7 +20,7 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 REQUEST_TYPE = b"application/vnd.streamnb.request+json"
 MAX_ITEMS = 200
-"""In one batch or request. A replica applies a batch in one transaction."""
+"""In one batch or request. Origins on `feedback` are numbered by it, so it is part of the format."""
 MAX_BYTES = 900_000
 """Of the items of one batch or request, so that it fits Kafka's default limit on a record."""
 

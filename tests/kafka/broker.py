@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -155,14 +156,20 @@ class Cluster:
         }
 
 
-@pytest.fixture(scope="session")
-def kafka_servers():
-    """The address of a broker: the one in STREAMNB_TEST_KAFKA, or else one started for these tests."""
+@contextmanager
+def some_broker():
+    """The address of a broker: the one in STREAMNB_TEST_KAFKA, or else one that is started for this."""
     if given := os.environ.get("STREAMNB_TEST_KAFKA"):
         yield given
     else:
         with Cluster() as cluster:
             yield cluster.servers
+
+
+@pytest.fixture(scope="session")
+def kafka_servers():
+    with some_broker() as servers:
+        yield servers
 
 
 def main():

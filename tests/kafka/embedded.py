@@ -1,0 +1,17 @@
+"""What embedded mode makes of the same records: the measure for Kafka mode."""
+
+import msgspec
+
+from streamnb.engine.engine import Engine
+from streamnb.records import Record
+from tests.kafka.pipeline import MEMORY
+
+
+def as_records(records):
+    return msgspec.convert(records, list[Record])
+
+
+def embedded_digest(records, **model):
+    with Engine(None, model={"memory": MEMORY, **model}) as engine:
+        engine.process(as_records(records))
+        return engine.status().digest

@@ -1,0 +1,197 @@
+"""Where kafka-python surprises, on a real broker, and what the wrapper does about it.
+
+A test here that fails after an upgrade of the library may mean that a workaround can go.
+"""
+
+import random
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, TopicPartition, codec, errors
+from kafka.record import util
+
+from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.client.connection import BrokerError
+from streamnb_consumers.client.consumer import Member, Reader
+from streamnb_consumers.client.producer import Outgoing, Producer
+from tests.kafka.pipeline import eventually
+
+
+def consumer(pipeline, **options):
+    return pipeline.enter_context(KafkaConsumer(bootstrap_servers=pipeline.servers, **options))
+
+
+def test_a_join_that_ends_between_two_polls_is_thrown_away(pipeline):
+    hasty = consumer(pipeline, group_id=pipeline.topic("hasty"))
+    hasty.subscribe([pipeline.topic("messages")])
+
+    def joined_thrice():
+        hasty.poll(0.01)
+        time.sleep(0.05)
+        assert not hasty.assignment()
+        return hasty.group_metadata().generation_id >= 3
+
+    eventually(joined_thrice)
+
+
+def test_four_members_settle_although_they_work_between_polls(pipeline):
+    shares, done = {}, threading.Event()
+
+    def take_part(number):
+        with Member(pipeline.settings, pipeline.topic("messages"), pipeline.topic("group")) as member:
+            while not done.is_set():
+                member.poll(1)
+                if member.stable:
+                    shares[number] = member.partitions
+                    time.sleep(0.05)
+
+    threads = [threading.Thread(target=take_part, args=[number]) for number in range(4)]
+    for thread in threads:
+        thread.start()
+    try:
+        eventually(lambda: sorted(map(sorted, list(shares.values()))) == [[], [0], [1], [2]])
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+
+
+SPIN = """
+import sys, kafka
+consumer = kafka.KafkaConsumer(
+    sys.argv[2], bootstrap_servers=sys.argv[1], auto_offset_reset="earliest", value_deserializer=int
+)
+try:
+    consumer.poll(60_000)
+except ValueError:
+    print("raised", flush=True)
+consumer.poll(10)
+"""
+
+
+def test_after_an_error_in_decoding_the_next_poll_never_returns(pipeline):
+    pipeline.send("feedback", [b"no number"])
+    command = [sys.executable, "-c", SPIN, pipeline.servers[0], pipeline.topic("feedback")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"raised\n"
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(2)
+        finally:
+            process.kill()
+
+
+def test_a_rebalance_listener_runs_where_it_cannot_commit(pipeline):
+    member, seen = consumer(pipeline, group_id=pipeline.topic("group"), enable_auto_commit=False), []
+
+    class Listener(ConsumerRebalanceListener):
+        def on_partitions_revoked(self, revoked):
+            pass
+
+        def on_partitions_assigned(self, assigned):
+            try:
+                member.commit()
+            except RuntimeError:
+                seen.append(threading.current_thread())
+
+    member.subscribe([pipeline.topic("messages")], listener=Listener())
+    eventually(lambda: member.poll(500) or seen)
+    assert seen[0] is not threading.current_thread()
+
+
+def test_flush_is_silent_about_a_failed_delivery_and_deliver_is_not(bare):
+    small = bare.topic("small")
+    bare.admin.create_topics({small: {"configs": {"max.message.bytes": "100"}}}, wait_for_metadata=True)
+    future = bare.producer.send(small, bytes(range(256)))
+    bare.producer.flush()
+    assert isinstance(future.exception, errors.MessageSizeTooLargeError)
+    with Producer(bare.settings) as producer, pytest.raises(BrokerError, match="TooLarge"):
+        producer.deliver([Outgoing(small, bytes(range(256)))])
+
+
+def test_the_default_limit_on_a_record_is_less_than_real_mail(pipeline):
+    with (
+        KafkaProducer(bootstrap_servers=pipeline.servers) as plain,
+        pytest.raises(errors.MessageSizeTooLargeError),
+    ):
+        plain.send(pipeline.topic("messages"), bytes(2**21))
+    with pytest.raises(errors.MessageSizeTooLargeError):
+        pipeline.send("labels", [bytes(2**21)])
+    with Producer(pipeline.settings) as producer:
+        producer.deliver([Outgoing(pipeline.topic("messages"), random.randbytes(2**21))])
+
+
+def test_the_defaults_are_unsafe_and_no_client_of_ours_creates_a_topic(bare):
+    unsafe = {
+        "enable_auto_commit": True,
+        "auto_offset_reset": "latest",
+        "isolation_level": "read_uncommitted",
+        "allow_auto_create_topics": True,
+    }
+    assert unsafe.items() <= KafkaConsumer.DEFAULT_CONFIG.items()
+    assert "buffer_memory" not in KafkaProducer.DEFAULT_CONFIG
+    assert not hasattr(KafkaConsumer, "wakeup")
+    with Member(bare.settings, bare.topic("absent"), bare.topic("group")) as member:
+        member.poll(1)
+    assert bare.topic("absent") not in bare.admin.list_topics()
+
+
+def test_the_option_against_creating_topics_does_nothing(bare):
+    careful = consumer(bare, allow_auto_create_topics=False, group_id=bare.topic("group"))
+    careful.subscribe([bare.topic("absent")])
+    eventually(lambda: careful.poll(200) or bare.topic("absent") in bare.admin.list_topics())
+
+
+def test_after_one_refused_record_a_producer_refuses_all(pipeline):
+    with pytest.raises(errors.MessageSizeTooLargeError):
+        pipeline.send("labels", [bytes(2**21)])
+    with pytest.raises(errors.KafkaError):
+        pipeline.send("labels", [b"small"])
+
+
+def test_earliest_replays_silently_where_our_reader_raises(pipeline):
+    pipeline.send("labels", [b"first"])
+    partition = TopicPartition(pipeline.topic("labels"), 0)
+    forgiving = consumer(pipeline, auto_offset_reset="earliest")
+    forgiving.assign([partition])
+    forgiving.seek(partition, 5)
+    assert eventually(lambda: forgiving.poll(500))[partition][0].offset == 0
+    with Reader(pipeline.settings, partition.topic) as reader, pytest.raises(BrokerError, match="OutOfRange"):
+        reader.start_at({0: 5})
+        eventually(lambda: reader.poll(1))
+
+
+def test_a_consumer_reads_on_into_a_recreated_topic_so_only_its_id_tells(pipeline):
+    name = pipeline.topic("labels")
+    pipeline.send("labels", [b"old 0"])
+    with Admin(pipeline.settings) as admin, Reader(pipeline.settings, name, sparse=True) as reader:
+        old = admin.topics([name])[name]
+        assert [record.value for record in reader.pick(0, [0])] == [b"old 0"]
+        pipeline.admin.delete_topics([name])
+        eventually(lambda: not admin.topics([name]))
+        pipeline.create()
+        with Producer(pipeline.settings) as producer:
+            producer.deliver([Outgoing(name, b"new 0"), Outgoing(name, b"new 1")])
+        assert [record.value for record in eventually(lambda: reader.poll(1))] == [b"new 1"]
+        assert admin.topics([name])[name].id != old.id
+
+
+def test_a_producer_that_cannot_deliver_still_stops_its_thread(pipeline):
+    halt = threading.Event()
+    halt.set()
+    before = set(threading.enumerate())
+    with Producer(pipeline.settings, halt) as producer:
+        producer.deliver([Outgoing(pipeline.topic("labels"), b"sent")])
+        pipeline.admin.delete_topics([pipeline.topic("labels")])
+        eventually(lambda: pipeline.topic("labels") not in pipeline.admin.list_topics())
+        with pytest.raises(BrokerError):
+            producer.deliver([Outgoing(pipeline.topic("labels"), b"stuck")])
+    eventually(lambda: set(threading.enumerate()) <= before, 10)
+
+
+def test_the_fast_checksum_and_every_codec_are_installed():
+    assert util.crc32c_c is not None
+    assert codec.has_gzip() and codec.has_snappy() and codec.has_lz4() and codec.has_zstd()
