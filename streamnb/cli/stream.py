@@ -1,6 +1,7 @@
 """The commands that answer a stream of records: run and score."""
 
 import dataclasses
+import gc
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any
@@ -73,6 +74,7 @@ def _answer_all(
 ) -> None:
     """Exits with status 1 if any record was bad."""
     failed = False
+    gc.freeze()  # or collections would go through all of numba's objects again and again
     with progress_bar("Reading", answering=True) as advance:
         for batch in counted(read(paths, options), advance):
             answers = list(answer(batch.records))

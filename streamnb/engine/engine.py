@@ -25,6 +25,7 @@ from streamnb.settings import ModelSettings, Settings
 from streamnb.storage.database import Database
 from streamnb.storage.recent import Sighting
 from streamnb.storage.tables import Tables
+from streamnb.text import mail
 from streamnb.text.document import Document
 from streamnb.text.features import FEATURE_VERSION
 from streamnb.text.sketch import sketch
@@ -120,6 +121,7 @@ class Engine:
     def warm_up(self) -> None:
         """Load the kernels now, or compile them on the first run, so that no message waits for that."""
         sketch(_SAMPLE)
+        mail.warm_up()
         spare = create_model(dataclasses.replace(self.model_settings, memory=1))
         x = spare.encode(_SAMPLE)
         steps = spare.learn(x, "spam", 1)
@@ -137,14 +139,19 @@ class Engine:
         return [item if isinstance(item, Failure) else next(verdicts) for item in parsed]
 
     def apply(
-        self, entries: Sequence[Entry], cursors: Mapping[str, int | None] | None = None
+        self,
+        entries: Sequence[Entry],
+        cursors: Mapping[str, int | None] | None = None,
+        *,
+        rescore: bool = True,
     ) -> list[Outcome]:
         """Apply entries of the log, and move the input's cursors, in one durable transaction.
 
         A cursor of None is removed. Raises `UnavailableError`, with nothing changed, if the disk refuses.
+        Without `rescore`, which saves a little time, the receipt of a label has no `score_after`.
         """
         with self._store.learning() as tables:
-            outcomes = list(map(self._learner(tables).apply, entries))
+            outcomes = Learner(self._store.state, tables, self._judge, rescore=rescore).apply_all(entries)
             tables.meta.update({f"cursor:{name}": value for name, value in (cursors or {}).items()})
         return outcomes
 

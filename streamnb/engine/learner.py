@@ -15,10 +15,11 @@ from streamnb.storage.ledger import Row
 from streamnb.storage.parked import ParkedLabel
 from streamnb.storage.tables import Tables
 from streamnb.text.document import Document
-from streamnb.text.sketch import sketch
+from streamnb.text.sketch import Hashed, sketch
 
 MAX_PARKED = 100_000
 """The most ids that labels may wait for."""
+_AT_ONCE = 64
 
 Outcome = Receipt | list[Receipt] | Revocation | None
 """A receipt for a Label or Forget, one for each parked label that an Arrival or Expire settled, a
@@ -26,23 +27,43 @@ revocation for a Revoke, and None for a Rebuild or any redelivery."""
 
 
 class Learner:
-    """Works inside one transaction. If that fails, the state must be recovered from the file."""
+    """Works inside one transaction. If that fails, the state must be recovered from the file.
 
-    def __init__(self, state: State, tables: Tables, judge: Judge) -> None:
+    Without `rescore`, the receipt of a label has no `score_after`.
+    """
+
+    def __init__(self, state: State, tables: Tables, judge: Judge, *, rescore: bool = True) -> None:
+        self._rescore = rescore
         self._state = state
         self._progress = state.progress
         self._tables = tables
         self._ledger = tables.ledger
         self._judge = judge
 
-    def apply(self, entry: Entry) -> Outcome:
+    def apply_all(self, entries: Sequence[Entry]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for start in range(0, len(entries), _AT_ONCE):
+            some = entries[start : start + _AT_ONCE]
+            documents = [entry.document for entry in some if isinstance(entry, Label) and entry.document]
+            encoded = iter(
+                getattr(self._state.model, "encode_all", lambda ds: map(self._state.model.encode, ds))(
+                    documents
+                )
+            )
+            outcomes += [
+                self._apply(entry, next(encoded) if isinstance(entry, Label) and entry.document else None)
+                for entry in some
+            ]
+        return outcomes
+
+    def _apply(self, entry: Entry, x: Any) -> Outcome:
         if entry.origin is not None:
             if entry.origin.offset <= self._progress.origins.get(entry.origin.stream, -1):
                 return None
             self._progress.origins[entry.origin.stream] = entry.origin.offset
         match entry:
             case Label():
-                return self.label(entry)
+                return self.label(entry, x)
             case Forget():
                 return self.forget(entry)
             case Arrival():
@@ -56,22 +77,20 @@ class Learner:
                 self.rebuild()
                 return None
 
-    def label(self, entry: Label) -> Receipt:
+    def label(self, entry: Label, x: Any = None) -> Receipt:
         if entry.document is not None and entry.id in self._state.parked:
             self.arrive(entry.id, entry.document)
         rows = self._ledger.rows_of(entry.id)
-        old = standing(rows)
+        old = standing(rows) if rows else None
         document = entry.document or (old and old.document)
         if document is None:
             return self._park(entry)
-        x = self._state.model.encode(document)
+        x = self._state.model.encode(document) if x is None else x
         odds = self._odds(x, entry.label)
         belief = None if self._state.unready() else probability(odds)
-        row = Row(
-            self._progress.position + 1,
-            *(entry.id, entry.label, entry.source, entry.time, entry.weight, entry.auto),
-            *(belief, None, None, sketch(document), document),
-        )
+        sketched = x.sketch.tobytes() if isinstance(x, Hashed) else sketch(document)
+        given = (entry.id, entry.label, entry.source, entry.time, entry.weight, entry.auto)
+        row = Row(self._progress.position + 1, *given, belief, None, None, sketched, document)
         before = self._judge.score_of(self._state, odds, entry.label)
         if old is not None and standing([*rows, row]) is not row:
             return self._hold(rows, row, old, before)
@@ -83,13 +102,16 @@ class Learner:
         self._trim([*rows, row])
         self._age(row.label)
         reason = old and f"it replaces {old.label} from {old.source}"
-        after = self._judge.score_of(self._state, self._odds(x, entry.label), entry.label)
+        after = self._score(x, entry.label) if self._rescore else None
         result: Result = "learned" if old is None else "relabelled"
         return Receipt(entry.id, result, self._progress.position, reason, entry.label, before, after)
 
     def _odds(self, x: Any, label: str) -> float:
         with self._state.lock:
             return self._judge.odds_of(self._state, self._state.model.logits(x), label)
+
+    def _score(self, x: Any, label: str) -> float:
+        return self._judge.score_of(self._state, self._odds(x, label), label)
 
     def _hold(self, rows: list[Row], row: Row, old: Row, score: float) -> Receipt:
         """Keep a label that changes nothing now, since it would stand if the others were revoked."""
@@ -164,10 +186,10 @@ class Learner:
                 return self._receipt(entry.id, "forgotten", "its label was still parked")
             return self._receipt(entry.id, "unchanged", "it has no label")
         x = self._state.model.encode(old.document)
-        before = self._judge.score_of(self._state, self._odds(x, old.label), old.label)
+        before = self._score(x, old.label)
         self._progress.position += 1
         self._settle([], rows)
-        after = self._judge.score_of(self._state, self._odds(x, old.label), old.label)
+        after = self._score(x, old.label)
         return self._receipt(
             entry.id, "forgotten", f"it was {old.label}, by {old.source}", None, before, after
         )

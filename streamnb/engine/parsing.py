@@ -22,6 +22,7 @@ from streamnb.text.document import (
     FeatureValue,
     clip,
 )
+from streamnb.text.mail import mail_id, parse_mail
 
 T = TypeVar("T")
 
@@ -76,6 +77,18 @@ def parse(record: Record, multiclass: bool) -> Message | Label | Forget:
 
 def parse_message(record: Record) -> Message:
     """The record as a message to score, whatever label it carries."""
+    id, text = record.id, record.text
+    # Most records are a short text with an id, and the checks below would take a tenth of their time.
+    if (
+        type(id) is str
+        and text is not None
+        and len(text) < HEAD_CHARS
+        and 0 < len(id) <= MAX_NAME_CHARS
+        and id.isascii()
+        and text.isascii()
+        and record.raw is record.subject is record.sender is record.features is record.document is None
+    ):
+        return Message(id, Document(text))
     document = _document(record)
     if document is None:
         raise InputError("the record has no text, raw_b64 or features to score")
@@ -108,8 +121,6 @@ def _id(record: Record, document: Document | None) -> str:
     if record.id is not None:
         return checked_name("id", str(record.id))
     if record.raw is not None:
-        from streamnb.text.mail import mail_id
-
         return mail_id(record.raw)
     # The whole text counts, not only the part that the document keeps.
     content = msgspec.msgpack.encode((record.text or "", document), order="deterministic")
@@ -139,8 +150,6 @@ def _document(record: Record) -> Document | None:
     if record.raw is not None:
         if record.text is not None:
             raise InputError("the record has both text and raw_b64: send one of them")
-        from streamnb.text.mail import parse_mail
-
         return parse_mail(record.raw)
     if record.document is not None:
         return _parsed_mail(record.document)

@@ -40,10 +40,21 @@ class Store:
             self.database = Database(path, meta, readonly=readonly)
             opened.callback(self.database.close)
             with self.database.reading() as tables:
-                settings, _, checkpoint = read_meta(tables)
-                if checkpoint.feature_version > FEATURE_VERSION:
-                    raise too_new(path)
+                settings, progress, checkpoint = read_meta(tables)
+                # A first attempt without --multiclass must not spoil the file's name for the second.
+                unused = (
+                    not progress.position
+                    and not tables.parked.ids()
+                    and tables.meta.all().keys() == meta.keys()
+                )
+            if checkpoint.feature_version > FEATURE_VERSION:
+                raise too_new(path)
+            if unused and asked and not readonly:
+                with self.database.transaction() as tables:
+                    tables.meta.update(as_meta(settings=dataclasses.replace(settings, **asked)))
+            else:
                 _refuse_other_settings(path, settings, asked)
+            with self.database.reading() as tables:
                 self.state = State.recover(tables)
             self.close = opened.pop_all().close
 

@@ -11,7 +11,7 @@ from streamnb.models.base import Logits
 from streamnb.records import Action, Verdict
 from streamnb.settings import Settings
 
-_AT_ONCE = 64
+_AT_ONCE, _SHORT_AT_ONCE = 24, 192
 """How many messages are scored under one hold of the lock, and in the processor's cache."""
 
 
@@ -29,25 +29,34 @@ class Judge:
     def verdicts(self, state: State, messages: Sequence[Message]) -> list[Verdict]:
         verdicts: list[Verdict] = []
         judge = self._of_classes if state.settings.multiclass else self._of_spam
-        for start in range(0, len(messages), _AT_ONCE):
-            some = messages[start : start + _AT_ONCE]
+        start = 0
+        while start < len(messages):
+            first = messages[start].document
+            some = messages[
+                start : start + (_SHORT_AT_ONCE if len(first.text) + len(first.headers) < 300 else _AT_ONCE)
+            ]
             with state.lock:
                 verdicts += judge(state, some, state.model.score([message.document for message in some]))
+            start += len(some)
         return verdicts
 
     def _of_spam(self, state: State, messages: Sequence[Message], logits: Logits) -> list[Verdict]:
         ready, position, shift = state.unready() is None, state.progress.position, self._shift(state)
         low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0, 1)
-        verdicts = []
-        for message, (ham, spam) in zip(messages, logits.tolist(), strict=True):
-            score = spam - ham + shift
-            p = probability(score)
-            action: Action = "accept" if p < low else "reject" if p > high else "review"
-            label = "spam" if score > 0 else "ham"
-            verdicts.append(
-                Verdict(message.id, label, action, score, {"spam": p, "ham": 1 - p}, ready, position)
+        scores = logits[:, 1] - logits[:, 0] + shift
+        shares = 1 / (1 + np.exp(-scores.clip(-700)))
+        return [
+            Verdict(
+                message.id,
+                "spam" if score > 0 else "ham",
+                "accept" if p < low else "reject" if p > high else "review",
+                score,
+                {"spam": p, "ham": 1 - p},
+                ready,
+                position,
             )
-        return verdicts
+            for message, score, p in zip(messages, scores.tolist(), shares.tolist(), strict=True)
+        ]
 
     def _of_classes(self, state: State, messages: Sequence[Message], logits: Logits) -> list[Verdict]:
         ready, position, classes = state.unready() is None, state.progress.position, state.model.classes

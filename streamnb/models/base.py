@@ -18,8 +18,8 @@ SPAM_CLASSES = ("ham", "spam")
 class Model(Protocol[X]):
     """Tables that are a sum over labels, so that any label can be subtracted to the bit.
 
-    `X` is the model's own encoding of a document. The Engine serialises every call but `check` and
-    `encode`, which must not touch the tables, and `dump`, which may run beside scoring.
+    `X` is the model's own encoding of a document. The Engine serialises every call but `check` and the
+    two that encode, which must not touch the tables, and `dump`, which may run beside scoring.
     """
 
     @property
@@ -30,6 +30,10 @@ class Model(Protocol[X]):
         """Raise `InputError` if no state of this model could read the document."""
 
     def encode(self, document: Document) -> X: ...
+
+    def encode_all(self, documents: Sequence[Document]) -> Sequence[X]:
+        """`encode` for many documents, where that is quicker."""
+        return [self.encode(document) for document in documents]
 
     def logits(self, x: X) -> Logits:
         """One finite log-probability for each class, up to a common constant."""

@@ -7,13 +7,17 @@ small, and a near-copy of a reported message goes to review instead.
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.text.compiled import kernel
+from streamnb.text.compiled import loop, step
 from streamnb.text.folding import Ints
 from streamnb.text.sketch import SKETCH_BYTES, Sketches
 
 NEAR_COPY = 0.4
 """The share of features in common. Changing two words in twelve leaves about 0.6; strangers have 0.1."""
 
+_NO_MATCH = 255
+"""No sketch holds this byte."""
+_BLOCK = 128
+"""Columns are compared in whole blocks, which vector instructions do fastest; unused ones have no votes."""
 _STORED = np.dtype([("sketch", f"V{SKETCH_BYTES}"), ("votes", "<i8")])
 
 
@@ -23,29 +27,26 @@ class Reports:
     def __init__(self) -> None:
         self._places: dict[bytes, int] = {}
         # One column for each sketch, so that a bin is compared across all of them at once.
-        self._sketches = np.zeros((SKETCH_BYTES, 64), np.uint8)
-        self._votes = np.zeros(64, np.int64)
+        self.sketches = np.zeros((SKETCH_BYTES, _BLOCK), np.uint8)
+        self.votes = np.zeros(_BLOCK, np.int64)
 
     def add(self, sketch: bytes, votes: int) -> None:
         place = self._places.setdefault(sketch, len(self._places))
-        if place == len(self._votes):
-            self._sketches = np.pad(self._sketches, ((0, 0), (0, place)))
-            self._votes = np.pad(self._votes, (0, place))
-        self._sketches[:, place] = np.frombuffer(sketch, np.uint8)
-        self._votes[place] += votes
-        if not self._votes[place]:
+        if place == len(self.votes):
+            more = _BLOCK * (1 + place // (4 * _BLOCK))
+            self.sketches = np.pad(self.sketches, ((0, 0), (0, more)))
+            self.votes = np.pad(self.votes, (0, more))
+        self.sketches[:, place] = np.frombuffer(sketch, np.uint8)
+        self.votes[place] += votes
+        if not self.votes[place]:
             last = len(self._places) - 1
-            self._places[self._sketches[:, last].tobytes()] = place
-            self._sketches[:, place] = self._sketches[:, last]
-            self._votes[place], self._votes[last] = self._votes[last], 0
+            self._places[self.sketches[:, last].tobytes()] = place
+            self.sketches[:, place] = self.sketches[:, last]
+            self.votes[place], self.votes[last] = self.votes[last], 0
             del self._places[sketch]
 
-    def votes(self, sketches: Sketches) -> Ints:
-        """For each sketch, the sum of the votes on its near-copies."""
-        return _votes(sketches, self._sketches, self._votes, len(self._places))
-
     def dump(self) -> NDArray[np.uint8]:
-        rows = [(sketch, self._votes[place]) for sketch, place in sorted(self._places.items())]
+        rows = [(sketch, self.votes[place]) for sketch, place in sorted(self._places.items())]
         return np.array(rows, _STORED).view(np.uint8)
 
     @classmethod
@@ -56,21 +57,30 @@ class Reports:
         return reports
 
 
-@kernel
-def _votes(sketches: Sketches, reported: Sketches, votes: Ints, count: int) -> Ints:
-    sums = np.zeros(len(sketches), np.int64)
-    shared = np.empty(count, np.uint8)
-    for d, mine in enumerate(sketches):
-        shared[:] = 0
-        filled = 0
-        for i, byte in enumerate(mine):
-            if byte:
-                filled += 1
-                theirs = reported[i]
-                for r in range(count):
-                    shared[r] += theirs[r] == byte
-        least = int(NEAR_COPY * filled)
-        for r in range(count):
-            if shared[r] > least and shared[r] > NEAR_COPY * np.count_nonzero(mine | reported[:, r]):
-                sums[d] += votes[r]
-    return sums
+@step
+def vote(mine: Sketches, reported: Sketches, votes: Ints) -> int:
+    """The sum of the votes on the near-copies of a sketch."""
+    return _vote(mine, reported, votes, np.empty(len(votes), np.uint8))
+
+
+@loop
+def _vote(mine: Sketches, reported: Sketches, votes: Ints, shared: Sketches) -> int:
+    for r in range(len(shared)):
+        shared[r] = 0
+    filled = 0
+    for i in range(SKETCH_BYTES):
+        filled += mine[i] != 0
+        byte, theirs = mine[i] or np.uint8(_NO_MATCH), reported[i]
+        for r in range(len(shared)):
+            shared[r] += theirs[r] == byte
+    most = np.uint8(0)
+    for r in range(len(shared)):
+        most = max(most, shared[r])
+    total = 0
+    for r in range(len(shared) if most > NEAR_COPY * filled else 0):
+        if shared[r] > NEAR_COPY * filled:
+            either = 0
+            for i in range(SKETCH_BYTES):
+                either += mine[i] | reported[i, r] != 0
+            total += votes[r] * (shared[r] > NEAR_COPY * either)
+    return total

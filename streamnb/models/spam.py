@@ -1,7 +1,6 @@
 """The default spam model: naive Bayes counts, and a margin learned on top of them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,30 +13,15 @@ from streamnb.models.reports import Reports
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
 from streamnb.text.document import Document
-from streamnb.text.features import Features, extract
+from streamnb.text.features import extract
 from streamnb.text.folding import Ints
-from streamnb.text.sketch import Sketches, sketch_all
+from streamnb.text.sketch import Hashed, Sketches, hash_all, sketch_all
 
 MAX_CLASS_WEIGHT = 10**9
 """Counts are 32-bit."""
 
 _SLOT_BYTES = 16
 _TOTALS = 8
-_CONFIRMS, _CONTRADICTS, _REPORTS = 1, 2, 4
-"""The first two bytes of a label's steps hold these flags; the kernels' rows follow."""
-
-
-class Encoded(NamedTuple):
-    """One document or many."""
-
-    features: Features
-    bounds: Ints
-    sketches: Sketches
-
-
-def _encode(documents: Sequence[Document]) -> Encoded:
-    features, bounds = extract(documents)
-    return Encoded(features, bounds, sketch_all(features, bounds))
 
 
 class SpamModel:
@@ -51,59 +35,47 @@ class SpamModel:
     def check(self, document: Document) -> None:
         """It reads any document."""
 
-    def encode(self, document: Document) -> Encoded:
-        return _encode([document])
+    def encode(self, document: Document) -> Hashed:
+        return hash_all([document])[0]
 
-    def logits(self, x: Encoded) -> Logits:
-        logits: Logits = self._logits(x)[0]
-        return logits
+    def encode_all(self, documents: Sequence[Document]) -> list[Hashed]:
+        return hash_all(documents)
+
+    def _tables(self) -> tuple[kernels.Slots, Ints, Sketches, Ints]:
+        return self._slots, self._totals, self._reports.sketches, self._reports.votes
+
+    def logits(self, x: Hashed) -> Logits:
+        return kernels.logits(*self._tables(), *x)
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return self._logits(_encode(documents))
+        features, bounds = extract(documents)
+        return kernels.logits_all(*self._tables(), features, bounds, sketch_all(features, bounds))
 
-    def _logits(self, x: Encoded) -> Logits:
-        scores = kernels.score_all(self._slots, self._totals, x.features, x.bounds)
-        votes = self._reports.votes(x.sketches)
-        return kernels.guard(self._slots, self._totals, x.features, x.bounds, scores, votes)
-
-    def learn(self, x: Encoded, label: str, weight: int) -> bytes:
+    def learn(self, x: Hashed, label: str, weight: int) -> bytes:
         column = SPAM_CLASSES.index(label)
-        if self._totals[column] + weight > MAX_CLASS_WEIGHT:
-            raise InputError(
-                f"the weights of the {label} labels would pass the limit of {MAX_CLASS_WEIGHT:,}"
-            )
-        side = 2 * column - 1
-        score, agreement, rows = kernels.plan(self._slots, self._totals, x.features, side, weight)
-        flags = (0, _CONFIRMS, _CONTRADICTS)[agreement]
-        wrong = score < kernels.REVIEW_FLOOR if side > 0 else score > kernels.REVIEW_CEILING
-        votes = self._reports.votes(x.sketches)[0]
-        if side * votes < 0 or (wrong and not votes):
-            flags |= _REPORTS
-        steps = bytes((flags, 0)) + rows.astype("<i2", copy=False).tobytes()
-        self.add(x, label, weight, steps, 1)
+        if self._totals.item(column) + weight > MAX_CLASS_WEIGHT:
+            raise InputError(f"the {label} labels would pass the limit of {MAX_CLASS_WEIGHT:,} in weight")
+        steps = kernels.learn(*self._tables(), *x, column, weight).tobytes()
+        self._report(x, column, steps, 1)
         return steps
 
-    def add(self, x: Encoded, label: str, weight: int, steps: bytes, sign: int) -> None:
+    def add(self, x: Hashed, label: str, weight: int, steps: bytes, sign: int) -> None:
         column = SPAM_CLASSES.index(label)
         if len(steps) not in (2, 2 + 4 * len(x.features)):
             raise DatabaseError("the database is damaged: a label's steps do not fit its document")
-        rows = np.frombuffer(steps, "<i2", offset=2).reshape(-1, 2)
-        kernels.add(self._slots, x.features, column, weight, rows, sign)
-        self._totals[column] += sign * weight
-        self._totals[kernels.LABELS] += sign
-        if steps[0] & (_CONFIRMS | _CONTRADICTS):
-            self._totals[kernels.CONFIRMED if steps[0] & _CONFIRMS else kernels.CONTRADICTED] += sign
-        if steps[0] & _REPORTS:
-            self._reports.add(x.sketches.tobytes(), sign * (2 * column - 1))
+        kernels.add(self._slots, self._totals, x.features, column, weight, np.frombuffer(steps, "<i2"), sign)
+        self._report(x, column, steps, sign)
+
+    def _report(self, x: Hashed, column: int, steps: bytes, sign: int) -> None:
+        if steps[0] & kernels.REPORTS:
+            self._reports.add(x.sketch.tobytes(), sign * (2 * column - 1))
 
     def clues(self, document: Document, label: str) -> list[Clue]:
-        clues = clues_from(document, lambda x: kernels.contributions(self._slots, self._totals, x))
-        x = self.encode(document)
-        pull = self.logits(x)[1] - kernels.score_all(self._slots, self._totals, x.features, x.bounds)[0]
+        parts, pull, votes = kernels.explain(*self._tables(), *self.encode(document))
+        clues = clues_from(document, lambda features: parts)
         if pull:
-            reported = f"it is a near-copy of a message reported as {'spam' if pull > 0 else 'ham'}"
-            why = reported if self._reports.votes(x.sketches)[0] else "a passage in it reads as known spam"
-            clues.append(Clue(why, "other", float(pull)))
+            reported = f"a near-copy of a message reported as {'spam' if votes > 0 else 'ham'}"
+            clues.append(Clue(reported if votes else "a passage that reads as known spam", "other", pull))
         for clue in clues if label == "ham" else ():
             clue.contribution *= -1
         return clues

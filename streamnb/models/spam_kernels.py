@@ -9,9 +9,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.models.reports import vote
 from streamnb.text import features as f
-from streamnb.text.compiled import kernel, step
+from streamnb.text.compiled import kernel, loop, prefetch, step
 from streamnb.text.folding import Ints
+from streamnb.text.sketch import Sketches
 
 Slots = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -21,6 +23,8 @@ HAM, SPAM, MARGIN, WEAR = range(4)
 """A slot: two counts, the sum of its margin steps, and the sum of the squared losses behind them."""
 LABELS, CONFIRMED, CONTRADICTED = range(2, 5)
 """The totals, after the two classes' weights: all labels, and those that met a sure verdict."""
+CONFIRMS, CONTRADICTS, REPORTS = 1, 2, 4
+"""The flags of a label: what it did to a sure verdict, and whether it is kept as a report."""
 
 MARGIN_UNIT = 2.0**13
 WEAR_UNIT = 2.0**7
@@ -64,12 +68,15 @@ CAUTION_FROM_HAM = 10
 PASSAGE_COST = 0.5
 """What each word and pair must outweigh to extend a passage of spam."""
 PASSAGE_STRENGTH = 13.0
-PASSAGE_MIN_PAIRS = 80
-"""A shorter text has no room for padding, and is judged whole."""
+PASSAGE_MIN_FEATURES = 140
+"""A text with fewer distinct words and pairs has no room for padding, and is judged whole."""
 REVIEW_FLOOR, REVIEW_CEILING = -1.2, 4.2
 """Log-odds just inside the default thresholds."""
 
-KIND_WEIGHTS = np.ones(16)
+_KINDS = f.KIND + 1
+_AHEAD = 48
+
+KIND_WEIGHTS = np.ones(_KINDS)
 KIND_WEIGHTS[[f.GRAM2, f.GRAM3]] = 0.3, 0.45  # many, and much alike
 KIND_WEIGHTS[[f.WORD, f.PAIR, f.EDGE, f.SUBJECT, f.HEADER]] = 1.8, 1.2, 1.4, 1.4, 3.8
 
@@ -113,23 +120,34 @@ def _scale(totals: Ints, lead: float) -> float:
     return SCALE / (1 + SCARCE_CAUTION * max(0.0, math.sqrt(1 / _balance(totals)) - math.sqrt(SCARCE_FROM)))
 
 
-@kernel
+@step
+def _work(features: int) -> Floats:
+    return np.empty((5, max(features, _KINDS)))
+
+
+@loop
 def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[float, float, float, float]:
-    """Fill `work` with each feature's weighted evidence, its size and its margin.
+    """Fill the rows of `work` with each feature's evidence, size and margin, and each kind's weight.
 
     Returns the two parts of the score, and what each sum was multiplied by to give them.
     """
     n = len(x)
-    evidence, sizes, margins = work[0], work[1], work[2]
-    counts = np.full(16, 3.0)
-    # A loop of loads alone lets the processor wait for many cache misses at once.
-    for i in range(n):
-        slot = _slot(slots, x[i])
-        evidence[i], sizes[i], margins[i] = slots[slot, SPAM], slots[slot, HAM], slots[slot, MARGIN]
-    for feature in x:
-        counts[feature & f.KIND] += 1
+    evidence, sizes, margins, weights = work[0], work[1], work[2], work[3]
+    counts = work[4].view(np.int64)
+    for kind in range(_KINDS):
+        counts[kind] = 3
+    # Nearly every slot is a cache miss: ask for it well before it is needed.
+    for i in range(n + _AHEAD):
+        if i < n:
+            prefetch(np.uint64(slots.ctypes.data) + _slot(slots, x[i]) * np.uint64(slots.strides[0]))
+        if i >= _AHEAD:
+            at = np.uint64(i - _AHEAD)
+            slot = _slot(slots, x[at])
+            evidence[at], sizes[at], margins[at] = slots[slot, SPAM], slots[slot, HAM], slots[slot, MARGIN]
+            counts[np.uint64(x[at] & f.KIND)] += 1
     # A kind with few features would drown among the others.
-    weights = KIND_WEIGHTS / np.sqrt(np.sqrt(counts))
+    for kind in range(_KINDS):
+        weights[kind] = KIND_WEIGHTS[kind] / math.sqrt(math.sqrt(counts[kind]))
     up = _balance(totals)
     down = 1 / up
     smoothing = _smoothing(down)
@@ -137,11 +155,10 @@ def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[flo
         evidence[i] = _evidence(evidence[i] * up, sizes[i] * down, smoothing)
     total_weight = total_evidence = square = margin = 0.0
     for i in range(n):
-        weight = weights[x[i] & f.KIND]
+        weight = weights[np.uint64(x[i] & f.KIND)]
         sizes[i] = size = weight * (1 + EVIDENCE_BOOST * abs(evidence[i]))
-        evidence[i] *= weight
         total_weight += weight
-        total_evidence += evidence[i]
+        total_evidence += weight * evidence[i]
         square += size * size
         margin += size * margins[i]
     per_evidence = BAYES_WEIGHT * (1 + NOISE_BAYES * _noise(totals)) / max(total_weight, 1e-9)
@@ -150,102 +167,150 @@ def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[flo
 
 
 @kernel
-def score_all(slots: Slots, totals: Ints, features: f.Features, bounds: Ints) -> Floats:
-    """The log-odds of spam for each document."""
-    scores = np.empty(len(bounds) - 1)
-    work = np.empty((3, np.diff(bounds).max() if len(scores) else 0))
-    for d in range(len(scores)):
-        bayes, margin, _, _ = _weigh(slots, totals, features[bounds[d] : bounds[d + 1]], work)
-        scores[d] = _scale(totals, bayes + margin) * (bayes + margin)
-    return scores
+def logits_all(
+    slots: Slots,
+    totals: Ints,
+    reported: Sketches,
+    votes: Ints,
+    features: f.Features,
+    bounds: Ints,
+    sketches: Sketches,
+) -> Floats:
+    """For each document, 0 and the log-odds of spam."""
+    logits = np.zeros((len(sketches), 2))
+    longest = 0
+    for d in range(len(sketches)):
+        longest = max(longest, bounds[d + 1] - bounds[d])
+    work = _work(longest)
+    for d in range(len(sketches)):
+        x = features[bounds[d] : bounds[d + 1]]
+        logits[d, 1] = _guarded(slots, totals, x, work, vote(sketches[d], reported, votes))
+    return logits
 
 
 @kernel
-def contributions(slots: Slots, totals: Ints, x: f.Features) -> Floats:
-    """Each feature's part of the score."""
-    work = np.empty((3, len(x)))
+def logits(
+    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: f.Features, sketch: Sketches
+) -> Floats:
+    both = np.zeros(2)
+    both[1] = _guarded(slots, totals, x, _work(len(x)), vote(sketch, reported, votes))
+    return both
+
+
+@loop
+def _guarded(slots: Slots, totals: Ints, x: f.Features, work: Floats, votes: int) -> float:
+    """The score, pulled into the review band if reports contradict it or if padding may hide spam.
+
+    It keeps a hundredth of its distance, so that such messages still rank among themselves.
+    """
+    bayes, margin, _, _ = _weigh(slots, totals, x, work)
+    score = _scale(totals, bayes + margin) * (bayes + margin)
+    if score < REVIEW_FLOOR and (votes > 0 or (votes == 0 and _holds_passage(x, work))):
+        return REVIEW_FLOOR + max(score - REVIEW_FLOOR, -15.0) / 100
+    if score > REVIEW_CEILING and votes < 0:
+        return REVIEW_CEILING + min(score - REVIEW_CEILING, 15.0) / 100
+    return score
+
+
+@loop
+def _holds_passage(x: f.Features, work: Floats) -> bool:
+    """Whether a long text has a run of words and pairs that reads as spam, whatever surrounds it."""
+    evidence = work[0]
+    run = best = 0.0
+    count = 0
+    while count < len(x) and x[count] & f.KIND <= f.PAIR:
+        run = max(0.0, run + (evidence[count] - PASSAGE_COST))
+        best = max(best, run)
+        count += 1
+    return best > PASSAGE_STRENGTH and count > PASSAGE_MIN_FEATURES
+
+
+@kernel
+def explain(
+    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: f.Features, sketch: Sketches
+) -> tuple[Floats, float, int]:
+    """Each feature's part of the score, what a guard adds to it, and the votes of reports."""
+    work = _work(len(x))
+    voted = vote(sketch, reported, votes)
+    guarded = _guarded(slots, totals, x, work, voted)
     bayes, margin, per_evidence, per_margin = _weigh(slots, totals, x, work)
     scale = _scale(totals, bayes + margin)
     parts = np.empty(len(x))
     for i in range(len(x)):
-        parts[i] = scale * (work[0, i] * per_evidence + work[1, i] * work[2, i] * per_margin)
-    return parts
+        evidence = work[3, x[i] & f.KIND] * work[0, i]
+        parts[i] = scale * (evidence * per_evidence + work[1, i] * work[2, i] * per_margin)
+    return parts, guarded - scale * (bayes + margin), voted
 
 
 @kernel
-def plan(slots: Slots, totals: Ints, x: f.Features, side: int, weight: int) -> tuple[float, int, Steps]:
-    """What a label (`side` 1 for spam, -1 for ham) should add besides its counts.
+def learn(
+    slots: Slots,
+    totals: Ints,
+    reported: Sketches,
+    votes: Ints,
+    x: f.Features,
+    sketch: Sketches,
+    column: int,
+    weight: int,
+) -> Steps:
+    """Add a label, all but its report, and return its steps.
 
-    Returns the score before it; 1 if it confirms a sure verdict, -1 if it contradicts one, else 0;
-    and for each feature its step and its wear, or no rows if the margin is already wide enough.
+    They are its flags and then, unless its margin is already wide enough, each feature's step and wear.
     """
-    n = len(x)
-    work = np.empty((3, n))
+    n, side = len(x), 2 * column - 1
+    work = _work(n)
     bayes, margin, _, per_margin = _weigh(slots, totals, x, work)
-    lead = side * (bayes + margin)
-    agreement = 1 if lead > SURE else -1 if lead < -SURE else 0
     limit = weight * MAX_LOSS / (1 + NOISE_DAMPING * _noise(totals))
     loss = min(limit, TARGET_MARGIN - side * (margin + BAYES_IN_LOSS * bayes))
-    steps = np.empty((n if loss > 0 else 0, 2), np.int16)
-    if len(steps):
-        shares, sizes = work[0], work[1]
-        reach = 0.0
-        for i in range(n):
-            slot = slots[_slot(slots, x[i])]
-            used = WEAR_DAMPING / WEAR_UNIT * slot[WEAR] + COUNT_DAMPING * (slot[HAM] + slot[SPAM])
-            shares[i] = sizes[i] / math.sqrt(1 + max(used, 0.0))
-            reach += sizes[i] * shares[i]
-        per_share = side * loss / (reach * per_margin)
-        per_size = loss * per_margin * MARGIN_UNIT
-        for i in range(n):
-            felt = per_size * sizes[i]
-            steps[i, 0] = max(-32767.0, min(np.rint(per_share * shares[i]), 32767.0))
-            steps[i, 1] = min(np.rint(WEAR_UNIT * n * felt * felt), 32767.0)
-    return _scale(totals, bayes + margin) * (bayes + margin), agreement, steps
+    steps = np.zeros(1 + 2 * n if loss > 0 else 1, np.int16)
+    if len(steps) > 1:
+        _share_out(slots, x, work, side * loss, per_margin, steps[1:])
+    lead = bayes + margin
+    steps[0] = CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0
+    score, voted = _scale(totals, lead) * lead, vote(sketch, reported, votes)
+    if side * voted < 0 or (voted == 0 and (score < REVIEW_FLOOR if side > 0 else score > REVIEW_CEILING)):
+        steps[0] |= REPORTS
+    _add(slots, totals, x, column, weight, steps, np.int64(1))
+    return steps
 
 
-@kernel
-def add(slots: Slots, x: f.Features, column: int, weight: int, steps: Steps, sign: int) -> None:
-    for feature in x:
-        slots[_slot(slots, feature), column] += sign * weight
-    for i in range(len(steps)):
+@loop
+def _share_out(
+    slots: Slots, x: f.Features, work: Floats, change: float, per_margin: float, out: Steps
+) -> None:
+    """Steps that together move the message's margin by `change`."""
+    shares, sizes = work[0], work[1]
+    reach = 0.0
+    for i in range(len(x)):
         slot = _slot(slots, x[i])
-        slots[slot, MARGIN] += sign * steps[i, 0]
-        slots[slot, WEAR] += sign * steps[i, 1]
+        used = WEAR_DAMPING / WEAR_UNIT * slots[slot, WEAR] + COUNT_DAMPING * (
+            slots[slot, HAM] + slots[slot, SPAM]
+        )
+        shares[i] = sizes[i] / math.sqrt(1 + max(used, 0.0))
+        reach += sizes[i] * shares[i]
+    per_share, per_size = change / (reach * per_margin), change * per_margin * MARGIN_UNIT
+    for i in range(len(x)):
+        felt = per_size * sizes[i]
+        out[2 * i] = max(-32767.0, min(np.rint(per_share * shares[i]), 32767.0))
+        out[2 * i + 1] = min(np.rint(WEAR_UNIT * len(x) * felt * felt), 32767.0)
 
 
 @kernel
-def holds_passage(slots: Slots, totals: Ints, x: f.Features) -> bool:
-    """Whether a long text has a run of words and pairs that reads as spam, whatever surrounds it."""
-    up = _balance(totals)
-    down = 1 / up
-    smoothing = _smoothing(down)
-    pairs = 0
-    run = best = 0.0
-    for feature in x:
-        if feature & f.KIND <= f.PAIR:
-            slot = _slot(slots, feature)
-            evidence = _evidence(slots[slot, SPAM] * up, slots[slot, HAM] * down, smoothing)
-            run = max(0.0, run + evidence - PASSAGE_COST)
-            best = max(best, run)
-            pairs += feature & f.KIND == f.PAIR
-    return best > PASSAGE_STRENGTH and pairs > PASSAGE_MIN_PAIRS
+def add(slots: Slots, totals: Ints, x: f.Features, column: int, weight: int, steps: Steps, sign: int) -> None:
+    _add(slots, totals, x, column, weight, steps, sign)
 
 
-@kernel
-def guard(
-    slots: Slots, totals: Ints, features: f.Features, bounds: Ints, scores: Floats, votes: Ints
-) -> Floats:
-    """Pull a score into the review band if reports contradict it, or if padding may hide spam.
-
-    A score keeps a hundredth of its distance, so that such messages still rank among themselves.
-    """
-    logits = np.zeros((len(scores), 2))
-    for d, score in enumerate(scores):
-        x = features[bounds[d] : bounds[d + 1]]
-        if score < REVIEW_FLOOR and (votes[d] > 0 or (votes[d] == 0 and holds_passage(slots, totals, x))):
-            score = REVIEW_FLOOR + max(score - REVIEW_FLOOR, -15.0) / 100
-        elif score > REVIEW_CEILING and votes[d] < 0:
-            score = REVIEW_CEILING + min(score - REVIEW_CEILING, 15.0) / 100
-        logits[d, 1] = score
-    return logits
+@loop
+def _add(
+    slots: Slots, totals: Ints, x: f.Features, column: int, weight: int, steps: Steps, sign: int
+) -> None:
+    for i in range(len(x)):
+        slots[_slot(slots, x[i]), np.uint64(column)] += sign * weight
+    for i in range(len(steps) // 2):
+        slot = _slot(slots, x[i])
+        slots[slot, MARGIN] += sign * steps[1 + 2 * i]
+        slots[slot, WEAR] += sign * steps[2 + 2 * i]
+    totals[column] += sign * weight
+    totals[LABELS] += sign
+    totals[CONFIRMED] += sign * (steps[0] & CONFIRMS != 0)
+    totals[CONTRADICTED] += sign * (steps[0] & CONTRADICTS != 0)

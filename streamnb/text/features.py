@@ -1,16 +1,17 @@
 """Turn documents into hashed features.
 
 A feature is a 32-bit number: a hash in the high 28 bits and its kind in the low 4. Each counts once in
-a document, and they come in the order in which they first appear.
+a document, and they come in the order in which they first appear, the text's words and pairs first.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from streamnb.text import characters as c
-from streamnb.text.compiled import kernel, step
+from streamnb.text.compiled import kernel, loop, step
 from streamnb.text.document import Document, FeatureValue, clip
 from streamnb.text.folding import DISGUISED, Folded, Ints
 
@@ -23,8 +24,9 @@ KIND = 15
 WORD, PAIR, GRAM2, GRAM3, GRAM4, SHAPE, TRAIT, HOST = range(8)
 SUBJECT, SENDER, HEADER, MARKUP, ATTACHMENT, HIDDEN, COLUMN, EDGE = range(8, 16)
 
-FIELDS = ("text", "subject", "sender", "headers", "markup", "attachments", "hidden", "features", "links")
-_TEXT, _SUBJECT, _FEATURES, _LINKS, _FIELD_COUNT = 0, 1, 7, 8, len(FIELDS)
+FIELDS = Document.__struct_fields__
+_SUBJECT, _LINKS, _HIDDEN, _FEATURES = map(FIELDS.index, ("subject", "links", "hidden", "features"))
+_FIELD_KINDS = (WORD, SUBJECT, SENDER, HEADER, MARKUP, HOST, ATTACHMENT, HIDDEN, COLUMN)
 
 # How many characters, from the start, give each kind of feature. Short n-grams and shapes matter in
 # short messages, where words are few; in long ones they would only cost time.
@@ -35,14 +37,20 @@ _SHAPE_CHARS = 300
 _HIDDEN_CHARS = 200
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2^64 divided by the golden ratio
-_PLACE_BITS = 20
-_LONGEST_SPAN = (1 << 8) - 1
+_GRAM_MIX = (0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F)  # large primes below 2^32
+_WWW, _SLASHES = int.from_bytes(b"www."), int.from_bytes(b"://")
+_IN_WORD = c.WORD | c.IDEOGRAPH | c.SYMBOL
 
 
 def extract(documents: Sequence[Document]) -> tuple[Features, Ints]:
     """The features of all documents end to end; those of the i-th lie between bounds i and i + 1."""
-    folded = Folded([text for document in documents for text in field_texts(document)])
-    return _extract_all(folded.chars, folded.bounds)
+    columns = list(zip(*map(astuple, documents), strict=True))
+    fields = [field for field, column in enumerate(columns) if any(column)]
+    texts: list[str] = []
+    for field in fields:
+        texts += map(_columns, columns[field]) if field == _FEATURES else columns[field]
+    folded = Folded(texts)
+    return _extract_all(folded.chars, folded.bounds, np.array(fields, np.int64), len(documents))
 
 
 def locate(document: Document) -> tuple[Features, Ints, Ints, Ints]:
@@ -51,82 +59,99 @@ def locate(document: Document) -> tuple[Features, Ints, Ints, Ints]:
     A feature of the whole message, such as its length, has an empty span.
     """
     folded = Folded(field_texts(document))
-    found = _found(folded.chars, folded.bounds)
-    field, length, first = (
-        found >> 28 & 15,
-        found >> _PLACE_BITS & _LONGEST_SPAN,
-        found & (1 << _PLACE_BITS) - 1,
-    )
-    first += folded.bounds[field]
-    start, end = np.zeros_like(found), np.zeros_like(found)
-    placed = length > 0
-    start[placed] = folded.places[first[placed]]
-    end[placed] = folded.places[(first + length - 1)[placed]] + 1
-    return (found >> 32).astype(np.uint32), field, start, end
+    found, spans, fields = _locate_all(folded.chars, folded.bounds)
+    firsts = np.sort(np.unique(found, return_index=True)[1])
+    spans, fields = spans[firsts], fields[firsts]
+    start, end = np.zeros_like(spans), np.zeros_like(spans)
+    placed = spans != 0
+    start[placed] = folded.places[((spans & 0xFFFFFFFF) + folded.bounds[fields])[placed]]
+    end[placed] = folded.places[((spans >> 32) + folded.bounds[fields] - 1)[placed]] + 1
+    return found[firsts], fields, start, end
 
 
-def field_texts(d: Document) -> tuple[str, ...]:
+def field_texts(document: Document) -> tuple[str, ...]:
     """The text of each of `FIELDS`."""
-    columns = _columns(d.features) if d.features else ""
-    hidden = d.hidden[:_HIDDEN_CHARS]
-    return d.text, d.subject, d.sender, d.headers, d.markup, d.attachments, hidden, columns, d.links
+    return *astuple(document)[:_FEATURES], _columns(document.features)
 
 
-def _columns(features: dict[str, FeatureValue]) -> str:
+def _columns(features: dict[str, FeatureValue] | None) -> str:
     """Tabular values as text, numbers rounded so that close ones share a feature."""
     return clip(
         "\n".join(
             f"{name}={value}" if isinstance(value, str | bool) else f"{name}={value:.2g}"
-            for name, value in sorted(features.items())
+            for name, value in sorted((features or {}).items())
             if value is not None
         )
     )
 
 
 @kernel
-def _extract_all(chars: Ints, bounds: Ints) -> tuple[Features, Ints]:
-    count = len(bounds) // _FIELD_COUNT
+def _extract_all(chars: Ints, bounds: Ints, fields: Ints, count: int) -> tuple[Features, Ints]:
+    """The folded texts are those of the first field for each document, then those of the next."""
+    longest = 0
+    for d in range(count):
+        length = 0
+        for i in range(len(fields)):
+            length += bounds[i * count + d + 1] - bounds[i * count + d]
+        longest = max(longest, length)
     features = np.empty(_room(bounds[-1]) + _room(0) * count, np.uint32)
     ends = np.zeros(count + 1, np.int64)
+    found, seen = np.empty(_room(longest), np.uint32), np.empty(_table_size(_room(longest)), np.uint32)
+    work, spans = np.empty(longest + 1, np.int64), np.empty(0, np.int64)
     for d in range(count):
-        found = _found(chars, bounds[d * _FIELD_COUNT : (d + 1) * _FIELD_COUNT + 1])
-        mine = features[ends[d] :]
-        for i in range(len(found)):
-            mine[i] = found[i] >> 32
-        ends[d + 1] = ends[d] + len(found)
+        n = 0
+        for i in range(len(fields)):
+            n += _find(
+                chars[bounds[i * count + d] : bounds[i * count + d + 1]], fields[i], work, found[n:], spans
+            )
+        ends[d + 1] = ends[d] + _distinct(found[:n], seen[: _table_size(n)], features[ends[d] :])
     return features[: ends[count]], ends
 
 
-@step
+@kernel
+def _locate_all(chars: Ints, bounds: Ints) -> tuple[Features, Ints, Ints]:
+    room = _room(bounds[-1])
+    found, spans, fields = np.empty(room, np.uint32), np.zeros(room, np.int64), np.empty(room, np.int64)
+    work = np.empty(bounds[-1] + 1, np.int64)
+    n = 0
+    for field in range(len(bounds) - 1):
+        for _ in range(_find(chars[bounds[field] : bounds[field + 1]], field, work, found[n:], spans[n:])):
+            fields[n] = field
+            n += 1
+    return found[:n], spans[:n], fields[:n]
+
+
+@loop
 def _room(length: int) -> int:
     """The most features that so many characters can give."""
     return 10 * length + 64
 
 
-@kernel
-def _found(chars: Ints, bounds: Ints) -> Ints:
-    """One document's distinct features, each with its place in the low half."""
-    out = np.empty(_room(bounds[-1] - bounds[0]), np.int64)
-    n = 0
-    for field in range(_FIELD_COUNT):
-        text = chars[bounds[field] : bounds[field + 1]]
-        if len(text) == 0:
-            continue
-        place = field << 28
-        if field <= _SUBJECT:
-            n += _words(text, WORD, PAIR, place, out[n:])
-            n += _grams(text[:_GRAM4_CHARS], 4, GRAM4, place, out[n:])
-            n += _grams(text[:_SHORT_GRAM_CHARS], 3, GRAM3, place, out[n:])
-            n += _grams(text[:_SHORT_GRAM_CHARS], 2, GRAM2, place, out[n:])
-            n += _shapes(text[:_SHAPE_CHARS], place, out[n:])
-            n += _edges(text, place, out[n:])
-            n += _traits(text, field, out[n:])
-        if field <= _SUBJECT or field == _LINKS:
-            n += _hosts(text, field == _LINKS, place, out[n:])
-        if _SUBJECT <= field <= _FEATURES:
-            kind = SUBJECT + field - _SUBJECT
-            n += _words(text, kind, kind, place, out[n:])
-    return _distinct(out[:n])
+@loop
+def _find(text: Ints, field: int, work: Ints, out: Features, spans: Ints) -> int:
+    """Write the features of one field to `out`, and return how many there are.
+
+    Here and below, unless `spans` is empty, each feature's `_span` is written to it.
+    """
+    if len(text) == 0:
+        return 0
+    kind = _FIELD_KINDS[field]
+    if field == _LINKS:
+        return _hosts(text, field == _LINKS, out, spans)
+    if field > _SUBJECT:
+        return _words(text[: _HIDDEN_CHARS if field == _HIDDEN else len(text)], kind, work, out, spans)
+    n = _words(text, kind, work, out, spans)
+    if field == _SUBJECT:  # its words count as the subject's, and as the text's
+        n += _words(text, np.int64(WORD), work, out[n:], spans[n:])
+    for size in range(4, 1, -1):
+        start = text[: _GRAM4_CHARS if size == 4 else _SHORT_GRAM_CHARS]
+        n += _grams(start, size, GRAM2 + size - 2, out[n:], spans[n:])
+    shape = work[: _shape(text[:_SHAPE_CHARS], work)]
+    n += _grams(shape, np.int64(4), np.int64(SHAPE), out[n:], spans[n:])
+    n += _grams(shape[:_SHORT_GRAM_CHARS], np.int64(2), np.int64(SHAPE), out[n:], spans[n:])
+    n += _edges(text, out[n:], spans[n:])
+    n += _traits(text, field, out[n:])
+    return n + _hosts(text, field == _LINKS, out[n:], spans[n:])
 
 
 @step
@@ -136,94 +161,115 @@ def _roll(state: int, value: int) -> int:
 
 
 @step
-def _feature(state: int, kind: int, place: int, start: int, length: int) -> int:
-    mixed = _roll(state >> 29, state ^ kind << 40)
-    return (mixed >> 36 << 4 | kind) << 32 | place | min(length, _LONGEST_SPAN) << _PLACE_BITS | start
+def _feature(state: int, kind: int) -> int:
+    return _roll(state >> 29, state ^ kind << 40) >> 36 << 4 & 0xFFFFFFFF | kind
 
 
-@kernel
-def _words(text: Ints, kind: int, pair_kind: int, place: int, out: Ints) -> int:
-    n = i = previous = previous_start = 0
-    while i < len(text):
-        entry = text[np.uint64(i)]
-        start = i
-        i += 1
-        if not entry & (c.WORD | c.IDEOGRAPH | c.SYMBOL):
-            continue
-        word = _roll(1, entry & c.CODE)
-        if entry & c.WORD:
-            while i < len(text) and text[np.uint64(i)] & c.WORD:
-                word = _roll(word, text[np.uint64(i)] & c.CODE)
-                i += 1
-        out[np.uint64(n)] = _feature(word, kind, place, start, i - start)
-        n += 1
-        if previous:
-            pair = _roll(previous >> 7, word)
-            out[np.uint64(n)] = _feature(pair, pair_kind, place, previous_start, i - previous_start)
-            n += 1
-        previous, previous_start = word, start
-    return n
+@step
+def _span(start: int, end: int) -> int:
+    return end << 32 | start
 
 
-@kernel
-def _grams(text: Ints, size: int, kind: int, place: int, out: Ints) -> int:
-    """Every run of `size` characters, up to four."""
-    a = b = d = 0
-    keep_a, keep_b = -np.int64(size > 3), -np.int64(size > 2)
-    n = 0
+@loop
+def _words(text: Ints, kind: int, work: Ints, out: Features, spans: Ints) -> int:
+    """Each word, and after each but the first, the pair that it ends."""
+    count = word = was_letter = was_in_word = 0
     for i in range(len(text)):
-        e = text[i] & c.CODE
-        if i >= size - 1:
-            state = _roll(_roll(2, a & keep_a), (b & keep_b) << 42 | d << 21 | e)
-            out[np.uint64(n)] = _feature(state, kind, place, i - size + 1, size)
-            n += 1
-        a, b, d = b, d, e
-    return n
+        # Masks instead of branches: where a word ends cannot be predicted.
+        letter = -np.int64(text[i] & c.WORD != 0)
+        goes_on = letter & was_letter
+        work[np.uint64(count)] = word
+        count += was_in_word & ~goes_on
+        word = _roll(word & goes_on, text[i] & c.CODE)
+        was_letter, was_in_word = letter, np.int64(text[i] & _IN_WORD != 0)
+    work[count] = word
+    count += was_in_word
+    if count == 0:
+        return 0
+    pair_kind = PAIR if kind == WORD else kind
+    out[0] = _feature(work[0], kind)
+    for i in range(count - 1):
+        out[2 * i + 1] = _feature(work[i + 1], kind)
+        out[2 * i + 2] = _feature(_roll(work[i] >> 7, work[i + 1]), pair_kind)
+    if len(spans):
+        _word_spans(text, spans)
+    return 2 * count - 1
 
 
-@kernel
-def _shapes(text: Ints, place: int, out: Ints) -> int:
-    """Runs of four characters with letters reduced to their case and digits to 0."""
-    shape = np.empty(len(text), np.int64)
-    for i, entry in enumerate(text):
-        if entry & c.DIGIT:
-            shape[i] = ord("0")
-        elif entry & c.IDEOGRAPH:
-            shape[i] = ord("字")
-        elif entry & c.WORD:
-            shape[i] = ord("A") if entry & c.UPPER else ord("a")
-        else:
-            shape[i] = entry
-    n = _grams(shape, 4, SHAPE, place, out)
-    return n + _grams(shape[:_SHORT_GRAM_CHARS], 2, SHAPE, place, out[n:])
+@loop
+def _word_spans(text: Ints, spans: Ints) -> None:
+    n = end = last_start = 0
+    while end < len(text):
+        start = end
+        end += 1
+        if text[start] & _IN_WORD:
+            while text[start] & c.WORD and end < len(text) and text[end] & c.WORD:
+                end += 1
+            spans[n] = _span(start, end)
+            if n:
+                spans[n + 1] = _span(last_start, end)
+            n += 2 if n else 1
+            last_start = start
 
 
-@kernel
-def _edges(text: Ints, place: int, out: Ints) -> int:
+@loop
+def _grams(text: Ints, size: int, kind: int, out: Features, spans: Ints) -> int:
+    """Every run of two, three or four characters, in 32-bit arithmetic so that eight go at once."""
+    count = max(len(text) - size + 1, 0)
+    second, third, last = text[1:], text[min(2, size - 1) :], text[size - 1 :]
+    a, b, d, e = _GRAM_MIX
+    for i in range(count):
+        total = (
+            (text[i] & c.CODE) * a
+            + (second[i] & c.CODE) * b
+            + (third[i] & c.CODE) * d
+            + (last[i] & c.CODE) * e
+        )
+        mixed = np.uint32(total + (16 * size + kind) * 0x3C6EF372)
+        out[i] = np.uint32(np.uint32(mixed ^ mixed >> np.uint32(15)) * np.uint32(b)) & ~KIND | kind
+    for i in range(count if len(spans) else 0):
+        spans[i] = _span(i, i + size)
+    return count
+
+
+@loop
+def _shape(text: Ints, shape: Ints) -> int:
+    """The text with letters reduced to their case, and digits to 0."""
+    for i in range(len(text)):
+        entry = text[i]
+        letter = ord("A") if entry & c.UPPER else ord("a")
+        other = ord("字") if entry & c.IDEOGRAPH else entry
+        shape[i] = ord("0") if entry & c.DIGIT else letter if entry & c.WORD else other
+    return len(text)
+
+
+@loop
+def _edges(text: Ints, out: Features, spans: Ints) -> int:
     """The first and the last one to four characters: greetings, tags and signatures."""
-    head, tail = 7, 8
+    head, tail = 1 << 30, 1 << 31
     sizes = min(4, len(text))
     for i in range(sizes):
-        head = _roll(head, text[i] & c.CODE)
-        tail = _roll(tail, text[-1 - i] & c.CODE)
-        out[2 * i] = _feature(head, EDGE, place, 0, i + 1)
-        out[2 * i + 1] = _feature(tail, EDGE, place, len(text) - 1 - i, i + 1)
+        head, tail = _roll(head, text[i] & c.CODE), _roll(tail, text[-1 - i] & c.CODE)
+        out[2 * i], out[2 * i + 1] = _feature(head, EDGE), _feature(tail, EDGE)
+        if len(spans):
+            spans[2 * i], spans[2 * i + 1] = _span(0, i + 1), _span(len(text) - 1 - i, len(text))
     return 2 * sizes
 
 
-@kernel
-def _traits(text: Ints, field: int, out: Ints) -> int:
+@loop
+def _traits(text: Ints, field: int, out: Features) -> int:
     """How long the text is, how many digits, capitals and marks it opens with, and any tricks."""
     digits = capitals = marks = number = longest_number = flags = 0
-    for entry in text[:_SHAPE_CHARS]:
-        digit = entry & c.DIGIT != 0
-        digits += digit
-        number = (number + 1) * digit
+    opening = min(len(text), _SHAPE_CHARS)
+    for i in range(opening):
+        digits += text[i] & c.DIGIT != 0
+        capitals += text[i] & c.UPPER != 0
+        marks += text[i] & (c.PUNCTUATION | c.SYMBOL) != 0
+    for i in range(opening if digits else 0):
+        number = (number + 1) * (text[i] & c.DIGIT != 0)
         longest_number = max(longest_number, number)
-        capitals += entry & c.UPPER != 0
-        marks += entry & (c.PUNCTUATION | c.SYMBOL) != 0
-    for entry in text:
-        flags |= entry
+    for i in range(len(text)):
+        flags |= text[i]
     length = _scale(len(text))
     traits = (
         # Overlapping ranges, so that similar lengths share some.
@@ -231,8 +277,8 @@ def _traits(text: Ints, field: int, out: Ints) -> int:
         *(_scale(digits), _scale(capitals), _scale(marks), min(longest_number, 16)),
         np.int64(flags & (DISGUISED | c.STYLED) != 0) + 2 * np.int64(flags & c.INVISIBLE != 0),
     )
-    for i, value in enumerate(traits):
-        out[i] = _feature(_roll(_roll(16 * field + 16 + i, 0), value), TRAIT, 0, 0, 0)
+    for i in range(len(traits)):
+        out[i] = _feature(_roll(16 * field + i << 32, traits[i]), TRAIT)
     return len(traits)
 
 
@@ -240,39 +286,36 @@ def _traits(text: Ints, field: int, out: Ints) -> int:
 def _scale(count: int) -> int:
     """A logarithm to a base of about 1.5."""
     steps = limit = 0
-    while count > limit:
-        steps += 1
+    for _ in range(24):
+        steps += count > limit
         limit += limit // 2 + 1
     return steps
 
 
-@kernel
-def _hosts(text: Ints, bare: bool, place: int, out: Ints) -> int:
+@loop
+def _hosts(text: Ints, bare: bool, out: Features, spans: Ints) -> int:
     """The host of each link, and its parent domains. With `bare`, the text is a list of hosts."""
     n = 0
-    i = 0
-    while i < len(text):
-        if not (bare or _starts_host(text, i)):
-            i += 1
-            continue
-        start = end = i
+    start = 0 if bare else _next_host(text, np.int64(0))
+    while start < len(text):
+        end = start
         while end < len(text) and (text[end] & c.WORD or _joins_host(text[end] & c.CODE)):
             end += 1
             if text[end - 1] & c.CODE == ord("@"):
                 start = end
-        i = end + 1
-        for j in range(start, end):
-            if text[j] & c.CODE == ord(":"):
-                end = j
-                break
-        while end > start and not text[end - 1] & c.WORD:
-            end -= 1
-        state = 6
-        for j in range(end - 1, start - 1, -1):
-            state = _roll(state, text[j] & c.CODE)
-            if j == start or text[j - 1] & c.CODE == ord("."):
-                out[n] = _feature(state, HOST, place, j, end - j)
+        following = end + 1 if bare else _next_host(text, end)
+        for i in range(end - 1, start - 1, -1):
+            if text[i] & c.CODE == ord(":") or (i == end - 1 and not text[i] & c.WORD):
+                end = i
+        state = 1 << 29
+        for i in range(end - 1, start - 1, -1):
+            state = _roll(state, text[i] & c.CODE)
+            if i == start or text[i - 1] & c.CODE == ord("."):
+                out[n] = _feature(state, HOST)
+                if len(spans):
+                    spans[n] = _span(i, end)
                 n += 1
+        start = following
     return n
 
 
@@ -281,35 +324,40 @@ def _joins_host(code: int) -> bool:
     return code in (ord("."), ord("-"), ord("_"), ord("@"), ord(":"))
 
 
-@step
-def _starts_host(text: Ints, i: int) -> bool:
-    """Whether a host name starts here: after `://` or `www.`."""
-    if i < 4:
-        return False
-    last = text[np.uint64(i - 1)] & c.CODE
-    if last | 1 != ord("/"):  # neither "." nor "/"
-        return False
-    three = (text[i - 4] & c.CODE) << 42 | (text[i - 3] & c.CODE) << 21 | text[i - 2] & c.CODE
-    if last == ord("."):
-        return bool(three == ord("w") << 42 | ord("w") << 21 | ord("w"))
-    return bool(three & (1 << 42) - 1 == ord(":") << 21 | ord("/"))
+@loop
+def _next_host(text: Ints, start: int) -> int:
+    """Where the next `://` or `www.` from `start` on ends, or the end of the text."""
+    last = 0
+    for i in range(max(start - 1, 0), len(text)):  # the colon may have ended the last host
+        last = (last << 8 | text[np.uint64(i)] & 0xFF) & 0xFFFFFFFF
+        if i >= start and (last == _WWW or last & 0xFFFFFF == _SLASHES):
+            return i + 1
+    return len(text)
 
 
-@kernel
-def _distinct(found: Ints) -> Ints:
-    """Keep the first of each feature, in place."""
-    bits = 6
-    while 1 << bits < 4 * len(found):
-        bits += 1
-    seen = np.zeros(1 << bits, np.uint32)
-    mask = np.uint64((1 << bits) - 1)
+@loop
+def _table_size(count: int) -> int:
+    """A power of two that leaves most of a hash table empty."""
+    size = 64
+    while size < 4 * count:
+        size *= 2
+    return size
+
+
+@loop
+def _distinct(found: Features, seen: Features, out: Features) -> int:
+    """Copy the first of each feature. Returns how many there are."""
+    for i in range(len(seen)):
+        seen[i] = 0
+    mask = np.uint64(len(seen) - 1)
     n = 0
-    for item in found:
-        key = np.uint32(~(item >> 32))
+    for i in range(len(found)):
+        key = np.uint32(~found[i])
         at = np.uint64(key >> 4) & mask
-        while (seen[at] != 0) & (seen[at] != key):
+        # One test, which is seldom true; "not empty" alone could not be predicted.
+        while min(seen[at], seen[at] ^ key):
             at = (at + np.uint64(1)) & mask
-        found[np.uint64(n)] = item
+        out[np.uint64(n)] = found[i]
         n += seen[at] == 0
         seen[at] = key
-    return found[:n]
+    return n

@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.text import characters as c
-from streamnb.text.compiled import kernel, step
+from streamnb.text.compiled import kernel, loop
 
 Ints = NDArray[np.int64]
 
 DISGUISED = 1 << 36
-"""Set on a character that came after an invisible one inside a word, or that stood in for another."""
+"""Set on a letter that had an invisible character after it inside a word, or that stood in for another."""
 ARMOUR = c.SYMBOL | 0xFFFC
 """The one character that is left of a block of base64, such as a PGP body."""
 
 _ARMOUR_LINE = 48  # Encoders wrap at 64 or 76 characters; no word is this long.
-_BLANK = c.SPACE | 32
 
 
 class Folded:
@@ -31,98 +30,130 @@ class Folded:
 
     def __init__(self, texts: Sequence[str]) -> None:
         codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
-        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        lengths = np.array(list(map(len, texts)), np.int64)
         self.chars, self.places, self.bounds = _fold_all(codes, lengths, c.table())
 
 
 @kernel
 def _fold_all(codes: NDArray[np.uint32], lengths: Ints, table: Ints) -> tuple[Ints, NDArray[np.int32], Ints]:
     room = len(codes)
-    for code in codes:
-        room += (c.LONGEST_FOLD - 1) * (code > 127)
+    for i in range(len(codes)):
+        room += (c.LONGEST_FOLD - 1) * (codes[i] > 127)
     chars = np.empty(room, np.int64)
     places = np.empty(room, np.int32)
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    start = 0
-    for i, length in enumerate(lengths):
-        n = bounds[i]
-        if length:
-            n += _fold(codes[start : start + length], table, chars[n:], places[n:])
-        bounds[i + 1] = n
-        start += length
+    _fold_each(codes, lengths, table, chars, places, bounds)
     return chars, places, bounds
 
 
-@kernel
+@loop
+def _fold_each(
+    codes: NDArray[np.uint32],
+    lengths: Ints,
+    table: Ints,
+    chars: Ints,
+    places: NDArray[np.int32],
+    bounds: Ints,
+) -> None:
+    start = n = 0
+    for i in range(len(lengths)):
+        if lengths[i]:
+            n += _fold(codes[start : start + lengths[i]], table, chars[n:], places[n:])
+            start += lengths[i]
+        bounds[i + 1] = n
+
+
+@loop
 def _fold(codes: NDArray[np.uint32], table: Ints, chars: Ints, places: NDArray[np.int32]) -> int:
     """Fold one text, with a single blank between its tokens. Returns the folded length."""
-    n = 0
-    token = 0  # where the current run of characters without white space began
-    flags = 0  # all that its characters are
-    hidden = 0
-    for i in range(len(codes) + 1):
-        entry = table[codes[i]] if i < len(codes) else _BLANK
-        if not entry & (c.SPACE | c.INVISIBLE | c.SEVERAL):
-            chars[np.uint64(n)] = entry | hidden
-            places[np.uint64(n)] = i
-            n += 1
+    n = flags = 0
+    previous = c.SPACE
+    for i in range(len(codes)):
+        entry = table[codes[i]]
+        if not entry & (c.INVISIBLE | c.SEVERAL):
+            chars[np.uint64(n)], places[np.uint64(n)] = entry, i
+            n += entry & previous & c.SPACE == 0  # no branch: where a blank comes cannot be predicted
             flags |= entry
-            hidden = 0
-        elif entry & c.SPACE:
-            if n == token:
-                continue
-            if flags & c.LETTER and flags & c.LATIN:
-                _unmix_words(chars[token:n])
-            elif not flags & c.NOT_BASE64 and (
-                n - token >= _ARMOUR_LINE or chars[max(token - 2, 0)] == ARMOUR
-            ):
-                n = _drop_armour(chars, token, n, flags)
-            if i == len(codes):
-                return n
-            chars[n] = _BLANK
-            places[n] = i
-            n += 1
-            token, flags, hidden = n, 0, 0
-        elif entry & c.INVISIBLE:
-            hidden = DISGUISED if n > token and chars[n - 1] & c.LATIN else 0
-            if n:
-                chars[0] |= c.INVISIBLE
-        else:
+            previous = entry
+        elif entry & c.SEVERAL:
             part = entry & c.CODE
             while table[part]:
-                chars[n] = table[part]
-                places[n] = i
+                chars[n], places[n] = table[part], i
+                previous = table[part]
+                flags |= previous
                 n += 1
-                flags |= table[part]
                 part += 1
-    return max(n - 1, 0)
+        else:
+            flags |= c.INVISIBLE
+            if previous & c.LATIN and i + 1 < len(codes) and table[codes[i + 1]] & c.LATIN:
+                chars[n - 1] |= DISGUISED
+    n -= n > 0 and previous & c.SPACE != 0
+    if flags & c.LATIN and flags & c.LETTER:
+        _unmix_words(chars[:n])
+    if _may_hold_armour(chars[:n]):
+        n = _drop_armour(chars[:n], places)
+    if n:
+        chars[0] |= flags & c.INVISIBLE
+    return n
 
 
-@kernel
-def _drop_armour(chars: Ints, token: int, end: int, flags: int) -> int:
-    """Reduce a token of base64 characters to `ARMOUR` if it is encoded data. Returns the new end."""
-    length = end - token
-    mixed = flags & c.UPPER and flags & c.LOWER
-    if token >= 2 and chars[token - 2] == ARMOUR:
-        padded = chars[token] & c.CODE == ord("=") or chars[end - 1] & c.CODE == ord("=")
-        last_line = length % 4 == 0 and length > 8 and mixed
-        return token - 1 if padded or last_line or length >= _ARMOUR_LINE else end
-    if length >= _ARMOUR_LINE and mixed and flags & c.DIGIT:
-        chars[token] = ARMOUR
-        return token + 1
-    return end
+@loop
+def _may_hold_armour(chars: Ints) -> bool:
+    """A line of base64 covers at least one whole block of half its length."""
+    for block in range(len(chars) // (_ARMOUR_LINE // 2)):
+        flags = 0
+        for i in range(_ARMOUR_LINE // 2):
+            flags |= chars[np.uint64(block * (_ARMOUR_LINE // 2) + i)]
+        if not flags & (c.NOT_BASE64 | c.SPACE):
+            return True
+    return False
 
 
-@kernel
-def _unmix_words(token: Ints) -> None:
-    start = 0
-    for end in range(len(token) + 1):
-        if end == len(token) or not token[end] & c.WORD:
-            _unmix(token[start:end])
-            start = end + 1
+@loop
+def _drop_armour(chars: Ints, places: NDArray[np.int32]) -> int:
+    """Reduce each run of tokens that are encoded data to one `ARMOUR`. Returns the new length."""
+    n = start = flags = 0
+    inside = False
+    for end in range(len(chars) + 1):
+        if end < len(chars) and not chars[end] & c.SPACE:
+            flags |= chars[end]
+            continue
+        encoded = _is_encoded(chars[start:end], flags, inside)
+        if not (encoded and inside):
+            if n:
+                chars[n], places[n] = c.SPACE | ord(" "), places[start] - 1
+                n += 1
+            for i in range(start, start + 1 if encoded else end):
+                chars[n], places[n] = ARMOUR if encoded else chars[i], places[i]
+                n += 1
+        inside, start, flags = encoded, end + 1, 0
+    return n
 
 
-@step
+@loop
+def _is_encoded(token: Ints, flags: int, after_encoded: bool) -> bool:
+    if flags & c.NOT_BASE64:
+        return False
+    mixed = flags & c.UPPER != 0 and flags & c.LOWER != 0
+    if not after_encoded:
+        return len(token) >= _ARMOUR_LINE and mixed and flags & c.DIGIT != 0
+    padded = token[0] & c.CODE == ord("=") or token[-1] & c.CODE == ord("=")
+    return padded or len(token) >= _ARMOUR_LINE or (len(token) % 4 == 0 and len(token) > 8 and mixed)
+
+
+@loop
+def _unmix_words(chars: Ints) -> None:
+    start = flags = 0
+    for end in range(len(chars) + 1):
+        if end < len(chars) and chars[end] & c.WORD:
+            flags |= chars[end]
+            continue
+        if flags & c.LATIN and flags & c.LETTER:
+            _unmix(chars[start:end])
+        start, flags = end + 1, 0
+
+
+@loop
 def _unmix(word: Ints) -> None:
     """Write a word that mixes scripts in Latin letters if it can pass for Latin, or else in Cyrillic."""
     latin = foreign = 0

@@ -1,10 +1,14 @@
 """A small summary of a document from which its likeness to another can be estimated: a MinHash."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.text import features as f
-from streamnb.text.compiled import kernel
+from streamnb.text.compiled import kernel, loop
 from streamnb.text.document import Document
 from streamnb.text.folding import Ints
 
@@ -14,6 +18,19 @@ Sketches = NDArray[np.uint8]
 
 # What a message says. Headers and markup are left out, so that a copy from another sender matches.
 _KINDS = sum(1 << kind for kind in (f.WORD, f.PAIR, f.GRAM4, f.HOST, f.ATTACHMENT, f.COLUMN))
+
+
+class Hashed(NamedTuple):
+    """A document's features, with their sketch."""
+
+    features: f.Features
+    sketch: Sketches
+
+
+def hash_all(documents: Sequence[Document]) -> list[Hashed]:
+    features, bounds = f.extract(documents)
+    parts = (features[start:end] for start, end in pairwise(bounds.tolist()))
+    return list(map(Hashed, parts, sketch_all(features, bounds)))
 
 
 def sketch(document: Document) -> bytes:
@@ -38,17 +55,21 @@ def likeness(one: bytes, many: bytes) -> NDArray[np.float64]:
 
 @kernel
 def sketch_all(features: f.Features, bounds: Ints) -> Sketches:
-    """A row for each document. A feature falls in one bin, which keeps a byte of its largest, or 0."""
-    sketches = np.zeros((len(bounds) - 1, SKETCH_BYTES), np.uint8)
-    largest = np.empty(SKETCH_BYTES, np.int64)
+    """A row for each document."""
+    sketches = np.empty((len(bounds) - 1, SKETCH_BYTES), np.uint8)
+    largest = np.empty(SKETCH_BYTES, np.uint32)
     for d in range(len(sketches)):
-        largest[:] = 0
-        for feature in features[bounds[d] : bounds[d + 1]]:
-            at = np.uint64(feature >> 4 & SKETCH_BYTES - 1)
-            largest[at] = max(largest[at], feature * (_KINDS >> (feature & f.KIND) & 1))
-        for i in range(SKETCH_BYTES):
-            sketches[d, i] = largest[i] and (largest[i] >> 10) % 255 + 1
+        _sketch(features[bounds[d] : bounds[d + 1]], largest, sketches[d])
     return sketches
 
 
-runs = gist
+@loop
+def _sketch(x: f.Features, largest: f.Features, out: Sketches) -> None:
+    """A feature falls in one bin, which keeps a byte of its largest: 1 to 254, or 0 if it is empty."""
+    for i in range(SKETCH_BYTES):
+        largest[i] = 0
+    for i in range(len(x)):
+        at = np.uint64(x[i] >> 4 & SKETCH_BYTES - 1)
+        largest[at] = max(largest[at], np.uint32(x[i] & -(_KINDS >> (x[i] & f.KIND) & 1)))
+    for i in range(SKETCH_BYTES):
+        out[i] = (1 + ((largest[i] >> 10 & 0xFF) * 254 >> 8)) * (largest[i] != 0)

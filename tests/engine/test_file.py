@@ -248,3 +248,10 @@ def test_a_redelivered_entry_is_ignored_even_after_a_restart(db):
     with Engine(db) as engine:
         assert engine.apply([label(0, "spam")]) == [None]
         assert (engine.status().labels, engine.cursor("input")) == ({"ham": 1, "spam": 0}, 2)
+
+
+def test_a_file_that_has_learned_nothing_takes_new_settings(db):
+    with Filter(db, memory=1) as first:
+        assert "--multiclass" in first.run([{"text": "goal", "label": "sport"}])[0].error
+    with Filter(db, multiclass=True, model="multinomial") as second:
+        assert second.learn("goal", "sport").result == "learned"
