@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import InputError
-from streamnb.text.compiled import kernel, step
+from streamnb.text.compiled import kernel, loop, step
 from streamnb.text.document import FIELD_CHARS
 
 MAX_HEADER_BYTES = 2**20
@@ -124,7 +124,7 @@ def _lines(block: Bytes) -> tuple[Lines, int]:
     return lines[:count], min(i + 1, size)
 
 
-@kernel
+@loop
 def _kind(name: Bytes) -> int:
     """The row of `_NAMES` that matches, or `_OTHER`."""
     initial = _lower(name[0])
@@ -147,7 +147,7 @@ def _lower(byte: int) -> int:
     return byte + 32 * (ord("A") <= byte <= ord("Z"))
 
 
-@kernel
+@loop
 def _copy(value: Bytes, keep_newlines: bool, out: Bytes) -> int:
     n = 0
     for byte in value:
@@ -156,7 +156,7 @@ def _copy(value: Bytes, keep_newlines: bool, out: Bytes) -> int:
     return n
 
 
-@kernel
+@loop
 def _list(block: Bytes, lines: Lines, bound: int, out: Bytes) -> int:
     """Write `Head.others`, stopping once it is too long."""
     n = 0

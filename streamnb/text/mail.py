@@ -16,7 +16,7 @@ from streamnb.text.spacing import squeeze
 
 MAX_MAIL_BYTES = 64 * 2**20
 TEXT_BYTES = 8 * 2**20
-"""How much of a mail's text and HTML is read, shared equally between its parts."""
+"""How much of a mail's text and HTML is read. If there is more, each part gets an equal share."""
 
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 _LINES = re.compile(rb"(?s:.){1,65536}+.*+")
@@ -27,8 +27,11 @@ def parse_mail(raw: bytes) -> Document:
     mail, head, start = _open(raw)
     parts = Parts(mail, head, start)
     texts, pages = [], []
+    share = TEXT_BYTES
+    if len(mail) > TEXT_BYTES and sum(len(body.data) for body in parts.bodies) > TEXT_BYTES:
+        share //= len(parts.bodies)
     for body in parts.bodies:
-        text = body.text(TEXT_BYTES // len(parts.bodies))
+        text = body.text(share)
         if body.is_html:
             pages.append(read_page(text))
             text = pages[-1].text

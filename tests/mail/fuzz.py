@@ -32,7 +32,8 @@ SEEDS = [
 ]
 PIECES = [
     *(bytes([byte]) for byte in b"\0\n\r\t <>&\"'=/:;{}%\x1b\x80\xc3\xff"),
-    *b"<!-- --> </ <a <b> &# &#x &amp =? ?= --cut <style> </style <title> <td> style= href=// 9999999999".split(),
+    *b"<!-- --> </ <a <b> &# &#x &amp =? ?= --cut <style> </style <title> <td>".split(),
+    *b"style= href=// 9999999999".split(),
     *(
         b"\n\n",
         b"\r\n",

@@ -130,15 +130,11 @@ class SpamdServer:
     def _serve(self, connection: socket.socket) -> None:
         try:
             with suppress(OSError):  # The client has gone or stalls, and keeps its own copy of the mail.
-                reply = self._reply(connection)
-                deadline = time.monotonic() + self._timeout
-                for part in reply:
-                    piece = memoryview(part)
-                    while piece:
-                        piece = piece[self._in_time(connection, deadline, connection.send, piece) :]
+                self._send(connection, self._reply(connection))
+                self._unreserve(connection)
                 connection.shutdown(socket.SHUT_WR)
                 # Closing over unread bytes would reset the connection, and could take the reply with it.
-                deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+                deadline = time.monotonic() + min(self._timeout, _GRACE_SECONDS)
                 while self._receive(connection, deadline):
                     pass
         finally:
@@ -161,8 +157,6 @@ class SpamdServer:
             _log.exception("spamd failed on a request")
             refusal = RefusalError(Exit.EX_SOFTWARE, "internal error: see the log of streamnb")
         _log.warning("spamd refused a request: %r", str(refusal))
-        with self._changed:
-            self._held[connection] = 0
         return [refusal.reply()]
 
     def _reserve(self, connection: socket.socket, size: int) -> None:
@@ -170,8 +164,19 @@ class SpamdServer:
             self._held[connection] += size
             large = self._held[connection] > _OWN_BYTES
             if large and sum(max(held - _OWN_BYTES, 0) for held in self._held.values()) > MAX_HELD_BYTES:
-                self._held[connection] = 0
+                self._unreserve(connection)  # at once, so that the others can finish
                 raise RefusalError(Exit.EX_TEMPFAIL, "too many large mails at once")
+
+    def _unreserve(self, connection: socket.socket) -> None:
+        with self._changed:
+            self._held[connection] = 0
+
+    def _send(self, connection: socket.socket, reply: Reply) -> None:
+        deadline = time.monotonic() + self._timeout
+        for part in reply:
+            rest = memoryview(part)
+            while rest:
+                rest = rest[self._in_time(connection, deadline, connection.send, rest) :]
 
     def _receive(self, connection: socket.socket, deadline: float) -> bytes:
         return self._in_time(connection, deadline, connection.recv, 2**16)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.text.compiled import kernel
+from streamnb.text.compiled import kernel, loop
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
@@ -70,14 +70,14 @@ def lay_out(text: Bytes, tags: Ints, looks: Ints, background: int) -> tuple[Byte
     return seen[:n_seen], hidden[:n_hidden]
 
 
-@kernel
+@loop
 def _copy(text: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
     for i in range(end - start):
         out[np.uint64(n + i)] = text[np.uint64(start + i)]
     return n + end - start
 
 
-@kernel
+@loop
 def _is_hidden(stack: Ints, top: int) -> bool:
     colour, background = stack[top, COLOUR], stack[top, BACKGROUND]
     contrast = 0
@@ -87,7 +87,7 @@ def _is_hidden(stack: Ints, top: int) -> bool:
     return bool(blends | stack[top, GONE] | stack[top, INVISIBLE] | (stack[top, FONT] < _SMALLEST_FONT))
 
 
-@kernel
+@loop
 def _open(stack: Ints, top: int, looks: Ints, tag: int) -> int:
     """Returns the new top of the stack, as does `_close`."""
     flags, ends, font = looks[tag, FLAGS], looks[tag, ENDS], looks[tag, FONT]
@@ -107,7 +107,7 @@ def _open(stack: Ints, top: int, looks: Ints, tag: int) -> int:
     return top + 1
 
 
-@kernel
+@loop
 def _close(stack: Ints, top: int, name: int, flags: int) -> int:
     fence = TABLE if flags & (CELL | ROW | TABLE) else TABLE | CELL
     for i in range(top, top if flags & ROOT else max(top - _REACH, 0), -1):

@@ -6,7 +6,7 @@ from string import hexdigits
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.text.compiled import kernel, step
+from streamnb.text.compiled import kernel, loop, step
 from streamnb.text.document import FIELD_CHARS
 
 Bytes = NDArray[np.uint8]
@@ -126,7 +126,7 @@ def _lower(byte: int) -> int:
     return byte + 32 * (ord("A") <= byte <= ord("Z"))
 
 
-@kernel
+@loop
 def _name(html: Bytes, i: int, stop: int) -> tuple[int, int]:
     """The end of the name of a tag or an attribute, and its key."""
     key = 0
@@ -139,14 +139,14 @@ def _name(html: Bytes, i: int, stop: int) -> tuple[int, int]:
     return i, key
 
 
-@kernel
+@loop
 def _after_spaces(html: Bytes, i: int) -> int:
     while i < len(html) and html[np.uint64(i)] <= _SPACE:
         i += 1
     return i
 
 
-@kernel
+@loop
 def _attributes(
     html: Bytes, i: int, tag: Bytes, length: int, links: Bytes, linked: int
 ) -> tuple[int, int, int]:
@@ -183,7 +183,7 @@ def _attributes(
     return i, length, linked
 
 
-@kernel
+@loop
 def _copy_value(value: Bytes, is_link: bool, out: Bytes, n: int) -> int:
     """Append a value in lower case and without entities; of a link, only what comes before its path."""
     i, limit, slashes = _after_spaces(value, 0), n + _VALUE_BYTES, 0
@@ -205,14 +205,14 @@ def _copy_value(value: Bytes, is_link: bool, out: Bytes, n: int) -> int:
     return n
 
 
-@kernel
+@loop
 def _copy_lower(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
     for i in range(end - start):
         out[np.uint64(n + i)] = _lower(source[np.uint64(start + i)])
     return n + end - start
 
 
-@kernel
+@loop
 def _copy_spaced(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
     """Append with single spaces, and end with one."""
     blank = True
@@ -225,7 +225,7 @@ def _copy_spaced(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int
     return n + (not blank)
 
 
-@kernel
+@loop
 def _find(source: Bytes, start: int, end: int, keys: NDArray[np.int64]) -> tuple[int, int]:
     """The key of some bytes, and the slot of the hash table where it is or belongs."""
     key = 1
@@ -237,7 +237,7 @@ def _find(source: Bytes, start: int, end: int, keys: NDArray[np.int64]) -> tuple
     return key + 1, slot
 
 
-@kernel
+@loop
 def _after_comment(html: Bytes, start: int) -> int:
     """Skip a comment, or a declaration such as the doctype."""
     comment = (
@@ -251,7 +251,7 @@ def _after_comment(html: Bytes, start: int) -> int:
     return len(html)
 
 
-@kernel
+@loop
 def _raw_end(html: Bytes, start: int, name: int) -> int:
     """Where the end tag stands of an element that holds no other."""
     for i in range(start, len(html) - 1):
@@ -260,7 +260,7 @@ def _raw_end(html: Bytes, start: int, name: int) -> int:
     return len(html)
 
 
-@kernel
+@loop
 def _entity(html: Bytes, start: int, out: Bytes, n: int) -> tuple[int, int]:
     """Append the character that the `&` at `start` stands for. Returns the new places in both."""
     code, end, i = _AMP, start + 1, start + 1

@@ -1,0 +1,47 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from streamnb import Filter
+from streamnb.engine.engine import Engine
+from streamnb.servers.spamd import SpamdServer
+from streamnb.service import Service
+from tests.mail.mails import letter
+
+
+@pytest.fixture(scope="session")
+def trained_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("mail") / "trained.db"
+    with Filter(path, memory=4) as trained:
+        trained.run(
+            {"raw_b64": letter(label, n), "label": label} for n in range(150) for label in ("spam", "ham")
+        )
+    return path
+
+
+@pytest.fixture
+def service(trained_file, db):
+    shutil.copy(trained_file, db)
+    with Engine(db) as engine, Service(engine) as running:
+        yield running
+
+
+@pytest.fixture
+def serve(service):
+    """Start a server with these options, until the test ends."""
+    with ExitStack() as servers:
+        yield lambda address="0", **options: servers.enter_context(SpamdServer(service, address, **options))
+
+
+@pytest.fixture
+def port(serve):
+    return serve(allow_tell=True).address.rpartition(":")[2]
+
+
+@pytest.fixture
+def taught(service):
+    """The id, label and source of each label given since training."""
+    return lambda: [
+        (row.id, row.label, row.source) for row in service.engine.labels() if row.source != "default"
+    ]
