@@ -1,5 +1,6 @@
 """The learn command: import labelled files, and sum up what became of them."""
 
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,7 @@ def learn(
     found = list_files(paths)
     with Engine(db, Settings(**keeping), model=model) as engine:
         engine.refuse_replica()
+        gc.freeze()  # the libraries are loaded, and no collection need look at their objects again
         options = read_options(engine.model_settings, files, labels, required=True)
         try:
             with progress_bar("Learning") as advance:

@@ -81,7 +81,7 @@ class Trial:
         return NO_CLASS if label is None else self.classes.setdefault(label, len(self.classes))
 
     def _learn(self, example: Example) -> None:
-        [receipt] = self._engine.apply([example.label])
+        [receipt] = self._engine.apply([example.label], rescore=False)
         assert isinstance(receipt, Receipt)
         if receipt.result == "refused":
             self.refusals.add(f"scored, but not learned: {receipt.reason}", example.place)

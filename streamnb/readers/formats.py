@@ -33,7 +33,7 @@ _MAIL_HEADER = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _TABLE_WORD = re.compile(
-    rb'^[01][,;]|(^|[,;|]) ?"?(spam|ham|label|class|text|message|content)"?[ \t]*([,;|]|\r?$)',
+    rb'^[01][,;]|(^|[,;|\t]) ?"?(spam|ham|label|class|text|message|content)"? *([,;|\t]|\r?$)',
     re.MULTILINE | re.IGNORECASE,
 )
 

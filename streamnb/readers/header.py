@@ -38,11 +38,11 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name[:200].casefold())
 
 
-def sample_rows(lines: list[str], delimiter: str | None) -> list[tuple[int, Row]]:
+def sample_rows(lines: list[str], delimiter: str | None, count: int = SAMPLE_ROWS) -> list[tuple[int, Row]]:
     """The first rows that hold anything, with their line numbers and with their cells stripped."""
     whole = ((n, row) for n, row in Rows([lines], delimiter) if isinstance(row, list))
     rows = ((n, [cell.strip() for cell in row[: MAX_FEATURES + 1]]) for n, row in whole)
-    return list(islice(((n, row) for n, row in rows if any(row)), SAMPLE_ROWS))
+    return list(islice(((n, row) for n, row in rows if any(row)), count))
 
 
 def filled_width(row: Row) -> int:
@@ -53,7 +53,7 @@ def find_delimiter(lines: list[str]) -> str | None:
     """The one that sets labels and names apart or, failing that, gives the most rows the same width."""
 
     def merit(delimiter: str) -> tuple[int, int]:
-        rows = [row for _, row in sample_rows(lines[:100], delimiter)]
+        rows = [row for _, row in sample_rows(lines, delimiter, 100)]
         split = [row for row in rows if len(row) > 1]
         if not split or 2 * len(split) < len(rows) - _PREAMBLE_ROWS // 4:
             return 0, 0

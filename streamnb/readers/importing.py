@@ -104,7 +104,7 @@ class Import:
                 self._refusals.add(str(error), batch.where(index))
             self._errors += 1
         cursors = dict(zip(self._cursors, (done, self._errors), strict=False))
-        receipts = cast(list[Receipt], self._engine.apply(entries, cursors))
+        receipts = cast(list[Receipt], self._engine.apply(entries, cursors, rescore=False))
         self._results.update(receipt.result for receipt in receipts)
         for index, receipt in zip(indexes, receipts, strict=True):
             if receipt.result == "refused":
@@ -116,6 +116,8 @@ class Import:
         entry = cast(Label | Forget, self._engine.parse(record))
         if isinstance(entry, Label):
             if record.labelled_at is not None:
+                if not 1970 <= record.labelled_at.year < 9999 or milliseconds(record.labelled_at) < 0:
+                    raise InputError("labelled_at must lie between 1970 and 9998")
                 entry.time = milliseconds(record.labelled_at)
             if entry.document is None and (seen := self._engine.recall(entry.id)):
                 entry.document = seen.document

@@ -9,7 +9,7 @@ from streamnb.readers.batch import Batch
 from streamnb.readers.options import ReadOptions
 from streamnb.records import Record
 
-_encode = msgspec.msgpack.Encoder(order="deterministic").encode
+_encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class Labelling:

@@ -20,8 +20,9 @@ from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
 
 _log = logging.getLogger("streamnb")
 _HEAD_BYTES = 2**20
-_UNLIKELY = ("utf-7", "hz", "utf-16-le", "utf-16-be")
-"""Ordinary ASCII can pass for these. UTF-16 with a byte-order mark is not among them."""
+_UNLIKELY = ("utf-7", "hz", "utf-16-le", "utf-16-be", "cp1258")
+"""Ordinary Western text can pass for these. UTF-16 with a byte-order mark is not among them."""
+_CONTENT = re.compile(r'[^\s,;|"]')
 
 
 def read_table(
@@ -34,7 +35,7 @@ def read_table(
     if format == "lines":
         table = Layout(None, None, 0, Columns(["1"], {"text": 0}, {}, False), [], encoding, options)
     elif not (table := _survey(lines, format, encoding, options)):
-        if any(re.search(r'[^\s,;|"]', text) for text in _decoded(stream, encoding)):
+        if any(_CONTENT.search(text) for text in _decoded(stream, encoding)):
             raise InputError("its first MiB holds no whole row: look for a quote that is never closed")
         return
     if notes := table.notes():
@@ -100,7 +101,7 @@ def _survey(lines: list[str], format: Format, encoding: str, options: ReadOption
     if delimiter is None and format == "csv" and any(line.startswith('"') for line in lines):
         delimiter = ","  # a single column, which may be quoted
     sample = sample_rows(lines, delimiter)
-    if not sample:
+    if not sample or not any(map(_CONTENT.search, lines)):
         return None
     rows = [row for _, row in sample]
     at = find_header(rows, options)

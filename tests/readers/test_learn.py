@@ -1,4 +1,8 @@
 import base64
+import contextlib
+import os
+import pty
+import subprocess
 from itertools import islice
 from pathlib import Path
 
@@ -9,7 +13,7 @@ from streamnb.readers import ReadOptions, read
 from streamnb.readers.files import list_files
 from streamnb.readers.importing import Import, cursor_name
 from tests import synthetic
-from tests.command import lines, streamnb
+from tests.command import STREAMNB, lines, streamnb
 
 SMALL = {"memory": 1}
 OPTIONS = ReadOptions(labels="required")
@@ -133,3 +137,37 @@ def test_export_is_read_back_to_the_same_ledger(db, tmp_path):
         with Engine(db, readonly=True) as original, Engine(None, model=SMALL) as copy:
             learn(copy, str(tmp_path / "labels"))
             assert list(copy.labels(reserve=True)) == list(original.labels(reserve=reserve))
+
+
+def test_extreme_values_are_refused_one_by_one(write):
+    records = [
+        {"text": "a", "label": "ham", "labelled_at": "0001-01-01T00:00:00+10:00"},
+        {"text": "b", "label": 10**30, "weight": 2},
+        {"text": "c", "label": "ham"},
+    ]
+    with Engine(None, model=SMALL) as engine:
+        summary = learn(engine, write("a.jsonl", lines(records)))
+    assert (summary.errors, summary.learned) == (2, 1)
+
+
+def test_a_terminal_gets_progress_and_words_but_no_control_from_the_input(write, db):
+    hostile = "\x1b]0;title\x07\x9b[bold]"
+    records = [{"text": hostile, "label": label} for label in (hostile, "other")]
+    path = write(f"{hostile}.jsonl", lines(records) + b"bad\n")
+    model = ("--multiclass", "--memory", "1", path, path)
+    for command, words in (
+        (("learn", "--db", db, *model), ("Learning", "refused", "line 3")),
+        (("eval", *model), ("Evaluating", "Accuracy", "[bold]")),
+        (("export", "--db", db), (r"\u009b",)),
+    ):
+        ours, theirs = pty.openpty()
+        shown = b""
+        environment = {**os.environ, "TERM": "xterm", "COLUMNS": "120"}
+        with subprocess.Popen([*STREAMNB, *command], stdout=theirs, stderr=theirs, env=environment):
+            os.close(theirs)
+            with contextlib.suppress(OSError):  # Linux reports the end of a terminal's output as an error
+                while data := os.read(ours, 4096):
+                    shown += data
+        os.close(ours)
+        assert all(word in shown.decode() for word in words)
+        assert not any(control in shown.decode() for control in ("\x1b]", "\x07", "\x9b"))

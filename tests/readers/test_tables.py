@@ -93,7 +93,7 @@ def test_any_jumble_gives_records_or_a_clear_error(write, records, pieces, featu
     try:
         found = records(write("a.csv", "".join(pieces)), features=features, multiclass=multiclass)
     except InputError as error:
-        assert "column" in str(error)
+        assert "column" in str(error) or "quote" in str(error)
     else:
         assert all(r.keys() & {"text", "features", "id", "label", "error"} or r == {} for r in found)
 
@@ -215,3 +215,10 @@ def test_a_table_without_a_readable_start_is_not_taken_for_an_empty_one(write, r
     for content in ("\n" * 2**21 + CLEAN, '"never closed\n'):
         with pytest.raises(InputError, match="no whole row"):
             records(write("a.csv", content))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_texts_of_many_lines_do_not_hide_the_delimiter(write, records, delimiter):
+    text = "\n".join(["well, well"] * 200)
+    path = write("a.txt", table([("ham", text)] * 3, None, delimiter=delimiter))
+    assert records(path) == [{"text": text, "label": "ham"}] * 3
