@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from streamnb.engine import bulk
 from streamnb.engine.checkpointer import store_checkpoint
 from streamnb.engine.log import Arrival, Entry, Expire, Forget, Label, Rebuild, Revoke
 from streamnb.engine.standing import MAX_ROWS, revoked, same_lesson, spare, standing
@@ -15,11 +16,10 @@ from streamnb.storage.ledger import Row
 from streamnb.storage.parked import ParkedLabel
 from streamnb.storage.tables import Tables
 from streamnb.text.document import Document
-from streamnb.text.sketch import Hashed, sketch
+from streamnb.text.sketch import sketch, sketch_of
 
 MAX_PARKED = 100_000
 """The most ids that labels may wait for."""
-_AT_ONCE = 64
 
 Outcome = Receipt | list[Receipt] | Revocation | None
 """A receipt for a Label or Forget, one for each parked label that an Arrival or Expire settled, a
@@ -42,28 +42,22 @@ class Learner:
 
     def apply_all(self, entries: Sequence[Entry]) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        for start in range(0, len(entries), _AT_ONCE):
-            some = entries[start : start + _AT_ONCE]
-            documents = [entry.document for entry in some if isinstance(entry, Label) and entry.document]
-            encoded = iter(
-                getattr(self._state.model, "encode_all", lambda ds: map(self._state.model.encode, ds))(
-                    documents
+        for start in range(0, len(entries), bulk.RUN):
+            run = entries[start : start + bulk.RUN]
+            if labels := bulk.first_labels(self._state, self._ledger, run):
+                outcomes += bulk.learn_first_labels(
+                    self._state, self._ledger, self._judge, labels, self._rescore
                 )
-            )
-            outcomes += [
-                self._apply(entry, next(encoded) if isinstance(entry, Label) and entry.document else None)
-                for entry in some
-            ]
+            else:
+                outcomes += map(self._apply, run)
         return outcomes
 
-    def _apply(self, entry: Entry, x: Any) -> Outcome:
-        if entry.origin is not None:
-            if entry.origin.offset <= self._progress.origins.get(entry.origin.stream, -1):
-                return None
-            self._progress.origins[entry.origin.stream] = entry.origin.offset
+    def _apply(self, entry: Entry) -> Outcome:
+        if entry.origin is not None and not self._progress.advance(entry.origin):
+            return None
         match entry:
             case Label():
-                return self.label(entry, x)
+                return self.label(entry)
             case Forget():
                 return self.forget(entry)
             case Arrival():
@@ -77,20 +71,20 @@ class Learner:
                 self.rebuild()
                 return None
 
-    def label(self, entry: Label, x: Any = None) -> Receipt:
+    def label(self, entry: Label) -> Receipt:
         if entry.document is not None and entry.id in self._state.parked:
             self.arrive(entry.id, entry.document)
         rows = self._ledger.rows_of(entry.id)
-        old = standing(rows) if rows else None
+        old = standing(rows)
         document = entry.document or (old and old.document)
         if document is None:
             return self._park(entry)
-        x = self._state.model.encode(document) if x is None else x
-        odds = self._odds(x, entry.label)
+        x = self._state.model.encode(document)
+        with self._state.lock:
+            odds = self._judge.odds_of(self._state, self._state.model.logits(x), entry.label)
         belief = None if self._state.unready() else probability(odds)
-        sketched = x.sketch.tobytes() if isinstance(x, Hashed) else sketch(document)
         given = (entry.id, entry.label, entry.source, entry.time, entry.weight, entry.auto)
-        row = Row(self._progress.position + 1, *given, belief, None, None, sketched, document)
+        row = Row(self._progress.position + 1, *given, belief, None, None, sketch_of(document, x), document)
         before = self._judge.score_of(self._state, odds, entry.label)
         if old is not None and standing([*rows, row]) is not row:
             return self._hold(rows, row, old, before)
@@ -98,27 +92,20 @@ class Learner:
             self._replace(old, row, x)
         except InputError as error:
             return self._receipt(entry.id, "refused", str(error), old)
-        self._ledger.insert(row)
+        self._ledger.insert([row])
         self._trim([*rows, row])
         self._age(row.label)
         reason = old and f"it replaces {old.label} from {old.source}"
-        after = self._score(x, entry.label) if self._rescore else None
+        after = self._judge.score(self._state, x, entry.label) if self._rescore else None
         result: Result = "learned" if old is None else "relabelled"
         return Receipt(entry.id, result, self._progress.position, reason, entry.label, before, after)
-
-    def _odds(self, x: Any, label: str) -> float:
-        with self._state.lock:
-            return self._judge.odds_of(self._state, self._state.model.logits(x), label)
-
-    def _score(self, x: Any, label: str) -> float:
-        return self._judge.score_of(self._state, self._odds(x, label), label)
 
     def _hold(self, rows: list[Row], row: Row, old: Row, score: float) -> Receipt:
         """Keep a label that changes nothing now, since it would stand if the others were revoked."""
         last = next((r for r in reversed(rows) if r.source == row.source), None)
         if last is None or not same_lesson(last, row) or last.auto > row.auto:
             self._progress.position += 1
-            self._ledger.insert(row)
+            self._ledger.insert([row])
             self._trim([*rows, row])
         if same_lesson(row, old):
             reason = f"it is already labelled {old.label}, by {old.source}"
@@ -142,8 +129,8 @@ class Learner:
             self._ledger.update(old)
 
     def _record_removal(self, row: Row) -> None:
-        if row.applied is not None and row.applied <= self._state.horizon:
-            self._ledger.retire(row, self._progress.position)
+        if self._state.checkpointed(row):
+            self._ledger.retire([(row, self._progress.position)])
         row.applied = None
 
     def _settle(self, kept: list[Row], gone: Sequence[Row]) -> Row | None:
@@ -172,8 +159,9 @@ class Learner:
             self._settle([row for row in rows if row is not dropped], [dropped])
 
     def _age(self, label: str) -> None:
-        while self._progress.labels.get(label, 0) > self._state.settings.window:
-            self._settle([], self._ledger.rows_of(self._ledger.oldest(label)))
+        excess = self._progress.labels.get(label, 0) - self._state.settings.window
+        for row in self._ledger.oldest(label, excess):
+            self._settle([], self._ledger.rows_of(row.id))
 
     def forget(self, entry: Forget) -> Receipt:
         rows = self._ledger.rows_of(entry.id)
@@ -186,10 +174,10 @@ class Learner:
                 return self._receipt(entry.id, "forgotten", "its label was still parked")
             return self._receipt(entry.id, "unchanged", "it has no label")
         x = self._state.model.encode(old.document)
-        before = self._score(x, old.label)
+        before = self._judge.score(self._state, x, old.label)
         self._progress.position += 1
         self._settle([], rows)
-        after = self._score(x, old.label)
+        after = self._judge.score(self._state, x, old.label)
         return self._receipt(
             entry.id, "forgotten", f"it was {old.label}, by {old.source}", None, before, after
         )

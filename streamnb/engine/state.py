@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.engine.log import Origin
 from streamnb.models.base import SPAM_CLASSES, Model
 from streamnb.models.catalog import create_model
 from streamnb.settings import ModelSettings
@@ -31,6 +32,13 @@ class Progress(msgspec.Struct):
     expired: int = 0
     origins: dict[str, int] = {}
     """The last applied offset of each stream."""
+
+    def advance(self, origin: Origin) -> bool:
+        """Note that an entry is being applied. False if it has been already."""
+        fresh = origin.offset > self.origins.get(origin.stream, -1)
+        if fresh:
+            self.origins[origin.stream] = origin.offset
+        return fresh
 
 
 class Checkpoint(msgspec.Struct):
@@ -107,11 +115,15 @@ class State:
                 self.model.add(x, row.label, row.weight, row.steps, 1)
             self._count(row, 1)
 
-    def subtract(self, row: Row) -> None:
-        x = self.model.encode(row.document)
+    def subtract(self, row: Row, x: Any = None) -> None:
+        x = self.model.encode(row.document) if x is None else x
         with self.lock:
             self.model.add(x, row.label, row.weight, row.steps or b"", -1)
             self._count(row, -1)
+
+    def checkpointed(self, row: Row) -> bool:
+        """Whether a checkpoint may hold this row, so that recovery must hear of its removal."""
+        return row.applied is not None and row.applied <= self.horizon
 
     def _count(self, row: Row, sign: int) -> None:
         labels, weights = self.progress.labels, self.progress.weights
@@ -129,11 +141,11 @@ class State:
     def unready(self) -> str | None:
         """Why verdicts cannot be trusted yet, if so."""
         labels = self.progress.labels
+        if labels.get("ham", 0) >= MIN_LABELS and labels.get("spam", 0) >= MIN_LABELS:
+            return None
         if self.settings.multiclass:
             return None if len(labels) >= 2 else "it needs labels of at least two classes"
         needed = min(MIN_LABELS if self.settings.model == "default" else 1, self.settings.window)
-        if labels.get("ham", 0) >= needed and labels.get("spam", 0) >= needed:
-            return None
         lacks = {name: needed - labels.get(name, 0) for name in SPAM_CLASSES}
         missing = " and ".join(f"{count} more {name}" for name, count in lacks.items() if count > 0)
-        return f"labels are missing: it needs {missing}"
+        return f"labels are missing: it needs {missing}" if missing else None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -78,6 +79,11 @@ class Judge:
                 Verdict(message.id, label, action, _against_rest(row, ranked[0]), top, ready, position)
             )
         return verdicts
+
+    def score(self, state: State, x: Any, label: str) -> float:
+        """The score on a receipt for an encoded document."""
+        with state.lock:
+            return self.score_of(state, self.odds_of(state, state.model.logits(x), label), label)
 
     def odds_of(self, state: State, logits: Logits, label: str) -> float:
         """The model's own log-odds of one class. A class that it does not have is very unlikely."""

@@ -12,8 +12,8 @@ from streamnb.storage import files
 from streamnb.storage.lock import WriterLock
 from streamnb.storage.tables import Tables
 
-_READERS_CHECK_BYTES = 64 * 2**20
-"""A reader skips the page check of a larger file, so that scoring one mail stays quick."""
+_CHECKED_BYTES = {"reader": 64 * 2**20, "writer": 512 * 2**20}
+"""A larger file opens without a check of every page, which would take seconds; `verify` makes one."""
 
 
 class Database:
@@ -40,7 +40,7 @@ class Database:
                     files.create(path, meta)
             self._connection = opened.enter_context(self._connected())
             files.refuse_newer(path, self._connection)
-            if not readonly or path.stat().st_size <= _READERS_CHECK_BYTES:
+            if path.stat().st_size <= _CHECKED_BYTES["reader" if readonly else "writer"]:
                 Tables(self._connection).check_pages()
             if not readonly:
                 files.migrate(self._connection)

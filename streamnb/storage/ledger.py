@@ -1,7 +1,7 @@
 """The ledger: every label that stands or is held in reserve, with what it added to the tables."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -31,9 +31,17 @@ def _row(values: tuple[Any, ...]) -> Row:
     return Row(*values[:6], bool(values[6]), *values[7:11], unpack(values[11]))  # type: ignore[call-arg]
 
 
+def _values(r: Row) -> tuple[Any, ...]:
+    # sqlite3 binds bool, None and bytes by a slow path that first looks for adapters; int and bytearray not.
+    steps = r.steps if r.steps is None else bytearray(r.steps)
+    blobs = (steps, bytearray(r.sketch), bytearray(pack(r.document)))
+    return r.position, r.id, r.label, r.source, r.time, r.weight, int(r.auto), r.belief, r.applied, *blobs
+
+
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
+        self._execute_many = connection.executemany
 
     def rows_of(self, id: str) -> list[Row]:
         """Every row of one id, in log order."""
@@ -53,10 +61,14 @@ class Ledger:
         )
         return map(self.row_at, sorted(position for (position,) in positions))
 
-    def oldest(self, label: str) -> str:
-        """The id that has stood longest with this label."""
-        query = "SELECT id FROM ledger WHERE label = ? AND applied IS NOT NULL ORDER BY position LIMIT 1"
-        return str(self._execute(query, (label,)).fetchone()[0])
+    def has_any(self, ids: Collection[str]) -> bool:
+        query = f"SELECT 1 FROM ledger WHERE id IN ({', '.join('?' * len(ids))}) LIMIT 1"
+        return self._execute(query, tuple(ids)).fetchone() is not None
+
+    def oldest(self, label: str, count: int) -> list[Row]:
+        """The rows that have stood longest with this label."""
+        query = "SELECT * FROM ledger WHERE label = ? AND applied IS NOT NULL ORDER BY position LIMIT ?"
+        return list(map(_row, self._execute(query, (label, count)))) if count > 0 else []
 
     def ids_from(self, source: str, since: int) -> list[str]:
         """The ids that a source has labelled since a time, in log order."""
@@ -70,9 +82,10 @@ class Ledger:
         )
         return iter(lambda: found.fetchmany(4096), [])
 
-    def insert(self, row: Row) -> None:
-        values = (*msgspec.structs.astuple(row)[:-1], pack(row.document))
-        self._execute("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+    def insert(self, rows: Iterable[Row]) -> None:
+        self._execute_many(
+            "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", list(map(_values, rows))
+        )
 
     def update(self, row: Row) -> None:
         """Store the fields that can change."""
@@ -84,14 +97,17 @@ class Ledger:
     def delete(self, row: Row) -> None:
         self._execute("DELETE FROM ledger WHERE position = ?", (row.position,))
 
+    def delete_ids(self, ids: Iterable[str]) -> None:
+        self._execute_many("DELETE FROM ledger WHERE id = ?", zip(ids))
+
     def clear_reserve_steps(self) -> None:
         self._execute("UPDATE ledger SET steps = NULL WHERE applied IS NULL")
 
-    def retire(self, row: Row, removed: int) -> None:
-        """Keep what recovery needs to subtract a row from a checkpoint that holds it."""
-        self._execute(
+    def retire(self, removals: Iterable[tuple[Row, int]]) -> None:
+        """Keep what recovery needs to subtract rows from a checkpoint, each with the position it left at."""
+        self._execute_many(
             "INSERT INTO retired VALUES (?, ?, ?, ?, ?, ?)",
-            (row.applied, removed, row.label, row.weight, row.steps, pack(row.document)),
+            ((r.applied, removed, r.label, r.weight, r.steps, pack(r.document)) for r, removed in removals),
         )
 
     def retired(self, checkpoint: int) -> Iterator[tuple[Document, str, int, bytes]]:

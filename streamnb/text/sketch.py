@@ -37,6 +37,11 @@ def sketch(document: Document) -> bytes:
     return sketch_all(*f.extract([document])).tobytes()
 
 
+def sketch_of(document: Document, encoded: object) -> bytes:
+    """`sketch`, taken from a model's encoding of the document where that holds it already."""
+    return encoded.sketch.tobytes() if isinstance(encoded, Hashed) else sketch(document)
+
+
 def gist(document: Document) -> set[int]:
     """The features that a sketch summarises."""
     return {feature for feature in f.extract([document])[0].tolist() if _KINDS >> (feature & f.KIND) & 1}

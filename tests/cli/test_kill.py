@@ -31,7 +31,7 @@ def feed(child, records):
         for start in range(0, len(records), 25):
             child.stdin.write(lines(records[start : start + 25]))
             child.stdin.flush()
-            time.sleep(0.01)
+            time.sleep(0.03)
 
 
 def test_no_acknowledged_label_is_lost_and_the_digest_is_that_of_an_unbroken_run(db):

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -103,3 +104,18 @@ class Operations(RuleBasedStateMachine):
 
 TestOperations = Operations.TestCase
 TestOperations.settings = settings(max_examples=25, stateful_step_count=30)
+
+
+@pytest.mark.parametrize("model", [{"memory": 1, "window": 150}, {"model": "multinomial", "window": 150}])
+def test_the_bulk_path_equals_one_label_at_a_time(tmp_path, model):
+    records = synthetic.labelled(900) + synthetic.labelled(150, seed=1)
+    with Engine(tmp_path / "bulk.db", model=model) as bulk, Engine(None, model=model) as single:
+        labels = [bulk.parse(Record(**record)) for record in records]
+        receipts = bulk.apply(labels[:300])
+        bulk.checkpoint()
+        receipts += bulk.apply(labels[300:])
+        assert receipts == [single.process([Record(**record)])[0] for record in records]
+        assert [label.id for label in bulk.labels()] == [label.id for label in single.labels()]
+        with Engine(tmp_path / "bulk.db", readonly=True) as recovered:
+            assert recovered.verify().ok
+            assert recovered.status().digest == single.status().digest

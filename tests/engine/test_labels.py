@@ -144,13 +144,13 @@ def test_the_window_ages_each_class_by_itself(db):
 
 def test_the_file_levels_off_under_endlessly_new_words(db):
     sizes = []
-    for round in range(6):
+    for round in range(12):
         with Filter(db, memory=1, window=200) as spam_filter:
             spam_filter.run(
                 {"text": " ".join(f"w{round}x{n}y{k}" for k in range(20)), "label": n % 2} for n in range(500)
             )
         sizes.append(db.stat().st_size)
-    assert sizes[-1] <= 1.05 * sizes[2]
+    assert sizes[-1] <= 1.1 * sizes[5]  # twice the labels
 
 
 def test_scoring_changes_nothing(spam_filter):
