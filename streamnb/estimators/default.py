@@ -6,7 +6,6 @@ from bisect import bisect_left, insort
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,6 +16,7 @@ from streamnb.errors import InputError
 from streamnb.estimators.batches import Classifier, checked_label
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.catalog import create_model
+from streamnb.models.textbook.bayes import NUMBER
 from streamnb.models.textbook.counts import never_learned
 from streamnb.records import MAX_WEIGHT, Record
 from streamnb.settings import ModelSettings
@@ -96,9 +96,9 @@ class StreamNB(Classifier):
 
     def _change(self, x: Any, y: Any, w: Any, learn: bool) -> Callable[[], object]:
         document, label = _document(x), checked_label(y)
-        if not (isinstance(w, Real) and 0 <= w <= MAX_WEIGHT and w == math.floor(w)):  # type: ignore[operator]
+        if not (isinstance(w, NUMBER) and 0 <= w <= MAX_WEIGHT and w == int(w)):
             raise InputError(f"the weight must be a whole number from 0 to {MAX_WEIGHT:,}, not {w!r}")
-        weight = math.floor(w)
+        weight = int(w)
         if not weight:
             return lambda: None
         if learn:
@@ -215,10 +215,10 @@ def _text(value: object) -> str:
     return str(value).encode(errors="replace").decode()
 
 
-def _value(name: object, value: object) -> FeatureValue:
+def _value(name: object, value: Any) -> FeatureValue:
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if not isinstance(value, Real):
+    if not isinstance(value, NUMBER):
         return _text(value)
     if abs(value) > sys.float_info.max:
         raise InputError(f"the feature {name!r} is infinite")

@@ -6,17 +6,16 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from numbers import Real
 from typing import Any
 
-import numpy as np
 from river import base
 
 from streamnb.errors import InputError
 from streamnb.estimators.batches import Classifier, checked_label
-from streamnb.models.textbook.bayes import Example, NaiveBayes
+from streamnb.models.textbook.bayes import NUMBER, Example, NaiveBayes, joint
 from streamnb.models.textbook.counts import MAX_TOTAL, exact, never_learned
 from streamnb.models.textbook.mixed import Mixed
+from streamnb.models.textbook.normals import variance
 from streamnb.models.textbook.terms import Bernoulli, Complement, Multinomial
 
 _MARK_BITS = 17
@@ -48,13 +47,13 @@ class _Textbook(Classifier):
         return list(self._bayes.counts.classes)
 
     def _example(self, x: Any) -> Example:
-        if not isinstance(x, dict | Mapping):
+        if not isinstance(x, (dict, Mapping)):
             raise InputError(f"x must be a dict of features, not a {type(x).__name__}")
         return self._bayes.example(x)
 
     def _change(self, x: Any, y: Any, w: Any, learn: bool) -> Callable[[], object]:
         example, label = self._example(x), checked_label(y)
-        if not (isinstance(w, Real) and 0 <= w <= MAX_TOTAL):  # type: ignore[operator]
+        if not (isinstance(w, NUMBER) and 0 <= w <= MAX_TOTAL):
             raise InputError(f"the weight must be a number from 0 to {MAX_TOTAL:g}, not {w!r}")
         if w:
             # Equal labels, such as 1 and True, are one class and must leave the same marks.
@@ -80,8 +79,8 @@ class _Textbook(Classifier):
         if not self._bayes.counts.classes:
             return []
         start, parts, _ = self._bayes.evidence(example)
-        joint: list[float] = (start + np.add.reduce(parts)).tolist()
-        return joint
+        logs: list[float] = joint(start, parts).tolist()
+        return logs
 
     def joint_log_likelihood(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """`log P(class) + log P(x | class)` for each class. Without smoothing it may be infinite."""
@@ -93,13 +92,13 @@ class _Textbook(Classifier):
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Each class's probability. Where `x` is impossible in every class, that is its prior."""
-        joint = self._joint(x)
-        if not joint:
+        logs = self._joint(x)
+        if not logs:
             return {}
-        if (top := max(joint)) == -math.inf:
-            joint = self._bayes.log_prior().tolist()
-            top = max(joint)
-        shares = [1.0 if value == top else math.exp(value - top) for value in joint]
+        if (top := max(logs)) == -math.inf:
+            logs = self._bayes.log_prior().tolist()
+            top = max(logs)
+        shares = [1.0 if value == top else math.exp(value - top) for value in logs]
         total = sum(shares)
         return {y: share / total for y, share in zip(self._bayes.counts.classes, shares, strict=True)}
 
@@ -115,8 +114,11 @@ class _Textbook(Classifier):
 
 def _marks(example: Example, label: Hashable) -> set[int]:
     """Two numbers that an example always gives, whatever the order and the numeric types of its features."""
-    features = (*zip(example.terms, example.amounts, strict=True), *example.numbers)
-    text = "\n".join([str(label), *sorted(f"{_spelling(name)} {value + 0.0}" for name, value in features)])
+    values = example.amounts.tolist() + example.numbers.tolist()
+    features = zip((*example.terms, *example.numeric), values, strict=True)
+    text = "\n".join(
+        [str(label), *sorted(f"{_spelling(name)} {(value + 0.0).hex()}" for name, value in features)]
+    )
     digest = int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
     return {digest % 2**_MARK_BITS, (digest >> 32) % 2**_MARK_BITS}
 
@@ -210,4 +212,5 @@ class MixedNB(_Textbook):
         sums = self._bayes.normals.by_class.get(y, {}).get(feature)
         if sums is None:
             raise InputError(f"the class {y!r} has no number for the feature {feature!r}")
-        return sums.mean, sums.variance
+        weight, mean, spread = sums.moments()
+        return mean, variance(weight, spread)

@@ -6,6 +6,7 @@ likeliest rivals. Its steps name those classes, so they can be subtracted whatev
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -84,6 +85,10 @@ class MulticlassModel:
 
     def encode(self, document: Document) -> f.Features:
         return f.extract([document])[0]
+
+    def encode_all(self, documents: Sequence[Document]) -> list[f.Features]:
+        features, bounds = f.extract(documents)
+        return [features[start:end] for start, end in pairwise(bounds.tolist())]
 
     def logits(self, x: f.Features) -> Logits:
         return kernels.weigh(*self._tables(), x, _NO_MIX)[0]

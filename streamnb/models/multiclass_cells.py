@@ -79,7 +79,7 @@ def _find(buckets: Buckets, arena: Ints, feature: int, column: int) -> int:
     at = start
     while at < start + size and arena[at, 0] & TAG != tag:
         at += 1
-    return at if at < start + size else -1  # type: ignore[no-any-return]
+    return at if at < start + size else -1
 
 
 @kernel
@@ -110,7 +110,7 @@ def _add(
     """Go on after the first `done` features. Returns how many are done when the room runs out."""
     for i in range(done, len(features)):
         bucket = features[i] >> LOW_BITS
-        start, size = np.int64(buckets[bucket, 0]), np.int64(buckets[bucket, 1])
+        start, size = int(buckets[bucket, 0]), int(buckets[bucket, 1])
         at = _find(buckets, arena, features[i], column)
         if at < 0:
             if size & (size - 1) == 0:  # the bucket is full: move it to the end, with twice the room

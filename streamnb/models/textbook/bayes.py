@@ -2,28 +2,62 @@
 
 import math
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.models.textbook.counts import BITS, MAX_TOTAL, UNIT, Counts, Floats, Indices, exact
+from streamnb.text.compiled import kernel
+
+NUMBER: tuple[type[Any], ...] = (int, float, Real, Decimal, np.bool_)
 
 
 class Example(NamedTuple):
     """A feature dict, checked and reduced to what one model counts."""
 
     terms: Sequence[Hashable]
-    amounts: Sequence[float]
+    amounts: Floats
     """How much of each term there is; always more than 0."""
-    numbers: Sequence[tuple[Hashable, float]] = ()
-    """The name and value of each Gaussian feature."""
+    numeric: Sequence[Hashable] = ()
+    """The names of the Gaussian features."""
+    numbers: Floats = np.empty(0)
 
 
 Evidence = tuple[Floats, Floats, Indices]
 """Log-likelihoods with a column for each class: what any example starts with, a row for each feature
 that the model knows, and for each row the index of its feature in `NaiveBayes.names`."""
+
+
+def plain_values(x: Mapping[Any, Any], above: float, most: float) -> Floats | None:
+    """The values, if all are numbers in this range. Most examples are read so, without a look at each."""
+    try:
+        values = np.frombuffer(array("d", list(x.values())))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return values if _within(values, above, most) else None
+
+
+@kernel
+def _within(values: Floats, above: float, most: float) -> bool:
+    inside = True
+    for value in values:
+        inside &= above < value <= most
+    return inside
+
+
+@kernel
+def joint(start: Floats, parts: Floats) -> Floats:
+    """Add up `Evidence`: each class's log-likelihood."""
+    total = start.copy()
+    for row in parts:
+        for c in range(len(total)):
+            total[c] += row[c]
+    return total
 
 
 class NaiveBayes(ABC):
@@ -69,14 +103,14 @@ class NaiveBayes(ABC):
         if self._prior is not None and label not in self._prior:
             raise InputError(f"class_prior has no probability for the class {label!r}")
         counted = max(self.counts.totals.get(label, 0), self.counts.weights.get(label, 0)) / UNIT
-        if counted + weight * max(sum(example.amounts), 1) > MAX_TOTAL:
+        if counted + weight * max(sum(example.amounts.tolist()), 1) > MAX_TOTAL:
             raise InputError(f"the counts of the class {label!r} would pass the limit of {MAX_TOTAL:g}")
         self.add(example, label, weight, 1)
 
     def add(self, example: Example, label: Hashable, weight: float, sign: int) -> None:
         """Count an example, or take it back. Raises `InputError` if the tables cannot have held it."""
         units = exact(weight)
-        amounts = [sign * (exact(amount) * units >> BITS or 1) for amount in example.amounts]
+        amounts = [sign * (exact(amount) * units >> BITS or 1) for amount in example.amounts.tolist()]
         self.counts.add(example.terms, amounts, label, sign * units)
         self._sums = None
 
@@ -88,7 +122,7 @@ class NaiveBayes(ABC):
         if self._prior is not None:
             return np.log([self._prior[label] for label in self.counts.classes])
         weights = self._by_class(self.counts.weights)
-        return np.log(weights / weights.sum())
+        return cast(Floats, np.log(weights / weights.sum()))
 
     def _by_class(self, units: Mapping[Hashable, int]) -> Floats:
         return np.array([units[label] / UNIT for label in self.counts.classes])

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import InputError
+from streamnb.text.compiled import kernel
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -35,7 +36,7 @@ def never_learned() -> InputError:
     return InputError("this example was not learned with this label and weight, so it cannot be unlearned")
 
 
-class _Axis:
+class Axis:
     """The positions of the keys along one side of the table. Position 0 is for no key, and stays empty."""
 
     def __init__(self, keys: Iterable[Hashable] = ()) -> None:
@@ -61,6 +62,19 @@ class _Axis:
         return len(self._free) > len(self.positions)
 
 
+def with_room(table: NDArray[Any], rows: Axis, columns: Axis) -> NDArray[Any]:
+    """The table, or a larger copy if the axes have outgrown it."""
+    height, width, depth = table.shape
+    if rows.end <= height and columns.end <= width:
+        return table
+    shape = [
+        size if end <= size else end + end // 4 for size, end in ((height, rows.end), (width, columns.end))
+    ]
+    larger = np.zeros((*shape, depth), table.dtype)
+    larger[:height, :width] = table
+    return larger
+
+
 class Counts:
     """A term or a class is in the table for exactly as long as something is counted for it."""
 
@@ -73,8 +87,8 @@ class Counts:
 
     def _lay_out(self, terms: Sequence[Hashable], cells: NDArray[np.int64]) -> None:
         """Start afresh from what `packed` gave."""
-        self._rows = _Axis(terms)
-        self._columns = _Axis(sorted(self.weights, key=str))
+        self._rows = Axis(terms)
+        self._columns = Axis(sorted(self.weights, key=str))
         self._cells = np.pad(cells, ((1, 0), (1, 0), (0, 0)))
         self._sort_classes()
 
@@ -86,18 +100,13 @@ class Counts:
     def terms(self) -> dict[Hashable, int]:
         return self._rows.positions
 
-    def find(self, terms: Sequence[Hashable]) -> Indices:
-        """Each term's row, or 0 for one that is not in the table."""
-        return self._rows.find(terms)
-
-    def read(self, rows: Indices) -> Floats:
-        """The counts in these rows, with a column for each of `classes`."""
-        cells = self._cells.take(rows, 0).take(self._order, 1)
-        return cells[:, :, 1] * (1 / UNIT) + cells[:, :, 0]
+    def read(self, terms: Sequence[Hashable]) -> tuple[Floats, Indices]:
+        """The counts of the known terms, with a column for each of `classes`, and those terms' indices."""
+        return _read(self._cells, self._rows.find(terms), self._order)
 
     def units(self, terms: Sequence[Hashable], label: Hashable) -> list[int]:
         """One class's exact counts of these terms."""
-        cells = self._cells[self.find(terms), self._columns.positions.get(label, 0)]
+        cells = self._cells[self._rows.find(terms), self._columns.positions.get(label, 0)]
         return [whole << BITS | fraction for whole, fraction in cells.tolist()]
 
     def size_with(self, terms: Sequence[Hashable], label: Hashable) -> int:
@@ -113,7 +122,7 @@ class Counts:
             raise never_learned()
         rows = np.fromiter(map(self._rows.claim, terms), np.intp, len(terms))
         column = self._columns.claim(label)
-        self._make_room()
+        self._cells = with_room(self._cells, self._rows, self._columns)
         self._cells[rows, column, 0] = [count >> BITS for count in counts]
         self._cells[rows, column, 1] = [count & UNIT - 1 for count in counts]
         self.weights[label], self.totals[label] = left, total
@@ -123,23 +132,14 @@ class Counts:
         if len(self.weights) != len(self.classes):
             self._sort_classes()
         if weight < 0:
-            for i in np.flatnonzero(~self._cells[rows].any(axis=(1, 2))):
+            for i in np.flatnonzero(~self._cells[rows].any(axis=(1, 2))).tolist():
                 self._rows.release(terms[i])
             if self._rows.is_sparse() or self._columns.is_sparse():
                 self._lay_out(list(self.terms), self.packed(list(self.terms)))
 
-    def _make_room(self) -> None:
-        have = self._cells.shape[:2]
-        need = self._rows.end, self._columns.end
-        if need[0] > have[0] or need[1] > have[1]:
-            rows, columns = (h if n <= h else n + n // 4 for h, n in zip(have, need, strict=True))
-            cells = np.zeros((rows, columns, 2), np.int64)
-            cells[: have[0], : have[1]] = self._cells
-            self._cells = cells
-
     def packed(self, terms: Sequence[Hashable]) -> NDArray[np.int64]:
         """A copy of the cells of these terms, with a column for each of `classes`."""
-        return self._cells[np.ix_(self.find(terms), self._order)]
+        return self._cells[np.ix_(self._rows.find(terms), self._order)]
 
     def state(self, terms: Sequence[Hashable]) -> tuple[Any, ...]:
         """Everything in the table as plain values, given all its terms in the order to keep them in."""
@@ -151,3 +151,16 @@ class Counts:
         self.weights = {label: int(weight, 16) for label, weight, _ in sums}
         self.totals = {label: int(total, 16) for label, _, total in sums}
         self._lay_out(terms, np.frombuffer(cells, "<i8").reshape(len(terms), len(sums), 2))
+
+
+@kernel
+def _read(cells: NDArray[np.int64], rows: Indices, columns: Indices) -> tuple[Floats, Indices]:
+    counts, known = np.empty((len(rows), len(columns))), np.empty(len(rows), np.intp)
+    n = 0
+    for i, row in enumerate(rows):
+        if row:
+            for c, column in enumerate(columns):
+                counts[n, c] = cells[row, column, 0] + cells[row, column, 1] / UNIT
+            known[n] = i
+            n += 1
+    return counts[:n], known[:n]

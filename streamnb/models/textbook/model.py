@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import InputError
-from streamnb.models.base import SPAM_CLASSES, Logits
+from streamnb.models.base import SPAM_CLASSES, Logits, Model
 from streamnb.models.classes import against_rest, require_room_for
 from streamnb.models.textbook import reading
-from streamnb.models.textbook.bayes import Evidence, Example
+from streamnb.models.textbook.bayes import Evidence, Example, NaiveBayes, joint
 from streamnb.models.textbook.counts import UNIT
 from streamnb.models.textbook.mixed import Mixed
 from streamnb.models.textbook.terms import Bernoulli, Complement, Multinomial
@@ -26,10 +26,10 @@ _KINDS = {"multinomial": Multinomial, "bernoulli": Bernoulli, "complement": Comp
 _IMPOSSIBLE = 745.0  # Stands in for the log of 0: no float is as small as e^-745.
 
 
-class TextbookModel:
+class TextbookModel(Model[Example]):
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self._bayes = _KINDS[settings.model](settings.alpha)  # type: ignore[abstract]
+        self._bayes: NaiveBayes = _KINDS[settings.model](settings.alpha)
         self._tabular = settings.model == "mixed"
 
     @property
@@ -48,7 +48,7 @@ class TextbookModel:
 
     def _evidence(self, x: Example) -> Evidence:
         base, parts, known = self._bayes.evidence(x)
-        if not np.isfinite(base.sum() + np.abs(parts).sum()):
+        if not (np.isfinite(base).all() and np.isfinite(parts).all()):
             base, parts = (np.nan_to_num(a, posinf=_IMPOSSIBLE, neginf=-_IMPOSSIBLE) for a in (base, parts))
         return base, parts, known
 
@@ -56,7 +56,7 @@ class TextbookModel:
         if not self._can_compare():
             return np.log([1 + self._bayes.counts.weights.get(label, 0) / UNIT for label in self.classes])
         base, parts, _ = self._evidence(x)
-        return cast(Logits, base + parts.sum(axis=0))
+        return joint(base, parts)
 
     def score(self, documents: Sequence[Document]) -> Logits:
         rows = [self.logits(self.encode(document)) for document in documents]
@@ -81,7 +81,7 @@ class TextbookModel:
             return []
         x = self.encode(document)
         base, parts, known = self._evidence(x)
-        shares = parts @ against_rest(base + parts.sum(axis=0), self.classes.index(label))
+        shares = parts @ against_rest(joint(base, parts), self.classes.index(label))
         clues = reading.column_clues(document) if self._tabular else reading.bag_clues(document)
         names = cast(Sequence[str], self._bayes.names(x))
         return [

@@ -6,124 +6,161 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.models.textbook.counts import UNIT, Floats, never_learned
+from streamnb.models.textbook.counts import UNIT, Axis, Floats, Indices, never_learned, with_room
+from streamnb.text.compiled import kernel
 
 MAX_NUMBER = 1e100
 """With `_LEAST_VARIANCE`, this keeps every log-density finite."""
 _LEAST_VARIANCE = 1e-100
-_SCALE = 1074  # every float is a whole multiple of 2^-1074
-_SUMS_BYTES = 800
-
-Numbers = Sequence[tuple[Hashable, float]]
+_SUMS_BYTES = 300
 
 
 class Sums(NamedTuple):
-    """The weight of some values, their weighted sum and sum of squares, and what follows from those."""
+    """The weight of some values, and their weighted sum and sum of squares.
+
+    The values are in units of 2^-scale, with the least scale that keeps both sums whole.
+    """
 
     weight: int = 0
     total: int = 0
     squares: int = 0
-    mean: float = 0.0
-    variance: float = 0.0
-    """The sample variance, or 0 while the weight is no more than 1."""
-
-    @classmethod
-    def of(cls, weight: int, total: int, squares: int) -> "Sums":
-        """Raises `InputError` if no values have these sums."""
-        spread = weight * squares - total * total
-        if weight < 0 or spread < 0 or (not weight and squares):
-            raise never_learned()
-        mean = total / (weight << _SCALE) if weight else 0.0
-        variance = spread * UNIT / (weight * (weight - UNIT) << 2 * _SCALE) if weight > UNIT else 0.0
-        return cls(weight, total, squares, mean, variance)
+    scale: int = 0
 
     def plus(self, value: float, weight: int) -> "Sums":
+        """Raises `InputError` if a negative weight leaves sums that no values have."""
         top, bottom = value.as_integer_ratio()
-        shift = _SCALE + 1 - bottom.bit_length()
-        return self.of(
-            self.weight + weight,
-            self.total + (weight * top << shift),
-            self.squares + (weight * top * top << 2 * shift),
-        )
+        scale = max(self.scale, bottom.bit_length() - 1)
+        top <<= scale + 1 - bottom.bit_length()
+        total = (self.total << scale - self.scale) + weight * top
+        squares = (self.squares << 2 * (scale - self.scale)) + weight * top * top
+        left = self.weight + weight
+        if weight < 0 and (left < 0 or left * squares < total * total or (squares and not left)):
+            raise never_learned()
+        spare = min(scale, _low_zeros(total, scale), _low_zeros(squares, 2 * scale) // 2)
+        return Sums(left, total >> spare, squares >> 2 * spare, scale - spare)
+
+    def moments(self) -> tuple[float, float, float]:
+        """The weight, the mean, and the weighted sum of squared distances from the mean."""
+        weight, total, squares, scale = self
+        if not weight:
+            return 0.0, 0.0, 0.0
+        spread = (weight * squares - total * total) / (weight * UNIT << 2 * scale)
+        return weight / UNIT, total / (weight << scale), spread
+
+
+def _low_zeros(number: int, of_zero: int) -> int:
+    return (number & -number).bit_length() - 1 if number else of_zero
 
 
 _EMPTY = Sums()
 
 
 class Normals:
-    def __init__(self) -> None:
+    def __init__(self, state: Sequence[Sequence[Any]] = ()) -> None:
         self.by_class: dict[Hashable, dict[Hashable, Sums]] = {}
-        self._pooled: dict[Hashable, Sums] = {}
-        self._curves: dict[Hashable, Floats] = {}
-        self._classes: Sequence[Hashable] = ()
+        for label, name, *digits in state:
+            self.by_class.setdefault(label, {})[name] = Sums(*(int(number, 16) for number in digits))
+        self._lay_out()
 
-    def changes(self, numbers: Numbers, label: Hashable, weight: int, last: bool) -> list[tuple[Sums, Sums]]:
+    def _lay_out(self) -> None:
+        """Fill a table of moments, with a row for each feature and a column for each class."""
+        self._rows, self._columns = Axis(), Axis()
+        self._moments = np.zeros((1, 1, 3))
+        self._ordered: tuple[Sequence[Hashable], Indices] | None = None
+        for label, own in self.by_class.items():
+            self._write(label, own)
+
+    def _write(self, label: Hashable, changes: dict[Hashable, Sums]) -> list[int]:
+        if label not in self._columns.positions:
+            self._ordered = None
+        rows, column = list(map(self._rows.claim, changes)), self._columns.claim(label)
+        self._moments = with_room(self._moments, self._rows, self._columns)
+        self._moments[rows, column] = [sums.moments() for sums in changes.values()]
+        return rows
+
+    def changes(
+        self, names: Sequence[Hashable], numbers: Floats, label: Hashable, weight: int, last: bool
+    ) -> dict[Hashable, Sums]:
         """What `apply` needs to add these numbers. With `last`, they must leave the class with none."""
         own = self.by_class.get(label, {})
-        sums = [
-            (own.get(name, _EMPTY).plus(value, weight), self._pooled.get(name, _EMPTY).plus(value, weight))
-            for name, value in numbers
-        ]
-        if last and (len(own) > len(sums) or any(left.weight for left, _ in sums)):
+        pairs = zip(names, numbers.tolist(), strict=True)
+        changes = {name: own.get(name, _EMPTY).plus(value, weight) for name, value in pairs}
+        if last and (len(own) > len(changes) or any(sums.weight for sums in changes.values())):
             raise never_learned()
-        return sums
+        return changes
 
-    def apply(self, numbers: Numbers, label: Hashable, changes: list[tuple[Sums, Sums]]) -> None:
+    def apply(self, label: Hashable, changes: dict[Hashable, Sums]) -> None:
+        if not changes:
+            return
         own = self.by_class.setdefault(label, {})
-        for (name, _), change in zip(numbers, changes, strict=True):
-            for table, sums in zip((own, self._pooled), change, strict=True):
-                table[name] = sums
-                if not sums.weight:
-                    del table[name]
-            self._curves.pop(name, None)
+        own.update(changes)
+        for row, (name, sums) in zip(self._write(label, changes), changes.items(), strict=True):
+            if not sums.weight:
+                del own[name]
+                if not self._moments[row].any():
+                    self._rows.release(name)
         if not own:
             del self.by_class[label]
+            self._columns.release(label)
+            self._ordered = None
+        if self._rows.is_sparse() or self._columns.is_sparse():
+            self._lay_out()
 
-    def size_with(self, numbers: Numbers, classes: int) -> int:
-        names = len(self._pooled) + sum(name not in self._pooled for name, _ in numbers)
-        return names * (classes + 1) * _SUMS_BYTES
+    def size_with(self, names: Sequence[Hashable], classes: int) -> int:
+        known = self._rows.positions
+        return (len(known) + sum(name not in known for name in names)) * (classes + 1) * _SUMS_BYTES
 
-    def log_densities(self, numbers: Numbers, classes: Sequence[Hashable]) -> tuple[Floats, list[int]]:
+    def log_densities(
+        self, names: Sequence[Hashable], numbers: Floats, classes: Sequence[Hashable]
+    ) -> tuple[Floats, Indices]:
         """A row for each number whose feature has been seen to vary, and the indices of those numbers."""
-        if classes is not self._classes:
-            self._classes, self._curves = classes, {}
-        known = [i for i, (name, _) in enumerate(numbers) if self._pooled.get(name, _EMPTY).variance]
-        if not known:
-            return np.empty((0, len(classes))), known
-        curves = np.array([self._curve(numbers[i][0]) for i in known])
-        distance = curves[:, 0] - np.array([numbers[i][1] for i in known])[:, None]
-        return curves[:, 2] - distance * distance * curves[:, 1], known
-
-    def _curve(self, name: Hashable) -> Floats:
-        """For each class: the mean, the factor on a squared distance, and the log-density at the mean.
-
-        A class without values borrows the distribution of all classes. One whose values are all the
-        same borrows that variance, divided by how many it has.
-        """
-        curve = self._curves.get(name)
-        if curve is None:
-            pooled, columns = self._pooled[name], []
-            for label in self._classes:
-                own = self.by_class.get(label, {}).get(name, pooled)
-                variance = max(own.variance or pooled.variance / max(own.weight / UNIT, 1), _LEAST_VARIANCE)
-                columns.append((own.mean, 0.5 / variance, -0.5 * math.log(math.tau * variance)))
-            curve = self._curves[name] = np.array(columns).T.copy()
-        return curve
+        if self._ordered is None or self._ordered[0] is not classes:
+            self._ordered = classes, self._columns.find(classes)
+        return _log_densities(self._moments, self._rows.find(names), self._ordered[1], numbers)
 
     def state(self) -> list[tuple[Any, ...]]:
-        rows = [
-            (label, name, hex(sums.weight), hex(sums.total), hex(sums.squares))
-            for label, own in self.by_class.items()
-            for name, sums in own.items()
-        ]
+        rows = [(y, name, *map(hex, sums)) for y, own in self.by_class.items() for name, sums in own.items()]
         return sorted(rows, key=lambda row: (str(row[0]), str(row[1])))
 
-    @classmethod
-    def restored(cls, state: Sequence[tuple[Any, ...]]) -> "Normals":
-        normals = cls()
-        for label, name, *digits in state:
-            weight, total, squares = (int(number, 16) for number in digits)
-            normals.by_class.setdefault(label, {})[name] = Sums.of(weight, total, squares)
-            rest = normals._pooled.get(name, _EMPTY)
-            normals._pooled[name] = Sums.of(rest.weight + weight, rest.total + total, rest.squares + squares)
-        return normals
+
+@kernel
+def variance(weight: float, spread: float) -> float:
+    """The sample variance. Its divisor is held to half the weight, which may be a fraction."""
+    return spread / max(weight - 1, weight / 2)
+
+
+@kernel
+def _pooled(moments: Floats, columns: Indices) -> tuple[float, float]:
+    """The mean and the variance of a feature in all classes together."""
+    weight = mean = spread = 0.0
+    for column in columns:
+        more = moments[column, 0]
+        if more:
+            distance, share = moments[column, 1] - mean, more / (weight + more)
+            spread += moments[column, 2] + distance * distance * weight * share
+            mean += distance * share
+            weight += more
+    return mean, variance(weight, spread) if weight else 0.0
+
+
+@kernel
+def _log_densities(
+    moments: Floats, rows: Indices, columns: Indices, numbers: Floats
+) -> tuple[Floats, Indices]:
+    """A class without values borrows the distribution of all classes. One whose values are all the same
+    borrows that variance, divided by how many it has."""
+    logs, known = np.empty((len(rows), len(columns))), np.empty(len(rows), np.intp)
+    n = 0
+    for i, row in enumerate(rows):
+        pooled_mean, pooled_variance = _pooled(moments[row], columns)
+        if not pooled_variance:
+            continue
+        for c, column in enumerate(columns):
+            weight, mean, spread = moments[row, column, 0], moments[row, column, 1], moments[row, column, 2]
+            width = variance(weight, spread) if spread else pooled_variance / max(weight, 1.0)
+            width = max(width, _LEAST_VARIANCE)
+            distance = numbers[i] - (mean if weight else pooled_mean)
+            logs[n, c] = -0.5 * (distance * distance / width + np.log(2 * math.pi * width))
+        known[n] = i
+        n += 1
+    return logs[:n], known[:n]

@@ -3,22 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.models.textbook.bayes import Evidence, Example, NaiveBayes
-from streamnb.models.textbook.counts import MAX_TOTAL, UNIT, Floats, exact, never_learned
+from streamnb.models.textbook.bayes import NUMBER, Evidence, Example, NaiveBayes, plain_values
+from streamnb.models.textbook.counts import MAX_TOTAL, UNIT, Floats, Indices, exact, never_learned
+from streamnb.text.compiled import kernel
 
 
 def _numbers(x: Mapping[Any, Any]) -> dict[Hashable, float]:
     """The values as floats, without those that are missing."""
     numbers = {}
     for name, value in x.items():
-        if isinstance(value, Real | np.bool_):
+        if isinstance(value, NUMBER):
             if abs(value) > MAX_TOTAL:
                 raise InputError(f"the feature {name!r} is past the limit of {MAX_TOTAL:g}")
             if not math.isnan(value):
@@ -34,44 +33,52 @@ def _numbers(x: Mapping[Any, Any]) -> dict[Hashable, float]:
 class Multinomial(NaiveBayes):
     """Each class draws its terms from one distribution over the vocabulary."""
 
+    _of_others = False
+
     def example(self, x: Mapping[Any, Any]) -> Example:
-        amounts = list(x.values())
-        # Ordinary counts pass without a look at each. A NaN fails the comparison with the sum.
-        if set(map(type, amounts)) <= {int, float} and amounts and min(amounts) > 0:
-            with suppress(OverflowError):
-                if sum(amounts) <= MAX_TOTAL:
-                    return Example(list(x), amounts)
+        if (amounts := plain_values(x, 0.0, MAX_TOTAL)) is not None:
+            return Example(list(x), amounts)
         numbers = {name: value for name, value in _numbers(x).items() if value}
         for name, value in numbers.items():
             if value < 0:
                 raise InputError(f"the feature {name!r} is {value:g}, and a count cannot be negative")
-        return Example(list(numbers), list(numbers.values()))
+        return Example(list(numbers), np.array(list(numbers.values())))
 
     def _summarise(self) -> tuple[Floats, ...]:
         return self.log_prior(), self._by_class(self.counts.totals)
 
     def evidence(self, example: Example) -> Evidence:
         base, totals = self.sums
-        rows = self.counts.find(example.terms)
-        [known] = rows.nonzero()
-        logs = self._term_logs(self.counts.read(rows[known]), totals, len(self.counts.terms) or 1)
-        logs *= np.array(example.amounts, float)[known][:, None]
-        return base, logs, known
+        counts, known = self.counts.read(example.terms)
+        size = len(self.counts.terms) or 1
+        _to_logs(
+            counts, known, example.amounts, totals, float(self._pseudo_count(size)), size, self._of_others
+        )
+        return base, counts, known
 
-    def _term_logs(self, counts: Floats, totals: Floats, vocabulary: int) -> Floats:
-        return self._log_share(counts, totals, vocabulary)
+
+@kernel
+def _to_logs(
+    counts: Floats, known: Indices, amounts: Floats, totals: Floats, pseudo: float, size: int, of_others: bool
+) -> None:
+    """Replace each count by its term's log-likelihood or, `of_others`, by minus that in the other classes."""
+    for i, row in enumerate(counts):
+        everyone = row.sum() if of_others else 0.0
+        for c in range(len(row)):
+            count, total = everyone - row[c] if of_others else row[c], totals[c] + pseudo * size
+            log = np.log((count + pseudo) / total if total else 1 / size)
+            row[c] = amounts[known[i]] * (-log if of_others else log)
 
 
 class Complement(Multinomial):
     """A class is likely when the other classes, taken together, fit badly. Only a fixed prior counts."""
 
+    _of_others = True
+
     def _summarise(self) -> tuple[Floats, ...]:
         everything = sum(self.counts.totals.values())
         others = self._by_class({label: everything - own for label, own in self.counts.totals.items()})
         return np.zeros_like(others) if self._prior is None else self.log_prior(), others
-
-    def _term_logs(self, counts: Floats, totals: Floats, vocabulary: int) -> Floats:
-        return -self._log_share(counts.sum(axis=1, keepdims=True) - counts, totals, vocabulary)
 
 
 class Bernoulli(NaiveBayes):
@@ -100,7 +107,7 @@ class Bernoulli(NaiveBayes):
     def example(self, x: Mapping[Any, Any]) -> Example:
         numbers = x if set(map(type, x.values())) <= {int, float, bool} else _numbers(x)
         terms = [name for name, value in numbers.items() if value > self._threshold]
-        return Example(terms, [1] * len(terms))
+        return Example(terms, np.ones(len(terms)))
 
     def add(self, example: Example, label: Hashable, weight: float, sign: int) -> None:
         change, before = sign * exact(weight), Counter(self.counts.units(example.terms, label))
@@ -144,9 +151,7 @@ class Bernoulli(NaiveBayes):
 
     def evidence(self, example: Example) -> Evidence:
         base, weights, required = self.sums
-        rows = self.counts.find(example.terms)
-        [known] = rows.nonzero()
-        counts = self.counts.read(rows[known])
+        counts, known = self.counts.read(example.terms)
         if pseudo := self._pseudo_count(2):
             return base, np.log((counts + pseudo) / (weights - counts + pseudo)), known
         present, absent = self._log_share(counts, weights, 2), self._log_share(weights - counts, weights, 2)
