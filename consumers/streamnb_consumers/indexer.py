@@ -69,13 +69,9 @@ class Indexer(Worker):
                 lambda: all(self._positions.get(at, -1) >= end for at, end in enumerate(ends)), seconds
             )
 
-    def reconsider(self, ids: Collection[str]) -> None:
-        self._candidates.update(ids)
-
-    def arrived(self) -> list[str]:
-        """The ids for which a label is parked although their message is known. Each is returned once."""
-        ids = [self._candidates.pop() for _ in range(len(self._candidates))]
-        return [id for id in ids if self.engine.awaits(id) and self.engine.recall(id)]
+    def take_candidates(self) -> list[str]:
+        """The ids that have been parked, or seen while parked, since the last call."""
+        return [self._candidates.pop() for _ in range(len(self._candidates))]
 
     def documents(self, ids: Collection[str], admin: Admin, messages: Reader) -> dict[str, Document]:
         """The documents of those ids that are known, and whose messages Kafka still has."""

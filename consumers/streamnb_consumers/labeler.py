@@ -8,7 +8,7 @@ from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 
 from streamnb.engine.learner import Outcome
-from streamnb.engine.log import Arrival, Entry, Forget, Label, Rebuild, Revoke
+from streamnb.engine.log import Arrival, Forget, Label, Rebuild, Revoke
 from streamnb.errors import InputError, UnavailableError
 from streamnb.records import Failure, Receipt, Revocation
 from streamnb.text.document import Document
@@ -64,7 +64,7 @@ class Labeler(group.GroupWorker):
             ends = self._admin.ends(topics.verdicts)
             if not self.wait_until(lambda: self._indexer.reaches(ends, 0)):
                 return
-            self._indexer.reconsider(self.engine.parked_ids())
+            self._in_charge = False
             self._producer = opened.enter_context(Producer(self.settings, self.halt))
             self._messages = opened.enter_context(Reader(self.settings, topics.messages.name, sparse=True))
             member = opened.enter_context(
@@ -109,16 +109,21 @@ class Labeler(group.GroupWorker):
         return fitting
 
     def _settle_parked(self, in_charge: bool) -> None:
-        arrived = self._indexer.arrived()
+        """Whoever reads partition 0 of `feedback` also looks after the parked labels."""
+        candidates = self._indexer.take_candidates()
+        if in_charge and not self._in_charge:
+            candidates = self.engine.parked_ids()
+        self._in_charge = in_charge
         if not in_charge:
-            self._indexer.reconsider(arrived)
             return
-        self._indexer.reconsider(arrived[_BATCH:])
-        documents = self._documents(set(arrived[:_BATCH]))
-        entries: list[Entry] = [Arrival(id=id, document=document) for id, document in documents.items()]
-        if len(arrived) <= _BATCH and (expiry := self.engine.due_expiry()):
-            entries.append(expiry)
-        self._append([Lesson(entry) for entry in entries])
+        awaited = [id for id in candidates if self.engine.awaits(id)]
+        for start in range(0, len(awaited), _BATCH):
+            if self.halt.is_set():
+                return
+            documents = self._documents(set(awaited[start : start + _BATCH]))
+            self._append([Lesson(Arrival(id=id, document=document)) for id, document in documents.items()])
+        if expiry := self.engine.due_expiry():
+            self._append([Lesson(expiry)])
 
     def _append(self, lessons: list[Lesson]) -> None:
         for run in packed(lessons):

@@ -1,22 +1,41 @@
-"""SASL over TLS, on a real broker."""
+"""SASL over TLS, with a client certificate and no more rights than the docs ask for, on a real broker."""
 
 import logging
 import subprocess
 
 import pytest
 from kafka import KafkaAdminClient
-from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourceType,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 
 from streamnb.errors import InputError, StreamnbError
-from streamnb_consumers import KafkaSettings
+from streamnb_consumers import KafkaSettings, reporter
 from streamnb_consumers.client.admin import Admin
 from tests.command import streamnb
 from tests.kafka.broker import Cluster
 from tests.kafka.embedded import as_records
-from tests.kafka.pipeline import Pipeline
+from tests.kafka.pipeline import Pipeline, eventually
 from tests.programs import require
 
 PASSWORD = "synthetic-pa55"
+PREFIXED = ACLResourcePatternType.PREFIXED
+RIGHTS = {
+    ResourceType.TOPIC: (
+        ACLOperation.CREATE,
+        ACLOperation.READ,
+        ACLOperation.WRITE,
+        ACLOperation.DESCRIBE_CONFIGS,
+    ),
+    ResourceType.GROUP: (ACLOperation.READ,),
+}
 
 
 def certify(folder, name):
@@ -37,6 +56,11 @@ def cluster(tmp_path_factory):
     secure = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": certify(folder, "client"),
+        "listener.name.secure.ssl.client.auth": "required",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "listener.name.secure.plain.sasl.jaas.config": (
             f'{module}.plain.PlainLoginModule required user_filter="{PASSWORD}";'
@@ -47,14 +71,31 @@ def cluster(tmp_path_factory):
     with Cluster(secure=secure) as cluster, KafkaAdminClient(bootstrap_servers=cluster.servers) as admin:
         for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
             admin.alter_user_scram_credentials([UserScramCredentialUpsertion("filter", mechanism, PASSWORD)])
-        cluster.certificate = certificate
+        admin.create_acls(
+            [
+                ACL(
+                    "User:filter",
+                    "*",
+                    right,
+                    ACLPermissionType.ALLOW,
+                    ResourcePattern(kind, "test-", PREFIXED),
+                )
+                for kind, rights in RIGHTS.items()
+                for right in rights
+            ]
+        )
+        cluster.tls = {
+            "ssl_cafile": certificate,
+            "ssl_certfile": folder / "client.crt",
+            "ssl_keyfile": folder / "client.key",
+        }
         yield cluster
 
 
 def login(cluster, **changes):
     given = {
         "security_protocol": "SASL_SSL",
-        "ssl_cafile": cluster.certificate,
+        **cluster.tls,
         "sasl_username": "filter",
         "sasl_password": PASSWORD,
     }
@@ -70,16 +111,16 @@ def test_the_whole_loop_works_and_no_log_holds_the_password(cluster, tmp_path, c
         pipeline.send("messages", [{"id": "m", "text": "hello"}])
         pipeline.watch().wait("verdict")
         assert service.label(as_records([{"id": "m", "label": "ham"}]))[0].result == "learned"
+        eventually(lambda: reporter.replicas(settings)["replicas"])
     assert "SASL" in caplog.text and PASSWORD not in caplog.text + repr(settings)
 
 
 def test_a_command_takes_them_from_a_file_and_the_environment(cluster, tmp_path, monkeypatch):
     config = tmp_path / "kafka.toml"
-    config.write_text(
-        f'security_protocol = "SASL_SSL"\nssl_cafile = "{cluster.certificate}"\nsasl_username = "filter"'
-    )
+    written = {"security_protocol": "SASL_SSL", "sasl_username": "filter", **cluster.tls}
+    config.write_text("".join(f'{name} = "{value}"\n' for name, value in written.items()))
     monkeypatch.setenv("STREAMNB_KAFKA_SASL_PASSWORD", PASSWORD)
-    options = ("--kafka", cluster.secure_servers, "--kafka-config", config)
+    options = ("--kafka", cluster.secure_servers, "--kafka-config", config, "--prefix", "test-command")
     assert streamnb("send", "-", *options, input=b'{"text": "hello"}').records[0]["messages"] == 1
 
 
@@ -88,6 +129,11 @@ def test_a_wrong_password_ends_the_service_with_a_clear_message(cluster, tmp_pat
     with Pipeline(cluster.servers, tmp_path) as pipeline:
         message = pipeline.refusal(kafka=login(cluster, sasl_mechanism=mechanism, sasl_password="mistaken"))
     assert "refused the login" in message and "mistaken" not in message
+
+
+def test_a_prefix_without_rights_ends_the_service_with_a_clear_message(cluster, tmp_path):
+    with Pipeline(cluster.servers, tmp_path) as pipeline:
+        assert "denied access" in pipeline.refusal(kafka=login(cluster, prefix="theirs"))
 
 
 def test_a_broker_with_another_certificate_is_not_trusted(cluster, tmp_path):

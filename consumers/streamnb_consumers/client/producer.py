@@ -22,7 +22,10 @@ class Outgoing(NamedTuple):
 
 
 class Producer(Client):
-    """Once `halt` is set, a delivery that takes more than a few seconds is given up."""
+    """It does not compress, so that any client can read what it writes.
+
+    Once `halt` is set, a delivery that takes more than a few seconds is given up.
+    """
 
     def __init__(self, settings: KafkaSettings, halt: threading.Event | None = None) -> None:
         self._halt = halt or threading.Event()
@@ -31,7 +34,6 @@ class Producer(Client):
             settings,
             acks="all",
             enable_idempotence=True,
-            compression_type="lz4",
             batch_size=256 * 1024,
             linger_ms=1000,  # `deliver` flushes, so this only keeps half-filled batches from leaving early
             max_request_size=2**30,
