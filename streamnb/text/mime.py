@@ -23,7 +23,7 @@ _VALUE = rb"""\s*=\s*(?:"([^"]*)|([^;\s]*))"""
 _CHARSET = re.compile(rb"""charset\s*=[\s"']*(?:3D"?)?([\w.:-]{1,40})""", re.I)
 _BOUNDARY = re.compile(rb"[;\s]boundary" + _VALUE, re.I)
 _NAME = re.compile(rb"""[;\s](?:file)?name(\*\d{1,3})?(\*)?\s*=\s*(?:"([^"]*)|([^;]*))""", re.I)
-_WRAPPED = re.compile(rb"(base64)|quoted-printable", re.I)
+_WRAPPED = re.compile(rb"""[\s"']*(?:(base64)|quoted-printable)""", re.I)
 _BOUNDARY_END = re.compile(rb"(--)?[ \t]*+(?=\n|\Z)")
 _LONGEST_BOUNDARY = 250
 _LISTED_ATTACHMENTS = 200
@@ -107,7 +107,7 @@ class Parts:
         return [body for child in children for body in child]
 
     def _forwarded(self, mail: bytes, head: Head, start: int, end: int, depth: int) -> list[Body]:
-        if _WRAPPED.search(head.transfer_encoding):
+        if _WRAPPED.match(head.transfer_encoding):
             # Each level is a copy, so only as much is unwrapped as could be read.
             wrapped = mail[start : min(end, start + (2**23 >> depth // 2))]
             mail = with_newlines(_unwrap(wrapped, head.transfer_encoding))
@@ -166,7 +166,7 @@ def _plain(data: bytes) -> Body:
 
 
 def _unwrap(data: bytes, transfer_encoding: bytes) -> bytes:
-    found = _WRAPPED.search(transfer_encoding)
+    found = _WRAPPED.match(transfer_encoding)
     if found is None:
         return data
     return decode_base64(data) if found[1] else binascii.a2b_qp(data)

@@ -115,6 +115,7 @@ def test_the_parts_of_a_digest_are_mails():
             "no headers",
         ),
         (mail("words", "Content-Type: nonsense"), "words"),
+        (mail("words", "Content-Transfer-Encoding: 7bit (not base64)"), "words"),
         (mail("words", "Content-Disposition: attachment"), "words"),
     ],
 )
