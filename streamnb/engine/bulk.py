@@ -38,10 +38,10 @@ def learn_first_labels(
     ageing = {}
     for name, count in Counter(label.label for label in labels).items():
         oldest = ledger.oldest(name, progress.labels.get(name, 0) + count - window)
-        ageing[name] = deque(zip(oldest, _encode_all(model, [row.document for row in oldest]), strict=True))
+        ageing[name] = deque(zip(oldest, model.encode_all([row.document for row in oldest]), strict=True))
     receipts: list[Receipt | None] = []
     rows, aged = [], []
-    for label, document, x in zip(labels, documents, _encode_all(model, documents), strict=True):
+    for label, document, x in zip(labels, documents, model.encode_all(documents), strict=True):
         if label.origin is not None and not progress.advance(label.origin):
             receipts.append(None)
             continue
@@ -69,7 +69,3 @@ def learn_first_labels(
     ledger.delete_ids([row.id for row, _ in aged])
     ledger.insert(rows)
     return receipts
-
-
-def _encode_all(model, documents):  # type: ignore
-    return model.encode_all(documents) if hasattr(model, "encode_all") else list(map(model.encode, documents))

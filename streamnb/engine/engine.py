@@ -316,7 +316,7 @@ class Engine:
         if not self.database.readonly:
             self.save_memory()
         with self._store.copying, self._store.at_rest() as tables:
-            return inspection.preview(inspection.copy_of(self._store.state), tables, self._judge, entry)
+            return inspection.preview(self._store.state.copy(), tables, self._judge, entry)
 
     def snapshot(self, path: str | os.PathLike[str]) -> None:
         """Copy the file, as of one moment, to a new one."""

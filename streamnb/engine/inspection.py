@@ -1,13 +1,9 @@
 """Questions that are answered on a second model: is the first one right, and what if a source went?"""
 
-import copy
-from contextlib import suppress
-
 from streamnb.engine.log import Message, Revoke
-from streamnb.engine.standing import revoked, standing
+from streamnb.engine.revoking import Revoking
 from streamnb.engine.state import State, digest
 from streamnb.engine.verdicts import Judge
-from streamnb.errors import InputError
 from streamnb.models.catalog import create_model
 from streamnb.records import Revocation, VerdictChange, Verification
 from streamnb.storage.tables import Tables
@@ -34,31 +30,18 @@ def verify(state: State, tables: Tables) -> Verification:
     return Verification(not problems, state.progress.position, actual, problems)
 
 
-def copy_of(state: State) -> State:
-    model = create_model(state.settings)
-    model.load(state.model.dump())
-    return State(state.settings, model, copy.deepcopy(state.progress))
-
-
 def preview(trial: State, tables: Tables, judge: Judge, entry: Revoke) -> Revocation:
     """Carry a revocation out on `trial`, a copy of the state, and see which recent verdicts change."""
     messages = [Message(s.id, s.document) for s in tables.recent.newest(PREVIEWED) if s.document]
     before = judge.verdicts(trial, messages)
-    removed = len(tables.parked.from_source(entry.source, entry.since, entry.id))
-    restored = 0
-    for kept, gone in revoked(tables.ledger, entry):
-        removed += len(gone)
-        winner = standing(kept)
-        for row in (*gone, *kept):
-            if row.applied is not None and row is not winner:
-                trial.subtract(row)
-        if winner is not None and winner.applied is None:
-            with suppress(InputError):
-                trial.add(winner)
-                restored += 1
+    revoking = Revoking(tables.ledger, entry)
+    revoking.carry_out(trial, write=False)
+    removed = revoking.removed + len(tables.parked.from_source(entry.source, entry.since, entry.id))
     changes = [
         VerdictChange(message.id, message.document.excerpt(), old, new)
         for message, old, new in zip(messages, before, judge.verdicts(trial, messages), strict=True)
         if (old.label, old.action) != (new.label, new.action)
     ]
-    return Revocation(entry.source, removed, restored, trial.progress.position, True, len(messages), changes)
+    return Revocation(
+        entry.source, removed, revoking.restored, trial.progress.position, True, len(messages), changes
+    )

@@ -6,7 +6,8 @@ from typing import Any
 from streamnb.engine import bulk
 from streamnb.engine.checkpointer import store_checkpoint
 from streamnb.engine.log import Arrival, Entry, Expire, Forget, Label, Rebuild, Revoke
-from streamnb.engine.standing import MAX_ROWS, revoked, same_lesson, spare, standing
+from streamnb.engine.revoking import Revoking
+from streamnb.engine.standing import MAX_ROWS, same_lesson, spare, standing
 from streamnb.engine.state import State
 from streamnb.engine.verdicts import Judge, probability
 from streamnb.errors import InputError
@@ -133,35 +134,22 @@ class Learner:
             self._ledger.retire([(row, self._progress.position)])
         row.applied = None
 
-    def _settle(self, kept: list[Row], gone: Sequence[Row]) -> Row | None:
-        """Delete some of an id's rows, and make the tables hold the one that then stands, if that is new."""
-        winner = standing(kept)
-        for row in (*gone, *kept):
-            if row.applied is not None and row is not winner:
+    def _erase(self, rows: Sequence[Row]) -> None:
+        """Subtract and delete all the rows of one id."""
+        for row in rows:
+            if row.applied is not None:
                 self._state.subtract(row)
                 self._record_removal(row)
-                self._ledger.update(row)
-        for row in gone:
-            self._ledger.delete(row)
-        if winner is None or winner.applied is not None:
-            return None
-        try:
-            self._state.add(winner)
-        except InputError:  # the model has since reached a limit that leaves no room for it
-            return self._settle([row for row in kept if row is not winner], [winner])
-        winner.applied = self._progress.position
-        self._ledger.update(winner)
-        return winner
+            self._ledger.delete(row.position)
 
     def _trim(self, rows: list[Row]) -> None:
         if len(rows) > MAX_ROWS:
-            dropped = spare(rows)
-            self._settle([row for row in rows if row is not dropped], [dropped])
+            self._ledger.delete(spare(rows).position)
 
     def _age(self, label: str) -> None:
         excess = self._progress.labels.get(label, 0) - self._state.settings.window
         for row in self._ledger.oldest(label, excess):
-            self._settle([], self._ledger.rows_of(row.id))
+            self._erase(self._ledger.rows_of(row.id))
 
     def forget(self, entry: Forget) -> Receipt:
         rows = self._ledger.rows_of(entry.id)
@@ -176,7 +164,7 @@ class Learner:
         x = self._state.model.encode(old.document)
         before = self._judge.score(self._state, x, old.label)
         self._progress.position += 1
-        self._settle([], rows)
+        self._erase(rows)
         after = self._judge.score(self._state, x, old.label)
         return self._receipt(
             entry.id, "forgotten", f"it was {old.label}, by {old.source}", None, before, after
@@ -184,14 +172,19 @@ class Learner:
 
     def _revoke(self, entry: Revoke) -> Revocation:
         parked = self._unpark(self._tables.parked.take_from(entry.source, entry.since, entry.id))
-        removed = restored = 0
-        for kept, gone in revoked(self._ledger, entry):
-            self._progress.position += removed == 0
-            removed += len(gone)
-            restored += self._settle(kept, gone) is not None
+        revoking = Revoking(self._ledger, entry)
+        self._progress.position += revoking.removed > 0
+        if revoking.replays:
+            revoking.carry_out(copy := self._state.copy(), write=True)
+            self._state.adopt(copy)
+        else:
+            revoking.carry_out(self._state, write=True)
         for label in self._state.labels():
             self._age(label)
-        return Revocation(entry.source, removed + len(parked), restored, self._progress.position, False)
+        if revoking.replays:
+            store_checkpoint(self._state, self._tables)
+        removed = revoking.removed + len(parked)
+        return Revocation(entry.source, removed, revoking.restored, self._progress.position, False)
 
     def rebuild(self) -> None:
         """Learn the standing labels into new tables, while scoring goes on with the old."""
@@ -201,9 +194,7 @@ class Learner:
             fresh.add(row)
             self._ledger.update(row)
         self._ledger.clear_reserve_steps()
-        with self._state.lock:
-            self._state.model = fresh.model
-            self._progress.labels, self._progress.weights = fresh.progress.labels, fresh.progress.weights
+        self._state.adopt(fresh)
         store_checkpoint(self._state, self._tables)
 
     def _park(self, entry: Label) -> Receipt:

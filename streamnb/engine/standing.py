@@ -1,10 +1,9 @@
 """Which of an id's labels stands. It depends on the rows alone, so revoking some gives the right one."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from streamnb.engine.log import Revoke
-from streamnb.storage.ledger import Ledger, Row
+from streamnb.storage.ledger import Row
 
 MAX_ROWS = 32
 """The most rows that one id keeps."""
@@ -30,21 +29,13 @@ def same_lesson(one: Row, other: Row) -> bool:
 
 
 def spare(rows: Sequence[Row]) -> Row:
-    """The row to drop when an id has too many: an old one of the source that has the most."""
+    """The row to drop when an id has too many: the oldest of the busiest source that changes nothing now."""
     counts = Counter(row.source for row in rows)
     winner = standing(rows)
-    reserve = [row for row in rows[:-1] if row is not winner]
     # The last person's row is what keeps a machine's later label out.
-    last_personal = next((row for row in reversed(rows) if not row.auto), None)
-    return max((row for row in reserve if row is not last_personal), key=lambda row: counts[row.source])
-
-
-def revoked(ledger: Ledger, entry: Revoke) -> Iterator[tuple[list[Row], list[Row]]]:
-    """For each id that a revocation touches: the rows that stay, and those that go."""
-    for id in ledger.ids_from(entry.source, entry.since) if entry.id is None else [entry.id]:
-        kept: list[Row] = []
-        gone: list[Row] = []
-        for row in ledger.rows_of(id):
-            (gone if row.source == entry.source and row.time >= entry.since else kept).append(row)
-        if gone:
-            yield kept, gone
+    kept = (winner, rows[-1], next((row for row in reversed(rows) if not row.auto), None))
+    return next(
+        row
+        for row in sorted(rows, key=lambda row: -counts[row.source])
+        if not any(row is other for other in kept) and standing([r for r in rows if r is not row]) is winner
+    )

@@ -1,5 +1,6 @@
 """What the label log has added up to, in memory, and how it is recovered from the file."""
 
+import copy
 import hashlib
 import sqlite3
 import threading
@@ -104,6 +105,18 @@ class State:
             for row in tables.ledger.standing(applied_after=checkpoint.position):
                 model.add(model.encode(row.document), row.label, row.weight, row.steps or b"", 1)
         return cls(settings, model, progress, checkpoint, checkpoint.position, Counter(tables.parked.ids()))
+
+    def copy(self) -> "State":
+        """Tables and counters to work on while scoring goes on with these."""
+        model = create_model(self.settings)
+        model.load(self.model.dump())
+        return State(self.settings, model, copy.deepcopy(self.progress))
+
+    def adopt(self, other: "State") -> None:
+        """Take over the tables of a copy."""
+        with self.lock:
+            self.model = other.model
+            self.progress.labels, self.progress.weights = other.progress.labels, other.progress.weights
 
     def add(self, row: Row, x: Any = None) -> None:
         """Put a row in the tables: by the steps it once added, or else by learning it."""

@@ -104,7 +104,9 @@ class Judge:
         rate, weights = self._settings.base_rate, state.progress.weights
         if rate is None or len(weights) < 2:
             return 0.0
-        return math.log(rate / (1 - rate) * weights["ham"] / weights["spam"])
+        # Complement naive Bayes has no prior of its own to take out.
+        implied = 1.0 if state.settings.model == "complement" else weights["spam"] / weights["ham"]
+        return math.log(rate / (1 - rate) / implied)
 
 
 def _against_rest(logits: Logits, index: int) -> float:

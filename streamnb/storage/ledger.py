@@ -54,12 +54,14 @@ class Ledger:
         """Every row, in log order."""
         return map(_row, self._execute("SELECT * FROM ledger ORDER BY position"))
 
+    def standing_positions(self, applied_after: int = -1) -> list[int]:
+        """The positions of the rows that are in the tables, in log order."""
+        query = "SELECT position FROM ledger INDEXED BY ledger_standing WHERE applied > ?"
+        return sorted(position for (position,) in self._execute(query, (applied_after,)))
+
     def standing(self, applied_after: int = -1) -> Iterator[Row]:
-        """The rows that are in the tables, in log order. They may be updated along the way."""
-        positions = self._execute(
-            "SELECT position FROM ledger INDEXED BY ledger_standing WHERE applied > ?", (applied_after,)
-        )
-        return map(self.row_at, sorted(position for (position,) in positions))
+        """Those rows. They may be updated along the way."""
+        return map(self.row_at, self.standing_positions(applied_after))
 
     def has_any(self, ids: Collection[str]) -> bool:
         query = f"SELECT 1 FROM ledger WHERE id IN ({', '.join('?' * len(ids))}) LIMIT 1"
@@ -94,8 +96,8 @@ class Ledger:
             (row.applied, row.steps, row.sketch, row.position),
         )
 
-    def delete(self, row: Row) -> None:
-        self._execute("DELETE FROM ledger WHERE position = ?", (row.position,))
+    def delete(self, position: int) -> None:
+        self._execute("DELETE FROM ledger WHERE position = ?", (position,))
 
     def delete_ids(self, ids: Iterable[str]) -> None:
         self._execute_many("DELETE FROM ledger WHERE id = ?", zip(ids))

@@ -68,7 +68,7 @@ class Operations(RuleBasedStateMachine):
     def forget(self, id):
         self.send(Record(id=id, forget=True))
 
-    @rule(entry=st.builds(Revoke, source=SOURCES) | st.just(Rebuild()))
+    @rule(entry=st.builds(Revoke, source=SOURCES, id=st.none() | IDS) | st.just(Rebuild()))
     def revoke_or_rebuild(self, entry):
         assert self.engine.apply([entry]) == self.twin.apply([entry])
 

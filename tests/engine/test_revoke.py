@@ -33,12 +33,22 @@ def test_revoke_restores_accuracy_and_rebuild_gives_the_model_that_never_saw_the
     texts = {record["id"]: record["text"] for record in held_out}
     assert len(preview.changes) > 20
     assert all(change.after.score == spam_filter.score(texts[change.id]).score for change in preview.changes)
-    assert errors(spam_filter, held_out) <= clean_errors + 5
+    assert errors(spam_filter, held_out) == clean_errors
+    assert spam_filter.verify().ok
 
-    assert spam_filter.status().digest != clean_digest
     spam_filter.rebuild()
     assert spam_filter.status().digest == clean_digest
     assert spam_filter.verify().ok
+
+
+def test_rebuild_removes_what_later_labels_learned_in_answer_to_forgotten_ones(spam_filter):
+    honest, wrong = synthetic.labelled(200), flipped(synthetic.labelled(20, seed=1, prefix="w"), "anyone")
+    spam_filter.run(wrong + honest + [{"id": record["id"], "forget": True} for record in wrong])
+    with Filter(None, memory=4) as clean:
+        clean.run(honest)
+        assert spam_filter.status().digest != clean.status().digest
+        spam_filter.rebuild()
+        assert spam_filter.status().digest == clean.status().digest
 
 
 def test_a_label_that_two_sources_gave_outlives_one_of_them(spam_filter):
