@@ -21,6 +21,7 @@ from streamnb.cli.output import emit
 from streamnb.cli.progress import counted, progress_bar
 from streamnb.cli.reading import label_options, message_options, read_options
 from streamnb.readers import ReadOptions, read
+from streamnb.readers.files import list_files
 from streamnb.records import Answer, Failure, Record, Verdict
 from streamnb.settings import Settings
 
@@ -44,6 +45,7 @@ def run(
     """Score messages and learn labels: one answer for each record, in order."""
     from streamnb.engine.engine import Engine
 
+    list_files(paths)  # a mistyped path must not leave a new database behind
     with Engine(db, dataclasses.replace(settings, **keeping), model=model) as engine:
         engine.refuse_replica()
         _answer_all(paths, read_options(engine.model_settings, files, labels), engine.process)

@@ -113,7 +113,7 @@ def _may_hold_armour(chars: Ints) -> bool:
 def _drop_armour(chars: Ints, places: NDArray[np.int32]) -> int:
     """Reduce each run of tokens that are encoded data to one `ARMOUR`. Returns the new length."""
     n = start = flags = 0
-    inside = False
+    inside = 0  # the length of the last token, if it was encoded
     for end in range(len(chars) + 1):
         if end < len(chars) and not chars[end] & c.SPACE:
             flags |= chars[end]
@@ -126,19 +126,20 @@ def _drop_armour(chars: Ints, places: NDArray[np.int32]) -> int:
             for i in range(start, start + 1 if encoded else end):
                 chars[n], places[n] = ARMOUR if encoded else chars[i], places[i]
                 n += 1
-        inside, start, flags = encoded, end + 1, 0
+        inside, start, flags = encoded * (end - start), end + 1, 0
     return n
 
 
 @loop
-def _is_encoded(token: Ints, flags: int, after_encoded: bool) -> bool:
+def _is_encoded(token: Ints, flags: int, encoded_before: int) -> bool:
+    """Whether it is a full line of base64, the shorter line that ends a block, or a checksum after that."""
     if flags & c.NOT_BASE64:
         return False
-    mixed = flags & c.UPPER != 0 and flags & c.LOWER != 0
-    if not after_encoded:
-        return len(token) >= _ARMOUR_LINE and mixed and flags & c.DIGIT != 0
-    padded = token[0] & c.CODE == ord("=") or token[-1] & c.CODE == ord("=")
-    return padded or len(token) >= _ARMOUR_LINE or (len(token) % 4 == 0 and len(token) > 8 and mixed)
+    if encoded_before:
+        last_line = encoded_before >= _ARMOUR_LINE and len(token) % 4 == 0
+        return last_line or len(token) >= _ARMOUR_LINE or token[0] & c.CODE == ord("=")
+    mixed = c.UPPER | c.LOWER | c.DIGIT
+    return len(token) >= _ARMOUR_LINE and flags & mixed == mixed
 
 
 @loop
