@@ -75,9 +75,10 @@ class Reporter(Worker):
         patience = 0 if self._position == before else _BUSY_SECONDS
         if self._position == self._model or now < self._hash_after + patience:
             return False
+        begun = time.thread_time()
         status = self.engine.status()
         self._model, self._digest = status.model, status.digest
-        self._hash_after = now + (time.monotonic() - now) / _HASHING_SHARE
+        self._hash_after = now + (time.thread_time() - begun) / _HASHING_SHARE
         return True
 
     def _check(self, admin: Admin) -> None:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import UnavailableError
@@ -116,6 +117,7 @@ class Pipeline(ExitStack):
         self.settings = KafkaSettings(servers=servers, prefix=f"test-{uuid.uuid4().hex[:8]}", **settings)
         self.options = ["--kafka", servers, "--prefix", self.settings.prefix]
         self.admin = self.enter_context(KafkaAdminClient(bootstrap_servers=self.servers))
+        self.callback(self._delete_topics)
         self.producer = KafkaProducer(
             bootstrap_servers=self.servers,
             max_request_size=2**27,
@@ -124,6 +126,11 @@ class Pipeline(ExitStack):
             metrics_enabled=False,
         )
         self.callback(self.producer.close, 30)
+
+    def _delete_topics(self):
+        with suppress(KafkaError):  # a broker that a test has broken is thrown away with its topics
+            if own := [name for name in self.admin.list_topics() if name.startswith(self.topic(""))]:
+                self.admin.delete_topics(own)
 
     def topic(self, kind):
         return f"{self.settings.prefix}.{kind}"

@@ -9,7 +9,7 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
 from streamnb.errors import InputError, StreamnbError, UnavailableError
-from streamnb_consumers.client.logs import repeats
+from streamnb_consumers.client.logs import sieve
 from streamnb_consumers.settings import KafkaSettings
 
 REQUEST_MS = 20_000
@@ -52,7 +52,7 @@ class Client:
             return made
 
         options |= _security(settings)
-        earlier = repeats.bootstrap_failure
+        earlier = sieve.bootstrap_failure
         with translated():
             try:
                 self._kafka = kind(
@@ -71,7 +71,7 @@ class Client:
                     unused.close()
                 if not isinstance(error, errors.KafkaTimeoutError):
                     raise
-                cause = "no answer" if repeats.bootstrap_failure is earlier else repeats.bootstrap_failure
+                cause = "no answer" if sieve.bootstrap_failure is earlier else sieve.bootstrap_failure
                 if isinstance(cause, _REFUSED_LOGIN):
                     raise cause from None
                 where = f"{settings.servers} over {settings.security_protocol}"

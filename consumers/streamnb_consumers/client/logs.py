@@ -2,8 +2,11 @@
 
 import logging
 
+from kafka.errors import Cancelled
+
 _REPEAT_SECONDS = 60
-_NOISY = (
+_FILTERED = (
+    "admin.client",
     "cluster",
     "consumer.fetcher",
     "coordinator",
@@ -13,12 +16,11 @@ _NOISY = (
     "net.transport",
     "producer.record_accumulator",
     "producer.sender",
+    "protocol.parser",
 )
 
 
-class _Repeats(logging.Filter):
-    """While a broker is down, every client logs every attempt. Let each kind through once a minute."""
-
+class _Sieve(logging.Filter):
     def __init__(self) -> None:
         super().__init__()
         self._passed: dict[tuple[str, int], float] = {}
@@ -27,9 +29,15 @@ class _Repeats(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
-            return True
-        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
-            self.bootstrap_failure = record.args[1]
+            # At the debug level it logs its options and whole requests, the password among them.
+            return record.levelno > logging.DEBUG
+        message, values = str(record.msg), record.args if isinstance(record.args, tuple) else ()
+        if message.startswith("Bootstrap connection to"):
+            self.bootstrap_failure = values[1]
+        # Neither is a fault: closing cancels requests, and a busy process keeps the I/O thread waiting.
+        if any(isinstance(value, Cancelled) for value in values) or "blocking the event loop" in message:
+            return False
+        # While a broker is down, every client logs every attempt.
         kind = (record.pathname, record.lineno)
         if abs(record.created - self._passed.get(kind, 0)) < _REPEAT_SECONDS:
             return False
@@ -37,9 +45,6 @@ class _Repeats(logging.Filter):
         return True
 
 
-repeats = _Repeats()
-for _name in _NOISY:
-    logging.getLogger(f"kafka.{_name}").addFilter(repeats)
-# At the debug level these log their options or whole requests, the password among them.
-for _name in ("admin.client", "net.connection", "protocol.parser"):
-    logging.getLogger(f"kafka.{_name}").setLevel(logging.INFO)
+sieve = _Sieve()
+for _name in _FILTERED:
+    logging.getLogger(f"kafka.{_name}").addFilter(sieve)
