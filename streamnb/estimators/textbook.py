@@ -127,7 +127,14 @@ def _spelling(name: Hashable) -> str:
     return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
-class MultinomialNB(_Textbook):
+class _OfCounts(_Textbook):
+    _zero_is_absent = True
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.POSITIVE_INPUT}
+
+
+class MultinomialNB(_OfCounts):
     """Naive Bayes for counts, such as a bag of words or TF-IDF values.
 
     `alpha` is added to every count: 1 is Laplace smoothing, and 0 is none. `m` replaces it with the
@@ -140,29 +147,19 @@ class MultinomialNB(_Textbook):
     'spam'
     """
 
-    _zero_is_absent = True
-
     def _empty(self) -> NaiveBayes:
         return Multinomial(self.alpha, self.m, self.class_prior)
 
-    def _more_tags(self) -> set[str]:
-        return {base.tags.POSITIVE_INPUT}
 
-
-class ComplementNB(_Textbook):
+class ComplementNB(_OfCounts):
     """Naive Bayes for counts, judging each class by how badly all the others fit.
 
     It suits classes of very different sizes, and ignores those sizes: only `class_prior` gives it a
     prior. The parameters are those of `MultinomialNB`.
     """
 
-    _zero_is_absent = True
-
     def _empty(self) -> NaiveBayes:
         return Complement(self.alpha, self.m, self.class_prior)
-
-    def _more_tags(self) -> set[str]:
-        return {base.tags.POSITIVE_INPUT}
 
 
 class BernoulliNB(_Textbook):
