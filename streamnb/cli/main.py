@@ -1,13 +1,15 @@
 """The entry point: the list of commands, and how their errors reach the user."""
 
-import importlib
 import os
 import sys
 from typing import Annotated
 
 import typer
 
+from streamnb.cli import evaluate, export, learn, serve, stream, topics, upkeep
+from streamnb.cli.filter import filter_mail
 from streamnb.cli.logs import log_to_stderr
+from streamnb.cli.options import Command
 from streamnb.cli.output import printable
 from streamnb.errors import StreamnbError
 
@@ -15,36 +17,29 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
 )
 
-_COMMANDS = {
+_COMMANDS: dict[str, dict[str, Command]] = {
     "Filtering": {
-        "run": "stream.run",
-        "learn": "learn.learn",
-        "score": "stream.score",
-        "filter": "filter.filter_mail",
-        "eval": "evaluate.evaluate",
-        "serve": "serve.serve",
+        "run": stream.run,
+        "learn": learn.learn,
+        "score": stream.score,
+        "filter": filter_mail,
+        "eval": evaluate.evaluate,
+        "serve": serve.serve,
     },
     "Upkeep": {
-        "status": "upkeep.status",
-        "revoke": "upkeep.revoke",
-        "rebuild": "upkeep.rebuild",
-        "verify": "upkeep.verify",
-        "export": "export.export",
-        "snapshot": "upkeep.snapshot",
-        "restore": "upkeep.restore",
+        "status": upkeep.status,
+        "revoke": upkeep.revoke,
+        "rebuild": upkeep.rebuild,
+        "verify": upkeep.verify,
+        "export": export.export,
+        "snapshot": upkeep.snapshot,
+        "restore": upkeep.restore,
     },
-    "Kafka": {"send": "topics.send", "tail": "topics.tail", "publish": "topics.publish"},
+    "Kafka": {"send": topics.send, "tail": topics.tail, "publish": topics.publish},
 }
 for panel, commands in _COMMANDS.items():
-    for name, where in commands.items():
-        module, function = where.split(".")
-        try:
-            app.command(name, rich_help_panel=panel)(
-                getattr(importlib.import_module(f"streamnb.cli.{module}"), function)
-            )
-        except (ImportError, AttributeError) as error:
-            if sys.argv[1:2] == [name]:
-                raise error
+    for name, command in commands.items():
+        app.command(name, rich_help_panel=panel)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -77,7 +77,7 @@ class Learner:
             self.arrive(entry.id, entry.document)
         rows = self._ledger.rows_of(entry.id)
         old = standing(rows)
-        document = entry.document or (old and old.document)
+        document = entry.document or (old.document if old else None)
         if document is None:
             return self._park(entry)
         x = self._state.model.encode(document)
@@ -96,7 +96,7 @@ class Learner:
         self._ledger.insert([row])
         self._trim([*rows, row])
         self._age(row.label)
-        reason = old and f"it replaces {old.label} from {old.source}"
+        reason = f"it replaces {old.label} from {old.source}" if old else None
         after = self._judge.score(self._state, x, entry.label) if self._rescore else None
         result: Result = "learned" if old is None else "relabelled"
         return Receipt(entry.id, result, self._progress.position, reason, entry.label, before, after)
@@ -154,7 +154,8 @@ class Learner:
     def forget(self, entry: Forget) -> Receipt:
         rows = self._ledger.rows_of(entry.id)
         old = standing(rows)
-        if entry.auto and not all(label.auto for label in (*rows, *self._tables.parked.of(entry.id))):
+        autos = [row.auto for row in rows] + [label.auto for label in self._tables.parked.of(entry.id)]
+        if entry.auto and not all(autos):
             return self._receipt(entry.id, "refused", "a person's label outranks an auto forget", old)
         parked = self._unpark(self._tables.parked.take(entry.id))
         if old is None:
@@ -232,4 +233,4 @@ class Learner:
     def _receipt(
         self, id: str, result: Result, reason: str, stands: Row | None = None, *scores: float
     ) -> Receipt:
-        return Receipt(id, result, self._progress.position, reason, stands and stands.label, *scores)
+        return Receipt(id, result, self._progress.position, reason, stands.label if stands else None, *scores)

@@ -86,7 +86,7 @@ def parse_message(record: Record) -> Message:
         and 0 < len(id) <= MAX_NAME_CHARS
         and id.isascii()
         and text.isascii()
-        and record.raw is record.subject is record.sender is record.features is record.document is None
+        and (record.raw, record.subject, record.sender, record.features, record.document) == (None,) * 5
     ):
         return Message(id, Document(text))
     document = _document(record)

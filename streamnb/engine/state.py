@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import sqlite3
 import threading
 from collections import Counter
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from streamnb.engine.log import Origin
 from streamnb.models.base import SPAM_CLASSES, Model
 from streamnb.models.catalog import create_model
 from streamnb.settings import ModelSettings
+from streamnb.storage.files import DamageError
 from streamnb.storage.ledger import Row
 from streamnb.storage.tables import Tables
 from streamnb.text.features import FEATURE_VERSION
@@ -64,7 +64,7 @@ def read_meta(tables: Tables) -> tuple[ModelSettings, Progress, Checkpoint]:
             msgspec.json.decode(str(meta["checkpoint"]), type=Checkpoint),
         )
     except (KeyError, msgspec.DecodeError) as error:
-        raise sqlite3.DatabaseError(f"its settings cannot be read: {error}") from error
+        raise DamageError(f"its settings cannot be read: {error}") from error
 
 
 def digest(tables: NDArray[np.uint8]) -> str:

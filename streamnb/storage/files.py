@@ -13,6 +13,9 @@ from streamnb.errors import DatabaseError, StreamnbError, UnavailableError
 from streamnb.storage.schema import APPLICATION_ID, FORMAT_VERSION, migrations
 from streamnb.storage.tables import Tables
 
+DamageError = sqlite3.DatabaseError
+"""Raised inside a transaction or a reading, it reaches the user as a damaged file."""
+
 _PASSING = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 _DENIED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM)
 

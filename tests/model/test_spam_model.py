@@ -84,7 +84,7 @@ def test_one_report_is_enough_for_a_message_and_its_edited_copies(spam_filter, n
     spam_filter.run(
         {**r, "label": synthetic.OTHER[r["label"]]} if chance.random() < noise else r for r in TRAINING
     )
-    text = "thanks for the coffee today the project notes and the agenda for the meeting are in the office kitchen"
+    text = "thanks for the coffee today the project notes and agenda for the meeting are in the kitchen"
     copies = [
         text,
         text.replace("coffee", "lunch"),

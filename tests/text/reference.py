@@ -79,8 +79,8 @@ def hosts(text, bare):
 
 def field_features(entries, field):
     name, text = f.FIELDS[field], codes(entries)
-    kind = dict(subject=f.SUBJECT, sender=f.SENDER, headers=f.HEADER, markup=f.MARKUP, hidden=f.HIDDEN)
-    kind |= dict(text=f.WORD, attachments=f.ATTACHMENT, features=f.COLUMN)
+    kind = {"text": f.WORD, "subject": f.SUBJECT, "sender": f.SENDER, "headers": f.HEADER}
+    kind |= {"markup": f.MARKUP, "attachments": f.ATTACHMENT, "hidden": f.HIDDEN, "features": f.COLUMN}
     if name != "links":
         yield from words(entries[:200] if name == "hidden" else entries, kind[name])
     if name == "subject":
