@@ -15,7 +15,7 @@ class ModelSettings:
     model: ModelName = "default"
     multiclass: bool = False
     memory: int = 64
-    """MiB for the default spam model's tables: a power of two."""
+    """MiB for the default spam model's tables, and the unit of the others' limits: a power of two."""
     window: int = 100_000
     """The labels kept for each class; older ones are subtracted."""
     alpha: float = 1.0

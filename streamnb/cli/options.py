@@ -63,7 +63,7 @@ def model_settings(
         int | None,
         _new(
             "--memory",
-            "MiB of tables: a power of two.",
+            "MiB of tables, a power of two. Other models may grow to 8 times this.",
             metavar="MIB",
             show_default=f"{ModelSettings.memory}",
         ),

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 import typer
@@ -9,7 +10,14 @@ import typer
 from streamnb.records import Failure, Receipt, Revocation, Status, Verdict, Verification
 
 _encode_lines = msgspec.json.Encoder().encode_lines
-_COLOURS = {"accept": "green", "review": "yellow", "reject": "red", "refused": "red", "error": "red"}
+_COLOURS = {
+    "accept": "green",
+    "review": "yellow",
+    "reject": "red",
+    "refused": "red",
+    "error": "red",
+    "differ": "red",
+}
 
 
 def emit(records: Sequence[object]) -> None:
@@ -47,11 +55,13 @@ def _lines(record: object) -> Iterator[str]:
             yield f"{_word('ok')}the tables are the sum of the ledger at position {record.model:,}"
         case Verification():
             yield from (_word("error") + problem for problem in record.problems)
+        case {"type": "replicas"}:
+            yield from _replicas(_fields(record))
         case _:
             yield from (f"{_word(name)}{printable(str(value))}" for name, value in _fields(record).items())
 
 
-def _fields(record: object) -> dict[str, object]:
+def _fields(record: object) -> dict[str, Any]:
     return {name: value for name, value in msgspec.to_builtins(record).items() if name != "type"}
 
 
@@ -95,12 +105,19 @@ def _status(status: Status) -> Iterator[str]:
     yield from (_word(name) + printable(value) for name, value in rows.items())
 
 
+def _replicas(found: dict[str, Any]) -> Iterator[str]:
+    yield (
+        _word("agree" if found["agree"] else "differ") + f"the label log ends at offset {found['log_end']:,}"
+    )
+    for r in found["replicas"]:
+        state = f"at {r['model']:,}  {r['digest'][:12]}  lag {r['lag']}  seen {r['seen_seconds_ago']} s ago"
+        yield printable(f"{r['role']:<11}{r['name']}  {state}")
+
+
 def _revocation(revocation: Revocation) -> Iterator[str]:
     source = printable(revocation.source)
-    counts = (
-        f"{revocation.removed:,} labels from {source}, restoring {revocation.restored:,} that it overrode"
-    )
-    yield f"{'Would revoke' if revocation.dry_run else 'Revoked'} {counts}."
+    counts = f"{revocation.removed:,} removed, and {revocation.restored:,} restored that it had overridden"
+    yield f"{'Dry run. ' if revocation.dry_run else ''}Labels from {source}: {counts}."
     if revocation.changes is not None:
         yield f"{len(revocation.changes):,} of the last {revocation.checked:,} verdicts would change."
         for change in revocation.changes[:20]:

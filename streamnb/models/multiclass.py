@@ -21,17 +21,18 @@ from streamnb.models.multiclass_cells import COLUMN, Buckets, Cells
 from streamnb.models.pieces import clues_from
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
-from streamnb.text import features as f
+from streamnb.text import kinds
 from streamnb.text.document import Document
+from streamnb.text.features import extract
 from streamnb.text.folding import Ints
 
 CELLS_PER_MIB = 1 << 17
 """The limit on cells, for each MiB of the memory setting. With its spare room a cell takes up to 48 bytes."""
 
 # The share of that limit up to which a kind of feature gets new cells. Words have the last of the room.
-_ROOM = np.full(f.KIND + 1, 0.5)
-_ROOM[[f.PAIR, f.SUBJECT, f.SENDER, f.HOST]] = 0.75
-_ROOM[[f.WORD, f.COLUMN]] = 1.0
+_ROOM = np.full(kinds.KIND + 1, 0.5)
+_ROOM[[kinds.PAIR, kinds.SUBJECT, kinds.SENDER, kinds.HOST]] = 0.75
+_ROOM[[kinds.WORD, kinds.COLUMN]] = 1.0
 
 _NO_MIX = np.empty(0)
 
@@ -83,20 +84,20 @@ class MulticlassModel:
     def check(self, document: Document) -> None:
         """It reads any document."""
 
-    def encode(self, document: Document) -> f.Features:
-        return f.extract([document])[0]
+    def encode(self, document: Document) -> kinds.Features:
+        return extract([document])[0]
 
-    def encode_all(self, documents: Sequence[Document]) -> list[f.Features]:
-        features, bounds = f.extract(documents)
+    def encode_all(self, documents: Sequence[Document]) -> list[kinds.Features]:
+        features, bounds = extract(documents)
         return [features[start:end] for start, end in pairwise(bounds.tolist())]
 
-    def logits(self, x: f.Features) -> Logits:
+    def logits(self, x: kinds.Features) -> Logits:
         return kernels.weigh(*self._tables(), x, _NO_MIX)[0]
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return kernels.score_all(*self._tables(), *f.extract(documents))
+        return kernels.score_all(*self._tables(), *extract(documents))
 
-    def learn(self, x: f.Features, label: str, weight: int) -> bytes:
+    def learn(self, x: kinds.Features, label: str, weight: int) -> bytes:
         require_room_for(label, self._places)
         if label not in self._known and (len(self._cells) >= self._limit or len(self._known) > COLUMN // 2):
             raise InputError(
@@ -116,17 +117,17 @@ class MulticlassModel:
             self._take(x, steps[-1], weight if place == true else 0, 1)
         return msgspec.msgpack.encode(steps)
 
-    def _kept(self, x: f.Features, name: str) -> bytes | None:
+    def _kept(self, x: kinds.Features, name: str) -> bytes | None:
         """As the table fills, a label leaves out the features that would need a new cell."""
         if len(self._cells) + len(x) <= self._limit // 2:
             return None
         held = np.zeros(len(x), np.bool_)
         if name in self._known:
             held = self._cells.holds(x, self._known[name].column)
-        kept = held | (len(self._cells) < self._limit * _ROOM[x & f.KIND])
+        kept = held | (len(self._cells) < self._limit * _ROOM[x & kinds.KIND])
         return np.packbits(kept).tobytes()
 
-    def add(self, x: f.Features, label: str, weight: int, steps: bytes, sign: int) -> None:
+    def add(self, x: kinds.Features, label: str, weight: int, steps: bytes, sign: int) -> None:
         try:
             taken = _decode_steps(steps)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -134,7 +135,7 @@ class MulticlassModel:
         for step in taken:
             self._take(x, step, weight if step.name == label else 0, sign)
 
-    def _take(self, x: f.Features, step: Step, weight: int, sign: int) -> None:
+    def _take(self, x: kinds.Features, step: Step, weight: int, sign: int) -> None:
         """Add or subtract a step, with the label's weight for its own class and 0 for a rival."""
         if step.kept is not None:
             x = x[np.unpackbits(np.frombuffer(step.kept, np.uint8), count=len(x)).view(np.bool_)]
@@ -142,13 +143,13 @@ class MulticlassModel:
         if new:
             column = self._free_columns.pop() if self._free_columns else len(self._known)
             self._known[step.name] = _Class(column)
-        known, kinds = self._known[step.name], kernels.KIND_WEIGHTS[x & f.KIND]
-        self._cells.add(x, known.column, sign * weight, kinds * (sign * step.size))
+        known, weights = self._known[step.name], kernels.KIND_WEIGHTS[x & kinds.KIND]
+        self._cells.add(x, known.column, sign * weight, weights * (sign * step.size))
         known.steps += sign
         if weight:
             known.labels += sign
             known.weight += sign * weight
-            known.mass += sign * weight * int(kinds.sum())
+            known.mass += sign * weight * int(weights.sum())
             self._labels += sign
             self._weight += sign * weight
         if not known.steps:

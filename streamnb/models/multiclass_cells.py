@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.text.compiled import kernel, step
-from streamnb.text.features import Features
 from streamnb.text.folding import Ints
+from streamnb.text.kinds import Features
 
 Buckets = NDArray[np.int32]
 """For each bucket, where its cells start and how many they are. It has room up to a power of two."""

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from streamnb.models.fixed import LOG_TABLE_SIZE, ONE
 from streamnb.models.multiclass_cells import COLUMN, COLUMN_BITS, LOW, LOW_BITS, Buckets
-from streamnb.text import features as f
+from streamnb.text import kinds
 from streamnb.text.compiled import kernel, step
 from streamnb.text.folding import Ints
 
@@ -24,12 +24,12 @@ Floats = NDArray[np.float64]
 
 # In tenths. N-grams repeat what words say, and how a text looks says little about its topic.
 _KINDS = {
-    10: (f.WORD, f.PAIR, f.HOST, f.SUBJECT, f.SENDER, f.COLUMN),
-    5: (f.GRAM2, f.GRAM3, f.GRAM4, f.HEADER, f.ATTACHMENT),
-    3: (f.TRAIT, f.EDGE),
-    2: (f.SHAPE, f.MARKUP, f.HIDDEN),
+    10: (kinds.WORD, kinds.PAIR, kinds.HOST, kinds.SUBJECT, kinds.SENDER, kinds.COLUMN),
+    5: (kinds.GRAM2, kinds.GRAM3, kinds.GRAM4, kinds.HEADER, kinds.ATTACHMENT),
+    3: (kinds.TRAIT, kinds.EDGE),
+    2: (kinds.SHAPE, kinds.MARKUP, kinds.HIDDEN),
 }
-KIND_WEIGHTS = np.array([next(w for w, kinds in _KINDS.items() if k in kinds) for k in range(f.KIND + 1)])
+KIND_WEIGHTS = np.array([next(w for w, kinds in _KINDS.items() if k in kinds) for k in range(kinds.KIND + 1)])
 
 OWN_SHARE = 1.2
 """How much a class's own counts weigh against those of all classes."""
@@ -72,7 +72,7 @@ def _exp(value: float) -> float:
 
 @kernel
 def weigh(
-    buckets: Buckets, arena: Ints, ranks: Ints, sums: Floats, logs: Ints, x: f.Features, mix: Floats
+    buckets: Buckets, arena: Ints, ranks: Ints, sums: Floats, logs: Ints, x: kinds.Features, mix: Floats
 ) -> tuple[Floats, Floats]:
     """One message's logits and, if `mix` weighs the classes, what each feature adds to that mix.
 
@@ -99,7 +99,7 @@ def weigh(
             most = max(most, count)
         if total <= 0:
             continue
-        kind = KIND_WEIGHTS[x[i] & f.KIND] / 10
+        kind = KIND_WEIGHTS[x[i] & kinds.KIND] / 10
         gain = kind * (1 + _log(max(all_weight / total, 1.0), logs)) * np.sqrt(np.sqrt(most / total))
         counts_norm += kind * kind
         margin_norm += gain * gain
@@ -128,7 +128,13 @@ def weigh(
 
 @kernel
 def score_all(
-    buckets: Buckets, arena: Ints, ranks: Ints, sums: Floats, logs: Ints, features: f.Features, bounds: Ints
+    buckets: Buckets,
+    arena: Ints,
+    ranks: Ints,
+    sums: Floats,
+    logs: Ints,
+    features: kinds.Features,
+    bounds: Ints,
 ) -> Floats:
     logits = np.empty((len(bounds) - 1, sums.shape[1]))
     for d in range(len(logits)):
@@ -139,7 +145,7 @@ def score_all(
 
 
 @kernel
-def plan(logits: Floats, true: int, x: f.Features, repeats: int, share: float) -> Ints:
+def plan(logits: Floats, true: int, x: kinds.Features, repeats: int, share: float) -> Ints:
     """Each class's step for a label: down the softmax's gradient, for the true class and a few rivals.
 
     A feature's margin moves by the step times its kind's weight. `share` scales the whole.
@@ -166,7 +172,7 @@ def plan(logits: Floats, true: int, x: f.Features, repeats: int, share: float) -
                 moves[c] += RATE * share * ((c == true) - chances[c] / total)
     squares = 1
     for feature in x:
-        squares += KIND_WEIGHTS[feature & f.KIND] * KIND_WEIGHTS[feature & f.KIND]
+        squares += KIND_WEIGHTS[feature & kinds.KIND] * KIND_WEIGHTS[feature & kinds.KIND]
     steps = np.empty(len(logits), np.int64)
     for c in range(len(logits)):
         steps[c] = int(moves[c] * MARGIN_UNIT / np.sqrt(squares))

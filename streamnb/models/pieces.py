@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from streamnb.records import Clue
 from streamnb.text.document import Document
-from streamnb.text.features import FIELDS, Features, field_texts, locate
+from streamnb.text.features import field_texts, locate
+from streamnb.text.kinds import FIELDS, Features
 
 _CJK = "\u2e80-\u9fff\uf900-\ufaff"
 _TOKEN = re.compile(f"[{_CJK}]{{1,4}}|[^\\s{_CJK}]{{1,80}}")

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.models.reports import vote
-from streamnb.text import features as f
-from streamnb.text.compiled import kernel, loop, prefetch, step
+from streamnb.text import kinds
+from streamnb.text.compiled import int64, kernel, loop, prefetch, step
 from streamnb.text.folding import Ints
 from streamnb.text.sketch import Sketches
 
@@ -73,12 +73,12 @@ PASSAGE_MIN_FEATURES = 140
 REVIEW_FLOOR, REVIEW_CEILING = -1.2, 4.2
 """Log-odds just inside the default thresholds."""
 
-_KINDS = f.KIND + 1
+_KINDS = kinds.KIND + 1
 _AHEAD = 48
 
 KIND_WEIGHTS = np.ones(_KINDS)
-KIND_WEIGHTS[[f.GRAM2, f.GRAM3]] = 0.3, 0.45  # many, and much alike
-KIND_WEIGHTS[[f.WORD, f.PAIR, f.EDGE, f.SUBJECT, f.HEADER]] = 1.8, 1.2, 1.4, 1.4, 3.8
+KIND_WEIGHTS[[kinds.GRAM2, kinds.GRAM3]] = 0.3, 0.45  # many, and much alike
+KIND_WEIGHTS[[kinds.WORD, kinds.PAIR, kinds.EDGE, kinds.SUBJECT, kinds.HEADER]] = 1.8, 1.2, 1.4, 1.4, 3.8
 
 
 @step
@@ -126,7 +126,7 @@ def _work(features: int) -> Floats:
 
 
 @loop
-def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[float, float, float, float]:
+def _weigh(slots: Slots, totals: Ints, x: kinds.Features, work: Floats) -> tuple[float, float, float, float]:
     """Fill the rows of `work` with each feature's evidence, size and margin, and each kind's weight.
 
     Returns the two parts of the score, and what each sum was multiplied by to give them.
@@ -144,7 +144,7 @@ def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[flo
             at = np.uint64(i - _AHEAD)
             slot = _slot(slots, x[at])
             evidence[at], sizes[at], margins[at] = slots[slot, SPAM], slots[slot, HAM], slots[slot, MARGIN]
-            counts[np.uint64(x[at] & f.KIND)] += 1
+            counts[np.uint64(x[at] & kinds.KIND)] += 1
     # A kind with few features would drown among the others.
     for kind in range(_KINDS):
         weights[kind] = KIND_WEIGHTS[kind] / math.sqrt(math.sqrt(counts[kind]))
@@ -155,7 +155,7 @@ def _weigh(slots: Slots, totals: Ints, x: f.Features, work: Floats) -> tuple[flo
         evidence[i] = _evidence(evidence[i] * up, sizes[i] * down, smoothing)
     total_weight = total_evidence = square = margin = 0.0
     for i in range(n):
-        weight = weights[np.uint64(x[i] & f.KIND)]
+        weight = weights[np.uint64(x[i] & kinds.KIND)]
         sizes[i] = size = weight * (1 + EVIDENCE_BOOST * abs(evidence[i]))
         total_weight += weight
         total_evidence += weight * evidence[i]
@@ -172,7 +172,7 @@ def logits_all(
     totals: Ints,
     reported: Sketches,
     votes: Ints,
-    features: f.Features,
+    features: kinds.Features,
     bounds: Ints,
     sketches: Sketches,
 ) -> Floats:
@@ -190,7 +190,7 @@ def logits_all(
 
 @kernel
 def logits(
-    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: f.Features, sketch: Sketches
+    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: kinds.Features, sketch: Sketches
 ) -> Floats:
     both = np.zeros(2)
     both[1] = _guarded(slots, totals, x, _work(len(x)), vote(sketch, reported, votes))
@@ -198,7 +198,7 @@ def logits(
 
 
 @loop
-def _guarded(slots: Slots, totals: Ints, x: f.Features, work: Floats, votes: int) -> float:
+def _guarded(slots: Slots, totals: Ints, x: kinds.Features, work: Floats, votes: int) -> float:
     """The score, pulled into the review band if reports contradict it or if padding may hide spam.
 
     It keeps a hundredth of its distance, so that such messages still rank among themselves.
@@ -213,12 +213,12 @@ def _guarded(slots: Slots, totals: Ints, x: f.Features, work: Floats, votes: int
 
 
 @loop
-def _holds_passage(x: f.Features, work: Floats) -> bool:
+def _holds_passage(x: kinds.Features, work: Floats) -> bool:
     """Whether a long text has a run of words and pairs that reads as spam, whatever surrounds it."""
     evidence = work[0]
     run = best = 0.0
     count = 0
-    while count < len(x) and x[count] & f.KIND <= f.PAIR:
+    while count < len(x) and x[count] & kinds.KIND <= kinds.PAIR:
         run = max(0.0, run + (evidence[count] - PASSAGE_COST))
         best = max(best, run)
         count += 1
@@ -227,7 +227,7 @@ def _holds_passage(x: f.Features, work: Floats) -> bool:
 
 @kernel
 def explain(
-    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: f.Features, sketch: Sketches
+    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: kinds.Features, sketch: Sketches
 ) -> tuple[Floats, float, int]:
     """Each feature's part of the score, what a guard adds to it, and the votes of reports."""
     work = _work(len(x))
@@ -237,7 +237,7 @@ def explain(
     scale = _scale(totals, bayes + margin)
     parts = np.empty(len(x))
     for i in range(len(x)):
-        evidence = work[3, x[i] & f.KIND] * work[0, i]
+        evidence = work[3, x[i] & kinds.KIND] * work[0, i]
         parts[i] = scale * (evidence * per_evidence + work[1, i] * work[2, i] * per_margin)
     return parts, guarded - scale * (bayes + margin), voted
 
@@ -248,7 +248,7 @@ def learn(
     totals: Ints,
     reported: Sketches,
     votes: Ints,
-    x: f.Features,
+    x: kinds.Features,
     sketch: Sketches,
     column: int,
     weight: int,
@@ -270,13 +270,13 @@ def learn(
     score, voted = _scale(totals, lead) * lead, vote(sketch, reported, votes)
     if side * voted < 0 or (voted == 0 and (score < REVIEW_FLOOR if side > 0 else score > REVIEW_CEILING)):
         steps[0] |= REPORTS
-    _add(slots, totals, x, column, weight, steps, np.int64(1))
+    _add(slots, totals, x, column, weight, steps, int64(1))
     return steps
 
 
 @loop
 def _share_out(
-    slots: Slots, x: f.Features, work: Floats, change: float, per_margin: float, out: Steps
+    slots: Slots, x: kinds.Features, work: Floats, change: float, per_margin: float, out: Steps
 ) -> None:
     """Steps that together move the message's margin by `change`."""
     shares, sizes = work[0], work[1]
@@ -296,13 +296,15 @@ def _share_out(
 
 
 @kernel
-def add(slots: Slots, totals: Ints, x: f.Features, column: int, weight: int, steps: Steps, sign: int) -> None:
+def add(
+    slots: Slots, totals: Ints, x: kinds.Features, column: int, weight: int, steps: Steps, sign: int
+) -> None:
     _add(slots, totals, x, column, weight, steps, sign)
 
 
 @loop
 def _add(
-    slots: Slots, totals: Ints, x: f.Features, column: int, weight: int, steps: Steps, sign: int
+    slots: Slots, totals: Ints, x: kinds.Features, column: int, weight: int, steps: Steps, sign: int
 ) -> None:
     for i in range(len(x)):
         slots[_slot(slots, x[i]), np.uint64(column)] += sign * weight

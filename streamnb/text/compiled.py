@@ -1,25 +1,63 @@
 """The decorators that compile kernels with numba, and keep the machine code between runs."""
 
+import logging
 import os
 import stat
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
+from numba.core import event
 from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+int64 = cast(Callable[[object], int], np.int64)
+"""In a kernel: a plain integer. A constant argument would get a compilation of its own."""
+
+
+def _stamp() -> str:
+    """Changes with any file that holds kernels. numba watches a kernel's own file, not those it calls."""
+    package = Path(__file__).parent.parent
+    sources = sorted(path for folder in ("text", "models") for path in (package / folder).rglob("*.py"))
+    return f"{zlib.crc32(repr([(s.st_size, s.st_mtime) for s in map(Path.stat, sources)]).encode()):08x}"
+
+
+_STAMP = _stamp()
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Tells a person why the first run stands still."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("streamnb."):
+            self.given = True
+            if os.isatty(2):
+                logging.getLogger("streamnb").warning(
+                    "Compiling kernels. This happens once, in under a minute."
+                )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: F) -> F:
     """Compile a function on its first call. It runs without the GIL and without bounds checks.
 
     The code is cached beside the source or, where that is read-only, in the user's cache folder.
-    The cache notices changes to the kernel's own file only, so a kernel calls no other file's.
     """
+    function.__qualname__ += f"-{_STAMP}"  # numba names its cache files after this
     compile_cached = numba.njit(cache=True, nogil=True, error_model="numpy")
     try:
         return cast(F, compile_cached(function))

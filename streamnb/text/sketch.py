@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.text import features as f
+from streamnb.text import kinds
 from streamnb.text.compiled import kernel, loop
 from streamnb.text.document import Document
+from streamnb.text.features import extract
 from streamnb.text.folding import Ints
 
 SKETCH_BYTES = 64
@@ -17,24 +18,26 @@ SKETCH_BYTES = 64
 Sketches = NDArray[np.uint8]
 
 # What a message says. Headers and markup are left out, so that a copy from another sender matches.
-_KINDS = sum(1 << kind for kind in (f.WORD, f.PAIR, f.GRAM4, f.HOST, f.ATTACHMENT, f.COLUMN))
+_KINDS = sum(
+    1 << kind for kind in (kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.HOST, kinds.ATTACHMENT, kinds.COLUMN)
+)
 
 
 class Hashed(NamedTuple):
     """A document's features, with their sketch."""
 
-    features: f.Features
+    features: kinds.Features
     sketch: Sketches
 
 
 def hash_all(documents: Sequence[Document]) -> list[Hashed]:
-    features, bounds = f.extract(documents)
+    features, bounds = extract(documents)
     parts = (features[start:end] for start, end in pairwise(bounds.tolist()))
     return list(map(Hashed, parts, sketch_all(features, bounds)))
 
 
 def sketch(document: Document) -> bytes:
-    return sketch_all(*f.extract([document])).tobytes()
+    return sketch_all(*extract([document])).tobytes()
 
 
 def sketch_of(document: Document, encoded: object) -> bytes:
@@ -44,7 +47,7 @@ def sketch_of(document: Document, encoded: object) -> bytes:
 
 def gist(document: Document) -> set[int]:
     """The features that a sketch summarises."""
-    return {feature for feature in f.extract([document])[0].tolist() if _KINDS >> (feature & f.KIND) & 1}
+    return {feature for feature in extract([document])[0].tolist() if _KINDS >> (feature & kinds.KIND) & 1}
 
 
 def likeness(one: bytes, many: bytes) -> NDArray[np.float64]:
@@ -59,7 +62,7 @@ def likeness(one: bytes, many: bytes) -> NDArray[np.float64]:
 
 
 @kernel
-def sketch_all(features: f.Features, bounds: Ints) -> Sketches:
+def sketch_all(features: kinds.Features, bounds: Ints) -> Sketches:
     """A row for each document."""
     sketches = np.empty((len(bounds) - 1, SKETCH_BYTES), np.uint8)
     largest = np.empty(SKETCH_BYTES, np.uint32)
@@ -69,12 +72,12 @@ def sketch_all(features: f.Features, bounds: Ints) -> Sketches:
 
 
 @loop
-def _sketch(x: f.Features, largest: f.Features, out: Sketches) -> None:
+def _sketch(x: kinds.Features, largest: kinds.Features, out: Sketches) -> None:
     """A feature falls in one bin, which keeps a byte of its largest: 1 to 254, or 0 if it is empty."""
     for i in range(SKETCH_BYTES):
         largest[i] = 0
     for i in range(len(x)):
         at = np.uint64(x[i] >> 4 & SKETCH_BYTES - 1)
-        largest[at] = max(largest[at], np.uint32(x[i] & -(_KINDS >> (x[i] & f.KIND) & 1)))
+        largest[at] = max(largest[at], np.uint32(x[i] & -(_KINDS >> (x[i] & kinds.KIND) & 1)))
     for i in range(SKETCH_BYTES):
         out[i] = (1 + ((largest[i] >> 10 & 0xFF) * 254 >> 8)) * (largest[i] != 0)

@@ -3,7 +3,8 @@
 import re
 
 from streamnb.text import characters as c
-from streamnb.text import features as f
+from streamnb.text import kinds
+from streamnb.text.features import field_texts
 from streamnb.text.folding import DISGUISED, Folded
 
 MIX = 0x9E3779B97F4A7C15
@@ -30,7 +31,7 @@ def words(entries, kind):
     for i, word in enumerate(hashes):
         yield feature(word, kind)
         if i:
-            yield feature(roll(hashes[i - 1] >> 7, word), f.PAIR if kind == f.WORD else kind)
+            yield feature(roll(hashes[i - 1] >> 7, word), kinds.PAIR if kind == kinds.WORD else kind)
 
 
 def codes(entries):
@@ -67,33 +68,38 @@ def traits(entries, field):
     values += [scale(count(flags)) for flags in (c.DIGIT, c.UPPER, c.PUNCTUATION | c.SYMBOL)]
     values.append(min(16, max(map(len, numbers), default=0)))
     values.append(bool(count(DISGUISED | c.STYLED, entries)) + 2 * bool(count(c.INVISIBLE, entries)))
-    return [feature(roll(16 * field + i << 32, value), f.TRAIT) for i, value in enumerate(values)]
+    return [feature(roll(16 * field + i << 32, value), kinds.TRAIT) for i, value in enumerate(values)]
 
 
 def hosts(text, bare):
     for match in re.finditer(r"\S+" if bare else r"(?:://|www\.)([\w.@:-]*)", text):
         labels = match[0 if bare else 1].rpartition("@")[2].partition(":")[0].rstrip(".-_").split(".")
         for i in reversed(range(len(labels))):
-            yield feature(rolled(1 << 29, map(ord, reversed(".".join(labels[i:])))), f.HOST)
+            yield feature(rolled(1 << 29, map(ord, reversed(".".join(labels[i:])))), kinds.HOST)
 
 
 def field_features(entries, field):
-    name, text = f.FIELDS[field], codes(entries)
-    kind = {"text": f.WORD, "subject": f.SUBJECT, "sender": f.SENDER, "headers": f.HEADER}
-    kind |= {"markup": f.MARKUP, "attachments": f.ATTACHMENT, "hidden": f.HIDDEN, "features": f.COLUMN}
+    name, text = kinds.FIELDS[field], codes(entries)
+    kind = {"text": kinds.WORD, "subject": kinds.SUBJECT, "sender": kinds.SENDER, "headers": kinds.HEADER}
+    kind |= {
+        "markup": kinds.MARKUP,
+        "attachments": kinds.ATTACHMENT,
+        "hidden": kinds.HIDDEN,
+        "features": kinds.COLUMN,
+    }
     if name != "links":
         yield from words(entries[:200] if name == "hidden" else entries, kind[name])
     if name == "subject":
-        yield from words(entries, f.WORD)
+        yield from words(entries, kinds.WORD)
     if name in ("text", "subject"):
-        yield from grams(text[:1500], 4, f.GRAM4)
-        yield from grams(text[:200], 3, f.GRAM3)
-        yield from grams(text[:200], 2, f.GRAM2)
-        yield from grams(list(map(shape, entries[:300])), 4, f.SHAPE)
-        yield from grams(list(map(shape, entries[:200])), 2, f.SHAPE)
+        yield from grams(text[:1500], 4, kinds.GRAM4)
+        yield from grams(text[:200], 3, kinds.GRAM3)
+        yield from grams(text[:200], 2, kinds.GRAM2)
+        yield from grams(list(map(shape, entries[:300])), 4, kinds.SHAPE)
+        yield from grams(list(map(shape, entries[:200])), 2, kinds.SHAPE)
         for size in range(1, min(4, len(text)) + 1):
-            yield feature(rolled(1 << 30, text[:size]), f.EDGE)
-            yield feature(rolled(1 << 31, text[::-1][:size]), f.EDGE)
+            yield feature(rolled(1 << 30, text[:size]), kinds.EDGE)
+            yield feature(rolled(1 << 31, text[::-1][:size]), kinds.EDGE)
         yield from traits(entries, field)
     if name in ("text", "subject", "links"):
         yield from hosts("".join(map(chr, text)), name == "links")
@@ -101,7 +107,7 @@ def field_features(entries, field):
 
 def features(document):
     found = []
-    for field, text in enumerate(f.field_texts(document)):
+    for field, text in enumerate(field_texts(document)):
         folded = Folded([text])
         if entries := folded.chars[: folded.bounds[1]].tolist():
             found += field_features(entries, field)

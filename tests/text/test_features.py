@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.text import characters, make_characters
-from streamnb.text import features as f
+from streamnb.text import characters, kinds, make_characters
 from streamnb.text.document import Document, clip
+from streamnb.text.features import FEATURE_VERSION, extract, field_texts, locate
+from streamnb.text.folding import Folded
+from streamnb.text.hashing import locate_all
 from streamnb.text.words import words
 from tests import synthetic
 from tests.text import reference
@@ -38,9 +40,9 @@ LINKS = [" http://u:p@a.example.com:80/x ", " www.example.org. "]
 texts = st.lists(st.sampled_from(PIECES + LINKS), max_size=60).map("".join)
 
 
-def features(text, kinds=None, **fields):
-    found = f.extract([Document(text, **fields)])[0].tolist()
-    return {feature for feature in found if kinds is None or feature & f.KIND in kinds}
+def features(text, among=None, **fields):
+    found = extract([Document(text, **fields)])[0].tolist()
+    return {feature for feature in found if among is None or feature & kinds.KIND in among}
 
 
 @given(
@@ -58,30 +60,30 @@ def features(text, kinds=None, **fields):
     )
 )
 def test_the_kernels_agree_with_plain_python(documents):
-    found, bounds = f.extract(documents)
+    found, bounds = extract(documents)
     for i, document in enumerate(documents):
         assert found[bounds[i] : bounds[i + 1]].tolist() == reference.features(document)
 
 
 def test_they_agree_on_a_text_past_every_limit():
     document = Document(clip(synthetic.text(random.Random(0), "ham", 3000)))
-    assert f.extract([document])[0].tolist() == reference.features(document)
+    assert extract([document])[0].tolist() == reference.features(document)
 
 
 @given(st.text(max_size=200) | texts, st.text(max_size=20))
 def test_any_text_gives_the_same_features_with_spans_that_lie_in_it(text, subject):
     document = Document(text, subject)
-    found, fields, starts, ends = f.locate(document)
-    assert found.tolist() == f.extract([document])[0].tolist()
+    found, fields, starts, ends = locate(document)
+    assert found.tolist() == extract([document])[0].tolist()
     for field, start, end in zip(fields, starts, ends, strict=True):
-        assert 0 <= start <= end <= len(f.field_texts(document)[field])
+        assert 0 <= start <= end <= len(field_texts(document)[field])
 
 
 @pytest.mark.parametrize("unit", ["ﬃ", "免", "www.", "://a.", "🎉", "a."])
 def test_the_densest_texts_fit_the_room_that_the_kernels_allow(unit):
     document = Document(unit * 2000, unit * 300, links=(unit + " ") * 1000)
-    folded = f.Folded(f.field_texts(document))
-    assert len(f._locate_all(folded.chars, folded.bounds)[0]) < 10 * folded.bounds[-1]
+    folded = Folded(field_texts(document))
+    assert len(locate_all(folded.chars, folded.bounds)[0]) < 10 * folded.bounds[-1]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_the_densest_texts_fit_the_room_that_the_kernels_allow(unit):
 )
 def test_a_disguise_adds_only_a_sign_of_the_trick(disguised, plain):
     assert words(disguised) == plain.split()
-    assert [feature & f.KIND for feature in features(disguised) - features(plain)] == [f.TRAIT]
+    assert [feature & kinds.KIND for feature in features(disguised) - features(plain)] == [kinds.TRAIT]
 
 
 @pytest.mark.parametrize(
@@ -117,10 +119,10 @@ def test_words_keep_their_meaning(text, expected):
 
 
 def test_a_link_gives_its_host_and_parent_domains_however_it_is_written():
-    hosts = features("", [f.HOST], links="pay.evil.example")
+    hosts = features("", [kinds.HOST], links="pay.evil.example")
     assert len(hosts) == 3
     for text in ("see HTTPS://bank.com@Pay.Evil.example:8443/login", "(www.pay.evil.example.)"):
-        assert features(text, [f.HOST]) == hosts
+        assert features(text, [kinds.HOST]) == hosts
 
 
 def test_ciphertext_gives_no_features_of_its_own():
@@ -145,5 +147,5 @@ def test_features_are_frozen():
     document = Document(
         "".join(PIECES + LINKS), "Re: 你好", "a@b", "x: y", "a href", "h.example", "image/png", "shh"
     )
-    frozen = hashlib.sha256(characters.table().tobytes() + f.extract([document])[0].tobytes()).hexdigest()
-    assert (f.FEATURE_VERSION, frozen[:16]) == (1, "17b66280582bad74")
+    frozen = hashlib.sha256(characters.table().tobytes() + extract([document])[0].tobytes()).hexdigest()
+    assert (FEATURE_VERSION, frozen[:16]) == (1, "17b66280582bad74")
