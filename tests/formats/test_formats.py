@@ -1,0 +1,89 @@
+"""Files that released versions wrote still open whole. CI also runs this under a later Python's Unicode."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from streamnb import Filter
+from streamnb.storage import schema
+from tests.formats.write import KINDS
+
+HERE = Path(__file__).parent
+FILES = [*(f"v1/{kind}.db" for kind in KINDS), "v1/spam.snapshot"]
+FOREVER = {"remember_days": 1e6, "park_hours": 1e7}
+
+
+@pytest.fixture(params=FILES)
+def frozen(request, db):
+    shutil.copy(HERE / request.param, db)
+    return json.loads((HERE / request.param).with_suffix(".json").read_text())
+
+
+def test_it_gives_the_same_verdicts(frozen, db):
+    with Filter(db, **FOREVER) as spam_filter:
+        status = spam_filter.status()
+        assert (status.labels, status.model, status.digest) == (
+            frozen["labels"],
+            frozen["model"],
+            frozen["digest"],
+        )
+        assert spam_filter.verify().ok
+        for verdict, expected in zip(spam_filter.run(frozen["probes"]), frozen["verdicts"], strict=True):
+            assert (verdict.label, verdict.action) == (expected["label"], expected["action"])
+            assert verdict.score == pytest.approx(expected["score"], abs=1e-9)
+
+
+def test_its_reserve_parked_and_remembered_rows_still_work(frozen, db):
+    with Filter(db, **FOREVER) as spam_filter:
+        assert spam_filter.revoke("vandal").restored == 3
+        assert spam_filter.learn(label="ham", id="probe0").result == "learned"
+        assert spam_filter.run([{**frozen["probes"][0], "id": "early"}])[0].feedback[0].result == "learned"
+        assert spam_filter.verify().ok
+
+
+def test_learning_its_ledger_again_gives_the_same_bits_here(frozen, db):
+    with Filter(db, **FOREVER) as spam_filter:
+        spam_filter.rebuild()
+        assert spam_filter.status().digest == frozen["rebuilt"]
+
+
+def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, db):
+    """Its checkpoint and steps mean nothing to newer features, so here they are made meaningless."""
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute(
+            "UPDATE meta SET value = json_set(value, '$.feature_version', 0) WHERE name = 'checkpoint'"
+        )
+        connection.execute("UPDATE checkpoint SET data = x'00'")
+        connection.execute("UPDATE ledger SET steps = x'ffffff'")
+    for readonly in (True, False, True):
+        with Filter(db, readonly=readonly, **FOREVER) as spam_filter:
+            status = spam_filter.status()
+            assert (status.model, status.digest) == (frozen["model"], frozen["rebuilt"])
+            assert spam_filter.verify().ok
+    with Filter(db, **FOREVER) as spam_filter:
+        assert spam_filter.revoke("vandal").restored == 3
+        assert spam_filter.verify().ok
+
+
+def test_a_later_migration_runs_once_and_one_that_fails_changes_nothing(db, monkeypatch):
+    shutil.copy(HERE / "v1/spam.db", db)
+    monkeypatch.setattr(schema.migrations, "_migrations", list(schema.migrations._migrations))
+    attempts = []
+
+    @schema.migrations()
+    def version_2(database):
+        database.execute("CREATE TABLE added (name)")
+        attempts.append("begun")
+        if len(attempts) == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Filter(db)
+    for _ in range(2):
+        with Filter(db, **FOREVER) as spam_filter:
+            assert spam_filter.verify().ok
+    assert len(attempts) == 2

@@ -1,0 +1,69 @@
+"""Write the frozen files of the current format: `python -m tests.formats.write`.
+
+Run it once for each new format version. The files of a released version are never written again.
+"""
+
+import json
+import random
+from pathlib import Path
+
+import msgspec
+
+from streamnb import Filter
+from streamnb.storage.schema import FORMAT_VERSION
+from tests import synthetic
+
+# Letters and emoji from Unicode 15, 15.1 and 16, which Python 3.11 does not know and later ones do.
+NEW_CHARACTERS = "\U0001e030\U0001e031 \U0001fae8 \U0002ebf0 \ua7cb\u1c89 \U0001ccd6\U0001ccd7"
+MAIL = b"From: a@example.org\nSubject: cheap pills\nContent-Type: text/html\n\n<a href=http://x.example>win</a>\n"
+
+KINDS = {
+    "spam": {"memory": 1},
+    "multiclass": {"memory": 1, "multiclass": True},
+    "multinomial": {"model": "multinomial"},
+    "bernoulli": {"model": "bernoulli"},
+    "complement": {"model": "complement"},
+    "mixed": {"model": "mixed"},
+}
+
+
+def content(record, kind):
+    if kind != "mixed":
+        return record
+    chance = random.Random(record["text"])
+    age = chance.randint(20, 50) + 15 * (record["label"] == "ham")
+    return {**record, "text": None, "features": {"age": age / 3, "first": record["text"][0]}}
+
+
+def write(folder, kind):
+    """A closed database; and for the default model also a snapshot, whose checkpoint is behind its ledger."""
+    path = folder / f"{kind}.db"
+    records = [content(record, kind) for record in synthetic.labelled(60, source="team")]
+    probes = [content(record, kind) for record in synthetic.labelled(5, seed=1, prefix="probe")]
+    if kind != "mixed":
+        records += [{"text": NEW_CHARACTERS, "label": "ham"}, {"raw_b64": MAIL, "label": "spam", "weight": 2}]
+        probes += [{"id": "new", "text": f"win {NEW_CHARACTERS}"}]
+    probes = [{name: value for name, value in probe.items() if name != "label"} for probe in probes]
+    with Filter(path, **KINDS[kind]) as spam_filter:
+        spam_filter.run(records)
+    with Filter(path) as spam_filter:
+        spam_filter.run({**r, "label": synthetic.OTHER[r["label"]], "source": "vandal"} for r in records[:3])
+        spam_filter.run([{"id": "m5", "forget": True}, {"id": "early", "label": "spam"}])
+        verdicts, status = spam_filter.run(probes), spam_filter.status()
+        if kind == "spam":
+            spam_filter.snapshot(folder / "spam.snapshot")
+        labels, model, digest = status.labels, status.model, status.digest
+    expected = {"labels": labels, "model": model, "digest": digest, "probes": probes, "verdicts": verdicts}
+    with Filter(path, readonly=True) as reader:
+        reader.snapshot(scratch := folder / "scratch")
+    with Filter(scratch) as copy:
+        copy.rebuild()
+        expected["rebuilt"] = copy.status().digest
+    scratch.unlink()
+    (folder / f"{kind}.json").write_text(json.dumps(msgspec.to_builtins(expected)) + "\n")
+
+
+if __name__ == "__main__":
+    (version := Path(__file__).with_name(f"v{FORMAT_VERSION}")).mkdir()
+    for name in KINDS:
+        write(version, name)
