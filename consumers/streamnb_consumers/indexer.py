@@ -16,6 +16,7 @@ from streamnb_consumers.worker import Context, Worker
 
 _BATCH = 2000
 _SAVE_SECONDS = 1.0
+_GATHER_SECONDS = 0.1
 
 
 class Indexer(Worker):
@@ -26,6 +27,7 @@ class Indexer(Worker):
         self._follower = follower
         self._positions: dict[int, int] = {}
         self._progress = threading.Condition()
+        self._hurry = threading.Event()
         self._candidates: set[str] = set()
         """Ids whose parked label and message may both be here. Whichever comes second adds the id."""
         follower.on_parked = self._candidates.add
@@ -47,7 +49,8 @@ class Indexer(Worker):
             reader.start_at(saved)
             self._advance(saved)
             while not self.halt.is_set() and topic == self._follower.topics.verdicts:
-                sightings = list(filter(None, map(wire.read_sighting, reader.poll(_BATCH))))
+                records = reader.poll(_BATCH)
+                sightings = list(filter(None, map(wire.read_sighting, records)))
                 self.engine.remember(sightings)
                 self._candidates.update([seen.id for seen in sightings if self.engine.awaits(seen.id)])
                 self._advance(self._positions | reader.positions())
@@ -56,6 +59,9 @@ class Indexer(Worker):
                     saved, saved_at = self._positions, time.monotonic()
                     self.engine.save_memory({f"{topic.id}/{at}": offset for at, offset in saved.items()})
                 self.resumed()
+                # Larger batches cost far less, and only a waiting label is in a hurry.
+                if 0 < len(records) < _BATCH // 2:
+                    self._hurry.wait(_GATHER_SECONDS)
 
     def _advance(self, positions: dict[int, int]) -> None:
         with self._progress:
@@ -64,10 +70,13 @@ class Indexer(Worker):
 
     def reaches(self, ends: list[int], seconds: float) -> bool:
         """Wait until the index holds the verdicts before these offsets."""
+        self._hurry.set()
         with self._progress:
-            return self._progress.wait_for(
+            reached = self._progress.wait_for(
                 lambda: all(self._positions.get(at, -1) >= end for at, end in enumerate(ends)), seconds
             )
+        self._hurry.clear()
+        return reached
 
     def take_candidates(self) -> list[str]:
         """The ids that have been parked, or seen while parked, since the last call."""

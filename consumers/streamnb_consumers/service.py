@@ -106,7 +106,8 @@ class KafkaService(Service):
         return entry
 
     def revoke(self, entry: Revoke) -> Revocation:
-        [outcome] = self._through_log([Item(order=entry)], max(60, self._settings.label_seconds))
+        seconds = _ORDER_SECONDS if entry.id is None else self._settings.label_seconds
+        [outcome] = self._through_log([Item(order=entry)], seconds)
         assert isinstance(outcome, Revocation)  # the first delivery of an entry is the one that answers
         return outcome
 

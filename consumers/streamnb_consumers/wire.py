@@ -1,6 +1,7 @@
 """From Kafka records to streamnb's, and back: what other clients write and read."""
 
 import codecs
+import zlib
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -76,7 +77,13 @@ def write_verdict(
         headers = [(_DOCUMENT, content)]
     elif at is not None:
         headers = [(_LOCATION, b"%d:%d" % (at.partition, at.offset))]
-    return Outgoing(topics.verdicts.name, encode(verdict), verdict.id.encode(), headers)
+    return _keyed(topics, verdict, headers)
+
+
+def _keyed(topics: Topics, answer: Verdict | Receipt, headers: list[tuple[str, bytes]] | None) -> Outgoing:
+    """Partitioned by CRC-32, as librdkafka does: the library's own hash is slow Python."""
+    key, topic = answer.id.encode(), topics.verdicts
+    return Outgoing(topic.name, encode(answer), key, headers, zlib.crc32(key) % topic.partitions)
 
 
 def read_sighting(incoming: Incoming) -> Sighting | None:
@@ -102,7 +109,7 @@ def read_location(location: str | None) -> tuple[int, int] | None:
 
 
 def write_receipt(topics: Topics, receipt: Receipt) -> Outgoing:
-    return Outgoing(topics.verdicts.name, encode(receipt), receipt.id.encode())
+    return _keyed(topics, receipt, None)
 
 
 def write_answer(topics: Topics, answer: object, ticket: str | None) -> Outgoing:

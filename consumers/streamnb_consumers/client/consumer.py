@@ -15,7 +15,7 @@ POLL_SECONDS = 0.5
 """How long an idle poll blocks. The library cannot be woken, so this is also how long a stop takes."""
 _BATCH_SECONDS = 300
 """How long a member may work on one batch, and so how long the others may wait for it in a rebalance."""
-_READ_THROUGH = 200
+_READ_THROUGH = 10
 """Reading past this many unwanted records costs about as much as a new fetch."""
 
 
@@ -79,7 +79,9 @@ class Reader(_Consumer):
 
     def start_at(self, offsets: Mapping[int, int]) -> None:
         with translated():
-            self._kafka.assign([TopicPartition(self._topic, partition) for partition in offsets])
+            wanted = {TopicPartition(self._topic, partition) for partition in offsets}
+            if wanted != self._kafka.assignment():
+                self._kafka.assign(list(wanted))
             for partition, offset in offsets.items():
                 self._kafka.seek(TopicPartition(self._topic, partition), offset)
 
