@@ -84,6 +84,17 @@ def test_the_page_reads_during_a_long_write(site):
         assert site.get("sources")["total"] == 1
 
 
+def test_a_message_that_must_store_its_parked_label_holds_up_no_other(site, monkeypatch):
+    site.post("labels", {"id": "a", "label": "spam"})
+    engine, storing = site.service.engine, threading.Event()
+    monkeypatch.setattr(engine, "apply", lambda entries, apply=engine.apply: storing.set() or apply(entries))
+    with ThreadPoolExecutor() as clients, engine.database.write_lock:
+        awaited = clients.submit(site.post, "score", {"id": "a", "text": "win"})
+        assert storing.wait(30)
+        assert site.post("score", {"id": "b", "text": "hello"})["id"] == "b"
+    assert awaited.result()["feedback"][0]["result"] == "learned"
+
+
 def test_stopping_answers_the_requests_under_way(serve):
     service = serve(service_type=Waiting).service
     with ThreadPoolExecutor() as clients:

@@ -90,6 +90,9 @@ class App:
             with ExitStack() as held:
                 if route.takes is not None:
                     body = await self._read(request, held)
+                    # Passing a short text to a thread and back takes longer than scoring it.
+                    if route.handler is Api.score and self._api.scores_at_once(arguments[0], body):
+                        return _response(self._api.score(arguments[0], body))
                     arguments.append(body)
                     if lane == "score" and len(body.data) > _SMALL_BYTES:
                         lane = "bulk"

@@ -1,4 +1,4 @@
-"""The API's routes. A handler runs on a worker thread, and the OpenAPI document is drawn from its types."""
+"""The API's routes. A handler may block, and the OpenAPI document is drawn from its types."""
 
 import time
 from collections import Counter
@@ -16,7 +16,16 @@ from streamnb.engine import review, review_dashboard, review_sources
 from streamnb.engine.log import Revoke
 from streamnb.engine.parsing import DEFAULT_SOURCE, milliseconds
 from streamnb.errors import InputError, UnavailableError
-from streamnb.records import MAX_NAME_CHARS, Failure, Receipt, Record, Revocation, Status, Verdict
+from streamnb.records import (
+    MAX_NAME_CHARS,
+    Failure,
+    Receipt,
+    Record,
+    Revocation,
+    Status,
+    Verdict,
+    decode_record,
+)
 from streamnb.servers.http.bodies import Body, Query, read_batch, read_json
 from streamnb.servers.http.guard import Access, Refusal
 from streamnb.servers.http.rate import LabelRate
@@ -24,6 +33,7 @@ from streamnb.service import Service
 
 MAX_EXPLAINED = 100
 MAX_REVOKED_IDS = 1000
+_SHORT_BYTES = 4096
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 MailId = Annotated[str | None, Meta(description="The id of a raw mail; by default its content gives one.")]
@@ -97,6 +107,17 @@ class Api:
         """
         batch = read_batch(body, {"id": query.id})
         return batch.answer(self.service.score(batch.records, explain=query.explain))
+
+    def scores_at_once(self, query: ScoreQuery, body: Body) -> bool:
+        """Whether `score` has one short text to do, and no parked label to store first."""
+        if query.explain or body.is_mail or len(body.data) > _SHORT_BYTES:
+            return False
+        engine = self.service.engine
+        try:
+            record = decode_record(body.data)
+            return record.raw is None and not engine.awaits(engine.parse_message(record).id)
+        except InputError:
+            return False
 
     def explain(self, query: ExplainQuery, body: Body) -> Verdicts:
         """Explain verdicts.
