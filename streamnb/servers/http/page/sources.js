@@ -83,7 +83,9 @@ function announce(...words) {
 
 async function revoke() {
   $("confirm").disabled = true;
+  $("confirm").textContent = "Revoking…"; // later labels are learned again, which can take a while
   const done = await post("revoke", previewed).catch(report);
+  $("confirm").textContent = "Revoke";
   $("confirm").disabled = false;
   if (!done) return;
   $("revocation").close();
