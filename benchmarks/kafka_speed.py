@@ -13,6 +13,7 @@ import os
 import random
 import signal
 import statistics
+import subprocess
 import tempfile
 import time
 from bisect import bisect_left
@@ -25,6 +26,7 @@ from benchmarks.kafka_corpus import read, without
 from streamnb_consumers.client.admin import Admin
 from tests.kafka.broker import some_broker
 from tests.kafka.pipeline import Pipeline, eventually
+from tests.programs import require
 
 PARTITIONS = 6
 ANSWER = json.dumps({"type": "verdict", "padding": "x" * 150}).encode()
@@ -128,6 +130,29 @@ def learning(pipeline, scorer, count, labels):
     }
 
 
+def offer(pipeline, bodies, rate, total):
+    """Send messages at a steady rate, and a label each second. Returns the start, and each label's time.
+
+    The messages go through kcat, since a producer in Python would take a third of a core from the test.
+    """
+    command = [require("kcat"), "-P", "-b", pipeline.settings.servers, "-t", pipeline.topic("messages")]
+    labelled_at, sent = {}, 0
+    with subprocess.Popen([*command, "-X", "linger.ms=5"], stdin=subprocess.PIPE) as kcat:
+        time.sleep(2)
+        begun = time.time()
+        while sent < total:
+            due = min(total, int((time.time() - begun) * rate))
+            kcat.stdin.write(b"".join(message(bodies, "t", n)[0] + b"\n" for n in range(sent, due)))
+            kcat.stdin.flush()
+            sent = due
+            if len(labelled_at) + 1 < min(sent / rate, total / rate - 3):
+                labelled_at[id := f"t{sent - round(rate / 2)}"] = time.time()
+                label = json.dumps({"id": id, "label": "spam"}).encode()
+                pipeline.producer.send(pipeline.topic("feedback"), label)
+            time.sleep(0.002)
+    return begun, labelled_at
+
+
 def latency(pipeline, bodies, rate, seconds):
     """From when a message was due to be sent until the broker has its verdict; and from when a label
     was sent until the labeler has written its receipt and the scorer a verdict that includes it."""
@@ -135,19 +160,8 @@ def latency(pipeline, bodies, rate, seconds):
     reader.assign(partitions := [TopicPartition(pipeline.topic("verdicts"), n) for n in range(PARTITIONS)])
     for partition, end in reader.end_offsets(partitions).items():
         reader.seek(partition, end)
-    total, labelled_at, sent = round(rate * seconds), {}, 0
-    begun = time.time()
-    while sent < total:
-        due = min(total, int((time.time() - begun) * rate))
-        for number in range(sent, due):
-            pipeline.producer.send(pipeline.topic("messages"), *message(bodies, "t", number))
-        sent = due
-        if len(labelled_at) < min(time.time() - begun, seconds - 3) and sent > rate / 2:
-            labelled_at[id := f"t{sent - round(rate / 2)}"] = time.time()
-            pipeline.producer.send(
-                pipeline.topic("feedback"), json.dumps({"id": id, "label": "spam"}).encode()
-            )
-        time.sleep(0.002)
+    total = round(rate * seconds)
+    begun, labelled_at = offer(pipeline, bodies, rate, total)
     eventually(lambda: pipeline.lag("messages", "scorers") == 0 and pipeline.lag("feedback", "labelers") == 0)
 
     verdicts, receipts = [], {}

@@ -22,10 +22,10 @@ from streamnb_consumers.follower import Follower
 from streamnb_consumers.settings import KafkaSettings
 from streamnb_consumers.worker import Context, Worker
 
-_TICK_SECONDS = 1
+_TICK_SECONDS = 2.5
 _CHECK_SECONDS = 5
 _BUSY_SECONDS = 30
-_HASHING_SHARE = 0.05
+_HASHING_SHARE = 0.02
 """The most of its time that a replica spends on digests, whatever the size of its tables."""
 
 

@@ -192,6 +192,16 @@ def test_a_producer_that_cannot_deliver_still_stops_its_thread(pipeline):
     eventually(lambda: set(threading.enumerate()) <= before, 10)
 
 
+def test_a_commit_that_fails_in_the_background_is_raised_by_a_later_poll(pipeline):
+    with Member(pipeline.settings, pipeline.topic("feedback"), pipeline.topic("group")) as member:
+        eventually(lambda: member.poll(1) or member.partitions)
+        member.commit_offsets({0: 1})
+        eventually(lambda: pipeline.lag("feedback", "group") == -1)
+        member.commit_offsets({7: 1})
+        with pytest.raises(BrokerError, match="cannot commit"):
+            eventually(lambda: member.poll(1), 20)
+
+
 def test_the_fast_checksum_and_every_codec_are_installed():
     assert util.crc32c_c is not None
     assert codec.has_gzip() and codec.has_snappy() and codec.has_lz4() and codec.has_zstd()

@@ -89,14 +89,14 @@ def test_offsets_are_not_committed_for_verdicts_that_were_not_written(pipeline, 
     assert not commits
 
 
-def test_sigterm_in_mid_stream_repeats_no_verdict(pipeline):
-    messages = unlabelled(labelled(20_000))
+def test_a_scorer_that_joins_or_stops_in_mid_stream_repeats_no_verdict(pipeline):
+    messages = unlabelled(labelled(40_000))
     pipeline.send("messages", messages)
     verdicts = pipeline.watch()
     served = pipeline.serve("a", "--memory", MEMORY)
     eventually(verdicts.glance)
-    assert served.stop(signal.SIGTERM) == 0
     pipeline.replica("b", "scorer")
+    assert served.stop(signal.SIGTERM) == 0
     eventually(lambda: pipeline.lag("messages", "scorers") == 0)
     assert sorted(verdict["id"] for verdict in verdicts.poll()) == sorted(m["id"] for m in messages)
 

@@ -1,8 +1,8 @@
 """Read records: from chosen offsets, or as a member of a group."""
 
+import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Protocol
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
@@ -106,7 +106,7 @@ class Reader(_Consumer):
 
 
 class Member(_Consumer):
-    """Shares a topic with its group. Finish and commit each batch before the next poll."""
+    """Shares a topic with its group. Finish each batch, and call `commit`, before the next poll."""
 
     def __init__(self, settings: KafkaSettings, topic: str, group: str) -> None:
         session_ms = round(settings.session_seconds * 1000)
@@ -122,6 +122,9 @@ class Member(_Consumer):
         )
         self._settings = settings
         self._stable_at = time.monotonic()
+        self._answered = threading.Event()
+        """Clear while a commit is under way."""
+        self._answered.set()
         with translated():
             self._kafka.subscribe([topic])
 
@@ -146,7 +149,20 @@ class Member(_Consumer):
         self.commit_offsets({record.partition: record.offset + 1 for record in records})
 
     def commit_offsets(self, offsets: Mapping[int, int]) -> None:
-        """If the partitions have moved on meanwhile, nothing is committed: their new owner starts earlier."""
+        """The commit travels while the next batch is worked on. It still precedes any rejoin, on the
+        same connection. If it fails, a later poll raises, and the batch will be read again."""
         done = {TopicPartition(self._topic, at): OffsetAndMetadata(to, "", -1) for at, to in offsets.items()}
-        with translated(), suppress(errors.CommitFailedError, errors.RebalanceInProgressError):
-            self._kafka.commit(done, timeout_ms=5000)
+        if not self._answered.wait(REQUEST_MS / 1000):
+            raise BrokerError(f"a commit on {self._topic} got no answer")
+        self._answered.clear()
+        with translated():
+            self._kafka.commit_async(done, self._committed).add_both(lambda _: self._answered.set())
+
+    def _committed(self, offsets: object, answer: object) -> None:
+        """The library calls this inside a later poll or commit."""
+        if isinstance(answer, Exception):
+            raise BrokerError(f"cannot commit offsets on {self._topic}: {answer!r}")
+
+    def _close(self) -> None:
+        self._answered.wait(3)
+        super()._close()
