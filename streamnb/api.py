@@ -35,7 +35,7 @@ class Filter:
 
     `settings` are the command line's, such as `reject_above=0.99` or `multiclass=True`. A missing file
     is created, and a path of None keeps nothing. One writer may have a file open; a `readonly` filter
-    works beside it, and scores with the model as it was when opened.
+    works beside it, and scores with the model as it was when opened, or at its last `status`.
     """
 
     def __init__(

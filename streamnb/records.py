@@ -17,6 +17,8 @@ MAX_NAME_CHARS = 512
 """The longest id, source, label, feature name or feature value."""
 MAX_WEIGHT = 1_000_000
 MAX_FEATURES = 1000
+MAX_FEATURE_CHARS = 64_000
+"""The most that all names and values of a record's features may have together."""
 
 Action = Literal["accept", "review", "reject"]
 Result = Literal["learned", "relabelled", "unchanged", "forgotten", "parked", "refused"]

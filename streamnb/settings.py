@@ -7,6 +7,10 @@ from streamnb.errors import InputError
 
 ModelName = Literal["default", "multinomial", "bernoulli", "complement", "mixed"]
 
+_LARGEST = 10**10
+KEEP_EVERYTHING = dict.fromkeys(("remember", "remember_days", "park_hours"), _LARGEST)
+"""Settings for a job that must drop nothing that a service with other limits has kept."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
@@ -22,12 +26,15 @@ class ModelSettings:
     """The additive smoothing of the textbook models."""
 
     def __post_init__(self) -> None:
+        _require(type(self.multiclass) is bool, "multiclass must be True or False")
+        _require(type(self.memory) is type(self.window) is int, "memory and window must be whole numbers")
+        _require(type(self.alpha) in (int, float), "alpha must be a number")
         _require(self.model in get_args(ModelName), f"model must be one of {', '.join(get_args(ModelName))}")
         _require(
             1 <= self.memory <= 4096 and self.memory.bit_count() == 1,
             "memory must be a power of two from 1 to 4096 (MiB)",
         )
-        _require(self.window >= 1, "window must be at least 1")
+        _require(1 <= self.window <= _LARGEST, f"window must be from 1 to {_LARGEST:,}")
         _require(0 <= self.alpha < float("inf"), "alpha must be 0 or more")
 
 
@@ -59,10 +66,11 @@ class Settings:
             "the thresholds must satisfy 0 <= accept_below <= reject_above <= 1",
         )
         _require(self.base_rate is None or 0 < self.base_rate < 1, "base_rate must be between 0 and 1")
+        _require(type(self.top) is type(self.remember) is int, "top and remember must be whole numbers")
         _require(0 <= self.min_confidence <= 1, "min_confidence must be from 0 to 1")
-        _require(self.remember >= 0, "remember must be 0 or more")
+        _require(0 <= self.remember <= _LARGEST, f"remember must be from 0 to {_LARGEST:,}")
         for name in ("top", "remember_days", "park_hours", "checkpoint_seconds", "checkpoint_labels"):
-            _require(0 < getattr(self, name) < float("inf"), f"{name} must be more than 0")
+            _require(0 < getattr(self, name) <= _LARGEST, f"{name} must be more than 0, up to {_LARGEST:,}")
 
 
 def _require(holds: bool, message: str) -> None:

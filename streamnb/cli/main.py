@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how their errors reach the user."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -66,9 +67,13 @@ def _streamnb(
 def main() -> None:
     # No matrix here is large enough for BLAS, whose idle threads would only burn time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting at the default pace goes through numba's objects again and again while they load.
+    gc.set_threshold(100_000)
     log_to_stderr()
     try:
         app(prog_name="streamnb")
-    except StreamnbError as error:
+    except (StreamnbError, OSError) as error:
         typer.echo(f"streamnb: {printable(str(error))}", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # nor need they be collected on the way out

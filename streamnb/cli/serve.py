@@ -123,6 +123,7 @@ def serve(
         running.enter_context(service)
         addresses = _listen(running, service, http_server, spamd_server)
         gc.freeze()  # a full collection over everything imported would pause scoring for tens of ms
+        gc.set_threshold(2000)  # and so would a collection of many young objects
         _log.info("serving", extra={"db": str(db), **addresses})
         service.stopping.wait()
     if service.error is not None:

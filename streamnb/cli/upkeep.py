@@ -9,9 +9,9 @@ import typer
 
 from streamnb.cli import topics
 from streamnb.cli.options import DEFAULT_DB, Db, groups, verdict_settings
-from streamnb.cli.output import emit
+from streamnb.cli.output import emit, printable
 from streamnb.errors import DatabaseError, InputError
-from streamnb.settings import Settings
+from streamnb.settings import KEEP_EVERYTHING, Settings
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -85,7 +85,7 @@ def revoke(
             [topics.revoke_everywhere(*cluster, source, round(start.timestamp() * 1000) if start else 0, id)]
         )
         return
-    with Filter(_existing(db), readonly=dry_run, **vars(settings)) as spam_filter:
+    with Filter(_existing(db), readonly=dry_run, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
         emit([spam_filter.revoke(source, since=start, id=id, dry_run=dry_run)])
 
 
@@ -97,7 +97,7 @@ def rebuild(cluster: _Cluster | None, db: Db = DEFAULT_DB) -> None:
         return
     from streamnb.api import Filter
 
-    with Filter(_existing(db)) as spam_filter:
+    with Filter(_existing(db), readonly=False, **KEEP_EVERYTHING) as spam_filter:
         spam_filter.rebuild()
         emit([spam_filter.status()])
 
@@ -130,7 +130,7 @@ def _copy(source: Path, target: Path, job: str) -> None:
         [
             {
                 "type": job,
-                "path": str(target),
+                "path": printable(str(target)),
                 "labels": found.labels,
                 "model": found.model,
                 "digest": found.digest,

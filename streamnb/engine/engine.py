@@ -39,7 +39,7 @@ class Engine:
 
     `model` holds the `ModelSettings` fields that were asked for: they shape a new file, and an existing
     one must agree with them. Without a path, nothing outlives `close`. A `readonly` Engine takes no
-    lock, and scores with the model as it was when opened.
+    lock, and scores with the model as it was when opened, or at its last `status` or `verify`.
     """
 
     def __init__(
@@ -184,13 +184,23 @@ class Engine:
                 verdict.feedback = feedback or None
                 return verdict
             case Label():
-                if item.document is None and (seen := self._memory.get(item.id, tables)):
-                    item.document = seen.document
-                return learner.label(item)
+                return self._label(item, learner, tables)
             case Forget():
                 return learner.forget(item)
             case Failure():
                 return item
+
+    def _label(self, label: Label, learner: Learner, tables: Tables) -> Receipt:
+        seen = self._memory.get(label.id, tables)
+        if seen is not None and label.document is None:
+            label.document = seen.document
+        elif seen is not None and label.document is not None and label.document != seen.document:
+            self._memory.revise(label.id, label.document, tables)  # a later label by id means this text
+        receipt = learner.label(label)
+        # Another thread may have scored the message too late to be found, and too early to see the label.
+        if receipt.result == "parked" and (seen := self._memory.get(label.id, tables)) and seen.document:
+            return learner.arrive(label.id, seen.document)[-1]
+        return receipt
 
     def receive(
         self, messages: Sequence[Message], explain: bool = False, teachers: bool = False

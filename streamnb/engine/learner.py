@@ -1,6 +1,7 @@
 """Apply entries of the label log to the ledger and the tables. Nothing here reads a clock."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from streamnb.engine import bulk
@@ -103,8 +104,8 @@ class Learner:
 
     def _hold(self, rows: list[Row], row: Row, old: Row, score: float) -> Receipt:
         """Keep a label that changes nothing now, since it would stand if the others were revoked."""
-        last = next((r for r in reversed(rows) if r.source == row.source), None)
-        if last is None or not same_lesson(last, row) or last.auto > row.auto:
+        agreeing = takewhile(lambda earlier: same_lesson(earlier, row), reversed(rows))
+        if not any(earlier.source == row.source and earlier.auto <= row.auto for earlier in agreeing):
             self._progress.position += 1
             self._ledger.insert([row])
             self._trim([*rows, row])

@@ -12,7 +12,15 @@ import msgspec
 
 from streamnb.engine.log import Forget, Label, Message, Revoke
 from streamnb.errors import InputError
-from streamnb.records import MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, MAX_WEIGHT, Failure, Record
+from streamnb.records import (
+    MAX_FEATURE_CHARS,
+    MAX_FEATURES,
+    MAX_MESSAGE_BYTES,
+    MAX_NAME_CHARS,
+    MAX_WEIGHT,
+    Failure,
+    Record,
+)
 from streamnb.text.document import (
     FIELD_CHARS,
     HEAD_CHARS,
@@ -188,6 +196,10 @@ def _features(features: dict[str, FeatureValue]) -> dict[str, FeatureValue]:
                 raise InputError(f"the feature {name[:40]!r} is infinite")
             value = None if math.isnan(value) else value
         checked[name] = value
+    if sum(len(name) + len(str(value)) for name, value in checked.items()) > MAX_FEATURE_CHARS:
+        raise InputError(
+            f"the record's features are longer than the limit of {MAX_FEATURE_CHARS:,} characters"
+        )
     return checked
 
 
@@ -197,7 +209,9 @@ def _parsed_mail(fields: dict[str, str | dict[str, FeatureValue]]) -> Document:
     except msgspec.ValidationError as error:
         raise InputError(f"parsed_mail: {error}") from None
     others = (given.headers, given.markup, given.links, given.attachments, given.hidden)
-    headers, markup, links, attachments, hidden = (text[:FIELD_CHARS] for text in others)
-    subject, sender = given.subject[:LINE_CHARS], given.sender[:LINE_CHARS]
+    headers, markup, links, attachments, hidden = (
+        _storable("parsed_mail", text[:FIELD_CHARS]) for text in others
+    )
+    subject, sender = (_storable("parsed_mail", text[:LINE_CHARS]) for text in (given.subject, given.sender))
     features = given.features and _features(given.features)
     return Document(_text(given.text), subject, sender, headers, markup, links, attachments, hidden, features)

@@ -4,6 +4,7 @@ import dataclasses
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -72,7 +73,7 @@ class Store:
                     self.state.sound = False
                     yield tables
                     tables.meta.update(as_meta(progress=self.state.progress))
-            except Exception as error:
+            except BaseException as error:
                 self._mend()
                 if isinstance(error, UnavailableError):
                     self.failure, self._failed_at = str(error), time.monotonic()
@@ -88,8 +89,14 @@ class Store:
     def at_rest(self) -> Iterator[Tables]:
         """Hold the state still, with a view of the file that matches it. A reader catches up first."""
         with self.database.write_lock, self.database.reading() as tables:
-            if not self.state.sound or read_meta(tables)[1].position != self.state.progress.position:
+            progress = read_meta(tables)[1]
+            if not self.state.sound or progress.position != self.state.progress.position:
                 self.state = State.recover(tables)
+            elif self.database.readonly:  # parking does not move the position
+                self.state.parked, self.state.progress.expired = (
+                    Counter(tables.parked.ids()),
+                    progress.expired,
+                )
             yield tables
 
     def digest(self) -> str:

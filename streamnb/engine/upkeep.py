@@ -25,9 +25,13 @@ class Upkeep:
             try:
                 self._chore()
                 failing = False
-            except StreamnbError as error:
+            except Exception as error:  # checkpoints must not stop for good, whatever the cause
                 if not failing:
-                    _log.error("upkeep failed and will be tried again: %s", error)
+                    _log.error(
+                        "upkeep failed and will be tried again: %s",
+                        error,
+                        exc_info=not isinstance(error, StreamnbError),
+                    )
                 failing = True
 
     def stop(self) -> None:

@@ -85,17 +85,17 @@ class MulticlassModel:
         """It reads any document."""
 
     def encode(self, document: Document) -> kinds.Features:
-        return extract([document])[0]
+        return extract([document], short_grams=True)[0]
 
     def encode_all(self, documents: Sequence[Document]) -> list[kinds.Features]:
-        features, bounds = extract(documents)
+        features, bounds = extract(documents, short_grams=True)
         return [features[start:end] for start, end in pairwise(bounds.tolist())]
 
     def logits(self, x: kinds.Features) -> Logits:
         return kernels.weigh(*self._tables(), x, _NO_MIX)[0]
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return kernels.score_all(*self._tables(), *extract(documents))
+        return kernels.score_all(*self._tables(), *extract(documents, short_grams=True))
 
     def learn(self, x: kinds.Features, label: str, weight: int) -> bytes:
         require_room_for(label, self._places)
@@ -163,7 +163,7 @@ class MulticlassModel:
         if len(self.classes) < 2:
             return []
         mix = against_rest(self.logits(self.encode(document)), self._places[label])
-        return clues_from(document, lambda x: kernels.weigh(*self._tables(), x, mix)[1])
+        return clues_from(document, lambda x: kernels.weigh(*self._tables(), x, mix)[1], short_grams=True)
 
     def dump(self) -> NDArray[np.uint8]:
         """The length of the list of classes, that list, and the cells with each class's place in it."""

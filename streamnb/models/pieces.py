@@ -18,9 +18,11 @@ _BY_LINE = ("headers", "attachments", "features", "sender")
 _SHOWN_CHARS = 80
 
 
-def clues_from(document: Document, contributions: Callable[[Features], NDArray[np.float64]]) -> list[Clue]:
+def clues_from(
+    document: Document, contributions: Callable[[Features], NDArray[np.float64]], *, short_grams: bool = False
+) -> list[Clue]:
     """Share each feature's contribution among the pieces that it spans. Equal pieces make one clue."""
-    features, fields, starts, ends = locate(document)
+    features, fields, starts, ends = locate(document, short_grams=short_grams)
     parts = contributions(features)
     unplaced = starts == ends
     clues = [Clue("length, digits, capitals and tricks", "other", float(parts[unplaced].sum()))]

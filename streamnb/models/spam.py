@@ -53,8 +53,7 @@ class SpamModel:
 
     def learn(self, x: Hashed, label: str, weight: int) -> bytes:
         column = SPAM_CLASSES.index(label)
-        if self._totals.item(column) + weight > MAX_CLASS_WEIGHT:
-            raise InputError(f"the {label} labels would pass the limit of {MAX_CLASS_WEIGHT:,} in weight")
+        self._require_room(column, weight)
         steps = kernels.learn(*self._tables(), *x, column, weight).tobytes()
         self._report(x, column, steps, 1)
         return steps
@@ -63,8 +62,14 @@ class SpamModel:
         column = SPAM_CLASSES.index(label)
         if len(steps) not in (2, 2 + 4 * len(x.features)):
             raise DatabaseError("the database is damaged: a label's steps do not fit its document")
+        self._require_room(column, sign * weight)
         kernels.add(self._slots, self._totals, x.features, column, weight, np.frombuffer(steps, "<i2"), sign)
         self._report(x, column, steps, sign)
+
+    def _require_room(self, column: int, weight: int) -> None:
+        if self._totals.item(column) + weight > MAX_CLASS_WEIGHT:
+            limit = f"the limit of {MAX_CLASS_WEIGHT:,} in weight"
+            raise InputError(f"the {SPAM_CLASSES[column]} labels would pass {limit}")
 
     def _report(self, x: Hashed, column: int, steps: bytes, sign: int) -> None:
         if steps[0] & kernels.REPORTS:

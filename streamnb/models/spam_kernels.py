@@ -53,7 +53,7 @@ NOISE_BAYES = 0.25
 FULL_NOISE = 0.04
 NOISE_PRIOR_LABELS = 50
 """Keeps the first few contradictions from passing for noise."""
-SCALE = 6.5
+SCALE = 6.35
 """Turns the sum of both parts into log-odds. It is fixed: fitted to labels, it would learn their bias."""
 
 SCARCE_FROM = 1.4
@@ -77,7 +77,6 @@ _KINDS = kinds.KIND + 1
 _AHEAD = 48
 
 KIND_WEIGHTS = np.ones(_KINDS)
-KIND_WEIGHTS[[kinds.GRAM2, kinds.GRAM3]] = 0.3, 0.45  # many, and much alike
 KIND_WEIGHTS[[kinds.WORD, kinds.PAIR, kinds.EDGE, kinds.SUBJECT, kinds.HEADER]] = 1.8, 1.2, 1.4, 1.4, 3.8
 
 

@@ -27,12 +27,7 @@ class Checkpoints:
         return int(self._execute("SELECT coalesce(max(generation), 0) FROM checkpoint").fetchone()[0])
 
     def keep_only(self, generation: int) -> None:
-        # Zeroing the freed pages would write as much again as the checkpoint did.
-        self._execute("PRAGMA secure_delete = FAST")
-        try:
-            self._execute("DELETE FROM checkpoint WHERE generation != ?", (generation,))
-        finally:
-            self._execute("PRAGMA secure_delete = ON")
+        self._execute("DELETE FROM checkpoint WHERE generation != ?", (generation,))
 
     def load(self, generation: int, size: int) -> NDArray[np.uint8]:
         tables = np.empty(size, np.uint8)

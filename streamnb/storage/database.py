@@ -12,7 +12,7 @@ from streamnb.storage import files
 from streamnb.storage.lock import WriterLock
 from streamnb.storage.tables import Tables
 
-_CHECKED_BYTES = {"reader": 64 * 2**20, "writer": 512 * 2**20}
+_CHECKED_BYTES = {"reader": 4 * 2**20, "writer": 512 * 2**20}
 """A larger file opens without a check of every page, which would take seconds; `verify` makes one."""
 
 
@@ -56,7 +56,7 @@ class Database:
             connection.execute(f"PRAGMA query_only = {int(self.readonly)}")
             connection.execute("PRAGMA secure_delete = ON")  # forgotten text must not linger in free pages
             connection.execute("PRAGMA cache_size = -16384")
-            connection.execute("PRAGMA wal_autocheckpoint = 4000")
+            connection.execute(f"PRAGMA wal_autocheckpoint = {16 * 2**20 // files.PAGE_BYTES}")
             connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
             yield connection
 

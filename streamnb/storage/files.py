@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import sqlite_utils
-
 from streamnb.errors import DatabaseError, StreamnbError, UnavailableError
-from streamnb.storage.schema import APPLICATION_ID, FORMAT_VERSION, migrations
 from streamnb.storage.tables import Tables
+
+APPLICATION_ID = 0x736E6231  # "snb1"
+FORMAT_VERSION = 1
+"""A file with a lower `user_version` is migrated, and one with a higher is refused."""
+PAGE_BYTES = 16384
+"""A mail fits one page, and an import takes a quarter of the system calls that it would at the default."""
 
 DamageError = sqlite3.DatabaseError
 """Raised inside a transaction or a reading, it reaches the user as a damaged file."""
@@ -31,11 +34,22 @@ def connect(path: Path, parameters: str = "mode=rw") -> sqlite3.Connection:
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    migrations.apply(sqlite_utils.Database(connection, execute_plugins=False))
+    if _version(connection) < FORMAT_VERSION:
+        # Imported only now: sqlite-utils loads pandas, where that is installed.
+        from sqlite_utils import Database
+
+        from streamnb.storage.schema import migrations
+
+        migrations.apply(Database(connection, execute_plugins=False))
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
 def create(path: Path, meta: dict[str, str | int]) -> None:
     with _staged(path) as connection:
+        connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         connection.execute("PRAGMA synchronous = OFF")
         migrate(connection)
@@ -88,7 +102,7 @@ def refuse_foreign(path: Path) -> None:
 
 
 def refuse_newer(path: Path, connection: sqlite3.Connection) -> None:
-    if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+    if _version(connection) > FORMAT_VERSION:
         raise too_new(path)
 
 

@@ -75,6 +75,9 @@ class Recent:
         row = self._execute(f"SELECT {COLUMNS} FROM recent WHERE id = ?", (id,)).fetchone()
         return None if row is None else Sighting.from_row(row)
 
+    def revise(self, id: str, document: Document) -> None:
+        self._execute("UPDATE recent SET document = ? WHERE id = ?", (pack(document), id))
+
     def newest(self, limit: int) -> list[Sighting]:
         """The latest of those that have their document."""
         query = f"SELECT {COLUMNS} FROM recent WHERE document IS NOT NULL ORDER BY number DESC LIMIT ?"

@@ -1,10 +1,9 @@
-"""The tables of the file, as migrations. A released migration is never edited: add one after it."""
+"""The tables of the file, as migrations. A released migration is never edited: add one after it.
+
+Each ends by setting `user_version`, the last to `files.FORMAT_VERSION`.
+"""
 
 from sqlite_utils import Database, Migrations
-
-APPLICATION_ID = 0x736E6231  # "snb1"
-FORMAT_VERSION = 1
-"""What the last migration sets `user_version` to. A file with a higher one is refused."""
 
 migrations = Migrations("streamnb")
 

@@ -20,24 +20,27 @@ FEATURE_VERSION = 1
 _FEATURES = FIELDS.index("features")
 
 
-def extract(documents: Sequence[Document]) -> tuple[Features, Ints]:
-    """The features of all documents end to end; those of the i-th lie between bounds i and i + 1."""
+def extract(documents: Sequence[Document], *, short_grams: bool = False) -> tuple[Features, Ints]:
+    """The features of all documents end to end; those of the i-th lie between bounds i and i + 1.
+
+    `short_grams` adds runs of two and three characters. They tell topics apart, but not spam from ham.
+    """
     columns = list(zip(*map(astuple, documents), strict=True))
     fields = [field for field, column in enumerate(columns) if any(column)]
     texts: list[str] = []
     for field in fields:
         texts += map(_columns, columns[field]) if field == _FEATURES else columns[field]
     folded = Folded(texts)
-    return extract_all(folded.chars, folded.bounds, np.array(fields, np.int64), len(documents))
+    return extract_all(folded.chars, folded.bounds, np.array(fields, np.int64), len(documents), short_grams)
 
 
-def locate(document: Document) -> tuple[Features, Ints, Ints, Ints]:
+def locate(document: Document, *, short_grams: bool = False) -> tuple[Features, Ints, Ints, Ints]:
     """A document's features, and for each its index in `FIELDS` and its start and end in that field.
 
     A feature of the whole message, such as its length, has an empty span.
     """
     folded = Folded(field_texts(document))
-    found, spans, fields = locate_all(folded.chars, folded.bounds)
+    found, spans, fields = locate_all(folded.chars, folded.bounds, short_grams)
     firsts = np.sort(np.unique(found, return_index=True)[1])
     spans, fields = spans[firsts], fields[firsts]
     start, end = np.zeros_like(spans), np.zeros_like(spans)

@@ -13,7 +13,7 @@ _FIELD_KINDS = (k.WORD, k.SUBJECT, k.SENDER, k.HEADER, k.MARKUP, k.HOST, k.ATTAC
 
 # How many characters, from the start, give each kind of feature. Short n-grams and shapes matter in
 # short messages, where words are few; in long ones they would only cost time.
-_GRAM4_CHARS = 1500
+_GRAM4_CHARS = 1000
 _SHORT_GRAM_CHARS = 200
 _SHAPE_CHARS = 300
 # Enough to know a trick by, and too little for hidden padding to dilute the rest.
@@ -26,7 +26,9 @@ _IN_WORD = c.WORD | c.IDEOGRAPH | c.SYMBOL
 
 
 @kernel
-def extract_all(chars: Ints, bounds: Ints, fields: Ints, count: int) -> tuple[Features, Ints]:
+def extract_all(
+    chars: Ints, bounds: Ints, fields: Ints, count: int, short_grams: bool
+) -> tuple[Features, Ints]:
     """The folded texts are those of the first field for each document, then those of the next."""
     longest = 0
     for d in range(count):
@@ -42,20 +44,27 @@ def extract_all(chars: Ints, bounds: Ints, fields: Ints, count: int) -> tuple[Fe
         n = 0
         for i in range(len(fields)):
             n += _find(
-                chars[bounds[i * count + d] : bounds[i * count + d + 1]], fields[i], work, found[n:], spans
+                chars[bounds[i * count + d] : bounds[i * count + d + 1]],
+                fields[i],
+                short_grams,
+                work,
+                found[n:],
+                spans,
             )
         ends[d + 1] = ends[d] + _distinct(found[:n], seen[: _table_size(n)], features[ends[d] :])
     return features[: ends[count]], ends
 
 
 @kernel
-def locate_all(chars: Ints, bounds: Ints) -> tuple[Features, Ints, Ints]:
+def locate_all(chars: Ints, bounds: Ints, short_grams: bool) -> tuple[Features, Ints, Ints]:
     room = _room(bounds[-1])
     found, spans, fields = np.empty(room, np.uint32), np.zeros(room, np.int64), np.empty(room, np.int64)
     work = np.empty(bounds[-1] + 1, np.int64)
     n = 0
     for field in range(len(bounds) - 1):
-        for _ in range(_find(chars[bounds[field] : bounds[field + 1]], field, work, found[n:], spans[n:])):
+        for _ in range(
+            _find(chars[bounds[field] : bounds[field + 1]], field, short_grams, work, found[n:], spans[n:])
+        ):
             fields[n] = field
             n += 1
     return found[:n], spans[:n], fields[:n]
@@ -68,7 +77,7 @@ def _room(length: int) -> int:
 
 
 @loop
-def _find(text: Ints, field: int, work: Ints, out: Features, spans: Ints) -> int:
+def _find(text: Ints, field: int, short_grams: bool, work: Ints, out: Features, spans: Ints) -> int:
     """Write the features of one field to `out`, and return how many there are.
 
     Here and below, unless `spans` is empty, each feature's `_span` is written to it.
@@ -83,7 +92,7 @@ def _find(text: Ints, field: int, work: Ints, out: Features, spans: Ints) -> int
     n = _words(text, kind, work, out, spans)
     if field == _SUBJECT:  # its words count as the subject's, and as the text's
         n += _words(text, int64(k.WORD), work, out[n:], spans[n:])
-    for size in range(4, 1, -1):
+    for size in range(4, 1 if short_grams else 3, -1):
         start = text[: _GRAM4_CHARS if size == 4 else _SHORT_GRAM_CHARS]
         n += _grams(start, size, k.GRAM2 + size - 2, out[n:], spans[n:])
     shape = work[: _shape(text[:_SHAPE_CHARS], work)]

@@ -5,8 +5,10 @@ import os
 import pty
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -113,6 +115,17 @@ def test_snapshot_restore_revoke_and_rebuild(trained, tmp_path):
         in streamnb("restore", "--db", trained, tmp_path / "backup", status=2).stderr.decode()
     )
     assert streamnb("restore", "--db", tmp_path / "new.db", tmp_path / "backup").records[0]["digest"] == clean
+
+
+def test_upkeep_commands_drop_nothing_that_a_more_patient_service_kept(trained):
+    streamnb("run", "--db", trained, "-", input=lines([{"id": "a", "text": "hi"}, {"id": "b", "label": 1}]))
+    with closing(sqlite3.connect(trained)) as connection, connection:
+        for table in ("recent", "parked"):
+            connection.execute(f"UPDATE {table} SET time = time - 20 * 86400000")
+    streamnb("revoke", "--db", trained, "--source", "team")
+    streamnb("rebuild", "--db", trained)
+    [status] = streamnb("status", "--db", trained).records
+    assert (status["remembered"], status["parked"]) == (1, 1)
 
 
 @pytest.mark.parametrize("command", [["status"], ["rebuild"], ["score", "-"], ["run", "absent.jsonl"]])

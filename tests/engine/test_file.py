@@ -8,9 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from streamnb import DatabaseError, Filter, UnavailableError
+from streamnb import DatabaseError, Filter, InputError, UnavailableError
 from streamnb.engine import checkpointer, store
 from streamnb.engine.engine import Engine
+from streamnb.engine.learner import Learner
 from streamnb.engine.log import Label, Origin
 from streamnb.records import Record
 from streamnb.settings import Settings
@@ -145,6 +146,26 @@ def test_settings_other_than_the_files_are_refused(trained):
         Filter(trained, multiclass=True)
     with Filter(trained, memory=2) as spam_filter:
         assert spam_filter.status().model == 300
+
+
+@pytest.mark.parametrize(
+    "setting", [{"window": 1e5}, {"multiclass": 1}, {"alpha": "1"}, {"remember_days": 1e12}]
+)
+def test_a_setting_of_the_wrong_kind_creates_no_file(db, setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        Filter(db, **setting)
+    assert not db.exists()
+
+
+def test_an_interrupted_batch_leaves_no_trace_in_scores(spam_filter, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(Learner, "forget", interrupt)
+        spam_filter.run([*synthetic.labelled(50), {"id": "m1", "forget": True}])
+    verdict = spam_filter.score("win cash")
+    assert (verdict.model, verdict.score) == (0, 0)
 
 
 def test_verify_notices_a_ledger_that_was_tampered_with_and_rebuild_mends_it(trained):

@@ -118,6 +118,26 @@ def test_the_expiry_of_a_parked_label_is_reported(db, caplog):
     assert "mod-1" in caplog.text
 
 
+def test_a_label_that_races_its_message_is_not_left_parked(spam_filter, monkeypatch):
+    park = learner.Learner._park
+
+    def park_just_after_the_message(self, entry):
+        spam_filter.score(TEXT, id="x")
+        return park(self, entry)
+
+    monkeypatch.setattr(learner.Learner, "_park", park_just_after_the_message)
+    assert spam_filter.learn(label="spam", id="x").result == "learned"
+    assert spam_filter.status().parked == 0
+
+
+def test_a_label_by_id_means_the_text_that_came_last(spam_filter):
+    spam_filter.score("harmless", id="x")
+    spam_filter.learn(TEXT, "spam", id="x")
+    assert spam_filter.learn(label="spam", id="x").result == "unchanged"
+    spam_filter.score("edited once more", id="x")
+    assert spam_filter.learn(label="spam", id="x").result == "relabelled"
+
+
 def test_parking_is_bounded(spam_filter, monkeypatch):
     monkeypatch.setattr(learner, "MAX_PARKED", 2)
     assert [spam_filter.learn(label="ham", id=id).result for id in "abc"] == ["parked", "parked", "refused"]
@@ -194,6 +214,8 @@ def test_spellings_of_the_two_classes(spam_filter, given, label):
         ({"id": "\ud83d", "text": "x"}, "surrogate"),
         ({"text": "\ud83d", "label": "ham"}, "surrogate"),
         ({"text": 5}, "Expected `str | null`, got `int` - at `$.text`"),
+        ({"parsed_mail": {"headers": "\ud83d"}}, "surrogate"),
+        ({"features": {str(n): "x" * 500 for n in range(200)}}, "limit of 64,000 characters"),
         ({"features": {"age": float("inf")}}, "'age' is infinite"),
     ],
 )

@@ -60,6 +60,13 @@ def test_a_label_that_two_sources_gave_outlives_one_of_them(spam_filter):
     assert spam_filter.status().labels["spam"] == 0
 
 
+def test_a_repeated_label_counts_as_the_latest_if_others_spoke_in_between(spam_filter):
+    for source, label in [("a", "spam"), ("b", "ham"), ("c", "spam"), ("a", "spam")]:
+        spam_filter.learn("win cash", label, id="x", source=source)
+    spam_filter.revoke("c")
+    assert spam_filter.status().labels == {"ham": 0, "spam": 1}
+
+
 def test_an_auto_label_that_a_person_kept_out_stands_once_that_person_is_revoked(spam_filter):
     spam_filter.learn("win cash", "ham", id="x", source="vandal")
     spam_filter.learn(label="spam", id="x", source="trap", auto=True)

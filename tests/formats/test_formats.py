@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from streamnb import Filter
-from streamnb.storage import schema
+from streamnb.settings import KEEP_EVERYTHING
+from streamnb.storage import files, schema
 from tests.formats.write import KINDS
 
 HERE = Path(__file__).parent
 FILES = [*(f"v1/{kind}.db" for kind in KINDS), "v1/spam.snapshot"]
-FOREVER = {"remember_days": 1e6, "park_hours": 1e7}
 
 
 @pytest.fixture(params=FILES)
@@ -24,7 +24,7 @@ def frozen(request, db):
 
 
 def test_it_gives_the_same_verdicts(frozen, db):
-    with Filter(db, **FOREVER) as spam_filter:
+    with Filter(db, **KEEP_EVERYTHING) as spam_filter:
         status = spam_filter.status()
         assert (status.labels, status.model, status.digest) == (
             frozen["labels"],
@@ -38,7 +38,7 @@ def test_it_gives_the_same_verdicts(frozen, db):
 
 
 def test_its_reserve_parked_and_remembered_rows_still_work(frozen, db):
-    with Filter(db, **FOREVER) as spam_filter:
+    with Filter(db, **KEEP_EVERYTHING) as spam_filter:
         assert spam_filter.revoke("vandal").restored == 3
         assert spam_filter.learn(label="ham", id="probe0").result == "learned"
         assert spam_filter.run([{**frozen["probes"][0], "id": "early"}])[0].feedback[0].result == "learned"
@@ -46,7 +46,7 @@ def test_its_reserve_parked_and_remembered_rows_still_work(frozen, db):
 
 
 def test_learning_its_ledger_again_gives_the_same_bits_here(frozen, db):
-    with Filter(db, **FOREVER) as spam_filter:
+    with Filter(db, **KEEP_EVERYTHING) as spam_filter:
         spam_filter.rebuild()
         assert spam_filter.status().digest == frozen["rebuilt"]
 
@@ -60,11 +60,11 @@ def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, d
         connection.execute("UPDATE checkpoint SET data = x'00'")
         connection.execute("UPDATE ledger SET steps = x'ffffff'")
     for readonly in (True, False, True):
-        with Filter(db, readonly=readonly, **FOREVER) as spam_filter:
+        with Filter(db, readonly=readonly, **KEEP_EVERYTHING) as spam_filter:
             status = spam_filter.status()
             assert (status.model, status.digest) == (frozen["model"], frozen["rebuilt"])
             assert spam_filter.verify().ok
-    with Filter(db, **FOREVER) as spam_filter:
+    with Filter(db, **KEEP_EVERYTHING) as spam_filter:
         assert spam_filter.revoke("vandal").restored == 3
         assert spam_filter.verify().ok
 
@@ -72,11 +72,13 @@ def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, d
 def test_a_later_migration_runs_once_and_one_that_fails_changes_nothing(db, monkeypatch):
     shutil.copy(HERE / "v1/spam.db", db)
     monkeypatch.setattr(schema.migrations, "_migrations", list(schema.migrations._migrations))
+    monkeypatch.setattr(files, "FORMAT_VERSION", 2)
     attempts = []
 
     @schema.migrations()
     def version_2(database):
         database.execute("CREATE TABLE added (name)")
+        database.execute("PRAGMA user_version = 2")
         attempts.append("begun")
         if len(attempts) == 1:
             raise KeyboardInterrupt
@@ -84,6 +86,6 @@ def test_a_later_migration_runs_once_and_one_that_fails_changes_nothing(db, monk
     with pytest.raises(KeyboardInterrupt):
         Filter(db)
     for _ in range(2):
-        with Filter(db, **FOREVER) as spam_filter:
+        with Filter(db, **KEEP_EVERYTHING) as spam_filter:
             assert spam_filter.verify().ok
     assert len(attempts) == 2

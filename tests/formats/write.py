@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from streamnb import Filter
-from streamnb.storage.schema import FORMAT_VERSION
+from streamnb.storage.files import FORMAT_VERSION
 from tests import synthetic
 
 # Letters and emoji from Unicode 15, 15.1 and 16, which Python 3.11 does not know and later ones do.

@@ -78,7 +78,7 @@ def hosts(text, bare):
             yield feature(rolled(1 << 29, map(ord, reversed(".".join(labels[i:])))), kinds.HOST)
 
 
-def field_features(entries, field):
+def field_features(entries, field, short_grams):
     name, text = kinds.FIELDS[field], codes(entries)
     kind = {"text": kinds.WORD, "subject": kinds.SUBJECT, "sender": kinds.SENDER, "headers": kinds.HEADER}
     kind |= {
@@ -92,9 +92,10 @@ def field_features(entries, field):
     if name == "subject":
         yield from words(entries, kinds.WORD)
     if name in ("text", "subject"):
-        yield from grams(text[:1500], 4, kinds.GRAM4)
-        yield from grams(text[:200], 3, kinds.GRAM3)
-        yield from grams(text[:200], 2, kinds.GRAM2)
+        yield from grams(text[:1000], 4, kinds.GRAM4)
+        if short_grams:
+            yield from grams(text[:200], 3, kinds.GRAM3)
+            yield from grams(text[:200], 2, kinds.GRAM2)
         yield from grams(list(map(shape, entries[:300])), 4, kinds.SHAPE)
         yield from grams(list(map(shape, entries[:200])), 2, kinds.SHAPE)
         for size in range(1, min(4, len(text)) + 1):
@@ -105,10 +106,10 @@ def field_features(entries, field):
         yield from hosts("".join(map(chr, text)), name == "links")
 
 
-def features(document):
+def features(document, short_grams=False):
     found = []
     for field, text in enumerate(field_texts(document)):
         folded = Folded([text])
         if entries := folded.chars[: folded.bounds[1]].tolist():
-            found += field_features(entries, field)
+            found += field_features(entries, field, short_grams)
     return list(dict.fromkeys(found))

@@ -57,12 +57,13 @@ def features(text, among=None, **fields):
             features=st.none() | st.just({"age": 31.0, "job": "chef"}),
         ),
         max_size=4,
-    )
+    ),
+    st.booleans(),
 )
-def test_the_kernels_agree_with_plain_python(documents):
-    found, bounds = extract(documents)
+def test_the_kernels_agree_with_plain_python(documents, short_grams):
+    found, bounds = extract(documents, short_grams=short_grams)
     for i, document in enumerate(documents):
-        assert found[bounds[i] : bounds[i + 1]].tolist() == reference.features(document)
+        assert found[bounds[i] : bounds[i + 1]].tolist() == reference.features(document, short_grams)
 
 
 def test_they_agree_on_a_text_past_every_limit():
@@ -83,7 +84,7 @@ def test_any_text_gives_the_same_features_with_spans_that_lie_in_it(text, subjec
 def test_the_densest_texts_fit_the_room_that_the_kernels_allow(unit):
     document = Document(unit * 2000, unit * 300, links=(unit + " ") * 1000)
     folded = Folded(field_texts(document))
-    assert len(locate_all(folded.chars, folded.bounds)[0]) < 10 * folded.bounds[-1]
+    assert len(locate_all(folded.chars, folded.bounds, True)[0]) < 10 * folded.bounds[-1]
 
 
 @pytest.mark.parametrize(
@@ -147,5 +148,7 @@ def test_features_are_frozen():
     document = Document(
         "".join(PIECES + LINKS), "Re: 你好", "a@b", "x: y", "a href", "h.example", "image/png", "shh"
     )
-    frozen = hashlib.sha256(characters.table().tobytes() + extract([document])[0].tobytes()).hexdigest()
+    frozen = hashlib.sha256(
+        characters.table().tobytes() + extract([document], short_grams=True)[0].tobytes()
+    ).hexdigest()
     assert (FEATURE_VERSION, frozen[:16]) == (1, "17b66280582bad74")
