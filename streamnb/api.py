@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import islice
-from types import TracebackType
 from typing import Any, Self, cast
 
 import msgspec
@@ -138,9 +137,7 @@ class Filter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
 

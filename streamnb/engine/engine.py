@@ -5,12 +5,11 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from itertools import groupby
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self, cast
 
 from streamnb.engine import explaining, inspection, parsing
+from streamnb.engine.answering import Answering
 from streamnb.engine.learner import Learner, Outcome
 from streamnb.engine.log import Arrival, Entry, Expire, Forget, Label, Message, Revoke
 from streamnb.engine.memory import Memory
@@ -55,6 +54,7 @@ class Engine:
         self._memory = Memory(self.settings)
         self._store = Store(None if path is None else Path(path), model or {}, readonly=readonly)
         self._tidied = 0
+        self._closed = False
         with ExitStack() as opened:
             opened.callback(self._store.close)
             if self.settings.base_rate is not None and self.model_settings.multiclass:
@@ -65,7 +65,6 @@ class Engine:
                         self._learner(tables).rebuild()
                 self._upkeep = Upkeep(self.upkeep)
             self._opened = opened.pop_all()
-        self._closed = False
 
     @property
     def database(self) -> Database:
@@ -151,56 +150,25 @@ class Engine:
         Without `rescore`, which saves a little time, the receipt of a label has no `score_after`.
         """
         with self._store.learning() as tables:
-            outcomes = Learner(self._store.state, tables, self._judge, rescore=rescore).apply_all(entries)
+            outcomes = self._learner(tables, rescore).apply_all(entries)
             tables.meta.update({f"cursor:{name}": value for name, value in (cursors or {}).items()})
         return outcomes
 
     def process(self, records: Sequence[Record | Failure]) -> list[Answer]:
         """Embedded mode: answer each record in order. All is committed when this returns."""
         items = attempt(self.parse, records)
-        answers: list[Answer] = []
         durable = any(
             isinstance(item, Label | Forget) or (isinstance(item, Message) and self.awaits(item.id))
             for item in items
         )
         with self._store.learning(durable=durable) as tables:
-            learner = self._learner(tables)
-            for plain, run in groupby(
-                items, lambda item: isinstance(item, Message) and not self.awaits(item.id)
-            ):
-                if plain:
-                    answers += self.score_and_remember(cast(list[Message], list(run)))
-                else:
-                    answers += [self._answer(item, learner, tables) for item in run]
+            answering = Answering(
+                self._learner(tables), tables, self._memory, self.score_and_remember, self.awaits
+            )
+            answers = list(answering.answers(items))
             if self._memory.unsaved:
                 self._memory.save(tables, parsing.now())
         return answers
-
-    def _answer(self, item: Message | Label | Forget | Failure, learner: Learner, tables: Tables) -> Answer:
-        match item:
-            case Message():
-                feedback = learner.arrive(item.id, item.document)
-                [verdict] = self.score_and_remember([item])
-                verdict.feedback = feedback or None
-                return verdict
-            case Label():
-                return self._label(item, learner, tables)
-            case Forget():
-                return learner.forget(item)
-            case Failure():
-                return item
-
-    def _label(self, label: Label, learner: Learner, tables: Tables) -> Receipt:
-        seen = self._memory.get(label.id, tables)
-        if seen is not None and label.document is None:
-            label.document = seen.document
-        elif seen is not None and label.document is not None and label.document != seen.document:
-            self._memory.revise(label.id, label.document, tables)  # a later label by id means this text
-        receipt = learner.label(label)
-        # Another thread may have scored the message too late to be found, and too early to see the label.
-        if receipt.result == "parked" and (seen := self._memory.get(label.id, tables)) and seen.document:
-            return learner.arrive(label.id, seen.document)[-1]
-        return receipt
 
     def receive(
         self, messages: Sequence[Message], explain: bool = False, teachers: bool = False
@@ -352,8 +320,8 @@ class Engine:
         if entries >= self.settings.checkpoint_labels or seconds >= self.settings.checkpoint_seconds:
             self.checkpoint()
 
-    def _learner(self, tables: Tables) -> Learner:
-        return Learner(self._store.state, tables, self._judge)
+    def _learner(self, tables: Tables, rescore: bool = True) -> Learner:
+        return Learner(self._store.state, tables, self._judge, rescore=rescore)
 
     def close(self) -> None:
         """Write a last checkpoint and release the file. Every label is safe without it."""
@@ -368,7 +336,5 @@ class Engine:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
