@@ -4,6 +4,7 @@ import dataclasses
 import gc
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Annotated, Any
 
 import typer
@@ -20,7 +21,7 @@ from streamnb.cli.options import (
 from streamnb.cli.output import emit
 from streamnb.cli.progress import counted, progress_bar
 from streamnb.cli.reading import label_options, message_options, read_options
-from streamnb.readers import ReadOptions, read
+from streamnb.readers import Batch, ReadOptions, read
 from streamnb.readers.files import list_files
 from streamnb.records import Answer, Failure, Record, Verdict
 from streamnb.settings import Settings
@@ -80,13 +81,18 @@ def _answer_all(
     with progress_bar("Reading", answering=True) as advance:
         for batch in counted(read(paths, options), advance):
             answers = list(answer(batch.records))
-            for i, (record, given) in enumerate(zip(batch.records, answers, strict=True)):
-                if isinstance(given, Failure):
-                    failed = True
-                    if given is not record:  # the reader's own failures name their place already
-                        answers[i] = batch.failure(i, given.error)
-                elif record.id is None and isinstance(given, Verdict):
-                    given.place = batch.where(i)
+            if Failure in map(type, answers) or None in map(attrgetter("id"), batch.records):
+                _name_places(batch, answers)
+                failed |= Failure in map(type, answers)
             emit(answers)
     if failed:
         raise typer.Exit(1)
+
+
+def _name_places(batch: Batch, answers: list[Answer]) -> None:
+    """Say where a bad record stood, and one that has no id to know it by."""
+    for i, (record, given) in enumerate(zip(batch.records, answers, strict=True)):
+        if isinstance(given, Failure) and given is not record:  # the reader's own failures say it already
+            answers[i] = batch.failure(i, given.error)
+        elif isinstance(given, Verdict) and record.id is None:
+            given.place = batch.where(i)

@@ -27,7 +27,8 @@ class Answering:
 
     def answers(self, items: Sequence[Item]) -> Iterator[Answer]:
         for plain, run in groupby(items, lambda item: isinstance(item, Message) and not self.awaits(item.id)):
-            yield from self.score(cast(list[Message], list(run))) if plain else map(self._answer, run)
+            some = list(run)
+            yield from self.score(cast(list[Message], some)) if plain else map(self._answer, some)
 
     def _answer(self, item: Item) -> Answer:
         match item:

@@ -133,6 +133,8 @@ class Engine:
         self, records: Sequence[Record | Failure], score: Callable[[list[Message]], list[Verdict]]
     ) -> list[Verdict | Failure]:
         """Parse records as messages, pass the good ones to `score`, and answer each in its place."""
+        if self.model_settings.model == "default" and all(plain := parsing.plain_messages(records)):
+            return cast(list[Verdict | Failure], score(cast(list[Message], plain)))
         parsed = attempt(self.parse_message, records)
         verdicts = iter(score([item for item in parsed if isinstance(item, Message)]))
         return [item if isinstance(item, Failure) else next(verdicts) for item in parsed]

@@ -37,6 +37,7 @@ T = TypeVar("T")
 DEFAULT_SOURCE = "default"
 
 _SPAM_LABELS = {"spam": "spam", "1": "spam", "true": "spam", "ham": "ham", "0": "ham", "false": "ham"}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _BLANKS = re.compile(r"([ \t\r\n])[ \t\r\n]{2,}")
 
 
@@ -83,20 +84,29 @@ def parse(record: Record, multiclass: bool) -> Message | Label | Forget:
     )
 
 
+def plain_messages(records: Sequence[Record | Failure]) -> list[Message | None]:
+    """What `parse_message` gives for short texts with an id, the usual kind, at half its cost; else None."""
+    return [
+        Message(r.id, Document(r.text))
+        if type(r) is Record
+        and type(r.id) is str
+        and r.text is not None
+        and len(r.text) < HEAD_CHARS
+        and 0 < len(r.id) <= MAX_NAME_CHARS
+        and r.id.isascii()
+        and (r.text.isascii() or not _SURROGATE.search(r.text))
+        and r.raw is None
+        and r.subject is None
+        and r.sender is None
+        and r.features is None
+        and r.document is None
+        else None
+        for r in records
+    ]
+
+
 def parse_message(record: Record) -> Message:
     """The record as a message to score, whatever label it carries."""
-    id, text = record.id, record.text
-    # Most records are a short text with an id, and the checks below would take a tenth of their time.
-    if (
-        type(id) is str
-        and text is not None
-        and len(text) < HEAD_CHARS
-        and 0 < len(id) <= MAX_NAME_CHARS
-        and id.isascii()
-        and text.isascii()
-        and (record.raw, record.subject, record.sender, record.features, record.document) == (None,) * 5
-    ):
-        return Message(id, Document(text))
     document = _document(record)
     if document is None:
         raise InputError("the record has no text, raw_b64 or features to score")
@@ -118,10 +128,8 @@ def checked_name(what: str, name: str) -> str:
 
 
 def _storable(what: str, text: str) -> str:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError(f"the {what} is not valid Unicode: it holds half of a surrogate pair") from None
+    if _SURROGATE.search(text):
+        raise InputError(f"the {what} is not valid Unicode: it holds half of a surrogate pair")
     return text
 
 

@@ -60,11 +60,12 @@ class Reports:
 @step
 def vote(mine: Sketches, reported: Sketches, votes: Ints) -> int:
     """The sum of the votes on the near-copies of a sketch."""
-    return _vote(mine, reported, votes, np.empty(len(votes), np.uint8))
+    return vote_using(mine, reported, votes, np.empty(len(votes), np.uint8))
 
 
 @loop
-def _vote(mine: Sketches, reported: Sketches, votes: Ints, shared: Sketches) -> int:
+def vote_using(mine: Sketches, reported: Sketches, votes: Ints, shared: Sketches) -> int:
+    """`vote`, with a byte of scratch space for each column."""
     for r in range(len(shared)):
         shared[r] = 0
     filled = 0

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.models.reports import vote
+from streamnb.models.reports import vote, vote_using
 from streamnb.text import kinds
 from streamnb.text.compiled import int64, kernel, loop, prefetch, step
 from streamnb.text.folding import Ints
@@ -86,6 +86,18 @@ def _slot(slots: Slots, feature: int) -> np.uint64:
 
 
 @step
+def _address(slots: Slots, feature: int) -> np.uint64:
+    return np.uint64(slots.ctypes.data) + _slot(slots, feature) * np.uint64(slots.strides[0])
+
+
+@loop
+def _fetch(slots: Slots, x: kinds.Features) -> None:
+    """Nearly every slot is a cache miss: ask for it well before it is needed."""
+    for i in range(len(x)):
+        prefetch(_address(slots, x[i]))
+
+
+@step
 def _noise(totals: Ints) -> float:
     """From 0 to 1: how often labels contradict sure verdicts, while most confirm them.
 
@@ -135,18 +147,17 @@ def _weigh(slots: Slots, totals: Ints, x: kinds.Features, work: Floats) -> tuple
     counts = work[4].view(np.int64)
     for kind in range(_KINDS):
         counts[kind] = 3
-    # Nearly every slot is a cache miss: ask for it well before it is needed.
-    for i in range(n + _AHEAD):
-        if i < n:
-            prefetch(np.uint64(slots.ctypes.data) + _slot(slots, x[i]) * np.uint64(slots.strides[0]))
-        if i >= _AHEAD:
-            at = np.uint64(i - _AHEAD)
-            slot = _slot(slots, x[at])
-            evidence[at], sizes[at], margins[at] = slots[slot, SPAM], slots[slot, HAM], slots[slot, MARGIN]
-            counts[np.uint64(x[at] & kinds.KIND)] += 1
+    _fetch(slots, x[:_AHEAD])
+    for i in range(n):
+        if i + _AHEAD < n:
+            prefetch(_address(slots, x[np.uint64(i + _AHEAD)]))
+        slot = _slot(slots, x[i])
+        evidence[i], sizes[i], margins[i] = slots[slot, SPAM], slots[slot, HAM], slots[slot, MARGIN]
+        counts[np.uint64(x[i] & kinds.KIND)] += 1
     # A kind with few features would drown among the others.
     for kind in range(_KINDS):
-        weights[kind] = KIND_WEIGHTS[kind] / math.sqrt(math.sqrt(counts[kind]))
+        if counts[kind] > 3:
+            weights[kind] = KIND_WEIGHTS[kind] / math.sqrt(math.sqrt(counts[kind]))
     up = _balance(totals)
     down = 1 / up
     smoothing = _smoothing(down)
@@ -181,9 +192,11 @@ def logits_all(
     for d in range(len(sketches)):
         longest = max(longest, bounds[d + 1] - bounds[d])
     work = _work(longest)
+    shared = np.empty(len(votes), np.uint8)
     for d in range(len(sketches)):
         x = features[bounds[d] : bounds[d + 1]]
-        logits[d, 1] = _guarded(slots, totals, x, work, vote(sketches[d], reported, votes))
+        _fetch(slots, x[:_AHEAD])  # they arrive while the reports are compared
+        logits[d, 1] = _guarded(slots, totals, x, work, vote_using(sketches[d], reported, votes, shared))
     return logits
 
 

@@ -288,7 +288,7 @@ def _next_host(text: Ints, start: int) -> int:
 def _table_size(count: int) -> int:
     """A power of two that leaves most of a hash table empty."""
     size = 64
-    while size < 4 * count:
+    while size < 4 * count + 512:
         size *= 2
     return size
 
