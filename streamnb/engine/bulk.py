@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from streamnb.engine.log import Entry, Label
-from streamnb.engine.state import State
+from streamnb.engine.state import Progress, State
 from streamnb.engine.verdicts import Judge, probability
 from streamnb.errors import InputError
 from streamnb.records import Receipt
@@ -22,12 +22,20 @@ RUN = 100
 
 
 def first_labels(state: State, ledger: Ledger, entries: Sequence[Entry]) -> list[Label] | None:
-    """The entries, if each is a label with a document for an id that has none, parked or in the ledger."""
+    """The entries, if each is a label with a document for an id that has none, parked or in the ledger.
+
+    None also if one of them would have the ledger mixed.
+    """
     labels = [entry for entry in entries if isinstance(entry, Label) and entry.document is not None]
     ids = {label.id for label in labels}
     if len(ids) < len(entries) or len(ids) > state.settings.window:
         return None
-    return labels if state.parked.keys().isdisjoint(ids) and not ledger.has_any(ids) else None
+    progress = state.progress
+    if not state.parked.keys().isdisjoint(ids) or ledger.has_any(ids):
+        return None
+    trial = Progress(origins=dict(progress.origins))
+    names = [label.label for label in labels if label.origin is None or trial.advance(label.origin)]
+    return None if progress.run.mixes_within(names, progress.labels, state.settings) else labels
 
 
 def learn_first_labels(
@@ -62,6 +70,7 @@ def learn_first_labels(
                 old, old_x = ageing[name].popleft()
                 state.subtract(old, old_x)
                 aged.append((old, position))
+            progress.run.extend(name, progress.labels, state.settings)
             after = judge.score(state, x, name) if rescore else None
         rows.append(row)
         receipts.append(Receipt(label.id, "learned", position, None, name, before, after))

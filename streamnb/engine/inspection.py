@@ -1,6 +1,7 @@
 """Questions that are answered on a second model: is the first one right, and what if a source went?"""
 
 from streamnb.engine.log import Message, Revoke
+from streamnb.engine.ordering import Order
 from streamnb.engine.revoking import Revoking
 from streamnb.engine.state import State, digest
 from streamnb.engine.verdicts import Judge
@@ -18,7 +19,7 @@ def verify(state: State, tables: Tables) -> Verification:
     tables.check_pages(indexes=True)
     actual = digest(state.model.dump())
     summed = State(state.settings, create_model(state.settings))
-    for row in tables.ledger.standing():
+    for row in map(tables.ledger.row_at, Order(tables.ledger.standing_labels(), state.settings).positions):
         if state.checkpoint.feature_version != FEATURE_VERSION:
             row.steps = None
         summed.add(row)

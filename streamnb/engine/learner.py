@@ -7,9 +7,10 @@ from typing import Any
 from streamnb.engine import bulk
 from streamnb.engine.checkpointer import store_checkpoint
 from streamnb.engine.log import Arrival, Entry, Expire, Forget, Label, Rebuild, Revoke
+from streamnb.engine.ordering import Order
 from streamnb.engine.revoking import Revoking
 from streamnb.engine.standing import MAX_ROWS, same_lesson, spare, standing
-from streamnb.engine.state import State
+from streamnb.engine.state import State, encoded
 from streamnb.engine.verdicts import Judge, probability
 from streamnb.errors import InputError
 from streamnb.models.catalog import create_model
@@ -18,7 +19,7 @@ from streamnb.storage.ledger import Row
 from streamnb.storage.parked import ParkedLabel
 from streamnb.storage.tables import Tables
 from streamnb.text.document import Document
-from streamnb.text.sketch import sketch, sketch_of
+from streamnb.text.sketch import sketch_of
 
 MAX_PARKED = 100_000
 """The most ids that labels may wait for."""
@@ -97,6 +98,8 @@ class Learner:
         self._ledger.insert([row])
         self._trim([*rows, row])
         self._age(row.label)
+        if self._progress.run.extend(row.label, self._progress.labels, self._state.settings):
+            self.rebuild(mix_all=True)
         reason = f"it replaces {old.label} from {old.source}" if old else None
         after = self._judge.score(self._state, x, entry.label) if self._rescore else None
         result: Result = "learned" if old is None else "relabelled"
@@ -188,12 +191,14 @@ class Learner:
         removed = revoking.removed + len(parked)
         return Revocation(entry.source, removed, revoking.restored, self._progress.position, False)
 
-    def rebuild(self) -> None:
+    def rebuild(self, *, mix_all: bool = False) -> None:
         """Learn the standing labels into new tables, while scoring goes on with the old."""
         fresh = State(self._state.settings, create_model(self._state.settings))
-        for row in self._ledger.standing():
-            row.steps, row.sketch = None, sketch(row.document)
-            fresh.add(row)
+        order = Order(self._ledger.standing_labels(), self._state.settings, mix_all=mix_all)
+        fresh.progress.run, fresh.progress.mixed = self._progress.run if mix_all else order.run, order.mixed
+        for row, x in encoded(fresh, self._ledger, order.positions):
+            row.steps, row.sketch = None, sketch_of(row.document, x)
+            fresh.add(row, x)
             self._ledger.update(row)
         self._ledger.clear_reserve_steps()
         self._state.adopt(fresh)

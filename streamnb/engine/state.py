@@ -4,6 +4,7 @@ import copy
 import hashlib
 import threading
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.engine.log import Origin
+from streamnb.engine.ordering import Order, Run
 from streamnb.models.base import SPAM_CLASSES, Model
 from streamnb.models.catalog import create_model
 from streamnb.settings import ModelSettings
 from streamnb.storage.files import DamageError
-from streamnb.storage.ledger import Row
+from streamnb.storage.ledger import Ledger, Row
 from streamnb.storage.tables import Tables
 from streamnb.text.features import FEATURE_VERSION
 
@@ -30,6 +32,9 @@ class Progress(msgspec.Struct):
     position: int = 0
     labels: dict[str, int] = {}
     weights: dict[str, int] = {}
+    run: Run = msgspec.field(default_factory=Run)
+    mixed: int = 0
+    """The position up to which labels were learned with their classes mixed."""
     expired: int = 0
     origins: dict[str, int] = {}
     """The last applied offset of each stream."""
@@ -95,7 +100,7 @@ class State:
         settings, progress, checkpoint = read_meta(tables)
         model = create_model(settings)
         if checkpoint.feature_version != FEATURE_VERSION:
-            for row in tables.ledger.standing():
+            for row in map(tables.ledger.row_at, Order(tables.ledger.standing_labels(), settings).positions):
                 model.learn(model.encode(row.document), row.label, row.weight)
         else:
             if checkpoint.generation:
@@ -116,7 +121,8 @@ class State:
         """Take over the tables of a copy."""
         with self.lock:
             self.model = other.model
-            self.progress.labels, self.progress.weights = other.progress.labels, other.progress.weights
+            for name in ("labels", "weights", "run", "mixed"):
+                setattr(self.progress, name, getattr(other.progress, name))
 
     def add(self, row: Row, x: Any = None) -> None:
         """Put a row in the tables: by the steps it once added, or else by learning it."""
@@ -162,3 +168,10 @@ class State:
         lacks = {name: needed - labels.get(name, 0) for name in SPAM_CLASSES}
         missing = " and ".join(f"{count} more {name}" for name, count in lacks.items() if count > 0)
         return f"labels are missing: it needs {missing}" if missing else None
+
+
+def encoded(state: State, ledger: Ledger, positions: Sequence[int]) -> Iterator[tuple[Row, Any]]:
+    """The rows at these positions, each with its encoding. They may be updated along the way."""
+    for start in range(0, len(positions), 100):
+        rows = list(map(ledger.row_at, positions[start : start + 100]))
+        yield from zip(rows, state.model.encode_all([row.document for row in rows]), strict=True)

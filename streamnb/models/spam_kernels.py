@@ -21,10 +21,13 @@ Steps = NDArray[np.int16]
 
 HAM, SPAM, MARGIN, WEAR = range(4)
 """A slot: two counts, the sum of its margin steps, and the sum of the squared losses behind them."""
-LABELS, CONFIRMED, CONTRADICTED = range(2, 5)
-"""The totals, after the two classes' weights: all labels, and those that met a sure verdict."""
+LABELS, CONFIRMED, CONTRADICTED, STREAK = range(2, 6)
+"""The totals, after the two classes' weights: all labels, those that met a sure verdict, and the
+length of the latest run of one class, negative for ham."""
 CONFIRMS, CONTRADICTS, REPORTS = 1, 2, 4
 """The flags of a label: what it did to a sure verdict, and whether it is kept as a report."""
+STREAK_SHIFT = 3
+"""Above the flags: what the label added to the streak."""
 
 MARGIN_UNIT = 2.0**13
 WEAR_UNIT = 2.0**7
@@ -44,6 +47,10 @@ MAX_LOSS = 2.1
 WEAR_DAMPING = 0.5
 COUNT_DAMPING = 0.016
 """Features that have often been stepped or seen take less of a step, and rare ones more."""
+STREAK_DAMPING = 50
+"""Steps are halved in a run that is this many times as long as chance would make it. With no label of the
+other class to push back, they would only drag every score one way."""
+LONGEST_STREAK = 1000
 SURE = 0.6
 """A sum of both parts beyond this is a sure verdict."""
 NOISE_DAMPING = 4.5
@@ -274,6 +281,9 @@ def learn(
     bayes, margin, _, per_margin = _weigh(slots, totals, x, work)
     limit = weight * MAX_LOSS / (1 + NOISE_DAMPING * _noise(totals))
     loss = min(limit, TARGET_MARGIN - side * (margin + BAYES_IN_LOSS * bayes))
+    streak = max(0, min(side * totals[STREAK], LONGEST_STREAK))
+    odd = streak * totals[1 - column] / (totals[HAM] + totals[SPAM] + 1) / STREAK_DAMPING
+    loss /= 1 + odd * odd
     steps = np.zeros(1 + 2 * n if loss > 0 else 1, np.int16)
     if len(steps) > 1:
         _share_out(slots, x, work, side * loss, per_margin, steps[1:])
@@ -282,6 +292,8 @@ def learn(
     score, voted = _scale(totals, lead) * lead, vote(sketch, reported, votes)
     if side * voted < 0 or (voted == 0 and (score < REVIEW_FLOOR if side > 0 else score > REVIEW_CEILING)):
         steps[0] |= REPORTS
+    change = side * min(streak + 1, LONGEST_STREAK) - totals[STREAK]
+    steps[0] += max(-2 * LONGEST_STREAK, min(change, 2 * LONGEST_STREAK)) * 2**STREAK_SHIFT
     _add(slots, totals, x, column, weight, steps, int64(1))
     return steps
 
@@ -326,5 +338,6 @@ def _add(
         slots[slot, WEAR] += sign * steps[2 + 2 * i]
     totals[column] += sign * weight
     totals[LABELS] += sign
+    totals[STREAK] += sign * (steps[0] >> STREAK_SHIFT)
     totals[CONFIRMED] += sign * (steps[0] & CONFIRMS != 0)
     totals[CONTRADICTED] += sign * (steps[0] & CONTRADICTS != 0)

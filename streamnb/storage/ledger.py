@@ -54,14 +54,14 @@ class Ledger:
         """Every row, in log order."""
         return map(_row, self._execute("SELECT * FROM ledger ORDER BY position"))
 
-    def standing_positions(self, applied_after: int = -1) -> list[int]:
-        """The positions of the rows that are in the tables, in log order."""
-        query = "SELECT position FROM ledger INDEXED BY ledger_standing WHERE applied > ?"
-        return sorted(position for (position,) in self._execute(query, (applied_after,)))
+    def standing_labels(self, applied_after: int = -1) -> list[tuple[int, str]]:
+        """The position and label of the rows that are in the tables, in log order."""
+        query = "SELECT position, label FROM ledger INDEXED BY ledger_standing WHERE applied > ?"
+        return sorted(self._execute(query, (applied_after,)))
 
     def standing(self, applied_after: int = -1) -> Iterator[Row]:
-        """Those rows. They may be updated along the way."""
-        return map(self.row_at, self.standing_positions(applied_after))
+        """Those rows."""
+        return (self.row_at(position) for position, _ in self.standing_labels(applied_after))
 
     def has_any(self, ids: Collection[str]) -> bool:
         query = f"SELECT 1 FROM ledger WHERE id IN ({', '.join('?' * len(ids))}) LIMIT 1"

@@ -107,8 +107,10 @@ TestOperations.settings = settings(max_examples=25, stateful_step_count=30)
 
 
 @pytest.mark.parametrize("model", [{"memory": 1, "window": 150}, {"model": "multinomial", "window": 150}])
-def test_the_bulk_path_equals_one_label_at_a_time(tmp_path, model):
-    records = synthetic.labelled(900) + synthetic.labelled(150, seed=1)
+@pytest.mark.parametrize("by_class", [False, True])
+def test_the_bulk_path_equals_one_label_at_a_time(tmp_path, model, by_class):
+    records = sorted(synthetic.labelled(900), key=lambda record: by_class and record["label"])
+    records += synthetic.labelled(150, seed=1)
     with Engine(tmp_path / "bulk.db", model=model) as bulk, Engine(None, model=model) as single:
         labels = [bulk.parse(Record(**record)) for record in records]
         receipts = bulk.apply(labels[:300])

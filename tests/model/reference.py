@@ -10,7 +10,7 @@ class Reference:
     def __init__(self, slots):
         self.size = slots
         self.slots = defaultdict(lambda: [0, 0, 0, 0])
-        self.ham = self.spam = self.labels = self.confirmed = self.contradicted = 0
+        self.ham = self.spam = self.labels = self.confirmed = self.contradicted = self.streak = 0
 
     def noise(self):
         seen = self.labels + k.NOISE_PRIOR_LABELS
@@ -42,6 +42,10 @@ class Reference:
         bayes, margin, sizes = self.parts(x)
         limit = weight * k.MAX_LOSS / (1 + k.NOISE_DAMPING * self.noise())
         loss = max(0.0, min(limit, k.TARGET_MARGIN - side * (margin + k.BAYES_IN_LOSS * bayes)))
+        streak = max(0, side * self.streak)
+        others = (self.ham if side > 0 else self.spam) / (self.ham + self.spam + 1)
+        loss /= 1 + (streak * others / k.STREAK_DAMPING) ** 2
+        self.streak = side * (streak + 1)
         slots = [self.slots[feature * self.size >> 32] for feature in x]
         used = [k.WEAR_DAMPING * wear / k.WEAR_UNIT + k.COUNT_DAMPING * (h + s) for h, s, _, wear in slots]
         shares = [size / math.sqrt(1 + use) for size, use in zip(sizes, used, strict=True)]
