@@ -13,6 +13,7 @@ from streamnb.engine.answering import Answering
 from streamnb.engine.learner import Learner, Outcome
 from streamnb.engine.log import Arrival, Entry, Expire, Forget, Label, Message, Revoke
 from streamnb.engine.memory import Memory
+from streamnb.engine.ordering import Order
 from streamnb.engine.parsing import attempt
 from streamnb.engine.store import Store
 from streamnb.engine.upkeep import Upkeep
@@ -286,6 +287,14 @@ class Engine:
                 digest=self._store.digest() if digest else None,
                 reason=reason,
             )
+
+    def needs_mixing(self) -> bool:
+        """Whether a multiclass ledger is sorted by class, so that a rebuild would give a better model."""
+        if not self.model_settings.multiclass:
+            return False
+        with self._store.at_rest() as tables:
+            order = Order(tables.ledger.standing_labels(), self.model_settings)
+            return order.mixed > self._store.state.progress.mixed
 
     def verify(self) -> Verification:
         with self._store.copying, self._store.at_rest() as tables:

@@ -1,12 +1,15 @@
-"""The order in which the default spam model learns a ledger.
+"""The order in which the default model learns a ledger.
 
 It learns from its mistakes, so a folder of ham followed by a folder of spam would teach it that all is
 spam. Whenever a run of one class has doubled and makes up half of that class, the ledger is learned
 afresh with the classes evenly mixed. This depends on the labels alone, so replicas and rebuilds agree.
+
+With many classes that would happen far too often, so a ledger that is sorted is mixed only by a rebuild.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import msgspec
 
@@ -14,6 +17,7 @@ from streamnb.settings import ModelSettings
 
 _SHORTEST_RUN = 12
 _FEWEST_OTHERS = 10
+_FEWEST_SORTED = 200
 
 
 class Run(msgspec.Struct):
@@ -53,7 +57,7 @@ class Order:
     ) -> None:
         self.run = Run()
         counts: Counter[str] = Counter()
-        cut = len(rows) if mix_all else 0
+        cut = len(rows) if mix_all or _sorted_classes(rows, settings) else 0
         for index, (_, label) in enumerate(rows, 1):
             counts[label] += 1
             if self.run.extend(label, counts, settings):
@@ -61,6 +65,13 @@ class Order:
         self.mixed = rows[cut - 1][0] if cut else 0
         """The position of the last row that is mixed."""
         self.positions = _interleaved(rows[:cut]) + [position for position, _ in rows[cut:]]
+
+
+def _sorted_classes(rows: Sequence[tuple[int, str]], settings: ModelSettings) -> bool:
+    if settings.model != "default" or not settings.multiclass or len(rows) < _FEWEST_SORTED:
+        return False
+    runs = Counter(label for label, _ in groupby(label for _, label in rows))
+    return len(runs) > 1 and runs.total() * _SHORTEST_RUN <= len(rows)
 
 
 def _interleaved(rows: Sequence[tuple[int, str]]) -> list[int]:

@@ -10,7 +10,7 @@ from typing import cast
 import msgspec
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Forget, Label
+from streamnb.engine.log import Forget, Label, Rebuild
 from streamnb.engine.parsing import milliseconds
 from streamnb.errors import InputError
 from streamnb.readers.batch import Batch
@@ -68,7 +68,7 @@ class Import:
             done += len(batch.records)
             if done > self._resumed:
                 self._learn(batch, first, done)
-        self._engine.apply([], dict.fromkeys(self._cursors))
+        self._engine.apply([Rebuild()] if self._engine.needs_mixing() else [], dict.fromkeys(self._cursors))
         reasons = self._refusals.reasons()
         if earlier:
             reasons.append(

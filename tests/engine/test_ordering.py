@@ -6,6 +6,7 @@ import pytest
 
 from streamnb import Filter
 from tests import synthetic
+from tests.command import lines, streamnb
 
 HAM, SPAM = synthetic.labelled(700, 1, 0, "h"), synthetic.labelled(500, 2, 1, "s")
 HELD_OUT = synthetic.labelled(600, seed=3, prefix="t")
@@ -51,3 +52,15 @@ def test_revoking_gives_the_model_that_never_saw_the_source(spam_filter, before,
     spam_filter.revoke("vandal")
     assert spam_filter.status().digest == digest_after(before + after)
     assert spam_filter.verify().ok
+
+
+def test_an_import_of_many_classes_in_turn_ends_mixed_and_stays_so(db):
+    records = [{**record, "label": f"topic-{n // 100}"} for n, record in enumerate(HAM[:300])]
+    found = []
+    for _ in range(2):
+        streamnb("learn", "--multiclass", "--db", db, "-", input=lines(records))
+        [status] = streamnb("status", "--db", db).records
+        found.append((status["model"], status["digest"]))
+    with Filter(None, multiclass=True) as mixed:
+        mixed.run(records[first + n] for n in range(100) for first in (0, 100, 200))
+        assert found == [(301, mixed.status().digest)] * 2
