@@ -1,4 +1,5 @@
-"""Throughput, latency and idle cost of Kafka mode, with the broker on the same machine. Linux only.
+"""Throughput, latency and idle cost of Kafka mode, with the broker on the same machine.
+It needs Linux and kcat.
 
 python -m benchmarks.kafka_speed CORPUS.jsonl[.xz] [--messages N]
 
@@ -51,7 +52,7 @@ def bare_loop(servers, source, target):
         if polled := consumer.poll(500):
             for records in polled.values():
                 for record in records:
-                    producer.send(target, ANSWER, record.key)
+                    producer.send(target, ANSWER, record.key, partition=record.partition)
             producer.flush()
             consumer.commit()
 
@@ -130,14 +131,14 @@ def learning(pipeline, scorer, count, labels):
     }
 
 
-def offer(pipeline, bodies, rate, total):
+def offer(pipeline, bodies, rate, total, labels):
     """Send messages at a steady rate, and a label each second. Returns the start, and each label's time.
 
     The messages go through kcat, since a producer in Python would take a third of a core from the test.
     """
     command = [require("kcat"), "-P", "-b", pipeline.settings.servers, "-t", pipeline.topic("messages")]
     labelled_at, sent = {}, 0
-    with subprocess.Popen([*command, "-X", "linger.ms=5"], stdin=subprocess.PIPE) as kcat:
+    with subprocess.Popen([*command, "-X", "linger.ms=2"], stdin=subprocess.PIPE) as kcat:
         time.sleep(2)
         begun = time.time()
         while sent < total:
@@ -145,7 +146,7 @@ def offer(pipeline, bodies, rate, total):
             kcat.stdin.write(b"".join(message(bodies, "t", n)[0] + b"\n" for n in range(sent, due)))
             kcat.stdin.flush()
             sent = due
-            if len(labelled_at) + 1 < min(sent / rate, total / rate - 3):
+            if labels and len(labelled_at) + 1 < min(sent / rate, total / rate - 3):
                 labelled_at[id := f"t{sent - round(rate / 2)}"] = time.time()
                 label = json.dumps({"id": id, "label": "spam"}).encode()
                 pipeline.producer.send(pipeline.topic("feedback"), label)
@@ -153,7 +154,7 @@ def offer(pipeline, bodies, rate, total):
     return begun, labelled_at
 
 
-def latency(pipeline, bodies, rate, seconds):
+def latency(pipeline, bodies, rate, seconds, labels=True):
     """From when a message was due to be sent until the broker has its verdict; and from when a label
     was sent until the labeler has written its receipt and the scorer a verdict that includes it."""
     reader = pipeline.enter_context(KafkaConsumer(bootstrap_servers=pipeline.servers, metrics_enabled=False))
@@ -161,7 +162,7 @@ def latency(pipeline, bodies, rate, seconds):
     for partition, end in reader.end_offsets(partitions).items():
         reader.seek(partition, end)
     total = round(rate * seconds)
-    begun, labelled_at = offer(pipeline, bodies, rate, total)
+    begun, labelled_at = offer(pipeline, bodies, rate, total, labels)
     eventually(lambda: pipeline.lag("messages", "scorers") == 0 and pipeline.lag("feedback", "labelers") == 0)
 
     verdicts, receipts = [], {}
@@ -179,13 +180,11 @@ def latency(pipeline, bodies, rate, seconds):
     ]
     cuts = statistics.quantiles([1000 * delay for _, _, delay in verdicts], n=100)
     assert len(verdicts) == total and len(effects) == len(labelled_at)
-    return {
-        "load_per_second": round(rate),
-        "verdict_ms_p50": round(cuts[49], 1),
-        "verdict_ms_p99": round(cuts[98], 1),
-        "label_effect_ms_median": round(1000 * statistics.median(effects)),
-        "label_effect_ms_max": round(1000 * max(effects)),
-    }
+    figures = {"verdict_ms_p50": round(cuts[49], 1), "verdict_ms_p99": round(cuts[98], 1)}
+    if labels:
+        figures["label_effect_ms_median"] = round(1000 * statistics.median(effects))
+        figures["label_effect_ms_max"] = round(1000 * max(effects))
+    return figures
 
 
 def idle(pipeline):
@@ -240,9 +239,12 @@ def main():
         eventually(lambda: scorer.logged("caught up") > options.repeats, 300)
         labeler, figures = learning(pipeline, scorer, count, labels)
         time.sleep(5)
-        result |= figures | latency(pipeline, bodies, result["scorer_per_second"] / 2, options.seconds)
-        for served in (scorer, labeler):
-            served.stop(signal.SIGTERM)
+        load = result["scorer_per_second"] // 2
+        result |= {**figures, "load_per_second": load}
+        result["with_a_labeler_and_labels"] = latency(pipeline, bodies, load, options.seconds)
+        labeler.stop(signal.SIGTERM)
+        result["scorer_alone"] = latency(pipeline, bodies, load, options.seconds, labels=False)
+        scorer.stop(signal.SIGTERM)
         result |= idle(pipeline)
     print(json.dumps(result, indent=2))
 

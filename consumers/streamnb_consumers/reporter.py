@@ -23,7 +23,7 @@ from streamnb_consumers.settings import KafkaSettings
 from streamnb_consumers.worker import Context, Worker
 
 _TICK_SECONDS = 2.5
-_CHECK_SECONDS = 5
+_CHECK_SECONDS = 10
 _BUSY_SECONDS = 30
 _HASHING_SHARE = 0.02
 """The most of its time that a replica spends on digests, whatever the size of its tables."""

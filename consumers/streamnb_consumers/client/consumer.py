@@ -73,7 +73,7 @@ class Reader(_Consumer):
             settings,
             topic,
             auto_offset_reset="none",
-            fetch_max_wait_ms=5 if sparse else 2000,
+            fetch_max_wait_ms=5 if sparse else 5000,
             max_partition_fetch_bytes=2**16 if sparse else 2**20,
         )
 
