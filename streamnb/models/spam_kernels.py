@@ -84,7 +84,9 @@ _KINDS = kinds.KIND + 1
 _AHEAD = 48
 
 KIND_WEIGHTS = np.ones(_KINDS)
-KIND_WEIGHTS[[kinds.WORD, kinds.PAIR, kinds.EDGE, kinds.SUBJECT, kinds.HEADER]] = 1.8, 1.2, 1.4, 1.4, 3.8
+KIND_WEIGHTS[[kinds.WORD, kinds.PAIR, kinds.EDGE, kinds.SUBJECT]] = 1.8, 1.2, 1.4, 1.4
+# A spammer chooses the body freely, but not the route; and good mail has the same markup.
+KIND_WEIGHTS[[kinds.HEADER, kinds.MARKUP]] = 3.0, 0.7
 
 
 @step
