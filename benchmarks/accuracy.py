@@ -7,8 +7,8 @@ from collections import deque
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
-from streams import OTHER, read_corpus, unlabelled
 
+from benchmarks.streams import OTHER, read_corpus, unlabelled
 from streamnb import Filter
 
 

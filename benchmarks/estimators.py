@@ -1,6 +1,6 @@
 """CPU time of a prediction, for each textbook estimator and river's same model, on synthetic data.
 
-    python benchmarks/estimators.py
+    python -m benchmarks.estimators
 
 It prints one JSON line for each comparison, and exits with status 1 if one misses its target.
 `predict` is `predict_proba_one` on a trained model. `predict_and_learn` scores and then learns each

@@ -8,7 +8,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
+from benchmarks.streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
 
 
 def endless(corpus):

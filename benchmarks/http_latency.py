@@ -1,6 +1,6 @@
 """Measure POST /v1/score with wrk on loopback, while labels flow in and checkpoints are written.
 
-    python benchmarks/http_latency.py CORPUS.jsonl.xz
+    python -m benchmarks.http_latency CORPUS.jsonl.xz
 
 The corpus holds labelled records with short texts, one a line. It is learned first; then wrk scores its
 texts in turn, each under a new id, as another client keeps labelling.
@@ -9,7 +9,6 @@ texts in turn, each under a new id, as another client keeps labelling.
 import argparse
 import itertools
 import json
-import lzma
 import re
 import socket
 import subprocess
@@ -20,6 +19,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
+
+from benchmarks.streams import read_corpus
 
 SCRIPT = """
 local texts, n = {}, 0
@@ -85,8 +86,7 @@ def main():
     parser.add_argument("--labels-per-second", type=int, default=20)
     parser.add_argument("--checkpoint-seconds", type=float, default=10)
     options = parser.parse_args()
-    with (lzma.open if options.corpus.suffix == ".xz" else open)(options.corpus, "rb") as lines:
-        records = [json.loads(line) for line in lines]
+    records = read_corpus(options.corpus)
     with (
         tempfile.TemporaryDirectory() as folder,
         server(f"{folder}/bench.db", options.checkpoint_seconds) as url,

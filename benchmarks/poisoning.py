@@ -8,8 +8,7 @@ import argparse
 import json
 import random
 
-from streams import OTHER, read_corpus, unlabelled
-
+from benchmarks.streams import OTHER, read_corpus, unlabelled
 from streamnb import Filter
 
 

@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 
 from river import feature_extraction, naive_bayes
-from streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
 
+from benchmarks.streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
 from streamnb.engine.parsing import parse_message
 from streamnb.records import decode_record
 
