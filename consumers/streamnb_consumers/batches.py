@@ -22,7 +22,8 @@ REQUEST_TYPE = b"application/vnd.streamnb.request+json"
 MAX_ITEMS = 200
 """In one batch or request. Origins on `feedback` are numbered by it, so it is part of the format."""
 MAX_BYTES = 900_000
-"""Of the items of one batch or request, so that it fits Kafka's default limit on a record."""
+"""Of the items of one batch or request, so that it fits Kafka's default limit on a record.
+The largest parsed label is well under it."""
 
 encode = msgspec.json.Encoder().encode
 
@@ -87,12 +88,6 @@ def decode(data: bytes | None, kind: type[T], where: str) -> T:
         return msgspec.json.decode(data or b"", type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"it is no {kind.__name__.lower()} of streamnb's: {error}") from None
-
-
-def check_size(item: object) -> None:
-    """Only a record with very many long features can fail."""
-    if len(encode(item)) > MAX_BYTES:
-        raise InputError(f"once parsed, the record is larger than the limit of {MAX_BYTES:,} bytes on Kafka")
 
 
 def packed(items: Iterable[T]) -> Iterator[list[T]]:

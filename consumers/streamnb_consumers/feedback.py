@@ -66,7 +66,6 @@ def _entry(engine: Engine, item: Item) -> Entry:
         )
     entry = engine.parse(item.record)
     assert not isinstance(entry, Message)
-    batches.check_size(entry)
     return entry
 
 

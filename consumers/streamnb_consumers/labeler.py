@@ -5,15 +5,15 @@ import secrets
 import time
 from collections.abc import Iterator
 from concurrent.futures import wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from streamnb.engine.learner import Outcome
 from streamnb.engine.log import Arrival, Forget, Label, Rebuild, Revoke
-from streamnb.errors import InputError, UnavailableError
+from streamnb.errors import UnavailableError
 from streamnb.records import Failure, Receipt, Revocation
 from streamnb.text.document import Document
 from streamnb_consumers import feedback, group, wire
-from streamnb_consumers.batches import FORMAT_VERSION, Batch, check_size, encode, packed
+from streamnb_consumers.batches import FORMAT_VERSION, Batch, encode, packed
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, Member, Reader
 from streamnb_consumers.client.producer import Outgoing, Producer
@@ -101,12 +101,7 @@ class Labeler(group.GroupWorker):
                 label.document = documents.get(label.id)
 
     def _documents(self, ids: set[str]) -> dict[str, Document]:
-        fitting = {}
-        for id, document in self._indexer.documents(ids, self._admin, self._messages).items():
-            with suppress(InputError):  # the label stays parked, and its expiry is reported
-                check_size(document)
-                fitting[id] = document
-        return fitting
+        return self._indexer.documents(ids, self._admin, self._messages)
 
     def _settle_parked(self, in_charge: bool) -> None:
         """Whoever reads partition 0 of `feedback` also looks after the parked labels."""

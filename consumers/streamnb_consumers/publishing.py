@@ -41,7 +41,6 @@ def _entries(engine: Engine, stream: str, standing: int) -> Iterator[Entry]:
     count = 0
     for label in engine.labels(reserve=True):
         label.origin = Origin(stream, count)
-        batches.check_size(label)
         count += 1
         yield label
     if count > standing:

@@ -7,7 +7,7 @@ from streamnb.errors import InputError
 from streamnb.records import Failure, Record, Verdict
 from streamnb.storage.recent import Sighting
 from streamnb_consumers import group, wire
-from streamnb_consumers.batches import Item, check_size
+from streamnb_consumers.batches import Item
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, Member
 from streamnb_consumers.client.producer import Outgoing, Producer
@@ -57,8 +57,7 @@ class Scorer(group.GroupWorker):
                     places.append(incoming)
                 else:
                     origin = Origin(f"{topics.messages.id}/{incoming.partition}", incoming.offset)
-                    check_size(item := Item.of(parsed, origin))
-                    labels.append(item)
+                    labels.append(Item.of(parsed, origin))
             except InputError as error:
                 letters.append(wire.dead_letter(incoming, Failure.of(record.id, error).id, str(error)))
         if messages:

@@ -15,7 +15,7 @@ from streamnb.engine.parsing import attempt
 from streamnb.errors import InputError, UnavailableError
 from streamnb.records import Failure, Receipt, Record, Revocation, Status, Verdict
 from streamnb.service import Service
-from streamnb_consumers.batches import Item, check_size
+from streamnb_consumers.batches import Item
 from streamnb_consumers.courier import Courier
 from streamnb_consumers.follower import Follower
 from streamnb_consumers.indexer import Indexer
@@ -102,7 +102,6 @@ class KafkaService(Service):
         entry = self.engine.parse(record)
         if isinstance(entry, Message):
             raise InputError("the record has neither a label nor forget")
-        check_size(Item.of(entry))
         return entry
 
     def revoke(self, entry: Revoke) -> Revocation:

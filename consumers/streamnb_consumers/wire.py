@@ -10,7 +10,7 @@ from streamnb.errors import InputError
 from streamnb.records import Receipt, Record, Verdict, decode_record
 from streamnb.storage.recent import Sighting
 from streamnb.text.document import Document
-from streamnb_consumers.batches import FORMAT_VERSION, MAX_BYTES, REQUEST_TYPE, Item, Request, encode, packed
+from streamnb_consumers.batches import FORMAT_VERSION, REQUEST_TYPE, Item, Request, encode, packed
 from streamnb_consumers.client.consumer import Incoming
 from streamnb_consumers.client.producer import Outgoing
 from streamnb_consumers.topics import Topics
@@ -73,8 +73,8 @@ def write_verdict(
 ) -> Outgoing:
     """The header tells labelers what the id stands for: the document itself, or else where the message is."""
     headers = None
-    if document is not None and len(content := encode(document)) <= MAX_BYTES:
-        headers = [(_DOCUMENT, content)]
+    if document is not None:
+        headers = [(_DOCUMENT, encode(document))]
     elif at is not None:
         headers = [(_LOCATION, b"%d:%d" % (at.partition, at.offset))]
     return _keyed(topics, verdict, headers)

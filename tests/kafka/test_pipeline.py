@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from kafka import KafkaProducer
 
-from streamnb.records import MAX_MESSAGE_BYTES
+from streamnb.records import MAX_FEATURE_CHARS, MAX_MESSAGE_BYTES
+from streamnb.text.document import Document
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import eventually
 from tests.programs import require
@@ -147,13 +148,15 @@ def test_mail_passes_up_to_the_size_limit_and_can_be_labelled_by_id(pipeline):
     assert service.status().labels["spam"] == 1
 
 
-def test_a_label_too_large_for_the_log_is_set_aside(pipeline):
+def test_the_largest_labels_fit_the_default_limit_of_the_log(pipeline):
     pipeline.replica(model={"model": "mixed"})
-    features = {f"{number:0>512}": "v" * 512 for number in range(1000)}
-    pipeline.send("feedback", [{"id": "wide", "features": features, "label": "spam"}])
-    pipeline.send("feedback", [{"id": "narrow", "features": {"a": 1.5, "b": "c"}, "label": "spam"}])
-    pipeline.watch().wait("receipt", id="narrow", result="learned")
-    assert "900,000 bytes" in pipeline.watch("dead-letters").wait("error", id="wide")[0]["error"]
+    escaped = "\x01"  # six bytes in JSON
+    document = dict.fromkeys(Document.__struct_fields__, escaped * 10000)
+    document["features"] = {f"{number:03}": escaped * 497 for number in range(MAX_FEATURE_CHARS // 500)}
+    pipeline.send(
+        "messages", [{"id": id, "parsed_mail": document, "label": "spam"} for id in "abc"], partition=0
+    )
+    pipeline.watch().wait("receipt", 3, result="learned")
 
 
 def test_messages_are_scored_in_the_middle_of_a_flood_of_labels(pipeline):

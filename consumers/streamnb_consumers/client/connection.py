@@ -1,6 +1,7 @@
 """What all clients share: their options, their creation, and the meaning of their errors."""
 
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Self
@@ -52,7 +53,7 @@ class Client:
             return made
 
         options |= _security(settings)
-        earlier = sieve.bootstrap_failure
+        begun = time.monotonic()
         with translated():
             try:
                 self._kafka = kind(
@@ -71,11 +72,13 @@ class Client:
                     unused.close()
                 if not isinstance(error, errors.KafkaTimeoutError):
                     raise
-                cause = "no answer" if sieve.bootstrap_failure is earlier else sieve.bootstrap_failure
-                if isinstance(cause, _REFUSED_LOGIN):
-                    raise cause from None
+                causes = [cause for at, cause in sieve.bootstrap_failures.copy() if at >= begun]
+                for cause in causes:
+                    if isinstance(cause, _REFUSED_LOGIN):
+                        raise cause from None
+                told = "; ".join(dict.fromkeys(map(str, causes))) or "no answer"
                 where = f"{settings.servers} over {settings.security_protocol}"
-                raise BrokerError(f"cannot reach Kafka at {where}: {cause}") from error
+                raise BrokerError(f"cannot reach Kafka at {where}: {told}") from error
 
     def _close(self) -> None:
         self._kafka.close()

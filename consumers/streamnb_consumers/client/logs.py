@@ -1,6 +1,8 @@
 """Keep the library's log readable, and free of secrets."""
 
 import logging
+import time
+from collections import deque
 
 from kafka.errors import Cancelled
 
@@ -24,8 +26,8 @@ class _Sieve(logging.Filter):
     def __init__(self) -> None:
         super().__init__()
         self._passed: dict[tuple[str, int], float] = {}
-        self.bootstrap_failure: object = None
-        """Why the latest first connection failed. The library logs that, and raises only a timeout."""
+        self.bootstrap_failures: deque[tuple[float, object]] = deque(maxlen=100)
+        """When and why first connections failed. The library logs that, and raises only a timeout."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
@@ -33,7 +35,7 @@ class _Sieve(logging.Filter):
             return record.levelno > logging.DEBUG
         message, values = str(record.msg), record.args if isinstance(record.args, tuple) else ()
         if message.startswith("Bootstrap connection to"):
-            self.bootstrap_failure = values[1]
+            self.bootstrap_failures.append((time.monotonic(), values[1]))
         # Neither is a fault: closing cancels requests, and a busy process keeps the I/O thread waiting.
         if any(isinstance(value, Cancelled) for value in values) or "blocking the event loop" in message:
             return False
