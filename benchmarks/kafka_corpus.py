@@ -8,21 +8,16 @@ STREAMNB_TEST_KAFKA names a broker to use instead of starting one.
 
 import argparse
 import json
-import lzma
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.streams import read_corpus
 from streamnb.settings import ModelSettings
 from tests.kafka.broker import some_broker
 from tests.kafka.embedded import embedded_digest
 from tests.kafka.pipeline import Pipeline, eventually
-
-
-def read(path):
-    with (lzma.open if path.suffix == ".xz" else open)(path, "rb") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def without(records, *fields):
@@ -52,7 +47,7 @@ def through_kafka(servers, records, labels):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    records = read(parser.parse_args().corpus)
+    records = read_corpus(parser.parse_args().corpus)
     digest = embedded_digest(records, memory=ModelSettings.memory)
     with some_broker() as servers:
         runs = {

@@ -23,7 +23,8 @@ from pathlib import Path
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from benchmarks.kafka_corpus import read, without
+from benchmarks.kafka_corpus import without
+from benchmarks.streams import read_corpus
 from streamnb_consumers.client.admin import Admin
 from tests.kafka.broker import some_broker
 from tests.kafka.pipeline import Pipeline, eventually
@@ -209,7 +210,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=30, help="of the latency run")
     options = parser.parse_args()
-    records = read(options.corpus)
+    records = read_corpus(options.corpus)
     known, unknown = records[: len(records) // 2], records[len(records) // 2 :]
     bodies = [json.dumps(record).encode()[1:] for record in without(unknown, "id", "label")]
     count = options.messages or min(100_000, round(200e6 / statistics.mean(map(len, bodies))))

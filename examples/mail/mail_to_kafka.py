@@ -28,7 +28,6 @@ def main() -> int:
         producer = KafkaProducer(
             bootstrap_servers=given.kafka.split(","),
             acks="all",
-            allow_auto_create_topics=False,
             max_request_size=LARGEST_REQUEST,
             bootstrap_timeout_ms=1000 * given.timeout,
             max_block_ms=1000 * given.timeout,

@@ -53,6 +53,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _streamnb(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
@@ -62,6 +63,11 @@ def _streamnb(
     Output is JSON Lines unless it goes to a terminal. The exit status is 1 if a record was bad, and 2 if
     the command could not do its job.
     """
+    # numba and sqlite-utils load these if they can, for features that streamnb does not use. That takes
+    # half a second and 80 MB. Only river's baseline in eval needs them.
+    if context.invoked_subcommand != "eval":
+        for unused in ("pandas", "scipy.linalg"):
+            sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
 
 
 def main() -> None:

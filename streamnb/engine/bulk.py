@@ -12,6 +12,7 @@ from streamnb.engine.log import Entry, Label
 from streamnb.engine.state import Progress, State
 from streamnb.engine.verdicts import Judge, probability
 from streamnb.errors import InputError
+from streamnb.models.spam import SpamModel
 from streamnb.records import Receipt
 from streamnb.storage.ledger import Ledger, Row
 from streamnb.text.document import Document
@@ -55,16 +56,22 @@ def learn_first_labels(
             continue
         name, position = label.label, progress.position + 1
         with state.lock:
-            odds = judge.odds_of(state, model.logits(x), name)
-            before = judge.score_of(state, odds, name)
-            belief = None if state.unready() else probability(odds)
-            given = (label.id, name, label.source, label.time, label.weight, label.auto)
-            row = Row(position, *given, belief, position, None, sketch_of(document, x), document)
+            ready, shift = state.unready() is None, judge.shift(state)
             try:
-                state.add(row, x)
+                if isinstance(model, SpamModel):
+                    odds, steps = model.score_and_learn(x, name, label.weight)
+                else:
+                    odds = judge.odds_of(state, model.logits(x), name)
+                    steps = model.learn(x, name, label.weight)
             except InputError as error:
                 receipts.append(Receipt(label.id, "refused", progress.position, str(error)))
                 continue
+            before = judge.score_of(state, odds, name, shift)
+            given = (label.id, name, label.source, label.time, label.weight, label.auto)
+            belief = probability(odds) if ready else None
+            state.count(
+                row := Row(position, *given, belief, position, steps, sketch_of(document, x), document), 1
+            )
             progress.position = position
             if progress.labels[name] > window:
                 old, old_x = ageing[name].popleft()

@@ -88,7 +88,7 @@ class Learner:
         belief = None if self._state.unready() else probability(odds)
         given = (entry.id, entry.label, entry.source, entry.time, entry.weight, entry.auto)
         row = Row(self._progress.position + 1, *given, belief, None, None, sketch_of(document, x), document)
-        before = self._judge.score_of(self._state, odds, entry.label)
+        before = self._judge.score_of(self._state, odds, entry.label, self._judge.shift(self._state))
         if old is not None and standing([*rows, row]) is not row:
             return self._hold(rows, row, old, before)
         try:

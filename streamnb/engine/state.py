@@ -132,19 +132,19 @@ class State:
                 row.steps = self.model.learn(x, row.label, row.weight)
             else:
                 self.model.add(x, row.label, row.weight, row.steps, 1)
-            self._count(row, 1)
+            self.count(row, 1)
 
     def subtract(self, row: Row, x: Any = None) -> None:
         x = self.model.encode(row.document) if x is None else x
         with self.lock:
             self.model.add(x, row.label, row.weight, row.steps or b"", -1)
-            self._count(row, -1)
+            self.count(row, -1)
 
     def checkpointed(self, row: Row) -> bool:
         """Whether a checkpoint may hold this row, so that recovery must hear of its removal."""
         return row.applied is not None and row.applied <= self.horizon
 
-    def _count(self, row: Row, sign: int) -> None:
+    def count(self, row: Row, sign: int) -> None:
         labels, weights = self.progress.labels, self.progress.weights
         labels[row.label] = labels.get(row.label, 0) + sign
         weights[row.label] = weights.get(row.label, 0) + sign * row.weight

@@ -42,7 +42,7 @@ class Judge:
         return verdicts
 
     def _of_spam(self, state: State, messages: Sequence[Message], logits: Logits) -> list[Verdict]:
-        ready, position, shift = state.unready() is None, state.progress.position, self._shift(state)
+        ready, position, shift = state.unready() is None, state.progress.position, self.shift(state)
         low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0, 1)
         scores = logits[:, 1] - logits[:, 0] + shift
         shares = 1 / (1 + np.exp(-scores.clip(-700)))
@@ -83,7 +83,9 @@ class Judge:
     def score(self, state: State, x: Any, label: str) -> float:
         """The score on a receipt for an encoded document."""
         with state.lock:
-            return self.score_of(state, self.odds_of(state, state.model.logits(x), label), label)
+            return self.score_of(
+                state, self.odds_of(state, state.model.logits(x), label), label, self.shift(state)
+            )
 
     def odds_of(self, state: State, logits: Logits, label: str) -> float:
         """The model's own log-odds of one class. A class that it does not have is very unlikely."""
@@ -93,13 +95,13 @@ class Judge:
         classes = state.model.classes
         return _against_rest(logits, classes.index(label)) if label in classes else -20.0
 
-    def score_of(self, state: State, odds: float, label: str) -> float:
+    def score_of(self, state: State, odds: float, label: str, shift: float) -> float:
         """The score on a receipt: as in a verdict or, with many classes, the log-odds of its label."""
         if state.settings.multiclass:
             return odds
-        return (odds if label == "spam" else -odds) + self._shift(state)
+        return (odds if label == "spam" else -odds) + shift
 
-    def _shift(self, state: State) -> float:
+    def shift(self, state: State) -> float:
         """Bayes' rule: swap the prior odds that the labels imply for those of the base rate."""
         rate, weights = self._settings.base_rate, state.progress.weights
         if rate is None or len(weights) < 2:

@@ -52,11 +52,16 @@ class SpamModel:
         return kernels.logits_all(*self._tables(), features, bounds, sketch_all(features, bounds))
 
     def learn(self, x: Hashed, label: str, weight: int) -> bytes:
+        return self.score_and_learn(x, label, weight)[1]
+
+    def score_and_learn(self, x: Hashed, label: str, weight: int) -> tuple[float, bytes]:
+        """The label's log-odds just before `learn`, which works them out anyway, and its steps."""
         column = SPAM_CLASSES.index(label)
         self._require_room(column, weight)
-        steps = kernels.learn(*self._tables(), *x, column, weight).tobytes()
+        score, rows = kernels.learn(*self._tables(), *x, column, weight)
+        steps = rows.tobytes()
         self._report(x, column, steps, 1)
-        return steps
+        return score if column else -score, steps
 
     def add(self, x: Hashed, label: str, weight: int, steps: bytes, sign: int) -> None:
         column = SPAM_CLASSES.index(label)

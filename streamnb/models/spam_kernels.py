@@ -220,12 +220,16 @@ def logits(
 
 @loop
 def _guarded(slots: Slots, totals: Ints, x: kinds.Features, work: Floats, votes: int) -> float:
+    bayes, margin, _, _ = _weigh(slots, totals, x, work)
+    return _guard(_scale(totals, bayes + margin) * (bayes + margin), x, work, votes)
+
+
+@loop
+def _guard(score: float, x: kinds.Features, work: Floats, votes: int) -> float:
     """The score, pulled into the review band if reports contradict it or if padding may hide spam.
 
     It keeps a hundredth of its distance, so that such messages still rank among themselves.
     """
-    bayes, margin, _, _ = _weigh(slots, totals, x, work)
-    score = _scale(totals, bayes + margin) * (bayes + margin)
     if score < REVIEW_FLOOR and (votes > 0 or (votes == 0 and _holds_passage(x, work))):
         return REVIEW_FLOOR + max(score - REVIEW_FLOOR, -15.0) / 100
     if score > REVIEW_CEILING and votes < 0:
@@ -273,14 +277,17 @@ def learn(
     sketch: Sketches,
     column: int,
     weight: int,
-) -> Steps:
-    """Add a label, all but its report, and return its steps.
+) -> tuple[float, Steps]:
+    """Add a label, all but its report. Returns the score that its message had, and its steps.
 
-    They are its flags and then, unless its margin is already wide enough, each feature's step and wear.
+    Those are its flags and then, unless its margin is already wide enough, each feature's step and wear.
     """
     n, side = len(x), 2 * column - 1
     work = _work(n)
     bayes, margin, _, per_margin = _weigh(slots, totals, x, work)
+    lead = bayes + margin
+    score, voted = _scale(totals, lead) * lead, vote(sketch, reported, votes)
+    guarded = _guard(score, x, work, voted)
     limit = weight * MAX_LOSS / (1 + NOISE_DAMPING * _noise(totals))
     loss = min(limit, TARGET_MARGIN - side * (margin + BAYES_IN_LOSS * bayes))
     streak = max(0, min(side * totals[STREAK], LONGEST_STREAK))
@@ -289,15 +296,13 @@ def learn(
     steps = np.zeros(1 + 2 * n if loss > 0 else 1, np.int16)
     if len(steps) > 1:
         _share_out(slots, x, work, side * loss, per_margin, steps[1:])
-    lead = bayes + margin
     steps[0] = CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0
-    score, voted = _scale(totals, lead) * lead, vote(sketch, reported, votes)
     if side * voted < 0 or (voted == 0 and (score < REVIEW_FLOOR if side > 0 else score > REVIEW_CEILING)):
         steps[0] |= REPORTS
     change = side * min(streak + 1, LONGEST_STREAK) - totals[STREAK]
     steps[0] += max(-2 * LONGEST_STREAK, min(change, 2 * LONGEST_STREAK)) * 2**STREAK_SHIFT
     _add(slots, totals, x, column, weight, steps, int64(1))
-    return steps
+    return guarded, steps
 
 
 @loop

@@ -80,7 +80,7 @@ def split_lines(chunks: Iterable[AnyStr], newline: AnyStr, limit: int) -> Iterat
     pieces: list[AnyStr] = []
     size = 0
     for chunk in chunks:
-        lines = chunk.split(newline)
+        lines = _split(chunk, newline)
         was_held = size <= limit
         size += len(lines[0])
         if size <= limit:
@@ -98,6 +98,13 @@ def split_lines(chunks: Iterable[AnyStr], newline: AnyStr, limit: int) -> Iterat
             yield lines
     if any(pieces):
         yield [nothing.join(pieces)]
+
+
+def _split(chunk: AnyStr, newline: AnyStr) -> list[AnyStr]:
+    """`chunk.split(newline)`, which looks at one byte at a time where `readlines` looks at many."""
+    if isinstance(chunk, bytes) and newline == b"\n":
+        return [line[:-1] for line in io.BytesIO(chunk + b"\n")]
+    return chunk.split(newline)
 
 
 def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
