@@ -5,6 +5,7 @@ import functools
 import gc
 import logging
 import signal
+import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -120,6 +121,8 @@ def serve(
             service = KafkaService(engine, KafkaSettings.load(kafka, prefix, kafka_config), role)
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: service.stopping.set())
+        # Kafka's client threads wake often and briefly, and by default each would wait 5 ms for its turn.
+        sys.setswitchinterval(0.0005)
         running.enter_context(service)
         addresses = _listen(running, service, http_server, spamd_server)
         gc.freeze()  # a full collection over everything imported would pause scoring for tens of ms
