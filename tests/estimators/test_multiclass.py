@@ -16,7 +16,7 @@ from streamnb.models.multiclass import MulticlassModel
 from streamnb.models.multiclass_cells import COLUMN, COLUMN_BITS, Cells
 from streamnb.settings import ModelSettings
 from streamnb.text.document import Document
-from streamnb.text.features import KIND
+from streamnb.text.kinds import KIND
 from tests.estimators.streams import queries
 
 
