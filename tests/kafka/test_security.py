@@ -124,12 +124,18 @@ def test_a_command_takes_them_from_a_file_and_the_environment(cluster, tmp_path,
     assert streamnb("send", "-", *options, input=b'{"text": "hello"}').records[0]["messages"] == 1
 
 
-@pytest.mark.xfail(reason="it fails now and then in long runs, for a cause not yet found", strict=False)
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
-def test_a_wrong_password_ends_the_service_with_a_clear_message(cluster, tmp_path, mechanism):
-    with Pipeline(cluster.servers, tmp_path) as pipeline:
-        message = pipeline.refusal(kafka=login(cluster, sasl_mechanism=mechanism, sasl_password="mistaken"))
-    assert "refused the login" in message and "mistaken" not in message
+def test_a_wrong_password_is_named_as_the_cause(cluster, tmp_path, mechanism):
+    """It ends the service or, if the library saw only the broker hang up, is why it is not ready."""
+    wrong = login(cluster, sasl_mechanism=mechanism, sasl_password="mistaken")
+    with (
+        Pipeline(cluster.servers, tmp_path) as pipeline,
+        pipeline.running(kafka=wrong, ready=False) as service,
+    ):
+        eventually(
+            lambda: "refused the login" in str(service.error or service.problem()), what=service.problem
+        )
+        assert "mistaken" not in str(service.error or service.problem())
 
 
 def test_a_prefix_without_rights_ends_the_service_with_a_clear_message(cluster, tmp_path):

@@ -77,6 +77,9 @@ class Client:
                     if isinstance(cause, _REFUSED_LOGIN):
                         raise cause from None
                 told = "; ".join(dict.fromkeys(map(str, causes))) or "no answer"
+                # A broker hangs up after a refusal, and the library sometimes reports only that.
+                if settings.sasl_password and "socket disconnected" in told:
+                    told += ". It may have refused the login: check sasl_username and sasl_password"
                 where = f"{settings.servers} over {settings.security_protocol}"
                 raise BrokerError(f"cannot reach Kafka at {where}: {told}") from error
 
