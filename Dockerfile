@@ -10,9 +10,9 @@ USER streamnb
 WORKDIR /data
 ENV PATH=/opt/streamnb/bin:$PATH STREAMNB_DB=/data/streamnb.db
 # Compile the kernels now, into the user's cache, so that no container has to.
-RUN echo '{"text": "warm", "label": "ham"}' | streamnb run --db /tmp/warm.db - \
-    && echo '{"text": "warm"}' | streamnb score --explain --db /tmp/warm.db - \
-    && rm /tmp/warm.db*
+RUN streamnb compile
 VOLUME /data
 ENTRYPOINT ["streamnb"]
-CMD ["serve"]
+EXPOSE 8700
+# A published port does not reach a container's loopback, and any other address needs a token.
+CMD ["serve", "--http", "0.0.0.0:8700", "--token-file", "/data/token"]

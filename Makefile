@@ -1,27 +1,41 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip would turn every module into bytecode, on one core, which doubles its time. Python does that on import.
+PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint .ci/constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run test lint kafka
+.PHONY: install dev run test lint kafka
 
 install: .venv/installed
+	@$(BIN)/streamnb compile
 
-.venv/installed: pyproject.toml .ci/constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamnb needs Python 3.11 or later: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt --editable '.[dev]'
-	@touch $@
+dev: .venv/dev
 
-run: install
+run: .venv/installed
+	@$(BIN)/streamnb compile --no-mail
 	@$(BIN)/python examples/demo.py
 
-test: install
-	$(BIN)/pytest
+test: dev install
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-lint: install
+lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kafka: install
+kafka: dev
 	$(BIN)/python -m tests.kafka.broker
+
+.venv/installed: pyproject.toml .ci/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamnb needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@echo "Installing streamnb and its dependencies into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/dev: .venv/installed
+	@echo "Installing the tools for tests and lint"
+	@$(PIP) --editable '.[dev]'
+	@$(BIN)/python -m compileall -qq -j0 .venv/lib
+	@touch $@

@@ -1,5 +1,13 @@
-# One broker, a labeler and scorers, for trying Kafka mode. docs/operations.md explains it.
+# One broker, a labeler and scorers, for trying Kafka mode. docs/kafka.md explains it.
 name: streamnb
+
+x-environment: &environment
+  STREAMNB_KAFKA: kafka:19092
+  STREAMNB_HTTP: 0.0.0.0:8700
+  # Neighbours may read /metrics. All else needs STREAMNB_TOKEN or, without one, the token in /data/token.
+  STREAMNB_PUBLIC_METRICS: "true"
+  STREAMNB_TOKEN:
+  STREAMNB_TOKEN_FILE: /data/token
 
 x-streamnb: &streamnb
   build: .
@@ -46,12 +54,10 @@ services:
 
   labeler:
     <<: *streamnb
-    command: [serve, --role, labeler]
+    command: [serve, --role, labeler, --autopilot]
     environment:
-      STREAMNB_KAFKA: kafka:19092
-      # The API and the review page leave the container only when STREAMNB_TOKEN is set.
-      STREAMNB_HTTP: ${STREAMNB_TOKEN:+0.0.0.0:}8700
-      STREAMNB_TOKEN:
+      <<: *environment
+      STREAMNB_ALLOW_HOST: labeler
     ports:
       - 127.0.0.1:8700:8700
     volumes:
@@ -59,10 +65,10 @@ services:
 
   scorer:
     <<: *streamnb
-    command: [serve, --role, scorer]
+    command: [serve, --role, scorer, --autopilot]
     environment:
-      STREAMNB_KAFKA: kafka:19092
-      STREAMNB_HTTP: 127.0.0.1:8700
+      <<: *environment
+      STREAMNB_ALLOW_HOST: scorer
     volumes:
       # Without a name, so that each container of `--scale scorer=N` gets a volume of its own.
       - /data

@@ -1,4 +1,4 @@
-"""The error on held-out messages after learning a corpus mixed, and one class after the other."""
+"""Held-out errors and reviews after learning a corpus mixed, and one class after the other."""
 
 import argparse
 import json
@@ -23,8 +23,15 @@ def main():
             spam_filter.run(order)
             seconds = round(time.process_time() - begun, 1)
             verdicts = spam_filter.run(map(unlabelled, held_out))
-        wrong = sum(v.label != r["label"] for v, r in zip(verdicts, held_out, strict=True))
-        print(json.dumps({"order": name, "error%": round(100 * wrong / len(held_out), 2), "cpu_s": seconds}))
+        pairs = [(verdict, record["label"]) for verdict, record in zip(verdicts, held_out, strict=True)]
+        ham = [verdict.action for verdict, label in pairs if label == "ham"]
+        shares = {
+            "error%": sum(verdict.label != label for verdict, label in pairs) / len(pairs),
+            "review%": sum(verdict.action == "review" for verdict in verdicts) / len(pairs),
+            "ham_review%": ham.count("review") / len(ham),
+        }
+        figures = {figure: round(100 * share, 2) for figure, share in shares.items()}
+        print(json.dumps({"order": name, **figures, "cpu_s": seconds}))
 
 
 if __name__ == "__main__":

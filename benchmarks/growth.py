@@ -10,9 +10,6 @@ from pathlib import Path
 
 from benchmarks.streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
 
-SCORED = 200_000
-"""Enough that the noise in start-up does not matter."""
-
 
 def endless(corpus):
     chance = random.Random(0)
@@ -30,6 +27,7 @@ def main():
     parser.add_argument("corpus")
     parser.add_argument("--sizes", type=int, nargs="+", default=[20_000, 100_000, 200_000])
     parser.add_argument("--window", default="100000")
+    parser.add_argument("--scored", type=int, default=200_000, help="enough to drown the noise in start-up")
     arguments = parser.parse_args()
     records = endless(read_corpus(arguments.corpus))
     with tempfile.TemporaryDirectory() as folder:
@@ -43,11 +41,11 @@ def main():
         learn_start_up = run("learn", 2, "--window", arguments.window).cpu
         for done, size in itertools.pairwise([0, *arguments.sizes]):
             learning, reopening = run("learn", size - done), run("run", 0)
-            scoring, start_up = run("score", SCORED), run("score", 2)
+            scoring, start_up = run("score", arguments.scored), run("score", 2)
             found = {
                 "labels": size,
                 "learn_us": 1e6 * (learning.cpu - learn_start_up) / (size - done),
-                "score_us": 1e6 * (scoring.cpu - start_up.cpu) / SCORED,
+                "score_us": 1e6 * (scoring.cpu - start_up.cpu) / arguments.scored,
                 "learn_peak_mb": learning.peak_mb,
                 "score_peak_mb": scoring.peak_mb,
                 "file_mb": db.stat().st_size / 2**20,

@@ -1,174 +1,147 @@
 """Break a three-broker pipeline in every way, and check that nothing is lost or counted twice.
 
-python -m benchmarks.kafka_faults [--seed 1] [--messages 100000] [--labels 20000] [--rounds 2]
+python -m benchmarks.kafka_faults [--seed 1] [--messages 100000] [--labels 20000] [--faults 16] [--routes]
 
+It runs with autopilot, tenants, reports, rules and waves. Twice in the first half of each round of faults,
+an operator revokes, erases or rebuilds, and shortens the label log. Those relearn the model, which would
+hide a replica that had strayed, so digests are compared at the end of every round.
+
+With --routes the messages come in a foreign schema and are routed, and some labels come on a mapped topic.
 The seed fixes the records and the faults; where each fault lands is up to the scheduler.
 """
 
 import argparse
 import json
 import random
-import signal
 import sys
 import tempfile
 import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
+from functools import partial
+from itertools import count
+from pathlib import Path
 
+from benchmarks.kafka_rig import Rig, rounds_of
+from benchmarks.kafka_workload import SECRET, upkeep, workload
 from streamnb.engine.engine import Engine
-from tests.kafka.broker import Cluster
-from tests.kafka.pipeline import Pipeline, eventually
-from tests.synthetic import OTHER, labelled
+from streamnb.ledger.entries import AUTOPILOT
+from streamnb_consumers import commands
+from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Request, written
+from tests.kafka.foreign import FIELDS, comment, route_checks
+from tests.kafka.pipeline import split
 
-SESSION_SECONDS = 4
-STEP_SECONDS = 8
-"""Each fault falls in a step, during which its share of the records is sent."""
-STEP_SENDS = 40
-FAULTS = [
-    ("scorer", signal.SIGKILL),
-    ("scorer", signal.SIGSTOP),
-    ("scorer", signal.SIGTERM),
-    ("labeler", signal.SIGKILL),
-    ("labeler", signal.SIGSTOP),
-    ("broker", signal.SIGKILL),
-    ("broker", signal.SIGTERM),
-]
+UPKEEP_STEPS = (0, 3)
 
 
-def workload(chance, messages, labels):
-    """(topic, record) pairs in sending order, and the label that each id must end with.
-
-    Every label has only an id. Some come before their message, and some go by way of `messages`.
-    A fifth are corrected at once: a plain repeat would be harmless, but these would then flip twice.
-    """
-    records = labelled(messages, seed=chance.getrandbits(32))
-    timed = []
-    for moment, record in enumerate(records):
-        repeats = 30 if moment % 4 == 0 else 1  # the labeler must fetch the long ones
-        timed.append((moment, "messages", {"id": record["id"], "text": " ".join([record["text"]] * repeats)}))
-    corrected = labels // 6
-    final = {}
-    for number, moment in enumerate(chance.sample(range(messages), labels - corrected)):
-        id, label = records[moment]["id"], records[moment]["label"]
-        topic, moment = (
-            chance.choice(["feedback", "feedback", "messages"]),
-            moment + chance.randint(-500, 3000),
-        )
-        for given in [OTHER[label], label] if number < corrected else [label]:
-            timed.append((moment, topic, {"id": id, "label": given}))
-        final[id] = label
-    return [(topic, record) for _, topic, record in sorted(timed, key=lambda item: item[0])], final
+def for_client(kind, record, routes):
+    key = record.get("sender") or record.get("id", "rule")
+    if routes and kind == "messages":
+        value = comment(record["id"], record["text"], author=record["sender"], room=record.get("tenant"))
+        return "comments", {"key": key, "value": value, "headers": [("traceparent", record["id"])]}
+    return kind, {"key": key, "value": json.dumps(record)}
 
 
-def feed(pipeline, pairs):
-    futures = []
-    for part in split(pairs, STEP_SENDS):
-        for topic, record in part:
-            value, key = json.dumps(record).encode(), record["id"].encode()
-            futures.append(pipeline.producer.send(pipeline.topic(topic), value, key))
-        time.sleep(STEP_SECONDS / STEP_SENDS)
-    for future in futures:
-        future.get(150)
+def give_orders(pipeline, numbers):
+    labels, items = upkeep(next(numbers))
+    pipeline.send("feedback", labels)
+    request = written(Request(FORMAT_VERSION, items))
+    pipeline.send("feedback", [request], headers=[("content-type", REQUEST_TYPE)])
 
 
-def split(items, parts):
-    return [items[len(items) * part // parts : len(items) * (part + 1) // parts] for part in range(parts)]
+def agreed(statuses):
+    """The run ends at the first difference, so that the files still show it."""
+    assert len({status.digest for status in statuses}) == 1, f"the digests differ: {statuses}"
+    return statuses[0]
 
 
-def is_active(labeler):
-    log = labeler.log.read_text()
-    return log.rfind("labeler is active") > max(log.rfind("no longer active"), log.rfind("joining Kafka"))
-
-
-def strike(chance, cluster, scorers, labelers, kind, how):
-    node, scorer = chance.choice(cluster.nodes), chance.choice(scorers)
-    if kind == "broker":
-        cluster.stop(node, how)
-        cluster.start(node)
-        cluster.wait()
-        return
-    victim = scorer if kind == "scorer" else max(labelers, key=is_active)
-    if how == signal.SIGSTOP:
-        victim.process.send_signal(signal.SIGSTOP)
-        time.sleep(SESSION_SECONDS + 3)
-        victim.process.send_signal(signal.SIGCONT)
-    else:
-        status = victim.stop(how)
-        assert status == (0 if how == signal.SIGTERM else -how), victim.log.read_text()[-2000:]
-        victim.restart()
-
-
-def run(folder, seed, messages, labels, rounds):
+def run(folder, seed, messages, labels, faults, routes=False):
     chance = random.Random(seed)
-    pairs, final = workload(chance, messages, labels)
-    faults = [fault for _ in range(rounds) for fault in chance.sample(FAULTS, len(FAULTS))]
-    with (
-        Cluster(3) as cluster,
-        Pipeline(cluster.servers, folder, partitions=6, session_seconds=SESSION_SECONDS) as pipeline,
-        ThreadPoolExecutor(1) as feeder,
-    ):
-        pipeline.create()
-        options = ("--remember", 2 * messages, "--checkpoint-seconds", 5, "--memory", 16)
-        scorers = [pipeline.serve(f"scorer{n}", "--role", "scorer", *options) for n in range(3)]
-        labelers = [pipeline.serve(f"labeler{n}", "--role", "labeler", *options) for n in range(2)]
-        replicas = scorers + labelers
-        eventually(lambda: all(replica.logged("caught up") for replica in replicas), 180)
-        begun = time.monotonic()
-        for (kind, how), share in zip(faults, split(pairs, len(faults)), strict=True):
-            feeding = feeder.submit(feed, pipeline, share)
-            time.sleep(chance.uniform(0.5, 3))
-            print(f"{time.monotonic() - begun:6.1f} s  {how.name} to a {kind}", file=sys.stderr)
-            strike(chance, cluster, scorers, labelers, kind, how)
-            feeding.result()
+    load = workload(chance, messages, labels, "decisions" if routes else "messages")
+    shares = iter(split([for_client(*pair, routes) for pair in load.pairs], faults))
+    rounds, own = rounds_of(chance, faults), 0
+    with Rig(folder, chance, routes) as rig:
+        options = ("--autopilot", "--remember", 2 * messages, "--checkpoint-seconds", 5)
+        if routes:
+            feedback = "".join(f'{name} = "{name}"\n' for name in ("id", "label", "source", "report"))
+            options += rig.describe(FIELDS + 'sender = "author"\ntenant = "room"\n', feedback)
+        rig.start(*options)
+        pipeline = rig.pipeline
+        orders = partial(give_orders, pipeline, count())
+        for one_round in rounds:
+            for step, fault in enumerate(one_round):
+                rig.step(fault, next(shares), orders if step in UPKEEP_STEPS else lambda: None)
+            status = agreed(rig.settled(parked=one_round is not rounds[-1]))
+            own = max(own, sum(status.autopilot.labels.values()))
+        seconds = time.monotonic() - rig.begun
 
-        def drained():
-            for replica in replicas:
-                assert replica.process.poll() is None, replica.log.read_text()[-2000:]
-            time.sleep(1)
-            if (pipeline.lag("messages", "scorers"), pipeline.lag("feedback", "labelers")) != (0, 0):
-                return False
-            return all(s.model >= labels and not s.parked for s in (r.status() for r in replicas))
-
-        eventually(drained, 600, what=lambda: [replica.status() for replica in replicas])
-        seconds = time.monotonic() - begun
-        watcher = pipeline.watch()
-        verdicts = Counter(verdict["id"] for verdict in watcher.of("verdict"))
-        receipts = watcher.of("receipt")
-        dead_letters = len(pipeline.watch("dead-letters").poll())
-        for replica in replicas:
-            assert replica.stop(signal.SIGTERM) == 0
-    statuses = [replica.status() for replica in replicas]
-    with Engine(labelers[0].db, readonly=True) as engine:
-        standing = {label.id: label.label for label in engine.labels()}
-        sound = engine.verify().ok
+        commands.shorten(pipeline.settings)
+        rig.add_scorer()
+        agreed(rig.settled())
+        rig.stop()
+        answers, letters = pipeline.watch().poll(), pipeline.records("dead-letters")
+        checks = route_checks(pipeline.records("comments"), rig.foreign.routed()) if routes else {}
+        kept = [record.value for record in pipeline.records("labels")]
+    kept += [path.read_bytes() for path in pipeline.folder.glob("*.db*")]
+    verdicts = Counter(answer["id"] for answer in answers if answer["type"] == "verdict")
+    receipts = [answer for answer in answers if answer["type"] == "receipt"]
+    checks |= {
+        "no dead letters": not letters,
+        "every message has a verdict": len(verdicts) == messages + len(load.copies),
+        "every copy in a labelled wave ends as rejected": not unrevised(answers, load.copies),
+        "every label has a receipt": {receipt["id"] for receipt in receipts} >= load.rows.keys(),
+        "the autopilot gave labels": own > 0,
+        "erased text is in no file, and not in the log": not any(SECRET.encode() in data for data in kept),
+    }
+    for replica in rig.replicas:
+        for name, passed in ledger_checks(replica.db, load).items():
+            checks[name] = checks.get(name, True) and passed
     return {
         "seed": seed,
         "messages": messages,
         "labels": labels,
-        "faults": len(faults),
+        "faults": faults,
         "seconds": round(seconds),
+        "times_that_all_digests_agreed": len(rounds) + 1,
+        "autopilot_labels": own,
+        "shortenings": sum(replica.logged("label log finished") for replica in rig.labelers),
+        "bases_adopted": sum(replica.logged("adoption of a base finished") for replica in rig.replicas),
         "duplicate_verdicts": sum(verdicts.values()) - len(verdicts),
+        "revisions": sum(answer["type"] == "revision" for answer in answers),
+        "unrevised": unrevised(answers, load.copies)[:20],
         "redelivered_labels": sum("delivered before" in r.get("reason", "") for r in receipts),
-        "checks": {
-            "every message has a verdict": len(verdicts) == messages,
-            "every label has a receipt": {receipt["id"] for receipt in receipts} == final.keys(),
-            "every label counts once": {status.model for status in statuses} == {labels},
-            "the last label of each id stands": standing == final,
-            "all digests agree": len({status.digest for status in statuses}) == 1,
-            "the tables are the sum of the ledger": sound,
-            "no dead letters": dead_letters == 0,
-        },
+        "checks": checks,
     }
+
+
+def unrevised(answers, copies):
+    actions = {answer["id"]: answer["action"] for answer in answers if "action" in answer}
+    return [id for id in copies if actions.get(id) != "reject"]
+
+
+def ledger_checks(db, load):
+    rows = defaultdict(list)
+    with Engine(db, readonly=True) as engine:
+        for label in engine.labels(reserve=True):
+            if label.source != AUTOPILOT:
+                rows[label.id].append((label.label, label.tenant, label.report))
+        rules = {(ruling.rule.tenant, ruling.rule.host): ruling.rule.action for ruling in engine.rules()}
+        return {
+            "every label counts once, in order and for its tenant": rows == load.rows,
+            "the last rule for each host is in force": rules == load.rules,
+            "the tables are the sum of the ledger": engine.verify().ok,
+        }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name, default in (("seed", 1), ("messages", 100_000), ("labels", 20_000), ("rounds", 2)):
+    for name, default in (("seed", 1), ("messages", 100_000), ("labels", 20_000), ("faults", 16)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--routes", action="store_true")
     parser.add_argument("--keep", metavar="FOLDER", help="put the replicas' files and logs in this folder")
     options = vars(parser.parse_args())
     with tempfile.TemporaryDirectory() as folder:
-        result = run(options.pop("keep") or folder, **options)
+        (kept := Path(options.pop("keep") or folder)).mkdir(parents=True, exist_ok=True)
+        result = run(kept, **options)
     print(json.dumps(result, indent=2))
     sys.exit(not all(result["checks"].values()))
 

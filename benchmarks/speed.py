@@ -17,8 +17,8 @@ from pathlib import Path
 from river import feature_extraction, naive_bayes
 
 from benchmarks.streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
-from streamnb.engine.parsing import parse_message
-from streamnb.records import decode_record
+from streamnb.decoding import decode_record
+from streamnb.engine.parsing import Parser
 
 
 def as_mail(record):
@@ -72,7 +72,8 @@ def river(records, folder):
 def floor(records, folder):
     """JSON, base64, MIME and HTML, with no model."""
     lines = [json.dumps(record).encode() for record in records]
-    return 2 * [timed(lambda line: parse_message(decode_record(line)), lines)]
+    parse = Parser(multiclass=False).message
+    return 2 * [timed(lambda line: parse(decode_record(line)), lines)]
 
 
 def main():

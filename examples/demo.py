@@ -1,10 +1,12 @@
 """Watch a filter learn: `make run`.
 
-A synthetic stream goes through an empty filter. Each message is scored, and then its label is given.
-Halfway a new kind of spam appears. At the end a vandal teaches wrong labels, and is revoked.
+A synthetic stream goes through an empty filter on autopilot. A moderator labels what it sends to review, and
+users report some of its mistakes. Then come a wave of copies, and a vandal who is revoked.
 """
 
 import random
+from collections import Counter
+from itertools import count
 
 from rich.console import Console
 
@@ -33,19 +35,21 @@ SPAM = [
     "{who}, last chance for {prize}! Ends {when}: {link}",
     "You are selected for {prize}. Call 0900 555 0142 {when}",
 ]
-NEW_SPAM = [
-    "Hi, it's {who}. I lost my {thing}, can you wire me 300 {when}?",
-    "Your {bank} account is on hold. Confirm your details {when}",
-]
+WAVE = (
+    "Hi {who}, I lost my phone and this is my new number, can you send me 300 {when}? I left the keys at home"
+)
 
-chance = random.Random(4)
+chance, numbers = random.Random(4), count()
 console = Console(highlight=False, markup=False)
 
 
-def message(spam_templates):
-    label = "spam" if chance.random() < 0.4 else "ham"
-    template = chance.choice(spam_templates if label == "spam" else HAM)
-    return template.format(**{name: chance.choice(ways.split("|")) for name, ways in SLOTS.items()}), label
+def filled(template):
+    return template.format(**{name: chance.choice(ways.split("|")) for name, ways in SLOTS.items()})
+
+
+def message():
+    label = "spam" if chance.random() < 0.3 else "ham"
+    return filled(chance.choice(SPAM if label == "spam" else HAM)), label
 
 
 def show(title, verdicts_and_labels):
@@ -59,37 +63,61 @@ def show(title, verdicts_and_labels):
         )
         console.print(mark, style=style, end="")
         right += good
-    console.print(f"  {right}/40 right")
+    console.print(f"  {right}/50 right")
 
 
-def stream(spam_filter, spam_templates):
-    for _ in range(40):
-        text, label = message(spam_templates)
-        yield spam_filter.score(text), label
-        spam_filter.learn(text, label, source="moderator")
+def service(spam_filter, labels):
+    """Fifty messages. The only labels are a moderator's on reviews, and reports of some mistakes."""
+    for _ in range(50):
+        (text, label), id = message(), f"m{next(numbers)}"
+        verdict = spam_filter.score(text, id=id)
+        yield verdict, label
+        if verdict.action == "review":
+            labels["moderator"] += 1
+            spam_filter.learn(label=label, id=id, source="moderator")
+        elif (verdict.action == "reject") != (label == "spam") and chance.random() < 1 / 3:
+            labels["reports"] += 1
+            spam_filter.learn(label=label, id=id, source=f"user:{id}", report=True)
+
+
+def day_one(spam_filter):
+    console.print("It starts empty, on synthetic messages:  . right   ? review   X wrong", style="bold")
+    labels = Counter()
+    for n in range(6):
+        show(f"messages {50 * n + 1}-{50 * n + 50}", service(spam_filter, labels))
+    console.print(
+        f"  That took {labels['reports']} reports and {labels['moderator']} labels from a moderator."
+    )
+
+
+def wave(spam_filter):
+    console.print("200 accounts post a new scam, each in its own words:", style="bold")
+    verdicts = [spam_filter.score(filled(WAVE), id=f"copy{n}", sender=f"bot{n}") for n in range(200)]
+    held = sum(verdict.action == "review" for verdict in verdicts)
+    console.print(f"  With no label, {held} are held as one wave, and the first ones are called back.")
+    cursor = spam_filter.revisions().cursor
+    spam_filter.learn(label="spam", id="copy99", source="moderator")
+    pulled = sum(revision.action == "reject" for revision in spam_filter.revisions(cursor).revisions)
+    console.print(f"  A moderator labels one: {pulled} revisions tell the service to pull every copy.")
+
+
+def vandal(spam_filter):
+    console.print("A vandal teaches 150 wrong labels, and is revoked:", style="bold")
+    test, digest = [message() for _ in range(50)], spam_filter.status().digest
+    for text, label in (message() for _ in range(150)):
+        spam_filter.learn(text, "ham" if label == "spam" else "spam", source="vandal")
+    show("poisoned", [(spam_filter.score(text), label) for text, label in test])
+    spam_filter.revoke("vandal")
+    exact = spam_filter.status().digest == digest
+    show("revoked", [(spam_filter.score(text), label) for text, label in test])
+    console.print(f"  The tables went back to what they were, to the bit: {exact}")
 
 
 def main():
-    with Filter(None) as spam_filter:
-        console.print(
-            "Each synthetic message is scored, then learned:  . right   ? review   X wrong", style="bold"
-        )
-        for n in range(6):
-            if n == 3:
-                console.print("A new kind of spam appears:", style="bold")
-            show(f"messages {40 * n + 1}-{40 * n + 40}", stream(spam_filter, SPAM if n < 3 else NEW_SPAM))
-
-        test = [message(SPAM + NEW_SPAM) for _ in range(40)]
-        console.print("A vandal teaches 150 wrong labels, and is revoked:", style="bold")
-        show("before", [(spam_filter.score(text), label) for text, label in test])
-        digest = spam_filter.status().digest
-        for text, label in (message(SPAM + NEW_SPAM) for _ in range(150)):
-            spam_filter.learn(text, "ham" if label == "spam" else "spam", source="vandal")
-        show("poisoned", [(spam_filter.score(text), label) for text, label in test])
-        spam_filter.revoke("vandal")
-        show("revoked", [(spam_filter.score(text), label) for text, label in test])
-        console.print(f"  The tables are as they were, to the bit: {spam_filter.status().digest == digest}")
-
+    with Filter(None, autopilot=True) as spam_filter:
+        day_one(spam_filter)
+        wave(spam_filter)
+        vandal(spam_filter)
         text = "WINNER! Claim your free voucher tonight at win.example/go"
         verdict = spam_filter.score(text, explain=True)
         console.print(f"Why {text!r} gets {verdict.action}:", style="bold")

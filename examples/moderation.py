@@ -1,18 +1,25 @@
-"""Work through the review queue from a terminal, with nothing but the standard library.
+"""Moderate from a terminal, with nothing but the standard library.
 
-    python examples/moderation.py http://127.0.0.1:8700 ana
+    python examples/moderation.py http://127.0.0.1:8700 ana [--wave]
+
+It works through the review queue, and after each label does what a chat service would: it reads the feed of
+revisions, and pulls or restores those messages. With --wave, 200 synthetic accounts first post copies of one
+advert. Start the server with --autopilot or --hold-waves, so that they are held.
 
 If the server has a token, put it in STREAMNB_TOKEN.
 """
 
 import json
 import os
+import secrets
 import sys
+from collections import Counter
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
 LABELS = {"s": "spam", "h": "ham"}
+DEEDS = {"reject": "pulled", "accept": "restored", "review": "held"}
 
 
 def call(url: str, body: object = None) -> Any:
@@ -27,17 +34,37 @@ def call(url: str, body: object = None) -> Any:
         sys.exit(f"cannot reach {url}: {error.reason}")
 
 
+def post_wave(server: str) -> None:
+    batch = secrets.token_hex(3)
+    advert = "Get 5,000 real followers tonight, no password needed! Visit follow-me.example"
+    copies = [{"id": f"{batch}-{n}", "sender": f"bot{n}", "text": f"{advert} #{n}"} for n in range(200)]
+    actions = Counter(verdict["action"] for verdict in call(f"{server}/v1/score", copies))
+    print("A wave arrives:", ", ".join(f"{count} get {action}" for action, count in actions.items()))
+
+
+def revisions(server: str, cursor: int) -> tuple[dict[str, str], int]:
+    """The new action of each message that was revised after the cursor, and the cursor to keep."""
+    actions = {}
+    while (page := call(f"{server}/v1/revisions?after={cursor}"))["revisions"]:
+        actions.update((revision["id"], revision["action"]) for revision in page["revisions"])
+        cursor = page["cursor"]
+    return actions, page["cursor"]
+
+
 def moderate(server: str, name: str) -> None:
     # This form of source tells the dashboard that the queue chose the messages, not the moderator.
     source = f"review:{name}"
     items = call(f"{server}/v1/review")["items"]
+    cursor = revisions(server, 0)[1]  # a real service would store it, and act on these too
     done: list[list[str]] = []  # the ids that each answer labelled
     while len(done) < len(items):
         item = items[len(done)]
         ids = [item["id"], *(copy["id"] for copy in item["copies"])]
         text = f"{item['subject']} {item['excerpt']}".strip()
         # !r keeps a message's control characters away from the terminal.
-        print(f"\n{text!r}\nscore {item['verdict']['score']:+.1f}, {len(ids) - 1} near-copies")
+        wave = item["verdict"].get("wave")
+        copies = f"a wave of {wave['copies']} copies" if wave else f"{len(ids) - 1} near-copies"
+        print(f"\n{text!r}\nscore {item['verdict']['score']:+.1f}, {copies}")
         key = input("[s]pam, [h]am, s[k]ip, [u]ndo, [q]uit: ").strip().lower()
         if key in LABELS:
             labels = [{"id": id, "label": LABELS[key], "source": source} for id in ids]
@@ -49,12 +76,17 @@ def moderate(server: str, name: str) -> None:
             print("took back", call(f"{server}/v1/revoke", {"source": source, "ids": ids})["removed"])
         elif key == "q":
             return
+        actions, cursor = revisions(server, cursor)
+        for action, count in Counter(actions.values()).items():
+            print(DEEDS[action], count)
     print("\nThat was the last one.")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) < 3 or sys.argv[3:] not in ([], ["--wave"]):
         sys.exit(__doc__)
+    if sys.argv[3:]:
+        post_wave(sys.argv[1].rstrip("/"))
     try:
         moderate(sys.argv[1].rstrip("/"), sys.argv[2])
     except (EOFError, KeyboardInterrupt):

@@ -7,27 +7,50 @@ if TYPE_CHECKING:
     from streamnb.api import Filter
     from streamnb.errors import DatabaseError, InputError, StreamnbError, UnavailableError
     from streamnb.estimators import BernoulliNB, ComplementNB, MixedNB, MultinomialNB, StreamNB
-    from streamnb.records import Clue, Failure, Receipt, Revocation, Status, Teacher, Verdict, Verification
+    from streamnb.records import (
+        Clue,
+        Erasure,
+        Failure,
+        Match,
+        Receipt,
+        Revision,
+        Revisions,
+        Revocation,
+        Rule,
+        Status,
+        Teacher,
+        Tenants,
+        Verdict,
+        Verification,
+        Wave,
+    )
 
 __all__ = [
     "BernoulliNB",
     "Clue",
     "ComplementNB",
     "DatabaseError",
+    "Erasure",
     "Failure",
     "Filter",
     "InputError",
+    "Match",
     "MixedNB",
     "MultinomialNB",
     "Receipt",
+    "Revision",
+    "Revisions",
     "Revocation",
+    "Rule",
     "Status",
     "StreamNB",
     "StreamnbError",
     "Teacher",
+    "Tenants",
     "UnavailableError",
     "Verdict",
     "Verification",
+    "Wave",
 ]
 
 _MODULES_BY_ENDING = {"Filter": "api", "Error": "errors", "NB": "estimators", "": "records"}

@@ -4,18 +4,33 @@ import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from itertools import islice
 from typing import Any, Self, cast
 
 import msgspec
 
+from streamnb.batching import batched
+from streamnb.document import FeatureValue
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Rebuild
-from streamnb.engine.parsing import revocation
+from streamnb.engine.parsing import erasure, revocation
 from streamnb.errors import InputError
-from streamnb.records import Answer, Failure, Receipt, Record, Revocation, Status, Verdict, Verification
+from streamnb.ledger.entries import Rebuild
+from streamnb.records import (
+    Answer,
+    Erasure,
+    Failure,
+    Match,
+    Receipt,
+    Record,
+    Revisions,
+    Revocation,
+    Rule,
+    Status,
+    Tenants,
+    Verdict,
+    Verification,
+)
+from streamnb.review import lookups
 from streamnb.settings import ModelSettings, Settings
-from streamnb.text.document import FeatureValue
 
 Content = str | bytes | Mapping[str, FeatureValue]
 """A text, the bytes of a mail, or the features of a tabular record."""
@@ -46,7 +61,7 @@ class Filter:
         self._engine = Engine(path, Settings(**settings), model=model, readonly=readonly)
         try:
             if not readonly:
-                self._engine.refuse_replica()
+                self._engine.store.refuse_replica()
         except BaseException:
             self._engine.close()
             raise
@@ -58,13 +73,15 @@ class Filter:
         id: str | None = None,
         subject: str | None = None,
         sender: str | None = None,
+        tenant: str | None = None,
+        time: datetime | None = None,
         explain: bool = False,
         teachers: bool = False,
     ) -> Verdict:
         """Judge a message. Unless the filter is read-only, it can then be labelled by its id alone."""
-        message = self._engine.parse_message(_record(content, id=id, subject=subject, sender=sender))
-        score = self._engine.score if self._engine.database.readonly else self._engine.receive
-        return score([message], explain, teachers)[0]
+        record = _record(content, id=id, subject=subject, sender=sender, tenant=tenant, time=time)
+        score = self._engine.score if self._engine.store.database.readonly else self._engine.answer
+        return cast(Verdict, score([self._engine.parser.message(record)], explain, teachers)[0])
 
     def learn(
         self,
@@ -74,22 +91,59 @@ class Filter:
         id: str | None = None,
         subject: str | None = None,
         sender: str | None = None,
+        tenant: str | None = None,
+        time: datetime | None = None,
         source: str | None = None,
         weight: int = 1,
         auto: bool = False,
+        report: bool = False,
     ) -> Receipt:
         """Learn a label for some content, or for an `id` alone. It is on disk when this returns."""
         if label is None:
             raise InputError("learn needs a label")
-        fields = {"label": label, "source": source, "weight": weight, "auto": auto}
-        return self._teach(_record(content, id=id, subject=subject, sender=sender, **fields))
+        fields = {"label": label, "source": source, "weight": weight, "auto": auto, "report": report}
+        return self._teach(
+            _record(content, id=id, subject=subject, sender=sender, tenant=tenant, time=time, **fields)
+        )
 
-    def forget(self, id: str) -> Receipt:
-        """Subtract a message's label, and erase it from the ledger."""
-        return self._teach(_record(None, id=id, forget=True))
+    def forget(self, id: str, *, tenant: str | None = None) -> Receipt:
+        """Subtract a message's labels, or only one tenant's, and delete them from the ledger."""
+        return self._teach(_record(None, id=id, forget=True, tenant=tenant))
+
+    def rule(self, action: str, **fields: Any) -> Receipt:
+        """Put a `Rule` with these fields in force, as in `rule("deny", domain="example.org")`."""
+        return self._teach(Record(rule={"action": action, **fields}))
+
+    def rules(self, tenant: str | None = None) -> list[Rule]:
+        """The rules in force: all, or those of one tenant."""
+        return [ruling.rule for ruling in self._engine.rules() if tenant in (None, ruling.rule.tenant)]
+
+    def tenants(self, search: str = "", limit: int = 100) -> Tenants:
+        """The busiest tenants whose name holds `search`."""
+        return self._engine.tenants(search, limit)
+
+    def revisions(self, after: int = 0, limit: int = 10_000) -> Revisions:
+        """The verdicts that have changed, oldest first. Give a page's `cursor` to get the next."""
+        if limit < 1:
+            raise InputError("the limit must be 1 or more")
+        return self._engine.revisions.after(after, limit)
+
+    def search(self, words: str = "", **fields: Any) -> list[Match]:
+        """The latest remembered or labelled messages that have these words and fields.
+
+        Those are `sender`, `subject`, `message_id`, `tenant`, `action`, `wave`, `since`, `until` and `limit`.
+        """
+        fields |= {name: value.astimezone() for name, value in fields.items() if isinstance(value, datetime)}
+        return lookups.search(self._engine, words, **fields)
+
+    def like(self, id: str, limit: int = 50) -> list[Match]:
+        """The remembered or labelled messages that are most like this one."""
+        if (found := lookups.like(self._engine, id, limit)) is None:
+            raise InputError("no text is kept for this id: it is neither labelled nor remembered")
+        return found
 
     def _teach(self, record: Record) -> Receipt:
-        [answer] = self._engine.process([record])
+        [answer] = self._engine.answer(self._engine.parser.labels([record]))
         if isinstance(answer, Failure):
             raise InputError(answer.error)
         return cast(Receipt, answer)
@@ -100,9 +154,8 @@ class Filter:
         A bad record gets a `Failure` in its place, and the rest go on.
         """
         answers: list[Answer] = []
-        converted = map(_converted, records)
-        while batch := list(islice(converted, _BATCH)):
-            answers += self._engine.process(batch)
+        for batch in batched(map(_converted, records), _BATCH):
+            answers += self._engine.answer(self._engine.parser.items(batch))
         return answers
 
     def revoke(
@@ -110,15 +163,17 @@ class Filter:
     ) -> Revocation:
         """Take back what a source taught. Labels that it overrode return."""
         entry = revocation(source, since and since.astimezone(), id)
-        return (
-            self._engine.preview_revoke(entry)
-            if dry_run
-            else cast(Revocation, self._engine.apply([entry])[0])
-        )
+        return self._engine.preview(entry) if dry_run else cast(Revocation, self._engine.order(entry))
+
+    def erase(
+        self, *, id: str | None = None, sender: str | None = None, tenant: str | None = None
+    ) -> Erasure:
+        """Remove the messages of one id, sender or tenant for good, and subtract what they taught."""
+        return cast(Erasure, self._engine.order(erasure(id, sender, tenant)))
 
     def rebuild(self) -> None:
         """Learn the ledger afresh, as if removed labels had never been given."""
-        self._engine.apply([Rebuild()])
+        self._engine.order(Rebuild())
 
     def status(self) -> Status:
         return self._engine.status()
@@ -141,7 +196,8 @@ class Filter:
         self.close()
 
 
-def _record(content: Content | None, **fields: object) -> Record:
+def _record(content: Content | None, time: datetime | None = None, **fields: object) -> Record:
+    fields["time"] = time.astimezone() if isinstance(time, datetime) else time
     name = "raw_b64" if isinstance(content, bytes) else "features" if isinstance(content, Mapping) else "text"
     record = _converted({name: content, **fields})
     if isinstance(record, Failure):

@@ -15,3 +15,11 @@ class DatabaseError(StreamnbError):
 
 class UnavailableError(StreamnbError):
     """A label could not be made durable just now (a full disk, a broker that is down). Send it again."""
+
+
+class RateError(UnavailableError):
+    """A source is past its label rate. `seconds` is how long to wait, or None if no wait would do."""
+
+    def __init__(self, message: str, seconds: int | None) -> None:
+        super().__init__(message)
+        self.seconds = seconds

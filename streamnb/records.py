@@ -1,13 +1,13 @@
 """The JSON records that go in and come out: the same in files, over HTTP and on topics."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
 
-from streamnb.errors import InputError
+from streamnb.document import FeatureValue
 from streamnb.settings import ModelSettings
-from streamnb.text.document import FeatureValue
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 """The largest raw mail or text."""
@@ -28,33 +28,96 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """A message to score, a label to learn, or a label to forget."""
 
     id: str | int | None = None
+    """Your name for the message. Without one, it is derived from the content."""
     text: str | None = None
+    """The message's text. Of a long one, the first 6,000 and last 2,000 characters count."""
     raw: bytes | None = msgspec.field(default=None, name="raw_b64")
+    """A whole mail, in the place of `text`."""
     subject: str | None = None
     sender: str | None = None
     features: dict[str, FeatureValue] | None = None
+    """The columns of a tabular record."""
     document: dict[str, str | dict[str, FeatureValue]] | None = msgspec.field(
         default=None, name="parsed_mail"
     )
     """A mail that is already parsed, as `export` writes it."""
     label: str | int | bool | None = None
+    """`spam`, or `ham` for a good message; 1 and 0 or true and false will do. With many classes, any name."""
     source: str | int | None = None
+    """Who gives the label, so that it can be revoked. It is `default` if left out."""
     weight: float | None = None
+    """How many times the label counts: a whole number, 1 if left out."""
     auto: bool | None = None
+    """True for a machine's label, which never replaces a person's."""
     forget: bool | None = None
+    """True, in the place of a label, to take back all the labels of the id."""
     labelled_at: datetime | None = None
     """When the label was first given. Only `learn` honours it, so that a live source cannot backdate."""
+    # Release 1.0 ignored fields of these names, so a value of any type must decode.
+    time: Any = None
+    """When the message was sent, in RFC 3339."""
+    tenant: Any = None
+    """The mailbox or community: a string or an integer."""
+    report: Any = None
+    """True if the label is an end user's report."""
+    undo_key: Any = None
+    """Your own name for the action that gave the label, by which exactly its labels can be revoked."""
+    rule: Any = None
+    """A `Rule`, in a record that has nothing else."""
+
+
+def is_rule(record: Record) -> bool:
+    return (
+        isinstance(record.rule, dict)
+        and all(
+            field is None for field in (record.id, record.text, record.raw, record.features, record.document)
+        )
+        and record.subject is None
+        and record.sender is None
+    )
+
+
+class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Allow or deny one `sender`, `domain` or link `host`; or set the `thresholds` of a tenant.
+
+    `remove` takes away the rule that has the same sender, domain or host, or none, and the same tenant.
+    """
+
+    action: Literal["allow", "deny", "thresholds", "remove"]
+    """What the rule does."""
+    sender: str | None = None
+    """A sender's name or mail address, in any letter case."""
+    domain: str | None = None
+    """The domain of a sender's address, and those under it."""
+    host: str | None = None
+    """The host of a link, and those under it."""
+    tenant: str | None = None
+    """Whom the rule is for. Without one it is for all."""
+    source: str | None = None
+    """Who made the rule. Revoking that source takes it back."""
+    unauthenticated: bool = False
+    """Allow mail even if no trusted server vouches for its From."""
+    accept_below: float | None = None
+    """The tenant's messages are accepted under this probability of spam."""
+    reject_above: float | None = None
+    """They are rejected over this one."""
+    ham_cost: float | None = None
+    """In the place of those two: how many delivered spams one lost good message is worth."""
 
 
 class Clue(msgspec.Struct, omit_defaults=True):
     """A readable piece of a message, and what it adds to the score."""
 
     text: str
+    """The piece, or a description of it."""
     field: str
     """The `Document` field that holds the piece, or `other` for what belongs to no piece."""
     contribution: float
+    """Log-odds towards spam or, with many classes, the likeliest one. All the clues add up to the score."""
     spans: list[tuple[int, int]] = []
     """Where the piece stands in that field, as start and end offsets in code points."""
+    tenant: float = 0.0
+    """The part of `contribution` that comes from the tenant's own labels. The rest is shared."""
 
 
 class Teacher(msgspec.Struct):
@@ -62,8 +125,11 @@ class Teacher(msgspec.Struct):
 
     id: str
     label: str
+    """Its label."""
     source: str
+    """Who gave that."""
     similarity: float
+    """The share of their wording that the two have in common."""
     excerpt: str
 
 
@@ -72,12 +138,27 @@ class Receipt(msgspec.Struct, tag_field="type", tag="receipt", omit_defaults=Tru
 
     id: str
     result: Result
+    """What it did. `relabelled` replaced another label, and `parked` waits for its message."""
     model: int
     reason: str | None = None
+    """Why, in words, such as whose label it replaced."""
     label: str | None = None
     """The label that now stands for this id."""
     score_before: float | None = None
+    """This message's score before the label."""
     score_after: float | None = None
+    """And after it."""
+
+
+class Wave(msgspec.Struct, gc=False):
+    """A burst of near-copies, with how many have come so far and from how many senders."""
+
+    id: str
+    """The wave's name, by which its copies can be searched for."""
+    copies: int
+    """How many copies have come so far."""
+    senders: int
+    """From how many senders."""
 
 
 class Verdict(msgspec.Struct, tag_field="type", tag="verdict", omit_defaults=True, gc=False):
@@ -85,18 +166,84 @@ class Verdict(msgspec.Struct, tag_field="type", tag="verdict", omit_defaults=Tru
 
     id: str
     label: str | None
-    """The likeliest class; None only from a multiclass model that has no class yet."""
+    """The likeliest class, such as `spam` or `ham`. Null only from a multiclass model with no class yet."""
     action: Action
+    """What to do with the message. Act on this, and not on `label`."""
     score: float
+    """The log-odds of spam or, with many classes, of the likeliest one."""
     probabilities: dict[str, float]
+    """Of `spam` and `ham`, or of the likeliest classes."""
     ready: bool
+    """Whether the model has enough labels to be trusted."""
     model: int
     clues: list[Clue] | None = None
+    """If asked for: the pieces that weigh most, and a last one for everything else."""
     teachers: list[Teacher] | None = None
+    """If asked for: the labelled messages most like it."""
     feedback: list[Receipt] | None = None
     """The receipts of parked labels that were waiting for this message."""
     place: str | None = None
     """The file or line that it came from, for a message that was read without an id."""
+    limit: str | None = None
+    """The limit at which reading stopped. Such a message is judged on what was read, and never accepted."""
+    rule: Rule | None = None
+    """The rule that decided the action."""
+    audit: bool = False
+    """Whether autopilot drew it for review at random."""
+    wave: Wave | None = None
+    """The burst that the message is part of."""
+    config: str | None = None
+    """On Kafka, the name of the configuration that gave it."""
+    topic: str | None = None
+    """With `partition` and `offset`, the Kafka record that it is about."""
+    partition: int | None = None
+    """The partition of that record."""
+    offset: int | None = None
+    """Its offset."""
+
+
+class Revision(msgspec.Struct, tag_field="type", tag="revision", omit_defaults=True, gc=False):
+    """An earlier verdict has changed: pull the message, or restore it."""
+
+    id: str
+    was: Action
+    """The action that it had."""
+    action: Action
+    """The action that it has now."""
+    reason: str
+    """What changed, in words."""
+    tenant: str | None = None
+
+
+class Revisions(msgspec.Struct, tag_field="type", tag="revisions"):
+    """A page of the feed of revisions, oldest first."""
+
+    revisions: list[Revision]
+    """Apply them by id, and in order."""
+    cursor: int
+    """Ask for those after this to get the next page."""
+    missed: int
+    """How many revisions before this page were dropped, by age or by erasure, before they were read."""
+
+
+class Match(msgspec.Struct, tag_field="type", tag="match", omit_defaults=True):
+    """A remembered or labelled message that a look-up found."""
+
+    id: str
+    time: datetime
+    """When it was sent or, if its record did not say, when it came."""
+    subject: str
+    sender: str
+    excerpt: str
+    tenant: str | None = None
+    action: Action | None = None
+    """As last revised. A message that is no longer remembered has none."""
+    label: str | None = None
+    """The label that stands, unless the autopilot gave it."""
+    wave: str | None = None
+    """The id of the wave that it is part of."""
+    similarity: float | None = None
+    """In a look-up by likeness, the share of their wording that the two have in common."""
 
 
 class Failure(msgspec.Struct, tag_field="type", tag="error", gc=False):
@@ -104,6 +251,7 @@ class Failure(msgspec.Struct, tag_field="type", tag="error", gc=False):
 
     id: str | None
     error: str
+    """What was wrong, in words."""
 
     @classmethod
     def of(cls, id: str | int | None, error: Exception) -> "Failure":
@@ -119,21 +267,77 @@ class VerdictChange(msgspec.Struct):
     id: str
     excerpt: str
     before: Verdict
+    """Its verdict by the model as it is."""
     after: Verdict
+    """Its verdict without the revoked labels."""
 
 
 class Revocation(msgspec.Struct, tag_field="type", tag="revocation", omit_defaults=True):
     """What revoking a source did, or would do."""
 
     source: str
+    """Whose labels they were."""
     removed: int
+    """How many labels, parked labels and rules go."""
     restored: int
     """How many labels that the source had overridden stand again."""
     model: int
     dry_run: bool
+    """True if nothing was changed."""
     checked: int | None = None
     """In a dry run, how many recent messages were scored with and without the source."""
     changes: list[VerdictChange] | None = None
+    """In a dry run, those of them whose verdict changes."""
+    preview: str | None = None
+    """From a dry run over HTTP. Send it with the revocation, to take back no more than was shown."""
+
+
+class Erasure(msgspec.Struct, tag_field="type", tag="erasure"):
+    """What an erasure removed."""
+
+    labels: int
+    """Standing, in reserve or parked."""
+    messages: int
+    """Remembered messages. On Kafka, those of the process that answered."""
+    model: int
+
+
+class AutopilotStatus(msgspec.Struct):
+    """What the autopilot is doing. The thresholds are probabilities of spam."""
+
+    accept_below: float
+    """It accepts under this."""
+    reject_above: float
+    """It rejects over this."""
+    review_share: float
+    """The share of the traffic that it may send to review."""
+    ham_cost: float
+    """How many delivered spams one lost good message is worth."""
+    labels: dict[str, int]
+    """How many of the standing labels it gave itself."""
+    alarms: list[str]
+    """Why it has backed off from learning a class from traffic."""
+
+
+class TenantCounts(msgspec.Struct):
+    """A tenant's standing labels, its rules, and its messages that are remembered."""
+
+    tenant: str
+    labels: int = 0
+    """Its labels that stand."""
+    rules: int = 0
+    """Its rules."""
+    messages: int = 0
+    """Its messages that are remembered."""
+
+
+class Tenants(msgspec.Struct, tag_field="type", tag="tenants"):
+    """A list of tenants."""
+
+    tenants: list[TenantCounts]
+    """The busiest come first."""
+    total: int
+    """How many match, listed or not."""
 
 
 class Status(msgspec.Struct, tag_field="type", tag="status", omit_defaults=True):
@@ -142,20 +346,32 @@ class Status(msgspec.Struct, tag_field="type", tag="status", omit_defaults=True)
     labels: dict[str, int]
     """How many labels stand, for each class."""
     ready: bool
+    """Whether the model has enough labels to be trusted."""
     model: int
     settings: ModelSettings
+    """What was fixed when the file was created."""
     checkpoint: int
     """The position that the last checkpoint holds."""
     checkpoint_age: float
     """Seconds since the tables were last all in a checkpoint; 0 if they are now."""
     parked: int
+    """How many labels wait for their message."""
     expired: int
     """How many parked labels have been dropped because their message never came."""
     remembered: int
+    """How many scored messages are remembered."""
     digest: str | None = None
+    """A hash of the model, equal on replicas at the same position."""
     reason: str | None = None
     """Why it is not ready."""
     kafka: dict[str, Any] | None = None
+    """On Kafka: this replica's role, lag and troubles."""
+    autopilot: AutopilotStatus | None = None
+    """What the autopilot is doing, if it is on."""
+    tenants: Tenants | None = None
+    """The busiest tenants, if there are any."""
+    rules: int = 0
+    """How many rules are in force."""
 
 
 class Verification(msgspec.Struct, tag_field="type", tag="verification"):
@@ -168,19 +384,5 @@ class Verification(msgspec.Struct, tag_field="type", tag="verification"):
 
 
 Answer = Verdict | Receipt | Failure
-
-_decode = msgspec.json.Decoder(Record).decode
-
-
-def decode_record(data: bytes) -> Record:
-    """Read one JSON record, or raise `InputError` with the cause."""
-    if len(data) > MAX_RECORD_BYTES:
-        raise InputError(f"the record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB")
-    try:
-        return _decode(data)
-    except UnicodeDecodeError:
-        raise InputError("the record is not UTF-8") from None
-    except RecursionError:
-        raise InputError("the record is nested too deeply") from None
-    except msgspec.DecodeError as error:
-        raise InputError(str(error)) from None
+InForce = Mapping[tuple[str | None, str], Rule]
+"""The rules in force, by tenant and subject."""

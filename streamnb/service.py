@@ -4,16 +4,22 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from types import TracebackType
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from streamnb.batching import batched
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Message, Rebuild, Revoke
-from streamnb.errors import InputError
-from streamnb.records import Failure, Receipt, Record, Revocation, Status, Verdict
+from streamnb.engine.rate import LabelRate, by_source
+from streamnb.errors import UnavailableError
+from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
+from streamnb.message import Message
+from streamnb.records import Failure, Receipt, Record, Status, Verdict
+from streamnb.settings import LABEL_RATE
 
+_LABELS_AT_ONCE = 200
+"""In one transaction. While that is open, scoring must first subtract its labels."""
 _LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
@@ -22,6 +28,9 @@ class Service:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        engine.answering.teaches = False  # so that scoring never waits for the disk
+        asked = engine.settings.label_rate
+        self._rate = engine.answering.rate or LabelRate(LABEL_RATE if asked is None else asked)
         self.stopping = threading.Event()
         """Set to end the process."""
         self.error: BaseException | None = None
@@ -39,7 +48,7 @@ class Service:
         )
 
     def __enter__(self) -> Self:
-        self.engine.refuse_replica()
+        self.engine.store.refuse_replica()
         return self
 
     def __exit__(
@@ -52,40 +61,50 @@ class Service:
         self.error = self.error or error
         self.stopping.set()
 
-    def score(
-        self, records: Sequence[Record], explain: bool = False, teachers: bool = False
-    ) -> list[Verdict | Failure]:
-        """One answer for each record, whose label is ignored. The messages can then be labelled by id."""
+    def score(self, records: Sequence[Record | Failure], explain: bool = False) -> list[Verdict | Failure]:
+        """One answer for each record, whose label is ignored."""
+        return self.judge(self.engine.parser.messages(records), explain)
+
+    def judge(self, items: Sequence[Message | Failure], explain: bool = False) -> list[Verdict | Failure]:
+        """A verdict for each message, which can then be labelled by id. Failures pass through."""
         begun = time.perf_counter()
-        answers = self.engine.score_records(
-            records, lambda messages: self.score_messages(messages, explain, teachers)
-        )
+        answers = self._score(items, explain)
         self.count_verdicts([a for a in answers if isinstance(a, Verdict)], time.perf_counter() - begun)
         return answers
 
-    def score_messages(self, messages: Sequence[Message], explain: bool, teachers: bool) -> list[Verdict]:
-        """The part of `score` that differs between the modes."""
-        return self.engine.receive(messages, explain, teachers)
+    def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
+        return cast(list[Verdict | Failure], self.engine.answer(items, explain))
 
-    def label(self, records: Sequence[Record]) -> list[Receipt | Failure]:
-        """One answer for each label or forget. Raises `UnavailableError` unless they are durable."""
-        checked = [
-            record if record.label is not None or record.forget else Failure.of(record.id, _NO_LABEL)
-            for record in records
+    def label(self, records: Sequence[Record | Failure]) -> list[Receipt | Failure]:
+        """One answer for each label, forget or rule. Raises `UnavailableError` unless all are durable.
+
+        That is a `RateError`, with nothing learned, if a source is past its rate.
+        """
+        return self.learn(self.engine.parser.labels(records))
+
+    def learn(self, items: Sequence[Feedback | Failure]) -> list[Receipt | Failure]:
+        """`label`, for records that are parsed already."""
+        entries = [item for item in items if not isinstance(item, Failure)]
+        self._rate.spend(spent := by_source(entries), time.monotonic())
+        try:
+            receipts = self._submit(entries)
+        except UnavailableError:
+            self._rate.refund(spent)
+            raise
+        self.count_receipts(receipts)
+        rest = iter(receipts)
+        return [item if isinstance(item, Failure) else next(rest) for item in items]
+
+    def _submit(self, entries: Sequence[Feedback]) -> list[Receipt]:
+        return [
+            cast(Receipt, done)
+            for some in batched(entries, _LABELS_AT_ONCE)
+            for done in self.engine.apply(some)
         ]
-        answers = self.teach(checked)
-        self.count_receipts([answer for answer in answers if isinstance(answer, Receipt)])
-        return answers
 
-    def teach(self, records: Sequence[Record | Failure]) -> list[Receipt | Failure]:
-        """The part of `label` that differs between the modes. Failures pass through."""
-        return cast(list[Receipt | Failure], self.engine.process(records))
-
-    def revoke(self, entry: Revoke) -> Revocation:
-        return cast(Revocation, self.engine.apply([entry])[0])
-
-    def rebuild(self) -> None:
-        self.engine.apply([Rebuild()])
+    def order(self, entry: Revoke | Erase | Rebuild) -> Any:
+        """Returns a `Revocation`, an `Erasure` or None."""
+        return self.engine.order(entry)
 
     def status(self) -> Status:
         return self.engine.status()
@@ -113,18 +132,20 @@ class Service:
             labels.add_metric([label], count)
         yield labels
         yield CounterMetricFamily("streamnb_parked_expired", "Parked labels that expired", status.expired)
+        piloted: list[tuple[str, str, float]] = []
+        if pilot := status.autopilot:
+            piloted = [
+                ("autopilot_accept_below", "The probability under which it accepts", pilot.accept_below),
+                ("autopilot_reject_above", "The probability over which it rejects", pilot.reject_above),
+                ("autopilot_alarms", "Alarms that its own labels are wrong", len(pilot.alarms)),
+            ]
+        failed = self.engine.store.failure is not None
         for name, meaning, value in (
+            *piloted,
             ("model_position", "Position in the label log", status.model),
             ("model_ready", "Whether the model has enough labels", status.ready),
             ("checkpoint_age_seconds", "How long labels have waited for a checkpoint", status.checkpoint_age),
             ("parked_labels", "Labels that wait for their message", status.parked),
-            (
-                "learning_stopped",
-                "Whether the last write to the file failed",
-                self.engine.failure is not None,
-            ),
+            ("learning_stopped", "Whether the last write to the file failed", failed),
         ):
             yield GaugeMetricFamily(f"streamnb_{name}", meaning, float(value))
-
-
-_NO_LABEL = InputError("the record has neither a label nor forget")

@@ -1,14 +1,21 @@
 """What can be set, with the defaults. This module is light enough for `--help` to import."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from streamnb.errors import InputError
 
 ModelName = Literal["default", "multinomial", "bernoulli", "complement", "mixed"]
+MilterTenant = Literal["address", "user", "domain", "none"]
+"""What of a mail's recipient names its tenant."""
+
+LABEL_RATE = 20_000
+"""Labels a minute for each source: two full batches at once, and far more than any person gives."""
+MAX_HAM_COST = 10**6
 
 _LARGEST = 10**10
-KEEP_EVERYTHING = dict.fromkeys(("remember", "remember_days", "park_hours"), _LARGEST)
+KEEP_EVERYTHING: dict[str, Any] = dict.fromkeys(("remember", "remember_days", "park_hours"), _LARGEST)
 """Settings for a job that must drop nothing that a service with other limits has kept."""
 
 
@@ -17,13 +24,20 @@ class ModelSettings:
     """What shapes the tables. It is fixed when a file is created, and replicas must agree on it."""
 
     model: ModelName = "default"
+    """The kind of classifier."""
     multiclass: bool = False
+    """Whether it has classes other than `spam` and `ham`."""
     memory: int = 64
     """MiB for the default spam model's tables, and the unit of the others' limits: a power of two."""
     window: int = 100_000
     """The labels kept for each class; older ones are subtracted."""
     alpha: float = 1.0
     """The additive smoothing of the textbook models."""
+
+    @property
+    def layered(self) -> bool:
+        """Whether this is the default spam model, which alone weighs reports and has tenants' layers."""
+        return self.model == "default" and not self.multiclass
 
     def __post_init__(self) -> None:
         _require(type(self.multiclass) is bool, "multiclass must be True or False")
@@ -48,6 +62,18 @@ class Settings:
     """A message is rejected when its probability of spam is over this."""
     base_rate: float | None = None
     """The live share of spam, where it differs from the share among the labels."""
+    autopilot: bool = False
+    """Set the thresholds from the traffic, and learn from it, in place of the two above."""
+    review_share: float = 0.02
+    """Under autopilot, the share of the traffic that moderators can look at."""
+    ham_cost: float = 9
+    """Under autopilot, how many delivered spams one lost good message is worth."""
+    hold_waves: bool = False
+    """Send a new wave to review until somebody labels it. Autopilot does so anyway."""
+    trust: Sequence[str] = ()
+    """The mail servers whose Authentication-Results an allow rule believes."""
+    label_rate: int | None = None
+    """Labels a minute for each source; 0 is no limit. None limits only HTTP and spamd, to `LABEL_RATE`."""
     min_confidence: float = 0.5
     """With many classes, a message goes to review when its likeliest class is less probable than this."""
     top: int = 5
@@ -66,6 +92,12 @@ class Settings:
             "the thresholds must satisfy 0 <= accept_below <= reject_above <= 1",
         )
         _require(self.base_rate is None or 0 < self.base_rate < 1, "base_rate must be between 0 and 1")
+        _require(0 <= self.review_share <= 1, "review_share must be from 0 to 1")
+        _require(0 < self.ham_cost <= MAX_HAM_COST, f"ham_cost must be more than 0, up to {MAX_HAM_COST:,}")
+        _require(not isinstance(self.trust, str), "trust must be a list of server names")
+        _require(
+            self.label_rate is None or self.label_rate >= 0, "label_rate must be 0, for no limit, or more"
+        )
         _require(type(self.top) is type(self.remember) is int, "top and remember must be whole numbers")
         _require(0 <= self.min_confidence <= 1, "min_confidence must be from 0 to 1")
         _require(0 <= self.remember <= _LARGEST, f"remember must be from 0 to {_LARGEST:,}")

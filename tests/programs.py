@@ -13,3 +13,8 @@ def require(name):
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"{name} is not installed")
     return path
+
+
+def chromium():
+    """Its headless shell, if that is installed, opens a page in less than half the time."""
+    return shutil.which("chromium-headless-shell") or require("chromium")

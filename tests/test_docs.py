@@ -9,7 +9,8 @@ import pytest
 import typer
 
 import streamnb
-from streamnb.cli.main import app
+from streamnb.cli.application import application
+from streamnb.cli.main import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -17,7 +18,7 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
 def test_every_command_and_option_is_documented():
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(application(COMMANDS)).commands
     options = {name for command in commands.values() for option in command.params for name in option.opts}
     assert [name for name in commands if f"`{name}" not in (ROOT / "docs/records.md").read_text()] == []
     assert sorted(name for name in options if name.startswith("--") and name not in MANUAL) == []
@@ -52,16 +53,17 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert results.failed == 0
 
 
-@pytest.mark.parametrize("module", ["streamnb.api", "streamnb.text.words"])
+@pytest.mark.parametrize("module", ["streamnb.api", "streamnb.features.words"])
 def test_docstring_examples_run(module):
     results = doctest.testmod(importlib.import_module(module))
     assert (results.failed, results.attempted > 0) == (0, True)
 
 
-def test_the_demo_shows_learning_and_revoking(capsys):
+def test_the_demo_shows_learning_a_wave_and_revoking(capsys):
     importlib.import_module("examples.demo").main()
     shown = capsys.readouterr().out
-    first, *_, last_of_stream, before, poisoned, revoked = map(int, re.findall(r"(\d+)/40 right", shown))
-    assert first < 25 < 35 < last_of_stream
-    assert poisoned < 20 < before == revoked
+    first, *_, last_of_stream, poisoned, revoked = map(int, re.findall(r"(\d+)/50 right", shown))
+    assert first < 45 < last_of_stream
+    assert poisoned < 25 < 45 < revoked
+    assert "200 revisions" in shown
     assert "to the bit: True" in shown

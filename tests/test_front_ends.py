@@ -12,12 +12,11 @@ from streamnb.servers.http import HttpServer
 from streamnb.servers.spamd import SpamdServer
 from tests import programs
 from tests.command import streamnb
-from tests.kafka.broker import kafka_servers  # noqa: F401
 from tests.kafka.pipeline import MEMORY, Pipeline, eventually
 from tests.mail.mails import letter
 
 
-def test_python_cli_http_spamd_and_kafka_agree(kafka_servers, tmp_path, db):  # noqa: F811
+def test_python_cli_http_spamd_and_kafka_agree(kafka_servers, tmp_path, db):
     spamc = programs.require("spamc")
     labels = [
         {"raw_b64": base64.b64encode(letter(label, n)).decode(), "label": label}
@@ -35,7 +34,7 @@ def test_python_cli_http_spamd_and_kafka_agree(kafka_servers, tmp_path, db):  # 
     with Pipeline(kafka_servers, tmp_path) as pipeline:
         service = pipeline.create().replica()
         pipeline.send("feedback", labels)
-        eventually(lambda: service.engine.position == len(labels))
+        eventually(lambda: service.engine.store.position == len(labels))
         pipeline.send("messages", [mail], headers=[("content-type", b"message/rfc822")])
         verdicts += pipeline.watch().wait("verdict")
         with HttpServer(service, "0") as http, SpamdServer(service, "0") as spamd:

@@ -8,20 +8,23 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.log import Rebuild, Revoke
 from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.ledger.entries import Erase, Rebuild, Revoke, subject
 from streamnb.readers import Batch
-from streamnb.records import Failure, Receipt, Revocation, Verdict
-from streamnb_consumers import topics, wire
-from streamnb_consumers.batches import Item, encode
+from streamnb.records import Erasure, Failure, Receipt, Record, Revision, Revocation, Rule, Verdict
+from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.consumer import Reader, header
 from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.log import format1
+from streamnb_consumers.log.batches import Item, encode
 from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.wire import answers, inputs, requests
 
 _RECORD_OVERHEAD = 4096
 """Kafka's limit also counts the key and the header of the batch."""
 _ORDER_SECONDS = 120
+"""How long a command waits for the labeler's answer."""
 
 
 class Sent(msgspec.Struct, tag_field="type", tag="sent"):
@@ -31,12 +34,16 @@ class Sent(msgspec.Struct, tag_field="type", tag="sent"):
 
 
 def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Iterator[list[Failure]]:
-    """Put messages on `messages` and labels on `feedback`, counting in `sent`. Yields what could not go."""
+    """Put messages on `messages` and the rest on `feedback`, counting in `sent`. Yields what could not go."""
     with Admin(settings) as admin:
-        found = topics.prepare(admin, settings)
+        # Where all the others exist, a missing `messages` means that the scorers read a pipeline's topic.
+        _, *others = topics.names(settings)
+        served = len(admin.topics(others)) == len(others)
+        found = topics.existing(admin, settings) if served else topics.prepare(admin, settings)
         limits = {
             topic: int(admin.configs(topic.name).get("max.message.bytes", settings.max_record_bytes))
             for topic in (found.messages, found.feedback)
+            if topic.id
         }
     with Producer(settings) as producer:
         for batch in batches:
@@ -45,13 +52,22 @@ def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Itera
                 if isinstance(record, Failure):
                     failures.append(record)
                     continue
-                topic = found.messages if record.label is None and not record.forget else found.feedback
+                topic = found.feedback if inputs.is_feedback(record) else found.messages
+                if not topic.id:
+                    cause = f"there is no topic {topic.name}: with --pipeline, messages go to your own topic"
+                    failures.append(batch.failure(index, cause))
+                    continue
                 value = encode(record)
                 if len(value) + _RECORD_OVERHEAD > limits[topic]:
                     cause = f"the record is larger than max.message.bytes of {topic.name}, {limits[topic]:,}"
                     failures.append(batch.failure(index, cause))
+                    continue
+                key = None if record.id is None else str(record.id)[:512].encode()
+                if topic is found.feedback and not format1.fits(value, format1.Record):
+                    # Release 1.0 would ignore the new fields, and take a report for a moderator's label.
+                    # At a request in format 2 it stops instead.
+                    outgoing.append(requests.write(found, [Item(record)], key))
                 else:
-                    key = None if record.id is None else str(record.id)[:512].encode()
                     outgoing.append(Outgoing(topic.name, value, key))
             producer.deliver(outgoing)
             labels = sum(record.topic == found.feedback.name for record in outgoing)
@@ -74,26 +90,41 @@ def tail(settings: KafkaSettings, *, dead_letters: bool, from_start: bool) -> It
 
 
 def _answer(value: bytes | None) -> Any:
-    for kind in (Verdict | Receipt | Revocation, dict):
+    for kind in (Verdict | Receipt | Revision | Revocation | Erasure, dict):
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return msgspec.json.decode(value or b"", type=kind)
     return None
 
 
-def order(settings: KafkaSettings, entry: Revoke | Rebuild) -> Any:
+def order(settings: KafkaSettings, entry: Revoke | Erase | Rebuild) -> Any:
     """Have the labeler put the entry in the label log, and return its answer."""
-    ticket = secrets.token_urlsafe(9)
+    return _ask(settings, Item(order=entry))
+
+
+def shorten(settings: KafkaSettings) -> Any:
+    return _ask(settings, Item(shorten=True))
+
+
+def rule(settings: KafkaSettings, asked: Rule) -> Receipt:
+    """The rule must be spelled as `checked_rule` leaves it, since its receipt is found by its subject."""
+    receipt: Receipt = _ask(settings, Item(Record(rule=msgspec.to_builtins(asked))), subject(asked))
+    return receipt
+
+
+def _ask(settings: KafkaSettings, item: Item, id: str = "") -> Any:
+    """A receipt comes in the partition of its `id`, and any other answer in partition 0."""
+    item.ticket = ticket = secrets.token_urlsafe(9)
     with Admin(settings) as admin:
         found = topics.existing(admin, settings)
-        start = admin.ends(found.verdicts)[0]
+        ends = admin.ends(found.verdicts)
     with Producer(settings) as producer:
-        producer.deliver(wire.write_requests(found, [Item(order=entry, ticket=ticket)]))
+        requests.send(producer, found, [item])
     deadline = time.monotonic() + _ORDER_SECONDS
     with Reader(settings, found.verdicts.name) as reader:
-        reader.start_at({0: start})
+        reader.start_at({at: ends[at] for at in (0, answers.partition_for(id.encode(), found.verdicts))})
         while time.monotonic() < deadline:
             for incoming in reader.poll(2000):
-                if wire.header(incoming, wire.TICKET) == ticket.encode():
+                if header(incoming, answers.TICKET) == ticket.encode():
                     answer = _answer(incoming.value)
                     if isinstance(answer, dict) and "error" in answer:
                         raise StreamnbError(answer["error"])

@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from streamnb.message import Message
 from streamnb.records import Verdict
-from streamnb.text.document import Document
-from streamnb_consumers import wire
-from streamnb_consumers.batches import Item
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.follower import Follower
+from streamnb_consumers.log.batches import Item
+from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.wire import answers, requests
 from streamnb_consumers.worker import Context, Worker
 
 _MAX_VERDICTS = 10_000
@@ -19,7 +19,7 @@ _MAX_VERDICTS = 10_000
 
 
 @dataclass(frozen=True)
-class _Errand:
+class _Request:
     items: list[Item]
     deadline: float
 
@@ -30,11 +30,11 @@ class Courier(Worker):
     def __init__(self, context: Context, follower: Follower) -> None:
         super().__init__(context)
         self._follower = follower
-        self._verdicts: deque[tuple[Verdict, Document]] = deque(maxlen=_MAX_VERDICTS)
-        self._errands: deque[_Errand] = deque()
+        self._verdicts: deque[tuple[Verdict, Message]] = deque(maxlen=_MAX_VERDICTS)
+        self._requests: deque[_Request] = deque()
         self._wake = threading.Event()
 
-    def announce(self, seen: Sequence[tuple[Verdict, Document]]) -> None:
+    def announce(self, seen: Sequence[tuple[Verdict, Message]]) -> None:
         """Never blocks."""
         if (excess := len(self._verdicts) + len(seen) - _MAX_VERDICTS) > 0:
             self.metrics.unannounced.inc(excess)
@@ -42,8 +42,9 @@ class Courier(Worker):
         self._wake.set()
 
     def request(self, items: list[Item], deadline: float) -> None:
-        """Sent once, and only before the deadline: trying again is up to the sender, who was told so."""
-        self._errands.append(_Errand(items, deadline))
+        """Never blocks. The items are sent at most once, and not after the deadline: by then their sender
+        has had an error, and may send them again."""
+        self._requests.append(_Request(items, deadline))
         self._wake.set()
 
     def stop(self) -> None:
@@ -66,15 +67,12 @@ class Courier(Worker):
 
     def _carry(self, producer: Producer) -> None:
         topics = self._follower.topics
-        errands = [self._errands.popleft() for _ in range(len(self._errands))]
+        waiting = [self._requests.popleft() for _ in range(len(self._requests))]
         seen = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
         try:
-            producer.deliver(
-                wire.write_verdict(topics, verdict, document, None) for verdict, document in seen
-            )
+            producer.deliver(answers.write_verdict(topics, verdict, message) for verdict, message in seen)
         except BaseException:
             self.announce(seen)
             raise
-        items = [item for errand in errands if errand.deadline > time.monotonic() for item in errand.items]
-        for request in wire.write_requests(topics, items):
-            producer.deliver([request])
+        items = [item for one in waiting if one.deadline > time.monotonic() for item in one.items]
+        requests.send(producer, topics, items)

@@ -20,7 +20,12 @@ class Metrics:
         self.consumer_lag = gauge("consumer_lag", "Records that the group has yet to commit", "topic")
         self.label_lag = gauge("label_lag", "Records of the label log that this replica has yet to apply")
         self.active_labeler = gauge("active_labeler", "Whether this process reads the feedback topic")
+        self.shortening_failed = gauge("shortening_failed", "Whether the last try to shorten the log failed")
         self.dead_letters = counter("dead_letters", "Records set aside")
+        self.stalled = gauge("kafka_stalled", "Whether a job keeps failing although the cluster answers")
+        self.skipped = counter("skipped_records", "Records that expired before they were read", "topic")
+        self.unrouted = counter("unrouted_records", "Records that were too large for their route")
+        self.ignored_feedback = counter("ignored_feedback", "Mapped feedback records that hold no label")
         self.interruptions = counter("kafka_interruptions", "Times that a worker had to reconnect", "worker")
         self.unannounced = counter("unannounced_verdicts", "HTTP and spamd verdicts that never reached Kafka")
         self.verdict_delay = delay(

@@ -1,55 +1,42 @@
-"""Watch the cluster, and tell it how far this replica is.
-
-A replica reports by committing its offset in the label log, with its digest as the remark, in a group
-of its own. That needs no further topic, expires by itself, and shows as lag in any Kafka tool.
-"""
+"""Check the cluster at intervals, and report this replica's position and digest to it."""
 
 import hashlib
 import re
 import socket
 import time
-from collections import defaultdict
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable
+from math import inf
 
-import msgspec
-
-from streamnb.text.features import FEATURE_VERSION
-from streamnb_consumers import group, topics
-from streamnb_consumers.batches import encode
+from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.features.extraction import FEATURE_VERSION
+from streamnb_consumers import groups, reports, topics
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.follower import Follower
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.log.batches import FORMAT_VERSION
+from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.reports import Report
 from streamnb_consumers.worker import Context, Worker
 
 _TICK_SECONDS = 2.5
+"""How often it looks whether the model has changed."""
 _CHECK_SECONDS = 10
+"""How often it checks the topics and reports, even if nothing has changed."""
 _BUSY_SECONDS = 30
+"""How long a new digest is put off while labels keep coming."""
 _HASHING_SHARE = 0.02
 """The most of its time that a replica spends on digests, whatever the size of its tables."""
 
 
-class Report(msgspec.Struct):
-    role: str
-    model: int
-    digest: str | None
-    feature_version: int
-    time: float
-
-
-def _group_prefix(settings: KafkaSettings) -> str:
-    return f"{settings.prefix}.replica."
-
-
 class Reporter(Worker):
-    def __init__(self, context: Context, follower: Follower, role: str) -> None:
+    def __init__(self, context: Context, follower: Follower, role: str, shadow: str | None = None) -> None:
         super().__init__(context)
         self._follower = follower
-        self._role = role
+        self._role, self._shadow = role, shadow
+        self._answering_since = inf
+        """Since when the cluster has answered, by the monotonic clock."""
         self._position = self._model = -1
         self._digest: str | None = None
-        self._hash_after = -float("inf")
-        path = hashlib.sha256(bytes(self.engine.database.path.resolve())).hexdigest()[:8]
+        self._hash_after = -inf
+        path = hashlib.sha256(bytes(self.engine.store.database.path.resolve())).hexdigest()[:8]
         self.replica = f"{re.sub(r'[^A-Za-z0-9._-]', '-', socket.gethostname())}-{path}"
         self.metrics.up.set_function(lambda: follower.connected.is_set() and self.trouble is None)
         self.metrics.label_lag.set_function(lambda: follower.lag)
@@ -57,21 +44,48 @@ class Reporter(Worker):
     def work(self) -> None:
         if not self.wait_until(self._follower.connected.is_set):
             return
-        with Admin(self.settings) as admin:
-            checked_at = -float("inf")
+        try:
+            admin = Admin(self.settings)
+        except UnavailableError:
+            self._answering_since = inf
+            raise
+        self._answering_since = min(self._answering_since, time.monotonic())
+        with admin:
+            # A replica with other model settings is refused at the log's first record. It is not listed.
+            if not self.wait_until(lambda: self._follower.offset > 0 or self._follower.caught_up.is_set()):
+                return
+            checked_at = -inf
             while not self.halt.is_set():
                 if self._hash() or time.monotonic() - checked_at >= _CHECK_SECONDS:
                     checked_at = time.monotonic()
                     self._check(admin)
-                    report = Report(self._role, self._model, self._digest, FEATURE_VERSION, time.time())
-                    name, log = _group_prefix(self.settings) + self.replica, self._follower.topics.labels
-                    admin.commit(name, log.name, self._follower.offset, encode(report).decode())
+                    self._commit(admin, self._report())
                     self.resumed()
                 self.halt.wait(_TICK_SECONDS)
+            if self._digest:  # a replica that was refused leaves the list, and any other says that it stopped
+                self._commit(admin, None if isinstance(self.service.error, StreamnbError) else self._report())
+
+    def _report(self) -> Report:
+        report = Report(self._role, self._model, self._digest, FEATURE_VERSION, time.time(), FORMAT_VERSION)
+        report.autopilot = self.engine.autopilot.kept().status if self.engine.autopilot else None
+        report.config, report.options = self.configuration
+        report.shadow, report.stopped = self._shadow, self.halt.is_set()
+        return report
+
+    def _commit(self, admin: Admin, report: Report | None) -> None:
+        follower = self._follower
+        reports.write(admin, self.settings, follower.topics.labels, self.replica, follower.offset, report)
+
+    def stalled_among(self, workers: Iterable[Worker]) -> str | None:
+        """A job that keeps failing although the cluster answers. A full disk has an alarm of its own."""
+        for worker in () if self.engine.store.failure else workers:
+            if cause := worker.stalled(self._answering_since):
+                return f"its {worker.name} is stalled: {cause}"
+        return None
 
     def _hash(self) -> bool:
-        """Take a new digest if one is due. That holds learning up, so it prefers a pause in the labels."""
-        now, before, self._position = time.monotonic(), self._position, self.engine.position
+        """Take a new digest if one is due. Learning waits meanwhile, so it is best done between labels."""
+        now, before, self._position = time.monotonic(), self._position, self.engine.store.position
         patience = 0 if self._position == before else _BUSY_SECONDS
         if self._position == self._model or now < self._hash_after + patience:
             return False
@@ -85,8 +99,13 @@ class Reporter(Worker):
         now = self._follower.topics = self._follower.topics.confirm(admin)
         topics.check_log(admin, now.labels)
         [self._follower.end] = admin.ends(now.labels)
-        for topic, name in ((now.messages, group.scorers), (now.feedback, group.labelers)):
-            self.metrics.consumer_lag.labels(topic.name).set(_lag(admin, topic, name(self.settings)))
+        settings = self.settings
+        readers = {now.messages: groups.scorers(settings), now.feedback: groups.labelers(settings)}
+        readers |= dict.fromkeys(topics.mapped_feedback(admin, settings), groups.relays(settings))
+        if self._shadow:
+            readers = {now.messages: groups.shadow(settings, self._shadow)}
+        for topic, name in readers.items():
+            self.metrics.consumer_lag.labels(topic.name).set(_lag(admin, topic, name))
 
 
 def _lag(admin: Admin, topic: Topic, name: str) -> int:
@@ -94,29 +113,3 @@ def _lag(admin: Admin, topic: Topic, name: str) -> int:
     ends = admin.ends(topic)
     starts = admin.starts(topic) if len(committed) < len(ends) else [0] * len(ends)
     return sum(max(0, end - committed.get(at, (starts[at], ""))[0]) for at, end in enumerate(ends))
-
-
-def replicas(settings: KafkaSettings) -> dict[str, Any]:
-    """What each replica last reported, and whether those at the same position have the same digest."""
-    found = []
-    digests = defaultdict(set)
-    with Admin(settings) as admin:
-        log = topics.existing(admin, settings).labels
-        [end] = admin.ends(log)
-        for name in sorted(name for name in admin.groups() if name.startswith(_group_prefix(settings))):
-            offset, remark = admin.committed(name, log.name).get(0, (0, ""))
-            with suppress(msgspec.DecodeError):  # it reported on an earlier topic of this name
-                report = msgspec.json.decode(remark, type=Report)
-                digests[report.feature_version, report.model].add(report.digest)
-                found.append(
-                    {
-                        "name": name.removeprefix(_group_prefix(settings)),
-                        "role": report.role,
-                        "model": report.model,
-                        "digest": report.digest,
-                        "lag": max(0, end - offset),
-                        "seen_seconds_ago": max(0, round(time.time() - report.time)),
-                    }
-                )
-    agree = all(len(same) == 1 for same in digests.values())
-    return {"type": "replicas", "log_end": end, "agree": agree, "replicas": found}

@@ -6,23 +6,31 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import wait
 from types import TracebackType
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
+
+from msgspec.structs import replace
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.learner import Outcome
-from streamnb.engine.log import Forget, Label, Message, Rebuild, Revoke
-from streamnb.engine.parsing import attempt
+from streamnb.engine.jobs import is_job
 from streamnb.errors import InputError, UnavailableError
-from streamnb.records import Failure, Receipt, Record, Revocation, Status, Verdict
+from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
+from streamnb.ledger.ledger import Outcome
+from streamnb.message import Message
+from streamnb.records import Failure, Receipt, Status, Verdict
 from streamnb.service import Service
-from streamnb_consumers.batches import Item
+from streamnb.traffic.waves import Waves
 from streamnb_consumers.courier import Courier
-from streamnb_consumers.follower import Follower
-from streamnb_consumers.indexer import Indexer
-from streamnb_consumers.labeler import Labeler, receipt_of
+from streamnb_consumers.labeler.announcer import Announcer
+from streamnb_consumers.labeler.indexer import Indexer
+from streamnb_consumers.labeler.labeler import Labeler, receipt_of
+from streamnb_consumers.labeler.tutoring import Tutoring
+from streamnb_consumers.log.batches import Item
+from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.log.shortener import Shortener
 from streamnb_consumers.metrics import Metrics
+from streamnb_consumers.pipeline.relay import Relay
 from streamnb_consumers.reporter import Reporter
-from streamnb_consumers.scorer import Scorer
+from streamnb_consumers.scorer.scorer import Scorer
 from streamnb_consumers.settings import KafkaSettings
 from streamnb_consumers.worker import Context, Worker
 
@@ -30,8 +38,10 @@ Role = Literal["scorer", "labeler", "all"]
 
 _log = logging.getLogger(__name__)
 _STOP_SECONDS = 8
+"""Less than the ten seconds after which Docker kills a process."""
+_REPEAT_WARNING_SECONDS = 10
 _ORDER_SECONDS = 600
-"""How long a revocation or a rebuild may take, which grows with the ledger."""
+"""How long a long job may take, which grows with the ledger."""
 
 
 class KafkaService(Service):
@@ -41,19 +51,34 @@ class KafkaService(Service):
         if role not in get_args(Role):
             raise InputError(f"the role must be one of {', '.join(get_args(Role))}")
         super().__init__(engine)
-        self._settings, self._role = settings, role
+        engine.waves.counter = Waves()
+        self._settings, self._role = settings, str(role)
         context = Context(self, engine, settings, Metrics(self.registry))
+        self._configuration = context.configuration
+        self._create_workers(context)
+        context.metrics.stalled.set_function(lambda: self._stalled() is not None)
+
+    def _create_workers(self, context: Context) -> None:
+        engine, role = self.engine, self._role
         self._follower = follower = Follower(context)
         self._courier = Courier(context, follower)
         self._reporter = Reporter(context, follower, role)
         self._workers: list[Worker] = [self._courier, self._reporter]
-        self._labeler = None
+        self._labeler: Labeler | None = None
+        self._warned_at = -float("inf")
         if role != "labeler":
             self._workers.append(Scorer(context, follower))
         if role != "scorer":
-            indexer = Indexer(context, follower)
-            self._labeler = Labeler(context, follower, indexer)
-            self._workers += [indexer, self._labeler]
+            pilot = engine.autopilot
+            tutoring = Tutoring(pilot, follower, scores=role == "all") if pilot else None
+            indexer = Indexer(context, follower, tutoring)
+            shortener = Shortener(context, follower, lambda: labeler.in_charge)
+            labeler: Labeler = Labeler(context, follower, indexer, shortener, tutoring)
+            self._labeler = labeler
+            announcer = Announcer(context, follower, indexer, lambda: labeler.in_charge)
+            self._workers += [indexer, shortener, labeler, announcer]
+            if source := self._settings.pipeline and self._settings.pipeline.feedback:
+                self._workers.append(Relay(context, follower, source))
 
     def __enter__(self) -> Self:
         settings = self._settings
@@ -68,7 +93,7 @@ class KafkaService(Service):
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        """The others finish their batches first, since the labeler needs the follower for that."""
+        """The follower stops last, since the labeler needs it to finish its batch."""
         super().__exit__(kind, error, trace)
         deadline = time.monotonic() + _STOP_SECONDS
         for workers in (self._workers, [self._follower]):
@@ -77,41 +102,27 @@ class KafkaService(Service):
             for worker in workers:
                 worker.thread.join(max(0.5, deadline - time.monotonic()))
 
-    def score_messages(self, messages: Sequence[Message], explain: bool, teachers: bool) -> list[Verdict]:
+    def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
         self._follower.scored_at = time.monotonic()
-        verdicts = self.engine.score(messages, explain, teachers)
+        answers = self._with_config(self.engine.score(items, explain, live=True))
         if self.engine.settings.remember:
-            self._courier.announce(
-                [
-                    (Verdict(v.id, v.label, v.action, v.score, v.probabilities, v.ready, v.model), m.document)
-                    for v, m in zip(verdicts, messages, strict=True)
-                ]
-            )
-        return verdicts
+            pairs = zip(answers, items, strict=True)
+            self._courier.announce([(replace(v, clues=None), m) for v, m in pairs if isinstance(m, Message)])
+        return answers
 
-    def teach(self, records: Sequence[Record | Failure]) -> list[Receipt | Failure]:
-        parsed = attempt(self._entry, records)
-        items = [Item.of(entry) for entry in parsed if not isinstance(entry, Failure)]
-        outcomes = iter(self._through_log(items, self._settings.label_seconds))
-        return [
-            entry if isinstance(entry, Failure) else receipt_of(entry, next(outcomes), self.engine.position)
-            for entry in parsed
-        ]
+    def _with_config(self, answers: list[Any]) -> list[Any]:
+        for answer in answers:
+            if isinstance(answer, Verdict):
+                answer.config = self._configuration.name
+        return answers
 
-    def _entry(self, record: Record) -> Label | Forget:
-        entry = self.engine.parse(record)
-        if isinstance(entry, Message):
-            raise InputError("the record has neither a label nor forget")
-        return entry
+    def _submit(self, entries: Sequence[Feedback]) -> list[Receipt]:
+        outcomes = self._through_log(list(map(Item.of, entries)), self._settings.label_seconds)
+        return [receipt_of(*pair, self.engine.store.position) for pair in zip(entries, outcomes, strict=True)]
 
-    def revoke(self, entry: Revoke) -> Revocation:
-        seconds = _ORDER_SECONDS if entry.id is None else self._settings.label_seconds
-        [outcome] = self._through_log([Item(order=entry)], seconds)
-        assert isinstance(outcome, Revocation)  # the first delivery of an entry is the one that answers
-        return outcome
-
-    def rebuild(self) -> None:
-        self._through_log([Item(order=Rebuild())], _ORDER_SECONDS)
+    def order(self, entry: Revoke | Erase | Rebuild) -> Any:
+        seconds = _ORDER_SECONDS if is_job(entry) else self._settings.label_seconds
+        return self._through_log([Item(order=entry)], seconds)[0]
 
     def _through_log(self, items: list[Item], seconds: float) -> list[Outcome]:
         """Send items to the labeler, and wait until they have come back through the log and been applied."""
@@ -127,18 +138,32 @@ class KafkaService(Service):
             self._courier.request(items, deadline)
             while wait(futures, 0.25).not_done:
                 if (obstacle := self._obstacle()) or time.monotonic() > deadline:
-                    raise UnavailableError(
-                        f"no receipt came: {obstacle or f'Kafka or the labeler took over {seconds:g} s'}. "
-                        "It may yet take effect, and sending it again is safe."
-                    )
-            return [future.result() for future in futures]
+                    raise self._no_receipt(obstacle or self._delay(seconds))
+            outcomes = [future.result() for future in futures]
+        if isinstance(outcomes[0], UnavailableError):  # only an order is ever refused, and it goes alone
+            raise outcomes[0]
+        return outcomes
+
+    def _delay(self, seconds: float) -> str:
+        if job := self._follower.job:
+            return f"labels wait for a long job ({job}), which took over {seconds:g} s"
+        return f"Kafka or the labeler took over {seconds:g} s"
+
+    def _no_receipt(self, cause: str) -> UnavailableError:
+        """The error for the client. It is logged too, so that the operator hears of it."""
+        if time.monotonic() - self._warned_at > _REPEAT_WARNING_SECONDS:
+            self._warned_at = time.monotonic()
+            _log.warning("labels get no receipt: %s", cause)
+        return UnavailableError(
+            f"no receipt came: {cause}. It may yet take effect, and sending it again is safe."
+        )
 
     def _obstacle(self) -> str | None:
         if self.stopping.is_set():
             return "it is stopping"
         if not self._follower.connected.is_set():
             return self._follower.trouble
-        return self.engine.failure or self._courier.trouble
+        return self.engine.store.failure or self._courier.trouble
 
     def status(self) -> Status:
         status = super().status()
@@ -146,17 +171,23 @@ class KafkaService(Service):
             "replica": self._reporter.replica,
             "role": self._role,
             "prefix": self._settings.prefix,
+            "config": self._configuration.name,
             "caught_up": self._follower.caught_up.is_set(),
             "label_lag": self._follower.lag,
+            "job": self._follower.job,
             "active_labeler": self._labeler is not None and self._labeler.active,
             "trouble": {w.name: w.trouble for w in (self._follower, *self._workers) if w.trouble},
         }
         return status
 
+    def _stalled(self) -> str | None:
+        return self._reporter.stalled_among([self._follower, *self._workers])
+
     def problem(self) -> str | None:
         """Once caught up it stays ready, since it can score without the broker."""
         if self._follower.caught_up.is_set():
-            return super().problem()
+            starting = (w.trouble or f"its {w.name} is starting" for w in self._workers if not w.ready)
+            return super().problem() or self._stalled() or next(starting, None)
         if self._follower.connected.is_set():
             return f"it is catching up with the label log, {self._follower.lag:,} records behind"
         return self._follower.trouble or "it is connecting to Kafka"

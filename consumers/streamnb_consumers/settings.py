@@ -4,11 +4,21 @@ import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import (
+    Field,
+    FilePath,
+    PrivateAttr,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from streamnb.errors import InputError
 from streamnb.records import MAX_RECORD_BYTES
+from streamnb_consumers import web
+from streamnb_consumers.pipeline import file
 
 _ENV_PREFIX = "STREAMNB_KAFKA_"
 
@@ -26,9 +36,15 @@ class KafkaSettings(BaseSettings):
     ssl_certfile: FilePath | None = None
     ssl_keyfile: FilePath | None = None
     ssl_password: SecretStr | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
     sasl_username: str | None = None
     sasl_password: SecretStr | None = None
+    sasl_oauth_url: str | None = None
+    """The token endpoint, at which the user and the password are the client's id and secret."""
+    sasl_oauth_scope: str | None = None
+    sasl_oauth_token_file: FilePath | None = None
+    """In place of an endpoint. It is read at each login."""
+    sasl_oauth_extensions: dict[str, str] = {}
 
     partitions: int = Field(6, ge=1)
     """Of a new `messages` or `verdicts` topic. It caps the number of scorers that have work."""
@@ -40,6 +56,27 @@ class KafkaSettings(BaseSettings):
     """How long a silent scorer or labeler keeps its partitions."""
     label_seconds: float = Field(10, gt=0, le=3600)
     """How long a label given over HTTP or spamd waits for its receipt."""
+    erase_hours: float = Field(24, ge=0, le=10**6)
+    """How soon after an erasure the label log is shortened, at the latest. 0 leaves that to the command."""
+    shorten_hours: float = Field(0, ge=0, le=10**6)
+    """Shorten the log whenever its first record is this old, erasure or not. 0 is never."""
+
+    _pipeline: file.Pipeline | None = PrivateAttr(None)
+
+    @property
+    def pipeline(self) -> file.Pipeline | None:
+        return self._pipeline
+
+    def with_pipeline(self, path: Path) -> Self:
+        """These settings, for the topics of a pipeline file. Raises `InputError`."""
+        copy = self.model_copy()
+        copy._pipeline = found = file.load(path)
+        own = {f"{self.prefix}.{kind}" for kind in ("feedback", "labels", "verdicts", "dead-letters")}
+        if taken := own & {found.input.topic, found.feedback and found.feedback.topic, *found.route_topics}:
+            raise InputError(
+                f"{path}: {taken.pop()} is one of streamnb's own topics. Choose another --prefix."
+            )
+        return copy
 
     @classmethod
     def load(cls, servers: str, prefix: str = "streamnb", config: Path | None = None) -> Self:
@@ -52,6 +89,8 @@ class KafkaSettings(BaseSettings):
             raise InputError(f"{config} cannot set {misplaced[0]}: use --kafka and --prefix")
         try:
             return cls(**{**written, **EnvSettingsSource(cls)(), "servers": servers, "prefix": prefix})
+        except SettingsError:
+            raise InputError(f"{_ENV_PREFIX}SASL_OAUTH_EXTENSIONS must be a JSON object") from None
         except ValidationError as error:
             # The error's own text would quote the values, passwords among them.
             first = error.errors()[0]
@@ -74,10 +113,21 @@ class KafkaSettings(BaseSettings):
                 raise ValueError("write them as HOST:PORT, with commas between")
         return ",".join(addresses)
 
+    @field_validator("sasl_oauth_url")
+    @classmethod
+    def _url(cls, url: str | None) -> str | None:
+        return url and web.checked_url(url)
+
     @model_validator(mode="after")
     def _fits_protocol(self) -> Self:
         sasl = self.security_protocol.startswith("SASL")
-        if sasl and not (self.sasl_username and self.sasl_password):
+        tokens = [source for source in (self.sasl_oauth_url, self.sasl_oauth_token_file) if source]
+        if len(tokens) != (self.sasl_mechanism == "OAUTHBEARER") or (tokens and not sasl):
+            raise ValueError(
+                "tokens need a SASL security_protocol, sasl_mechanism OAUTHBEARER, "
+                "and either sasl_oauth_url or sasl_oauth_token_file"
+            )
+        if sasl and not self.sasl_oauth_token_file and not (self.sasl_username and self.sasl_password):
             raise ValueError(f"{self.security_protocol} needs sasl_username and sasl_password")
         if not sasl and (self.sasl_username or self.sasl_password):
             raise ValueError("a SASL user needs security_protocol SASL_SSL or SASL_PLAINTEXT")

@@ -2,15 +2,21 @@
 
 import logging
 import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from streamnb.errors import StreamnbError
-from streamnb_consumers.client.admin import Admin, Topic
+from streamnb_consumers.client.admin import SPREAD_SECONDS, Admin, RefusedSetting, Topic
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.settings import KafkaSettings
 
 _log = logging.getLogger(__name__)
 _KINDS = ("messages", "feedback", "labels", "verdicts", "dead-letters")
+_OPTIONAL = ("unclean.leader.election.enable", "min.insync.replicas")
+"""A service that refuses these sets them itself."""
+_MANAGED_RECORD_BYTES = 8 * 2**20
+"""The cap of MSK Serverless, and of some Confluent Cloud clusters."""
 _MIN_RECORD_BYTES = 1_000_000
 """Kafka's default limit is a little more, and all that streamnb writes stays under it."""
 
@@ -24,7 +30,8 @@ class Topics(NamedTuple):
 
     def confirm(self, admin: Admin) -> "Topics":
         """The topics as they are now. Raises if one was replaced: its offsets mean other records."""
-        now = _described(admin, [topic.name for topic in self])
+        found = iter(described(admin, [topic.name for topic in self if topic.id]))
+        now = _checked(Topics(*(next(found) if topic.id else topic for topic in self)))
         for old, new in zip(self, now, strict=True):
             if old.id != new.id:
                 if old is self.labels:
@@ -34,24 +41,44 @@ class Topics(NamedTuple):
 
 
 def names(settings: KafkaSettings) -> list[str]:
-    return [f"{settings.prefix}.{kind}" for kind in _KINDS]
+    """A pipeline's input takes the place of `messages`."""
+    own = [f"{settings.prefix}.{kind}" for kind in _KINDS]
+    return [settings.pipeline.input.topic, *own[1:]] if settings.pipeline else own
 
 
 def existing(admin: Admin, settings: KafkaSettings) -> Topics:
-    """For the commands that make no sense before a first `serve`."""
-    found = admin.topics(names(settings))
-    for name in names(settings):
+    """For the commands that make no sense before a first `serve`.
+
+    They need not know a pipeline's input, and `messages` then has no id and no partitions.
+    """
+    messages, *own = wanted = names(settings)
+    found = admin.topics(wanted)
+    for name in own:
         if name not in found:
             raise StreamnbError(f"there is no topic {name}. Check --prefix, or start streamnb serve --kafka.")
-    return _described(admin, names(settings))
+    return _checked(Topics(found.get(messages, Topic(messages, "", 0)), *(found[name] for name in own)))
+
+
+def foreign(admin: Admin, name: str) -> Topic:
+    """A topic to read, which streamnb never creates."""
+    if not (found := _awaited(admin, [name])):
+        raise StreamnbError(f"there is no topic {name}. Check --pipeline and its file, or create the topic.")
+    return found[name]
+
+
+def mapped_feedback(admin: Admin, settings: KafkaSettings) -> list[Topic]:
+    source = settings.pipeline and settings.pipeline.feedback
+    return [foreign(admin, source.topic)] if source else []
 
 
 def prepare(admin: Admin, settings: KafkaSettings, log_id: str | None = None) -> Topics:
     """Create the topics that are missing. With `log_id`, the label log must be the one that has this id."""
     messages, feedback, labels, verdicts, dead_letters = wanted = names(settings)
     found = admin.topics(wanted)
-    if log_id is not None and (labels not in found or found[labels].id != log_id):
+    if log_id is not None and (labels not in found or not admin.is_known_as(found[labels], log_id)):
         raise replaced_log(labels)
+    if settings.pipeline:
+        found[messages] = foreign(admin, messages)
     large = {"max.message.bytes": settings.max_record_bytes}
     for name, partitions, configs in (
         (messages, settings.partitions, large),
@@ -61,21 +88,62 @@ def prepare(admin: Admin, settings: KafkaSettings, log_id: str | None = None) ->
         (dead_letters, 1, {"max.message.bytes": 2**21}),
     ):
         if name not in found:
-            copies = settings.replication_factor or min(3, admin.brokers())
-            safety = {"cleanup.policy": "delete", "min.insync.replicas": 2 if copies >= 3 else 1}
-            admin.create(name, partitions, copies, {**safety, **configs})
-            _log.info("created a topic", extra={"topic": name, "partitions": partitions, "copies": copies})
-    deadline = time.monotonic() + 5  # brokers learn of a new topic a moment after its creation
-    while len(admin.topics(wanted)) < len(wanted) and time.monotonic() < deadline:
+            create(admin, settings, name, partitions, configs)
+    return _checked(Topics(*described(admin, wanted)))
+
+
+def create(
+    admin: Admin, settings: KafkaSettings, name: str, partitions: int, configs: Mapping[str, object]
+) -> None:
+    """Managed services refuse some settings, so it takes the nearest that the cluster allows."""
+    copies = settings.replication_factor or min(3, admin.brokers())
+    asked = {"cleanup.policy": "delete", "min.insync.replicas": 2 if copies >= 3 else 1, **configs}
+    refusals = []
+    for tried in _concessions(asked):
+        try:
+            admin.create(name, partitions, copies, tried)
+        except RefusedSetting as error:
+            refusals.append(error)
+            continue
+        _log.info("created a topic", extra={"topic": name, "partitions": partitions, "copies": copies})
+        if changed := {key: tried.get(key, "the default") for key in asked if tried.get(key) != asked[key]}:
+            _log.warning("%s. It has other settings instead", refusals[0], extra={"settings": changed})
+        return
+    raise StreamnbError(f"{refusals[-1]}. Set partitions and replication_factor, or create it yourself.")
+
+
+def _concessions(asked: dict[str, object]) -> Iterator[dict[str, object]]:
+    """The settings as asked, then without the optional ones, and then the same with lower size limits."""
+    size = asked.get("max.message.bytes")
+    sizes = [
+        size,
+        *(cap for cap in (_MANAGED_RECORD_BYTES, None) if isinstance(size, int) and size > (cap or 0)),
+    ]
+    optional = [name for name in _OPTIONAL if name in asked]
+    for size in sizes:
+        for count in range(len(optional) + 1):
+            for dropped in combinations(optional, count):
+                tried = asked | {"max.message.bytes": size}
+                yield {key: value for key, value in tried.items() if key not in dropped and value is not None}
+
+
+def _awaited(admin: Admin, wanted: Sequence[str]) -> dict[str, Topic]:
+    """Brokers learn of a new topic one after another, and any of them may be the one that answers."""
+    found, deadline = admin.topics(wanted), time.monotonic() + SPREAD_SECONDS
+    while (missing := set(wanted) - found.keys()) and time.monotonic() < deadline:
         time.sleep(0.1)
-    return _described(admin, wanted)
+        found |= admin.topics(missing)
+    return found
 
 
-def _described(admin: Admin, wanted: list[str]) -> Topics:
-    found = admin.topics(wanted)
+def described(admin: Admin, wanted: Sequence[str]) -> list[Topic]:
+    found = _awaited(admin, wanted)
     if missing := [name for name in wanted if name not in found]:
         raise BrokerError(f"the topic {missing[0]} is missing")
-    topics = Topics(*(found[name] for name in wanted))
+    return [found[name] for name in wanted]
+
+
+def _checked(topics: Topics) -> Topics:
     if topics.labels.partitions != 1:
         raise StreamnbError(
             f"{topics.labels.name} has {topics.labels.partitions} partitions. The label log must have one, "

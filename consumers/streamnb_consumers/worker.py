@@ -6,16 +6,23 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from math import inf
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.service import Service
+from streamnb_consumers.configuration import Configuration
 from streamnb_consumers.metrics import Metrics
 from streamnb_consumers.settings import KafkaSettings
 
 _log = logging.getLogger(__name__)
 _LONGEST_PAUSE_SECONDS = 3.0
 _REPEAT_WARNING_SECONDS = 60
+STALLED_SECONDS = 30.0
+"""Longer than an election of leaders or a rebalance, which are the usual troubles that pass."""
+_RECOVERED_SECONDS = 10
+"""A job that fails again sooner than this after resuming has not really got past its trouble."""
 
 
 @dataclass(frozen=True)
@@ -27,15 +34,24 @@ class Context:
     settings: KafkaSettings
     metrics: Metrics
 
+    @cached_property
+    def configuration(self) -> Configuration:
+        return Configuration.of(self.engine.settings, self.engine.model_settings, self.settings.pipeline)
+
 
 class Worker(ABC):
     def __init__(self, context: Context) -> None:
         self.service, self.engine = context.service, context.engine
         self.settings, self.metrics = context.settings, context.metrics
+        self.configuration = context.configuration
         self.name = type(self).__name__.lower()
         self.halt = threading.Event()
         self.trouble: str | None = None
         """Why the job is interrupted, until it calls `resumed`."""
+        self.ready = True
+        """False while it has something to do before the process may call itself ready."""
+        self._cause = ""
+        self._failing_since = self._failed_at = self._resumed_at = -inf
         self.thread = threading.Thread(target=self._run, name=f"streamnb-{self.name}", daemon=True)
 
     @abstractmethod
@@ -48,11 +64,19 @@ class Worker(ABC):
     def resumed(self) -> None:
         if self.trouble is not None:
             _log.info("resumed", extra={"worker": self.name})
-            self.trouble = None
+            self.trouble, self._resumed_at = None, time.monotonic()
 
-    def wait_until(self, holds: Callable[[], bool]) -> bool:
+    def _is_failing(self) -> bool:
+        return self.trouble is not None or time.monotonic() - self._resumed_at < _RECOVERED_SECONDS
+
+    def stalled(self, since: float) -> str | None:
+        """The cause, if the job has kept failing for `STALLED_SECONDS` after the moment `since`."""
+        lasted = self._failed_at - max(self._failing_since, since)
+        return self._cause if lasted > STALLED_SECONDS and self._is_failing() else None
+
+    def wait_until(self, holds: Callable[[], bool], pause: float = 0.05) -> bool:
         """False if the worker is halted first."""
-        while not holds() and not self.halt.wait(0.05):
+        while not holds() and not self.halt.wait(pause):
             pass
         return not self.halt.is_set()
 
@@ -65,16 +89,19 @@ class Worker(ABC):
                 if self.halt.is_set():
                     return
                 self.metrics.interruptions.labels(self.name).inc()
-                if self.trouble is None or time.monotonic() - warned > _REPEAT_WARNING_SECONDS:
+                again = self._is_failing()
+                if not again or time.monotonic() - warned > _REPEAT_WARNING_SECONDS:
                     _log.warning("interrupted, and trying again: %s", error, extra={"worker": self.name})
                     warned = time.monotonic()
-                pause = 0.1 if self.trouble is None else min(2 * pause, _LONGEST_PAUSE_SECONDS)
-                self.trouble = str(error)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if again else 0.1
+                self._failed_at = time.monotonic()
+                self._failing_since = self._failing_since if again else self._failed_at
+                self.trouble = self._cause = str(error)
             except Exception as error:
                 # Nothing in hand was committed, so the next process to get it will do it.
                 if not isinstance(error, StreamnbError):
                     _log.exception("failed", extra={"worker": self.name})
-                elif self.halt.is_set():  # it outlasted the stop, and found the file closed
+                elif self.halt.is_set():  # this thread outlived the stop, and found the file closed
                     return
                 self.service.fail(error)
                 return

@@ -1,20 +1,22 @@
 """The eval command: how the filter would have done on the user's own labelled messages."""
 
 import dataclasses
+import functools
 import os
 import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamnb.cli.learn import reason_lines
-from streamnb.cli.options import groups, model_settings, verdict_settings
-from streamnb.cli.output import emit, printable
+from streamnb.cli.options import autopilot_settings, groups, model_settings, only_given, verdict_settings
+from streamnb.cli.output import emit
 from streamnb.cli.progress import progress_bar
 from streamnb.cli.reading import label_options, message_options, read_options
+from streamnb.cli.terminal import printable
 from streamnb.errors import InputError
 from streamnb.readers import Batch, ReadOptions
 from streamnb.readers.files import File, list_files
@@ -24,17 +26,42 @@ from streamnb.settings import Settings
 
 if TYPE_CHECKING:
     from streamnb.evaluation.examples import Example
-    from streamnb.evaluation.figures import ClassesEvaluation, SpamEvaluation
+    from streamnb.evaluation.loop import Loop
     from streamnb.evaluation.trial import Trial
 
 _BUDGETS = ("0.1", "0.5", "1")
+_simulated = functools.partial(typer.Option, rich_help_panel="Autopilot")
 
 
-@groups(labels=label_options, files=message_options, settings=verdict_settings, model=model_settings)
+def _people_options(
+    reported: Annotated[
+        float | None,
+        _simulated(
+            metavar="SHARE", min=0, max=1, help="Of mistakes, by simulated users.", show_default="0.3"
+        ),
+    ] = None,
+    known: Annotated[
+        int | None,
+        _simulated(metavar="N", min=0, help="Messages that are labelled at the start.", show_default="100"),
+    ] = None,
+) -> dict[str, Any]:
+    return only_given(reported=reported, known=known)
+
+
+@groups(
+    labels=label_options,
+    files=message_options,
+    settings=verdict_settings,
+    piloting=autopilot_settings,
+    people=_people_options,
+    model=model_settings,
+)
 def evaluate(
     labels: ReadOptions,
     files: ReadOptions,
     settings: Settings,
+    piloting: dict[str, Any],
+    people: dict[str, Any],
     model: dict[str, Any],
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="PATH...", help="Labelled files; - is standard input.")
@@ -73,9 +100,13 @@ def evaluate(
     db: Annotated[Path | None, typer.Option("--db", hidden=True)] = None,
 ) -> None:
     """Score each labelled message and then learn it, on a throw-away model. No database is touched."""
+    from streamnb.cli.evaluation_view import show
     from streamnb.engine.engine import Engine
     from streamnb.evaluation.examples import examples
-    from streamnb.evaluation.figures import evaluation
+    from streamnb.evaluation.figures import SpamEvaluation, evaluation
+    from streamnb.evaluation.loop import Loop, People
+    from streamnb.evaluation.loop_figures import loop_figures
+    from streamnb.evaluation.report import report as page
     from streamnb.evaluation.trial import Trial
 
     budgets = [_budget(text) for text in ham_loss or _BUDGETS]
@@ -87,17 +118,29 @@ def evaluate(
     inputs = {label: list_files(some) for label, some in named.items() if some}
     if report:
         _check_writable(report, inputs.values())
-    with Engine(None, settings, model=model) as engine:
+    piloted = dataclasses.replace(settings, **piloting)
+    if people and not piloted.autopilot:
+        raise InputError("--reported and --known take effect only with --autopilot")
+    with ExitStack() as opened:
+        engine = opened.enter_context(Engine(None, settings, model=model))
+        loops = [
+            Loop(opened.enter_context(Engine(None, each, model=model)), People(each.review_share, **people))
+            for each in (piloted, dataclasses.replace(piloted, autopilot=False))
+            if piloted.autopilot
+        ]
         options = read_options(engine.model_settings, files, labels, required=True)
         trial = Trial(engine, Refusals(), delay, _baseline(options) if baseline else None)
-        _run(trial, examples(engine, _batches(inputs, options), trial.refusals), shuffle)
+        _run(trial, loops, examples(engine, _batches(inputs, options), trial.refusals), shuffle)
     figures = evaluation(trial, budgets, shuffle)
+    if loops and isinstance(figures, SpamEvaluation):
+        figures.loop = loop_figures(*loops)
     if sys.stdout.isatty():
-        _show(figures)
+        show(figures)
     else:
         emit([figures])
     if report:
-        _write_report(report, trial, figures, [_title(path) for some in named.values() for path in some])
+        titles = [_title(path) for some in named.values() for path in some]
+        _write_report(report, page(trial, figures, titles, loops))
     if figures.refused:
         raise typer.Exit(1)
 
@@ -149,7 +192,7 @@ def _batches(inputs: dict[str | None, list[File]], options: ReadOptions) -> Iter
         done += sizes[label]
 
 
-def _run(trial: "Trial", examples: Iterable["Example"], shuffle: bool) -> None:
+def _run(trial: "Trial", loops: Sequence["Loop"], examples: Iterable["Example"], shuffle: bool) -> None:
     if shuffle:
         held = []
         with progress_bar("Reading") as advance:
@@ -161,52 +204,20 @@ def _run(trial: "Trial", examples: Iterable["Example"], shuffle: bool) -> None:
     with progress_bar("Evaluating") as advance:
         for example in examples:
             trial.add(example)
+            for loop in loops:
+                loop.add(example)
             advance(1, example.share)
     if not trial.truth:
         causes = "".join(f"; {r.places[0]}: {r.reason}" for r in trial.refusals.reasons()[:1])
         raise InputError(f"there is no labelled message to evaluate on{causes}")
+    if loops and not loops[0].fates:
+        raise InputError(f"all {len(trial.truth):,} messages were labelled at the start: lower --known")
 
 
-def _write_report(
-    path: Path, trial: "Trial", figures: "SpamEvaluation | ClassesEvaluation", inputs: list[str]
-) -> None:
-    from streamnb.evaluation.report import report
-
+def _write_report(path: Path, page: str) -> None:
     try:
-        path.write_text(report(trial, figures, inputs), encoding="utf-8")
+        path.write_text(page, encoding="utf-8")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if sys.stdout.isatty():
         typer.echo(f"\nThe report is in {printable(str(path))}.")
-
-
-def _show(figures: "SpamEvaluation | ClassesEvaluation") -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    from streamnb.evaluation.tables import headlines, overview, tables
-
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(printable(overview(figures)), end="\n\n")
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="bold cyan")
-    grid.add_column(style="bold", justify="right")
-    grid.add_column(style="dim")
-    for headline in headlines(figures):
-        grid.add_row(*headline)
-    console.print(grid)
-    for table in tables(figures):
-        console.print(f"\n{table.title}", style="bold cyan")
-        shown = Table(box=None, pad_edge=False, header_style="dim")
-        for i, name in enumerate(table.header):
-            shown.add_column(printable(name), justify="left" if i < table.words else "right", overflow="fold")
-        for row in table.rows:
-            shown.add_row(*map(printable, row))
-        console.print(shown)
-        if table.note:
-            console.print(table.note, style="dim")
-    if figures.refused:
-        console.print(f"\n{figures.refused:,} records were refused", style="bold red")
-        typer.echo("\n".join(reason_lines(figures.reasons)))
-    for warning in figures.warnings:
-        console.print(f"\n{warning}", style="yellow")

@@ -3,83 +3,71 @@
 import gc
 import os
 import sys
-from typing import Annotated
 
-import typer
-
-from streamnb.cli import evaluate, export, learn, serve, stream, topics, upkeep
-from streamnb.cli.filter import filter_mail
-from streamnb.cli.logs import log_to_stderr
-from streamnb.cli.options import Command
-from streamnb.cli.output import printable
+from streamnb.cli.terminal import complain
 from streamnb.errors import StreamnbError
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
-)
-
-_COMMANDS: dict[str, dict[str, Command]] = {
+COMMANDS: dict[str, dict[str, str]] = {
     "Filtering": {
-        "run": stream.run,
-        "learn": learn.learn,
-        "score": stream.score,
-        "filter": filter_mail,
-        "eval": evaluate.evaluate,
-        "serve": serve.serve,
+        "run": "stream.run",
+        "learn": "learn.learn",
+        "score": "stream.score",
+        "filter": "filter.filter_mail",
+        "eval": "evaluate.evaluate",
+        "compare": "compare.compare",
+        "trial": "trial.trial",
+        "serve": "serve.serve",
+    },
+    "Search, rules and tenants": {
+        "search": "search.search",
+        "rule": "rules.rule",
+        "rules": "rules.rules",
+        "tenants": "rules.tenants",
     },
     "Upkeep": {
-        "status": upkeep.status,
-        "revoke": upkeep.revoke,
-        "rebuild": upkeep.rebuild,
-        "verify": upkeep.verify,
-        "export": export.export,
-        "snapshot": upkeep.snapshot,
-        "restore": upkeep.restore,
+        "status": "upkeep.status",
+        "revoke": "upkeep.revoke",
+        "erase": "upkeep.erase",
+        "rebuild": "upkeep.rebuild",
+        "verify": "upkeep.verify",
+        "export": "export.export",
+        "snapshot": "upkeep.snapshot",
+        "restore": "upkeep.restore",
+        "compile": "compiling.compile_kernels",
     },
-    "Kafka": {"send": topics.send, "tail": topics.tail, "publish": topics.publish},
+    "Kafka": {
+        "check": "check.check",
+        "send": "topics.send",
+        "tail": "topics.tail",
+        "publish": "topics.publish",
+        "shorten": "topics.shorten",
+    },
 }
-for panel, commands in _COMMANDS.items():
-    for name, command in commands.items():
-        app.command(name, rich_help_panel=panel)(command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"streamnb {version('streamnb')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _streamnb(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """A spam filter that learns as labels arrive, and can undo any of them.
-
-    Output is JSON Lines unless it goes to a terminal. The exit status is 1 if a record was bad, and 2 if
-    the command could not do its job.
-    """
-    # numba and sqlite-utils load these if they can, for features that streamnb does not use. That takes
-    # half a second and 80 MB. Only river's baseline in eval needs them.
-    if context.invoked_subcommand != "eval":
-        for unused in ("pandas", "scipy.linalg"):
-            sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
+"""The module and function of each command, by its panel in the help."""
 
 
 def main() -> None:
     # No matrix here is large enough for BLAS, whose idle threads would only burn time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Collecting at the default pace goes through numba's objects again and again while they load.
+    # At its default pace, the garbage collector walks numba's objects many times while they load.
     gc.set_threshold(100_000)
-    log_to_stderr()
     try:
-        app(prog_name="streamnb")
+        _run(sys.argv[1:])
     except (StreamnbError, OSError) as error:
-        typer.echo(f"streamnb: {printable(str(error))}", err=True)
+        complain(str(error))
         sys.exit(2)
     finally:
-        gc.freeze()  # nor need they be collected on the way out
+        gc.freeze()  # spares the interpreter a last collection over numba's objects
+
+
+def _run(arguments: list[str]) -> None:
+    if arguments[:1] == ["filter"]:
+        from streamnb.cli.marking import mark_quickly
+
+        if (status := mark_quickly(arguments[1:])) is not None:
+            sys.exit(status)
+    from streamnb.cli.application import application
+    from streamnb.cli.logs import log_to_stderr
+
+    log_to_stderr()
+    application(COMMANDS, *arguments[:1])(prog_name="streamnb")

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from streamnb.settings import ModelName, ModelSettings, Settings
+from streamnb.errors import InputError
+from streamnb.settings import LABEL_RATE, ModelName, ModelSettings, Settings
 
 Command = Callable[..., None]
 
@@ -45,6 +46,11 @@ def groups(**readers: Callable[..., object]) -> Callable[[Command], Command]:
     return decorate
 
 
+def only_given(**options: Any) -> dict[str, Any]:
+    """Without those that are None, so that the defaults of whatever takes them apply."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def option(panel: str, name: str, help: str, **more: Any) -> Any:
     """An option that the environment can set too: `--some-name` is STREAMNB_SOME_NAME."""
     envvar = "STREAMNB_" + name.removeprefix("--").upper().replace("-", "_")
@@ -53,7 +59,12 @@ def option(panel: str, name: str, help: str, **more: Any) -> Any:
 
 _new = functools.partial(option, "When the database is created")
 _verdicts = functools.partial(option, "Verdicts")
+_autopilot = functools.partial(option, "Autopilot")
 _keeping = functools.partial(option, "Keeping")
+
+Trial = Annotated[
+    bool, option("Mail", "--trial", "Add only X-Streamnb-* headers, and leave the verdict to another filter.")
+]
 
 
 def model_settings(
@@ -80,14 +91,7 @@ def model_settings(
     ] = None,
 ) -> dict[str, Any]:
     """Only what was asked for, so that an existing file keeps its own settings."""
-    asked = {
-        "model": model,
-        "multiclass": multiclass or None,
-        "memory": memory,
-        "window": window,
-        "alpha": alpha,
-    }
-    return {name: value for name, value in asked.items() if value is not None}
+    return only_given(model=model, multiclass=multiclass or None, memory=memory, window=window, alpha=alpha)
 
 
 def verdict_settings(
@@ -107,6 +111,10 @@ def verdict_settings(
     top: Annotated[
         int, _verdicts("--top", "With many classes, how many to list.", metavar="K")
     ] = Settings.top,
+    trust: Annotated[
+        list[str] | None,
+        _verdicts("--trust", "A mail server whose Authentication-Results count. Repeatable.", metavar="NAME"),
+    ] = None,
 ) -> Settings:
     return Settings(
         accept_below=accept_below,
@@ -114,7 +122,57 @@ def verdict_settings(
         base_rate=base_rate,
         min_confidence=min_confidence,
         top=top,
+        trust=tuple(trust or ()),
     )
+
+
+def autopilot_settings(
+    autopilot: Annotated[
+        bool, _autopilot("--autopilot", "Set the thresholds from the traffic, and learn from it.")
+    ] = False,
+    review_share: Annotated[
+        float | None,
+        _autopilot(
+            "--review-share",
+            "The share of the traffic that moderators can look at; 0 for none.",
+            metavar="SHARE",
+            show_default=f"{Settings.review_share}",
+        ),
+    ] = None,
+    ham_cost: Annotated[
+        float | None,
+        _autopilot(
+            "--ham-cost",
+            "How many delivered spams one lost good message is worth.",
+            metavar="N",
+            show_default=f"{Settings.ham_cost}",
+        ),
+    ] = None,
+    hold_waves: Annotated[
+        bool, _autopilot("--hold-waves", "Send a new wave to review, as --autopilot does anyway.")
+    ] = False,
+) -> dict[str, Any]:
+    """Fields of `Settings`, to lay over those of `verdict_settings`."""
+    given = only_given(review_share=review_share, ham_cost=ham_cost)
+    if given and not autopilot:
+        raise InputError("--review-share and --ham-cost take effect only with --autopilot")
+    return {"autopilot": autopilot, "hold_waves": hold_waves, **given}
+
+
+def rate_settings(
+    label_rate: Annotated[
+        int | None,
+        option(
+            "Labels",
+            "--label-rate",
+            "Labels a minute for each source; 0 is no limit.",
+            metavar="N",
+            min=0,
+            show_default=f"{LABEL_RATE} over HTTP and spamd",
+        ),
+    ] = None,
+) -> dict[str, Any]:
+    return {"label_rate": label_rate}
 
 
 def keeping_settings(

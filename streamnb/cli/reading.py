@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from streamnb.cli.arguments import checked_tenant
 from streamnb.errors import InputError
 from streamnb.readers.options import Format, ReadOptions
 from streamnb.settings import ModelSettings
@@ -32,6 +33,9 @@ def message_options(
         str | None, _files("--weight-column", metavar="C", help="The column of how often a row counts.")
     ] = None,
     id_column: Annotated[str | None, _files("--id-column", metavar="C", help="The column of ids.")] = None,
+    tenant: Annotated[
+        str | None, _labels("--tenant", metavar="T", help="Give every record this mailbox or community.")
+    ] = None,
 ) -> ReadOptions:
     """For a command that reads no labels."""
     return ReadOptions(
@@ -42,22 +46,20 @@ def message_options(
         label_column=label_column,
         weight_column=weight_column,
         id_column=id_column,
+        tenant=checked_tenant(tenant),
         labels="ignored",
     )
 
 
-def label_options(
-    label: Annotated[
-        str | None, _labels("--label", metavar="L", help="Give every message this label.")
-    ] = None,
-    source: Annotated[
-        str | None, _labels("--source", metavar="S", help="Credit every label to this source.")
-    ] = None,
-    label_map: Annotated[
-        list[str] | None,
-        _labels("--label-map", metavar="OLD=NEW,...", help="Translate labels, such as junk=spam,ok=ham."),
-    ] = None,
-) -> ReadOptions:
+_Label = Annotated[str | None, _labels("--label", metavar="L", help="Give every message this label.")]
+_Source = Annotated[str | None, _labels("--source", metavar="S", help="Credit every label to this source.")]
+_LabelMap = Annotated[
+    list[str] | None,
+    _labels("--label-map", metavar="OLD=NEW,...", help="Translate labels, such as junk=spam,ok=ham."),
+]
+
+
+def label_options(label: _Label = None, source: _Source = None, label_map: _LabelMap = None) -> ReadOptions:
     """For a command that reads labels, beside `message_options`."""
     translations = {}
     for pair in filter(str.strip, ",".join(label_map or ()).split(",")):
@@ -66,6 +68,16 @@ def label_options(
             raise InputError(f"--label-map takes pairs such as junk=spam,ok=ham, not {pair!r}")
         translations[old] = new
     return ReadOptions(label=label, source=source, label_map=translations)
+
+
+def feedback_options(
+    label: _Label = None,
+    source: _Source = None,
+    label_map: _LabelMap = None,
+    report: Annotated[bool, _labels("--report", help="Take every label as an end user's report.")] = False,
+) -> ReadOptions:
+    """`label_options` and --report, for a command that keeps labels. In `eval`, --report names a page."""
+    return dataclasses.replace(label_options(label, source, label_map), report=report)
 
 
 def read_options(
@@ -80,5 +92,6 @@ def read_options(
         label=labels.label,
         source=labels.source,
         label_map=labels.label_map,
+        report=labels.report,
         labels="required" if required else "optional",
     )

@@ -1,25 +1,34 @@
-"""The serve command: HTTP, spamd and Kafka around one Engine."""
+"""The serve command: HTTP, spamd, the milter and Kafka around one Engine."""
 
 import dataclasses
 import functools
 import gc
 import logging
+import os
+import secrets
 import signal
 import sys
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
+from streamnb.cli import supervision
+from streamnb.cli.logs import limit_repeats
 from streamnb.cli.options import (
     DEFAULT_DB,
     Db,
+    Trial,
+    autopilot_settings,
     groups,
     keeping_settings,
     model_settings,
+    only_given,
     option,
+    rate_settings,
     verdict_settings,
 )
-from streamnb.cli.topics import KafkaConfig, Prefix
-from streamnb.settings import Settings
+from streamnb.cli.replica import Replica, replica_options
+from streamnb.settings import MilterTenant, Settings
 
 if TYPE_CHECKING:
     from streamnb.service import Service
@@ -29,11 +38,7 @@ DEFAULT_HTTP = "127.0.0.1:8700"
 _log = logging.getLogger("streamnb")
 _http = functools.partial(option, "HTTP")
 _spamd = functools.partial(option, "spamd")
-_kafka = functools.partial(option, "Kafka")
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+_milter = functools.partial(option, "Milter")
 
 
 def http_options(
@@ -47,24 +52,31 @@ def http_options(
     score_token: Annotated[
         str | None, _http("--score-token", "A token that can only score.", metavar="SECRET")
     ] = None,
+    token_file: Annotated[
+        Path | None,
+        _http(
+            "--token-file", "Without --token, use the one in this file, or make one there.", metavar="FILE"
+        ),
+    ] = None,
+    public_metrics: Annotated[bool, _http("--public-metrics", "Let anyone read /metrics.")] = False,
     allow_host: Annotated[
         list[str] | None,
         _http("--allow-host", "Another host name that browsers use. Repeatable.", metavar="NAME"),
     ] = None,
-    label_rate: Annotated[
-        int | None,
-        _http(
-            "--label-rate",
-            "Labels a minute for each source; 0 is no limit.",
-            metavar="N",
-            min=0,
-            show_default="20000",
-        ),
-    ] = None,
 ) -> dict[str, Any]:
-    return _given(
-        address=http, token=token, score_token=score_token, allowed_hosts=allow_host, label_rate=label_rate
-    )
+    if token is None and token_file is not None:
+        token = _token_in(token_file)
+    given = only_given(address=http, token=token, score_token=score_token, allowed_hosts=allow_host)
+    return given | {"public_metrics": public_metrics}
+
+
+def _token_in(path: Path) -> str:
+    """For a container, which must listen beyond its own loopback before anyone has chosen a token."""
+    with suppress(FileExistsError):
+        with open(path, "x", opener=functools.partial(os.open, mode=0o600)) as file:
+            print(secrets.token_hex(24), file=file)
+        _log.info("made a token", extra={"file": str(path)})
+    return path.read_text(encoding="utf-8-sig", errors="replace").strip()
 
 
 def spamd_options(
@@ -73,6 +85,10 @@ def spamd_options(
         _spamd("--spamd", "Speak SpamAssassin's protocol here, or on a socket path.", metavar="HOST:PORT"),
     ] = None,
     allow_tell: Annotated[bool, _spamd("--allow-tell", "Let clients teach, as with spamc -L.")] = False,
+    tell_reports: Annotated[
+        bool, _spamd("--tell-reports", "Let clients teach, and take that as end users' reports.")
+    ] = False,
+    user_tenant: Annotated[bool, _spamd("--user-tenant", "Take a request's user as its tenant.")] = False,
     spamd_connections: Annotated[
         int | None, _spamd("--spamd-connections", "The most connections at once.", metavar="N", min=1)
     ] = None,
@@ -80,62 +96,107 @@ def spamd_options(
         float | None, _spamd("--spamd-timeout", "Seconds that a client may take.", metavar="S", min=0.01)
     ] = None,
 ) -> dict[str, Any]:
-    return _given(
-        address=spamd, allow_tell=allow_tell, max_connections=spamd_connections, timeout=spamd_timeout
+    return only_given(
+        address=spamd,
+        allow_tell=allow_tell,
+        tell_reports=tell_reports,
+        user_tenant=user_tenant,
+        max_connections=spamd_connections,
+        timeout=spamd_timeout,
+    )
+
+
+def milter_options(
+    milter: Annotated[
+        str | None,
+        _milter("--milter", "Be a milter for Postfix here, or on a socket path.", metavar="HOST:PORT"),
+    ] = None,
+    milter_reject: Annotated[
+        bool, _milter("--milter-reject", "Refuse spam during the SMTP session.")
+    ] = False,
+    milter_tenant: Annotated[
+        MilterTenant, _milter("--milter-tenant", "What of a mail's only recipient names its tenant.")
+    ] = "address",
+    milter_connections: Annotated[
+        int | None, _milter("--milter-connections", "The most connections at once.", metavar="N", min=1)
+    ] = None,
+) -> dict[str, Any]:
+    return only_given(
+        address=milter, reject=milter_reject, tenant=milter_tenant, max_connections=milter_connections
     )
 
 
 @groups(
+    milter_server=milter_options,
     spamd_server=spamd_options,
     http_server=http_options,
+    replica=replica_options,
     settings=verdict_settings,
+    piloting=autopilot_settings,
+    rate=rate_settings,
     keeping=keeping_settings,
     model=model_settings,
 )
 def serve(
     http_server: dict[str, Any],
     spamd_server: dict[str, Any],
+    milter_server: dict[str, Any],
     settings: Settings,
+    piloting: dict[str, Any],
+    rate: dict[str, Any],
     keeping: dict[str, Any],
     model: dict[str, Any],
+    replica: Replica | None,
     db: Db = DEFAULT_DB,
-    kafka: Annotated[str | None, _kafka("--kafka", "Consume from these brokers.", metavar="SERVERS")] = None,
-    role: Annotated[Literal["scorer", "labeler", "all"], _kafka("--role", "What this process does.")] = "all",
-    prefix: Prefix = "streamnb",
-    kafka_config: KafkaConfig = None,
+    trial: Trial = False,
 ) -> None:
-    """Run the service until SIGTERM or Ctrl-C. Without --http, --spamd or --kafka: HTTP on 127.0.0.1:8700."""
+    """Run the service until SIGTERM or Ctrl-C.
+
+    Without --http, --spamd, --milter or --kafka, it serves HTTP on 127.0.0.1:8700.
+    """
+    supervision.survive_hangups()
+    supervision.raise_file_limit()
+    limit_repeats()
     from streamnb.engine.engine import Engine
+    from streamnb.servers.allocator import return_freed_memory
+    from streamnb.servers.local.server import serving_locally
     from streamnb.service import Service
 
-    if kafka is None and "address" not in spamd_server:
+    return_freed_memory()
+    if replica is None and "address" not in spamd_server | milter_server:
         http_server.setdefault("address", DEFAULT_HTTP)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as running:
-        engine = running.enter_context(Engine(db, dataclasses.replace(settings, **keeping), model=model))
+        engine = running.enter_context(
+            Engine(db, dataclasses.replace(settings, **piloting, **rate, **keeping), model=model)
+        )
         engine.warm_up()
-        service = Service(engine)
-        if kafka is not None:
-            from streamnb_consumers import KafkaService, KafkaSettings
-
-            service = KafkaService(engine, KafkaSettings.load(kafka, prefix, kafka_config), role)
+        service = replica(engine) if replica else Service(engine)
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: service.stopping.set())
         # Kafka's client threads wake often and briefly, and by default each would wait 5 ms for its turn.
         sys.setswitchinterval(0.0005)
         running.enter_context(service)
-        addresses = _listen(running, service, http_server, spamd_server)
+        running.enter_context(serving_locally(service, db, trial=trial, replica=replica is not None))
+        addresses = _listen(running, service, http_server, spamd_server, milter_server, trial)
         gc.freeze()  # a full collection over everything imported would pause scoring for tens of ms
         gc.set_threshold(2000)  # and so would a collection of many young objects
         _log.info("serving", extra={"db": str(db), **addresses})
+        supervision.notify_systemd("READY=1")
         service.stopping.wait()
+        _log.info("stopping")
     if service.error is not None:
         raise service.error
     _log.info("stopped")
 
 
 def _listen(
-    running: ExitStack, service: "Service", http: dict[str, Any], spamd: dict[str, Any]
+    running: ExitStack,
+    service: "Service",
+    http: dict[str, Any],
+    spamd: dict[str, Any],
+    milter: dict[str, Any],
+    trial: bool,
 ) -> dict[str, str]:
     addresses = {}
     if "address" in http:
@@ -145,5 +206,9 @@ def _listen(
     if "address" in spamd:
         from streamnb.servers.spamd import SpamdServer
 
-        addresses["spamd"] = running.enter_context(SpamdServer(service, **spamd)).address
+        addresses["spamd"] = running.enter_context(SpamdServer(service, **spamd, trial=trial)).address
+    if "address" in milter:
+        from streamnb.servers.milter import MilterServer
+
+        addresses["milter"] = running.enter_context(MilterServer(service, **milter, trial=trial)).address
     return addresses

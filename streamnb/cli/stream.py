@@ -5,7 +5,7 @@ import gc
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,24 +13,31 @@ from streamnb.cli.options import (
     DEFAULT_DB,
     Db,
     Paths,
+    autopilot_settings,
     groups,
     keeping_settings,
     model_settings,
+    rate_settings,
     verdict_settings,
 )
 from streamnb.cli.output import emit
 from streamnb.cli.progress import counted, progress_bar
-from streamnb.cli.reading import label_options, message_options, read_options
+from streamnb.cli.reading import feedback_options, message_options, read_options
 from streamnb.readers import Batch, ReadOptions, read
 from streamnb.readers.files import list_files
 from streamnb.records import Answer, Failure, Record, Verdict
 from streamnb.settings import Settings
 
+if TYPE_CHECKING:
+    from streamnb.engine.engine import Engine
+
 
 @groups(
     files=message_options,
-    labels=label_options,
+    labels=feedback_options,
     settings=verdict_settings,
+    piloting=autopilot_settings,
+    rate=rate_settings,
     keeping=keeping_settings,
     model=model_settings,
 )
@@ -39,17 +46,34 @@ def run(
     files: ReadOptions,
     labels: ReadOptions,
     settings: Settings,
+    piloting: dict[str, Any],
+    rate: dict[str, Any],
     keeping: dict[str, Any],
     model: dict[str, Any],
+    revisions: Annotated[
+        bool, typer.Option("--revisions", help="Also print the earlier verdicts that change.")
+    ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Score messages and learn labels: one answer for each record, in order."""
     from streamnb.engine.engine import Engine
 
     list_files(paths)  # a mistyped path must not leave a new database behind
-    with Engine(db, dataclasses.replace(settings, **keeping), model=model) as engine:
-        engine.refuse_replica()
-        _answer_all(paths, read_options(engine.model_settings, files, labels), engine.process)
+    with Engine(db, dataclasses.replace(settings, **piloting, **rate, **keeping), model=model) as engine:
+        engine.store.refuse_replica()
+        options = read_options(engine.model_settings, files, labels)
+        revise: Callable[[], None] = partial(_print_revisions, engine) if revisions else lambda: None
+        revise()
+        _answer_all(paths, options, lambda records: engine.answer(engine.parser.items(records)), revise)
+
+
+def _print_revisions(engine: "Engine") -> None:
+    """Each is printed at least once: the file keeps how far the printing has got."""
+    cursor = engine.store.cursor("revisions") or 0
+    while (page := engine.revisions.after(cursor, 10_000)).revisions:
+        emit(page.revisions)
+        with engine.store.database.transaction(durable=False) as tables:
+            tables.meta.move_cursors({"revisions": (cursor := page.cursor)})
 
 
 @groups(files=message_options, settings=verdict_settings)
@@ -66,14 +90,17 @@ def score(
     from streamnb.engine.engine import Engine
 
     with Engine(db, settings, readonly=True) as engine:
-        judge = partial(engine.score, explain=explain, teachers=explain)
+        options = read_options(engine.model_settings, files)
         _answer_all(
-            paths, read_options(engine.model_settings, files), partial(engine.score_records, score=judge)
+            paths, options, lambda records: engine.score(engine.parser.messages(records), explain, explain)
         )
 
 
 def _answer_all(
-    paths: list[str], options: ReadOptions, answer: Callable[[Sequence[Record | Failure]], Sequence[Answer]]
+    paths: list[str],
+    options: ReadOptions,
+    answer: Callable[[Sequence[Record | Failure]], Sequence[Answer]],
+    then: Callable[[], None] = lambda: None,
 ) -> None:
     """Exits with status 1 if any record was bad."""
     failed = False
@@ -85,6 +112,7 @@ def _answer_all(
                 _name_places(batch, answers)
                 failed |= Failure in map(type, answers)
             emit(answers)
+            then()
     if failed:
         raise typer.Exit(1)
 

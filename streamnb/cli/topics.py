@@ -1,22 +1,23 @@
-"""The commands that work on Kafka's topics: send, tail and publish, and the --kafka form of others."""
+"""The commands that work on Kafka's topics, and the options that name a cluster."""
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streamnb.cli.options import DEFAULT_DB, Db, Paths, groups, option
 from streamnb.cli.output import emit
-from streamnb.cli.reading import label_options, message_options, read_options
+from streamnb.cli.reading import feedback_options, message_options, read_options
 from streamnb.readers.options import ReadOptions
-from streamnb.records import Revocation
 from streamnb.settings import ModelSettings
 
 if TYPE_CHECKING:
     from streamnb_consumers import KafkaSettings
 
-KafkaServers = Annotated[str, option("Kafka", "--kafka", "The brokers: HOST:PORT,...", metavar="SERVERS")]
+KAFKA_OPTION = option("Kafka", "--kafka", "The brokers: HOST:PORT,...", metavar="SERVERS")
+PIPELINE_OPTION = option("Kafka", "--pipeline", "A TOML file that names your own topics.", metavar="FILE")
+KafkaServers = Annotated[str, KAFKA_OPTION]
 Prefix = Annotated[
     str, option("Kafka", "--prefix", "Topics are P.messages, P.verdicts and so on.", metavar="P")
 ]
@@ -26,7 +27,7 @@ KafkaConfig = Annotated[
 ]
 
 
-def _cluster(
+def cluster_settings(
     kafka: KafkaServers, prefix: Prefix = "streamnb", kafka_config: KafkaConfig = None
 ) -> "KafkaSettings":
     import logging
@@ -38,7 +39,23 @@ def _cluster(
     return KafkaSettings.load(kafka, prefix, kafka_config)
 
 
-@groups(cluster=_cluster, files=message_options, labels=label_options)
+def optional_cluster(
+    kafka: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SERVERS",
+            help="Ask every replica on these brokers, not one file.",
+            rich_help_panel="Kafka",
+        ),
+    ] = None,
+    prefix: Prefix = "streamnb",
+    kafka_config: KafkaConfig = None,
+) -> "KafkaSettings | None":
+    """It ignores STREAMNB_KAFKA, so that only a flag turns a command on one file into one on all replicas."""
+    return None if kafka is None else cluster_settings(kafka, prefix, kafka_config)
+
+
+@groups(cluster=cluster_settings, files=message_options, labels=feedback_options)
 def send(
     paths: Paths,
     cluster: "KafkaSettings",
@@ -60,7 +77,7 @@ def send(
     raise typer.Exit(1 if sent.errors else 0)
 
 
-@groups(cluster=_cluster)
+@groups(cluster=cluster_settings)
 def tail(
     cluster: "KafkaSettings",
     from_start: Annotated[
@@ -81,36 +98,19 @@ def tail(
                 break
 
 
-@groups(cluster=_cluster)
+@groups(cluster=cluster_settings)
 def publish(cluster: "KafkaSettings", db: Db = DEFAULT_DB) -> None:
     """Copy a database's labels to an empty label log, so that Kafka mode starts with what it learned."""
     from streamnb.engine.engine import Engine
-    from streamnb_consumers import publishing
+    from streamnb_consumers.log import publishing
 
     with Engine(db, readonly=True) as engine:
         emit([publishing.publish(engine, cluster)])
 
 
-def replicas(servers: str, prefix: str, config: Path | None) -> dict[str, Any]:
-    """What every replica last reported, and whether they agree."""
-    from streamnb_consumers import reporter
-
-    return reporter.replicas(_cluster(servers, prefix, config))
-
-
-def revoke_everywhere(
-    servers: str, prefix: str, config: Path | None, source: str, since_ms: int = 0, id: str | None = None
-) -> Revocation:
-    from streamnb.engine.parsing import revocation
+@groups(cluster=cluster_settings)
+def shorten(cluster: "KafkaSettings") -> None:
+    """Replace the label log by the labels that count now, so that erased and forgotten text leaves it."""
     from streamnb_consumers import commands
 
-    entry = revocation(source, id=id)
-    entry.since = since_ms
-    return cast(Revocation, commands.order(_cluster(servers, prefix, config), entry))
-
-
-def rebuild_everywhere(servers: str, prefix: str, config: Path | None) -> dict[str, Any]:
-    from streamnb.engine.log import Rebuild
-    from streamnb_consumers import commands
-
-    return cast(dict[str, Any], commands.order(_cluster(servers, prefix, config), Rebuild()))
+    emit([commands.shorten(cluster)])

@@ -1,47 +1,31 @@
-"""The commands that look after a database: status, verify, revoke, rebuild, snapshot and restore."""
+"""The commands that look after a database: status, verify, revoke, erase, rebuild, snapshot and restore."""
 
-import re
-from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streamnb.cli import topics
+from streamnb.cli.arguments import moment
+from streamnb.cli.changing import existing, order
 from streamnb.cli.options import DEFAULT_DB, Db, groups, verdict_settings
-from streamnb.cli.output import emit, printable
-from streamnb.errors import DatabaseError, InputError
+from streamnb.cli.output import emit
+from streamnb.cli.supervision import unwind_on_signals
+from streamnb.cli.terminal import printable
+from streamnb.errors import DatabaseError
 from streamnb.settings import KEEP_EVERYTHING, Settings
 
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+if TYPE_CHECKING:
+    from streamnb_consumers import KafkaSettings
 
 
-class _Cluster(NamedTuple):
-    servers: str
-    prefix: str
-    config: Path | None
-
-
-def _cluster(
-    kafka: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SERVERS",
-            help="Ask every replica on these brokers, not one file.",
-            rich_help_panel="Kafka",
-        ),
-    ] = None,
-    prefix: topics.Prefix = "streamnb",
-    kafka_config: topics.KafkaConfig = None,
-) -> _Cluster | None:
-    return None if kafka is None else _Cluster(kafka, prefix, kafka_config)
-
-
-@groups(cluster=_cluster)
-def status(cluster: _Cluster | None, db: Db = DEFAULT_DB) -> None:
+@groups(cluster=topics.optional_cluster)
+def status(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
     """Show the labels, whether the model is ready, and its digest."""
     if cluster:
-        emit([topics.replicas(*cluster)])
+        from streamnb_consumers import reports
+
+        emit([reports.replicas(cluster)])
         return
     from streamnb.api import Filter
 
@@ -58,9 +42,9 @@ def verify(db: Db = DEFAULT_DB) -> None:
     raise typer.Exit(0 if found.ok else 1)
 
 
-@groups(cluster=_cluster, settings=verdict_settings)
+@groups(cluster=topics.optional_cluster, settings=verdict_settings)
 def revoke(
-    cluster: _Cluster | None,
+    cluster: "KafkaSettings | None",
     settings: Settings,
     source: Annotated[str, typer.Option(metavar="NAME", help="Whose labels to take back.")],
     since: Annotated[
@@ -77,29 +61,41 @@ def revoke(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Take back all that a source taught. Labels that it overrode return."""
+    start = moment("--since", since)
     from streamnb.api import Filter
+    from streamnb.engine.parsing import revocation
 
-    start = None if since is None else _moment(since)
-    if cluster and not dry_run:  # any replica's file can answer a dry run
-        emit(
-            [topics.revoke_everywhere(*cluster, source, round(start.timestamp() * 1000) if start else 0, id)]
-        )
-        return
-    with Filter(_existing(db), readonly=dry_run, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
-        emit([spam_filter.revoke(source, since=start, id=id, dry_run=dry_run)])
+    if dry_run:  # with --kafka too, since any replica's file can answer it
+        with Filter(existing(db), readonly=True, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
+            emit([spam_filter.revoke(source, since=start, id=id, dry_run=True)])
+    else:
+        emit([order(revocation(source, start, id), cluster, db, settings)])
 
 
-@groups(cluster=_cluster)
-def rebuild(cluster: _Cluster | None, db: Db = DEFAULT_DB) -> None:
+@groups(cluster=topics.optional_cluster)
+def erase(
+    cluster: "KafkaSettings | None",
+    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="One message.")] = None,
+    sender: Annotated[
+        str | None, typer.Option(metavar="NAME", help="All from this sender or mail address.")
+    ] = None,
+    tenant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="All of this mailbox or community.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Remove messages from the file for good, and subtract all that they taught."""
+    from streamnb.engine.parsing import erasure
+
+    emit([order(erasure(id, sender, tenant), cluster, db)])
+
+
+@groups(cluster=topics.optional_cluster)
+def rebuild(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
     """Learn the ledger afresh, as if removed labels had never been given."""
-    if cluster:
-        emit([topics.rebuild_everywhere(*cluster)])
-        return
-    from streamnb.api import Filter
+    from streamnb.ledger.entries import Rebuild
 
-    with Filter(_existing(db), readonly=False, **KEEP_EVERYTHING) as spam_filter:
-        spam_filter.rebuild()
-        emit([spam_filter.status()])
+    emit([order(Rebuild(), cluster, db)])
 
 
 def snapshot(
@@ -114,45 +110,18 @@ def restore(
     source: Annotated[Path, typer.Argument(metavar="SNAPSHOT", help="The file to read.")], db: Db = DEFAULT_DB
 ) -> None:
     """Create a database from a snapshot. It never replaces an existing one."""
-    _copy(_existing(source), db, "restore")
+    _copy(existing(source), db, "restore")
 
 
 def _copy(source: Path, target: Path, job: str) -> None:
     from streamnb.api import Filter
 
+    unwind_on_signals()
     with Filter(source, readonly=True) as original:
         if job == "restore" and (problems := original.verify().problems):
             raise DatabaseError(f"{source} is damaged: {problems[0]}")
         original.snapshot(target)
     with Filter(target, readonly=True) as copy:
         found = copy.status()
-    emit(
-        [
-            {
-                "type": job,
-                "path": printable(str(target)),
-                "labels": found.labels,
-                "model": found.model,
-                "digest": found.digest,
-            }
-        ]
-    )
-
-
-def _existing(db: Path) -> Path:
-    if not db.exists():
-        raise DatabaseError(f"{db} does not exist")
-    return db
-
-
-def _moment(text: str) -> datetime:
-    try:
-        if age := re.fullmatch(r"(\d+(?:\.\d+)?) *([mhdw])", text):
-            return datetime.now().astimezone() - timedelta(**{_UNITS[age[2]]: float(age[1])})
-        if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
-            return datetime.fromtimestamp(float(text)).astimezone()
-        return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"--since {text!r} is not a time. Write it like 2026-03-01, 2026-03-01T14:00Z, 30m, 2h or 7d."
-        ) from None
+    facts = {"labels": found.labels, "model": found.model, "digest": found.digest}
+    emit([{"type": job, "path": printable(str(target)), **facts}])

@@ -1,1 +1,1 @@
-"""Score, learn, forget, revoke and review: what every front end calls."""
+"""What every front end calls, and the one writer behind it."""

@@ -1,57 +1,109 @@
-"""Embedded mode's rule for a stream: each record is answered in order, and sees all that came before it."""
+"""Embedded mode: answer a stream of messages and labels, each of which sees all that came before it."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from typing import cast
+from typing import Any, cast
 
-from streamnb.engine.learner import Learner
-from streamnb.engine.log import Forget, Label, Message
-from streamnb.engine.memory import Memory
-from streamnb.records import Answer, Failure, Receipt, Verdict
+from streamnb.engine import clock
+from streamnb.engine.autopilot import Autopilot
+from streamnb.engine.parsing import Item
+from streamnb.engine.rate import LabelRate, by_source
+from streamnb.engine.scoring import Scoring, around_failures
+from streamnb.engine.store import Store
+from streamnb.engine.writer import Writer
+from streamnb.errors import RateError, UnavailableError
+from streamnb.ledger.entries import Arrival, Feedback
+from streamnb.message import Message
+from streamnb.records import Answer, Failure, Receipt
+from streamnb.storage.recent import Sighting
 from streamnb.storage.tables import Tables
+from streamnb.traffic.memory import Memory
 
-Item = Message | Label | Forget | Failure
+_HIGH_WATER = 5000
+"""With this many messages unsaved, a caller that brings a batch helps the background thread out."""
 
 
 @dataclass
 class Answering:
-    """Works inside one transaction."""
-
-    learner: Learner
-    tables: Tables
+    store: Store
     memory: Memory
-    score: Callable[[Sequence[Message]], list[Verdict]]
-    """Scores and remembers."""
-    awaits: Callable[[str], bool]
+    writer: Writer
+    scoring: Scoring
+    autopilot: Autopilot | None
+    rate: LabelRate | None
+    teaches: bool = True
+    """Whether callers write the autopilot's labels themselves. A server leaves that to its upkeep."""
 
-    def answers(self, items: Sequence[Item]) -> Iterator[Answer]:
-        for plain, run in groupby(items, lambda item: isinstance(item, Message) and not self.awaits(item.id)):
-            some = list(run)
-            yield from self.score(cast(list[Message], some)) if plain else map(self._answer, some)
+    def answer(self, items: Sequence[Item], explain: bool) -> list[Answer]:
+        if self.rate is not None:
+            items = [self._admitted(item, self.rate) for item in items]
+        if self.store.database.readonly or not {Message, Failure}.issuperset(map(type, items)):
+            with self.writer.transaction() as tables:
+                runs = (list(run) for _, run in groupby(items, _is_entry))
+                return [answer for run in runs for answer in self._run(run, tables, explain)]
+        answers = self._run(items, None, explain)
+        if len(items) > 1 and self.memory.unsaved > _HIGH_WATER:
+            self.memory.try_save(clock.now(), 0)
+        return answers
 
-    def _answer(self, item: Item) -> Answer:
-        match item:
-            case Message():
-                feedback = self.learner.arrive(item.id, item.document)
-                [verdict] = self.score([item])
-                verdict.feedback = feedback or None
-                return verdict
-            case Label():
-                return self._label(item)
-            case Forget():
-                return self.learner.forget(item)
-            case Failure():
-                return item
+    @staticmethod
+    def _admitted(item: Item, rate: LabelRate) -> Item:
+        try:
+            if not isinstance(item, Message | Failure):
+                rate.spend(by_source([item]), time.monotonic())
+        except RateError as error:
+            return Failure.of(item.id, error)
+        return item
 
-    def _label(self, label: Label) -> Receipt:
-        seen = self.memory.get(label.id, self.tables)
-        if seen is not None and label.document is None:
-            label.document = seen.document
-        elif seen is not None and label.document is not None and label.document != seen.document:
-            self.memory.revise(label.id, label.document, self.tables)  # a later label by id means this text
-        receipt = self.learner.label(label)
-        # Another thread may have scored the message too late to be found, and too early to see the label.
-        if receipt.result == "parked" and (seen := self.memory.get(label.id, self.tables)) and seen.document:
-            return self.learner.arrive(label.id, seen.document)[-1]
-        return receipt
+    def _run(self, items: Sequence[Item], tables: Tables | None, explain: bool) -> list[Any]:
+        """Answer a run of labels, or a run of messages and failures, in a transaction if there are tables."""
+        if tables is not None and _is_entry(items[0]):
+            self.writer.teach_itself(tables)
+            return self.writer.apply_in(tables, cast(list[Feedback], items))
+        return around_failures(items, lambda messages: self._judge(messages, tables, explain))
+
+    def _judge(self, messages: Sequence[Message], tables: Tables | None, explain: bool) -> list[Any]:
+        verdicts: list[Any] = []
+        pilot, awaited = self.autopilot, self.store.awaited
+        cuts = [at for at, message in enumerate(messages) if message.id in awaited][::-1] if awaited else []
+        while (start := len(verdicts)) < len(messages):
+            while cuts and cuts[-1] <= start:
+                cuts.pop()
+            end = cuts[-1] if cuts else len(messages)
+            some = messages[start : min(end, start + max(pilot.round, 1)) if pilot and self.teaches else end]
+            feedback = self._arrive(some[:1], tables)
+            given = self.scoring.verdicts(self.store.state, some, explain=explain, writing=tables, live=True)
+            now = clock.now()
+            seen = [Sighting.of(v, now, m, pilot is not None) for m, v in zip(some, given, strict=True)]
+            self.memory.add(seen)
+            if tables is None:  # another thread may have parked a label in the meantime
+                feedback |= self._arrive(some, None)
+            for verdict in given if feedback else ():
+                verdict.feedback = feedback.pop(verdict.id, None) or None
+            if pilot and pilot.observe(seen) and self.teaches:
+                self.writer.teach_itself(tables)
+            verdicts += given
+        return verdicts
+
+    def _arrive(self, messages: Sequence[Message], tables: Tables | None) -> dict[str, list[Receipt]]:
+        """Learn the labels that were parked for these messages, and return their receipts."""
+        awaited = self.store.awaited
+        arrivals = {
+            m.id: Arrival(id=m.id, document=m.document, tenant=m.tenant, sent=m.sent)
+            for m in (messages if awaited else ())
+            if m.id in awaited
+        }
+        outcomes: list[Any] = []
+        if arrivals and tables is not None:
+            outcomes = self.writer.apply_in(tables, list(arrivals.values()))
+        elif arrivals:
+            with suppress(UnavailableError):  # the labels stay parked, and scoring goes on
+                outcomes = self.writer.apply(list(arrivals.values()), {}, rescore=True)
+        return dict(zip(arrivals, outcomes, strict=False))
+
+
+def _is_entry(item: Item) -> bool:
+    return not isinstance(item, Message | Failure)

@@ -1,48 +1,71 @@
 """Questions that are answered on a second model: is the first one right, and what if a source went?"""
 
-from streamnb.engine.log import Message, Revoke
-from streamnb.engine.ordering import Order
-from streamnb.engine.revoking import Revoking
-from streamnb.engine.state import State, digest
-from streamnb.engine.verdicts import Judge
-from streamnb.models.catalog import create_model
+from collections import Counter
+
+from streamnb.engine.scoring import Scoring
+from streamnb.engine.store import Store
+from streamnb.errors import UnavailableError
+from streamnb.layers.following import layered
+from streamnb.layers.relearning import Relearning
+from streamnb.layers.state import State, digest
+from streamnb.ledger.entries import Revoke
+from streamnb.ledger.progress import Progress
+from streamnb.ledger.rules import Rules
+from streamnb.ledger.standing import Standing
 from streamnb.records import Revocation, VerdictChange, Verification
-from streamnb.storage.tables import Tables
-from streamnb.text.features import FEATURE_VERSION
 
 PREVIEWED = 2000
 """How many of the latest messages a dry run scores again."""
 
 
-def verify(state: State, tables: Tables) -> Verification:
-    """Add up the ledger's rows, and compare that with the tables and the counters."""
-    tables.check_pages(indexes=True)
-    actual = digest(state.model.dump())
-    summed = State(state.settings, create_model(state.settings))
-    for row in map(tables.ledger.row_at, Order(tables.ledger.standing_labels(), state.settings).positions):
-        if state.checkpoint.feature_version != FEATURE_VERSION:
-            row.steps = None
-        summed.add(row)
-    problems = []
-    if digest(summed.model.dump()) != actual:
-        problems.append("the tables are not the sum of the ledger; streamnb rebuild makes them so")
-    if (summed.progress.labels, summed.progress.weights) != (state.progress.labels, state.progress.weights):
-        problems.append("the label counts do not match the ledger; streamnb rebuild makes them so")
-    return Verification(not problems, state.progress.position, actual, problems)
+def verify(store: Store) -> Verification:
+    """Add up the ledger's rows and their lessons, and compare that with the tables and the counters."""
+    with store.frozen() as (tables, progress, dump):
+        rules = Rules(tables.rules).in_force
+        actual = digest(dump, rules)
+        del dump
+        tables.check_pages(indexes=True)
+        problems = []
+        if not store.is_relearning(tables):  # until that ends, the tables are just the checkpoint
+            summed = State(store.state.settings, counted := Progress())
+            summed.add_terms(tables.lessons.terms(range(progress.position + 1), 1))
+            for _, label, weight, _, source in tables.ledger.standing():
+                counted.count(label, weight, source, 1)
+            if digest(summed.stack.dump(), rules) != actual:
+                problems.append("the tables are not the sum of the ledger; streamnb rebuild makes them so")
+            if (counted.labels, counted.weights) != (progress.labels, progress.weights):
+                problems.append("the label counts do not match the ledger; streamnb rebuild makes them so")
+    return Verification(not problems, progress.position, actual, problems)
 
 
-def preview(trial: State, tables: Tables, judge: Judge, entry: Revoke) -> Revocation:
-    """Carry a revocation out on `trial`, a copy of the state, and see which recent verdicts change."""
-    messages = [Message(s.id, s.document) for s in tables.recent.newest(PREVIEWED) if s.document]
-    before = judge.verdicts(trial, messages)
-    revoking = Revoking(tables.ledger, entry)
-    revoking.carry_out(trial, write=False)
-    removed = revoking.removed + len(tables.parked.from_source(entry.source, entry.since, entry.id))
+def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
+    """Carry a revocation out on a copy of the model, and see which recent verdicts change."""
+    with store.frozen() as (tables, progress, dump):
+        if store.is_relearning(tables):
+            raise UnavailableError("a revocation or a rebuild is under way: ask again when it has ended")
+        trial = State(store.state.settings, progress.copy(), dump, Rules(tables.rules))
+        messages = [seen.message() for seen in tables.recent.newest(PREVIEWED)]
+        before = scoring.verdicts(trial, messages)
+        if entry.relearns:
+            plan = Relearning(tables.ledger, entry, trial.settings, progress)
+            removed, restored = plan.removed, plan.restored
+            if removed:
+                trial = plan.rewind(tables, trial.stack.dump() if plan.keeps_most() else None)
+                for positions in plan.batches():
+                    plan.learn(trial, tables, positions)
+            removed += tables.rules.count(entry.selection)
+            trial.committed_rules = Rules(tables.rules, without=entry.selection).in_force
+        else:
+            tables.ledger.dry = tables.lessons.dry = True
+            selected = tables.ledger.select(entry.selection)
+            with layered(trial, Standing(tables.ledger.standing()), tables, Counter()) as ledger:
+                removed, restored = sum(map(len, selected.values())), ledger.remove(selected)
+                ledger.age()
+            trial.commit()
+        removed += len(tables.parked.find(entry.parked))
     changes = [
         VerdictChange(message.id, message.document.excerpt(), old, new)
-        for message, old, new in zip(messages, before, judge.verdicts(trial, messages), strict=True)
+        for message, old, new in zip(messages, before, scoring.verdicts(trial, messages), strict=True)
         if (old.label, old.action) != (new.label, new.action)
     ]
-    return Revocation(
-        entry.source, removed, revoking.restored, trial.progress.position, True, len(messages), changes
-    )
+    return Revocation(entry.source, removed, restored, progress.position, True, len(messages), changes)

@@ -1,146 +1,221 @@
-"""Check a record, and turn it into a message to score or an entry of the label log."""
+"""Check records, and turn them into messages to score or entries of the label log."""
 
-import hashlib
-import math
-import re
-import time
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TypeVar
 
 import msgspec
 
-from streamnb.engine.log import Forget, Label, Message, Revoke
+from streamnb.document import LINE_CHARS, Document
+from streamnb.engine import clock
+from streamnb.engine.content import checked_name, document_of, id_of
+from streamnb.engine.rules import checked_rule
 from streamnb.errors import InputError
-from streamnb.records import (
-    MAX_FEATURE_CHARS,
-    MAX_FEATURES,
-    MAX_MESSAGE_BYTES,
-    MAX_NAME_CHARS,
-    MAX_WEIGHT,
-    Failure,
-    Record,
-)
-from streamnb.text.document import (
-    FIELD_CHARS,
-    HEAD_CHARS,
-    LINE_CHARS,
-    TAIL_CHARS,
-    Document,
-    FeatureValue,
-    clip,
-)
-from streamnb.text.mail import mail_id, parse_mail
+from streamnb.ledger.entries import AUTOPILOT, DEFAULT_SOURCE, Erase, Feedback, Forget, Label, Revoke, Ruling
+from streamnb.mail.authentication import vouches
+from streamnb.message import Message, domain_of, sender_key
+from streamnb.records import MAX_WEIGHT, Failure, Record, is_rule
 
 T = TypeVar("T")
-
-DEFAULT_SOURCE = "default"
+Item = Message | Feedback | Failure
 
 _SPAM_LABELS = {"spam": "spam", "1": "spam", "true": "spam", "ham": "ham", "0": "ham", "false": "ham"}
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_BLANKS = re.compile(r"([ \t\r\n])[ \t\r\n]{2,}")
+_END_OF_TIME = clock.milliseconds(datetime(9999, 1, 1))
+_MAX_INTEGER = 2**63 - 1
 
 
-def now() -> int:
-    """Milliseconds since the epoch."""
-    return time.time_ns() // 1_000_000
+class Parser:
+    """Each call takes a batch, and puts a `Failure` in the place of a bad record."""
+
+    def __init__(
+        self, multiclass: bool, check: Callable[[Document], None] | None = None, trust: Sequence[str] = ()
+    ) -> None:
+        """`check` raises `InputError` for a document that the model cannot read."""
+        self._multiclass = multiclass
+        self._check = check
+        self._trust = {server.lower() for server in trust}
+
+    def messages(self, records: Sequence[Record | Failure]) -> list[Message | Failure]:
+        """Messages to score, whatever labels they carry."""
+        return _attempt(self.message, records)
+
+    def labels(
+        self, records: Sequence[Record | Failure], *, backdated: bool = False
+    ) -> list[Feedback | Failure]:
+        """Labels, forgets and rules. Only an import may have them `backdated`, by their `labelled_at`."""
+        now = clock.now()
+        return _attempt(
+            lambda r: self._entry(r, _given(r.labelled_at) if backdated and r.labelled_at else now), records
+        )
+
+    def items(self, records: Sequence[Record | Failure]) -> list[Item]:
+        """Whichever each record is."""
+        now = clock.now()
+        return _attempt(
+            lambda r: (
+                self._entry(r, now)
+                if r.label is not None or r.forget or (r.rule and is_rule(r))
+                else self.message(r)
+            ),
+            records,
+        )
+
+    def message(self, record: Record) -> Message:
+        """Raises `InputError`."""
+        document = document_of(record)
+        if document is None:
+            raise InputError("the record has no text, raw_b64 or features to score")
+        if self._check:
+            document = _readable(document, self._check)
+        message = Message(id_of(record, document), document)
+        if record.tenant is not None:
+            message.tenant = _optional_name(record.tenant)
+        if record.time is not None:
+            message.sent = _sent(record.time)
+        if record.raw is not None or record.document is not None:
+            domain = domain_of(sender_key(document.sender)) if self._trust else ""
+            message.vouched = bool(domain) and vouches(record.raw or b"", self._trust, domain)
+        return message
+
+    def _entry(self, record: Record, time: int) -> Feedback:
+        if record.rule and is_rule(record):
+            return Ruling(rule=checked_rule(record.rule, self._multiclass), time=time)
+        if record.label is None and not record.forget:
+            raise InputError("the record has neither a label nor forget")
+        if record.label is not None and record.forget:
+            raise InputError("the record has both a label and forget: send one of them")
+        document = document_of(record)
+        if document is None and record.id is None:
+            raise InputError("the record has neither an id nor any text, raw_b64 or features")
+        id = id_of(record, document)
+        source = DEFAULT_SOURCE if record.source in (None, "") else str(record.source)
+        report, tenant = (
+            record.report is True and not record.auto,
+            None if record.tenant is None else _optional_name(record.tenant),
+        )
+        if record.label is None:
+            reporter = checked_name("source", source) if report else None
+            return Forget(id=id, auto=bool(record.auto), tenant=tenant, reporter=reporter)
+        if source == AUTOPILOT and (not record.auto or self._multiclass):
+            raise InputError(f"the source {AUTOPILOT} is reserved for the filter's own auto labels")
+        if self._check and document is not None:
+            document = _readable(document, self._check)
+        return Label(
+            id=id,
+            label=_label(record.label, self._multiclass),
+            source=checked_name("source", source),
+            time=time,
+            weight=1 if record.weight is None else _weight(record.weight),
+            auto=bool(record.auto),
+            report=report,
+            tenant=tenant,
+            sent=None if record.time is None else _sent(record.time),
+            document=document,
+            undo_key=None if record.undo_key is None else _optional_name(record.undo_key),
+        )
 
 
-def milliseconds(moment: datetime) -> int:
-    """Milliseconds since the epoch. A time without a zone is in UTC."""
-    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+def _readable(document: Document, check: Callable[[Document], None]) -> Document:
+    """A label may teach the mail inside this one. If the model cannot read that, it teaches this one."""
+    check(document)
+    try:
+        for carried in filter(None, (document.wrapped, document.forwarded)):
+            check(carried)
+    except InputError:
+        return msgspec.structs.replace(document, wrapped=None, forwarded=None)
+    return document
 
 
-def attempt(parser: Callable[[Record], T], records: Sequence[Record | Failure]) -> list[T | Failure]:
-    """Parse each record, with a Failure in the place of a bad one."""
+def _attempt(parse: Callable[[Record], T], records: Sequence[Record | Failure]) -> list[T | Failure]:
     parsed: list[T | Failure] = []
     for record in records:
         try:
-            parsed.append(record if isinstance(record, Failure) else parser(record))
+            parsed.append(record if isinstance(record, Failure) else parse(record))
         except InputError as error:
             parsed.append(Failure.of(record.id, error))
     return parsed
 
 
-def parse(record: Record, multiclass: bool) -> Message | Label | Forget:
-    if record.label is None and not record.forget:
-        return parse_message(record)
-    if record.label is not None and record.forget:
-        raise InputError("the record has both a label and forget: send one of them")
-    document = _document(record)
-    if document is None and record.id is None:
-        raise InputError("the record has neither an id nor any text, raw_b64 or features")
-    id = _id(record, document)
-    if record.label is None:
-        return Forget(id=id, auto=bool(record.auto))
-    return Label(
-        id=id,
-        label=_label(record.label, multiclass),
-        source=DEFAULT_SOURCE if record.source in (None, "") else checked_name("source", str(record.source)),
-        time=now(),
-        weight=1 if record.weight is None else _weight(record.weight),
-        auto=bool(record.auto),
-        document=document,
-    )
-
-
-def plain_messages(records: Sequence[Record | Failure]) -> list[Message | None]:
-    """What `parse_message` gives for short texts with an id, the usual kind, at half its cost; else None."""
-    return [
-        Message(r.id, Document(r.text))
-        if type(r) is Record
-        and type(r.id) is str
-        and r.text is not None
-        and len(r.text) < HEAD_CHARS
-        and 0 < len(r.id) <= MAX_NAME_CHARS
-        and r.id.isascii()
-        and (r.text.isascii() or not _SURROGATE.search(r.text))
-        and r.raw is None
-        and r.subject is None
-        and r.sender is None
-        and r.features is None
-        and r.document is None
-        else None
-        for r in records
-    ]
-
-
-def parse_message(record: Record) -> Message:
-    """The record as a message to score, whatever label it carries."""
-    document = _document(record)
-    if document is None:
-        raise InputError("the record has no text, raw_b64 or features to score")
-    return Message(_id(record, document), document)
+def as_record(label: Feedback) -> Record:
+    """The record that gives this entry again."""
+    if isinstance(label, Ruling):
+        return Record(rule=msgspec.to_builtins(label.rule), labelled_at=clock.moment(label.time))
+    if isinstance(label, Forget):
+        report = True if label.reporter else None
+        return Record(
+            id=label.id,
+            forget=True,
+            auto=label.auto or None,
+            tenant=label.tenant,
+            source=label.reporter,
+            report=report,
+        )
+    record = Record(id=label.id, label=label.label, source=label.source, tenant=label.tenant)
+    record.weight = None if label.weight == 1 else label.weight
+    record.auto, record.report = label.auto or None, label.report or None
+    record.labelled_at, record.undo_key = clock.moment(label.time), label.undo_key
+    record.time = None if label.sent is None else clock.moment(label.sent)
+    d = label.document
+    if d is not None and d == Document(d.text, d.subject, d.sender, features=d.features):
+        record.text = d.text if d.text or d.features is None else None
+        record.subject, record.sender, record.features = d.subject or None, d.sender or None, d.features
+    else:
+        record.document = msgspec.to_builtins(d)
+    return record
 
 
 def revocation(source: str, since: datetime | None = None, id: str | None = None) -> Revoke:
     return Revoke(
         source=checked_name("source", source),
-        since=0 if since is None else milliseconds(since),
+        since=0 if since is None else clock.milliseconds(since),
         id=None if id is None else checked_name("id", id),
     )
 
 
-def checked_name(what: str, name: str) -> str:
-    if not 0 < len(name) <= MAX_NAME_CHARS:
-        raise InputError(f"the {what} must have 1 to {MAX_NAME_CHARS} characters, not {len(name)}")
-    return name if name.isascii() else _storable(what, name)
+def checked_revocation(entry: Revoke) -> Revoke:
+    """For one that another program has made. Raises `InputError`."""
+    for field, value in msgspec.structs.asdict(entry).items():
+        if isinstance(value, str):
+            checked_name(field, value)
+        elif isinstance(value, int) and abs(value) > _MAX_INTEGER:
+            raise InputError(f"the revocation's {field} is out of range")
+    return entry
 
 
-def _storable(what: str, text: str) -> str:
-    if _SURROGATE.search(text):
-        raise InputError(f"the {what} is not valid Unicode: it holds half of a surrogate pair")
-    return text
+def erasure(id: str | None = None, sender: str | None = None, tenant: str | None = None) -> Erase:
+    given = {
+        name: value
+        for name, value in (("id", id), ("sender", sender), ("tenant", tenant))
+        if value is not None
+    }
+    if len(given) != 1:
+        raise InputError("say what to erase by exactly one of id, sender and tenant")
+    [(name, value)] = given.items()
+    key = sender_key(str(value)[:LINE_CHARS]) or "" if name == "sender" else str(value)
+    return Erase(time=clock.now(), **{name: checked_name(name, key)})  # type: ignore[arg-type]
 
 
-def _id(record: Record, document: Document | None) -> str:
-    if record.id is not None:
-        return checked_name("id", str(record.id))
-    if record.raw is not None:
-        return mail_id(record.raw)
-    # The whole text counts, not only the part that the document keeps.
-    content = msgspec.msgpack.encode((record.text or "", document), order="deterministic")
-    return hashlib.blake2b(content, digest_size=12).hexdigest()
+def _optional_name(value: object) -> str | None:
+    """Release 1.0 ignored `tenant`, `undo_key` and `time`, so a value of no use is still no error."""
+    try:
+        return checked_name("name", str(value)) if type(value) in (str, int) else None
+    except InputError:
+        return None
+
+
+def _sent(value: object) -> int | None:
+    try:
+        time = clock.milliseconds(msgspec.convert(value, datetime))
+    except (msgspec.ValidationError, UnicodeEncodeError, OverflowError):
+        return None
+    return time if 0 <= time < _END_OF_TIME else None
+
+
+def _given(labelled_at: datetime) -> int:
+    time = _sent(labelled_at)
+    if time is None:
+        raise InputError("labelled_at must lie between 1970 and 9998")
+    return time
 
 
 def _label(label: str | int, multiclass: bool) -> str:
@@ -152,7 +227,7 @@ def _label(label: str | int, multiclass: bool) -> str:
     except KeyError:
         raise InputError(
             f"the label {name[:40]!r} is neither spam nor ham: translate it with --label-map, "
-            "or create a file with --multiclass"
+            "or use --multiclass to learn other classes"
         ) from None
 
 
@@ -160,66 +235,3 @@ def _weight(weight: float) -> int:
     if not 1 <= weight <= MAX_WEIGHT or weight != int(weight):
         raise InputError(f"the weight must be a whole number from 1 to {MAX_WEIGHT:,}, not {weight:g}")
     return int(weight)
-
-
-def _document(record: Record) -> Document | None:
-    if record.raw is not None:
-        if record.text is not None:
-            raise InputError("the record has both text and raw_b64: send one of them")
-        return parse_mail(record.raw)
-    if record.document is not None:
-        return _parsed_mail(record.document)
-    if record.subject is None and record.sender is None and record.features is None:
-        return None if record.text is None else Document(_text(record.text))
-    if record.text is None and record.features is None and record.id is not None and record.label is not None:
-        return None  # feedback that quotes its message's subject or sender is still a label by id
-    return Document(
-        _text(record.text or ""),
-        _storable("subject", (record.subject or "")[:LINE_CHARS]),
-        _storable("sender", (record.sender or "")[:LINE_CHARS]),
-        features=None if record.features is None else _features(record.features),
-    )
-
-
-def _text(text: str) -> str:
-    if len(text) > MAX_MESSAGE_BYTES:
-        raise InputError(f"the text is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
-    if not text.isascii():
-        _storable("text", text)
-    return text if len(text) <= HEAD_CHARS + TAIL_CHARS + 1 else clip(_BLANKS.sub(r"\1", text))
-
-
-def _features(features: dict[str, FeatureValue]) -> dict[str, FeatureValue]:
-    if len(features) > MAX_FEATURES:
-        raise InputError(f"the record has more than the limit of {MAX_FEATURES} features")
-    checked: dict[str, FeatureValue] = {}
-    for name, value in features.items():
-        checked_name("name of a feature", name)
-        if isinstance(value, str) and value:
-            checked_name(f"feature {name[:40]!r}", value)
-        elif not isinstance(value, str | bool | None):
-            # A number is stored as a float, and must read the same before and after.
-            value = float(value)
-            if math.isinf(value):
-                raise InputError(f"the feature {name[:40]!r} is infinite")
-            value = None if math.isnan(value) else value
-        checked[name] = value
-    if sum(len(name) + len(str(value)) for name, value in checked.items()) > MAX_FEATURE_CHARS:
-        raise InputError(
-            f"the record's features are longer than the limit of {MAX_FEATURE_CHARS:,} characters"
-        )
-    return checked
-
-
-def _parsed_mail(fields: dict[str, str | dict[str, FeatureValue]]) -> Document:
-    try:
-        given = msgspec.convert(fields, Document)
-    except msgspec.ValidationError as error:
-        raise InputError(f"parsed_mail: {error}") from None
-    others = (given.headers, given.markup, given.links, given.attachments, given.hidden)
-    headers, markup, links, attachments, hidden = (
-        _storable("parsed_mail", text[:FIELD_CHARS]) for text in others
-    )
-    subject, sender = (_storable("parsed_mail", text[:LINE_CHARS]) for text in (given.subject, given.sender))
-    features = given.features and _features(given.features)
-    return Document(_text(given.text), subject, sender, headers, markup, links, attachments, hidden, features)

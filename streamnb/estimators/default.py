@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streamnb.engine.parsing import parse_message
+from streamnb.document import Document, FeatureValue
+from streamnb.engine.parsing import Parser
 from streamnb.errors import InputError
 from streamnb.estimators.batches import Classifier, checked_label
+from streamnb.features.extraction import FEATURE_VERSION
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.catalog import create_model
 from streamnb.models.textbook.bayes import NUMBER
 from streamnb.models.textbook.counts import never_learned
 from streamnb.records import MAX_WEIGHT, Record
 from streamnb.settings import ModelSettings
-from streamnb.text.document import Document, FeatureValue
-from streamnb.text.features import FEATURE_VERSION
 
 _TEXT_FIELDS = ("text", "subject", "sender")
 _PAIRS = ((False, True), SPAM_CLASSES)
@@ -29,6 +29,8 @@ _PAIRS = ((False, True), SPAM_CLASSES)
 
 _pack = msgspec.msgpack.Encoder(order="deterministic").encode
 _unpack = msgspec.msgpack.Decoder(Document).decode
+
+_parse = Parser(multiclass=True).message
 
 
 class _Lesson(NamedTuple):
@@ -116,7 +118,7 @@ class StreamNB(Classifier):
 
     def _learn(self, document: Document, label: Any, weight: int) -> _Lesson:
         name = self._name(label)
-        steps = self._model.learn(self._model.encode(document), name, weight)
+        steps = self._model.learn(self._model.encode(document), name, weight).steps
         lesson = _Lesson(self._serial, label, name, _pack(document), weight, steps)
         self._note(lesson)
         return lesson
@@ -204,11 +206,11 @@ def _document(x: Any) -> Document:
         others = {name: value for name, value in x.items() if name not in texts and value is not None}
         if not texts and len(others) == 1 and isinstance(only := next(iter(others.values())), str):
             texts, others = {"text": only}, {}
-        parsed = parse_message(Record(id=0, **{"text": "", **texts})).document
+        parsed = _parse(Record(id=0, **{"text": "", **texts})).document
         # A record's limits on features are not applied: a bag of words may hold any number.
         features = {_text(name): _value(name, value) for name, value in others.items() if value == value}
         return msgspec.structs.replace(parsed, features=features or None)
-    return parse_message(record).document
+    return _parse(record).document
 
 
 def _text(value: object) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from river import feature_extraction, naive_bayes
 
-from streamnb.text.document import Document
+from streamnb.document import Document
 
 
 class Baseline:

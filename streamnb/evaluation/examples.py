@@ -1,12 +1,18 @@
 """The labelled messages of the input, parsed, each with the place that it came from."""
 
+import logging
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Label, Message
 from streamnb.errors import InputError
+from streamnb.ledger.entries import Label
+from streamnb.message import Message
 from streamnb.readers import Batch
+from streamnb.readers.leaks import LOOK_AHEAD, Leaks
 from streamnb.readers.refusals import Refusals
 from streamnb.records import Failure, Record
 
@@ -20,6 +26,17 @@ class Example(NamedTuple):
 
 
 def examples(engine: Engine, batches: Iterable[Batch], refusals: Refusals) -> Iterator[Example]:
+    """Without the marks that an import would leave out: scored with them, the filter would look perfect."""
+    leaks, parsed = Leaks(engine.model_settings), _parsed(engine, batches, refusals)
+    while some := list(islice(parsed, LOOK_AHEAD)):
+        leaks.survey(labels := [example.label for example in some])
+        for example, label in zip(some, leaks.cleaned(labels), strict=True):
+            yield example._replace(message=replace(example.message, document=label.document), label=label)
+    for warning in leaks.warnings():
+        logging.getLogger("streamnb").warning("%s", warning)
+
+
+def _parsed(engine: Engine, batches: Iterable[Batch], refusals: Refusals) -> Iterator[Example]:
     before = 0.0
     for batch in batches:
         for index, record in enumerate(batch.records):
@@ -37,9 +54,11 @@ def examples(engine: Engine, batches: Iterable[Batch], refusals: Refusals) -> It
 
 
 def _parse(engine: Engine, record: Record) -> tuple[Message, Label]:
-    label = engine.parse(record)
+    [label] = engine.parser.items([record])
+    if isinstance(label, Failure):
+        raise InputError(label.error)
     if not isinstance(label, Label):
         raise InputError("the record has no label to check its verdict against")
     if label.document is None:
         raise InputError("the record has no text, raw_b64 or features to score")
-    return Message(label.id, label.document), label
+    return Message(label.id, label.document, label.tenant, label.sent), label

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from streamnb.evaluation import measures
+from streamnb.evaluation.loop_figures import LoopFigures
 from streamnb.evaluation.measures import percent
 from streamnb.evaluation.trial import ACTIONS, NO_CLASS, Trial
 from streamnb.readers.refusals import Reason
@@ -18,6 +19,7 @@ _PERCENTAGES = {"roca": "1-roca%"} | {
         *("spam_missed", "precision", "recall", "macro_f1", "in_top", "accuracy_unreviewed"),
     )
 }
+_CONFIDENCES = (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 _ACCEPT, _REVIEW, _REJECT = (ACTIONS.index(action) for action in ("accept", "review", "reject"))
 
 
@@ -33,6 +35,14 @@ class Budget(_Figures):
     ham_lost: float | None
     spam_missed: float | None
     """All that is not rejected, so review too."""
+
+
+class Confidence(_Figures):
+    """What a value of `--min-confidence` would have done."""
+
+    min_confidence: float
+    review: float | None
+    accuracy_unreviewed: float | None
 
 
 class BaselineFigures(_Figures):
@@ -74,6 +84,8 @@ class SpamEvaluation(Evaluation, kw_only=True):
     actions: dict[str, dict[str, int]]
     """For each true class, how often each action was taken."""
     thresholds: list[Budget]
+    loop: LoopFigures | None = None
+    """With --autopilot. The other figures come from a run in which every message is labelled."""
 
 
 class ClassesEvaluation(Evaluation, kw_only=True):
@@ -82,6 +94,7 @@ class ClassesEvaluation(Evaluation, kw_only=True):
     """How often the true class was among those that the verdict lists."""
     accuracy_unreviewed: float | None
     classes: dict[str, ClassFigures]
+    confidences: list[Confidence]
 
 
 def evaluation(trial: Trial, budgets: Sequence[float], shuffled: bool) -> SpamEvaluation | ClassesEvaluation:
@@ -122,6 +135,9 @@ def evaluation(trial: Trial, budgets: Sequence[float], shuffled: bool) -> SpamEv
                 name: ClassFigures(_share(hits[i], guesses[i]), _share(hits[i], counts[i]))
                 for name, i in sorted(trial.classes.items())
             },
+            confidences=[
+                _confidence(trial, at) for at in sorted({*_CONFIDENCES, trial.settings.min_confidence})
+            ],
         )
     spam = truth == 1
     # Until it is ready, the filter rejects nothing whatever the threshold.
@@ -137,7 +153,11 @@ def evaluation(trial: Trial, budgets: Sequence[float], shuffled: bool) -> SpamEv
             name: dict(zip(ACTIONS, np.bincount(action[truth == i], minlength=3).tolist(), strict=True))
             for i, name in enumerate(names)
         },
-        thresholds=[_budget(b, hams, spams) for b in sorted(set(budgets)) if len(hams) and len(spams)],
+        thresholds=[
+            _budget(b, hams, spams, trial.settings.accept_below)
+            for b in sorted(set(budgets))
+            if len(hams) and len(spams)
+        ],
     )
 
 
@@ -145,9 +165,18 @@ def _share(part: int, whole: int) -> float | None:
     return round(100 * float(part / whole), 4) if whole else None
 
 
-def _budget(budget: float, ham: measures.Floats, spam: measures.Floats) -> Budget:
-    threshold = measures.threshold_for(budget, ham, spam)
+def _budget(budget: float, ham: measures.Floats, spam: measures.Floats, accept_below: float) -> Budget:
+    threshold = max(measures.threshold_for(budget, ham, spam), accept_below)  # a lower one is refused
     return Budget(budget, threshold, percent(ham > threshold), percent(spam <= threshold))
+
+
+def _confidence(trial: Trial, at: float) -> Confidence:
+    """A class named spam is decided by `--reject-above`, so its verdicts stay as they were."""
+    predicted = np.array(trial.predicted)
+    sure = np.array(trial.ready, bool) & (np.array(trial.probability) >= at)
+    is_spam = predicted == trial.classes.get("spam", len(trial.classes))
+    decided = np.where(is_spam, np.array(trial.action) != _REVIEW, sure)
+    return Confidence(at, percent(~decided), percent((np.array(trial.truth) == predicted)[decided]))
 
 
 def _baseline(trial: Trial) -> BaselineFigures | None:

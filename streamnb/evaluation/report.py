@@ -6,13 +6,17 @@ from importlib.resources import files
 
 from streamnb.evaluation.curves import charts
 from streamnb.evaluation.figures import ClassesEvaluation, SpamEvaluation
-from streamnb.evaluation.tables import Table, headlines, overview, tables
+from streamnb.evaluation.loop import Loop
+from streamnb.evaluation.loop_figures import loop_charts
+from streamnb.evaluation.tables import Table, headlines, loop_table, overview, tables
 from streamnb.evaluation.trial import Mistake, Trial
 
 _CLUES = 5
 
 
-def report(trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Sequence[str]) -> str:
+def report(
+    trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Sequence[str], loops: Sequence[Loop]
+) -> str:
     names = _text(", ".join(inputs[:3]) + (f" and {len(inputs) - 3:,} more" if len(inputs) > 3 else ""))
     cards = "".join(
         f'<div class="card"><h2>{_text(h.name)}</h2><b>{h.value}</b><p>{_text(h.meaning)}</p></div>'
@@ -28,6 +32,13 @@ def report(trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Se
     refused = (
         _table(Table("Refused records", ["Reason", "First places", "Records"], rows, words=2)) if rows else ""
     )
+    piloted = ""
+    if isinstance(figures, SpamEvaluation) and figures.loop:
+        piloted = (
+            f"{_table(loop_table(figures.loop))}"
+            f'<section class="charts">{"".join(loop_charts(*loops))}</section>'
+            "<h2>With every message labelled, and fixed thresholds</h2>"
+        )
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -36,9 +47,9 @@ def report(trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Se
 <title>streamnb evaluation: {names}</title>
 <style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
 <main>
-<header><p class="kicker">streamnb evaluation, {trial.model} model</p><h1>{names}</h1>
-<p>{_text(overview(figures))}</p></header>
-{warnings}
+<header><p class="kicker">streamnb evaluation, {trial.model} model</p><h1>{names}</h1></header>
+{warnings}{piloted}
+<p>{_text(overview(figures))}</p>
 <section class="headlines">{cards}</section>
 <section class="charts">{"".join(charts(trial, figures))}</section>
 <section class="tables">{"".join(map(_table, tables(figures)))}</section>

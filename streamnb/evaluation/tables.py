@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from streamnb.evaluation.figures import ClassesEvaluation, Evaluation, SpamEvaluation
+from streamnb.evaluation.loop_figures import LoopFigures
 
 _GRID_CLASSES = 6
 _ROWS = 10
@@ -72,6 +73,11 @@ def tables(figures: SpamEvaluation | ClassesEvaluation) -> list[Table]:
     return [table for table in found if table.rows]
 
 
+def loop_table(figures: LoopFigures) -> Table:
+    header, *rows = figures.rows()
+    return Table("With few and late labels", header, rows, figures.note())
+
+
 def _of_spam(figures: SpamEvaluation) -> list[Table]:
     confusion = [
         [name, *(f"{count:,}" for count in (*actions.values(), *figures.confusion[name].values()))]
@@ -84,7 +90,7 @@ def _of_spam(figures: SpamEvaluation) -> list[Table]:
     note = "Fitted in hindsight, to the verdicts given once the filter was ready."
     if figures.thresholds and figures.thresholds[0].budget * figures.labels["ham"] < 500:
         note += f" One ham here is {100 / figures.labels['ham']:.2g}%, so the tightest rests on few messages."
-    note += " The threshold for accepting must not be higher."
+    note += " None is lower than --accept-below; lower that to see lower ones."
     return [
         Table(
             "Confusion",
@@ -118,4 +124,14 @@ def _of_classes(figures: ClassesEvaluation) -> list[Table]:
         for name, its in hardest
     ]
     title = "Classes" if len(names) <= _ROWS else "Hardest classes"
-    return [confusion, Table(title, ["Class", "Messages", "Precision", "Recall"], rows)]
+    choices = [
+        [f"{c.min_confidence:g}", percentage(c.review), percentage(c.accuracy_unreviewed)]
+        for c in figures.confidences
+    ]
+    return [
+        confusion,
+        Table(title, ["Class", "Messages", "Precision", "Recall"], rows),
+        Table(
+            "Confidences to choose from", ["--min-confidence", "Sent to review", "Right of the rest"], choices
+        ),
+    ]

@@ -34,8 +34,8 @@ class Trial:
     """It keeps some 40 bytes for each message, in columns, and the worst mistakes in full."""
 
     def __init__(self, engine: Engine, refusals: Refusals, delay: int, baseline: "Baseline | None") -> None:
-        self.multiclass = engine.model_settings.multiclass
         self.settings = engine.settings
+        self.multiclass = engine.model_settings.multiclass
         self.model = engine.model_settings.model
         self.delay = delay
         self.baseline = baseline

@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.document import Document
 from streamnb.records import Clue
-from streamnb.text.document import Document
 
 X = TypeVar("X")
 Logits = NDArray[np.float64]
 
 SPAM_CLASSES = ("ham", "spam")
+
+
+class Learned(msgspec.Struct, gc=False):
+    """What `Model.learn` returns."""
+
+    steps: bytes
+    """What `Model.add` needs to repeat or undo exactly this label."""
+    odds: float
+    """The log-odds that the model gave the label's class just before it learned it."""
 
 
 class Model(Protocol[X]):
@@ -41,8 +51,8 @@ class Model(Protocol[X]):
     def score(self, documents: Sequence[Document]) -> Logits:
         """`logits` for many documents, one row each."""
 
-    def learn(self, x: X, label: str, weight: int) -> bytes:
-        """Add a label, and return the steps that `add` needs to repeat or undo exactly this.
+    def learn(self, x: X, label: str, weight: int) -> Learned:
+        """Add a label.
 
         Raises `InputError`, with nothing changed, if the label would pass one of the model's limits.
         """

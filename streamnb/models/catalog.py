@@ -13,9 +13,9 @@ def create_model(settings: ModelSettings) -> Model[Any]:
 
         return create(settings)
     if settings.multiclass:
-        from streamnb.models.multiclass import MulticlassModel
+        from streamnb.models.multiclass.model import MulticlassModel
 
         return MulticlassModel(settings)
-    from streamnb.models.spam import SpamModel
+    from streamnb.models.spam.model import SpamModel
 
     return SpamModel(settings)

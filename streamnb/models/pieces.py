@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.document import Document
+from streamnb.features.extraction import field_texts, locate
+from streamnb.features.kinds import FIELDS, Features
 from streamnb.records import Clue
-from streamnb.text.document import Document
-from streamnb.text.features import field_texts, locate
-from streamnb.text.kinds import FIELDS, Features
 
 _CJK = "\u2e80-\u9fff\uf900-\ufaff"
 _TOKEN = re.compile(f"[{_CJK}]{{1,4}}|[^\\s{_CJK}]{{1,80}}")

@@ -1,4 +1,4 @@
-"""Read records from the files that users have: JSON Lines, CSV, TSV, mail, mbox and Maildir."""
+"""Read records from the files that users have: JSON, CSV, TSV, mail, mbox and Maildir."""
 
 from streamnb.readers.batch import Batch
 from streamnb.readers.files import list_files

@@ -25,6 +25,10 @@ class Batch:
         return f"{self.prefix}{self.places[index]}"
 
     def failure(self, index: int, error: Exception | str) -> Failure:
-        """The answer to a record that turned out to be bad."""
-        id = self.records[index].id
-        return Failure.of(id, InputError(f"{self.where(index)}: {error}"))
+        """The answer to a bad record. The reader's own Failure names its place already."""
+        record = self.records[index]
+        return (
+            record
+            if isinstance(record, Failure)
+            else Failure.of(record.id, InputError(f"{self.where(index)}: {error}"))
+        )

@@ -2,14 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from streamnb.errors import InputError
 
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "?", "-"))
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y"), True),
+    **dict.fromkeys(("false", "f", "no", "n"), False),
+}
 _SPAM_WORDS = {"spam": "spam", "true": "spam", "ham": "ham", "false": "ham"}
 _ORNAMENTS = str.maketrans({"−": "-", **dict.fromkeys("$€£¥ '’")})
 _NUMBER = re.compile(r"[+-]?(?!0\d)(\d[\d.,]*|[.,]\d+)(e[+-]?\d{1,3})?%?", re.ASCII | re.IGNORECASE)
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+"""Thai, Lao, Burmese, Khmer, Japanese and Chinese."""
+_IN_CODES = re.compile(r"[\d/@_]")
 _WITH_MARK = {
     ".": re.compile(r"([1-9]\d{0,2}(,\d\d)*(,\d{3})+|\d*)(\.\d*)?"),
     ",": re.compile(r"([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?"),
@@ -58,6 +65,26 @@ def spam_label(cell: str) -> str | None:
     if word := _SPAM_WORDS.get(cell.lower()):
         return word
     return {1.0: "spam", 0.0: "ham"}.get(readings(cell).get(".", -1))
+
+
+def truth(cell: str) -> bool | None:
+    """True or False for the ways in which people and programs write a flag, such as yes, f and 1.0."""
+    word = _TRUTHS.get(cell.lower())
+    return {1.0: True, 0.0: False}.get(readings(cell).get(".", -1)) if word is None else word
+
+
+def is_prose(cells: Sequence[str]) -> bool:
+    """Whether the cells average over two words, unlike names, addresses, dates and codes."""
+    counts = [_words(cell[:200]) for cell in cells if cell]
+    return sum(counts) > 2 * len(counts)
+
+
+def _words(cell: str) -> float:
+    if unspaced := len(_UNSPACED.findall(cell)):
+        return unspaced / 2  # about the length of a word in these scripts
+    words = [word for word in cell.split() if not _IN_CODES.search(word) and any(map(str.isalpha, word))]
+    # A person's name is capitalised throughout, and a date or a browser's name is largely codes.
+    return 1 if cell.istitle() or 3 * len(words) < 2 * len(cell.split()) - 1 else len(words)
 
 
 def spelled_alike(cells: Iterable[str]) -> tuple[str, str] | None:

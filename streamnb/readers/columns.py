@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from streamnb.errors import InputError
-from streamnb.readers.cells import is_missing, readings, spam_label
+from streamnb.readers.cells import is_missing, is_prose, readings, truth
 from streamnb.readers.header import ID_NAMES, LABEL_NAMES, TEXT_NAMES, column, filled_width, key, mostly
+from streamnb.readers.labels import is_spelled, means_spam
 from streamnb.readers.options import ReadOptions
 from streamnb.readers.rows import Row
 from streamnb.records import MAX_FEATURES
@@ -18,6 +19,9 @@ _BESIDE_TEXT = {
     "source": {"source"},
     "weight": {"weight"},
 }
+_CIRCUMSTANCES = ("tenant", "report", "time")
+_ROWS_WITH_A_REPEAT = 100
+"""Among this many rows, even a thousand classes repeat. A column that does not is no label."""
 
 
 @dataclass
@@ -61,14 +65,18 @@ class _Search:
                 self._roles[role] = self._asked(role, asked)
         if options.features:
             return Columns(self._names, self._roles, self._features(), guessed=True)
-        self._take("id", self._named(ID_NAMES)[:1])
-        self._take("text", self._named(TEXT_NAMES))
+        self._find_id()
+        self._take("text", self._named(TEXT_NAMES[:2]))
         for role, names in _BESIDE_TEXT.items():
             self._take(role, self._named([names])[:1])
+        # A column called `report` may be the text, if no other is.
+        possible_texts = self._free() if len(self._names) <= 2 else self._prose()
+        self._take_circumstances(but=[] if "text" in self._roles else possible_texts)
         self._find_label()
         self._find_text()
+        self._take_circumstances(but=[])
         if "label" not in self._roles and self._wants_label():
-            self._guess("label", self._worded() or self._free())
+            self._guess("label", self._possible_labels())
         self._require_label()
         return Columns(self._names, self._roles, {}, self._guessed)
 
@@ -92,6 +100,12 @@ class _Search:
 
     def _worded(self) -> list[int]:
         return [i for i in self._free() if any(self._cells[i]) and not mostly(readings, self._cells[i])]
+
+    def _prose(self) -> list[int]:
+        return [i for i in self._free() if is_prose(self._cells[i])]
+
+    def _variety(self, index: int) -> int:
+        return len(set(self._cells[index]))
 
     def _named(self, groups: Sequence[Collection[str]]) -> list[int]:
         matches = ([i for i in self._free() if self._keys[i] in names] for names in groups)
@@ -120,51 +134,95 @@ class _Search:
         """Whether a column that only might hold labels is taken to."""
         return self._reads_label() and (self._options.labels == "required" or not self._headed)
 
-    def _spam_labels(self, index: int) -> list[str | None]:
-        translate = {old.casefold(): new for old, new in self._options.label_map.items()}
-        return [spam_label(translate.get(cell.casefold(), cell)) for cell in self._cells[index]]
+    def _find_id(self) -> None:
+        self._take("id", self._named(ID_NAMES[:2])[:1])
+        # The comments on one post share its `post_id`, and as their id it would make them one message.
+        unique = [i for i in self._named(ID_NAMES[2:]) if self._variety(i) == len(self._cells[i])]
+        self._take("id", unique[:1])
+
+    def _take_circumstances(self, but: list[int]) -> None:
+        for role in _CIRCUMSTANCES:
+            self._take(role, [i for i in self._named([{role}]) if i not in but][:1])
+
+    def _two_valued(self) -> dict[int, list[bool | None]]:
+        """The free columns that are mostly spam and ham, or flags, with True for each spam or 1."""
+        found = {}
+        for i in self._free():
+            cells = [self._options.translation(cell) or cell for cell in self._cells[i]]
+            values = [cell.lower() == "spam" if is_spelled(cell) else truth(cell) for cell in cells]
+            if 2 * sum(value is not None for value in values) > sum(map(bool, cells)):
+                found[i] = values
+        return found
 
     def _find_label(self) -> None:
-        if self._options.multiclass:
-            self._take("label", self._named(LABEL_NAMES))
-            if self._headed:
-                return
-        labels = {i: self._spam_labels(i) for i in self._free()}
-        fitting = [i for i in labels if 2 * sum(map(bool, labels[i])) > sum(map(bool, self._cells[i]))]
-        # Columns that say the same in words and in numbers are one.
-        distinct = [i for i in fitting if all(labels[i] != labels[j] for j in fitting if j < i)]
-        spelled = [i for i in fitting if any(cell.lower() in ("spam", "ham") for cell in self._cells[i])]
-        named = [i for i in distinct if any(self._keys[i] in names for names in LABEL_NAMES)]
-        if not self._options.multiclass:
-            self._take("label", self._named(LABEL_NAMES[:1]) or named)
-        if spelled:
-            self._guess("label", [i for i in spelled if i in distinct] or spelled)
-        elif len(self._free()) <= 1 + ("text" not in self._roles) and len(self._names) > 1:
-            self._guess("label", distinct)
+        """Finds the column. Whether its flags can be read as spam and ham is for `Labels` to say."""
+        multiclass = self._options.multiclass
+        self._take("label", self._named(LABEL_NAMES if multiclass else LABEL_NAMES[:1]))
+        if "label" in self._roles or (multiclass and self._headed):
+            return
+        values = self._two_valued()
+        spelled = [i for i in values if any(map(is_spelled, self._cells[i]))]
+        usual = {i for i in spelled if any(self._keys[i] in names for names in LABEL_NAMES)}
+        # Beside a column of spam and ham, a `category` of 1 and 0 may well be something else.
+        vague = {"category", "target", "intent"} if spelled else set()
+        named = [
+            i for i in values if i in usual or (means_spam(self._names[i]) and self._keys[i] not in vague)
+        ]
+
+        def distinct(found: list[int]) -> list[int]:
+            """Columns that say the same in words and in numbers are one."""
+            return [i for i in found if all(values[i] != values[j] for j in found if j < i)]
+
+        self._take("label", distinct(named))
+        self._guess("label", distinct(spelled))
         if not spelled:
             self._take("label", self._named(LABEL_NAMES[:2]))
+            has_text = "text" in self._roles or ("subject" in self._roles and len(self._free()) == 1)
+            if len(self._free()) == (1 if has_text else 2):
+                self._guess("label", distinct(list(values)))
+
+    def _possible_labels(self) -> list[int]:
+        if not self._options.multiclass and (flags := list(self._two_valued())):
+            return flags
+        return [
+            i
+            for i in self._worded() or self._free()
+            if not _ROWS_WITH_A_REPEAT <= self._variety(i) == len(self._cells[i])
+        ]
 
     def _find_text(self) -> None:
-        if "text" in self._roles or (not self._free() and {"id", "label"} <= self._roles.keys()):
+        if "text" in self._roles:
             return
-        worded = self._worded() or self._free()
-        if len(worded) > 1:
+        # An `email` may be an address and a `title` may head the text, so prose elsewhere comes first.
+        subject = [self._roles["subject"]] if "subject" in self._roles else []
+        loosely_named = self._named(TEXT_NAMES[2:]) + subject
+        if loosely_named and all(i in loosely_named or self._repeats(i) for i in self._prose()):
+            self._take("text", [i for i in loosely_named if i in self._prose()] or loosely_named)
+            if [self._roles["text"]] == subject:
+                del self._roles["subject"]
+        elif self._free() or not {"id", "label"} <= self._roles.keys():
+            self._guess("text", self._possible_texts())
+            if "text" not in self._roles:
+                raise self._unclear("cannot tell which column is the text", "text")
+
+    def _repeats(self, index: int) -> bool:
+        return 2 * self._variety(index) <= len(self._cells[index])
+
+    def _possible_texts(self) -> list[int]:
+        worded, prose = self._worded() or self._free(), self._prose()
+        # Beside an id and a label there need be no text, and the column may name a moderator.
+        if len(worded) == 1 and not {"id", "label"} <= self._roles.keys():
+            return worded
+        if len(worded) == 2 and "label" not in self._roles:
+            # Classes and short queries, perhaps: the classes are the ones that repeat, or the shorter.
             length = {i: fmean(map(len, self._cells[i] or [""])) for i in worded}
-            variety = {i: len(set(self._cells[i])) for i in worded}
-            longest = max(worded, key=length.__getitem__)
-            richest = max(worded, key=lambda i: (variety[i], length[i]))
-            if len(worded) == 2 and "label" not in self._roles and variety[richest] > min(variety.values()):
-                worded = [richest]
-            elif all(
-                length[longest] >= (3 if "label" in self._roles else 1.5) * length[i]
-                or 2 * variety[i] <= variety[longest]
-                for i in worded
-                if i != longest
-            ):
-                worded = [longest]
-        self._guess("text", worded)
-        if "text" not in self._roles:
-            raise self._unclear("cannot tell which column is the text", "text")
+            poor, rich = sorted(worded, key=lambda i: (self._variety(i), length[i]))
+            differ = self._variety(poor) < self._variety(rich) or length[rich] >= 1.5 * length[poor]
+            if differ and not prose:
+                return [rich]
+        # The title of a post is prose too, but it comes again with each comment.
+        most = max(map(self._variety, prose), default=0)
+        return [i for i in prose if 2 * self._variety(i) > most]
 
     def _require_label(self) -> None:
         if "label" not in self._roles and self._options.labels == "required" and self._reads_label():

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.errors import InputError
+from streamnb.readers.marks import Mark, is_junk_mailbox, names_junk
 from streamnb.readers.streams import STDIN
 
-_TRASHED = re.compile(r"[:;!]2,[A-Za-z]*T[A-Za-z]*$")
-"""A mail that was moved elsewhere stays behind with this flag until its mailbox is expunged."""
+_MAILDIR_FLAGS = re.compile(r"[:;!]2,([A-Za-z]*)$")
+_DOVECOT_KEYWORD = re.compile(r"^(1?[0-9]|2[0-5]) (.*)", re.MULTILINE)
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -22,6 +23,8 @@ class File(NamedTuple):
     size: int | None
     """None for a pipe."""
     modified: int
+    mark: Mark | None = None
+    """What its Maildir flags, or the name of a subfolder that holds it, say of it."""
 
     @property
     def name(self) -> str:
@@ -36,7 +39,7 @@ def list_files(paths: Sequence[str]) -> list[File]:
         try:
             status = os.fstat(sys.stdin.fileno()) if path == STDIN else Path(path).stat()
             if stat.S_ISDIR(status.st_mode):
-                files += _folder(path)
+                files += _folder(path, None)
             else:
                 size = status.st_size if stat.S_ISREG(status.st_mode) else None
                 files.append(File(path, "named", size, status.st_mtime_ns))
@@ -45,27 +48,38 @@ def list_files(paths: Sequence[str]) -> list[File]:
     return files
 
 
-def _folder(path: str) -> Iterator[File]:
+def _folder(path: str, mark: Mark | None) -> Iterator[File]:
     """A Maildir's subfolders are other mailboxes, such as Junk, and so are left out."""
     entries = _entries(path)
     boxes = [entry.path for entry in entries if entry.name in ("cur", "new") and entry.is_dir()]
     names = {entry.name for entry in entries}
     if "cur" in names.intersection(Path(box).name for box in boxes) or (boxes and "tmp" in names):
-        yield from _maildir(boxes)
+        yield from _maildir(boxes, mark)
     elif Path(path).name in ("cur", "new") and (Path(path).parent / "tmp").is_dir():
-        yield from _maildir([path])
+        yield from _maildir([path], mark)
     else:
         for entry in sorted(entries, key=_in_order):
-            if entry.is_dir(follow_symlinks=False):
-                yield from _folder(entry.path)
-            else:
-                yield from _file(entry, "folder")
+            if not entry.is_dir(follow_symlinks=False):
+                yield from _file(entry, "folder", mark)
+            elif entry.name != "Attachments" or "Messages" not in names:  # Apple Mail keeps them apart
+                yield from _folder(entry.path, "junk" if is_junk_mailbox(entry.name) else mark)
 
 
-def _maildir(boxes: list[str]) -> Iterator[File]:
+def _maildir(boxes: list[str], mark: Mark | None) -> Iterator[File]:
+    junk_letters = _junk_letters(Path(boxes[0]).parent / "dovecot-keywords")
     for entry in sorted((entry for box in boxes for entry in _entries(box)), key=_in_order):
-        if not _TRASHED.search(entry.name):
-            yield from _file(entry, "maildir")
+        flags = set(found[1] if (found := _MAILDIR_FLAGS.search(entry.name)) else "")
+        yield from _file(
+            entry, "maildir", "deleted" if "T" in flags else "junk" if flags & junk_letters else mark
+        )
+
+
+def _junk_letters(keywords: Path) -> set[str]:
+    """Dovecot numbers a mailbox's keywords in this file, and flags a mail with `a` for number 0."""
+    if not keywords.is_file():
+        return set()
+    numbered = _DOVECOT_KEYWORD.findall(keywords.read_text("utf-8", "replace"))
+    return {chr(ord("a") + int(number)) for number, name in numbered if names_junk([name])}
 
 
 def _entries(path: str) -> list[os.DirEntry[str]]:
@@ -78,11 +92,11 @@ def _in_order(entry: os.DirEntry[str]) -> tuple[str, str]:
     return _DIGITS.sub(lambda digits: digits[0].zfill(20), entry.name), entry.path
 
 
-def _file(entry: os.DirEntry[str], found: Literal["folder", "maildir"]) -> Iterator[File]:
+def _file(entry: os.DirEntry[str], found: Literal["folder", "maildir"], mark: Mark | None) -> Iterator[File]:
     try:
         status = entry.stat()
     except FileNotFoundError:  # a dangling link, or a mail that was just moved: reading it says so
-        yield File(entry.path, found, 0, 0)
+        yield File(entry.path, found, 0, 0, mark)
     else:
         if stat.S_ISREG(status.st_mode):
-            yield File(entry.path, found, status.st_size, status.st_mtime_ns)
+            yield File(entry.path, found, status.st_size, status.st_mtime_ns, mark)

@@ -1,11 +1,12 @@
 """Tell a file's format from its name and its first bytes."""
 
+import codecs
 import re
 from pathlib import PurePath
 
 from streamnb.errors import InputError
 from streamnb.readers.files import File
-from streamnb.readers.jsonl import ONE_A_LINE
+from streamnb.readers.marks import header_block
 from streamnb.readers.options import Format, ReadOptions
 from streamnb.readers.streams import STDIN, Stream
 
@@ -14,7 +15,9 @@ _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".tsv", ".tab"), "tsv"),
     ".csv": "csv",
     ".eml": "eml",
+    ".emlx": "emlx",
 }
+_MAILS = ("eml", "emlx")
 _COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
 _FOREIGN = {
     b"PK\x03\x04": "a ZIP archive or a spreadsheet: unpack it, or save it as CSV",
@@ -25,13 +28,17 @@ _FOREIGN = {
 }
 _HEAD_BYTES = 2**16
 _JSON_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
+_JSON_START = re.compile(rb'[ \t]*(\{\s*"|\[\s*\{)')
 _WHOLE_JSON_LINE = re.compile(rb"^\{.*\}\s*$", re.MULTILINE)
 _ENVELOPE = re.compile(rb"From (?![ \t]*:).*\n>?[!-9;-~]+[ \t]*:")
+_CR_ALONE = re.compile(rb"\{[^\r\n]*\}\r+\{|From (?![ \t]*:)[^\r\n]*\r[!-9;-~]+:")
 _HEADER = re.compile(rb"[A-Za-z][\w.-]*[ \t]*:")
 _MAIL_HEADER = re.compile(
     rb"^(from|to|subject|date|received|return-path|delivered-to|message-id|mime-version|content-type)[ \t]*:",
     re.MULTILINE | re.IGNORECASE,
 )
+EMLX_LENGTH = re.compile(rb" *(\d{1,10}) *\r?\n")
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _TABLE_WORD = re.compile(
     rb'^[01][,;]|(^|[,;|\t]) ?"?(spam|ham|label|class|text|message|content)"? *([,;|\t]|\r?$)',
     re.MULTILINE | re.IGNORECASE,
@@ -40,18 +47,19 @@ _TABLE_WORD = re.compile(
 
 def format_of(file: File, stream: Stream, options: ReadOptions) -> Format | None:
     """None for a file in a folder that holds no messages. Raises `InputError` for such a named file."""
-    if file.found == "maildir":
-        return "eml"
-    if options.format:
-        return options.format
     by_name = _by_name(file.path)
-    if by_name == "eml":
-        return by_name
+    stated = "eml" if file.found == "maildir" else options.format or (by_name if by_name in _MAILS else None)
+    if stated == "eml" and file.found != "named":
+        return "eml" if _could_be_mail(_text(stream.head(_HEAD_BYTES))) else None
+    if stated:
+        return stated
     # A first record is all that it takes, so a client that waits for its answer is not kept waiting.
-    if not stream.regular and _JSON_LINE.match(stream.head(2)):
+    if not stream.regular and _JSON_START.match(stream.head(2)):
         return "jsonl"
     head = stream.head(_HEAD_BYTES)[:_HEAD_BYTES]
-    text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    text = _text(head)
+    if _CR_ALONE.match(text):
+        raise InputError("its lines end in a carriage return alone: save it with LF or CRLF line ends")
     if by_name is None and (mail := _as_mail(text)):
         return mail
     if by_name is None and file.found == "folder":
@@ -61,10 +69,37 @@ def format_of(file: File, stream: Stream, options: ReadOptions) -> Format | None
             raise InputError(f"it is {kind}")
     if head[257:263] in (b"ustar\0", b"ustar "):
         raise InputError("it is a tar archive: unpack it, and name the folder")
-    if stream.regular and re.match(rb"[\[{]\r?\n\s*[\"{]", text) and not _WHOLE_JSON_LINE.search(text):
-        raise InputError(f"it is JSON spread over several lines: {ONE_A_LINE}")
     # What tells the rest apart is ASCII, which UTF-16 only pads.
-    return by_name or _by_content(text.replace(b"\0", b"").lstrip(b"\xff\xfe"), file, options)
+    unpadded = text.replace(b"\0", b"")
+    is_text = options.encoding or text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b'{"'))
+    if stream.regular and not is_text and is_binary(unpadded):
+        raise InputError("it is binary data: decrypt or convert it first")
+    return by_name or _by_content(unpadded.lstrip(b"\xff\xfe"), file, options)
+
+
+def is_binary(data: bytes) -> bool:
+    """Encrypted or compressed data has a control character in every ten bytes, and text next to none.
+
+    What starts with a header is not binary, or a sender could keep a mail from being read.
+    """
+    start = data[:1024]
+    if _HEADER.match(start) or _ENVELOPE.match(start):
+        return False
+    return len(_CONTROL.findall(start)) > max(3, len(start) // 32)
+
+
+def _text(head: bytes) -> bytes:
+    return head.removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def _could_be_mail(text: bytes) -> bool:
+    """Laxer than `_as_mail`, for a file whose place or name says that it is mail."""
+    headers = header_block(text)
+    # An empty file passes, to be reported as a bad mail.
+    if not text or (_HEADER.match(headers) and not _CONTROL.search(headers)):
+        return True
+    starts_well = _HEADER.match(headers) or not _CONTROL.search(headers.partition(b"\n")[0])
+    return bool(starts_well and _MAIL_HEADER.search(headers))
 
 
 def _by_name(path: str) -> Format | None:
@@ -75,9 +110,10 @@ def _by_name(path: str) -> Format | None:
 def _as_mail(text: bytes) -> Format | None:
     if _ENVELOPE.match(text):
         return "mbox"
-    headers = re.split(rb"\n\r?\n", text, maxsplit=1)[0]
+    length = EMLX_LENGTH.match(text)
+    headers = header_block(text[length.end() :] if length else text)
     if _HEADER.match(headers) and _MAIL_HEADER.search(headers) and not _WHOLE_JSON_LINE.search(headers):
-        return "eml"
+        return "emlx" if length else "eml"
     return None
 
 

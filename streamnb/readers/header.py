@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from streamnb.readers.cells import is_missing, readings, spam_label
+from streamnb.readers.cells import is_missing, readings, spam_label, truth
 from streamnb.readers.options import ReadOptions
 from streamnb.readers.rows import Row, Rows
 from streamnb.records import MAX_FEATURES
@@ -23,7 +23,7 @@ LABEL_NAMES = (
     {"labels", "class", "category", "target", "spam", "isspam", "spamham", "intent", "标签", "类别", "分类"},
     {"type", "emailtype", "topic", "channel", "tag", "y", "频道"},
 )
-ID_NAMES = ({"id"}, {f"{name}id" for name in (*_TEXTS.split(), "email", "mail")})
+ID_NAMES = ({"id"}, {"messageid", "commentid"}, {f"{name}id" for name in (*_TEXTS.split(), "email", "mail")})
 _KNOWN = frozenset().union(*TEXT_NAMES, *LABEL_NAMES, *ID_NAMES)
 
 SAMPLE_ROWS = 500
@@ -87,7 +87,9 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
     # Only a row that is all names can stand below another: a message may well be the word "text".
     named = [i for i in candidates if all(_NAME.fullmatch(c) or not c for c in rows[i]) or i == candidates[0]]
     known = {i: len(_KNOWN.intersection(map(key, rows[i]))) for i in named}
-    if best := [i for i in named if known[i] > (i != candidates[0] and len(candidates) == len(rows))]:
+    # If no row was recognised as data, a lower row needs two familiar names to be the header.
+    all_could_be = len(candidates) == len(rows)
+    if best := [i for i in named if known[i] >= (2 if all_could_be and i != candidates[0] else 1)]:
         return max(best, key=known.__getitem__)
     full = [i for i in candidates if filled_width(rows[i]) >= width]
     if names or options.header:
@@ -113,13 +115,16 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """A row is data if a cell is of the same kind as those under it."""
     for i, cell in enumerate(row):
         cells = column(below[:50], i)
-        if cell.lower() == "ham" or (readings(cell) and (not below or mostly(readings, cells))):
+        if readings(cell) and (not below or mostly(readings, cells)):
             return True
-        if cell.lower() == "spam":  # also a usual name for a column of 1 and 0
+        if cell.lower() in ("spam", "ham"):  # also the name of a column of 1 and 0
+            beside_a_name = any(key(other) in _KNOWN for other in row if other != cell)
+            if beside_a_name and any(truth(other) is not None for other in cells):
+                continue
             if any(other.lower() in ("spam", "ham") for other in cells):
                 return True
-            if not any(key(other) in _KNOWN for other in row if other != cell):
-                return not mostly(spam_label, cells)
+            if cell.lower() == "ham" or not beside_a_name:
+                return not mostly(lambda other: truth(other) is not None, cells)
         elif cell and cell in cells and key(cell) not in _KNOWN:
             return True
     return False
@@ -133,7 +138,7 @@ def _stands_out(row: Row, below: Sequence[Row]) -> bool:
     if any(mostly(readings, cells) for _, cells in filled):
         return True
     one_word = all(_ONE_WORD.fullmatch(cell) or (" " not in cell and len(cell) < 5) for cell, _ in filled)
-    if any(mostly(spam_label, cells) for _, cells in filled):
+    if any(mostly(lambda cell: spam_label(cell) or truth(cell) is not None, cells) for _, cells in filled):
         return one_word or all(cell[0].isupper() for cell, _ in filled)
     repeats = any(0 < 2 * len(set(cells)) <= len(cells) for _, cells in filled)
     prose = any(mostly(lambda cell: not _ONE_WORD.fullmatch(cell), cells) for _, cells in filled)

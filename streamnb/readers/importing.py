@@ -1,75 +1,65 @@
 """Bulk import: the labels of files into an Engine, resuming where an interrupted import stopped."""
 
-import hashlib
-import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import cast
+from collections.abc import Iterable
+from typing import NamedTuple, cast
 
-import msgspec
-
+from streamnb.document import Document
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Forget, Label, Rebuild
-from streamnb.engine.parsing import milliseconds
-from streamnb.errors import InputError
+from streamnb.errors import StreamnbError
+from streamnb.layers.ordering import is_sorted
+from streamnb.ledger.entries import Feedback, Rebuild
 from streamnb.readers.batch import Batch
-from streamnb.readers.files import File
-from streamnb.readers.options import ReadOptions
+from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
 from streamnb.readers.refusals import Reason, Refusals
-from streamnb.readers.streams import STDIN
-from streamnb.records import Failure, Receipt, Record
+from streamnb.readers.summary import Summary
+from streamnb.records import Failure, Receipt, is_rule
+
+_NO_LABEL = "the record has no label: add one, or give all records one with --label"
 
 
-class Summary(msgspec.Struct, tag_field="type", tag="summary"):
-    """What became of the records of an import."""
-
-    learned: int
-    relabelled: int
-    unchanged: int
-    forgotten: int
-    parked: int
-    refused: int
-    errors: int
-    """How many of the refused were bad records, rather than outranked by a label that stands."""
-    reasons: list[Reason]
-    resumed: int
-    """How many records were passed over, since an interrupted import had dealt with them."""
-    labels: dict[str, int]
-    """The labels that now stand, for each class."""
-    ready: bool
-    model: int
-    seconds: float
-
-
-def cursor_name(files: Sequence[File], options: ReadOptions) -> str | None:
-    """The same for the same unchanged files, read the same way. A pipe cannot be read again."""
-    if any(file.size is None or file.path == STDIN for file in files):
-        return None
-    digest = hashlib.blake2b(repr(options).encode(), digest_size=12)
-    for file in files:
-        digest.update(ascii((os.path.realpath(file.path), file.size, file.modified)).encode())
-    return f"import:{digest.hexdigest()}"
+class _Parsed(NamedTuple):
+    entries: list[Feedback]
+    places: Batch
+    """Where each entry came from. It has no records, which may be large."""
+    cursors: dict[str, int]
 
 
 class Import:
     def __init__(self, engine: Engine, cursor: str | None) -> None:
         self._engine = engine
         self._cursors = (cursor, f"{cursor}:errors") if cursor else ()
-        self._resumed, self._errors = [engine.cursor(name) or 0 for name in self._cursors] or (0, 0)
+        self._resumed, self._errors = [engine.store.cursor(name) or 0 for name in self._cursors] or (0, 0)
         self._results: Counter[str] = Counter()
         self._refusals = Refusals()
+        self._leaks = Leaks(engine.model_settings, self._learned)
+        self._waiting: list[_Parsed] = []
+        self._started, self._earlier_errors, self._done = time.monotonic(), self._errors, 0
 
     def run(self, batches: Iterable[Batch]) -> Summary:
-        """Each batch commits along with the count of records read so far."""
-        started, earlier, done = time.monotonic(), self._errors, 0
-        for batch in batches:
-            first = max(0, self._resumed - done)
-            done += len(batch.records)
-            if done > self._resumed:
-                self._learn(batch, first, done)
-        self._engine.apply([Rebuild()] if self._engine.needs_mixing() else [], dict.fromkeys(self._cursors))
-        reasons = self._refusals.reasons()
+        try:
+            for batch in batches:
+                self.add(batch)
+        except StreamnbError:
+            self._learn_waiting()  # what was read before a bad file stays learned
+            raise
+        return self.finish()
+
+    def add(self, batch: Batch) -> None:
+        """It commits with the count of records read so far, but may wait until `Leaks` has its samples."""
+        first = max(0, self._resumed - self._done)
+        self._done += len(batch.records)
+        if self._done > self._resumed:
+            self._waiting.append(parsed := self._parse(batch, first))
+            waiting = sum(len(one.entries) for one in self._waiting)
+            if self._leaks.survey(parsed.entries) or waiting >= LOOK_AHEAD:
+                self._learn_waiting()
+
+    def finish(self) -> Summary:
+        self._learn_waiting()
+        self._engine.apply([Rebuild()] if self._needs_mixing() else [], dict.fromkeys(self._cursors))
+        reasons, earlier = self._refusals.reasons(), self._earlier_errors
         if earlier:
             reasons.append(
                 Reason("bad records before the interruption: import again to list them", earlier, [])
@@ -87,38 +77,46 @@ class Import:
             labels=status.labels,
             ready=status.ready,
             model=status.model,
-            seconds=round(time.monotonic() - started, 2),
+            seconds=round(time.monotonic() - self._started, 2),
+            marks=self._leaks.warnings(),
         )
 
-    def _learn(self, batch: Batch, first: int, done: int) -> None:
-        entries: list[Label | Forget] = []
-        indexes = []
-        for index, record in enumerate(batch.records[first:], first):
-            try:
-                if not isinstance(record, Failure):
-                    entries.append(self._entry(record))
-                    indexes.append(index)
-                    continue
-                self._refusals.add_failure(batch, index, record)
-            except InputError as error:
-                self._refusals.add(str(error), batch.where(index))
-            self._errors += 1
-        cursors = dict(zip(self._cursors, (done, self._errors), strict=False))
-        receipts = cast(list[Receipt], self._engine.apply(entries, cursors, rescore=False))
-        self._results.update(receipt.result for receipt in receipts)
-        for index, receipt in zip(indexes, receipts, strict=True):
-            if receipt.result == "refused":
-                self._refusals.add(receipt.reason or "", batch.where(index))
+    def _needs_mixing(self) -> bool:
+        """Whether a multiclass ledger is sorted by class, so that a rebuild would give a better model."""
+        store, settings = self._engine.store, self._engine.model_settings
+        with store.database.reading() as tables:
+            rows = [row[:2] for row in tables.ledger.standing()] if settings.multiclass else []
+        return is_sorted([label for _, label in rows], settings) and rows[-1][0] > store.state.committed.mixed
 
-    def _entry(self, record: Record) -> Label | Forget:
-        if record.label is None and not record.forget:
-            raise InputError("the record has no label: add one, or give all records one with --label")
-        entry = cast(Label | Forget, self._engine.parse(record))
-        if isinstance(entry, Label):
-            if record.labelled_at is not None:
-                if not 1970 <= record.labelled_at.year < 9999 or milliseconds(record.labelled_at) < 0:
-                    raise InputError("labelled_at must lie between 1970 and 9998")
-                entry.time = milliseconds(record.labelled_at)
-            if entry.document is None and (seen := self._engine.recall(entry.id)):
-                entry.document = seen.document
-        return entry
+    def _parse(self, batch: Batch, first: int) -> _Parsed:
+        entries, places = [], []
+        records = batch.records[first:]
+        for index, item in enumerate(self._engine.parser.labels(records, backdated=True), first):
+            if not isinstance(item, Failure):
+                entries.append(item)
+                places.append(batch.places[index])
+                continue
+            self._errors += 1
+            if isinstance(record := batch.records[index], Failure):
+                self._refusals.add_failure(batch, index, item)
+            else:
+                unlabelled = record.label is None and not record.forget and not is_rule(record)
+                self._refusals.add(_NO_LABEL if unlabelled else item.error, batch.where(index))
+        cursors = dict(zip(self._cursors, (self._done, self._errors), strict=False))
+        return _Parsed(entries, Batch([], batch.prefix, places), cursors)
+
+    def _learn_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for entries, places, cursors in waiting:
+            cleaned = self._leaks.cleaned(entries)
+            receipts = cast(list[Receipt], self._engine.apply(cleaned, cursors, rescore=False))
+            self._results.update(receipt.result for receipt in receipts)
+            for index, receipt in enumerate(receipts):
+                if receipt.result == "refused":
+                    self._refusals.add(receipt.reason or "", places.where(index))
+
+    def _learned(self, label: str) -> list[Document]:
+        with self._engine.store.database.reading() as tables:
+            positions = [row[0] for row in tables.ledger.standing() if row[1] == label]
+            rows = tables.ledger.at(positions[:: 1 + len(positions) // SAMPLE])
+        return [row.document for row in rows.values()]

@@ -1,17 +1,23 @@
-"""JSON Lines: one record a line."""
+"""JSON records: one a line, or in an array."""
 
 import codecs
 import json
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import msgspec
 
+from streamnb.decoding import decode_record
 from streamnb.errors import InputError
-from streamnb.readers.batch import BATCH_RECORDS, Batch
+from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
+from streamnb.readers.json_values import split_values
 from streamnb.readers.streams import Stream, split_lines
-from streamnb.records import MAX_RECORD_BYTES, Failure, Record, decode_record
+from streamnb.records import MAX_RECORD_BYTES, Failure, Record
 
-ONE_A_LINE = "write one JSON object a line, as `jq -c '.[]'` does with an array"
+_SPREAD = re.compile(rb'\s*(\[[ \t]*[{\]\r\n]|\{[ \t]*\r?\n\s*")')
+"""The start of an array of records, or of an indented record. A first line like `[info] up` is just bad."""
+_UNDECIDED = re.compile(rb"\s*([\[{][ \t\r]*)?")
 
 
 class _Identified(msgspec.Struct):
@@ -24,9 +30,19 @@ _FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def read_jsonl(stream: Stream, prefix: str) -> Iterator[Batch]:
-    prefix += "line "
+    chunks = iter(_utf8(stream))
+    start = b""
+    while len(start) < BATCH_BYTES and _UNDECIDED.fullmatch(start) and (chunk := next(chunks, b"")):
+        start += chunk
+    chunks = chain([start], chunks)
+    if _SPREAD.match(start):
+        return _batches(split_values(chunks, MAX_RECORD_BYTES), f"{prefix}record ")
+    return _batches(split_lines(chunks, b"\n", MAX_RECORD_BYTES), f"{prefix}line ")
+
+
+def _batches(groups: Iterable[list[bytes] | None], prefix: str) -> Iterator[Batch]:
     first = 1
-    for lines in split_lines(_utf8(stream), b"\n", MAX_RECORD_BYTES):
+    for lines in groups:
         if lines is None:
             problem = f"the record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
             yield Batch([Failure(None, f"{prefix}{first}: {problem}")], prefix, [first])
@@ -62,8 +78,7 @@ def _one_by_one(lines: list[bytes], prefix: str, first: int) -> Batch:
             try:
                 records.append(decode_record(line))
             except InputError as error:
-                hint = f"; {ONE_A_LINE}" if line.startswith(b"[") else ""
-                records.append(Failure.of(_id(line), InputError(f"{prefix}{number}: {error}{hint}")))
+                records.append(Failure.of(_id(line), InputError(f"{prefix}{number}: {error}")))
     return Batch(records, prefix, numbers)
 
 

@@ -1,4 +1,4 @@
-"""Apply --label, --source and --label-map, and give observations their ids."""
+"""Apply --label, --source, --label-map, --tenant and --report, and give observations their ids."""
 
 import hashlib
 from collections import Counter
@@ -15,15 +15,19 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 class Labelling:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
-        self._translations = {old.casefold(): new for old, new in options.label_map.items()}
         self._seen: Counter[bytes] = Counter()
 
     def apply(self, batch: Batch, *, table: bool = False) -> None:
         options = self._options
-        if options.label is not None or options.source is not None or self._translations:
+        if options.label is not None or options.source is not None or options.label_map:
             for record in batch.records:
                 if isinstance(record, Record) and not record.forget:
                     self._label(record)
+        if options.tenant is not None or options.report:
+            for record in batch.records:
+                if isinstance(record, Record):
+                    record.tenant = options.tenant or record.tenant
+                    record.report = options.report or record.report
         # A live stream of JSON keeps the ids that every other front end derives.
         if table or options.labels == "required":
             for record in batch.records:
@@ -34,13 +38,15 @@ class Labelling:
         if self._options.label is not None:
             record.label = self._options.label
         if record.label is not None:
-            record.label = self._translations.get(str(record.label).strip().casefold(), record.label)
+            record.label = self._options.translation(record.label) or record.label
             if self._options.source is not None:
                 record.source = self._options.source
 
     def _observation_id(self, record: Record) -> str:
         """The nth row of its kind: the same on every import, however the other rows are edited or sorted."""
-        kind = hashlib.blake2b(_encode(record), digest_size=12).digest()
+        # Release 1.0 ignored these fields, and the ids that it derived must stay.
+        values = msgspec.structs.replace(record, time=None, tenant=None, report=None)
+        kind = hashlib.blake2b(_encode(values), digest_size=12).digest()
         self._seen[kind] += 1
         return f"{kind.hex()}-{self._seen[kind]}"
 

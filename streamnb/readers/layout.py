@@ -4,16 +4,20 @@ import re
 import unicodedata
 from typing import Any
 
+from streamnb.document import FeatureValue
 from streamnb.errors import InputError
-from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spam_label, spelled_alike
+from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spelled_alike, truth
 from streamnb.readers.columns import Columns
 from streamnb.readers.header import column, filled_width
+from streamnb.readers.labels import Labels
 from streamnb.readers.options import ReadOptions
 from streamnb.readers.rows import Row
+from streamnb.readers.times import Times
 from streamnb.records import Record
-from streamnb.text.document import FeatureValue
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_TICKS = ("x", "✓", "✔", "on", "wahr", "vrai", "verdadero")
+"""Further ways to say yes: by hand, from a form, and from a spreadsheet in another language."""
 
 
 class Layout:
@@ -33,9 +37,11 @@ class Layout:
         self._columns = columns
         self._encoding = encoding
         self._options = options
-        self._translated = {old.casefold() for old in options.label_map}
         ignored = ("label", "weight") if options.labels == "ignored" else ()
         self._roles = {role: i for role, i in columns.roles.items() if role not in ignored}
+        at = self._roles.get("label")
+        self._labels = None if at is None else Labels(columns.names[at], column(sample, at), options)
+        self._times = Times(column(sample, self._roles["time"]) if "time" in self._roles else [])
         self._width = len(columns.names)
         self._spill = self._spill_of(columns.roles.get("text"), sample)
         self._sample = sample
@@ -64,6 +70,8 @@ class Layout:
         kinds = [i for i, numeric in self._columns.features.items() if not numeric]
         if self._options.multiclass and "label" in self._roles:
             kinds.append(self._roles["label"])
+        if "tenant" in self._roles:
+            kinds.append(self._roles["tenant"])
         for i in kinds:
             if alike := spelled_alike(column(self._sample, i)):
                 notes.append(f"{alike[0][:30]!r} and {alike[1][:30]!r} in {names[i]!r} count as different")
@@ -102,10 +110,20 @@ class Layout:
         fields: dict[str, Any] = {
             role: cells[i] for role, i in self._roles.items() if cells[i] or role == "text"
         }
-        if "label" in fields:
-            if fields.get("text") == "" and "subject" not in fields and not self._options.features:
-                raise InputError("the row has a label, but its text is empty")
-            fields["label"] = self._label(fields["label"])
+        is_labelled = "label" in fields or self._options.label is not None
+        if (
+            is_labelled
+            and fields.get("text") == ""
+            and "subject" not in fields
+            and not self._options.features
+        ):
+            raise InputError("the row has a label, but its text is empty")
+        if self._labels and "label" in fields:
+            fields["label"] = self._labels.read(fields["label"])
+        if "report" in fields:
+            fields["report"] = fields["report"].lower() in _TICKS or truth(fields["report"])
+        if "time" in fields:
+            fields["time"] = self._times.read(fields["time"])
         if "weight" in self._roles:
             fields["weight"] = self._weight(fields.get("weight", ""))
         if self._options.features:
@@ -113,11 +131,6 @@ class Layout:
             values = {names[i]: self._feature(i, cells[i]) for i in self._columns.features}
             fields["features"] = {name: value for name, value in values.items() if value is not None}
         return Record(**fields)
-
-    def _label(self, cell: str) -> str:
-        if self._options.multiclass or cell.casefold() in self._translated:
-            return unicodedata.normalize("NFC", cell)
-        return spam_label(cell) or cell
 
     def _weight(self, cell: str) -> float | None:
         if not cell and self._options.weight_column is None:

@@ -1,9 +1,12 @@
-"""Single mails and mbox files, as records that hold each mail's bytes."""
+"""Single mails, Apple Mail's .emlx and mbox files, as records that hold each mail's bytes."""
 
 import codecs
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from streamnb.readers.formats import EMLX_LENGTH, is_binary
+from streamnb.readers.marks import Mark, apple_mark, header_block
 from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
 
 # Many writers leave a body's "From " unescaped, so a separator must also look like one: a sender alone or
@@ -15,36 +18,75 @@ _SEPARATOR_BYTES = 512
 _ENVELOPE = re.compile(rb"\s*From (?![ \t]*:)[^\n]*\n")
 _ESCAPED = re.compile(rb"\n>(>*From )")
 _TOO_LARGE = f"the mail is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
+_PLIST = re.compile(rb"\s*(<\?xml|<plist|\Z)")
+_FOLDER_DATA = re.compile(rb"^X-IMAP: \d+ \d+", re.MULTILINE)
+"""UW IMAP and Dovecot keep a mailbox's counters in a first message, which no mail program shows."""
 
 
-def read_mail(chunks: Iterable[bytes], place: str) -> Record | Failure:
+class Mail(NamedTuple):
+    place: str
+    record: Record | Failure
+    mark: Mark | None = None
+    """What the file says of the mail, apart from the mail's own headers."""
+
+
+def read_eml(chunks: Iterable[bytes], place: str) -> Mail:
+    return _mail(_whole(chunks), place)
+
+
+def read_emlx(chunks: Iterable[bytes], place: str) -> Mail:
+    """A line with the mail's length in bytes, then the mail, then a property list."""
+    data = _whole(chunks)
+    if not data:
+        return _mail(data, place)
+    if length := EMLX_LENGTH.match(data):
+        end = length.end() + int(length[1])
+        if not _PLIST.match(data, end) and data.rstrip().endswith(b"</plist>"):
+            end = data.rfind(b"<?xml")  # a copy with other line ends has another length
+        if length.end() <= end <= len(data) and _PLIST.match(data, end):
+            return _mail(data[length.end() : end], place)._replace(mark=apple_mark(data[end:]))
+    return _failure(place, "its first line is not the length of its mail, as in an .emlx file")
+
+
+def read_mbox(chunks: Iterable[bytes], prefix: str) -> Iterator[Mail]:
+    """A mail ends where the next one starts, or with the input."""
+    for number, raw in enumerate(_split(chunks), 1):
+        if raw is not None:
+            if number == 1:
+                raw = raw.removeprefix(codecs.BOM_UTF8)
+                raw = raw[envelope.end() :] if (envelope := _ENVELOPE.match(raw)) else raw
+                if _FOLDER_DATA.search(headers := header_block(raw)) and b"FOLDER INTERNAL DATA" in headers:
+                    continue
+            if raw.endswith((b"\n\n", b"\r\n\r\n")):  # the blank line belongs to the mbox
+                raw = raw[:-1].removesuffix(b"\r")
+            raw = _ESCAPED.sub(rb"\n\1", raw)
+        yield _mail(raw, f"{prefix}message {number}")
+
+
+def _whole(chunks: Iterable[bytes]) -> bytes | None:
+    """None stands for a file over the limit, which is not held."""
     pieces = []
     size = 0
     for chunk in chunks:
         size += len(chunk)
         if size > MAX_MESSAGE_BYTES:
-            return Failure(None, f"{place}: {_TOO_LARGE}")
+            return None
         pieces.append(chunk)
-    return _record(b"".join(pieces).removeprefix(codecs.BOM_UTF8), place)
+    return b"".join(pieces).removeprefix(codecs.BOM_UTF8)
 
 
-def read_mbox(chunks: Iterable[bytes], prefix: str) -> Iterator[tuple[str, Record | Failure]]:
-    """Each mail with its place. A mail ends where the next one starts, or with the input."""
-    for number, raw in enumerate(_split(chunks), 1):
-        place = f"{prefix}message {number}"
-        if raw is None:
-            yield place, Failure(None, f"{place}: {_TOO_LARGE}")
-            continue
-        if number == 1:
-            raw = raw.removeprefix(codecs.BOM_UTF8)
-            raw = raw[envelope.end() :] if (envelope := _ENVELOPE.match(raw)) else raw
-        if raw.endswith((b"\n\n", b"\r\n\r\n")):  # the blank line belongs to the mbox
-            raw = raw[:-1].removesuffix(b"\r")
-        yield place, _record(_ESCAPED.sub(rb"\n\1", raw), place)
+def _mail(raw: bytes | None, place: str) -> Mail:
+    if raw is None:
+        return _failure(place, _TOO_LARGE)
+    if not raw or raw.isspace():
+        return _failure(place, "the mail is empty")
+    if is_binary(raw):
+        return _failure(place, "it is binary data, not mail: decrypt or convert it first")
+    return Mail(place, Record(raw=raw))
 
 
-def _record(raw: bytes, place: str) -> Record | Failure:
-    return Failure(None, f"{place}: the mail is empty") if not raw or raw.isspace() else Record(raw=raw)
+def _failure(place: str, problem: str) -> Mail:
+    return Mail(place, Failure(None, f"{place}: {problem}"))
 
 
 def _split(chunks: Iterable[bytes]) -> Iterator[bytes | None]:

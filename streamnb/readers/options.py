@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
-Format = Literal["jsonl", "csv", "tsv", "lines", "eml", "mbox"]
+Format = Literal["jsonl", "csv", "tsv", "lines", "eml", "emlx", "mbox"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,10 @@ class ReadOptions:
     """Given to every message, in the place of its own."""
     source: str | None = None
     """Given to every label, in the place of its own."""
+    tenant: str | None = None
+    """Given to every record, in the place of its own."""
+    report: bool = False
+    """Whether every label is an end user's report."""
     label_map: Mapping[str, str] = field(default_factory=dict)
     """Translates labels. Its keys match in any letter case."""
     header: bool | None = None
@@ -33,3 +38,11 @@ class ReadOptions:
     """Whether labels other than spam and ham are to be expected."""
     features: bool = False
     """Whether a table's columns are features, as the mixed model reads them, rather than a text."""
+
+    @cached_property
+    def _translations(self) -> dict[str, str]:
+        return {old.casefold(): new for old, new in self.label_map.items()}
+
+    def translation(self, label: object) -> str | None:
+        """What `label_map` makes of a label, if it has it."""
+        return self._translations.get(str(label).strip().casefold())

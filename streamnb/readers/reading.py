@@ -2,20 +2,28 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
 from streamnb.errors import InputError, StreamnbError
 from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
+from streamnb.readers.cells import spam_label
 from streamnb.readers.files import File, list_files
 from streamnb.readers.formats import format_of
 from streamnb.readers.jsonl import read_jsonl
 from streamnb.readers.labelling import Labelling
-from streamnb.readers.mail import read_mail, read_mbox
-from streamnb.readers.options import ReadOptions
+from streamnb.readers.mail import Mail, read_eml, read_emlx, read_mbox
+from streamnb.readers.marks import Mark, header_mark, is_junk_mailbox
+from streamnb.readers.omissions import Omissions
+from streamnb.readers.options import Format, ReadOptions
 from streamnb.readers.streams import DamagedError, Stream, open_stream
 from streamnb.records import Failure, Record
 
 _log = logging.getLogger("streamnb")
 _DEFAULTS = ReadOptions()
+_REASONS: dict[Mark, str] = {
+    "junk": "its mailbox files it as junk or trash, so it is not ham",
+    "deleted": "its mailbox marks it as deleted",
+}
 
 
 def read(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Iterator[Batch]:
@@ -38,6 +46,8 @@ class _Reading:
         self._several = several
         self._options = options
         self._labelling = Labelling(options)
+        self._omissions = Omissions()
+        self._as_ham = spam_label(options.translation(options.label) or options.label or "") == "ham"
         sizes = [file.size for file in files]
         self._total = 0 if None in sizes else sum(filter(None, sizes))
         self._done = 0
@@ -52,8 +62,9 @@ class _Reading:
             if file.size is None:
                 yield from self._flush(0)
             try:
-                with open_stream(file.path) as stream:
-                    yield from self._file(file, stream)
+                if not self._left_out(file.name, file.mark):
+                    with open_stream(file.path) as stream:
+                        yield from self._file(file, stream)
             except (InputError, OSError) as error:
                 problem = f"{file.name}: {error.strerror if isinstance(error, OSError) else error}"
                 if file.found == "named" and not isinstance(error, DamagedError):
@@ -62,19 +73,24 @@ class _Reading:
                 self._mails.append((file.name, Failure(None, problem)))
             self._done += file.size or 0
         yield from self._flush(0)
+        self._omissions.sum_up()
+
+    def _left_out(self, place: str, mark: Mark | None) -> bool:
+        """A deleted mail takes no label at all: it may have been moved out of Junk, or into it."""
+        if mark is None or (mark == "junk" and not self._as_ham):
+            return False
+        self._omissions.add(place, _REASONS[mark])
+        return True
 
     def _file(self, file: File, stream: Stream) -> Iterator[Batch]:
         format = format_of(file, stream, self._options)
         prefix = f"{file.name}: " if self._several or file.found != "named" else ""
         if format is None:
-            _log.warning("%s: skipped, as it is not mail, CSV, TSV or JSON Lines", file.name)
-        elif format in ("eml", "mbox"):
+            self._omissions.add(file.name, "it is not mail, CSV, TSV or JSON, or is encrypted")
+        elif format in ("eml", "emlx", "mbox"):
             if self._options.labels == "required" and self._options.label is None:
                 raise UnlabelledError(f"{file.name}: mail carries no label")
-            mails = (
-                read_mbox(stream, prefix) if format == "mbox" else [(file.name, read_mail(stream, file.name))]
-            )
-            for place, mail in mails:
+            for place, mail, _ in filter(self._keeps, self._read_mails(file, stream, format, prefix)):
                 self._mails.append((place, mail))
                 self._mail_bytes += len(mail.raw or b"") if isinstance(mail, Record) else 0
                 if self._mail_bytes >= BATCH_BYTES or len(self._mails) >= BATCH_RECORDS or file.size is None:
@@ -89,6 +105,22 @@ class _Reading:
                 batches = read_table(stream, file.name, prefix, format, self._options)
             for batch in batches:
                 yield self._finished(batch, stream.position, table=format != "jsonl")
+
+    def _read_mails(self, file: File, stream: Stream, format: Format, prefix: str) -> Iterator[Mail]:
+        if format != "mbox":
+            yield (read_eml if format == "eml" else read_emlx)(stream, file.name)
+            return
+        if self._as_ham and is_junk_mailbox(PurePath(file.path).name):
+            if file.found != "named" and self._left_out(file.name, "junk"):
+                return
+            _log.warning("%s: read as ham, though its name says that it holds junk or trash", file.name)
+        yield from read_mbox(stream, prefix)
+
+    def _keeps(self, mail: Mail) -> bool:
+        """Marks matter only to a label: any mail can be scored."""
+        if self._options.label is None or isinstance(mail.record, Failure):
+            return True
+        return not self._left_out(mail.place, mail.mark or header_mark(mail.record.raw or b""))
 
     def _flush(self, position: int) -> Iterator[Batch]:
         mails, self._mails, self._mail_bytes = self._mails, [], 0

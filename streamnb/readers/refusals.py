@@ -9,6 +9,7 @@ from streamnb.records import Failure
 
 _MAX_REASONS = 20
 _MAX_PLACES = 5
+_OTHERS = "other reasons"
 _BYTE = re.compile(r" \(byte \d+\)$")
 
 
@@ -27,7 +28,7 @@ class Refusals:
     def add(self, reason: str, place: str) -> None:
         reason = _BYTE.sub("", reason)
         if reason not in self._reasons and len(self._reasons) >= _MAX_REASONS:
-            reason = "other reasons"
+            reason = _OTHERS
         tally = self._reasons.setdefault(reason, Reason(reason, 0, []))
         tally.count += 1
         if len(tally.places) < _MAX_PLACES:
@@ -39,5 +40,5 @@ class Refusals:
         self.add(failure.error.removeprefix(f"{place}: "), place)
 
     def reasons(self) -> list[Reason]:
-        """The most frequent first."""
-        return sorted(self._reasons.values(), key=lambda tally: -tally.count)
+        """The most frequent first, but never those that are not spelled out."""
+        return sorted(self._reasons.values(), key=lambda tally: (tally.reason == _OTHERS, -tally.count))

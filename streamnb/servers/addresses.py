@@ -2,8 +2,11 @@
 
 import re
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from streamnb.errors import InputError
+from streamnb.errors import InputError, StreamnbError
 
 
 def split_address(address: str, what: str) -> tuple[str, int]:
@@ -17,3 +20,20 @@ def split_address(address: str, what: str) -> tuple[str, int]:
 def bound_address(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def resolve(host: str, port: int) -> tuple[socket.AddressFamily, Any]:
+    """The family and address to bind, by IPv4 if the name has both kinds."""
+    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+    return family, address
+
+
+@contextmanager
+def explained(what: str, address: str) -> Iterator[None]:
+    """Turn a failure to resolve, bind or listen into an error for the user."""
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        raise StreamnbError(f"cannot listen for {what} on {address}: {cause.split(' (')[0]}") from error

@@ -1,9 +1,10 @@
 """An open database file: its checks, its writer lock and its transactions."""
 
 import os
+import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -23,7 +24,7 @@ class Database:
     `DatabaseError` before anything is written to it.
     """
 
-    def __init__(self, path: Path, meta: dict[str, str | int], *, readonly: bool) -> None:
+    def __init__(self, path: Path, meta: Mapping[str, object], *, readonly: bool) -> None:
         self.path = path
         self._file = path.resolve()  # the process may change its working folder
         self.readonly = readonly
@@ -44,6 +45,8 @@ class Database:
                 Tables(self._connection).check_pages()
             if not readonly:
                 files.migrate(self._connection)
+            self.older = files.is_older(self._connection)
+            """Whether this is a reader of a file in an older format, of which only `meta` can be read."""
             self._opened = opened.pop_all()
 
     @contextmanager
@@ -69,10 +72,13 @@ class Database:
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._connection.execute("BEGIN IMMEDIATE")
             try:
-                yield Tables(self._connection)
+                yield (tables := Tables(self._connection))
+                tables.flush()
                 self._connection.commit()
             finally:
                 self._connection.rollback()
+            for call in tables.after_commit:
+                call()
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
@@ -82,20 +88,26 @@ class Database:
             connection.execute("PRAGMA user_version")  # the first read fixes the view
             yield Tables(connection)
 
-    @contextmanager
-    def between_transactions(self) -> Iterator[Tables]:
-        """The writer's own view, for a quick look-up. It waits for a transaction that is under way."""
-        with self.write_lock, files.translated(self.path):
-            yield Tables(self._connection)
-
-    def empty_log(self) -> None:
-        """Move SQLite's write-ahead log into the file and cut it, unless a reader still needs it."""
+    def empty_log(self) -> bool:
+        """Move SQLite's write-ahead log into the file and cut it. False if a reader still needs it."""
         with self.write_lock, files.translated(self.path):
             self._connection.execute("PRAGMA busy_timeout = 0")
             try:
-                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:
                 self._connection.execute("PRAGMA busy_timeout = 10000")
+
+    def rewrite(self) -> None:
+        """Copy every row afresh. When SQLite moves rows between pages it leaves stale copies behind, even
+        with `secure_delete`, and nothing else removes those."""
+        with self.write_lock, files.translated(self.path):
+            self._connection.execute("VACUUM")
+
+    def free_bytes(self) -> int:
+        """What the disk has left, with the pages that the file itself has to spare."""
+        with self.reading() as tables:
+            spare: int = tables.connection.execute("PRAGMA freelist_count").fetchone()[0]
+            return shutil.disk_usage(self._file).free + spare * files.PAGE_BYTES
 
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy to a new file."""

@@ -1,24 +1,23 @@
 """Create, recognise and copy database files. A file appears whole or not at all, private to its owner."""
 
 import os
+import shutil
 import sqlite3
-import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from streamnb.errors import DatabaseError, StreamnbError, UnavailableError
+from streamnb.storage.lock import WriterLock
 from streamnb.storage.tables import Tables
 
 APPLICATION_ID = 0x736E6231  # "snb1"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """A file with a lower `user_version` is migrated, and one with a higher is refused."""
 PAGE_BYTES = 16384
 """A mail fits one page, and an import takes a quarter of the system calls that it would at the default."""
 
-DamageError = sqlite3.DatabaseError
-"""Raised inside a transaction or a reading, it reaches the user as a damaged file."""
-
+_PARTIAL = ".streamnb-partial"
 _PASSING = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 _DENIED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM)
 
@@ -34,7 +33,7 @@ def connect(path: Path, parameters: str = "mode=rw") -> sqlite3.Connection:
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    if _version(connection) < FORMAT_VERSION:
+    if is_older(connection):
         # Imported only now: sqlite-utils loads pandas, where that is installed.
         from sqlite_utils import Database
 
@@ -43,17 +42,21 @@ def migrate(connection: sqlite3.Connection) -> None:
         migrations.apply(Database(connection, execute_plugins=False))
 
 
+def is_older(connection: sqlite3.Connection) -> bool:
+    return _version(connection) < FORMAT_VERSION
+
+
 def _version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def create(path: Path, meta: dict[str, str | int]) -> None:
+def create(path: Path, meta: Mapping[str, object]) -> None:
     with _staged(path) as connection:
         connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         connection.execute("PRAGMA synchronous = OFF")
         migrate(connection)
-        Tables(connection).meta.update(meta)
+        Tables(connection).meta.write(**meta)
         connection.execute("PRAGMA journal_mode = WAL")
 
 
@@ -65,10 +68,14 @@ def copy(source: sqlite3.Connection, path: Path) -> None:
 
 @contextmanager
 def _staged(path: Path) -> Iterator[sqlite3.Connection]:
+    """The caller holds the `WriterLock` of the path."""
     path = path.resolve()
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as folder:
-        staged = Path(folder, "new")
-        staged.touch(0o600)
+    _remove_abandoned(path.parent)
+    folder = path.with_name(f".{path.name}{_PARTIAL}")
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        folder.mkdir(0o700)
+        (staged := folder / "new").touch(0o600)
         with closing(connect(staged)) as connection:
             yield connection
         _sync(staged)
@@ -76,7 +83,18 @@ def _staged(path: Path) -> Iterator[sqlite3.Connection]:
         for suffix in ("-wal", "-shm"):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
         staged.replace(path)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
     _sync(path.parent)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Remove the partial copies of processes that were killed, whatever names they were meant to get."""
+    for partial in folder.glob(f".?*{_PARTIAL}"):
+        with suppress(DatabaseError, OSError):  # it is still being written, or is another user's
+            lock = WriterLock(partial.with_name(partial.name[1:].removesuffix(_PARTIAL)))
+            shutil.rmtree(partial, ignore_errors=True)
+            lock.release()
 
 
 def _sync(path: Path) -> None:

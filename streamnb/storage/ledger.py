@@ -1,13 +1,29 @@
-"""The ledger: every label that stands or is held in reserve, with what it added to the tables."""
+"""The ledger's rows: every label that stands or is held in reserve."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
+from streamnb.document import Document
+from streamnb.message import sender_key
+from streamnb.records import Action
+from streamnb.storage.batched import Batched, marks
 from streamnb.storage.documents import pack, unpack
-from streamnb.text.document import Document
+from streamnb.storage.selection import Selection
+
+
+class Scored(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The verdict that a message had when it was labelled. It is for the dashboard, and teaches nothing."""
+
+    time: int
+    label: str | None
+    action: Action
+    audit: bool
+
+
+decode_scored = msgspec.json.Decoder(Scored).decode
 
 
 class Row(msgspec.Struct, gc=False):
@@ -20,103 +36,160 @@ class Row(msgspec.Struct, gc=False):
     time: int
     weight: int
     auto: bool
-    belief: float | None
-    applied: int | None
-    steps: bytes | None
-    sketch: bytes
+    report: bool
+    tenant: str | None
+    sent: int | None
     document: Document
+    stands: bool = False
+    belief: float | None = None
+    sketch: bytes = b""
+    undo_key: str | None = None
+    scored: Scored | None = None
+
+    @property
+    def seat(self) -> "Seat":
+        return self.id, self.tenant
+
+
+Seat = tuple[str, str | None]
+"""An id and a tenant. Labels compete only within a seat, so tenants can disagree about one message."""
+Brief = tuple[int, str, int, bytes, str]
+"""A row's position, label, weight, sketch and source."""
+
+_COLUMNS = ", ".join(Row.__struct_fields__)
+_DOCUMENT, _STANDS, _SCORED = map(Row.__struct_fields__.index, ("document", "stands", "scored"))
 
 
 def _row(values: tuple[Any, ...]) -> Row:
-    return Row(*values[:6], bool(values[6]), *values[7:11], unpack(values[11]))  # type: ignore[call-arg]
+    row = Row(*values)
+    row.auto, row.report, row.stands = bool(row.auto), bool(row.report), bool(row.stands)
+    row.document = unpack(values[_DOCUMENT])
+    row.scored = values[_SCORED] and decode_scored(values[_SCORED])
+    return row
 
 
-def _values(r: Row) -> tuple[Any, ...]:
-    # sqlite3 binds bool, None and bytes by a slow path that first looks for adapters; int and bytearray not.
-    steps = r.steps if r.steps is None else bytearray(r.steps)
-    blobs = (steps, bytearray(r.sketch), bytearray(pack(r.document)))
-    return r.position, r.id, r.label, r.source, r.time, r.weight, int(r.auto), r.belief, r.applied, *blobs
+class Stated(NamedTuple):
+    """A standing label, without its document."""
+
+    position: int
+    id: str
+    tenant: str | None
+    label: str
+    source: str
+    auto: bool
+    report: bool
 
 
-class Ledger:
+class Rows(Batched):
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
-        self._execute_many = connection.executemany
+        super().__init__(connection, "ledger", (*Row.__struct_fields__, "sender"))
+        self._ahead: dict[int, Row] = {}
+        self._ahead_ids: dict[str, int] = {}
 
-    def rows_of(self, id: str) -> list[Row]:
-        """Every row of one id, in log order."""
-        return list(map(_row, self._execute("SELECT * FROM ledger WHERE id = ? ORDER BY position", (id,))))
+    def insert(self, row: Row) -> None:
+        values = [*msgspec.structs.astuple(row), sender_key(row.document.sender)]
+        values[_DOCUMENT], values[_STANDS] = pack(row.document), row.stands or None
+        values[_SCORED] = row.scored and msgspec.json.encode(row.scored).decode()
+        self._waiting.append(values)
+        if row.id in self._ahead_ids:
+            self._ahead.pop(self._ahead_ids[row.id], None)
 
-    def row_at(self, position: int) -> Row:
-        return _row(self._execute("SELECT * FROM ledger WHERE position = ?", (position,)).fetchone())
+    def set_stands(self, position: int, stands: bool) -> None:
+        self._ahead.pop(position, None)
+        self._write("UPDATE ledger SET stands = ? WHERE position = ?", (stands or None, position))
 
-    def rows(self) -> Iterator[Row]:
-        """Every row, in log order."""
-        return map(_row, self._execute("SELECT * FROM ledger ORDER BY position"))
-
-    def standing_labels(self, applied_after: int = -1) -> list[tuple[int, str]]:
-        """The position and label of the rows that are in the tables, in log order."""
-        query = "SELECT position, label FROM ledger INDEXED BY ledger_standing WHERE applied > ?"
-        return sorted(self._execute(query, (applied_after,)))
-
-    def standing(self, applied_after: int = -1) -> Iterator[Row]:
-        """Those rows."""
-        return (self.row_at(position) for position, _ in self.standing_labels(applied_after))
-
-    def has_any(self, ids: Collection[str]) -> bool:
-        query = f"SELECT 1 FROM ledger WHERE id IN ({', '.join('?' * len(ids))}) LIMIT 1"
-        return self._execute(query, tuple(ids)).fetchone() is not None
-
-    def oldest(self, label: str, count: int) -> list[Row]:
-        """The rows that have stood longest with this label."""
-        query = "SELECT * FROM ledger WHERE label = ? AND applied IS NOT NULL ORDER BY position LIMIT ?"
-        return list(map(_row, self._execute(query, (label, count)))) if count > 0 else []
-
-    def ids_from(self, source: str, since: int) -> list[str]:
-        """The ids that a source has labelled since a time, in log order."""
-        query = "SELECT id FROM ledger WHERE source = ? AND time >= ? ORDER BY position"
-        return list(dict.fromkeys(id for (id,) in self._execute(query, (source, since))))
-
-    def sketches(self) -> Iterator[list[tuple[int, bytes]]]:
-        """The position and sketch of each standing row, a few thousand at a time."""
-        found = self._execute(
-            "SELECT position, sketch FROM ledger INDEXED BY ledger_standing WHERE applied IS NOT NULL"
-        )
-        return iter(lambda: found.fetchmany(4096), [])
-
-    def insert(self, rows: Iterable[Row]) -> None:
-        self._execute_many(
-            "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", list(map(_values, rows))
-        )
-
-    def update(self, row: Row) -> None:
-        """Store the fields that can change."""
-        self._execute(
-            "UPDATE ledger SET applied = ?, steps = ?, sketch = ? WHERE position = ?",
-            (row.applied, row.steps, row.sketch, row.position),
-        )
+    def set_sketch(self, position: int, sketch: bytes) -> None:
+        self._write("UPDATE ledger SET sketch = ? WHERE position = ?", (sketch, position))
 
     def delete(self, position: int) -> None:
-        self._execute("DELETE FROM ledger WHERE position = ?", (position,))
+        self._ahead.pop(position, None)
+        self._deleted.append(position)
 
-    def delete_ids(self, ids: Iterable[str]) -> None:
-        self._execute_many("DELETE FROM ledger WHERE id = ?", zip(ids))
+    def _where(self, condition: str, *values: object) -> Iterator[Row]:
+        query = f"SELECT {_COLUMNS} FROM ledger WHERE {condition} ORDER BY position"
+        return map(_row, self._execute(query, values))
 
-    def clear_reserve_steps(self) -> None:
-        self._execute("UPDATE ledger SET steps = NULL WHERE applied IS NULL")
+    def all(self, *, reserve: bool) -> Iterator[Row]:
+        """In log order, like all that is read here."""
+        return self._where("1" if reserve else "stands")
 
-    def retire(self, removals: Iterable[tuple[Row, int]]) -> None:
-        """Keep what recovery needs to subtract rows from a checkpoint, each with the position it left at."""
-        self._execute_many(
-            "INSERT INTO retired VALUES (?, ?, ?, ?, ?, ?)",
-            ((r.applied, removed, r.label, r.weight, r.steps, pack(r.document)) for r, removed in removals),
+    def of(self, id: str) -> list[Row]:
+        return list(self._where("id = ?", id))
+
+    def in_seat(self, seat: Seat) -> list[Row]:
+        return list(self._where("id = ? AND tenant IS ?", *seat))
+
+    def read_ahead(self, positions: Collection[int]) -> list[Row]:
+        """Read the rows that `beside` will be asked for. It keeps those that are the only one of their id."""
+        others = (
+            "SELECT 1 FROM ledger AS other WHERE other.id = ledger.id AND other.position != ledger.position"
+        )
+        rows = list(self._where(f"position IN ({marks(positions)}) AND NOT EXISTS ({others})", *positions))
+        self._ahead.update((row.position, row) for row in rows)
+        self._ahead_ids.update((row.id, row.position) for row in rows)
+        return rows
+
+    def beside(self, position: int) -> list[Row]:
+        """The row at a position, and the others of its seat."""
+        if position in self._ahead:
+            return [self._ahead[position]]
+        return self.in_seat(
+            self._execute("SELECT id, tenant FROM ledger WHERE position = ?", (position,)).fetchone()
         )
 
-    def retired(self, checkpoint: int) -> Iterator[tuple[Document, str, int, bytes]]:
-        """The document, label, weight and steps of what a checkpoint holds and the tables do not."""
-        query = "SELECT document, label, weight, steps FROM retired WHERE applied <= :at AND removed > :at"
-        for document, label, weight, steps in self._execute(query, {"at": checkpoint}):
-            yield unpack(document), label, weight, steps
+    def any_of(self, id: str) -> Row | None:
+        """A standing row of the id: one without a tenant, if there is one."""
+        first = """SELECT position FROM ledger INDEXED BY ledger_by_id
+                   WHERE id = ? AND stands ORDER BY tenant LIMIT 1"""
+        return next(self._where(f"position = ({first})", id), None)
 
-    def erase_retired(self, checkpoint: int) -> None:
-        self._execute("DELETE FROM retired WHERE removed <= ?", (checkpoint,))
+    def reported(self, ids: Collection[str]) -> set[str]:
+        """Those of the ids that have a report."""
+        query = f"SELECT id FROM ledger WHERE report AND id IN ({marks(ids)})"
+        return {id for (id,) in self._execute(query, tuple(ids))}
+
+    def at(self, positions: Collection[int]) -> dict[int, Row]:
+        found = self._where(f"position IN ({marks(positions)})", *positions)
+        return {row.position: row for row in found}
+
+    def stated(self, *, ids: Collection[str] = (), positions: Collection[int] = ()) -> list[Stated]:
+        """The standing labels of these ids, or else at these positions."""
+        among = f"{'id' if ids else 'position'} IN ({marks(ids or positions)})"
+        query = f"SELECT {', '.join(Stated._fields)} FROM ledger WHERE {among} AND +stands ORDER BY position"
+        return list(map(Stated._make, self._execute(query, tuple(ids or positions))))
+
+    def sketches(self, after: int, limit: int, without: str) -> list[tuple[int, bytes]]:
+        """Of the latest standing labels, oldest first, `without` those of one source."""
+        query = """SELECT position, sketch FROM ledger INDEXED BY ledger_standing
+                   WHERE stands AND position > ? AND source != ? ORDER BY position DESC LIMIT ?"""
+        return self._execute(query, (after, without, limit)).fetchall()[::-1]
+
+    def known(self, ids: Collection[str]) -> set[str]:
+        """Those of the ids that have a row."""
+        query = f"SELECT id FROM ledger WHERE id IN ({marks(ids)})"
+        return {id for (id,) in self._execute(query, tuple(ids))}
+
+    def select(self, selection: Selection, limit: int = -1) -> dict[Seat, set[int]]:
+        """The positions of the selected rows, by seat. A `limit` on the rows never splits an id."""
+        found: dict[Seat, set[int]] = {}
+        query = f"""SELECT id, tenant, position FROM ledger INDEXED BY ledger_by_id
+                    WHERE {selection.condition}
+                    AND id IN (SELECT id FROM ledger WHERE {selection.condition} ORDER BY position LIMIT ?)
+                    ORDER BY position"""
+        for id, tenant, position in self._execute(query, (*selection.values * 2, limit)):
+            found.setdefault((id, tenant), set()).add(position)
+        return found
+
+    def oldest_time(self, source: str) -> int | None:
+        query = "SELECT min(time) FROM ledger WHERE source = ?"
+        return cast(int | None, self._execute(query, (source,)).fetchone()[0])
+
+    def positions(self) -> list[int]:
+        return [position for (position,) in self._execute("SELECT position FROM ledger ORDER BY position")]
+
+    def standing(self) -> Iterator[Brief]:
+        """Without a look at the documents."""
+        return self._execute(
+            """SELECT position, label, weight, sketch, source FROM ledger INDEXED BY ledger_standing
+               WHERE stands ORDER BY position"""
+        )

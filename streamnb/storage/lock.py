@@ -25,7 +25,8 @@ class WriterLock:
                 os.close(self._descriptor)
                 raise DatabaseError(
                     f"{database} is locked by another writer (process {holder}). Stop that one, or send "
-                    "the labels to it; score, status and snapshot work beside it."
+                    "the labels to it; score, status and snapshot work beside it, and every command but run "
+                    "beside serve."
                 ) from None
             if os.fstat(self._descriptor).st_nlink:
                 break

@@ -3,8 +3,9 @@
 import sqlite3
 from typing import NamedTuple
 
-_COLUMNS = "id, label, source, time, weight, auto"
-_FROM_SOURCE = "source = ? AND time >= ? AND id = coalesce(?, id)"
+from streamnb.storage.selection import Selection
+
+_COLUMNS = "id, label, source, time, weight, auto, report, tenant, sent, undo_key"
 
 
 class ParkedLabel(NamedTuple):
@@ -13,7 +14,11 @@ class ParkedLabel(NamedTuple):
     source: str
     time: int
     weight: int
-    auto: int
+    auto: bool
+    report: bool
+    tenant: str | None
+    sent: int | None
+    undo_key: str | None
 
 
 class Parked:
@@ -21,7 +26,7 @@ class Parked:
         self._execute = connection.execute
 
     def add(self, label: ParkedLabel) -> None:
-        self._execute(f"INSERT INTO parked ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", label)
+        self._execute(f"INSERT INTO parked ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", label)
 
     def ids(self) -> list[str]:
         """One id for each label."""
@@ -31,26 +36,15 @@ class Parked:
         time: int | None = self._execute("SELECT min(time) FROM parked").fetchone()[0]
         return time
 
-    def of(self, id: str) -> list[ParkedLabel]:
-        return self._where("id = ?", id)
+    def find(self, selection: Selection) -> list[ParkedLabel]:
+        """In the order in which they came. A parked label has neither a sender nor a position."""
+        if selection.sender is not None or selection.position is not None:
+            return []
+        query = f"SELECT {_COLUMNS} FROM parked WHERE {selection.condition} ORDER BY number"
+        found = self._execute(query, selection.values)
+        return [ParkedLabel._make((*row[:5], bool(row[5]), bool(row[6]), *row[7:])) for row in found]
 
-    def from_source(self, source: str, since: int, id: str | None) -> list[ParkedLabel]:
-        return self._where(_FROM_SOURCE, source, since, id)
-
-    def take(self, id: str) -> list[ParkedLabel]:
-        return self._take("id = ?", id)
-
-    def take_before(self, time: int) -> list[ParkedLabel]:
-        return self._take("time < ?", time)
-
-    def take_from(self, source: str, since: int, id: str | None) -> list[ParkedLabel]:
-        return self._take(_FROM_SOURCE, source, since, id)
-
-    def _where(self, condition: str, *values: str | int | None) -> list[ParkedLabel]:
-        query = f"SELECT {_COLUMNS} FROM parked WHERE {condition} ORDER BY number"
-        return list(map(ParkedLabel._make, self._execute(query, values)))
-
-    def _take(self, condition: str, *values: str | int | None) -> list[ParkedLabel]:
-        taken = self._where(condition, *values)
-        self._execute(f"DELETE FROM parked WHERE {condition}", values)
+    def take(self, selection: Selection) -> list[ParkedLabel]:
+        if taken := self.find(selection):
+            self._execute(f"DELETE FROM parked WHERE {selection.condition}", selection.values)
         return taken

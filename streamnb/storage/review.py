@@ -1,51 +1,84 @@
 """The queries behind the review page. They only read."""
 
 import sqlite3
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
-from streamnb.storage.recent import COLUMNS, Sighting
+import msgspec
 
-# No person has labelled the message. A machine's label leaves the decision open.
-_OPEN = "NOT EXISTS (SELECT 1 FROM ledger WHERE ledger.id = recent.id AND NOT ledger.auto)"
+from streamnb.storage.ledger import Scored, decode_scored
+from streamnb.storage.recent import AUDITED, COLUMNS, Sighting
+
+_MAX_TENANTS = 500
+"""Of one wave, in one item. The others come up afterwards, unless these have decided it for all."""
+_MINE = "(:tenant IS NULL OR tenant = :tenant)"
+_GIVEN = "coalesce(given, action)"
+_SAME_SEAT = "ledger.id = recent.id AND (ledger.tenant IS NULL OR ledger.tenant IS recent.tenant)"
+# A moderator has labelled the message. A machine's label or a report leaves the decision open.
+_SETTLED = f"EXISTS (SELECT 1 FROM ledger WHERE {_SAME_SEAT} AND NOT auto AND NOT report)"
+_OPEN = f"{_MINE} AND NOT {_SETTLED}"
 _UNCERTAIN = f"""recent INDEXED BY recent_to_review
-    WHERE action = 'review' AND NOT audit AND document IS NOT NULL AND {_OPEN}"""
+    WHERE action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL AND {_OPEN}"""
 
 
-class SourceCounts(NamedTuple):
+class HeldWave(NamedTuple):
+    ids: list[str]
+    """The oldest open copy of each tenant."""
+    copies: int
+
+
+class Sampled(NamedTuple):
+    """A label, as much as a second opinion needs of it."""
+
     source: str
-    labels: int
-    standing: int
-    auto: int
-    judged: int
-    disagreed: int
-    last: int
-
-
-class Checked(NamedTuple):
-    """A remembered message that a person has labelled."""
-
-    number: int
+    label: str
+    sketch: bytes
     time: int
-    audit: bool
-    wrong: bool
-    """Whether the latest such label contradicts the verdict."""
+    tenant: str | None
+
+
+class Check(NamedTuple):
+    """A person's label on a message whose verdict was known."""
+
+    id: str
+    tenant: str | None
+    label: str
     source: str
-    """Who labelled it first."""
+    report: bool
+    scored: Scored
 
 
 class ReviewQueries:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
+    """Those about messages are narrowed to a `tenant`, if one is given."""
 
-    def uncertain(self, limit: int) -> list[Sighting]:
+    def __init__(self, connection: sqlite3.Connection, tenant: str | None = None) -> None:
+        self._connection, self.tenant = connection, tenant
+
+    def _execute(self, query: str, **values: object) -> sqlite3.Cursor:
+        return self._connection.execute(query, {"tenant": self.tenant, **values})
+
+    def uncertain(self, limit: int, without: Collection[str]) -> list[Sighting]:
         """Open messages that went to review, least confident first, less those of the audit sample."""
-        query = f"SELECT {COLUMNS} FROM {_UNCERTAIN} ORDER BY confidence LIMIT ?"
-        return list(map(Sighting.from_row, self._execute(query, (limit,))))
+        query = f"""SELECT {COLUMNS} FROM {_UNCERTAIN} AND id NOT IN (SELECT value FROM json_each(:without))
+                    ORDER BY confidence LIMIT :limit"""
+        return list(map(Sighting.from_row, self._execute(query, limit=limit, without=_listed(without))))
 
     def count_uncertain(self, at_most: int) -> int:
-        query = f"SELECT count(*) FROM (SELECT 1 FROM {_UNCERTAIN} LIMIT ?)"
-        return int(self._execute(query, (at_most,)).fetchone()[0])
+        query = f"SELECT count(*) FROM (SELECT 1 FROM {_UNCERTAIN} LIMIT :limit)"
+        return int(self._execute(query, limit=at_most).fetchone()[0])
+
+    def held_waves(self) -> list[HeldWave]:
+        """The waves with open copies in review, the largest first."""
+        query = f"""SELECT wave, count(*), id, min(number) FROM recent INDEXED BY recent_by_wave
+                    WHERE wave IS NOT NULL AND action = 'review' AND document IS NOT NULL AND {_OPEN}
+                    GROUP BY wave, tenant ORDER BY min(number)"""
+        ids: dict[str, list[str]] = {}
+        sizes: Counter[str] = Counter()
+        for wave, count, id, _ in self._execute(query):
+            ids.setdefault(wave, []).append(id)
+            sizes[wave] += count
+        return [HeldWave(ids[wave][:_MAX_TENANTS], copies) for wave, copies in sizes.most_common()]
 
     def open_audits(self) -> list[str]:
         """The ids of the audit sample's open messages."""
@@ -53,64 +86,89 @@ class ReviewQueries:
                     WHERE audit AND document IS NOT NULL AND {_OPEN}"""
         return [id for (id,) in self._execute(query)]
 
-    def sources(self) -> Iterator[SourceCounts]:
-        query = """SELECT source, count(*), count(applied), sum(auto), count(belief),
-                          coalesce(sum(belief < 0.5), 0), max(time)
-                   FROM ledger INDEXED BY ledger_by_source GROUP BY source"""
-        return map(SourceCounts._make, self._execute(query))
+    def settled(self, ids: Collection[str]) -> list[str]:
+        """Those of the remembered messages that a moderator has labelled."""
+        query = f"SELECT id FROM recent WHERE id IN (SELECT value FROM json_each(:ids)) AND {_SETTLED}"
+        return [id for (id,) in self._execute(query, ids=_listed(ids))]
 
-    def sampled_labels(self, size: int) -> list[tuple[str, str, bytes]]:
-        """The source, label and sketch of the last `size` rows and about as many others, in log order."""
+    def sources(self) -> list[tuple[Any, ...]]:
+        """Each source's name, its counts in the order of the query, and the time of its last entry."""
+        query = """
+            SELECT source, sum(labels), sum(standing), sum(auto), sum(judged), sum(disagreed),
+                   sum(reports), sum(parked), sum(rules), max(last) FROM (
+                SELECT source, count(*) AS labels, count(stands) AS standing, sum(auto) AS auto,
+                       count(belief) AS judged, coalesce(sum(belief < 0.5), 0) AS disagreed,
+                       0 AS reports, 0 AS parked, 0 AS rules, max(time) AS last
+                    FROM ledger INDEXED BY ledger_by_source GROUP BY source
+                UNION ALL SELECT source, 0, 0, 0, 0, 0, count(*), 0, 0, 0
+                    FROM ledger INDEXED BY ledger_reports WHERE report GROUP BY source
+                UNION ALL SELECT source, 0, 0, 0, 0, 0, 0, count(*), 0, max(time) FROM parked GROUP BY source
+                UNION ALL SELECT source, 0, 0, 0, 0, 0, 0, 0, count(*), max(time) FROM rules GROUP BY source)
+            GROUP BY source"""
+        return self._execute(query).fetchall()
+
+    def times_of(self, source: str) -> list[int]:
+        """When the source gave each of its labels, parked labels and rules."""
+        query = " UNION ALL ".join(
+            f"SELECT time FROM {table} WHERE source = :source" for table in ("ledger", "parked", "rules")
+        )
+        return [time for (time,) in self._execute(query, source=source)]
+
+    def sampled_labels(self, size: int) -> list[Sampled]:
+        """The last `size` rows of the ledger and about as many others, in log order."""
         # Positions are scrambled, so that sources that take turns are all sampled.
-        query = """SELECT source, label, sketch FROM ledger WHERE position IN (
+        query = """SELECT source, label, sketch, time, tenant FROM ledger WHERE position IN (
                        SELECT position FROM ledger INDEXED BY ledger_by_id
                        WHERE position > (SELECT max(position) FROM ledger) - :size
                           OR position * 40503 % 65536 < 65536 * :size / (SELECT count(*) FROM ledger))
                    ORDER BY position"""
-        return self._execute(query, {"size": size}).fetchall()
-
-    def disagreements(self, last: int) -> list[tuple[str, int, bool]]:
-        """The source and time of the last labels, and whether each disagreed with the model, in order."""
-        query = """SELECT source, time, belief < 0.5 FROM ledger
-                   WHERE position > (SELECT max(position) FROM ledger) - ? AND belief IS NOT NULL
-                   ORDER BY position"""
-        return self._execute(query, (last,)).fetchall()
+        return list(map(Sampled._make, self._execute(query, size=size)))
 
     def activity(self, first_minute: int, step: int) -> list[tuple[int, str, int]]:
-        """The verdicts of each action in each run of `step` minutes, numbered from `first_minute`."""
+        """The verdicts of each action, and the `AUDITED`, in runs of `step` minutes from `first_minute`."""
         query = """SELECT (minute - :first) / :step, action, sum(verdicts) FROM activity
                    WHERE minute >= :first GROUP BY 1, 2"""
-        return self._execute(query, {"first": first_minute, "step": step}).fetchall()
+        if self.tenant is not None:  # known only as far back as messages are remembered
+            counted = """SELECT (time / 60000 - :first) / :step, {}, count(*) FROM recent
+                         WHERE tenant = :tenant AND time / 60000 >= :first AND {} GROUP BY 1, 2"""
+            query = f"{counted.format(_GIVEN, 1)} UNION ALL {counted.format(':audited', 'audit')}"
+        return self._execute(query, first=first_minute, step=step, audited=AUDITED).fetchall()
 
-    def checked(self) -> list[Checked]:
-        """In the order in which they were scored."""
-        query = """
-            SELECT recent.number, recent.time, recent.audit, recent.label IS NOT latest.label, first.source
-            FROM (SELECT number, min(position) AS earliest, max(position) AS last
-                  FROM recent CROSS JOIN ledger USING (id) WHERE NOT auto GROUP BY recent.id) AS labelled
-            JOIN recent USING (number)
-            JOIN ledger AS first ON first.position = earliest
-            JOIN ledger AS latest ON latest.position = last
-            ORDER BY recent.number"""
-        return list(map(Checked._make, self._execute(query)))
+    def checks(self) -> Iterator[Check]:
+        """In log order."""
+        query = f"""SELECT id, tenant, label, source, report, scored FROM ledger INDEXED BY ledger_scored
+                    WHERE scored IS NOT NULL AND {_MINE} ORDER BY position"""
+        return (Check._make((*row[:-1], decode_scored(row[-1]))) for row in self._execute(query))
 
-    def audit_times(self, since: int) -> list[int]:
-        query = "SELECT time FROM recent INDEXED BY recent_to_audit WHERE audit AND time >= ?"
-        return [time for (time,) in self._execute(query, (since,))]
+    def count_unmatched(self, since: int) -> int:
+        """People's labels that may be complaints, but whose message was not remembered when they came."""
+        given = f"time >= :since AND NOT auto AND {_MINE}"
+        query = f"""SELECT (SELECT count(*) FROM parked WHERE {given}) + (SELECT count(*) FROM ledger
+                    INDEXED BY ledger_by_source WHERE belief < 0.5 AND {given} AND scored IS NULL)"""
+        return int(self._execute(query, since=since).fetchone()[0])
 
-    def numbers(self) -> range:
-        """The numbers that remembered messages have. An id that was scored again leaves a gap."""
-        query = "SELECT (SELECT min(number) FROM recent), (SELECT max(number) FROM recent)"
-        first, last = self._execute(query).fetchone()
-        return range(0) if first is None else range(first, last + 1)
+    def oldest_standing(self, label: str) -> int:
+        """When the oldest standing label of a class was given."""
+        query = """SELECT time FROM ledger INDEXED BY ledger_standing WHERE stands AND label = :label
+                   ORDER BY position LIMIT 1"""
+        return int(next(self._execute(query, label=label), [0])[0])
 
-    def review_numbers(self, first: int) -> list[int]:
-        query = (
-            "SELECT number FROM recent INDEXED BY recent_to_review WHERE action = 'review' AND number >= ?"
-        )
-        return [number for (number,) in self._execute(query, (first,))]
+    def count_reports(self, since: int) -> dict[str, int]:
+        query = f"""SELECT label, count(*) FROM ledger INDEXED BY ledger_reports
+                    WHERE report AND time >= :since AND {_MINE} GROUP BY label"""
+        return dict(self._execute(query, since=since))
 
-    def time_at(self, number: int) -> int:
-        """When the first message with at least this number was scored."""
-        query = "SELECT time FROM recent WHERE number >= ? ORDER BY number LIMIT 1"
-        return int(self._execute(query, (number,)).fetchone()[0])
+    def reported(self, limit: int) -> list[tuple[str, str | None]]:
+        """The ids and tenants that were last reported, newest first."""
+        query = f"""SELECT id, tenant FROM ledger INDEXED BY ledger_reports WHERE report AND {_MINE}
+                    GROUP BY id, tenant ORDER BY max(position) DESC LIMIT :limit"""
+        return self._execute(query, limit=limit).fetchall()
+
+    def latest(self, limit: int) -> list[tuple[str, int, str]]:
+        """The id, time and action of the last messages, oldest first."""
+        query = f"SELECT id, time, {_GIVEN} FROM recent WHERE {_MINE} ORDER BY number DESC LIMIT :limit"
+        return self._execute(query, limit=limit).fetchall()[::-1]
+
+
+def _listed(ids: Collection[str]) -> str:
+    return msgspec.json.encode(list(ids)).decode()

@@ -1,12 +1,22 @@
 """The file's tables, as one connection sees them."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar, cast
+
+import msgspec
 
 from streamnb.storage.checkpoints import Checkpoints
-from streamnb.storage.ledger import Ledger
+from streamnb.storage.ledger import Rows
+from streamnb.storage.lessons import Lessons
 from streamnb.storage.parked import Parked
 from streamnb.storage.recent import Recent
+from streamnb.storage.revisions import Causes, Feed
+from streamnb.storage.rules import RuleRows
+from streamnb.storage.selection import Selection
+from streamnb.storage.waves import WaveRows
+
+T = TypeVar("T")
 
 
 class Meta:
@@ -15,26 +25,86 @@ class Meta:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def all(self) -> dict[str, str | int]:
-        return dict(self._connection.execute("SELECT name, value FROM meta"))
+    def names(self) -> frozenset[str]:
+        return frozenset(name for (name,) in self._connection.execute("SELECT name FROM meta"))
 
-    def update(self, values: Mapping[str, str | int | None]) -> None:
-        """Set each value; None removes its name."""
+    def get(self, name: str) -> str | int | None:
+        found = self._connection.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
+        return found[0] if found else None
+
+    def set(self, name: str, value: str | int | None) -> None:
+        """None removes the name."""
+        if value is None:
+            self._connection.execute("DELETE FROM meta WHERE name = ?", (name,))
+        else:
+            self._connection.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
+
+    def read(self, name: str, kind: type[T], default: T | None = None) -> T:
+        """A value that is stored as JSON."""
+        value = self.get(name)
+        try:
+            return (
+                default
+                if value is None and default is not None
+                else msgspec.json.decode(str(value), type=kind)
+            )
+        except msgspec.DecodeError as error:
+            raise sqlite3.DatabaseError(f"its {name} cannot be read: {error}") from error
+
+    def write(self, **values: object) -> None:
         for name, value in values.items():
-            if value is None:
-                self._connection.execute("DELETE FROM meta WHERE name = ?", (name,))
-            else:
-                self._connection.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
+            self.set(name, None if value is None else msgspec.json.encode(value).decode())
+
+    def move_cursors(self, cursors: Mapping[str, int | None]) -> None:
+        for name, value in cursors.items():
+            self.set(f"cursor:{name}", value)
 
 
 class Tables:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
         self.meta = Meta(connection)
-        self.ledger = Ledger(connection)
+        self.ledger = Rows(connection)
+        self.lessons = Lessons(connection)
         self.checkpoints = Checkpoints(connection)
         self.parked = Parked(connection)
         self.recent = Recent(connection)
+        self.rules = RuleRows(connection)
+        self.waves = WaveRows(connection)
+        self.causes = Causes(connection)
+        self.revisions = Feed(connection)
+        self.after_commit: list[Callable[[], None]] = []
+        """Called once the transaction has committed, before the next one can begin."""
+
+    def flush(self) -> None:
+        self.ledger.flush()
+        self.lessons.flush()
+        self.causes.flush()
+
+    def tenants(self, search: str) -> Iterator[tuple[str, int, int, int]]:
+        """Each tenant whose name holds `search`, with its standing labels, rules and remembered messages."""
+        return self.connection.execute(
+            """SELECT tenant, sum(labels), sum(rules), sum(messages) FROM (
+                   SELECT tenant, count(stands) AS labels, 0 AS rules, 0 AS messages
+                       FROM ledger WHERE tenant IS NOT NULL GROUP BY tenant
+                   UNION ALL SELECT tenant, 0, count(DISTINCT id), 0
+                       FROM rules WHERE tenant IS NOT NULL GROUP BY tenant
+                   UNION ALL SELECT tenant, 0, 0, count(*)
+                       FROM recent WHERE tenant IS NOT NULL GROUP BY tenant)
+               WHERE instr(lower(tenant), lower(?)) GROUP BY tenant""",
+            (search,),
+        )
+
+    def first_position(self, selection: Selection) -> int | None:
+        """That of the earliest label or rule that a revocation selects."""
+        self.flush()
+        each = (f"SELECT position FROM {table} WHERE {selection.condition}" for table in ("ledger", "rules"))
+        query = f"SELECT min(position) FROM ({' UNION ALL '.join(each)})"
+        return cast(int | None, self.connection.execute(query, selection.values * 2).fetchone()[0])
+
+    def stored_bytes(self) -> int:
+        query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+        return int(self.connection.execute(query).fetchone()[0])
 
     def check_pages(self, *, indexes: bool = False) -> None:
         """Have SQLite read the whole file, and raise at the first fault."""

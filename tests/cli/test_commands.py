@@ -101,7 +101,8 @@ def test_score_agrees_with_python_ignores_labels_and_writes_nothing(trained):
 
 def test_snapshot_restore_revoke_and_rebuild(trained, tmp_path):
     clean = streamnb("snapshot", "--db", trained, tmp_path / "backup").records[0]["digest"]
-    streamnb("run", "--db", trained, "-", input=lines(synthetic.labelled(30, seed=1, source="vandal")))
+    with Filter(trained) as spam_filter:
+        spam_filter.run(synthetic.labelled(30, seed=1, source="vandal"))
     revoke = ["revoke", "--db", trained, "--source", "vandal"]
     assert streamnb(*revoke, "--since", "2999-01-01").records[0]["removed"] == 0
     assert streamnb(*revoke, "--dry-run").records[0]["removed"] == 30
@@ -118,14 +119,15 @@ def test_snapshot_restore_revoke_and_rebuild(trained, tmp_path):
 
 
 def test_upkeep_commands_drop_nothing_that_a_more_patient_service_kept(trained):
-    streamnb("run", "--db", trained, "-", input=lines([{"id": "a", "text": "hi"}, {"id": "b", "label": 1}]))
+    with Filter(trained) as spam_filter:
+        spam_filter.run([{"id": "a", "text": "hi"}, {"id": "b", "label": 1}])
     with closing(sqlite3.connect(trained)) as connection, connection:
         for table in ("recent", "parked"):
             connection.execute(f"UPDATE {table} SET time = time - 20 * 86400000")
     streamnb("revoke", "--db", trained, "--source", "team")
     streamnb("rebuild", "--db", trained)
-    [status] = streamnb("status", "--db", trained).records
-    assert (status["remembered"], status["parked"]) == (1, 1)
+    with Filter(trained, readonly=True) as spam_filter:
+        assert (spam_filter.status().remembered, spam_filter.status().parked) == (1, 1)
 
 
 @pytest.mark.parametrize("command", [["status"], ["rebuild"], ["score", "-"], ["run", "absent.jsonl"]])
@@ -170,11 +172,12 @@ def test_kernels_compile_once_where_neither_the_package_nor_a_home_can_be_writte
     copy = shutil.copytree(
         Path(package.__file__).parent, tmp_path / "streamnb", ignore=shutil.ignore_patterns("__pycache__")
     )
-    for blocked in (copy / "text" / "__pycache__", tmp_path / "home"):
+    for blocked in (copy / "features" / "__pycache__", tmp_path / "home"):
         blocked.touch()
-    script = (
-        "from streamnb.text import words as w; w.words('a'); print(sum(w._find.stats.cache_hits.values()))"
+    (copy / "features" / "probe.py").write_text(
+        "from streamnb.compiled import kernel\n@kernel\ndef double(n): return 2 * n"
     )
+    script = "from streamnb.features.probe import double; double(1); print(double.stats.cache_hits.total())"
     environment = {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
     hits = [
         subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment) for _ in "12"

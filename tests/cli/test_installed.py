@@ -32,6 +32,8 @@ def test_learn_evaluate_and_serve_the_review_page(tmp_path):
                 fetch(f"{url}/v1/score", b'{"text": "win a free cash prize, claim the bonus"}')
             )
             assert (verdict["label"], verdict["ready"]) == ("spam", True)
+            fetch(f"{url}/v1/score", json.dumps(synthetic.labelled(100, 1, prefix="n")).encode()).close()
+            assert "reject" in json.load(fetch(f"{url}/v1/dashboard"))["watched"]  # this loads river
         finally:
             server.terminate()
     assert server.returncode == 0

@@ -11,6 +11,7 @@ from contextlib import suppress
 from streamnb import Filter
 from tests import synthetic
 from tests.command import STREAMNB, lines, streamnb
+from tests.kafka.pipeline import eventually
 
 
 def stream():
@@ -34,6 +35,11 @@ def feed(child, records):
             time.sleep(0.03)
 
 
+def checkpoint_of(db):
+    with Filter(db, readonly=True) as reader:
+        return reader.status().checkpoint
+
+
 def test_no_acknowledged_label_is_lost_and_the_digest_is_that_of_an_unbroken_run(db):
     records = stream()
     with Filter(None, memory=8) as unbroken:
@@ -45,11 +51,13 @@ def test_no_acknowledged_label_is_lost_and_the_digest_is_that_of_an_unbroken_run
     command = [*STREAMNB, "run", "--db", db, "--memory", "8", "--checkpoint-labels", "100", "-"]
     acknowledged = 0
     checkpoints = set()
-    for _ in range(8):
+    for turn in range(8):
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
             feeder = threading.Thread(target=feed, args=(child, records[acknowledged:][:900]))
             feeder.start()
             receipts = [child.stdout.readline() for _ in range(chance.randint(1, 800))]
+            if turn == 7:  # so that recovery starts from two checkpoints, however slowly they are written
+                eventually(lambda: checkpoint_of(db) not in checkpoints)
             time.sleep(chance.random() * 0.02)
             child.send_signal(signal.SIGKILL)
             receipts += child.stdout.readlines()

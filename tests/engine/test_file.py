@@ -4,20 +4,24 @@ import json
 import sqlite3
 import stat
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from streamnb import DatabaseError, Filter, InputError, UnavailableError
-from streamnb.engine import checkpointer, store
+from streamnb.document import Document
+from streamnb.engine import store
 from streamnb.engine.engine import Engine
-from streamnb.engine.learner import Learner
-from streamnb.engine.log import Label, Origin
+from streamnb.layers import checkpoints as checkpointer
+from streamnb.ledger.entries import Label, Origin
+from streamnb.ledger.ledger import Ledger
 from streamnb.records import Record
 from streamnb.settings import Settings
 from streamnb.storage.checkpoints import Checkpoints
-from streamnb.text.document import Document
+from streamnb.storage.tables import Meta, Tables
 from tests import synthetic
+from tests.engines import process
 
 
 @pytest.fixture
@@ -162,7 +166,7 @@ def test_an_interrupted_batch_leaves_no_trace_in_scores(spam_filter, monkeypatch
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(Learner, "forget", interrupt)
+        patched.setattr(Ledger, "_forget", interrupt)
         spam_filter.run([*synthetic.labelled(50), {"id": "m1", "forget": True}])
     verdict = spam_filter.score("win cash")
     assert (verdict.model, verdict.score) == (0, 0)
@@ -187,19 +191,19 @@ def test_a_full_disk_stops_learning_but_not_scoring_and_leaves_no_half_label(tra
     monkeypatch.setattr(store, "_PAUSE_SECONDS", 0)
     with Engine(trained) as engine:
         before = engine.status().digest
-        message = engine.parse(Record(text="win cash"))
+        message = engine.parser.message(Record(text="win cash"))
         [verdict] = engine.score([message])
-        with engine.database.between_transactions() as tables:
+        with engine.store.database.transaction() as tables:
             tables.connection.execute("PRAGMA max_page_count = 1")  # SQLite reads this as: grow no more
         with pytest.raises(UnavailableError, match="disk is full"):
-            engine.process(records(2000, seed=1, prefix="new"))
-        assert "disk is full" in engine.failure
-        assert engine.receive([message]) == [verdict]
+            process(engine, records(2000, seed=1, prefix="new"))
+        assert "disk is full" in engine.store.failure
+        assert engine.answer([message]) == [verdict]
         assert engine.verify().digest == before
-        with engine.database.between_transactions() as tables:
+        with engine.store.database.transaction() as tables:
             tables.connection.execute("PRAGMA max_page_count = 1000000")
-        assert engine.process(records(1, prefix="later"))[0].model == 301
-        assert engine.failure is None
+        assert process(engine, records(1, prefix="later"))[0].model == 301
+        assert engine.store.failure is None
         assert engine.verify().ok
 
 
@@ -212,17 +216,17 @@ def test_a_crash_during_a_checkpoint_leaves_the_last_one_in_force(trained, monke
 
     def interleaved(dump):
         for number, piece in enumerate(pieces(dump)):
-            engine.process([Record(id=f"{old}{number}", forget=True) for old in ("m", "new")])
+            process(engine, [Record(id=f"{old}{number}", forget=True) for old in ("m", "new")])
             if number == pieces_written:
                 engine.snapshot(copy)
-                expected.append(store.digest(engine._store.state.model.dump()))
+                expected.append(store.digest(engine.store.state.stack.dump(), {}))
             yield piece
 
     with Engine(trained) as engine:
-        engine.process(records(20, seed=1, prefix="new"))
+        process(engine, records(20, seed=1, prefix="new"))
         with monkeypatch.context() as patched:
             patched.setattr(checkpointer, "pieces", interleaved)
-            engine.checkpoint()
+            engine.store.checkpoint()
         with Engine(trained, readonly=True) as after:
             assert (after.status().checkpoint, after.status().digest) == (320, engine.status().digest)
     with Engine(copy) as recovered:
@@ -233,7 +237,7 @@ def test_a_crash_during_a_checkpoint_leaves_the_last_one_in_force(trained, monke
 @pytest.mark.parametrize("settings", [Settings(checkpoint_labels=10), Settings(checkpoint_seconds=0.1)])
 def test_checkpoints_come_by_count_and_by_time(db, settings):
     with Engine(db, settings, model={"memory": 1}) as engine:
-        engine.process(records(10))
+        process(engine, records(10))
         for _ in range(600):
             if engine.status().checkpoint == 10:
                 break
@@ -268,7 +272,7 @@ def test_a_redelivered_entry_is_ignored_even_after_a_restart(db):
         engine.apply([label(0, "spam"), label(1, "ham")], {"input": 2})
     with Engine(db) as engine:
         assert engine.apply([label(0, "spam")]) == [None]
-        assert (engine.status().labels, engine.cursor("input")) == ({"ham": 1, "spam": 0}, 2)
+        assert (engine.status().labels, engine.store.cursor("input")) == ({"ham": 1, "spam": 0}, 2)
 
 
 def test_a_file_that_has_learned_nothing_takes_new_settings(db):
@@ -276,3 +280,43 @@ def test_a_file_that_has_learned_nothing_takes_new_settings(db):
         assert "--multiclass" in first.run([{"text": "goal", "label": "sport"}])[0].error
     with Filter(db, multiclass=True, model="multinomial") as second:
         assert second.learn("goal", "sport").result == "learned"
+
+
+def test_no_verdict_sees_labels_that_are_not_committed(spam_filter, monkeypatch):
+    spam_filter.run(synthetic.labelled(50))
+    before, seen = spam_filter.score("win cash"), []
+
+    def score_then_fail(*_, **__):
+        with ThreadPoolExecutor() as pool:
+            seen.append(pool.submit(spam_filter.score, "win cash").result(60))
+        raise UnavailableError("the disk is full")
+
+    monkeypatch.setattr(Meta, "write", score_then_fail)
+    with pytest.raises(UnavailableError):
+        spam_filter.run(synthetic.labelled(300, seed=1, prefix="new"))
+    assert [*seen, spam_filter.score("win cash")] == [before] * 2
+
+
+def test_a_failed_commit_loses_no_remembered_message(spam_filter, monkeypatch):
+    def refuse(*_):
+        raise UnavailableError("the disk is full")
+
+    monkeypatch.setattr(store, "_PAUSE_SECONDS", 0)
+    with monkeypatch.context() as full:
+        full.setattr(Tables, "flush", refuse)
+        spam_filter.score("win cash", id="x")
+        with pytest.raises(UnavailableError):
+            spam_filter.learn("hello", "ham")
+    assert spam_filter.learn(label="spam", id="x").result == "learned"
+
+
+def test_a_run_that_only_scores_neither_waits_for_the_writer_nor_fails_with_it(spam_filter, monkeypatch):
+    def refuse(*_):
+        raise UnavailableError("the disk is full")
+
+    messages = synthetic.unlabelled(synthetic.labelled(7000))
+    with ThreadPoolExecutor() as pool, spam_filter._engine.store.database.write_lock:
+        assert len(pool.submit(spam_filter.run, messages).result(60)) == 7000
+    with monkeypatch.context() as full:
+        full.setattr(Tables, "flush", refuse)
+        assert len(spam_filter.run(messages)) == 7000

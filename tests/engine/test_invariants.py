@@ -1,123 +1,170 @@
-"""After any sequence of operations and crashes, the tables are the sum of the ledger."""
+"""After any sequence of batches, orders and crashes, the filter holds what an independent oracle does."""
 
-import shutil
-import tempfile
-from pathlib import Path
+import math
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from streamnb.engine.engine import Engine
-from streamnb.engine.log import Rebuild, Revoke
-from streamnb.records import Record
+from streamnb import Filter
 from tests import synthetic
+from tests.engine.oracle import Oracle, Said
 
-MODEL = {"memory": 1, "window": 4}
-TEXTS = st.sampled_from([record["text"] for record in synthetic.labelled(8)] + [""])
-IDS = st.sampled_from("abcdefghijkl")
-SOURCES = st.sampled_from(["ann", "bob", "eve"])
-
-
-class Operations(RuleBasedStateMachine):
-    """`twin` gets the same log, but is never checkpointed, reopened or crashed."""
-
-    def __init__(self):
-        super().__init__()
-        self.folder = Path(tempfile.mkdtemp())
-        self.engine = Engine(self.folder / "0.db", model=MODEL)
-        self.twin = Engine(None, model=MODEL)
-        self.empty = self.twin.status().digest
-        self.crashes = 0
-
-    def teardown(self):
-        try:
-            for label in list(self.engine.labels()):
-                self.engine.process([Record(id=label.id, forget=True)])
-            assert self.engine.status().digest == self.empty
-        finally:
-            self.engine.close()
-            self.twin.close()
-            shutil.rmtree(self.folder)
-
-    def send(self, record):
-        assert self.engine.process([record]) == self.twin.process([record])
-
-    @rule(
-        id=IDS,
-        text=st.none() | TEXTS,
-        label=st.sampled_from(["spam", "ham"]),
-        source=SOURCES,
-        weight=st.sampled_from([1, 1, 7]),
-        auto=st.booleans(),
-    )
-    def label(self, **fields):
-        self.send(Record(**fields))
-
-    @rule(labels=st.lists(st.tuples(IDS, TEXTS, st.sampled_from(["spam", "ham"]), SOURCES), min_size=3))
-    def label_many(self, labels):
-        for id, text, label, source in labels:
-            self.send(Record(id=id, text=text, label=label, source=source))
-
-    @rule(id=IDS, text=TEXTS)
-    def score(self, id, text):
-        self.send(Record(id=id, text=text))
-
-    @rule(id=IDS)
-    def forget(self, id):
-        self.send(Record(id=id, forget=True))
-
-    @rule(entry=st.builds(Revoke, source=SOURCES, id=st.none() | IDS) | st.just(Rebuild()))
-    def revoke_or_rebuild(self, entry):
-        assert self.engine.apply([entry]) == self.twin.apply([entry])
-
-    @rule()
-    def checkpoint(self):
-        self.engine.checkpoint()
-
-    @rule()
-    def reopen(self):
-        self.engine.close()
-        self.engine = Engine(self.engine.database.path)
-
-    @rule()
-    def crash(self):
-        """Go on from a copy of what is committed, without the checkpoint that closing writes."""
-        self.crashes += 1
-        self.engine.snapshot(copy := self.folder / f"{self.crashes}.db")
-        self.engine.close()
-        self.engine = Engine(copy)
-
-    @invariant()
-    def the_tables_are_the_sum_of_the_ledger(self):
-        checked = self.engine.verify()
-        assert checked.problems == []
-        assert checked.digest == self.twin.status().digest
-
-    @invariant()
-    def one_label_stands_for_an_id_and_the_window_holds(self):
-        standing = [label.id for label in self.engine.labels()]
-        assert sorted(standing) == sorted({label.id for label in self.engine.labels(reserve=True)})
-        assert max(self.engine.status().labels.values()) <= MODEL["window"]
+WINDOW = 5
+TEXTS = ["win cash now", "lunch at noon", "cash for lunch", "win win prize", "see you at noon", "prize draw"]
+SOURCES, SENDERS, TENANTS = ["ann", "bob", "eve"], [None, None, "u1", "u2"], [None, None, "t1", "t2"]
+IDS = "abcdefghijklmnop"
 
 
-TestOperations = Operations.TestCase
-TestOperations.settings = settings(max_examples=25, stateful_step_count=30)
+def some_record(chance, oracle, senders):
+    """A record, and the result that the oracle expects for it."""
+    id, kind = chance.choice(IDS), chance.random()
+    text, sender, tenant = chance.choice(TEXTS), chance.choice(senders), chance.choice(TENANTS)
+    if kind < 0.15:
+        oracle.score(id, text, sender, tenant)
+        return {"id": id, "text": text, "sender": sender, "tenant": tenant}, None
+    if kind < 0.22:
+        had = oracle.remove(lambda said: said.id == id and tenant in (None, said.tenant))
+        return {"id": id, "forget": True, "tenant": tenant}, "forgotten" if had else "unchanged"
+    if kind < 0.45:
+        text = sender = None
+    rank = chance.choice(["auto", "report", "person", "person"])
+    given = (chance.choice(["ham", "spam"]), chance.choice(SOURCES), chance.choice([1, 1, 7]))
+    said = Said(id, *given, rank, text, sender, tenant)
+    return {**vars(said), "auto": rank == "auto", "report": rank == "report"}, oracle.label(said)
 
 
-@pytest.mark.parametrize("model", [{"memory": 1, "window": 150}, {"model": "multinomial", "window": 150}])
+def some_order(chance, oracle, filters):
+    kind = chance.choice(["revoke", "revoke by id", "erase", "rebuild"])
+    if kind == "rebuild":
+        for spam_filter in filters:
+            spam_filter.rebuild()
+    elif kind == "erase":
+        field, values = chance.choice([("id", IDS), ("sender", SENDERS[2:]), ("tenant", TENANTS[2:])])
+        removed = oracle.erase(field, value := chance.choice(values))
+        assert [spam_filter.erase(**{field: value}).labels for spam_filter in filters] == [removed] * 2
+    else:
+        source, id = chance.choice(SOURCES), chance.choice(IDS) if kind == "revoke by id" else None
+        removed = oracle.remove(lambda said: said.source == source and id in (None, said.id))
+        preview = filters[0].revoke(source, id=id, dry_run=True)
+        for done in (spam_filter.revoke(source, id=id) for spam_filter in filters):
+            assert (done.removed, preview.removed, done.restored) == (removed, removed, preview.restored)
+
+
+def textbook_score(oracle, text):
+    counts = oracle.word_counts()
+    words = set(counts["ham"]) | set(counts["spam"])
+
+    def joint(label):
+        prior = sum(said.weight for said in oracle.standing() if said.label == label)
+        whole = counts[label].total() + len(words)
+        return math.log(prior) + sum(
+            math.log((counts[label][w] + 1) / whole) for w in text.split() if w in words
+        )
+
+    return joint("spam") - joint("ham") if all(counts.values()) else None
+
+
+@pytest.mark.parametrize("model", ["default", "multinomial"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_ledger_follows_the_oracle_and_the_tables_follow_the_ledger(tmp_path, model, seed):
+    """`twin` gets the same log one record at a time, and is never checkpointed, reopened or crashed."""
+    chance, oracle = random.Random(seed), Oracle(WINDOW)
+    settings = {"model": model, "memory": 1, "window": WINDOW}
+    senders = SENDERS if model == "default" else [None]  # the oracle's naive Bayes reads only the text
+    with ExitStack() as opened:
+        path, twin = tmp_path / "0.db", opened.enter_context(Filter(None, **settings))
+        main, empty = opened.enter_context(Filter(path, **settings)), twin.status().digest
+        for step in range(1, 40):
+            event = chance.random()
+            if event < 0.6:
+                size = chance.choice([1, 3, 10, 130])
+                records, results = zip(
+                    *(some_record(chance, oracle, senders) for _ in range(size)), strict=True
+                )
+                answers = main.run(records)
+                assert [getattr(answer, "result", None) for answer in answers] == list(results)
+                assert answers == [twin.run([record])[0] for record in records]
+            elif event < 0.85:
+                some_order(chance, oracle, [main, twin])
+            else:
+                if event > 0.92:  # a crash: go on from what is committed, without the last checkpoint
+                    main.snapshot(path := tmp_path / f"{step}.db")
+                main.close()
+                main = opened.enter_context(Filter(path))
+            for reserve, expected in ((False, oracle.standing()), (True, oracle.said)):
+                found = main._engine.labels(reserve)
+                assert [(x.id, x.label, x.source, x.tenant, x.document.text) for x in found] == [
+                    (x.id, x.label, x.source, x.tenant, x.text) for x in expected
+                ]
+            checked = main.verify()
+            assert (checked.problems, checked.digest) == ([], twin.status().digest)
+            assert main.status().parked == len(oracle.parked)
+            if model == "multinomial" and (expected := textbook_score(oracle, probe := "win lunch prize")):
+                with Filter(path, readonly=True) as reader:
+                    assert reader.score(probe).score == pytest.approx(expected)
+        main.run({"id": id, "forget": True} for id in IDS)
+        assert main.status().digest == empty
+
+
 @pytest.mark.parametrize("by_class", [False, True])
-def test_the_bulk_path_equals_one_label_at_a_time(tmp_path, model, by_class):
+def test_the_size_of_a_batch_changes_nothing_with_replays_and_ageing(db, by_class):
     records = sorted(synthetic.labelled(900), key=lambda record: by_class and record["label"])
     records += synthetic.labelled(150, seed=1)
-    with Engine(tmp_path / "bulk.db", model=model) as bulk, Engine(None, model=model) as single:
-        labels = [bulk.parse(Record(**record)) for record in records]
-        receipts = bulk.apply(labels[:300])
-        bulk.checkpoint()
-        receipts += bulk.apply(labels[300:])
-        assert receipts == [single.process([Record(**record)])[0] for record in records]
-        assert [label.id for label in bulk.labels()] == [label.id for label in single.labels()]
-        with Engine(tmp_path / "bulk.db", readonly=True) as recovered:
-            assert recovered.verify().ok
-            assert recovered.status().digest == single.status().digest
+    with Filter(db, memory=1, window=150) as bulk, Filter(None, memory=1, window=150) as single:
+        receipts = bulk.run(records[:600])
+        bulk._engine.store.checkpoint()
+        receipts += bulk.run(records[600:])
+        assert receipts == [single.run([record])[0] for record in records]
+        with Filter(db, readonly=True) as recovered:
+            assert (recovered.verify().ok, recovered.status().digest) == (True, single.status().digest)
+
+
+def test_scoring_labels_revocations_erasures_and_checkpoints_all_at_once(db):
+    """One `model` number must name one model, to every thread and to every reader."""
+    done, scores, digests = threading.Event(), set(), set()
+
+    def until_done(work):
+        while not done.is_set():
+            work()
+
+    def score():
+        verdict = shared.score("claim the prize at the office party", id="probe")
+        scores.add((verdict.model, verdict.score))
+
+    def look(at):
+        status = at.status()
+        digests.add((status.model, status.digest))
+
+    def read():
+        with Filter(db, readonly=True) as reader:
+            look(reader)
+            assert reader.verify().ok
+
+    def teach(name, order):
+        for round in range(8):
+            share = [0.5, 0, 1][round % 3]
+            shared.run(synthetic.labelled(150, round, share, f"{name}{round}-", source=name, sender=name))
+            order()
+
+    with Filter(db, memory=1, window=400, checkpoint_labels=100) as shared, ThreadPoolExecutor(9) as pool:
+        looks = [score, score, read, lambda: look(shared), shared._engine.store.checkpoint]
+        lookers = [pool.submit(until_done, work) for work in looks]
+        teachers = [
+            pool.submit(teach, "team", shared.status),
+            pool.submit(teach, "vandal", lambda: shared.revoke("vandal")),
+            pool.submit(teach, "leaver", lambda: shared.erase(sender="leaver")),
+        ]
+        try:
+            for teacher in teachers:
+                teacher.result()
+        finally:
+            done.set()
+        for looker in lookers:
+            looker.result()
+        assert {label.source for label in shared._engine.labels(reserve=True)} == {"team"}
+        assert shared.verify().ok
+    for seen in (scores, digests):
+        assert len(dict(seen)) == len(seen) > 3

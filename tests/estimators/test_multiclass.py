@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 import pytest
 
+from streamnb.document import Document
 from streamnb.errors import DatabaseError, InputError
-from streamnb.models import multiclass
-from streamnb.models import multiclass_kernels as k
+from streamnb.features.kinds import KIND
 from streamnb.models.fixed import LOG_TABLE_SIZE, ONE
-from streamnb.models.multiclass import MulticlassModel
-from streamnb.models.multiclass_cells import COLUMN, COLUMN_BITS, Cells
+from streamnb.models.multiclass import kernels as k
+from streamnb.models.multiclass import model as multiclass
+from streamnb.models.multiclass.cells import COLUMN, COLUMN_BITS, Cells
+from streamnb.models.multiclass.model import MulticlassModel
 from streamnb.settings import ModelSettings
-from streamnb.text.document import Document
-from streamnb.text.kinds import KIND
 from tests.estimators.streams import queries
 
 
@@ -27,7 +27,7 @@ def empty():
 def teach(model, examples):
     """Returns the arguments with which `add` repeats each example."""
     encoded = [(model.encode(Document(text)), y, w) for text, y, w in examples]
-    return [(*example, model.learn(*example)) for example in encoded]
+    return [(*example, model.learn(*example).steps) for example in encoded]
 
 
 def chances(model, text):
@@ -106,7 +106,7 @@ def test_logits_and_steps_match_the_plain_formulas():
         logits = dict(zip(model.classes, model.logits(x), strict=True))
         assert logits == pytest.approx(reference.logits(x.tolist()), abs=0.02)
         assert model.score([Document(), Document(text)])[1].tolist() == list(logits.values())
-        steps = steps_of(model.learn(x, label, weight))
+        steps = steps_of(model.learn(x, label, weight).steps)
         norm = math.hypot(*map(kind, x.tolist())) / k.MARGIN_UNIT
         expected = reference.moves(x.tolist(), label, weight)
         assert {y: size * norm for y, size in steps.items()} == pytest.approx(expected, abs=0.03)

@@ -122,3 +122,30 @@ def test_without_a_labelled_message_there_is_an_error():
 def test_the_report_does_not_overwrite_an_input(tmp_path):
     (tmp_path / "a.csv").write_text("label,text\nham,hi\n")
     assert b"overwrite" in streamnb("eval", "--report", "a.csv", "a.csv", cwd=tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "label.csv", "intent.csv"])
+def test_many_classes_without_the_option_name_it(tmp_path, name):
+    labels = ["yes", *(f"topic {n}" for n in range(40))] * 3
+    rows = [(f"a question about the number {n} of them", label) for n, label in enumerate(labels)]
+    table = "".join(f"{text},{label}\n" for text, label in [("text", name.removesuffix(".csv")), *rows])
+    records = lines({"text": text, "label": label} for text, label in rows)
+    (tmp_path / name).write_bytes(table.encode() if name.endswith("csv") else records)
+    assert b"--multiclass" in streamnb("eval", "--memory", 1, name, cwd=tmp_path, status=2).stderr
+
+
+def test_a_suggested_threshold_can_be_used_as_it_stands():
+    records = synthetic.labelled(200)
+    [budget] = evaluate(records, "--ham-loss", 50)["thresholds"]
+    assert evaluate(records, "--reject-above", budget["reject_above"])["ham_rejected%"] <= 50
+
+
+def test_each_listed_confidence_does_what_a_run_with_it_does(tmp_path):
+    records = synthetic.labelled(150)
+    for record in records[::3]:
+        record["label"] = "other"
+    listed = evaluate(records, "--multiclass", "--report", tmp_path / "r.html")["confidences"]
+    [row] = (row for row in listed if row.pop("min_confidence") == 0.9)
+    figures = evaluate(records, "--multiclass", "--min-confidence", 0.9)
+    assert row == {name: figures[name] for name in row} != listed[0]
+    assert "--min-confidence" in Page(tmp_path / "r.html").text

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from streamnb import Filter
@@ -14,29 +15,49 @@ from streamnb.storage import files, schema
 from tests.formats.write import KINDS
 
 HERE = Path(__file__).parent
-FILES = [*(f"v1/{kind}.db" for kind in KINDS), "v1/spam.snapshot"]
+NAMES = [*(f"{kind}.db" for kind in KINDS), "spam.snapshot"]
+OLDER, CURRENT = ([f"{version}/{name}" for name in NAMES] for version in ("v1", "v2"))
+CLEAR = 3
+"""A ledger is learned afresh under today's features, so scores move. Log-odds beyond this keep their side."""
 
 
-@pytest.fixture(params=FILES)
+@pytest.fixture
 def frozen(request, db):
     shutil.copy(HERE / request.param, db)
     return json.loads((HERE / request.param).with_suffix(".json").read_text())
 
 
-def test_it_gives_the_same_verdicts(frozen, db):
+@pytest.mark.parametrize("frozen", CURRENT, indirect=True)
+def test_a_current_file_gives_the_same_bits(frozen, db):
     with Filter(db, **KEEP_EVERYTHING) as spam_filter:
         status = spam_filter.status()
-        assert (status.labels, status.model, status.digest) == (
-            frozen["labels"],
-            frozen["model"],
-            frozen["digest"],
-        )
+        assert [status.labels, status.model, status.digest] == [
+            frozen[k] for k in ("labels", "model", "digest")
+        ]
         assert spam_filter.verify().ok
+        assert msgspec.to_builtins(spam_filter.revisions().revisions) == frozen["revisions"]
         for verdict, expected in zip(spam_filter.run(frozen["probes"]), frozen["verdicts"], strict=True):
             assert (verdict.label, verdict.action) == (expected["label"], expected["action"])
             assert verdict.score == pytest.approx(expected["score"], abs=1e-9)
+            assert (verdict.wave and verdict.wave.id) == expected.get("wave", {}).get("id")
+        spam_filter.rebuild()
+        assert spam_filter.status().digest == frozen["rebuilt"]
 
 
+@pytest.mark.parametrize("frozen", OLDER, indirect=True)
+def test_it_gives_the_same_clear_verdicts(frozen, db):
+    with Filter(db, **KEEP_EVERYTHING) as spam_filter:
+        status = spam_filter.status()
+        assert (status.labels, status.model) == (frozen["labels"], frozen["model"])
+        assert spam_filter.verify().ok
+        for verdict, expected in zip(spam_filter.run(frozen["probes"]), frozen["verdicts"], strict=True):
+            if abs(expected["score"]) > CLEAR:
+                assert verdict.label == expected["label"]
+            if abs(expected["score"]) > 2 * CLEAR:
+                assert verdict.action == expected["action"]
+
+
+@pytest.mark.parametrize("frozen", OLDER + CURRENT, indirect=True)
 def test_its_reserve_parked_and_remembered_rows_still_work(frozen, db):
     with Filter(db, **KEEP_EVERYTHING) as spam_filter:
         assert spam_filter.revoke("vandal").restored == 3
@@ -45,14 +66,19 @@ def test_its_reserve_parked_and_remembered_rows_still_work(frozen, db):
         assert spam_filter.verify().ok
 
 
-def test_learning_its_ledger_again_gives_the_same_bits_here(frozen, db):
+@pytest.mark.parametrize("frozen", OLDER, indirect=True)
+def test_opening_it_is_the_same_as_rebuilding_it(frozen, db):
     with Filter(db, **KEEP_EVERYTHING) as spam_filter:
+        opened = spam_filter.status().digest
         spam_filter.rebuild()
-        assert spam_filter.status().digest == frozen["rebuilt"]
+        assert spam_filter.status().digest == opened
 
 
+@pytest.mark.parametrize("frozen", OLDER, indirect=True)
 def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, db):
     """Its checkpoint and steps mean nothing to newer features, so here they are made meaningless."""
+    with Filter(db, readonly=True, **KEEP_EVERYTHING) as spam_filter:
+        rebuilt = spam_filter.status().digest
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.execute(
             "UPDATE meta SET value = json_set(value, '$.feature_version', 0) WHERE name = 'checkpoint'"
@@ -62,7 +88,7 @@ def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, d
     for readonly in (True, False, True):
         with Filter(db, readonly=readonly, **KEEP_EVERYTHING) as spam_filter:
             status = spam_filter.status()
-            assert (status.model, status.digest) == (frozen["model"], frozen["rebuilt"])
+            assert (status.model, status.digest) == (frozen["model"], rebuilt)
             assert spam_filter.verify().ok
     with Filter(db, **KEEP_EVERYTHING) as spam_filter:
         assert spam_filter.revoke("vandal").restored == 3
@@ -72,13 +98,13 @@ def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, d
 def test_a_later_migration_runs_once_and_one_that_fails_changes_nothing(db, monkeypatch):
     shutil.copy(HERE / "v1/spam.db", db)
     monkeypatch.setattr(schema.migrations, "_migrations", list(schema.migrations._migrations))
-    monkeypatch.setattr(files, "FORMAT_VERSION", 2)
+    monkeypatch.setattr(files, "FORMAT_VERSION", 3)
     attempts = []
 
     @schema.migrations()
-    def version_2(database):
+    def version_3(database):
         database.execute("CREATE TABLE added (name)")
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
         attempts.append("begun")
         if len(attempts) == 1:
             raise KeyboardInterrupt

@@ -10,8 +10,10 @@ from pathlib import Path
 import msgspec
 
 from streamnb import Filter
+from streamnb.settings import KEEP_EVERYTHING
 from streamnb.storage.files import FORMAT_VERSION
 from tests import synthetic
+from tests.traffic.copies import copies
 
 # Letters and emoji from Unicode 15, 15.1 and 16, which Python 3.11 does not know and later ones do.
 NEW_CHARACTERS = "\U0001e030\U0001e031 \U0001fae8 \U0002ebf0 \ua7cb\u1c89 \U0001ccd6\U0001ccd7"
@@ -35,6 +37,26 @@ def content(record, kind):
     return {**record, "text": None, "features": {"age": age / 3, "first": record["text"][0]}}
 
 
+def add_context(spam_filter):
+    """All that format 2 brought. Returns the probes whose verdicts depend on it."""
+    ham = synthetic.labelled(3, seed=2, spam_share=0, prefix="junked")
+    spam_filter.run({**r, "label": "spam", "tenant": "ann", "sender": "news@example.org"} for r in ham[:2])
+    spam_filter.run([{**ham[2], "label": "spam", "report": True, "source": "user:bob"}])
+    spam_filter.rule("deny", host="bad.example", source="admin")
+    spam_filter.rule("thresholds", tenant="ann", accept_below=0.01, reject_above=0.6)
+    spam_filter.run(synthetic.unlabelled(synthetic.labelled(100, seed=3, prefix="traffic")))
+    spam_filter.run(copies(8, tenant="room"))
+    spam_filter.learn(label="spam", id="copy7", source="mod")
+    spam_filter.learn("a text to erase", "ham", sender="gone@example.org")
+    spam_filter.erase(sender="gone@example.org")
+    return [
+        {"id": "tenant", "text": ham[0]["text"], "tenant": "ann", "sender": "news@example.org"},
+        {"id": "reported", "text": ham[2]["text"]},
+        {"id": "denied", "text": "see bad.example"},
+        *copies(1, prefix="late", tenant="room"),
+    ]
+
+
 def write(folder, kind):
     """A closed database; and for the default model also a snapshot, whose checkpoint is behind its ledger."""
     path = folder / f"{kind}.db"
@@ -46,17 +68,20 @@ def write(folder, kind):
     probes = [{name: value for name, value in probe.items() if name != "label"} for probe in probes]
     with Filter(path, **KINDS[kind]) as spam_filter:
         spam_filter.run(records)
+    if kind == "spam":
+        with Filter(path, autopilot=True) as spam_filter:
+            probes += add_context(spam_filter)
     with Filter(path) as spam_filter:
         spam_filter.run({**r, "label": synthetic.OTHER[r["label"]], "source": "vandal"} for r in records[:3])
         spam_filter.run([{"id": "m5", "forget": True}, {"id": "early", "label": "spam"}])
         verdicts, status = spam_filter.run(probes), spam_filter.status()
         if kind == "spam":
             spam_filter.snapshot(folder / "spam.snapshot")
-        labels, model, digest = status.labels, status.model, status.digest
-    expected = {"labels": labels, "model": model, "digest": digest, "probes": probes, "verdicts": verdicts}
+        expected = {"labels": status.labels, "model": status.model, "digest": status.digest}
+        expected |= {"probes": probes, "verdicts": verdicts, "revisions": spam_filter.revisions().revisions}
     with Filter(path, readonly=True) as reader:
         reader.snapshot(scratch := folder / "scratch")
-    with Filter(scratch) as copy:
+    with Filter(scratch, **KEEP_EVERYTHING) as copy:
         copy.rebuild()
         expected["rebuilt"] = copy.status().digest
     scratch.unlink()

@@ -5,11 +5,12 @@ from itertools import count, islice
 
 import httpx
 
-from streamnb.engine.parsing import now
+from streamnb.document import Document
+from streamnb.engine.clock import now
+from streamnb.message import Message
 from streamnb.records import Verdict
 from streamnb.service import Service
 from streamnb.storage.recent import Sighting
-from streamnb.text.document import Document
 
 TOKENS = {"token": "main-secret", "score_token": "score-secret"}
 
@@ -32,7 +33,9 @@ class Site:
     def saw(self, id, label, action, age=0, text="hello"):
         """Remember a verdict of the test's choosing, `age` minutes ago."""
         verdict = Verdict(id, label, action, 0.0, {label: 0.6}, True, 0)
-        self.service.engine.remember([Sighting.of(verdict, now() - age * 60_000, Document(text))])
+        self.service.engine.memory.add(
+            [Sighting.of(verdict, now() - age * 60_000, Message(id, Document(text)))]
+        )
 
 
 def _answer(response):
@@ -47,3 +50,10 @@ def in_audit(id):
 def ids(how_many, prefix="q", audit=False):
     """Ids that are all outside the audit sample, or all in it."""
     return list(islice((id for n in count() if in_audit(id := f"{prefix}{n}") == audit), how_many))
+
+
+def moments_later():
+    """Wait for the clock's next tick, so that what follows has a later time."""
+    begun = now()
+    while now() <= begun:
+        pass

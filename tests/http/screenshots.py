@@ -3,21 +3,25 @@
 import math
 import random
 import re
-import shutil
 import sys
 from pathlib import Path
 
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
+from streamnb.document import Document
+from streamnb.engine.clock import now
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Label, Message
-from streamnb.engine.parsing import now
+from streamnb.ledger.entries import Label, Revoke
+from streamnb.message import Message
+from streamnb.records import Record
 from streamnb.servers.http import HttpServer
 from streamnb.service import Service
+from streamnb.settings import Settings
 from streamnb.storage.recent import Sighting
-from streamnb.text.document import Document
+from tests.http.page.using import PHONE
 from tests.http.running import ids
+from tests.programs import chromium
 from tests.synthetic import OTHER
 
 PHRASES = {
@@ -66,12 +70,12 @@ def live_a_day(engine):
     chance = random.Random(5)
     end = now()
 
-    def teach(id, label, source, time, document):
-        engine.apply([Label(id=id, label=label, source=source, time=time, document=document)])
+    def teach(id, label, source, time, document, **more):
+        engine.apply([Label(id=id, label=label, source=source, time=time, document=document, **more)])
 
     def score(id, time, document):
         [verdict] = engine.score([Message(id, document)])
-        engine.remember([sighting := Sighting.of(verdict, time, document)])
+        engine.memory.add([sighting := Sighting.of(verdict, time, Message(id, document))])
         return sighting
 
     for n in range(1200):
@@ -88,12 +92,12 @@ def live_a_day(engine):
         if (seen.audit or seen.action == "review") and time < end - HOUR:
             teach(seen.id, label, chance.choice(["review:ana", "review:kenji"]), time, message)
         elif seen.label != label and seen.action != "review" and chance.random() < 0.6:
-            teach(seen.id, label, f"user-{chance.randint(1, 5)}", time, message)
+            teach(seen.id, label, f"user-{chance.randint(1, 5)}", time, message, report=True)
     # A campaign that the model is unsure of, sent several times with small changes.
     letter = "Hi {},\n\n{}\n\nBest regards,\nCustomer care".format
     drafts = [draft for _ in range(2000) if len((draft := document(chance, "spam", 0.5)).text) > 300]
     verdicts = engine.score([Message("", replace(d, text=letter("Maria", d.text))) for d in drafts])
-    _, draft = min(zip(verdicts, drafts, strict=True), key=lambda pair: abs(pair[0].score - 1))
+    _, draft = min(zip(verdicts, drafts, strict=True), key=lambda pair: abs(pair[0].score))
     for n, name in enumerate(["Maria", "Tom", "Priya", "Jonas", "Wei"]):
         score(ids(5, "msg-2000")[n], end - 200_000, replace(draft, text=letter(name, draft.text)))
 
@@ -104,35 +108,63 @@ def poison(engine):
     engine.apply([Label(id=f"forged-{n}", document=document(chance, "spam", 0), **forged) for n in range(60)])
 
 
+def wave(service):
+    offer = "Cheap viewers for your stream at boost-{}.example, the first thousand are on us".format
+    service.score(
+        [Record(id=f"chat-{n}", text=offer(n), sender=f"viewer{n}", tenant="chess") for n in range(240)]
+    )
+
+
+def shoot_all(page, url, folder, prefix, engine):
+    def shoot(name, ready, path=None):
+        if path:
+            page.goto(url + path)
+        page.locator(ready).first.wait_for()
+        page.screenshot(path=folder / f"{prefix}{name}.png")
+
+    page.goto(url)
+    page.get_by_label("Labelling as").fill("ana")
+    page.get_by_label("Labelling as").blur()
+    shoot("wave", "main:has(#wave):has(#skip:enabled)")
+    page.locator("#items button", has_text="Hi ").filter(has_text="×").first.dispatch_event("click")
+    shoot("review", "main:has(.copies):has(#skip:enabled) .teachers")
+    page.emulate_media(color_scheme="dark")
+    page.locator("#choices .spam").click()
+    shoot("dark", "main:has(#outcome .tag):has(#skip:enabled) .teachers")
+    page.locator("#undo").click()
+    page.locator(".copies").wait_for()
+    page.emulate_media(color_scheme="light")
+    page.goto(f"{url}#try")
+    page.get_by_label("Try a message").fill("Your parcel is on hold. Could we meet at the station?")
+    shoot("try", ".teachers")
+    shoot("messages", "#found a", "#messages")
+    poison(engine)
+    shoot("dashboard", ".panels", "#dashboard")
+    shoot("sources", "#source-list td", "#sources")
+    shoot("revoke", "dialog:has(.chart) .figures", "#sources?revoke=user-4471")
+    shoot("rules", "#rule-list td", "#rules")
+    shoot("tenants", "#tenant-list td", "#tenants")
+    engine.order(Revoke(source="user-4471"))
+    page.goto(f"{url}docs")
+    page.get_by_text("/v1/labels", exact=True).first.click()
+    shoot("docs", "details[open]")
+
+
 def main(folder):
-    with Engine(None) as engine, Service(engine) as service, HttpServer(service, "0") as server:
+    with (
+        Engine(None, Settings(hold_waves=True)) as engine,
+        Service(engine) as service,
+        HttpServer(service, "0") as server,
+    ):
         live_a_day(engine)
+        wave(service)
+        service.label([Record(rule={"action": "deny", "host": "pay.example", "source": "manual:ana"})])
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1280, "height": 800}, device_scale_factor=1.5)
-
-            def shoot(name, ready):
-                page.locator(ready).first.wait_for()
-                page.screenshot(path=folder / f"{name}.png")
-
-            page.goto(f"http://{server.address}/")
-            page.get_by_label("Labelling as").fill("ana")
-            page.locator("#items button", has_text="Hi ").filter(has_text="×").first.click()
-            shoot("review", "main:has(.copies) .teachers")
-            page.emulate_media(color_scheme="dark")
-            page.keyboard.press("s")
-            shoot("dark", "main:has(#outcome .tag) .teachers")
-            page.emulate_media(color_scheme="light")
-            page.get_by_role("link", name="Dashboard").click()
-            shoot("dashboard", ".panels")
-            poison(engine)
-            page.get_by_role("link", name="Sources").click()
-            shoot("sources", "#source-rows tr")
-            page.get_by_role("button", name="Revoke…").first.click()
-            shoot("revoke", ".figures")
-            page.goto(f"http://{server.address}/docs")
-            page.get_by_text("/v1/score", exact=True).click()
-            shoot("docs", "details[open]")
+            browser = playwright.chromium.launch(executable_path=chromium())
+            for prefix, screen in (("", {"viewport": {"width": 1280, "height": 800}}), ("phone-", PHONE)):
+                with browser.new_page(device_scale_factor=1.5, **screen) as page:
+                    shoot_all(page, f"http://{server.address}/", folder, prefix, engine)
+                    page.goto("about:blank")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import base64
 import json
 import random
 import subprocess
+from typing import get_type_hints
 from urllib.request import urlopen
 
+import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -186,11 +188,39 @@ def test_an_untrained_server_is_ready_and_a_stopping_one_is_not(site):
 
 def test_the_openapi_document_has_every_route_and_its_examples_work(site):
     document = site.client.get("/openapi.json").json()
-    assert list(document["paths"]) == [route.path for route in ROUTES]
-    for path, methods in document["paths"].items():
-        [(method, operation)] = methods.items()
+    assert list(document["paths"]) == list(dict.fromkeys(route.path for route in ROUTES))
+    for path, method in ((route.path, route.method.lower()) for route in ROUTES):
+        operation = document["paths"][path][method]
         body = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("example")
         query = {parameter["name"]: "m1" for parameter in operation["parameters"] if parameter["required"]}
         response = site.client.request(method, path, json=body, params=query)
         assert response.status_code == 200, path
         assert response.headers["content-type"].split(";")[0] in operation["responses"]["200"]["content"]
+
+
+def test_the_openapi_document_describes_every_field_and_its_answers_have_the_routes_types(site):
+    document = site.client.get("/openapi.json").json()
+    schemas = document["components"]["schemas"]
+    fields = {(name, field): its for name in schemas for field, its in schemas[name]["properties"].items()}
+    assert [name for name, its in fields.items() if "description" not in its] == []
+    for route in ROUTES:
+        [answer] = document["paths"][route.path][route.method.lower()]["responses"]["200"]["content"].values()
+        if (kind := get_type_hints(route.handler)["return"]) is not bytes:
+            typed = msgspec.convert(answer["example"], kind)
+            assert json.loads(msgspec.json.encode(typed)) == answer["example"], route.path
+
+
+def test_a_raw_mail_takes_its_context_from_the_query_and_can_be_erased(site):
+    context = {"id": "x", "tenant": "ann", "time": "1970-01-01T00:00:01Z"}
+    site.client.post("/v1/score", params=context, content=MAIL, headers=AS_MAIL)
+    site.post("labels", {"id": "x", "label": "spam", "report": True})
+    [label] = site.service.engine.labels()
+    assert (label.tenant, label.sent, label.report) == ("ann", 1000, True)
+    assert site.client.post("/v1/erase", json={"tenant": "ann", "id": "x"}).status_code == 400
+    assert site.post("erase", {"tenant": "ann"}) == {
+        "type": "erasure",
+        "labels": 1,
+        "messages": 1,
+        "model": 2,
+    }
+    assert site.client.get("/v1/message", params={"id": "x"}).status_code == 404

@@ -1,12 +1,18 @@
-"""The moderation client in examples/."""
+"""The moderation guide, and the client in examples/."""
 
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+from streamnb.settings import Settings
 from tests.http.running import TOKENS, ids
+from tests.kafka.pipeline import eventually
+from tests.programs import require
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "moderation.py"
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples" / "moderation.py"
 
 
 def moderate(site, keys, token):
@@ -26,3 +32,39 @@ def test_it_labels_skips_and_undoes(serve):
     assert site.standing() == {first: ("spam", "review:ana"), third: ("spam", "review:ana")}
     assert r"win \x1b[2J a prize" in done.stdout
     assert moderate(site, "s", "guess").stderr == "401: the token is wrong\n"
+
+
+def test_one_label_on_a_wave_pulls_every_copy(serve):
+    site = serve(Settings(autopilot=True))
+    done = subprocess.run(
+        [sys.executable, EXAMPLE, site.url, "ana", "--wave"],
+        input="s\n",
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert "4 get accept, 196 get review" in done.stdout
+    assert "a wave of 200 copies" in done.stdout
+    assert "pulled 200" in done.stdout
+
+
+def test_the_guides_calls_give_what_it_says(serve):
+    site, guide = serve(Settings(autopilot=True)), (ROOT / "docs/moderation.md").read_text()
+    *before, label, poll = (block for block in re.findall(r"```sh\n(.*?)```", guide, re.S) if "curl" in block)
+
+    def run(calls):
+        script = f'curl() {{ {require("curl")} -s "$@"; echo; }}\n' + calls.replace(
+            "localhost:8700", site.url
+        )
+        printed = subprocess.check_output(["sh", "-e", "-c", script], env={}, text=True, timeout=120)
+        return [json.loads(line) for line in printed.splitlines() if line]
+
+    answers = run("".join(before))
+    eventually(lambda: site.get("revisions")["cursor"] == 4)
+    answers += run(label)
+    eventually(lambda: site.get("revisions")["cursor"] >= 12)
+    [feed] = run(poll)
+    said = [answer.get("action") or answer["result"] for answer in answers]
+    assert said == ["accept"] * 2 + ["learned"] + ["accept"] * 4 + ["review"] * 4 + ["learned"]
+    assert [revision["action"] for revision in feed["revisions"]] == ["review"] * 4 + ["reject"] * 8
+    assert json.loads(re.search(r"```json\n(.*?)```", guide, re.S)[1]) in feed["revisions"]

@@ -5,11 +5,13 @@ from http.client import HTTPConnection
 
 import pytest
 
-from streamnb.errors import InputError
+from streamnb.engine.rate import LabelRate
+from streamnb.errors import InputError, RateError
+from streamnb.servers import spool
 from streamnb.servers.http import app
-from streamnb.servers.http.guard import Refusal
-from streamnb.servers.http.rate import LabelRate
+from streamnb.servers.http.examples import REQUESTS
 from streamnb.servers.http.routes import ROUTES
+from streamnb.settings import Settings
 from tests.http.running import TOKENS
 
 LABEL = {"id": "a", "text": "win", "label": "spam"}
@@ -18,12 +20,12 @@ PROBES = {"/healthz", "/readyz"}
 
 def answering(site, status, headers):
     """The routes that answer with this status."""
-    return {
-        route.path
-        for route in ROUTES
-        if site.client.request(route.method, route.path, json=route.example, headers=headers).status_code
-        == status
-    }
+
+    def ask(route):
+        body = REQUESTS.get(route.handler.__name__)
+        return site.client.request(route.method, route.path, json=body, headers=headers)
+
+    return {route.path for route in ROUTES if ask(route).status_code == status}
 
 
 def all_but(paths):
@@ -58,7 +60,7 @@ def test_the_scoring_token_neither_labels_nor_reads_messages(serve):
     ],
     ids=str,
 )
-def test_other_sites_are_answering(site, headers):
+def test_other_sites_are_refused(site, headers):
     assert answering(site, 403, headers) == all_but(PROBES)
     assert site.standing() == {}
 
@@ -104,7 +106,7 @@ def test_a_body_that_never_comes_times_out(site, monkeypatch):
 
 
 def test_large_bodies_share_a_budget_that_each_gives_back(site, monkeypatch):
-    monkeypatch.setattr(app, "MAX_HELD_BYTES", 500_000)
+    monkeypatch.setattr(spool, "MAX_BYTES", {"memory": 100_000, "disk": 500_000})
     statuses = [
         site.client.post("/v1/score", json={"text": "a " * size}).status_code
         for size in (200_000, 400_000, 200_000, 200_000)
@@ -112,7 +114,7 @@ def test_large_bodies_share_a_budget_that_each_gives_back(site, monkeypatch):
     assert statuses == [200, 503, 200, 200]
 
 
-def test_an_endless_head_is_answering(site):
+def test_an_endless_head_is_refused(site):
     host, port = site.url.removeprefix("http://").split(":")
     with socket.create_connection((host, int(port)), timeout=30) as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\nX: " + b"a" * 70_000)
@@ -128,7 +130,7 @@ def test_a_batch_is_limited(site, route, limit):
 
 
 def test_a_source_past_its_rate_is_told_to_wait_and_others_go_on(serve):
-    site = serve(label_rate=2)
+    site = serve(Settings(label_rate=2))
 
     def send(*sources):
         records = [{"text": f"{sources} {n}", "label": "spam", "source": s} for n, s in enumerate(sources)]
@@ -146,12 +148,12 @@ def test_a_source_past_its_rate_is_told_to_wait_and_others_go_on(serve):
 def test_a_source_earns_its_labels_back_evenly():
     rate = LabelRate(60)
     rate.spend({"ana": 60}, now=0)
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(RateError) as refusal:
         rate.spend({"ana": 15}, now=10)
-    assert refusal.value.headers == {"Retry-After": "5"}
+    assert refusal.value.seconds == 5
     rate.spend({"ana": 15}, now=15)
     rate.spend({"ana": 60}, now=1000)
-    with pytest.raises(Refusal):
+    with pytest.raises(RateError):
         rate.spend({"ana": 1}, now=1000)
 
 
@@ -163,9 +165,8 @@ def test_a_source_earns_its_labels_back_evenly():
         ({"score_token": "a"}, "--token"),
         ({"token": "a", "score_token": "a"}, "different"),
         ({"allowed_hosts": ["https://spam.example.org/"]}, "a name such as"),
-        ({"label_rate": -1}, "label rate"),
     ],
 )
-def test_settings_that_would_not_guard_are_answering(serve, options, cause):
+def test_settings_that_would_not_guard_are_refused(serve, options, cause):
     with pytest.raises(InputError, match=cause):
         serve(**options)

@@ -2,7 +2,8 @@
 
 import random
 
-from streamnb.engine import review
+from streamnb.review import claims
+from streamnb.review import queue as review
 from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.running import ids
@@ -110,3 +111,27 @@ def test_a_message_shows_every_label_that_it_has(site):
         ("spam", True),
     ]
     assert (view["document"], view["scored"]) == ({"text": "hi"}, None)
+
+
+def test_a_desk_is_offered_what_it_has_not_skipped_and_no_other_desk_has(site, monkeypatch):
+    def desk(name, **asked):
+        found = site.post("review", {"desk": name, **asked})
+        return {item["id"] for item in found["items"]}, found["lost"], found["uncertain"]
+
+    a, b, c, d = names = ids(4)
+    score(site, names)
+    assert desk("ana", claim=[a, b], limit=0) == (set(), [], 4)
+    assert desk("bob", claim=[a, c], without=[d]) == ({c}, [a], 4)
+    assert desk("ana", claim=[c])[1] == []  # bob's claim fell with its first id
+    site.post("labels", {"id": b, "label": "ham"})
+    monkeypatch.setattr(claims, "CLAIM_SECONDS", 0)
+    assert desk("bob", claim=[a, b]) == ({a, d}, [b], 3)
+    assert desk("ana")[0] == {a, c, d}
+
+
+def test_skipping_a_whole_page_of_the_queue_brings_up_the_rest(site, monkeypatch):
+    monkeypatch.setattr(review, "CANDIDATES", 3)
+    score(site, ids(5))
+    first = offered(site)
+    rest = site.post("review", {"desk": "ana", "without": first})["items"]
+    assert sorted(first + [item["id"] for item in rest]) == sorted(ids(5))

@@ -4,10 +4,12 @@ import random
 
 import pytest
 
-from streamnb.engine import review_sources
-from streamnb.engine.review_drift import last_rise
+from streamnb.review import sources as review_sources
+from streamnb.review.alarms import last_change
+from streamnb.review.drift import interval
+from streamnb.settings import Settings
 from tests import synthetic
-from tests.http.running import ids
+from tests.http.running import ids, moments_later
 
 
 def label(site, names, label, source):
@@ -55,8 +57,8 @@ def test_complaints_do_not_bias_the_audits_estimate(site):
 
 
 def test_the_interval_is_wilsons():
-    assert review_sources.interval(0.5, 100) == pytest.approx((0.4038, 0.5962), abs=1e-4)
-    assert review_sources.interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+    assert interval(0.5, 100) == pytest.approx((0.4038, 0.5962), abs=1e-4)
+    assert interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
 
 
 def series(seed, *stretches):
@@ -65,24 +67,37 @@ def series(seed, *stretches):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_only_a_rise_that_lasts_is_reported(seed):
-    place, before, after = last_rise(series(seed, (3000, 0.03), (1000, 0.2)))
-    assert (place, before, after) == (
-        pytest.approx(3000, abs=100),
-        pytest.approx(0.03, abs=0.02),
-        pytest.approx(0.2, abs=0.04),
-    )
-    assert last_rise(series(seed, (4000, 0.05))) is None
-    assert last_rise(series(seed, (2000, 0.03), (1000, 0.2), (2000, 0.03))) is None
+def test_only_a_change_that_lasts_is_reported(seed):
+    usual, present = last_change(series(seed, (3000, 0.03), (1000, 0.2)))
+    assert present.start == pytest.approx(3000, abs=100)
+    assert (usual.rate, present.rate) == (pytest.approx(0.03, abs=0.02), pytest.approx(0.2, abs=0.04))
+    assert last_change(series(seed, (4000, 0.05)), falls=True) is None
+    assert last_change(series(seed, (2000, 0.03), (1000, 0.2), (2000, 0.03)), falls=True) is None
 
 
-def test_the_detector_is_rivers_adwin():
-    from river.drift import ADWIN
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rare_event_that_stops_is_a_change_only_where_falls_count(seed):
+    values = series(seed, (2000, 0.06), (400, 0))
+    assert last_change(values) is None
+    assert last_change(values, falls=True)[1].rate < 0.005
 
-    values, detector = series(0, (500, 0.05), (500, 0.4)), ADWIN()
-    seen = next(n for n, value in enumerate(values, 1) if detector.update(value) or detector.drift_detected)
-    assert last_rise(values[: seen - 1]) is None
-    assert last_rise(values[:seen]) is not None
+
+def test_a_young_model_that_rejects_what_it_used_to_hold_raises_no_alarm(site):
+    for n, id in enumerate(ids(900)):
+        site.saw(id, "spam", "accept" if n % 3 else "reject" if n > 450 or n % 90 == 0 else "review")
+    assert site.get("dashboard")["alarms"] == []
+
+
+@pytest.mark.parametrize(("before_any_spam", "alarms"), [(20, []), (0, ["reject"])])
+def test_rejecting_more_than_on_day_one_is_no_alarm(serve, before_any_spam, alarms):
+    site = serve(Settings(autopilot=True))
+    for id in ids(before_any_spam, "early"):
+        site.saw(id, "ham", "accept")
+    site.post("labels", {"text": "win a prize", "label": "spam"})
+    moments_later()
+    for n, id in enumerate(ids(900)):
+        site.saw(id, "spam", "accept" if n % (10 if n < 400 else 2) else "reject")
+    assert [alarm["signal"] for alarm in site.get("dashboard")["alarms"]] == alarms
 
 
 @pytest.mark.parametrize("signal", ["audit", "complaints", "review"])
@@ -139,3 +154,36 @@ def test_an_old_poisoner_that_took_turns_with_others_is_found_in_a_sample(traine
     assert (first["source"], first["stands_out"]) == ("mallory", True)
     assert first["compared"] == pytest.approx(50, abs=15)
     assert not any(source["stands_out"] for source in others)
+
+
+def test_an_accepted_spam_is_a_complaint_whatever_its_odds_and_a_moderator_can_dismiss_it(site):
+    site.saw("a", "spam", "accept")
+    site.post("labels", {"id": "a", "label": "spam", "report": True, "source": "ann"})
+    assert site.get("dashboard")["overall"]["complaints"] == 1
+    label(site, "a", "ham", "mod")
+    site.post("labels", {"id": "a", "label": "spam", "report": True, "source": "bob"})
+    assert site.get("dashboard")["overall"]["complaints"] == 0
+
+
+def test_the_audits_estimate_outlasts_its_messages_and_late_labels_are_owned_up_to(serve):
+    site, audits = serve(Settings(remember=50)), ids(40, audit=True)
+    for id in audits:
+        site.saw(id, "ham", "accept")
+    label(site, audits[:4], "spam", "user")
+    label(site, audits[4:20], "ham", "review")
+    site.post("score", [{"id": id, "text": "hello"} for id in ids(60)])
+    site.get("review")
+    label(site, audits[20:23], "spam", "user")
+    found = site.get("dashboard")
+    assert (found["overall"]["audit"]["rate"], found["overall"]["complaints"]) == (0.1, 4)
+    assert "up to 3 more complaints" in found["caveats"][0]
+
+
+def test_a_poisoner_that_outnumbers_the_others_does_not_frame_those_who_come_after_it(site):
+    site.post("labels", synthetic.labelled(100, source="archive"))
+    poison = synthetic.labelled(350, 1, prefix="p", source="mallory")
+    site.post("labels", [record | {"label": synthetic.OTHER[record["label"]]} for record in poison])
+    site.post("labels", synthetic.labelled(100, 2, prefix="h", source="honest"))
+    assert [alarm["source"] for alarm in site.get("dashboard")["alarms"]] == ["mallory"]
+    assert site.get("source", source="mallory")["suspect_since"] is not None
+    assert sum(step["contradicted"] for step in site.get("source", source="honest")["steps"]) < 15

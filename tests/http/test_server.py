@@ -10,6 +10,7 @@ import pytest
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.servers.http import HttpServer
 from streamnb.service import Service
+from streamnb.settings import Settings
 
 LABEL = {"id": "a", "text": "win", "label": "spam"}
 
@@ -56,10 +57,10 @@ class Waiting(Service):
         super().__init__(engine)
         self.arrived, self.released = threading.Semaphore(0), threading.Event()
 
-    def teach(self, records):
+    def label(self, records):
         self.arrived.release()
         assert self.released.wait(60)
-        return super().teach(records)
+        return super().label(records)
 
 
 def test_labels_that_wait_hold_up_neither_scoring_nor_reading(serve):
@@ -79,7 +80,7 @@ def test_labels_that_wait_hold_up_neither_scoring_nor_reading(serve):
 
 def test_the_page_reads_during_a_long_write(site):
     site.post("labels", LABEL)
-    with site.service.engine.database.write_lock:
+    with site.service.engine.store.database.write_lock:
         assert site.get("message", id="a")["document"] == {"text": "win"}
         assert site.get("sources")["total"] == 1
 
@@ -87,8 +88,9 @@ def test_the_page_reads_during_a_long_write(site):
 def test_a_message_that_must_store_its_parked_label_holds_up_no_other(site, monkeypatch):
     site.post("labels", {"id": "a", "label": "spam"})
     engine, storing = site.service.engine, threading.Event()
-    monkeypatch.setattr(engine, "apply", lambda entries, apply=engine.apply: storing.set() or apply(entries))
-    with ThreadPoolExecutor() as clients, engine.database.write_lock:
+    writer, apply = engine.answering.writer, engine.answering.writer.apply
+    monkeypatch.setattr(writer, "apply", lambda *entries, **how: storing.set() or apply(*entries, **how))
+    with ThreadPoolExecutor() as clients, engine.store.database.write_lock:
         awaited = clients.submit(site.post, "score", {"id": "a", "text": "win"})
         assert storing.wait(30)
         assert site.post("score", {"id": "b", "text": "hello"})["id"] == "b"
@@ -111,9 +113,8 @@ def test_writes_that_cannot_be_stored_get_503_and_cost_no_rate(serve, monkeypatc
     def fail(*_):
         raise UnavailableError("the broker is down")
 
-    site = serve(label_rate=1)
+    site = serve(Settings(label_rate=1))
     with monkeypatch.context() as outage:
-        outage.setattr(site.service.engine, "process", fail)
         outage.setattr(site.service.engine, "apply", fail)
         for route, body in (("labels", LABEL), ("revoke", {"source": "ana"}), ("rebuild", None)):
             response = site.client.post(f"/v1/{route}", json=body)

@@ -1,11 +1,12 @@
 """A real Apache Kafka on loopback, without Docker: Maven fetches the jars and Java runs them.
 
-Tests anywhere get one with `from tests.kafka.broker import kafka_servers`, a session fixture.
+Tests anywhere get one from the session fixture `kafka_servers`.
 `python -m tests.kafka.broker` starts the same broker for a person.
 """
 
 import argparse
 import base64
+import fcntl
 import hashlib
 import os
 import shutil
@@ -25,32 +26,45 @@ from kafka.errors import KafkaError
 
 from tests.programs import require
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
 POM = Path(__file__).with_name("pom.xml")
-# The quick compiler and the simple collector start sooner and leave the cores to the code under test.
-JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+# With the quick compiler, the simple collector and no verifier, it starts sooner and leaves the cores free.
+JAVA_OPTIONS = [
+    *("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+]
 
 
-def jars():
-    """The folder of Kafka's jars, which are fetched once into the user's cache."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
-    folder = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as work:
-            shutil.copy(POM, work)
-            fetch = [require("mvn"), "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
-            subprocess.run(fetch, cwd=work, check=True)
-            if not folder.exists():
-                Path(work, "jars").rename(folder)
-    return folder
+def cached(name, make):
+    """A folder in the user's cache. One process has `make` fill it, while any others wait."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (CACHE / name).exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as work:
+                make(made := Path(work, name))
+                made.rename(CACHE / name)
+    return CACHE / name
 
 
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [held.getsockname()[1] for held in sockets]
-    for held in sockets:
-        held.close()
-    return ports
+def jars(pom=POM):
+    def fetch(folder):
+        shutil.copy(pom, folder.with_name("pom.xml"))
+        goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+        subprocess.run([require("mvn"), "-q", "-B", *goal], cwd=folder.parent, check=True)
+
+    return cached(f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}", fetch)
+
+
+def reserved_port():
+    """A free port, left in TIME_WAIT. For a minute the system gives it to nobody who asks for any port,
+    such as a test in another process, while a server that names it can still have it."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()),
+    ):
+        server.accept()[0].close()
+        return server.getsockname()[1]
 
 
 class Cluster:
@@ -59,12 +73,14 @@ class Cluster:
     `secure` holds the properties of one more listener, SECURE, which speaks SASL over TLS.
     """
 
+    pom = POM
+
     def __init__(self, nodes=1, *, port=None, secure=None):
-        self._java = [require("java"), *JAVA_OPTIONS, "-cp", f"{jars()}/*"]
+        self._java = [require("java"), *JAVA_OPTIONS, "-cp", f"{jars(self.pom)}/*"]
         self._java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
         self._secure = secure
         self._processes = {}
-        ports = free_ports(3 * nodes)
+        ports = [reserved_port() for _ in range(3 * nodes)]
         self._ports = [port] if port else ports[:nodes]
         self._controller_ports = ports[nodes : 2 * nodes]
         self._secure_ports = ports[2 * nodes :]
@@ -75,14 +91,10 @@ class Cluster:
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="streamnb-kafka-"))
         try:
-            cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
             for node in self.nodes:
                 lines = [f"{name}={value}\n" for name, value in self._properties(node).items()]
                 self._config(node).write_text("".join(lines))
-                tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}"]
-                subprocess.run(
-                    [*self._java, *tool, "-c", self._config(node)], check=True, stdout=subprocess.DEVNULL
-                )
+            self._prepare()
             for node in self.nodes:
                 self.start(node)
             self.wait()
@@ -90,6 +102,14 @@ class Cluster:
             self.__exit__()
             raise
         return self
+
+    def _prepare(self):
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        tool = [*self._java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}", "-c"]
+        runs = [
+            subprocess.Popen([*tool, self._config(node)], stdout=subprocess.DEVNULL) for node in self.nodes
+        ]
+        assert {run.wait() for run in runs} == {0}
 
     def __exit__(self, *_):
         for node in list(self._processes):
@@ -114,7 +134,7 @@ class Cluster:
                 if process.poll() is not None or time.monotonic() > deadline:
                     log = (self._folder / f"{node}.log").read_text()
                     raise RuntimeError(f"Kafka node {node} did not start:\n{log[-4000:]}")
-                time.sleep(0.3)
+                time.sleep(0.1)
 
     def _serves(self, node):
         try:
@@ -151,8 +171,40 @@ class Cluster:
             "transaction.state.log.min.isr": 1,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
+            "controller.quorum.append.linger.ms": 0,
+            # A killed broker keeps its partitions, and cannot come back, until its session has ended.
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
             "log.cleaner.dedupe.buffer.size": 4 * 2**20,
             **(self._secure or {}),
+        }
+
+
+class OldCluster(Cluster):
+    """One broker of the oldest release that streamnb supports, with the ZooKeeper that it needs."""
+
+    pom = POM.with_name("oldest-pom.xml")
+
+    def _prepare(self):
+        server = ["-Dzookeeper.admin.enableServer=false", "org.apache.zookeeper.server.ZooKeeperServerMain"]
+        (config := self._folder / "zookeeper.cfg").write_text(
+            f"dataDir={self._folder}\nclientPortAddress=127.0.0.1\nclientPort={self._controller_ports[0]}\n"
+        )
+        self._zookeeper = subprocess.Popen([*self._java, *server, config], stderr=subprocess.DEVNULL)
+
+    def __exit__(self, *_):
+        if zookeeper := getattr(self, "_zookeeper", None):
+            zookeeper.kill()
+            zookeeper.wait()
+        super().__exit__()
+
+    def _properties(self, node):
+        properties = super()._properties(node)
+        return properties | {
+            "broker.id": node,
+            "listeners": properties["advertised.listeners"],
+            "zookeeper.connect": f"127.0.0.1:{self._controller_ports[0]}",
+            "zookeeper.connection.timeout.ms": 60_000,
         }
 
 

@@ -4,6 +4,7 @@ import msgspec
 
 from streamnb.engine.engine import Engine
 from streamnb.records import Record
+from tests.engines import process
 from tests.kafka.pipeline import MEMORY
 
 
@@ -13,5 +14,5 @@ def as_records(records):
 
 def embedded_digest(records, **model):
     with Engine(None, model={"memory": MEMORY, **model}) as engine:
-        engine.process(as_records(records))
+        process(engine, as_records(records))
         return engine.status().digest

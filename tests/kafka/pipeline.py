@@ -7,6 +7,8 @@ import subprocess
 import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -17,19 +19,39 @@ from streamnb.errors import UnavailableError
 from streamnb.settings import Settings
 from streamnb_consumers import KafkaService, KafkaSettings, topics
 from streamnb_consumers.client.admin import Admin
-from tests.command import STREAMNB
+from tests.command import Forked
 
 MEMORY = 4
 """MiB of tables: small, so that many replicas start quickly."""
 
 
 def eventually(check, seconds=90, what=None):
-    """Return the first true result of `check`."""
-    deadline = time.monotonic() + seconds
+    """Return the first true result of `check`. A costly check is made less often."""
+    deadline, spent = time.monotonic() + seconds, time.thread_time()
     while not (result := check()):
         assert time.monotonic() < deadline, f"timed out: {what() if what else check}"
-        time.sleep(0.05)
+        time.sleep(min(0.02 + 3 * (time.thread_time() - spent), 0.5))
+        spent = time.thread_time()
     return result
+
+
+def split(items, parts):
+    return [items[len(items) * part // parts : len(items) * (part + 1) // parts] for part in range(parts)]
+
+
+def metric(service, name, **labels):
+    return service.registry.get_sample_value(f"streamnb_{name}", labels)
+
+
+def whole(service):
+    status = service.status()
+    with service.engine.store.database.reading() as tables:
+        rows = list(tables.ledger.all(reserve=True))
+    return status.model, status.digest, status.parked, service.engine.store.state.committed, rows
+
+
+def agree(*replicas):
+    eventually(lambda: all(one == other for one, other in pairwise(map(whole, replicas))))
 
 
 class Watcher:
@@ -73,10 +95,11 @@ class Watcher:
 class Process:
     """`streamnb serve --kafka`, which can be killed and started again on the same file."""
 
-    def __init__(self, pipeline, name, options):
+    def __init__(self, pipeline, name, options, program):
         self.db = pipeline.folder / f"{name}.db"
         self.log = pipeline.folder / f"{name}.log"
-        self._command = [*STREAMNB, "serve", "--db", self.db, *pipeline.options, *map(str, options)]
+        self.program = program
+        self._arguments = ["serve", "--db", self.db, *pipeline.options, *map(str, options)]
         self._environment = {
             **os.environ,
             "STREAMNB_KAFKA_SESSION_SECONDS": str(pipeline.settings.session_seconds),
@@ -85,7 +108,11 @@ class Process:
 
     def start(self):
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(self._command, stderr=log, env=self._environment)
+            if self.program:
+                command = [*self.program, *self._arguments]
+                self.process = subprocess.Popen(command, stderr=log, env=self._environment)
+            else:
+                self.process = Forked(self._arguments, self.log, self._environment)
 
     def restart(self):
         """Start it again, and wait until it handles signals."""
@@ -111,26 +138,36 @@ class Process:
 class Pipeline(ExitStack):
     def __init__(self, servers, folder, **settings):
         super().__init__()
-        self.folder = Path(folder)
+        self.folder, self._services, self._admin = Path(folder), [], None
         self.servers = servers.split(",")
         settings = {"partitions": 3, "session_seconds": 4, "label_seconds": 60, **settings}
         self.settings = KafkaSettings(servers=servers, prefix=f"test-{uuid.uuid4().hex[:8]}", **settings)
         self.options = ["--kafka", servers, "--prefix", self.settings.prefix]
         self.admin = self.enter_context(KafkaAdminClient(bootstrap_servers=self.servers))
         self.callback(self._delete_topics)
-        self.producer = KafkaProducer(
-            bootstrap_servers=self.servers,
-            max_request_size=2**27,
-            batch_size=2**16,
-            linger_ms=5,
-            metrics_enabled=False,
-        )
-        self.callback(self.producer.close, 30)
+
+    @cached_property
+    def producer(self):
+        options = {"max_request_size": 2**27, "batch_size": 2**16, "linger_ms": 5, "metrics_enabled": False}
+        producer = KafkaProducer(bootstrap_servers=self.servers, **options)
+        self.callback(producer.close, 30)
+        return producer
+
+    def __exit__(self, *failure):
+        """Each replica takes a while to notice a stop, so all are told at once."""
+        for service in self._services:
+            for worker in (*service._workers, service._follower):
+                worker.stop()
+        return super().__exit__(*failure)
 
     def _delete_topics(self):
         with suppress(KafkaError):  # a broker that a test has broken is thrown away with its topics
             if own := [name for name in self.admin.list_topics() if name.startswith(self.topic(""))]:
                 self.admin.delete_topics(own)
+
+    def changed(self, **settings):
+        """Its Kafka settings, with some others."""
+        return self.settings.model_copy(update=settings)
 
     def topic(self, kind):
         return f"{self.settings.prefix}.{kind}"
@@ -152,13 +189,30 @@ class Pipeline(ExitStack):
         self.callback(watcher.consumer.close)
         return watcher
 
+    def records(self, kind):
+        """All that a topic holds now, as the library gives it."""
+        with KafkaConsumer(
+            bootstrap_servers=self.servers, auto_offset_reset="earliest", fetch_max_wait_ms=50
+        ) as consumer:
+            [described] = self.admin.describe_topics([self.topic(kind)])
+            consumer.assign(
+                [TopicPartition(self.topic(kind), n) for n in range(len(described["partitions"]))]
+            )
+            records, ends = [], consumer.end_offsets(list(consumer.assignment()))
+            while any(consumer.position(partition) < end for partition, end in ends.items()):
+                records += [record for batch in consumer.poll(100, 5000).values() for record in batch]
+        return records
+
     def lag(self, kind, group):
         """How many records of a topic its group has yet to commit; None while Kafka cannot tell."""
-        with suppress(UnavailableError), Admin(self.settings) as admin:
+        try:
+            admin = self._admin = self._admin or self.enter_context(Admin(self.settings))
             topic = admin.topics([self.topic(kind)])[self.topic(kind)]
             committed = admin.committed(self.topic(group), topic.name)
             return sum(admin.ends(topic)) - sum(offset for offset, _ in committed.values())
-        return None
+        except UnavailableError:
+            self._admin = None
+            return None
 
     @contextmanager
     def running(self, name="a", role="all", *, model=None, ready=True, kafka=None, **settings):
@@ -173,17 +227,19 @@ class Pipeline(ExitStack):
                 eventually(lambda: service.error or not service.problem(), what=service.problem)
                 assert service.error is None
             yield service
-            assert not ready or service.error is None
+            assert not ready or service.error is None, service.error
 
     def replica(self, *arguments, **options):
-        return self.enter_context(self.running(*arguments, **options))
+        self._services.append(service := self.enter_context(self.running(*arguments, **options)))
+        return service
 
     def refusal(self, *arguments, **options):
         """The message with which a replica ends."""
         with self.running(*arguments, ready=False, **options) as service:
             return str(eventually(lambda: service.error, what=service.problem))
 
-    def serve(self, name, *options):
-        process = Process(self, name, options)
+    def serve(self, name, *options, program=None):
+        """Without a `program` it is forked from a process that has loaded streamnb, which is quicker."""
+        process = Process(self, name, options, program)
         self.callback(process.stop)
         return process

@@ -1,6 +1,6 @@
 """Where kafka-python surprises, on a real broker, and what the wrapper does about it.
 
-A test here that fails after an upgrade of the library may mean that a workaround can go.
+A test that is marked `library_bug` states what the library should do. Once it passes, a workaround can go.
 """
 
 import random
@@ -8,33 +8,39 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import pytest
-from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, TopicPartition, codec, errors
+from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, codec, errors
 from kafka.record import util
 
+from streamnb.errors import StreamnbError
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.connection import BrokerError
-from streamnb_consumers.client.consumer import Member, Reader
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.member import Member
 from streamnb_consumers.client.producer import Outgoing, Producer
 from tests.kafka.pipeline import eventually
+
+library_bug = pytest.mark.xfail(reason="a bug in kafka-python", raises=AssertionError, strict=False)
 
 
 def consumer(pipeline, **options):
     return pipeline.enter_context(KafkaConsumer(bootstrap_servers=pipeline.servers, **options))
 
 
-def test_a_join_that_ends_between_two_polls_is_thrown_away(pipeline):
+@library_bug
+def test_a_join_that_ends_between_two_polls_is_kept(pipeline):
     hasty = consumer(pipeline, group_id=pipeline.topic("hasty"))
     hasty.subscribe([pipeline.topic("messages")])
 
-    def joined_thrice():
+    def joined():
         hasty.poll(0.01)
         time.sleep(0.05)
-        assert not hasty.assignment()
-        return hasty.group_metadata().generation_id >= 3
+        return hasty.assignment() or hasty.group_metadata().generation_id >= 3
 
-    eventually(joined_thrice)
+    eventually(joined)
+    assert hasty.assignment()
 
 
 def test_four_members_settle_although_they_work_between_polls(pipeline):
@@ -72,19 +78,20 @@ consumer.poll(10)
 """
 
 
-def test_after_an_error_in_decoding_the_next_poll_never_returns(pipeline):
+@library_bug
+def test_after_an_error_in_decoding_the_next_poll_returns(pipeline):
     pipeline.send("feedback", [b"no number"])
     command = [sys.executable, "-c", SPIN, pipeline.servers[0], pipeline.topic("feedback")]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline() == b"raised\n"
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(2)
+            eventually(lambda: process.poll() is not None, 2)
         finally:
             process.kill()
 
 
-def test_a_rebalance_listener_runs_where_it_cannot_commit(pipeline):
+@library_bug
+def test_a_rebalance_listener_can_commit(pipeline):
     member, seen = consumer(pipeline, group_id=pipeline.topic("group"), enable_auto_commit=False), []
 
     class Listener(ConsumerRebalanceListener):
@@ -94,62 +101,50 @@ def test_a_rebalance_listener_runs_where_it_cannot_commit(pipeline):
         def on_partitions_assigned(self, assigned):
             try:
                 member.commit()
-            except RuntimeError:
-                seen.append(threading.current_thread())
+                seen.append(None)
+            except RuntimeError as error:
+                seen.append(error)
 
     member.subscribe([pipeline.topic("messages")], listener=Listener())
     eventually(lambda: member.poll(500) or seen)
-    assert seen[0] is not threading.current_thread()
+    assert seen[0] is None
 
 
-def test_flush_is_silent_about_a_failed_delivery_and_deliver_is_not(bare):
+def test_deliver_raises_for_a_failed_delivery_although_flush_does_not(bare):
     small = bare.topic("small")
     bare.admin.create_topics({small: {"configs": {"max.message.bytes": "100"}}}, wait_for_metadata=True)
-    future = bare.producer.send(small, bytes(range(256)))
-    bare.producer.flush()
-    assert isinstance(future.exception, errors.MessageSizeTooLargeError)
-    with Producer(bare.settings) as producer, pytest.raises(BrokerError, match="TooLarge"):
+    with Producer(bare.settings) as producer, pytest.raises(StreamnbError, match="too large for"):
         producer.deliver([Outgoing(small, bytes(range(256)))])
 
 
-def test_the_default_limit_on_a_record_is_less_than_real_mail(pipeline):
-    with (
-        KafkaProducer(bootstrap_servers=pipeline.servers) as plain,
-        pytest.raises(errors.MessageSizeTooLargeError),
-    ):
-        plain.send(pipeline.topic("messages"), bytes(2**21))
-    with pytest.raises(errors.MessageSizeTooLargeError):
-        pipeline.send("labels", [bytes(2**21)])
+def test_our_producer_takes_records_as_large_as_real_mail(pipeline):
     with Producer(pipeline.settings) as producer:
         producer.deliver([Outgoing(pipeline.topic("messages"), random.randbytes(2**21))])
+    assert [len(record.value) for record in pipeline.records("messages")] == [2**21]
 
 
-def test_the_defaults_are_unsafe_and_no_client_of_ours_creates_a_topic(bare):
-    unsafe = {
-        "enable_auto_commit": True,
-        "auto_offset_reset": "latest",
-        "isolation_level": "read_uncommitted",
-        "allow_auto_create_topics": True,
-    }
-    assert unsafe.items() <= KafkaConsumer.DEFAULT_CONFIG.items()
-    assert "buffer_memory" not in KafkaProducer.DEFAULT_CONFIG
-    assert not hasattr(KafkaConsumer, "wakeup")
-    with Member(bare.settings, bare.topic("absent"), bare.topic("group")) as member:
-        member.poll(1)
+def test_no_client_of_ours_creates_a_topic(bare):
+    with pytest.raises(BrokerError, match="UnknownTopic"):
+        Member(bare.settings, bare.topic("absent"), bare.topic("group"))
     assert bare.topic("absent") not in bare.admin.list_topics()
 
 
-def test_the_option_against_creating_topics_does_nothing(bare):
+@library_bug
+def test_the_option_against_creating_topics_works(bare):
     careful = consumer(bare, allow_auto_create_topics=False, group_id=bare.topic("group"))
     careful.subscribe([bare.topic("absent")])
-    eventually(lambda: careful.poll(200) or bare.topic("absent") in bare.admin.list_topics())
+    for _ in range(10):
+        careful.poll(200)
+        assert bare.topic("absent") not in bare.admin.list_topics()
 
 
-def test_after_one_refused_record_a_producer_refuses_all(pipeline):
+@library_bug
+def test_after_one_refused_record_a_producer_takes_the_next(pipeline):
     with pytest.raises(errors.MessageSizeTooLargeError):
         pipeline.send("labels", [bytes(2**21)])
-    with pytest.raises(errors.KafkaError):
+    with suppress(errors.KafkaError):
         pipeline.send("labels", [b"small"])
+    assert pipeline.records("labels")
 
 
 def test_earliest_replays_silently_where_our_reader_raises(pipeline):
@@ -164,18 +159,14 @@ def test_earliest_replays_silently_where_our_reader_raises(pipeline):
         eventually(lambda: reader.poll(1))
 
 
-def test_a_consumer_reads_on_into_a_recreated_topic_so_only_its_id_tells(pipeline):
+def test_a_recreated_topic_has_another_id(pipeline):
+    """Nothing else tells: the library's consumer reads on into the new one."""
     name = pipeline.topic("labels")
-    pipeline.send("labels", [b"old 0"])
-    with Admin(pipeline.settings) as admin, Reader(pipeline.settings, name, sparse=True) as reader:
+    with Admin(pipeline.settings) as admin:
         old = admin.topics([name])[name]
-        assert [record.value for record in reader.pick(0, [0])] == [b"old 0"]
         pipeline.admin.delete_topics([name])
         eventually(lambda: not admin.topics([name]))
         pipeline.create()
-        with Producer(pipeline.settings) as producer:
-            producer.deliver([Outgoing(name, b"new 0"), Outgoing(name, b"new 1")])
-        assert [record.value for record in eventually(lambda: reader.poll(1))] == [b"new 1"]
         assert admin.topics([name])[name].id != old.id
 
 

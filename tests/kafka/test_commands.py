@@ -5,12 +5,13 @@ import socket
 import pytest
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.log import Revoke
 from streamnb.errors import StreamnbError
-from streamnb_consumers import publishing
+from streamnb.ledger.entries import Revoke
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.producer import Producer
+from streamnb_consumers.log import publishing
 from tests.command import lines, streamnb
+from tests.engines import process
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import MEMORY, eventually
 from tests.synthetic import OTHER, labelled
@@ -52,14 +53,14 @@ def test_publish_moves_an_embedded_model_to_kafka_with_what_a_revocation_would_r
     good = labelled(450)
     flipped = [{"id": r["id"], "label": OTHER[r["label"]], "source": "mallory"} for r in good[:10]]
     with Engine(bare.folder / "own.db", model={"memory": MEMORY}) as engine:
-        engine.process(as_records(good + flipped))
+        process(engine, as_records(good + flipped))
     [published] = streamnb("publish", "--db", bare.folder / "own.db", *bare.options).records
     [rebuilt] = streamnb("rebuild", "--db", bare.folder / "own.db").records
 
     assert "memory = 4" in bare.refusal("large", model={"memory": 8})
     service = bare.replica()
     assert (service.status().labels, service.status().digest) == (published["labels"], rebuilt["digest"])
-    assert service.revoke(Revoke(source="mallory")).restored == 10
+    assert service.order(Revoke(source="mallory")).restored == 10
     again = streamnb("publish", "--db", bare.folder / "own.db", *bare.options, status=2)
     assert b"is not empty" in again.stderr
 
@@ -72,7 +73,7 @@ def test_an_interrupted_publish_is_completed_by_running_it_again(bare, monkeypat
         raise BrokerError("the acknowledgement was lost")
 
     with Engine(None, model={"memory": MEMORY}) as engine, Engine(None, model={"memory": MEMORY}) as other:
-        engine.process(as_records(labelled(500)))
+        process(engine, as_records(labelled(500)))
         with monkeypatch.context() as patch, pytest.raises(BrokerError):
             patch.setattr(Producer, "deliver", deliver_then_fail)
             publishing.publish(engine, bare.settings)

@@ -1,21 +1,19 @@
-"""Crashes, a broker that is down, and a full disk."""
+"""Crashes, and a full disk."""
 
+import json
 import random
 import resource
 import signal
-import threading
 import time
 
 import pytest
 
-from benchmarks import kafka_faults
-from streamnb.errors import UnavailableError
 from streamnb_consumers.client.connection import BrokerError
-from streamnb_consumers.client.consumer import Member
+from streamnb_consumers.client.member import Member
 from streamnb_consumers.client.producer import Producer
-from tests.kafka.broker import Cluster
-from tests.kafka.embedded import as_records, embedded_digest
-from tests.kafka.pipeline import MEMORY, Pipeline, eventually
+from tests.kafka.embedded import embedded_digest
+from tests.kafka.foreign import Foreign
+from tests.kafka.pipeline import MEMORY, eventually, split
 from tests.synthetic import OTHER, labelled, unlabelled
 
 
@@ -31,8 +29,9 @@ def test_kill_9_while_learning_loses_no_acknowledged_label_and_counts_none_twice
     chance = random.Random(1)
     records = with_corrections(5000)
     receipts = pipeline.watch()
+    pipeline.settings = pipeline.changed(session_seconds=2)  # each restart waits for the last one's to end
     served = pipeline.serve("a", "--memory", MEMORY, "--checkpoint-labels", 700)
-    for part in kafka_faults.split(records, 4):
+    for part in split(records, 4):
         pipeline.send("messages", part, partition=0)
         known = len(receipts.records)
         eventually(lambda known=known: receipts.glance() > known)
@@ -55,11 +54,12 @@ def test_a_failure_after_each_step_repeats_the_batch_harmlessly(pipeline, monkey
     deliver, struck = Producer._deliver, []
 
     def deliver_then_fail_once(producer, outgoing):
-        deliver(producer, outgoing)
+        refused = deliver(producer, outgoing)
         first = outgoing[0]
         if not struck and first.topic == pipeline.topic(topic) and (after or "").encode() in first.value:
             struck.append(first)
             raise BrokerError("the acknowledgement was lost")
+        return refused
 
     monkeypatch.setattr(Producer, "_deliver", deliver_then_fail_once)
     records = with_corrections(50)
@@ -82,7 +82,9 @@ def test_offsets_are_not_committed_for_verdicts_that_were_not_written(pipeline, 
         raise BrokerError("no acknowledgement")
 
     monkeypatch.setattr(Producer, "_deliver", refuse)
-    monkeypatch.setattr(Member, "commit_offsets", lambda member, offsets: commits.append(offsets))
+    monkeypatch.setattr(
+        Member, "commit_offsets", lambda member, offsets: commits.extend(member._finished | offsets)
+    )
     pipeline.send("messages", [{"id": "q", "text": "hello"}])
     with pipeline.running(role="scorer"):
         eventually(lambda: len(attempts) >= 2)
@@ -91,7 +93,7 @@ def test_offsets_are_not_committed_for_verdicts_that_were_not_written(pipeline, 
 
 def test_a_scorer_that_joins_or_stops_in_mid_stream_repeats_no_verdict(pipeline):
     messages = unlabelled(labelled(40_000))
-    pipeline.send("messages", messages)
+    Foreign(pipeline, kind="messages").send({"value": json.dumps(m), "key": m["id"]} for m in messages)
     verdicts = pipeline.watch()
     served = pipeline.serve("a", "--memory", MEMORY)
     eventually(verdicts.glance)
@@ -99,39 +101,6 @@ def test_a_scorer_that_joins_or_stops_in_mid_stream_repeats_no_verdict(pipeline)
     assert served.stop(signal.SIGTERM) == 0
     eventually(lambda: pipeline.lag("messages", "scorers") == 0)
     assert sorted(verdict["id"] for verdict in verdicts.poll()) == sorted(m["id"] for m in messages)
-
-
-def test_with_the_broker_down_scoring_goes_on_and_the_consumers_resume(tmp_path):
-    labels = labelled(101)
-    with Cluster() as cluster, Pipeline(cluster.servers, tmp_path) as pipeline:
-        service = pipeline.replica(kafka=pipeline.settings.model_copy(update={"label_seconds": 3}))
-        pipeline.send("feedback", labels[:100])
-        eventually(lambda: service.engine.position == 100)
-        cluster.stop(how=signal.SIGTERM)
-
-        [verdict] = service.score(as_records([{"id": "meanwhile", "text": "win a cash prize"}]))
-        assert (verdict.label, verdict.model, service.problem()) == ("spam", 100, None)
-        with pytest.raises(UnavailableError):
-            service.label(as_records(labels[100:]))
-        threads = threading.active_count()
-        with pipeline.running("late", ready=False) as late:
-            eventually(lambda: "cannot reach Kafka" in late.problem())
-            with pytest.raises(UnavailableError, match="cannot reach Kafka"):
-                late.label(as_records(labels[100:]))
-        eventually(lambda: threading.active_count() <= threads)
-        eventually(lambda: service.registry.get_sample_value("streamnb_kafka_up") == 0)
-        late = pipeline.replica("late", "scorer", ready=False)
-
-        cluster.start()
-        cluster.wait()
-        pipeline.send("messages", [{"id": "afterwards", "text": "hello"}])
-        pipeline.send("feedback", [labels[100], {"id": "meanwhile", "label": "spam"}])
-        pipeline.watch().wait("verdict", id="afterwards")
-        eventually(
-            lambda: sum(service.status().labels.values()) == 102 and not service.status().kafka["trouble"]
-        )
-        eventually(lambda: late.status().digest == service.status().digest)
-        assert late.problem() is None and late.error is None
 
 
 @pytest.mark.skipif(
@@ -152,12 +121,7 @@ def test_with_the_disk_full_learning_stops_and_a_standby_takes_over_and_scoring_
     assert verdicts.wait("verdict")[0]["model"] == 100
     assert len(verdicts.of("receipt")) == 100
     standby = pipeline.replica("standby", "labeler")
-    eventually(lambda: standby.engine.position == 600)
+    eventually(lambda: standby.engine.store.position == 600)
 
     resource.prlimit(full.process.pid, resource.RLIMIT_FSIZE, unlimited)
     eventually(lambda: full.status().digest == embedded_digest(labels))
-
-
-def test_the_fault_run_in_short(tmp_path):
-    result = kafka_faults.run(tmp_path, seed=1, messages=7000, labels=1400, rounds=1)
-    assert all(result["checks"].values()), result

@@ -3,12 +3,16 @@
 import base64
 import json
 import subprocess
+from collections import Counter
 
 import pytest
-from kafka import KafkaProducer
+from kafka import KafkaProducer, errors
+from kafka.record.default_records import DefaultRecordBatch
 
+from streamnb.document import Document
 from streamnb.records import MAX_FEATURE_CHARS, MAX_MESSAGE_BYTES
-from streamnb.text.document import Document
+from streamnb_consumers import KafkaSettings, commands
+from streamnb_consumers.client.consumer import Reader
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import eventually
 from tests.programs import require
@@ -92,17 +96,37 @@ def test_every_codec_is_read_from_kcat_and_from_kafka_python(pipeline):
     assert ids == {*codecs, *(f"kcat-{codec}" for codec in codecs)}
 
 
-def test_a_record_that_the_client_library_cannot_decode_blocks_nothing(pipeline):
+def test_a_header_name_that_is_not_utf8_costs_no_record(pipeline):
+    pipeline.replica(role="scorer")
+    kcat(pipeline, b'{"id": "one", "text": "x"}\n{"id": "two", "text": "x"}\n', "-H", b"caf\xe9=1")
+    assert {verdict["id"] for verdict in pipeline.watch().wait("verdict", 2)} == {"one", "two"}
+
+
+def test_a_record_that_the_client_library_cannot_decode_blocks_nothing(pipeline, monkeypatch):
+    read, poll, polls = DefaultRecordBatch._read_msg, Reader.poll, Counter()
+
+    def poll_a_slow_broker(reader, limit):
+        polls[reader] += 1
+        return poll(reader, limit) if polls[reader] % 2 == 0 else []
+
+    def read_or_find_damage(batch):
+        if (record := read(batch)).headers == [("damaged", b"1")]:
+            raise errors.CorruptRecordError("it is damaged")
+        return record
+
+    monkeypatch.setattr(DefaultRecordBatch, "_read_msg", read_or_find_damage)
+    monkeypatch.setattr(Reader, "poll", poll_a_slow_broker)
     service = pipeline.replica()
     service.label(as_records(labelled(200)))
     text = b"win prize cash claim " * 100  # the labeler must fetch it, on both sides of the bad ones
     kcat(pipeline, b'{"id": "before", "text": "%s"}\n' % text)
-    kcat(pipeline, b'{"id": "one", "text": "x"}\n{"id": "two", "text": "x"}\n', "-H", b"caf\xe9=1")
+    kcat(pipeline, b'{"id": "one", "text": "x"}\n{"id": "two", "text": "x"}\n', "-H", "damaged=1")
     kcat(pipeline, b'{"id": "after", "text": "%s"}\n' % text)
     assert {verdict["id"] for verdict in pipeline.watch().wait("verdict", 2)} == {"before", "after"}
     receipts = service.label(as_records([{"id": id, "label": "spam"} for id in ("before", "after")]))
     assert [receipt.result for receipt in receipts] == ["learned", "learned"]
-    assert [letter["offset"] for letter in pipeline.watch("dead-letters").wait("error", 2)] == [1, 2]
+    kcat(pipeline, b'{"id": "last", "text": "x"}\n', "-H", "damaged=1")  # with nothing to read after it
+    assert [letter["offset"] for letter in pipeline.watch("dead-letters").wait("error", 3)] == [1, 2, 4]
 
 
 def test_an_aborted_transaction_is_not_scored(pipeline):
@@ -126,7 +150,7 @@ def test_raw_mail_is_marked_by_a_header_and_equals_its_json_form(pipeline):
     pipeline.send("messages", [MAIL], headers=[("Content-Type", b"Message/RFC822; charset=x")])
     pipeline.send("messages", [{"raw_b64": base64.b64encode(MAIL).decode()}])
     raw, encoded = verdicts.wait("verdict", 2)
-    assert raw == encoded
+    assert raw | {"partition": 0, "offset": 0} == encoded | {"partition": 0, "offset": 0}
     given = [("streamnb-id", b"m1"), ("streamnb-label", b"spam"), ("streamnb-source", b"trap")]
     pipeline.send("feedback", [MAIL], headers=[RAW, *given])
     verdicts.wait("receipt", id="m1", result="learned")
@@ -135,11 +159,14 @@ def test_raw_mail_is_marked_by_a_header_and_equals_its_json_form(pipeline):
 
 
 def test_mail_passes_up_to_the_size_limit_and_can_be_labelled_by_id(pipeline):
-    service = pipeline.replica()
-    verdicts = pipeline.watch()
     largest = (MAIL + b"padding padding\r\n" * (MAX_MESSAGE_BYTES // 17))[:MAX_MESSAGE_BYTES]
     pipeline.send("messages", [largest + b"x"], headers=[RAW], partition=0)
     pipeline.send("messages", [{"id": "big", "raw_b64": base64.b64encode(largest).decode()}], partition=0)
+    # Each copy of such a record holds the interpreter, and so the replica's heartbeats. It starts once
+    # this test has made its copies, and with the default session in place of the other tests' short one.
+    default = KafkaSettings.model_fields["session_seconds"].default
+    service = pipeline.replica(kafka=pipeline.changed(session_seconds=default))
+    verdicts = pipeline.watch()
     verdicts.wait("verdict", id="big")
     [letter] = pipeline.watch("dead-letters").wait("error")
     assert "64 MiB" in letter["error"]
@@ -148,15 +175,23 @@ def test_mail_passes_up_to_the_size_limit_and_can_be_labelled_by_id(pipeline):
     assert service.status().labels["spam"] == 1
 
 
+def test_a_forward_that_the_model_cannot_read_stops_no_replica(pipeline):
+    service = pipeline.replica(model={"model": "mixed"})
+    record = {"parsed_mail": {"features": {"age": 1.0}, "forwarded": {"text": "win"}}, "label": "spam"}
+    assert service.label(as_records([record]))[0].result == "learned"
+
+
 def test_the_largest_labels_fit_the_default_limit_of_the_log(pipeline):
-    pipeline.replica(model={"model": "mixed"})
+    pipeline.replica()
     escaped = "\x01"  # six bytes in JSON
-    document = dict.fromkeys(Document.__struct_fields__, escaped * 10000)
+    texts = {name: escaped * 10000 for name, kind in Document.__annotations__.items() if kind is str}
+    document = {**texts, "wrapped": texts, "forwarded": texts}
     document["features"] = {f"{number:03}": escaped * 497 for number in range(MAX_FEATURE_CHARS // 500)}
     pipeline.send(
         "messages", [{"id": id, "parsed_mail": document, "label": "spam"} for id in "abc"], partition=0
     )
     pipeline.watch().wait("receipt", 3, result="learned")
+    assert commands.shorten(pipeline.settings)["deleted"] == 4
 
 
 def test_messages_are_scored_in_the_middle_of_a_flood_of_labels(pipeline):
@@ -166,7 +201,7 @@ def test_messages_are_scored_in_the_middle_of_a_flood_of_labels(pipeline):
         pipeline.send("messages", [{"id": "first", "text": "hello"}])
         verdicts.wait("verdict")
         pipeline.send("feedback", labelled(6000))
-        eventually(lambda: scorer.engine.position)
+        eventually(lambda: scorer.engine.store.position)
         pipeline.send("messages", [{"id": "during", "text": "hello"}])
-        eventually(lambda: scorer.engine.position == 6000)
+        eventually(lambda: scorer.engine.store.position == 6000)
     assert verdicts.wait("verdict", id="during")[0]["model"] < 6000

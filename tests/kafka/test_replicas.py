@@ -8,9 +8,10 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
-from streamnb_consumers import reporter
-from streamnb_consumers.batches import REQUEST_TYPE
+from streamnb_consumers import reports
 from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.log.batches import REQUEST_TYPE
+from tests.engines import process
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import MEMORY, eventually
 from tests.synthetic import labelled
@@ -33,7 +34,7 @@ def test_a_new_replica_catches_up_before_it_scores_or_is_ready(pipeline):
     new = pipeline.replica("new", "scorer", ready=False)
     assert new.problem()
     eventually(lambda: not new.problem())
-    assert new.engine.position == 3000
+    assert new.engine.store.position == 3000
     assert pipeline.watch().wait("verdict")[0]["model"] == 3000
 
 
@@ -44,21 +45,21 @@ def test_status_shows_every_replica_and_whether_they_agree(pipeline):
     def reported():
         return [
             (r["role"], r["model"], r["lag"], r["digest"])
-            for r in reporter.replicas(pipeline.settings)["replicas"]
+            for r in reports.replicas(pipeline.settings)["replicas"]
         ]
 
     digest = embedded_digest(labelled(30))
     eventually(lambda: sorted(reported()) == [("labeler", 30, 0, digest), ("scorer", 30, 0, digest)])
-    assert reporter.replicas(pipeline.settings)["agree"]
+    assert reports.replicas(pipeline.settings)["agree"]
     with Admin(pipeline.settings) as admin:
         [(offset, remark)] = admin.committed(
-            pipeline.topic("replica." + reporter.replicas(pipeline.settings)["replicas"][0]["name"]),
+            pipeline.topic("replica." + reports.replicas(pipeline.settings)["replicas"][0]["name"]),
             pipeline.topic("labels"),
         ).values()
         admin.commit(
-            pipeline.topic("replica.odd"), pipeline.topic("labels"), offset, remark.replace(digest, "0")
+            pipeline.topic("replica.odd"), pipeline.topic("labels"), [offset], remark.replace(digest, "0")
         )
-    assert not reporter.replicas(pipeline.settings)["agree"]
+    assert not reports.replicas(pipeline.settings)["agree"]
 
 
 def test_a_truncated_log_is_refused_unless_a_snapshot_seeds_the_replica(pipeline):
@@ -136,9 +137,9 @@ def test_other_model_settings_are_refused(pipeline):
 def test_a_file_is_taught_either_directly_or_by_a_log(pipeline):
     teach(pipeline)
     with Engine(pipeline.folder / "a.db") as engine, pytest.raises(StreamnbError, match="replica"):
-        engine.refuse_replica()
+        engine.store.refuse_replica()
     with Engine(pipeline.folder / "own.db", model={"memory": MEMORY}) as engine:
-        engine.process(as_records(labelled(1)))
+        process(engine, as_records(labelled(1)))
     with pytest.raises(StreamnbError, match="streamnb publish"):
         pipeline.replica("own")
 
@@ -146,8 +147,8 @@ def test_a_file_is_taught_either_directly_or_by_a_log(pipeline):
 def test_a_stray_record_in_the_log_is_skipped_and_a_newer_format_is_refused(pipeline):
     pipeline.send("labels", [b"oops", {"id": "m", "text": "meant for feedback", "label": "spam"}])
     teach(pipeline)
-    pipeline.send("labels", [{"version": 2, "lessons": []}])
-    assert "offset 3 of" in (message := pipeline.refusal()) and "format 2" in message and "Upgrade" in message
+    pipeline.send("labels", [{"version": 3, "lessons": []}])
+    assert "offset 3 of" in (message := pipeline.refusal()) and "format 3" in message and "Upgrade" in message
 
 
 def test_a_newer_request_stops_the_labeler_and_a_malformed_one_is_set_aside(pipeline):
@@ -160,5 +161,5 @@ def test_a_newer_request_stops_the_labeler_and_a_malformed_one_is_set_aside(pipe
     pipeline.send("feedback", [b"{}", {"version": 1, "items": odd}], **marked)
     with pipeline.running():
         pipeline.watch("dead-letters").wait("error", 4)
-    pipeline.send("feedback", [json.dumps({"version": 2}).encode()], **marked)
-    assert "format 2" in pipeline.refusal()
+    pipeline.send("feedback", [json.dumps({"version": 3}).encode()], **marked)
+    assert "format 3" in pipeline.refusal()

@@ -2,6 +2,7 @@
 
 import logging
 import subprocess
+import time
 
 import pytest
 from kafka import KafkaAdminClient
@@ -15,14 +16,17 @@ from kafka.admin import (
     ScramMechanism,
     UserScramCredentialUpsertion,
 )
+from kafka.net.transport import KafkaSSLTransport
 
-from streamnb.errors import InputError, StreamnbError
-from streamnb_consumers import KafkaSettings, reporter
+from streamnb.errors import InputError, StreamnbError, UnavailableError
+from streamnb_consumers import KafkaSettings, reports
 from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.client.oauth import Tokens
 from tests.command import streamnb
 from tests.kafka.broker import Cluster
 from tests.kafka.embedded import as_records
 from tests.kafka.pipeline import Pipeline, eventually
+from tests.kafka.standins import TokenEndpoint, unsigned_token
 from tests.programs import require
 
 PASSWORD = "synthetic-pa55"
@@ -61,7 +65,11 @@ def cluster(tmp_path_factory):
         "listener.name.secure.ssl.client.auth": "required",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        "connection.failed.authentication.delay.ms": 0,
+        "listener.name.secure.oauthbearer.sasl.jaas.config": (
+            f'{module}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
+        ),
         "listener.name.secure.plain.sasl.jaas.config": (
             f'{module}.plain.PlainLoginModule required user_filter="{PASSWORD}";'
         ),
@@ -111,7 +119,7 @@ def test_the_whole_loop_works_and_no_log_holds_the_password(cluster, tmp_path, c
         pipeline.send("messages", [{"id": "m", "text": "hello"}])
         pipeline.watch().wait("verdict")
         assert service.label(as_records([{"id": "m", "label": "ham"}]))[0].result == "learned"
-        eventually(lambda: reporter.replicas(settings)["replicas"])
+        eventually(lambda: reports.replicas(settings)["replicas"])
     assert "SASL" in caplog.text and PASSWORD not in caplog.text + repr(settings)
 
 
@@ -125,17 +133,57 @@ def test_a_command_takes_them_from_a_file_and_the_environment(cluster, tmp_path,
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
-def test_a_wrong_password_is_named_as_the_cause(cluster, tmp_path, mechanism):
-    """It ends the service or, if the library saw only the broker hang up, is why it is not ready."""
+def test_a_wrong_password_ends_the_service_at_the_first_attempt(cluster, tmp_path, mechanism):
     wrong = login(cluster, sasl_mechanism=mechanism, sasl_password="mistaken")
-    with (
-        Pipeline(cluster.servers, tmp_path) as pipeline,
-        pipeline.running(kafka=wrong, ready=False) as service,
-    ):
-        eventually(
-            lambda: "refused the login" in str(service.error or service.problem()), what=service.problem
-        )
-        assert "mistaken" not in str(service.error or service.problem())
+    with Pipeline(cluster.servers, tmp_path) as pipeline:
+        refusal = pipeline.refusal(kafka=wrong)
+    assert "refused the login" in refusal and "mistaken" not in refusal
+
+
+def test_a_refusal_is_heard_even_if_the_broker_has_hung_up_before_it_is_read(cluster, monkeypatch):
+    receive = KafkaSSLTransport._sock_recv
+    monkeypatch.setattr(KafkaSSLTransport, "_sock_recv", lambda self: time.sleep(0.1) or receive(self))
+    with pytest.raises(StreamnbError, match="refused the login") as raised:
+        Admin(login(cluster, sasl_password="mistaken"))
+    assert type(raised.value) is StreamnbError
+
+
+def test_a_wrong_password_ends_the_process_with_status_2(cluster, tmp_path):
+    given = {"security_protocol": "SASL_SSL", "sasl_username": "filter", "sasl_password": "no", **cluster.tls}
+    (tmp_path / "kafka.toml").write_text("".join(f'{name} = "{value}"\n' for name, value in given.items()))
+    options = ("--kafka", cluster.secure_servers, "--kafka-config", "kafka.toml", "--memory", 1)
+    assert b"refused the login" in streamnb("serve", *options, cwd=tmp_path, status=2).stderr
+
+
+def test_a_token_comes_from_an_endpoint_and_is_shared_and_renewed(cluster, tmp_path, caplog):
+    caplog.set_level(logging.DEBUG)
+    with TokenEndpoint() as endpoint, Pipeline(cluster.servers, tmp_path) as pipeline:
+        endpoint.login = f"filter:{PASSWORD}"
+        oauth = {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_url": endpoint.url, "sasl_oauth_scope": "kafka"}
+        with pipeline.running(kafka=login(cluster, **oauth, prefix=pipeline.settings.prefix)):
+            pipeline.send("messages", [{"id": "m", "text": "hello"}])
+            pipeline.watch().wait("verdict")
+        assert len(endpoint.requests) == 1
+        assert endpoint.form == {"grant_type": ["client_credentials"], "scope": ["kafka"]}
+        assert "refused the login" in pipeline.refusal(kafka=login(cluster, **oauth, sasl_password="no"))
+
+        endpoint.seconds, brief = 0, Tokens(login(cluster, **oauth | {"sasl_oauth_scope": "brief"}))
+        assert brief.token() and brief.token() and len(endpoint.requests) == 4
+        endpoint.status = 503
+        with pytest.raises(UnavailableError):
+            brief.token()
+    assert PASSWORD not in caplog.text and unsigned_token("filter").partition(".")[0] not in caplog.text
+
+
+def test_a_token_file_is_read_at_each_login(cluster, tmp_path):
+    (file := tmp_path / "token").write_text(unsigned_token("filter", seconds=-60))
+    oauth = {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_file": file}
+    settings = login(cluster, **oauth, sasl_username=None, sasl_password=None)
+    with pytest.raises(StreamnbError, match="refused the login"):
+        Admin(settings)
+    file.write_text(unsigned_token("filter") + "\n")
+    with Admin(settings) as admin:
+        assert admin.brokers() == 1
 
 
 def test_a_prefix_without_rights_ends_the_service_with_a_clear_message(cluster, tmp_path):

@@ -31,6 +31,8 @@ def test_the_environment_outranks_the_file(load, monkeypatch):
         ('security_protocol = "SASL_SSL"\nsasl_password = "hunter2"', "needs sasl_username"),
         ('security_protocol = "SSL"\nssl_cafile = "missing.pem"', "ssl_cafile"),
         ('servers = "b:1"', "use --kafka"),
+        ('sasl_mechanism = "oauthbearer"', "either sasl_oauth_url or sasl_oauth_token_file"),
+        ('sasl_oauth_url = "https://u:hunter2@127.0.0.1"', "settings of their own"),
         ("partitions = 0", "partitions"),
     ],
 )

@@ -7,6 +7,8 @@ from streamnb import Filter
 from streamnb.engine.engine import Engine
 from streamnb.servers.spamd import SpamdServer
 from streamnb.service import Service
+from streamnb.settings import Settings
+from tests.mail.guide import shared_folder
 from tests.mail.mails import letter
 
 
@@ -21,9 +23,15 @@ def trained_file(tmp_path_factory):
 
 
 @pytest.fixture
-def service(trained_file, db):
+def settings():
+    """Parametrize it to give the `service` others."""
+    return Settings()
+
+
+@pytest.fixture
+def service(trained_file, db, settings):
     shutil.copy(trained_file, db)
-    with Engine(db) as engine, Service(engine) as running:
+    with Engine(db, settings) as engine, Service(engine) as running:
         yield running
 
 
@@ -32,6 +40,12 @@ def serve(service):
     """Start a server with these options, until the test ends."""
     with ExitStack() as servers:
         yield lambda address="0", **options: servers.enter_context(SpamdServer(service, address, **options))
+
+
+@pytest.fixture
+def folder():
+    with shared_folder() as made:
+        yield made
 
 
 @pytest.fixture

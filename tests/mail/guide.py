@@ -1,18 +1,94 @@
 """The recipes of the mail guide, and a place to run them."""
 
+import email
+import os
+import pwd
 import re
+import smtplib
+import socket
 import subprocess
-from contextlib import contextmanager
+import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from streamnb.mail.parsing import mail_id
+from streamnb.records import Record
+from tests.kafka.pipeline import eventually
+from tests.mail.mails import FORGED, HAM, SPAM, crlf, nested
+
 ROOT = Path(__file__).parents[2]
+# No mail server handles mail as root.
+USER = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
+AS_USER = {"user": USER.pw_uid, "group": USER.pw_gid, "extra_groups": []} if os.getuid() == 0 else {}
 
 
-def recipe(path, port=None):
-    """The block that names this file in its first comment, pointed at the test's own server."""
-    blocks = re.findall(r"^```\w*\n(.*?)^```", (ROOT / "docs/mail.md").read_text(), re.M | re.S)
+def recipe(path, spamd=None, milter=None):
+    """The block that names this file in its first comment, pointed at the test's own ports."""
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/mail*.md"))
+    blocks = re.findall(r"^```\w*\n(.*?)^```", pages, re.M | re.S)
     [block] = [block for block in blocks if f"# {path}" in block.splitlines()[:2]]
-    return block.replace("7830", str(port))
+    return re.sub("783[01]", lambda port: str(spamd if port[0] == "7830" else milter), block)
+
+
+@contextmanager
+def shared_folder():
+    """Unlike `tmp_path`, other users can enter it. They can write in its `home`."""
+    with tempfile.TemporaryDirectory(prefix="streamnb-mail-") as name:
+        Path(name).chmod(0o755)
+        Path(name, "home").mkdir()
+        os.chown(Path(name, "home"), USER.pw_uid, USER.pw_gid)
+        yield Path(name)
+
+
+@contextmanager
+def reserved_port():
+    """A port that refuses connections until a server binds it too. The system gives it to nobody else."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+class Site:
+    """A mail server on a port, which delivers all mail to one Maildir."""
+
+    def __init__(self, folder, port):
+        self.maildir, self.port = folder / "home/Maildir", port
+
+    def connect(self):
+        def connected():
+            with suppress(ConnectionRefusedError):
+                return smtplib.SMTP("127.0.0.1", self.port, "client.example.test", timeout=120)
+
+        return eventually(connected)
+
+    def receive(self, raw, to=("bob@example.test",), client=None):
+        """Send a mail, and return it as it is delivered."""
+        if client is None:
+            with self.connect() as client:
+                return self.receive(raw, to, client)
+        client.sendmail("sender@example.org", to, crlf(raw))
+        eventually(lambda: len(list(self.maildir.glob("new/*"))) == len(to))
+        copy = delivered(self.maildir)[0]
+        for path in self.maildir.glob("new/*"):
+            path.unlink()
+        assert copy.endswith(raw.partition(b"\n\n")[2])
+        return copy
+
+
+def check_marks(site, service):
+    """What every recipe for a mail server must do."""
+    spam = site.receive(b"X-Spam-Status: No\n" + SPAM + b"From here\n.a dot\n")
+    ham, deep = site.receive(FORGED + HAM), site.receive(FORGED + nested(40))
+    assert b"STREAMNB_LIMIT" in deep
+    assert b"score=99.0" not in deep
+    assert b"X-Streamnb-Id: 1\n" not in ham
+    for copy, flags, word in ((spam, ["YES"], "Yes,"), (ham, None, "No,")):
+        message = email.message_from_bytes(copy)
+        [status] = message.get_all("X-Spam-Status")
+        assert (message.get_all("X-Spam-Flag"), status.split()[0]) == (flags, word)
+        assert status.split()[-1] == f"id={mail_id(copy)}"
+        assert service.label([Record(id=mail_id(copy), label="ham")])[0].result == "learned"
 
 
 def delivered(maildir):

@@ -41,8 +41,24 @@ def letter(label, number=0):
     )
 
 
+def newsletter(issue):
+    """Good mail to the trained filter. Its issues differ in a few words."""
+    return mail(
+        letter("ham", -2).partition(b"\n\n")[2] + b"The allotment society gazette, issue %d\n" % issue,
+        "From: gazette@allotments.example",
+        "Subject: The allotment society gazette",
+        "Date: Mon, 05 Jan 2026 10:00:00 +0000",
+        f"Message-ID: <issue{issue}@allotments.example>",
+    )
+
+
+def vouched(raw, server="mx.example.test"):
+    return f"Authentication-Results: {server}; dmarc=pass header.from=example.org\n".encode() + raw
+
+
 def crlf(raw):
     return raw.replace(b"\n", b"\r\n")
 
 
+FORGED = b"X-Spam-Flag: YES\nX-Spam-Status: Yes, score=99.0 required=5.0\nX-Streamnb-Id: 1\n" * 2
 SPAM, HAM = letter("spam", -1), letter("ham", -1)

@@ -1,6 +1,7 @@
 """Mails of any size whose shape is costly to parse.
 
-`python -m tests.mail.shapes MIB` parses each under a cap on memory, and prints the CPU time it took.
+`python -m tests.mail.shapes MIB` parses each under a cap on memory, and prints its CPU time and
+the limit that it reached.
 """
 
 import base64
@@ -9,8 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from streamnb.errors import InputError
-from streamnb.text.mail import mail_id, parse_mail, warm_up
+from streamnb.mail.parsing import mail_id, parse_mail, warm_up
 from tests.mail.mails import html, mail, multipart
 
 ROOM = 6
@@ -58,6 +58,15 @@ SHAPES = {
     "attributes": repeated(PAGE + b"<a ", b"href=//a id=b "),
     "entities": repeated(PAGE, b"&CounterClockwiseContourIntegra"),
     "style sheets": repeated(PARTS, b"--b\n" + html("<style>" + "a,b,.c{color:red}" * 4000 + "\n")),
+    "selectors": repeated(PAGE + b"<style>" + b"b:has(b) b~b{top:0}" * 5000 + b"</style>", b"<b>x"),
+    "variables": repeated(PAGE + b"<style>*{--a:var(--a)var(--a);top:var(--a)}</style>", b"<b>x</b>"),
+    "brackets": repeated(PAGE + b"<p style=top:", b"calc("),
+    "nested rules": repeated(PAGE + b"<p><style>", b"&,&{top:0;"),
+    "reopened tags": repeated(PAGE + b"".join(b"<p><b color=%d>" % n for n in range(700)), b"<p>x"),
+    "redirectors": repeated(PAGE + b"<a href=//a.example/", b"?u=http%253A//a.example&"),
+    "invitation": repeated(b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR\n", b'NOTE;a=":\n'),
+    "quoted forward": repeated(b"Subject: Fwd: a\n\n", b"> a: b\n> > > >\n>\n"),
+    "parameters": repeated(PARTS, b"--b\nContent-Type: a/b" + b" (a=" * 2000 + b"\n\n"),
     "distinct styles": styled,
     "near boundaries": repeated(PARTS, b"--b-\n"),
     "deep near boundaries": deep,
@@ -78,14 +87,10 @@ def main(size):
         raw = shape(size)
         used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + ROOM * size + 2**27, hard))
-        begun, outcome = time.process_time(), "parsed"
-        try:
-            parse_mail(raw)
-            mail_id(raw)
-        except InputError:
-            outcome = "refused"
+        begun, limit = time.process_time(), parse_mail(raw).limit
+        mail_id(raw)
         resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
-        print(f"{name}\t{outcome}\t{time.process_time() - begun:.2f}", flush=True)
+        print(f"{name}\t{time.process_time() - begun:.2f}\t{limit}", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,14 +9,15 @@ from pathlib import Path
 import pytest
 
 from streamnb import Filter
+from streamnb.records import Record
 from tests.command import STREAMNB
 from tests.mail.guide import delivered, recipe
-from tests.mail.mails import HAM, SPAM, nested
+from tests.mail.mails import HAM, SPAM, nested, vouched
 from tests.programs import require
 
 
-def run_filter(db, raw, stdout=subprocess.PIPE):
-    command = [*STREAMNB, "filter", "--db", db]
+def run_filter(db, raw, *options, stdout=subprocess.PIPE):
+    command = [*STREAMNB, "filter", "--db", db, *options]
     return subprocess.run(command, input=raw, stdout=stdout, stderr=subprocess.PIPE, timeout=300)
 
 
@@ -29,12 +30,37 @@ def test_it_marks_a_mail_beside_a_running_writer(service, db):
     assert done.stdout.endswith(SPAM)
 
 
-@pytest.mark.parametrize("build", [lambda: nested(40), lambda: HAM.ljust(65 * 2**20)], ids=["deep", "large"])
-def test_a_mail_past_a_limit_goes_on_whole(trained_file, build):
+@pytest.mark.parametrize(
+    ("build", "limit"),
+    [
+        (lambda: nested(40), "MIME nesting depth of 32 levels"),
+        (lambda: HAM.ljust(65 * 2**20), "mail size of 64 MiB"),
+    ],
+    ids=["deep", "large"],
+)
+def test_a_mail_past_a_limit_is_marked_and_goes_on_whole(trained_file, build, limit):
     raw = build()
-    done = run_filter(trained_file, raw)
-    assert (done.returncode, done.stdout == raw) == (0, True)
-    assert b"limit" in done.stderr
+    done = run_filter(trained_file, b"X-Spam-Status: No, forged\n" + raw)
+    assert (done.returncode, done.stdout.endswith(raw)) == (0, True)
+    marks = email.message_from_bytes(done.stdout[: -len(raw)])
+    assert (marks["X-Streamnb-Limit"], marks["X-Streamnb-Action"] == "accept") == (limit, False)
+    assert len(marks.get_all("X-Spam-Status")) == 1
+
+
+def test_a_tenants_rule_and_a_trusted_server_decide_and_the_rule_is_named(service, db):
+    service.label([Record(rule={"action": "allow", "domain": "example.org", "tenant": "ann"})])
+    done = run_filter(db, vouched(SPAM), "--tenant", "ann", "--trust", "mx.example.test")
+    marks = email.message_from_bytes(done.stdout)
+    assert (marks["X-Spam-Flag"], marks["X-Streamnb-Rule"]) == (None, "allow,domain:example.org,tenant:ann")
+    assert marks["X-Spam-Status"].startswith("No, score=-99.9 ")
+
+
+def test_a_trial_under_autopilot(trained_file):
+    theirs = b"X-Spam-Status: No, score=1.0\n"
+    done = run_filter(trained_file, theirs + SPAM, "--trial", "--autopilot", "--reject-above", "1")
+    added = email.message_from_bytes(done.stdout.removesuffix(theirs + SPAM))
+    assert added.keys() == ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Score"]
+    assert added["X-Streamnb-Action"] == "reject"
 
 
 def test_a_damaged_database_is_a_temporary_failure(db):

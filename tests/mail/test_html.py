@@ -2,8 +2,10 @@
 
 import pytest
 
-from streamnb.text.mail import parse_mail
+from streamnb.mail.parsing import parse_mail
 from tests.mail.mails import html
+from tests.mail.pages import disagreements, generated, tab_in
+from tests.programs import chromium
 
 
 def read(source):
@@ -34,6 +36,15 @@ def read(source):
         "<style>/* a */ p#x {{font-size:0px}}</style><p id=x>{}</p>",
         "<style>u {{color:#fff}}</style><u>{}</u>",
         "<ul><li hidden>{}<li></ul>",
+        "<style>.w .a {{display:none}}</style><div class=w><div><p class=a>{}</div></div>",
+        "<style>div > [lang|=en]:not(.b) {{display:none}}</style><div><p lang=en-GB>{}</div>",
+        "<style>@media screen and (min-width:600px) {{p ~ div {{opacity:0}}}}</style><div>{}</div>",
+        "<style>:root {{--a:#fff}} u {{color:var(--a)}}</style><u>{}</u>",
+        '<style>u {{display:none!important}}</style><u style="display:block">{}</u>',
+        '<div style="position:absolute;clip:rect(0 0 0 0)">{}</div>',
+        '<div style="transform:scale(0)">{}</div>',
+        '<div style="text-indent:-9999px">{}</div>',
+        "<details><p>{}</details>",
     ],
 )
 def test_hidden_text(source):
@@ -65,6 +76,12 @@ def test_hidden_text(source):
         '<p title="a > b <!--">{}',
         "<title>a <!-- b</title><script>if (a<b) '</p>'</script >{}",
         "</html>{}",
+        '<style>td{{background-color:#fff}}</style><table><td style="background:#036;color:#fff">{}',
+        '<style>.col p{{font-size:14px}}</style><div style="font-size:0"><div class=col><p>{}',
+        '<style media="print">.a{{display:none}}</style><div class=a>{}',
+        "<style>#a{{display:block}} div.a{{display:none}}</style><div id=a class=a>{}",
+        "<style>.w{{:is(b,i),div{{display:none}}}}</style><div>{}",
+        "<style>.w .a, .a:hover{{display:none}}</style><div class=w></div><div class=a>{}",
     ],
 )
 def test_visible_text(source):
@@ -93,6 +110,15 @@ def test_link_hosts():
     assert document.links == "evil.example cdn.example win.example box.example cut.example"
 
 
+def test_a_link_has_its_redirectors_target_and_follows_the_base():
+    document = read(
+        '<base href="https://base.example/"><a href="here"></a>'
+        '<a href="https://go.example/url?sa=D&amp;q=https%3A%2F%2Fprize.example%2Fx"></a>'
+        '<meta http-equiv=refresh content="0; url=https://next.example">'
+    )
+    assert document.links == "base.example go.example prize.example next.example"
+
+
 def test_markup_is_the_start_tags_in_order():
     document = read('<title>Hi</title><font\n  size=7 color="red">a</font><br/>')
     assert document.markup == 'title Hi font size=7 color="red" br/'
@@ -106,3 +132,10 @@ def test_padding_of_any_length_leaves_the_text_alone():
 def test_more_distinct_tags_than_are_told_apart():
     source = "".join(f"<t{n} class=c{n}></t{n}>" for n in range(5000))
     assert read(f"<p>one{source}<p>two").text == "one\ntwo"
+
+
+def test_the_text_is_what_chromium_shows_of_generated_pages():
+    with tab_in(chromium()) as tab:
+        compared = {seed: disagreements(tab, generated(seed)) for seed in range(60)}
+    assert {seed: (missed, extra) for seed, (missed, extra, _) in compared.items() if missed or extra} == {}
+    assert sum(shown for _, _, shown in compared.values()) > 500

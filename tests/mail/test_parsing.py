@@ -2,12 +2,13 @@
 
 import base64
 import quopri
+from email import message_from_bytes, policy
 from email.message import EmailMessage
 
 import pytest
 
-from streamnb.text.document import FIELD_CHARS, LINE_CHARS, Document
-from streamnb.text.mail import mail_id, parse_mail
+from streamnb.document import FIELD_CHARS, LINE_CHARS, Document
+from streamnb.mail.parsing import mail_id, parse_mail
 from tests.mail.mails import HAM, crlf, html, mail, multipart
 
 PDF = mail("JVBERi0=", 'Content-Type: application/pdf; name="bill.pdf"', "Content-Transfer-Encoding: base64")
@@ -33,6 +34,11 @@ def test_a_plain_mail():
         ("똠 무료", "cp949", "ks_c_5601-1987"),
         ("бесплатный приз", "koi8_r", '"KOI8-R"'),
         ("безкоштовний їжак", "koi8_u", "koi8-u"),
+        ("бесплатный приз", "cp1251", "x-cp1251"),
+        ("бесплатный приз", "mac_cyrillic", "x-mac-ukrainian"),
+        ("รางวัลฟรี", "cp874", "dos-874"),
+        ("פרס חינם", "iso8859_8", "iso-8859-8-i"),
+        ("免費獎品", "big5", "x-x-big5"),
         ("€5 “free”", "cp1252", "iso-8859-1"),
         ("prix à gagner", "utf_7", "utf-7"),
         ("prix à gagner", "utf_16", "utf-16"),
@@ -46,6 +52,89 @@ def test_every_charset_gives_the_same_text(text, codec, declared, encoding):
     wrap = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}[encoding]
     headers = f"Content-Type: text/plain; charset={declared}", f"Content-Transfer-Encoding: {encoding}"
     assert parse_mail(mail(wrap(text.encode(codec)), *headers)).text == text
+
+
+@pytest.mark.parametrize(
+    ("kind", "start", "codec"),
+    [
+        ("text/html", '<meta charset="windows-1251">', "cp1251"),
+        ("text/html", "<META http-equiv=Content-Type content='text/html; charset=KOI8-R'>", "koi8_r"),
+        ("text/html", '<?xml version="1.0" encoding="koi8-r"?>', "koi8_r"),
+        ("text/html", "<!-- <meta charset=gbk> --><meta charset=koi8-r>", "koi8_r"),
+        ("text/html; charset=koi8-r", "<meta charset=gbk>", "koi8_r"),
+        ("text/plain; charset*=us-ascii''koi8-r", "", "koi8_r"),
+        ("text/plain; charset*0=koi; charset*1=8-r", "", "koi8_r"),
+        ("text/plain; charset=koi8-r", "\ufeff", "utf-16-be"),
+    ],
+)
+def test_each_place_that_names_a_charset(kind, start, codec):
+    assert parse_mail(mail(f"{start}приз".encode(codec), f"Content-Type: {kind}")).text == "приз"
+
+
+PARTS = "--abcd\nContent-Transfer-Encoding: base64\n\nbHVuY2ggdG9kYXk=\n--abcd--\n"
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        mail(PARTS, 'Content-Type: multipart/mixed; boundary*0="ab"; boundary*1="cd"'),
+        mail(PARTS, "Content-Type: multipart/mixed; boundary*=us-ascii''ab%63d"),
+        mail(PARTS, 'Content-Type: multipart/mixed; a="; boundary=x"; boundary="abcd"; boundary=y'),
+        mail(PARTS, 'Content-Type: Multipart/Mixed;\n\tBoundary="abcd "'),
+        mail(PARTS.replace("abcd", 'a"b'), r'Content-Type: multipart/mixed; boundary="a\"b"'),
+        mail(PARTS.replace("d\n", "d \t\n"), "Content-Type: multipart/mixed; boundary=abcd"),
+        mail("lun=\nch=20today", "Content-Transfer-Encoding: Quoted-Printable"),
+        mail("begin 644 a\n+;'5N8V@@=&]D87D \n \nend\n", "Content-Transfer-Encoding: x-uuencode"),
+    ],
+)
+def test_mime_syntax_is_read_as_the_standard_library_reads_it(raw):
+    shown = message_from_bytes(raw, policy=policy.default).get_body().get_content()
+    assert parse_mail(raw).text == shown == "lunch today"
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        mail("lun= \t\nch today", "Content-Transfer-Encoding: quoted-printable"),
+        mail("lun \nch today", "Content-Type: text/plain; format=flowed; delsp=yes"),
+        mail(PARTS, "Content-Type: multipart/mixed (a comment); boundary=abcd (another)"),
+        mail(PARTS, "Content-Type: multipart/mixed charset=utf-8 boundary=abcd"),
+    ],
+)
+def test_syntax_that_mail_programs_accept(raw):
+    assert parse_mail(raw).text == "lunch today"
+
+
+def test_an_invitation_is_read_once_beside_the_alternative_that_is_shown():
+    event = (
+        "BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:77\nSUMMARY;LANGUAGE=en:You won\n"
+        'DESCRIPTION;ALTREP="cid:a":Claim\\, today\\nyour pri\n ze\nEND:VEVENT\nEND:VCALENDAR'
+    )
+    shown = multipart(
+        "alternative", html("Invited"), mail(event, "Content-Type: text/calendar"), boundary="in"
+    )
+    raw = multipart("mixed", shown, mail(event, "Content-Type: application/ics; name=invite.ics"))
+    assert parse_mail(raw).text == "Invited\nYou won\nClaim, today\nyour prize"
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        ("text/html; name=a.html", "<b>prize</b>"),
+        ("application/octet-stream; name=a.HTM", "<b>prize</b>"),
+        ("image/svg+xml", "<svg><text>prize</text></svg>"),
+        ("text/plain; name=a.txt", "prize"),
+        ("text/vcard", "BEGIN:VCARD\nVERSION:3.0\nNOTE:prize\nEND:VCARD"),
+    ],
+)
+def test_an_attached_text_is_read_after_the_body(kind, content):
+    file = mail(content, f"Content-Type: {kind}", "Content-Disposition: attachment")
+    assert parse_mail(multipart("mixed", file, mail("see the file"))).text == "see the file\nprize"
+
+
+def test_long_parts_do_not_push_out_a_short_one_between_them():
+    padding = mail("agenda " * 5000)
+    assert "the prize" in parse_mail(multipart("mixed", padding, mail("the prize"), padding + b"end")).text
 
 
 def word(data, charset="UTF-8"):
@@ -130,13 +219,13 @@ def test_a_body_of_one_link_image_or_pdf_leaves_something_to_learn():
     assert (parse_mail(PDF).text, parse_mail(PDF).attachments) == ("", "application/pdf bill.pdf")
 
 
-@pytest.mark.parametrize("name", ["a b;c.txt", "счёт за январь " * 3 + ".exe"])
+@pytest.mark.parametrize("name", ["a b;c.png", "счёт за январь " * 3 + ".exe"])
 def test_file_names_as_the_standard_library_writes_them(name):
     message = EmailMessage()
     message.set_content("see attached")
-    message.add_attachment("not shown", filename=name)
+    message.add_attachment(b"not shown", "image", "png", filename=name)
     document = parse_mail(message.as_bytes())
-    assert (document.text, document.attachments) == ("see attached", f"text/plain {name}")
+    assert (document.text, document.attachments) == ("see attached", f"image/png {name}")
 
 
 def test_a_long_file_name_keeps_its_extension():

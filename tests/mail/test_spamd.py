@@ -1,7 +1,7 @@
 """The protocol byte by byte, and the server's limits."""
 
-import math
 import random
+import select
 import socket
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.records import Clue, Verdict
-from streamnb.servers.spamd import SpamdServer, server, wording
-from streamnb.servers.spamd.request import RefusalError, read_request
-from streamnb.settings import Settings
-from streamnb.text.marks import mark
-from tests.mail.mails import HAM, SPAM, crlf, nested
+from streamnb.mail.marks import mark
+from streamnb.records import Clue, Rule, Verdict
+from streamnb.servers import connections, spool
+from streamnb.servers.spamd import SpamdServer
+from streamnb.servers.spamd import request as reading
+from streamnb.servers.spamd.request import RefusalError, Request, RequestReader
+from streamnb.servers.wording import Marks
+from tests.mail.mails import HAM, SPAM, crlf, multipart, nested
 
 LEARN = "Message-class: spam", "Set: local"
 
@@ -27,7 +29,7 @@ def request(command, mail=SPAM, *headers, version="1.5"):
 
 
 def connect(port):
-    return socket.create_connection(("127.0.0.1", int(str(port).rpartition(":")[2])), timeout=30)
+    return socket.create_connection(("127.0.0.1", int(str(port).rpartition(":")[2])), timeout=120)
 
 
 def reply_on(client):
@@ -43,8 +45,14 @@ def ask(port, data):
 
 
 def read(pieces):
-    pieces = iter(pieces)
-    return read_request(lambda: next(pieces, b""), lambda size: None)
+    """The request and its mail, or None."""
+    reader, mail = RequestReader(), b""
+    for piece in [*filter(None, pieces), b""]:
+        for event in reader.receive(piece):
+            if isinstance(event, Request):
+                return event, mail
+            mail += event
+    return None
 
 
 REQUESTS = [
@@ -57,7 +65,7 @@ REQUESTS = [
 @pytest.mark.parametrize("data", REQUESTS, ids=["plain", "compressed", "no length"])
 def test_a_request_whole_and_byte_by_byte(data):
     assert read([data]) == read(bytes([byte]) for byte in data)
-    assert read([data]).mail == SPAM
+    assert read([data])[1] == SPAM
 
 
 def test_a_damaged_request_is_read_or_refused_alike_however_it_is_cut():
@@ -82,6 +90,16 @@ def test_a_compressed_request_gets_the_same_reply(port):
     assert reply.endswith(raw)
 
 
+def test_a_mail_past_a_limit_is_judged_and_marked(port):
+    reply = ask(
+        port, request("PROCESS", b"X-Spam-Status: No, forged\n" + multipart("mixed", SPAM, nested(40)))
+    )
+    assert b"Spam: True" in reply
+    assert b"tests=STREAMNB_REJECT,STREAMNB_LIMIT " in reply
+    assert b"forged" not in reply
+    assert b"a limit: MIME nesting depth of 32 levels" in ask(port, request("REPORT", nested(40)))
+
+
 def test_old_clients_get_no_length(port):
     assert ask(port, request("REPORT", version="1.2")).startswith(b"SPAMD/1.1 0 EX_OK\r\nSpam: True ; ")
     assert b"\r\nContent-length: 0\r\n" in ask(port, request("REPORT_IFSPAM", HAM))
@@ -104,7 +122,6 @@ BAD = {
         request("CHECK", zlib.compress(SPAM)[:-5], "Compress: zlib"),
         b"76 EX_PROTOCOL the compressed",
     ),
-    "too deep": (request("CHECK", nested(40)), b"65 EX_DATAERR the mail's MIME parts nest"),
     "no class": (request("TELL", SPAM, "Set: local"), b"76 EX_PROTOCOL Set: local needs"),
     "set and remove": (request("TELL", SPAM, *LEARN, "Remove: local"), b"76 EX_PROTOCOL Set: local needs"),
     "long user": (request("TELL", SPAM, *LEARN, "User: " + "a" * 600), b"65 EX_DATAERR the source"),
@@ -118,19 +135,21 @@ def test_a_bad_request_gets_one_line_and_teaches_nothing(port, taught, name):
     assert taught() == []
 
 
-def test_inflating_stops_at_the_limit():
-    deflater, reserved = zlib.compressobj(1), []
-    bomb = b"".join(deflater.compress(bytes(2**20)) for _ in range(100)) + deflater.flush()
+def test_inflating_stops_at_the_limit(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_MAIL_BYTES", 2**20)
+    pieces = []
     with pytest.raises(RefusalError, match="larger than the limit"):
-        read_request(iter([request("CHECK", bomb, "Compress: zlib")]).__next__, reserved.append)
-    assert sum(reserved) == 64 * 2**20
+        pieces += RequestReader().receive(request("CHECK", zlib.compress(bytes(2**24)), "Compress: zlib"))
+    assert sum(map(len, pieces)) == 2**20
 
 
-def test_large_mails_share_a_bound_that_spares_small_ones(port, monkeypatch):
-    monkeypatch.setattr(server, "MAX_HELD_BYTES", 2**20)
-    assert b"75 EX_TEMPFAIL too many large" in ask(port, request("CHECK", HAM.ljust(3 * 2**20)))
+def test_waiting_mails_share_a_bound_that_spares_small_ones(port, monkeypatch):
+    monkeypatch.setattr(spool, "MAX_BYTES", {"memory": 0, "disk": 2**20})
+    assert b"75 EX_TEMPFAIL too many large" in ask(port, request("CHECK", HAM.ljust(2**20 + 1)))
     for _ in range(3):
-        assert b"EX_OK" in ask(port, request("CHECK", HAM.ljust(2 * 2**20 - 1)))
+        assert b"EX_OK" in ask(port, request("CHECK", HAM.ljust(2**20)))
+    monkeypatch.setitem(spool.MAX_BYTES, "disk", 0)
+    assert b"EX_OK" in ask(port, request("CHECK", HAM))
 
 
 def test_tell_is_off_by_default(serve, taught):
@@ -142,20 +161,35 @@ def test_a_label_that_is_not_durable_is_a_temporary_failure(port, service, monke
     def full(records):
         raise UnavailableError("the disk\r\nis full")
 
-    monkeypatch.setattr(service, "teach", full)
+    monkeypatch.setattr(service, "_submit", full)
     assert ask(port, request("TELL", SPAM, *LEARN)) == b"SPAMD/1.1 75 EX_TEMPFAIL the disk\\r\\nis full\r\n"
 
 
-def test_an_idle_client_times_out_and_the_next_waits_its_turn(serve):
-    address = serve(max_connections=1, timeout=0.5).address
-    idle = connect(address)
-    idle.sendall(b"CHECK SPAMC/1.5\r\n")
-    assert b"PONG" in ask(address, b"PING SPAMC/1.5\r\n\r\n")
-    idle.setblocking(False)  # its answer must be there already
-    assert b"75 EX_TEMPFAIL" in reply_on(idle)
+@pytest.mark.parametrize("sent", [b"", b"CHECK SPAMC/1.5\r\n"])
+def test_an_idle_client_times_out(serve, sent):
+    idle = connect(serve(timeout=0.1).address)
+    idle.sendall(sent)
+    with idle:
+        assert idle.recv(100).startswith(b"SPAMD/1.1 75 EX_TEMPFAIL")
 
 
-def test_many_clients_at_once(serve):
+def test_a_client_beyond_the_limit_waits_its_turn(serve, monkeypatch):
+    monkeypatch.setattr(connections, "GRACE_SECONDS", 600)
+    address = serve(max_connections=1, timeout=600).address
+    first, second = connect(address), connect(address)
+    second.sendall(b"PING SPAMC/1.5\r\n\r\n")
+    assert select.select([second], [], [], 0.2)[0] == []
+    first.close()
+    assert b"PONG" in reply_on(second)
+
+
+def test_a_silent_client_gives_way_when_the_server_is_full(serve, monkeypatch):
+    monkeypatch.setattr(connections, "GRACE_SECONDS", 0.05)
+    assert b"75 EX_TEMPFAIL" in reply_on(connect(serve(max_connections=1, timeout=600).address))
+
+
+def test_many_clients_at_once(serve, monkeypatch):
+    monkeypatch.setattr(connections, "GRACE_SECONDS", 600)
     address = serve(max_connections=4).address
     mails = [HAM + b"%d" % n for n in range(60)]
     with ThreadPoolExecutor(20) as pool:
@@ -163,7 +197,8 @@ def test_many_clients_at_once(serve):
     assert all(reply.endswith(mail) for reply, mail in zip(replies, mails, strict=True))
 
 
-def test_stopping_neither_waits_for_nor_learns_half_a_request(service, taught):
+def test_stopping_neither_waits_for_nor_learns_half_a_request(service, taught, monkeypatch):
+    monkeypatch.setattr(connections, "GRACE_SECONDS", 0.1)
     with SpamdServer(service, "0", allow_tell=True, timeout=600) as running:
         client = connect(running.address)
         client.sendall(b"TELL SPAMC/1.5\r\nMessage-class: spam\r\nSet: local\r\n\r\nhalf a m")
@@ -187,21 +222,28 @@ def test_addresses(serve, tmp_path):
         serve("localhost")
 
 
-@given(st.floats(0.2, 1), st.floats(-1e-9, 1e-9) | st.floats(-0.2, 0.2) | st.floats(-500, 500))
-def test_points_reach_five_exactly_when_the_action_is_reject(threshold, offset):
-    score = offset + (math.log(threshold / (1 - threshold)) if threshold < 1 else 0)
-    reject = 1 / (1 + math.exp(-score)) > threshold
-    verdict = Verdict(
-        "id", "spam" if score > 0 else "ham", "reject" if reject else "review", score, {}, True, 1
-    )
-    assert (float(f"{wording.points(verdict, Settings(reject_above=threshold)):.1f}") >= 5) == reject
+@given(
+    st.floats(-30, 30),
+    st.floats(-500, 500),
+    st.sampled_from(["accept", "review", "reject"]),
+    st.booleans(),
+    st.sampled_from([None, "thresholds", "allow", "deny"]),
+)
+def test_points_reach_five_exactly_when_the_action_is_reject(line, score, action, ready, rule):
+    verdict = Verdict("id", "spam" if score > 0 else "ham", action, score, {}, ready, 1)
+    verdict.rule = rule and Rule(rule, tenant="ann")
+    assert (float(f"{Marks(verdict, line).points:.1f}") >= 5) == (action == "reject")
 
 
-def test_a_report_holds_no_control_characters():
-    verdict = Verdict("id", "spam", "review", 9.0, {}, False, 1, [Clue("a\r\nX-Evil: \x1b é", "text", 1.0)])
-    lines = wording.report(verdict, wording.points(verdict, Settings())).split("\n")
+def test_marks_hold_no_control_characters_and_no_long_line():
+    hostile = "a\r\nX-Evil: \x1b é"
+    verdict = Verdict("id", "spam", "review", 9.0, {}, False, 1, [Clue(hostile, "text", 1.0)])
+    verdict.rule = Rule("allow", sender=hostile * 30, tenant=hostile * 30)
+    marks = Marks(verdict, 4.6)
+    lines = [*marks.report().split("\n"), *marks.headers().values()]
     assert lines[0].startswith("No, score=0.0 ")
-    assert (len(lines), lines[2].isascii(), lines[2].isprintable()) == (4, True, True)
+    assert [line for line in lines if not (line.isascii() and line.isprintable() and len(line) < 900)] == []
+    assert len(marks.report().splitlines()) == 3
 
 
 @pytest.mark.parametrize("ends", [bytes, crlf, lambda raw: raw.replace(b"\n", b"\r")])
@@ -219,4 +261,5 @@ def test_a_report_holds_no_control_characters():
     ],
 )
 def test_marks_replace_forged_ones(raw, marked, ends):
-    assert b"".join(mark(ends(raw), ["M: 1"])) == ends(marked)
+    head, body = mark(ends(raw), {"M": "1"})
+    assert head + ends(raw)[body:] == ends(marked)

@@ -1,4 +1,5 @@
 import bz2
+import dataclasses
 import gzip
 import json
 import lzma
@@ -12,9 +13,11 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamnb.cli.reading import feedback_options, message_options, read_options
 from streamnb.errors import InputError
 from streamnb.readers import jsonl, read
 from streamnb.readers.streams import split_lines
+from streamnb.settings import ModelSettings
 
 RECORDS = [{"id": "a", "text": "café 你好", "label": "spam"}, {"id": 2, "text": "two"}]
 TEXT = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
@@ -120,7 +123,7 @@ def test_each_line_of_a_pipe_is_handed_on_before_the_next_is_written(lines, monk
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (json.dumps(RECORDS, indent=2), "one JSON object a line"),
+        (bytes(range(256)) * 4, "binary data"),
         (b"PK\x03\x04rest", "save it as CSV"),
         ("Dear all\nsee you soon\n", "--format"),
     ],
@@ -128,6 +131,12 @@ def test_each_line_of_a_pipe_is_handed_on_before_the_next_is_written(lines, monk
 def test_a_file_of_another_kind_is_refused_with_the_way_out(write, records, content, cause):
     with pytest.raises(InputError, match=cause):
         records(write("a", content))
+
+
+@pytest.mark.parametrize("content", [TEXT, "From ann Mon Jan  5 2026\nSubject: hi\n\nhello\n"])
+def test_carriage_returns_alone_are_named_as_the_cause(write, records, content):
+    with pytest.raises(InputError, match="carriage return"):
+        records(write("a", content.replace("\n", "\r")))
 
 
 def test_a_missing_path_is_reported_before_anything_is_read(write):
@@ -143,3 +152,13 @@ def test_label_source_and_label_map(write, records):
         {"id": "c", "forget": True},
     ]
     assert [r.get("label") for r in records(path, label="ham")] == ["ham", "ham", None]
+
+
+def test_tenant_and_report_go_to_every_record(write, records):
+    files, labels = message_options(tenant="ann"), feedback_options(report=True)
+    options = dataclasses.asdict(read_options(ModelSettings(), files, labels))
+    path = write("a", '{"text":"a","label":"spam","tenant":"bob","report":false}\n{"text":"b"}\n')
+    assert records(path, **options) == [
+        {"text": "a", "label": "spam", "tenant": "ann", "report": True},
+        {"text": "b", "tenant": "ann", "report": True},
+    ]

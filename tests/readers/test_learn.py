@@ -11,9 +11,11 @@ import pytest
 from streamnb.engine.engine import Engine
 from streamnb.readers import ReadOptions, read
 from streamnb.readers.files import list_files
-from streamnb.readers.importing import Import, cursor_name
+from streamnb.readers.importing import Import
+from streamnb.readers.summary import cursor_name
 from tests import synthetic
 from tests.command import STREAMNB, lines, streamnb
+from tests.engines import process
 
 SMALL = {"memory": 1}
 OPTIONS = ReadOptions(labels="required")
@@ -104,7 +106,7 @@ def test_mail_without_a_label_names_the_flag(write, db):
 def test_a_label_by_id_finds_a_message_that_was_scored(write):
     with Engine(None, model=SMALL) as engine:
         [batch] = read([write("a.jsonl", '{"id":"m1","text":"win a prize"}')])
-        engine.process(batch.records)
+        process(engine, batch.records)
         assert learn(engine, write("a.csv", "id,label\nm1,spam\n")).learned == 1
 
 

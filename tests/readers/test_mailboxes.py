@@ -50,7 +50,7 @@ def test_an_mbox_does_not_depend_on_where_chunks_end(size):
     mails = [mail(n, b"words\n" * 40 * n) for n in range(4)]
     content = b"".join(ENVELOPE + raw + b"\n" for raw in mails)
     chunks = [content[i : i + size] for i in range(0, len(content), size)]
-    assert [record.raw for _, record in read_mbox(chunks, "")] == mails
+    assert [found.record.raw for found in read_mbox(chunks, "")] == mails
 
 
 def test_a_mail_over_the_limit_costs_only_itself(write, records, monkeypatch):

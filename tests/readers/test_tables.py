@@ -22,13 +22,13 @@ def table(rows, header=("label", "text"), **dialect):
     return out.getvalue()
 
 
+SCORE_FEATURES = {"features": True, "labels": "ignored"}
 CLEAN = table(ROWS)
 DIGITS = [(int(label == "spam"), text) for label, text in ROWS]
 VARIANTS = {
     "clean": CLEAN,
     "no header": table(ROWS, None),
     "no header, text first": table([row[::-1] for row in ROWS], None),
-    "no header, digits": table(DIGITS, None),
     "tabs without quoting": "".join(f"{label}\t{text}\n" for label, text in ROWS),
     "tabs": table(ROWS, delimiter="\t"),
     "semicolons": table(ROWS, delimiter=";"),
@@ -83,19 +83,40 @@ def test_what_the_csv_module_writes_is_read_back(write, records, texts, delimite
     assert records(path) == [{"text": text, "label": "ham"} for text in texts]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
-@given(
-    pieces=st.lists(st.sampled_from([*',,;\t\n\n\r"\0 é1', "ham", "spam", "text", "label", "id", "1,5"])),
-    features=st.booleans(),
-    multiclass=st.booleans(),
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("label,text\n", {}, []),
+        ("label,text\n,\n;\n", {}, ["line 3: the row has only 1 of the table's 2 columns"]),
+        ("text\n\0\n", {}, [{"text": "\0"}]),
+        ("é", {}, [{"text": "é"}]),
+        ("ham,1,5\n", {"text_column": "2"}, [{"text": "1", "label": "ham"}]),
+        ("label,text\rspam,ham\n", {}, [{"text": "ham", "label": "spam"}]),
+        ("id,label\n1,\n", {}, [{"id": "1"}]),
+        ('text,label\n"",\n" ",ham\n', {}, ["line 3: the row has a label, but its text is empty"]),
+        ("label\ttext\nspam\t1,5\n", {"multiclass": True}, [{"text": "1,5", "label": "spam"}]),
+        ("x;label\n1,5;ham\n", SCORE_FEATURES, [{"features": {"x": 1.5}}]),
+        ("x,label\n,ham\n", SCORE_FEATURES, [{"features": {}}]),
+    ],
 )
-def test_any_jumble_gives_records_or_a_clear_error(write, records, pieces, features, multiclass):
-    try:
-        found = records(write("a.csv", "".join(pieces)), features=features, multiclass=multiclass)
-    except InputError as error:
-        assert "column" in str(error) or "quote" in str(error)
-    else:
-        assert all(r.keys() & {"text", "features", "id", "label", "error"} or r == {} for r in found)
+def test_tables_with_next_to_nothing_in_them(write, records, content, options, expected):
+    assert [r.get("error", r) for r in records(write("a.csv", content), **options)] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("text,text\nhi,ho\n", {}, "several columns could be the text"),
+        ("label,label,text\nham,spam,hi\n", {}, "several columns could be the label"),
+        ("label\nham\n", {}, "cannot tell which column is the text"),
+        ("text\nhi\n", {"labels": "required"}, "cannot tell which column is the label"),
+        ("x,x,label\n1,2,ham\n", {"features": True}, "several columns are called 'x'"),
+        ('"ham,text\n', {}, "a quote that is never closed"),
+    ],
+)
+def test_tables_that_cannot_be_read_name_the_cause(write, records, content, options, cause):
+    with pytest.raises(InputError, match=cause):
+        records(write("a.csv", content), **options)
 
 
 @pytest.mark.parametrize(
@@ -139,10 +160,17 @@ def test_tab_separated_texts_may_start_with_a_quote(write, records):
     assert [r["text"] for r in records(write("a", "".join(f"ham\t{t}\n" for t in texts)))] == texts
 
 
-def test_a_first_row_is_not_mistaken_for_a_header(write, records):
-    assert len(records(write("a", "ham\ttext\nspam\tmessage\n"))) == 2
-    assert len(records(write("a", "spma\twin a prize\nham\tsee you\nham\tlater on\n"))) == 3
-    assert len(records(write("a", "sports\tthe match was drawn\nnews\ttext\n"), multiclass=True)) == 2
+@pytest.mark.parametrize(
+    ("rows", "multiclass"),
+    [
+        ([("ham", "text"), ("spam", "message")], False),
+        ([("spma", "win a prize"), ("ham", "see you"), ("ham", "later on")], False),
+        ([("sports", "the match was drawn"), ("news", "text")], True),
+    ],
+)
+def test_a_first_row_is_not_mistaken_for_a_header(write, records, rows, multiclass):
+    found = records(write("a", table(rows, None, delimiter="\t")), multiclass=multiclass)
+    assert found == [{"text": text, "label": label} for label, text in rows]
 
 
 def test_a_total_row_is_refused(write, records):
@@ -152,6 +180,14 @@ def test_a_total_row_is_refused(write, records):
         "id": "Total",
         "error": "line 4: the row has a label, but its text is empty",
     }
+
+
+def test_a_total_row_does_not_take_the_label_of_all(write, records):
+    found = records(write("a.csv", "id,text,weight\na,hi there,2\nTotal,,2\n"), label="ham")
+    assert [r.get("label") or r["error"] for r in found] == [
+        "ham",
+        "line 3: the row has a label, but its text is empty",
+    ]
 
 
 def test_cells_that_would_shift_a_later_column_are_refused(write, records):

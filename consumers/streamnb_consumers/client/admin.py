@@ -1,21 +1,41 @@
 """Ask the cluster about topics, offsets and groups."""
 
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
-from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec, OffsetTimestamp
 
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.connection import BrokerError, Client, translated
 from streamnb_consumers.settings import KafkaSettings
 
+SPREAD_SECONDS = 5
+"""How long it may take until every broker has heard of a new topic."""
+_NOT_YET = (errors.NoError, errors.UnknownTopicOrPartitionError, errors.LeaderNotAvailableError)
+_BY_NAME = "named:"
+
+
+class RefusedSetting(StreamnbError):
+    """The cluster will not create a topic with these settings."""
+
 
 class Topic(NamedTuple):
     name: str
     id: str
-    """Random, so it tells apart two clusters, and a topic from an earlier one of its name."""
+    """Random, so it tells apart two clusters, and a topic from an earlier one of its name.
+    Before Kafka 2.8 topics have none, and this is made of the cluster's id and the name."""
     partitions: int
+
+    @property
+    def has_own_id(self) -> bool:
+        return not self.id.startswith(_BY_NAME)
+
+    def stream(self, partition: int) -> str:
+        """The name of a partition in labels' origins and in stored offsets."""
+        return f"{self.id}/{partition}"
 
 
 class Admin(Client):
@@ -28,11 +48,24 @@ class Admin(Client):
         with translated():
             for topic in self._kafka.describe_topics(list(names)):
                 name, error = topic["name"], errors.for_code(topic["error_code"])
-                if error is errors.NoError:
-                    found[name] = Topic(name, str(topic["topic_id"]), len(topic["partitions"]))
-                elif error is not errors.UnknownTopicOrPartitionError:
+                if error is errors.NoError and topic["partitions"]:
+                    id = str(topic.get("topic_id") or self._id_by_name(name))
+                    found[name] = Topic(name, id, len(topic["partitions"]))
+                elif error not in _NOT_YET:
                     raise error(name)
         return found
+
+    def is_known_as(self, topic: Topic, id: str) -> bool:
+        """An id that was made of the name still holds after an upgrade has given the topic its own."""
+        return id == topic.id or (id.startswith(_BY_NAME) and id == self._id_by_name(topic.name))
+
+    def _id_by_name(self, name: str) -> str:
+        return f"{_BY_NAME}{self._cluster}:{name}"
+
+    @cached_property
+    def _cluster(self) -> str:
+        with translated():
+            return str(self._kafka.describe_cluster()["cluster_id"])
 
     def brokers(self) -> int:
         with translated():
@@ -50,7 +83,8 @@ class Admin(Client):
         error = errors.for_code(result["error_code"])
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
             passing = issubclass(error, errors.RetriableError | errors.InvalidReplicationFactorError)
-            raise (BrokerError if passing else StreamnbError)(
+            refused = issubclass(error, errors.PolicyViolationError | errors.InvalidConfigurationError)
+            raise (BrokerError if passing else RefusedSetting if refused else StreamnbError)(
                 f"cannot create the topic {name}: {result['error_message'] or error.__name__}"
             )
 
@@ -65,15 +99,35 @@ class Admin(Client):
         """The first offset that each partition still has."""
         return self._offsets(topic, OffsetSpec.EARLIEST)
 
-    def ends(self, topic: Topic) -> list[int]:
-        """The offset after the last record of each partition."""
-        return self._offsets(topic, OffsetSpec.LATEST)
+    def ends(self, topic: Topic, *, committed: bool = False) -> list[int]:
+        """The offset after each partition's last record. `committed` stops at an open transaction."""
+        return self._offsets(topic, OffsetSpec.LATEST, "read_committed" if committed else "read_uncommitted")
 
-    def _offsets(self, topic: Topic, which: int) -> list[int]:
+    def offsets_at(self, topic: Topic, time: int) -> list[int]:
+        """In each partition, the first record from this time on, or else the end."""
+        ends = self.ends(topic, committed=True)
+        found = self._offsets(topic, OffsetTimestamp(time))
+        return [end if offset < 0 else offset for offset, end in zip(found, ends, strict=True)]
+
+    def _offsets(self, topic: Topic, which: int, isolation: str = "read_uncommitted") -> list[int]:
         partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
+        deadline = time.monotonic() + SPREAD_SECONDS
         with translated():
-            found = self._kafka.list_partition_offsets(dict.fromkeys(partitions, which), timeout_ms=5000)
-            return [found[partition].offset for partition in partitions]
+            while True:
+                try:
+                    found = self._kafka.list_partition_offsets(
+                        dict.fromkeys(partitions, which), isolation, 5000
+                    )
+                    return [found[partition].offset for partition in partitions]
+                except (errors.UnknownTopicOrPartitionError, errors.LeaderNotAvailableError):
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
+
+    def delete_before(self, topic: Topic, offset: int) -> None:
+        """In partition 0."""
+        with translated():
+            self._kafka.delete_records({TopicPartition(topic.name, 0): offset})
 
     def groups(self) -> list[str]:
         with translated():
@@ -85,10 +139,12 @@ class Admin(Client):
             offsets = self._kafka.list_group_offsets(group)[group]
         return {at.partition: (to.offset, to.metadata) for at, to in offsets.items() if at.topic == topic}
 
-    def commit(self, group: str, topic: str, offset: int, remark: str) -> None:
-        """Commit for partition 0, in a group that has no members."""
-        offsets = {TopicPartition(topic, 0): OffsetAndMetadata(offset, remark, -1)}
+    def commit(self, group: str, topic: str, offsets: Sequence[int], remark: str = "") -> None:
+        """Commit for the partitions from 0 on, in a group that has no members."""
+        wanted = {
+            TopicPartition(topic, at): OffsetAndMetadata(to, remark, -1) for at, to in enumerate(offsets)
+        }
         with translated():
-            [error] = self._kafka.alter_group_offsets(group, offsets).values()
-            if error is not errors.NoError:
-                raise error(group)
+            for error in self._kafka.alter_group_offsets(group, wanted).values():
+                if error is not errors.NoError:
+                    raise error(group)

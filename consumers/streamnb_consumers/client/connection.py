@@ -1,7 +1,7 @@
 """What all clients share: their options, their creation, and the meaning of their errors."""
 
 import ssl
-import time
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Self
@@ -10,11 +10,26 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
 from streamnb.errors import InputError, StreamnbError, UnavailableError
-from streamnb_consumers.client.logs import sieve
+from streamnb_consumers.client import logs, repairs  # noqa: F401
+from streamnb_consumers.client.oauth import Tokens
 from streamnb_consumers.settings import KafkaSettings
 
 REQUEST_MS = 20_000
 _REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+_LASTING = {
+    errors.InvalidRecordError: "A compacted topic needs a key on every record: set cleanup.policy=delete",
+    errors.InvalidTimestampError: "Routed records keep their timestamps: lift the topic's limit on those",
+    errors.InvalidSessionTimeoutError: "Set session_seconds to what the cluster allows",
+    errors.InconsistentGroupProtocolError: "Another kind of program is in the group: name another group",
+    errors.OffsetMetadataTooLargeError: "Raise the brokers' offset.metadata.max.bytes to 4096",
+    errors.UnsupportedVersionError: "streamnb needs Kafka 2.4 or later",
+    errors.IncompatibleBrokerVersion: "streamnb needs Kafka 2.4 or later",
+    errors.UnsupportedForMessageFormatError: "Raise the topic's message.format.version",
+    errors.InvalidTopicError: "Check the topic's name",
+    errors.InvalidGroupIdError: "Check the group's name",
+    errors.PolicyViolationError: "Ask who runs the cluster",
+}
+"""Refusals that no second attempt can change, and what to do about each."""
 
 
 class BrokerError(UnavailableError):
@@ -22,7 +37,7 @@ class BrokerError(UnavailableError):
 
 
 @contextmanager
-def translated() -> Iterator[None]:
+def translated(about: str = "") -> Iterator[None]:
     """Wrap calls into the library, and nothing else: whatever it raises, the client is then discarded."""
     try:
         yield
@@ -30,12 +45,16 @@ def translated() -> Iterator[None]:
         raise
     except _REFUSED_LOGIN as error:
         raise StreamnbError(
-            f"Kafka refused the login ({error}). Check sasl_mechanism, sasl_username and sasl_password."
+            f"Kafka refused the login ({error}). Check sasl_mechanism, and the user and password or token."
         ) from error
     except errors.AuthorizationError as error:
         raise StreamnbError(
-            f"Kafka denied access ({error}). Grant this user the topics and groups under the prefix."
+            f"Kafka denied access ({error}). Grant this user the topics and groups under the prefix, "
+            "and those that the pipeline file names."
         ) from error
+    except tuple(_LASTING) as error:
+        remedy = next(remedy for kind, remedy in _LASTING.items() if isinstance(error, kind))
+        raise StreamnbError(f"Kafka refused {about or 'a request'} ({error}). {remedy}.") from error
     except Exception as error:
         raise BrokerError(f"Kafka is unavailable: {error!r}") from error
 
@@ -45,15 +64,16 @@ class Client:
 
     def __init__(self, kind: Any, settings: KafkaSettings, **options: object) -> None:
         networks = []
+        failures: list[BaseException] = []
 
         def network(**given: object) -> object:
             networks.append(made := KafkaNetClient(**given))
             # The clients accept this option, but do not pass it on to where it counts.
             made.cluster.config["allow_auto_create_topics"] = False
+            _watch_bootstrap(made._manager, failures)
             return made
 
         options |= _security(settings)
-        begun = time.monotonic()
         with translated():
             try:
                 self._kafka = kind(
@@ -72,16 +92,11 @@ class Client:
                     unused.close()
                 if not isinstance(error, errors.KafkaTimeoutError):
                     raise
-                causes = [cause for at, cause in sieve.bootstrap_failures.copy() if at >= begun]
-                for cause in causes:
-                    if isinstance(cause, _REFUSED_LOGIN):
-                        raise cause from None
-                told = "; ".join(dict.fromkeys(map(str, causes))) or "no answer"
-                # A broker hangs up after a refusal, and the library sometimes reports only that.
-                if settings.sasl_password and "socket disconnected" in told:
-                    told += ". It may have refused the login: check sasl_username and sasl_password"
+                told = "; ".join(dict.fromkeys(map(str, failures))) or "no answer"
                 where = f"{settings.servers} over {settings.security_protocol}"
                 raise BrokerError(f"cannot reach Kafka at {where}: {told}") from error
+        for made in networks:
+            del made._manager.update_backoff  # the library's own will do from here on
 
     def _close(self) -> None:
         self._kafka.close()
@@ -94,6 +109,24 @@ class Client:
             self._close()
 
 
+def _watch_bootstrap(manager: Any, failures: list[BaseException]) -> None:
+    """The library tries its first connection until the time is up, and then raises only a timeout.
+
+    It backs off while it handles each failure. That is the place to keep the cause, and to give up at a
+    refused login, since trying again could get the account locked.
+    """
+    update_backoff = manager.update_backoff
+
+    def back_off(node: object) -> Any:
+        if failure := sys.exception():
+            if isinstance(failure, _REFUSED_LOGIN):
+                raise failure
+            failures.append(failure)
+        return update_backoff(node)
+
+    manager.update_backoff = back_off
+
+
 def _security(settings: KafkaSettings) -> dict[str, object]:
     options: dict[str, object] = {"security_protocol": settings.security_protocol}
     if settings.security_protocol.endswith("SSL"):
@@ -104,7 +137,11 @@ def _security(settings: KafkaSettings) -> dict[str, object]:
                 context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
         except OSError as error:
             raise InputError(f"Kafka settings: cannot load the certificates or the key: {error}") from None
-    if settings.sasl_password:
+    if settings.sasl_mechanism == "OAUTHBEARER":
+        options["sasl_mechanism"] = settings.sasl_mechanism
+        options["sasl_oauth_token_provider"] = tokens = Tokens(settings)
+        tokens.token()  # on the library's own thread, an error would only look like a failed connection
+    elif settings.sasl_password:
         options["sasl_mechanism"] = settings.sasl_mechanism
         options["sasl_plain_username"] = settings.sasl_username
         options["sasl_plain_password"] = settings.sasl_password.get_secret_value()

@@ -1,20 +1,16 @@
-"""Read records: from chosen offsets, or as a member of a group."""
+"""Read records from chosen offsets."""
 
-import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Protocol
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
-from kafka.structs import MemberState
+from kafka import KafkaConsumer, TopicPartition, errors
 
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, Client, translated
 from streamnb_consumers.settings import KafkaSettings
 
 POLL_SECONDS = 0.5
 """How long an idle poll blocks. The library cannot be woken, so this is also how long a stop takes."""
-_BATCH_SECONDS = 300
-"""How long a member may work on one batch, and so how long the others may wait for it in a rebalance."""
 _READ_THROUGH = 10
 """Reading past this many unwanted records costs about as much as a new fetch."""
 
@@ -24,17 +20,30 @@ class Incoming(Protocol):
     partition: int
     offset: int
     timestamp: int
+    key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes | None]]
+
+
+def header(incoming: Incoming, name: str) -> bytes | None:
+    """The last of that name, which is given in lower case."""
+    return next((value for key, value in reversed(incoming.headers) if key.lower() == name), None)
+
+
+def coordinates(topic: str, partition: int, offset: int) -> str:
+    """A record's place, as the id of one that has no other, and as the key of its dead letter."""
+    return f"{topic}:{partition}:{offset}"
 
 
 class Unreadable(BrokerError):
     """The library cannot decode the next record of some partition."""
 
 
-class _Consumer(Client):
+class Consumer(Client):
+    """What a `Reader` and a group's `Member` share."""
+
     def __init__(self, settings: KafkaSettings, topic: str, **options: object) -> None:
-        self._topic = topic
+        self.topic = topic
         super().__init__(
             KafkaConsumer,
             settings,
@@ -49,10 +58,13 @@ class _Consumer(Client):
     def poll(self, limit: int) -> list[Incoming]:
         with translated():
             try:
-                polled = self._kafka.poll(POLL_SECONDS * 1000, limit)
+                polled = self._poll(limit)
             except errors.CorruptRecordError as error:
-                raise Unreadable(f"{self._topic} holds a record that cannot be decoded: {error}") from error
+                raise Unreadable(f"{self.topic} holds a record that cannot be decoded: {error}") from error
         return [record for records in polled.values() for record in records]
+
+    def _poll(self, limit: int) -> Any:
+        return self._kafka.poll(POLL_SECONDS * 1000, limit)
 
     def positions(self) -> dict[int, int]:
         """The next offset of each assigned partition, where it is known."""
@@ -64,7 +76,7 @@ class _Consumer(Client):
         self._kafka.close(autocommit=False, timeout_ms=2000)
 
 
-class Reader(_Consumer):
+class Reader(Consumer):
     """Belongs to no group. An offset that the partition does not have is an error, never a jump."""
 
     def __init__(self, settings: KafkaSettings, topic: str, *, sparse: bool = False) -> None:
@@ -79,11 +91,28 @@ class Reader(_Consumer):
 
     def start_at(self, offsets: Mapping[int, int]) -> None:
         with translated():
-            wanted = {TopicPartition(self._topic, partition) for partition in offsets}
+            wanted = {TopicPartition(self.topic, partition) for partition in offsets}
             if wanted != self._kafka.assignment():
                 self._kafka.assign(list(wanted))
             for partition, offset in offsets.items():
-                self._kafka.seek(TopicPartition(self._topic, partition), offset)
+                self._kafka.seek(TopicPartition(self.topic, partition), offset)
+
+    def end(self, partition: int) -> int:
+        """The offset after the last record that can be read now."""
+        at = TopicPartition(self.topic, partition)
+        with translated():
+            return int(self._kafka.end_offsets([at], REQUEST_MS)[at])
+
+    def between(self, starts: Mapping[int, int], ends: Mapping[int, int]) -> Iterator[Incoming]:
+        """The records from the start offset of each partition up to its end offset."""
+        self.start_at(starts)
+        positions, deadline = dict(starts), time.monotonic() + REQUEST_MS / 1000
+        while any(positions.get(at, -1) < ends[at] for at in starts):
+            yield from (one for one in self.poll(1000) if one.offset < ends[one.partition])
+            if (now := self.positions()) != positions:
+                positions, deadline = now, time.monotonic() + REQUEST_MS / 1000
+            elif time.monotonic() > deadline:
+                raise BrokerError(f"cannot fetch from {self.topic}")
 
     def pick(self, partition: int, offsets: Collection[int]) -> Iterator[Incoming]:
         """The records at these offsets, which must lie within the partition. Gaps yield nothing."""
@@ -102,67 +131,4 @@ class Reader(_Consumer):
                     self.start_at({partition: offset})  # it was one of the unwanted on the way
                 position = self.positions().get(partition, position)
                 if position <= offset and time.monotonic() > deadline:
-                    raise BrokerError(f"cannot fetch offset {offset} of {self._topic}[{partition}]")
-
-
-class Member(_Consumer):
-    """Shares a topic with its group. Finish each batch, and call `commit`, before the next poll."""
-
-    def __init__(self, settings: KafkaSettings, topic: str, group: str) -> None:
-        session_ms = round(settings.session_seconds * 1000)
-        super().__init__(
-            settings,
-            topic,
-            group_id=group,
-            auto_offset_reset="earliest",
-            fetch_max_wait_ms=2000,
-            session_timeout_ms=session_ms,
-            heartbeat_interval_ms=min(1000, session_ms // 4),
-            max_poll_interval_ms=_BATCH_SECONDS * 1000,
-        )
-        self._settings = settings
-        self._stable_at = time.monotonic()
-        self._answered = threading.Event()
-        """Clear while a commit is under way."""
-        self._answered.set()
-        with translated():
-            self._kafka.subscribe([topic])
-
-    @property
-    def partitions(self) -> set[int]:
-        return {at.partition for at in self._kafka.assignment()}
-
-    @property
-    def stable(self) -> bool:
-        """While it is not, poll again at once: the library drops a join that ends between two polls."""
-        return bool(self._kafka.group_metadata().state == MemberState.STABLE)
-
-    def poll(self, limit: int) -> list[Incoming]:
-        records = super().poll(limit)
-        if self.stable:
-            self._stable_at = time.monotonic()
-        elif time.monotonic() - self._stable_at > 30 + 3 * self._settings.session_seconds:
-            raise BrokerError(f"the group that reads {self._topic} does not settle")
-        return records
-
-    def commit(self, records: Sequence[Incoming]) -> None:
-        self.commit_offsets({record.partition: record.offset + 1 for record in records})
-
-    def commit_offsets(self, offsets: Mapping[int, int]) -> None:
-        """The commit travels while the next batch is worked on. It still precedes any rejoin, on the
-        same connection. If it fails, a later poll raises, and the batch will be read again."""
-        done = {TopicPartition(self._topic, at): OffsetAndMetadata(to, "", -1) for at, to in offsets.items()}
-        if not self._answered.wait(REQUEST_MS / 1000):
-            raise BrokerError(f"a commit on {self._topic} got no answer")
-        self._answered.clear()
-        with translated():
-            self._kafka.commit_async(done, self._committed).add_both(lambda _: self._answered.set())
-
-    def _committed(self, offsets: object, answer: object) -> None:
-        """The library calls this inside a later poll or commit."""
-        if isinstance(answer, Exception):
-            raise BrokerError(f"cannot commit offsets on {self._topic}: {answer!r}")
-
-    def _close(self) -> None:
-        self._answered.wait(3)
-        super()._close()
+                    raise BrokerError(f"cannot fetch offset {offset} of {self.topic}[{partition}]")

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from streamnb.compiled import kernel
 from streamnb.errors import InputError
 from streamnb.models.textbook.counts import BITS, MAX_TOTAL, UNIT, Counts, Floats, Indices, exact
-from streamnb.text.compiled import kernel
 
 NUMBER: tuple[type[Any], ...] = (int, float, Real, Decimal, np.bool_)
 

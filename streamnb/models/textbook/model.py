@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.document import Document
 from streamnb.errors import InputError
-from streamnb.models.base import SPAM_CLASSES, Logits, Model
-from streamnb.models.classes import against_rest, require_room_for
+from streamnb.models.base import SPAM_CLASSES, Learned, Logits, Model
+from streamnb.models.classes import against_rest, log_odds, require_room_for
 from streamnb.models.textbook import reading
 from streamnb.models.textbook.bayes import Evidence, Example, NaiveBayes, joint
 from streamnb.models.textbook.counts import UNIT
@@ -17,7 +18,6 @@ from streamnb.models.textbook.mixed import Mixed
 from streamnb.models.textbook.terms import Bernoulli, Complement, Multinomial
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
-from streamnb.text.document import Document
 
 GROWTH = 8
 """The tables grow with the labels, up to this many times the memory setting."""
@@ -62,7 +62,7 @@ class TextbookModel(Model[Example]):
         rows = [self.logits(self.encode(document)) for document in documents]
         return np.array(rows).reshape(len(documents), len(self.classes))
 
-    def learn(self, x: Example, label: str, weight: int) -> bytes:
+    def learn(self, x: Example, label: str, weight: int) -> Learned:
         require_room_for(label, self._bayes.counts.weights)
         limit = GROWTH * self._settings.memory
         if self._bayes.size_with(x, label) > limit << 20:
@@ -70,8 +70,9 @@ class TextbookModel(Model[Example]):
                 f"the model's tables would pass their limit of {limit} MiB: export its labels, and learn "
                 "them into a file with a larger --memory or a smaller --window"
             )
+        odds = log_odds(self.logits(x), self.classes, label)
         self._bayes.learn(x, label, weight)
-        return b""
+        return Learned(b"", odds)
 
     def add(self, x: Example, label: str, weight: int, steps: bytes, sign: int) -> None:
         self._bayes.add(x, label, weight, sign)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.compiled import kernel
 from streamnb.models.textbook.counts import UNIT, Axis, Floats, Indices, never_learned, with_room
-from streamnb.text.compiled import kernel
 
 MAX_NUMBER = 1e100
 """With `_LEAST_VARIANCE`, this keeps every log-density finite."""

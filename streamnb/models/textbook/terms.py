@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.compiled import kernel
 from streamnb.errors import InputError
 from streamnb.models.textbook.bayes import NUMBER, Evidence, Example, NaiveBayes, plain_values
 from streamnb.models.textbook.counts import MAX_TOTAL, UNIT, Floats, Indices, exact, never_learned
-from streamnb.text.compiled import kernel
 
 
 def _numbers(x: Mapping[Any, Any]) -> dict[Hashable, float]:

@@ -1,7 +1,7 @@
 """From the bytes of a request to what it asks: its query, and its records."""
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
@@ -10,25 +10,33 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from streamnb.decoding import decode_record, without_half_pairs
 from streamnb.errors import InputError
-from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record, decode_record
+from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
 from streamnb.servers.http.guard import Refusal
 
 T = TypeVar("T")
 
 MAIL_TYPE = "message/rfc822"
 MAX_BATCH = 10_000
+_SHORT_BYTES = 4096
 
 
 class Query(msgspec.Struct, forbid_unknown_fields=True):
     """The parameters of a route. A misspelt one is an error, since ignoring it could do harm."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Body:
     data: bytes
     is_mail: bool
     """Any other body is read as JSON, whatever its content type: `curl -d` calls everything a form."""
+
+    @property
+    def is_short_text(self) -> bool:
+        """Whether it is surely one record, without a mail."""
+        short = len(self.data) <= _SHORT_BYTES and not self.is_mail
+        return short and self.data.startswith(b"{") and b"raw_b64" not in self.data
 
 
 @dataclass(frozen=True)
@@ -36,15 +44,9 @@ class Batch:
     items: list[Record | Failure]
     single: bool
 
-    @property
-    def records(self) -> list[Record]:
-        return [item for item in self.items if isinstance(item, Record)]
-
-    def answer(self, answers: list[T]) -> T | Failure | list[T | Failure]:
-        """Put the answers to `records` in their places, in the shape in which the request came."""
-        given = iter(answers)
-        merged = [item if isinstance(item, Failure) else next(given) for item in self.items]
-        return merged[0] if self.single else merged
+    def answer(self, answers: list[T]) -> T | list[T]:
+        """The answers in the shape in which the request came."""
+        return answers[0] if self.single else answers
 
 
 def read_query(query_string: bytes, kind: type[T]) -> T:
@@ -71,7 +73,10 @@ def read_json(body: Body, decode: Callable[[bytes], T]) -> T:
 
 
 def read_batch(body: Body, mail_fields: dict[str, Any], limit: int = MAX_BATCH) -> Batch:
-    """One record, a list of them, or a raw mail with the fields that its query gave."""
+    """One record, a list of them, or a raw mail with the fields that its query gave.
+
+    A JSON body is emptied, so that it is not held in memory while its records are parsed.
+    """
     given = {name: value for name, value in mail_fields.items() if value is not None}
     if body.is_mail:
         if len(body.data) > MAX_MESSAGE_BYTES:
@@ -81,22 +86,40 @@ def read_batch(body: Body, mail_fields: dict[str, Any], limit: int = MAX_BATCH) 
         return Batch([Record(raw=body.data, **given)], single=True)
     if given:
         raise InputError(f"{min(given)} goes in the query only with {MAIL_TYPE}; else put it in the record")
-    data = body.data.removeprefix(codecs.BOM_UTF8).lstrip()
+    data, body.data = body.data.removeprefix(codecs.BOM_UTF8).lstrip(), b""
     if data.startswith(b"{"):
         return Batch([_record(data)], single=True)
     if not data.startswith(b"["):
         raise InputError(
             f"send a JSON record, a JSON list of records, or a mail as Content-Type: {MAIL_TYPE}"
         )
-    pieces = list(takewhile(len, msgspec.structs.astuple(read_json(body, _list_decoder(limit + 1)))))
+    return Batch(list(map(_record, _list_items(data, limit))), single=False)
+
+
+def _list_items(data: bytes, limit: int) -> Iterator[memoryview]:
+    """The JSON of each item, as it was sent and without copying it.
+
+    msgspec refuses a whole list for half a surrogate pair in one item. So the items are found in a copy in
+    which those are replaced, and which has the same length.
+    """
+    mended = without_half_pairs(data)
+    items = read_json(Body(mended, is_mail=False), _list_decoder(limit + 1))
+    pieces = list(takewhile(len, msgspec.structs.astuple(items)))
     if len(pieces) > limit:
         raise Refusal(413, f"the list has more than the limit of {limit:,} records")
-    return Batch([_record(bytes(piece)) for piece in pieces], single=False)
+    end = 0
+    for piece in pieces:
+        start = mended.index(piece, end)
+        end = start + len(piece)
+        yield memoryview(data)[start:end]
 
 
 @cache
 def _list_decoder(places: int) -> Callable[[bytes], msgspec.Struct]:
-    """Splits off a list's first items. A decoder of lists would allocate millions before any check."""
+    """Decodes only a list's first items, as the fields of a struct.
+
+    Decoding it as a list would allocate millions of items before their number could be checked.
+    """
     fields = [(f"item{place}", msgspec.Raw, msgspec.Raw()) for place in range(places)]
     return msgspec.json.Decoder(msgspec.defstruct("Items", fields, array_like=True)).decode
 
@@ -105,7 +128,7 @@ class _Named(msgspec.Struct):
     id: str | int | None = None
 
 
-def _record(data: bytes) -> Record | Failure:
+def _record(data: bytes | memoryview) -> Record | Failure:
     try:
         return decode_record(data)
     except InputError as error:

@@ -26,6 +26,8 @@ class Access(Enum):
     """Health checks: open to anyone, under any host name."""
     PAGE = auto()
     """Files that hold no data: no token, and other sites may link to them."""
+    METRICS = auto()
+    """As `SCORE`, or as `PROBE` if they are public."""
     SCORE = auto()
     """Either token."""
     FULL = auto()
@@ -33,7 +35,13 @@ class Access(Enum):
 
 
 class Guard:
-    def __init__(self, token: str | None, score_token: str | None, allowed_hosts: Iterable[str]) -> None:
+    def __init__(
+        self,
+        token: str | None,
+        score_token: str | None,
+        allowed_hosts: Iterable[str],
+        public_metrics: bool = False,
+    ) -> None:
         for name, value in (("token", token), ("scoring token", score_token)):
             if value is not None and not re.fullmatch(r"[!-~]+", value):
                 raise InputError(f"the {name} must be one or more ASCII characters, with no spaces")
@@ -41,6 +49,7 @@ class Guard:
             raise InputError("a scoring token needs a different main token beside it: set --token too")
         self._token = token and token.encode()
         self._score_token = score_token and score_token.encode()
+        self._metrics = Access.PROBE if public_metrics else Access.SCORE
         self._hosts = {"localhost"}
         for host in allowed_hosts:
             allowed = _host_name(host)
@@ -50,6 +59,7 @@ class Guard:
 
     def check(self, access: Access, headers: Mapping[str, str]) -> None:
         """Raises `Refusal`."""
+        access = self._metrics if access is Access.METRICS else access
         if access is Access.PROBE:
             return
         host = headers.get("host", "localhost")

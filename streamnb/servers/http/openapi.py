@@ -8,6 +8,8 @@ import msgspec
 
 from streamnb.records import Failure, Record
 from streamnb.servers.http.bodies import MAIL_TYPE
+from streamnb.servers.http.examples import ANSWERS, REQUESTS
+from streamnb.servers.http.fields import describe_fields
 from streamnb.servers.http.guard import Access
 from streamnb.servers.http.routes import ROUTES, Route
 
@@ -26,6 +28,7 @@ _ERRORS = {
 }
 _TOKENS = {
     Access.PROBE: "none",
+    Access.METRICS: "the main token or the scoring token; none with --public-metrics",
     Access.SCORE: "the main token or the scoring token",
     Access.FULL: "the main token",
 }
@@ -33,13 +36,18 @@ _TOKENS = {
 
 def document() -> Schema:
     components: Schema = {}
-    paths = {route.path: {route.method.lower(): _operation(route, components)} for route in ROUTES}
+    paths: Schema = {}
+    for route in ROUTES:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, components)
     return {
         "openapi": "3.1.0",
         "info": {
             "title": "streamnb",
             "version": version("streamnb"),
             "description": "Score messages, teach labels, and take any of them back. "
+            "A label is `spam`, or `ham` for a good message, and its `source` says who gave it. "
+            "Score a message under an `id` of your own, act on the verdict's `action`, "
+            "and label it later by that id. "
             "A server that was started without a token asks for none.",
         },
         "paths": paths,
@@ -53,17 +61,21 @@ def document() -> Schema:
 def _operation(route: Route, components: Schema) -> Schema:
     def json(kind: Any) -> Schema:
         (schema,), named = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
-        components.update(named)
+        components.update(describe_fields(kind, named))
         return {"application/json": {"schema": schema}}
 
     types = get_type_hints(route.handler)
     summary, _, details = (inspect.getdoc(route.handler) or "").partition("\n\n")
-    answer = {"text/plain": {"schema": {"type": "string"}}} if types["return"] is bytes else None
-    responses = {"200": {"description": "The answer.", "content": answer or json(types["return"])}}
+    name = route.handler.__name__
+    answer: Schema = (
+        {"text/plain": {"schema": {"type": "string"}}} if types["return"] is bytes else json(types["return"])
+    )
+    next(iter(answer.values()))["example"] = ANSWERS[name]
+    responses = {"200": {"description": "The answer.", "content": answer}}
     for status in _statuses(route, "query" in types):
         responses[str(status)] = {"description": _ERRORS[status], "content": json(Failure)}
     operation: Schema = {
-        "operationId": route.handler.__name__,
+        "operationId": name,
         "summary": summary,
         "description": " ".join((*details.split(), f"Token: {_TOKENS[route.access]}.")),
         "security": [] if route.access is Access.PROBE else [{"token": []}, {}],
@@ -72,7 +84,7 @@ def _operation(route: Route, components: Schema) -> Schema:
     }
     if route.takes is not None:
         content = json(Record | list[Record] if route.takes is Record else route.takes)
-        content["application/json"]["example"] = route.example
+        content["application/json"]["example"] = REQUESTS[name]
         if route.takes is Record:
             content[MAIL_TYPE] = {"schema": {"type": "string", "format": "binary"}}
         operation["requestBody"] = {"required": True, "content": content}
@@ -85,7 +97,7 @@ def _statuses(route: Route, has_query: bool) -> list[int]:
         400: has_query,
         401: guarded,
         403: guarded,
-        404: route.path == "/v1/message",
+        404: route.method == "GET" and route.path in ("/v1/message", "/v1/like"),
         408: has_body,
         413: has_body,
         429: route.path == "/v1/labels",

@@ -12,25 +12,22 @@ from typing import Self
 import uvicorn
 
 from streamnb.errors import InputError, StreamnbError
-from streamnb.servers.addresses import bound_address, split_address
+from streamnb.servers.addresses import bound_address, explained, resolve, split_address
 from streamnb.servers.http.app import App
+from streamnb.servers.http.connections import IDLE_SECONDS, Connection, Server
 from streamnb.servers.http.guard import Guard
-from streamnb.servers.http.rate import LABEL_RATE, LabelRate
 from streamnb.servers.http.routes import Api
 from streamnb.service import Service
 
 _SWITCH_SECONDS = 0.0001
 """A request takes the interpreter's lock about ten times, and by default a thread that is busy with
 labels keeps it for 5 ms each time."""
-_GRACE_SECONDS = 5
-"""How long requests under way may take to finish when the server stops."""
 
 
 class HttpServer:
     """Serves the API and the review page from entry to exit.
 
-    `address` is `HOST:PORT`, or a port on loopback; once entered, it is what was bound. `label_rate` is
-    the labels a minute that each source may give, or 0 for no limit.
+    `address` is `HOST:PORT`, or a port on loopback; once entered, it is what was bound.
     """
 
     def __init__(
@@ -41,15 +38,15 @@ class HttpServer:
         token: str | None = None,
         score_token: str | None = None,
         allowed_hosts: Iterable[str] = (),
-        label_rate: int = LABEL_RATE,
+        public_metrics: bool = False,
     ) -> None:
         self.address = address
         self._service = service
         self._host, self._port = split_address(address, "HTTP")
         self._open_to_all = token is None
         own_name = [] if ":" in self._host else [self._host]
-        self._guard = Guard(token, score_token, [*own_name, *allowed_hosts])
-        self._api = Api(service, LabelRate(label_rate))
+        self._guard = Guard(token, score_token, [*own_name, *allowed_hosts], public_metrics)
+        self._api = Api(service)
 
     def __enter__(self) -> Self:
         with ExitStack() as started:
@@ -61,7 +58,7 @@ class HttpServer:
             sys.setswitchinterval(_SWITCH_SECONDS)
             config = uvicorn.Config(
                 app.asgi,
-                http="h11",  # unlike httptools, it bounds the size of a request's head
+                http=Connection,
                 ws="none",
                 lifespan="off",
                 log_config=None,
@@ -69,12 +66,11 @@ class HttpServer:
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
-                timeout_keep_alive=75,
-                timeout_graceful_shutdown=_GRACE_SECONDS,
+                timeout_keep_alive=IDLE_SECONDS,
             )
             config.load()
-            server = uvicorn.Server(config)
-            thread = threading.Thread(target=self._serve, args=(server, listener), name="streamnb-http")
+            server = Server(config, listener, app.refuse_queued)
+            thread = threading.Thread(target=self._serve, args=(server,), name="streamnb-http")
             thread.start()
             started.callback(thread.join)
             started.callback(setattr, server, "should_exit", True)
@@ -87,27 +83,21 @@ class HttpServer:
         self._started.close()
 
     def _listen(self) -> socket.socket:
-        try:
-            found = socket.getaddrinfo(self._host, self._port, type=socket.SOCK_STREAM)
-            family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+        with explained("HTTP", self.address):
+            family, address = resolve(self._host, self._port)
             if self._open_to_all and not ipaddress.ip_address(address[0]).is_loopback:
                 raise InputError(
                     f"{self.address} can be reached from other machines, so HTTP needs a token there: "
                     "set --token, or listen on 127.0.0.1"
                 )
             listener = socket.create_server(address, family=family, backlog=2048)
-        except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or str(error)
-            raise StreamnbError(
-                f"cannot listen for HTTP on {self.address}: {cause.split(' (')[0]}"
-            ) from error
         # Connections inherit this. Without it a body waits 40 ms for its head to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
 
-    def _serve(self, server: uvicorn.Server, listener: socket.socket) -> None:
+    def _serve(self, server: Server) -> None:
         try:
-            server.run([listener])
+            server.run(sockets=[])  # it accepts by itself
         finally:
             if not server.should_exit:
                 self._service.fail(StreamnbError("the HTTP server stopped unexpectedly"))

@@ -1,19 +1,19 @@
-"""Read one request from the bytes of a connection."""
+"""Read one request: bytes in, events out."""
 
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from streamnb.records import MAX_MESSAGE_BYTES
-
 MAX_HEAD_BYTES = 8192
 """The longest request line with its headers."""
+MAX_MAIL_BYTES = 256 * 2**20
+"""The most that spamc can be set to send. Only the start of so large a mail is judged."""
 
 _COMMANDS = {"PING", "SKIP", "CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL"}
 _FIRST_LINE = re.compile(r"([A-Z_]{1,20}) SPAMC/(\d{1,3})\.(\d{1,3})")
-_INFLATE_STEP = 2**20
+_INFLATE_STEP = 2**16
 
 
 class Exit(IntEnum):
@@ -44,91 +44,102 @@ class Request:
     version: tuple[int, int]
     headers: dict[str, str]
     """With names in lower case."""
-    mail: bytes
 
 
-def read_request(receive: Callable[[], bytes], reserve: Callable[[int], None]) -> Request | None:
-    """Read a request, or None if the client hung up without a word. Raises `RefusalError`.
+class RequestReader:
+    """The events are the pieces of the mail, and then the `Request`, which says that it is complete."""
 
-    `receive` gives the next bytes, or none at the end. `reserve` is told the size of each piece of
-    the mail before it is kept, and may raise.
-    """
-    lines = _Lines(receive)
-    if lines.at_end():
+    def __init__(self) -> None:
+        self._unread, self._head_bytes = b"", 0
+        self._request: Request | None = None
+        self._mail: _Mail | None = None
+
+    def receive(self, data: bytes) -> Iterator[bytes | Request]:
+        """Empty `data` is the end of the client's bytes. Raises `RefusalError`."""
+        ended = not data
+        if self._mail is None:
+            self._unread += data
+            self._mail = self._read_head()
+            if self._mail is None:
+                if ended and (self._unread or self._head_bytes):
+                    raise RefusalError(Exit.EX_PROTOCOL, "the request ended inside its headers")
+                return
+            data, self._unread = self._unread, b""
+        yield from self._mail.receive(data)
+        if self._request and self._mail.is_complete(ended):
+            yield self._request
+
+    def _read_head(self) -> "_Mail | None":
+        """Take the lines that have come. Returns the reader of the mail once the head is complete."""
+        while (line := self._line()) is not None:
+            if self._request is None:
+                self._request = _first_line(line)
+                if self._request.command in ("PING", "SKIP"):
+                    return _Mail({"content-length": "0"})
+            elif not line:
+                return _Mail(self._request.headers)
+            else:
+                name, colon, value = line.partition(":")
+                if not colon or name.lower() in self._request.headers:
+                    raise RefusalError(Exit.EX_PROTOCOL, "a request header has no colon, or comes twice")
+                self._request.headers[name.lower()] = value.strip()
         return None
-    found = _FIRST_LINE.fullmatch(lines.next())
-    if found is None or found[1] not in _COMMANDS:
-        raise RefusalError(Exit.EX_PROTOCOL, "expected a line such as CHECK SPAMC/1.5")
-    command, version = found[1], (int(found[2]), int(found[3]))
-    headers: dict[str, str] = {}
-    if command in ("PING", "SKIP"):
-        return Request(command, version, headers, b"")
-    while line := lines.next():
-        name, colon, value = line.partition(":")
-        if not colon or name.lower() in headers:
-            raise RefusalError(Exit.EX_PROTOCOL, "a request header has no colon, or comes twice")
-        headers[name.lower()] = value.strip()
-    return Request(command, version, headers, _read_mail(headers, lines.rest, receive, reserve))
 
-
-class _Lines:
-    def __init__(self, receive: Callable[[], bytes]) -> None:
-        self._receive = receive
-        self._room = MAX_HEAD_BYTES
-        self.rest = b""
-
-    def at_end(self) -> bool:
-        self.rest = self.rest or self._receive()
-        return not self.rest
-
-    def next(self) -> str:
-        while (end := self.rest.find(b"\n", 0, self._room)) < 0:
-            if len(self.rest) >= self._room:
+    def _line(self) -> str | None:
+        room = MAX_HEAD_BYTES - self._head_bytes
+        end = self._unread.find(b"\n", 0, room)
+        if end < 0:
+            if len(self._unread) >= room:
                 raise RefusalError(Exit.EX_PROTOCOL, f"the request's headers are over {MAX_HEAD_BYTES} bytes")
-            if not (more := self._receive()):
-                raise RefusalError(Exit.EX_PROTOCOL, "the request ended inside its headers")
-            self.rest += more
-        line, self.rest = self.rest[:end], self.rest[end + 1 :]
-        self._room -= end + 1
+            return None
+        line, self._unread = self._unread[:end], self._unread[end + 1 :]
+        self._head_bytes += end + 1
         return line.decode(errors="replace").rstrip()
 
 
-def _read_mail(
-    headers: dict[str, str], piece: bytes, receive: Callable[[], bytes], reserve: Callable[[int], None]
-) -> bytes:
+def _first_line(line: str) -> Request:
+    found = _FIRST_LINE.fullmatch(line)
+    if found is None or found[1] not in _COMMANDS:
+        raise RefusalError(Exit.EX_PROTOCOL, "expected a line such as CHECK SPAMC/1.5")
+    return Request(found[1], (int(found[2]), int(found[3])), {})
+
+
+class _Mail:
     """Without a length, the mail lasts until the client closes its side."""
-    length = _length(headers.get("content-length"))
-    if headers.get("compress", "zlib").lower() != "zlib":
-        raise RefusalError(Exit.EX_PROTOCOL, "the only compression is zlib")
-    inflater = zlib.decompressobj() if "compress" in headers else None
-    mail = bytearray()
-    received = 0
-    while received != length and (piece := piece or receive()):
-        piece = piece if length is None else piece[: length - received]
-        received += len(piece)
-        _check_size(received)
-        while piece:
-            part, piece = (piece, b"") if inflater is None else _inflate(inflater, piece)
-            _check_size(len(mail) + len(part))
-            reserve(len(part))
-            mail += part
-    if length is not None and received < length:
-        raise RefusalError(Exit.EX_PROTOCOL, f"the mail ended after {received} of {length} bytes")
-    if inflater is not None and not inflater.eof:
-        raise RefusalError(Exit.EX_PROTOCOL, "the compressed mail is cut short")
-    return bytes(mail)
 
+    def __init__(self, headers: dict[str, str]) -> None:
+        self._length = _length(headers.get("content-length"))
+        if headers.get("compress", "zlib").lower() != "zlib":
+            raise RefusalError(Exit.EX_PROTOCOL, "the only compression is zlib")
+        self._inflater = zlib.decompressobj() if "compress" in headers else None
+        self._received = self._inflated = 0
 
-def _inflate(inflater: "zlib._Decompress", piece: bytes) -> tuple[bytes, bytes]:
-    """A bounded part of the mail, and the input that is left."""
-    try:
-        if not inflater.eof:
-            return inflater.decompress(
-                piece, _INFLATE_STEP
-            ), b"" if inflater.eof else inflater.unconsumed_tail
-    except zlib.error:
-        raise RefusalError(Exit.EX_PROTOCOL, "the mail is not valid zlib data") from None
-    return b"", b""
+    def receive(self, data: bytes) -> Iterator[bytes]:
+        data = data if self._length is None else data[: self._length - self._received]
+        self._received += len(data)
+        _check_size(self._received)
+        if self._inflater is None:
+            yield data
+            return
+        try:
+            while not self._inflater.eof and (piece := self._inflater.decompress(data, _INFLATE_STEP)):
+                data = self._inflater.unconsumed_tail
+                self._inflated += len(piece)
+                _check_size(self._inflated)
+                yield piece
+        except zlib.error:
+            raise RefusalError(Exit.EX_PROTOCOL, "the mail is not valid zlib data") from None
+
+    def is_complete(self, ended: bool) -> bool:
+        if self._received != self._length:
+            if not ended:
+                return False
+            if self._length is not None:
+                reason = f"the mail ended after {self._received} of {self._length} bytes"
+                raise RefusalError(Exit.EX_PROTOCOL, reason)
+        if self._inflater is not None and not self._inflater.eof:
+            raise RefusalError(Exit.EX_PROTOCOL, "the compressed mail is cut short")
+        return True
 
 
 def _length(value: str | None) -> int | None:
@@ -141,6 +152,6 @@ def _length(value: str | None) -> int | None:
 
 
 def _check_size(size: int) -> None:
-    if size > MAX_MESSAGE_BYTES:
-        limit = MAX_MESSAGE_BYTES // 2**20
+    if size > MAX_MAIL_BYTES:
+        limit = MAX_MAIL_BYTES // 2**20
         raise RefusalError(Exit.EX_DATAERR, f"the mail is larger than the limit of {limit} MiB")

@@ -2,17 +2,22 @@
 
 python -m tests.kafka.formats.freeze
 
-A released log is never written again: a later format gets files of its own beside it.
+It writes the files of the latest format. Once that is released, they are never written again: a later
+format gets files of its own beside them.
 """
 
 import json
 import tempfile
 from pathlib import Path
 
-from kafka import KafkaConsumer
-
-from streamnb.engine.log import Revoke
-from streamnb_consumers.batches import FORMAT_VERSION
+from streamnb.document import Document
+from streamnb.engine import clock
+from streamnb.engine.parsing import erasure
+from streamnb.features.sketch import sketch
+from streamnb.ledger.entries import AUTOPILOT, Lapse, Rebuild, Revoke
+from streamnb.storage.waves import WaveRow
+from streamnb_consumers import commands
+from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, written
 from tests.kafka.broker import some_broker
 from tests.kafka.embedded import as_records
 from tests.kafka.pipeline import Pipeline, eventually
@@ -26,14 +31,21 @@ PROBES = [
 MAIL = b"From: a@example.com\nSubject: agenda\nContent-Type: text/html\n\n<p>notes for the meeting</p>\n"
 
 
+def described(x):
+    context = [str(value) for value in (x.tenant, x.sent, x.report and "report") if value]
+    return " ".join([f"{x.id} {x.label} {x.source} {x.weight} {x.auto}", *context])
+
+
 def state(service):
     """What must survive: the ledger and the actions, and not the constants of the model."""
     status = service.status()
+    rules = [f"{ruling.rule.action} {ruling.id} {ruling.rule.tenant}" for ruling in service.engine.rules()]
     return {
+        **({"rules": rules} if rules else {}),
         "model": status.model,
         "parked": status.parked,
         "expired": status.expired,
-        "labels": [f"{x.id} {x.label} {x.source} {x.weight} {x.auto}" for x in service.engine.labels()],
+        "labels": list(map(described, service.engine.labels())),
         "actions": {verdict.id: verdict.action for verdict in service.score(as_records(PROBES))},
     }
 
@@ -52,9 +64,71 @@ def write_every_kind_of_entry(pipeline):
     pipeline.watch().wait("receipt", id="mail")
     changes = [{"id": f"m{n}", "label": "spam", "source": "mallory", "weight": 2} for n in range(6)]
     service.label(as_records([*changes, {"id": "m7", "forget": True}]))
-    service.revoke(Revoke(source="mallory"))
-    service.rebuild()
+    service.order(Revoke(source="mallory"))
+    context = {"tenant": "acme", "time": "2026-03-01T14:00:00Z", "report": True}
+    service.label(
+        as_records([*labelled(3, seed=1, prefix="r", **context), {"id": "late", "label": "spam", **context}])
+    )
+    own = labelled(2, seed=3, prefix="own", source=AUTOPILOT, auto=True)
+    rules = [
+        {"action": "deny", "host": "bad.example"},
+        {"action": "allow", "sender": "ann", "tenant": "acme"},
+    ]
+    service.label(as_records([own[0], *({"rule": rule} for rule in rules)]))
+    append(pipeline, entries=[Lapse(before=clock.now())])
+    service.label(as_records(own[1:]))
+    service.order(erasure(id="r0"))
+    write_the_rarer_fields(pipeline, service)
+    service.order(Rebuild())
     return service
+
+
+def write_the_rarer_fields(pipeline, service):
+    def teach(*records):
+        return service.label(as_records(list(records)))
+
+    acme = {"tenant": "acme", "time": "2026-03-01T14:00:00Z"}
+    inner = {"text": "claim your prize", "subject": "winner"}
+    parts = {"text": "see below", "links": "a.example", "attachments": "image/png a.png", "hidden": "cash"}
+    teach(
+        {"id": "forward", "parsed_mail": parts | {"forwarded": inner, "limit": "parts"}, "label": "spam"},
+        {"id": "wrapper", "parsed_mail": {"text": "a report", "wrapped": inner}, "label": "spam"},
+        {"id": "table", "text": "hello", "features": {"karma": 3.0}, "label": "ham", "undo_key": "kept"},
+        {"id": "arrives", "label": "ham"},
+        {"id": "r1", "forget": True, "report": True, "tenant": "acme"},
+        {"id": "m8", "forget": True, "auto": True},
+        {"rule": {"action": "allow", "domain": "shop.example", "unauthenticated": True, "source": "ann"}},
+        {"rule": {"action": "thresholds", "tenant": "acme", "accept_below": 0.1, "reject_above": 0.9}},
+        {"rule": {"action": "thresholds", "tenant": "other", "ham_cost": 99}},
+    )
+    service.score(as_records([{"id": id, "text": "lunch today", **acme} for id in ("arrives", "scored")]))
+    eventually(lambda: any(label.id == "arrives" for label in service.engine.labels()))
+    teach({"id": "scored", "label": "ham"})
+
+    teach(*labelled(1, seed=4, prefix="undone", source="bob", undo_key="k"))
+    service.order(Revoke(source="bob", undo_key="k"))
+    [one] = teach(*labelled(1, seed=5, prefix="single", source="bob"))
+    service.order(Revoke(source="bob", id=one.id, position=one.model))
+    [previewed, _] = teach(*labelled(2, seed=6, prefix="previewed", source="bob"))
+    service.order(Revoke(source="bob", since=1, as_of=previewed.model, parked_before=clock.now()))
+
+    teach(
+        *labelled(1, seed=7, prefix="eve", sender="eve"), *labelled(1, seed=8, prefix="gone", tenant="gone")
+    )
+    service.order(erasure(sender="eve"))
+    service.order(erasure(tenant="gone"))
+    wave = WaveRow("w1", 5, 5, sketch(Document("join my channel for free coins")), clock.now())
+    append(pipeline, entries=[], waves=[wave], revised=True, refusals={"ticket": "the disk is full"})
+
+
+def append(pipeline, **fields):
+    """For what a labeler writes only after a long wait, or on a full disk."""
+    pipeline.send("labels", [written(Batch(version=FORMAT_VERSION, **fields))])
+
+
+def freeze(pipeline, service, name):
+    (FOLDER / f"{name}.jsonl").write_bytes(b"".join(r.value + b"\n" for r in pipeline.records("labels")))
+    (FOLDER / f"{name}.expected.json").write_text(json.dumps(state(service), indent=1) + "\n")
 
 
 def main():
@@ -63,11 +137,11 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         Pipeline(servers, folder) as pipeline,
     ):
-        expected = state(write_every_kind_of_entry(pipeline.create()))
-        options = {"bootstrap_servers": servers, "auto_offset_reset": "earliest", "consumer_timeout_ms": 5000}
-        with KafkaConsumer(pipeline.topic("labels"), **options) as log:
-            (FOLDER / f"labels-{FORMAT_VERSION}.jsonl").write_bytes(b"".join(r.value + b"\n" for r in log))
-    (FOLDER / f"labels-{FORMAT_VERSION}.expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+        service = write_every_kind_of_entry(pipeline.create())
+        freeze(pipeline, service, f"labels-{FORMAT_VERSION}")
+        commands.shorten(pipeline.settings)
+        service.label(as_records(labelled(2, seed=2, prefix="after")))
+        freeze(pipeline, service, f"labels-{FORMAT_VERSION}-shortened")
 
 
 if __name__ == "__main__":

@@ -1,67 +1,37 @@
-// Calls to the server, the token that they need, and the report of those that fail.
+// Calls to the server. One that fails throws an error with a sentence, and with the `status` if one came.
 
-import { $, visible } from "./dom.js";
-
-let signingIn = null;
-
-/** The token lives in this tab alone. It is no cookie, so no other site's request can carry it. */
-function signIn(problem) {
-  signingIn ??= new Promise((resolve) => {
-    $("sign-in-problem").textContent = problem;
-    $("sign-in").oncancel = (event) => event.preventDefault();
-    $("sign-in").onclose = () => signingIn && $("sign-in").showModal();
-    $("sign-in-form").onsubmit = (event) => {
-      event.preventDefault();
-      sessionStorage.setItem("token", $("token").value.trim());
-      $("token").value = "";
-      signingIn = null;
-      $("sign-in").close();
-      resolve();
-    };
-    $("sign-in").showModal();
-  });
-  return signingIn;
-}
+import { queryOf } from "./address.js";
+import { signIn, token } from "./session.js";
 
 async function call(path, options) {
   for (;;) {
-    const token = sessionStorage.getItem("token");
-    const headers = token ? { Authorization: `Bearer ${token}` } : {};
-    const response = await fetch(`v1/${path}`, { ...options, headers }).catch(() => {
-      throw new Error("The server does not answer.");
-    });
-    const answer = await response.json().catch(() => ({ error: `status ${response.status}` }));
-    if (response.ok) return answer;
-    if (response.status !== 401 && !(response.status === 403 && token)) {
-      throw Object.assign(new Error(`That did not work: ${answer.error}.`), { status: response.status });
+    const sent = token();
+    const headers = sent ? { Authorization: `Bearer ${sent}` } : {};
+    const response = await fetch(`v1/${path}`, { ...options, headers }).catch(() => null);
+    const answer = await response?.json().catch(() => null);
+    if (response?.ok && answer) return answer;
+    if (!response || response.ok) throw new Error("The server does not answer.");
+    const { status } = response;
+    const cause = (answer?.error ?? `status ${status}`).replace(/\.$/, "");
+    if (status !== 401 && !(status === 403 && sent)) {
+      throw Object.assign(new Error(`The server says: ${cause}.`), { status });
     }
-    if (token === sessionStorage.getItem("token")) {
-      await signIn(token ? `Refused: ${answer.error}.` : "It is kept until you close this tab.");
-    }
+    if (sent === token()) await signIn(sent ? `Refused: ${cause}.` : "It is kept until you sign out or close this tab.");
   }
 }
 
-export const get = (path, query) => call(`${path}?${new URLSearchParams(query)}`);
+export const get = (path, query = {}) => call(`${path}?${queryOf(query)}`);
 
-export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body) });
+export const post = (path, body, options) => call(path, { method: "POST", body: JSON.stringify(body), ...options });
 
-/** Run a task, and show its error until another one succeeds. */
-export async function attempt(task) {
-  try {
-    await task();
-    $("problem").hidden = true;
-  } catch (error) {
-    $("problem").textContent = visible(error.message);
-    $("problem").hidden = false;
-  }
-}
-
-/** Returns a `get` whose answer is null if a later one has been asked for meanwhile. */
+/** Returns a `request` that answers null, and does not fail, if a later one has been made meanwhile. */
 export function latest(request = get) {
   let turn = 0;
   return async (...parameters) => {
     const mine = ++turn;
-    const answer = await request(...parameters);
+    const answer = await request(...parameters).catch((error) => {
+      if (mine === turn) throw error;
+    });
     return mine === turn ? answer : null;
   };
 }

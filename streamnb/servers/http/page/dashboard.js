@@ -1,16 +1,14 @@
-// The dashboard: volume, verdict mix, the two views of errors, and drift alarms.
+// The dashboard: volume, verdict mix, the two views of errors, reports, and what the autopilot is doing.
 
+import { go, here } from "./address.js";
+import { alarmBanners } from "./alarms.js";
 import { latest } from "./api.js";
 import { barChart, intervalChart } from "./charts.js";
-import { $, clock, el, fill, number, percent, plural, quoted, tone } from "./dom.js";
+import { $, el, fill, number, percent, plural, tone, visible } from "./dom.js";
 
 const ACTIONS = ["accept", "review", "reject"];
-const SIGNALS = {
-  audit: "Errors in the audit sample",
-  complaints: "Complaints",
-  review: "Verdicts sent to review",
-  source: "Labels that disagree with the model, from ",
-};
+const ENOUGH_AUDITS = 30; // with fewer, the interval is over ten points wide even if none was wrong
+const ENOUGH_VERDICTS = 100; // with fewer, one message moves a share by more than a point
 
 const getDashboard = latest();
 const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -18,28 +16,49 @@ const total = (step) => sum(ACTIONS.map((action) => step[action]));
 const compact = (value) => value.toLocaleString("en", { notation: "compact" });
 const share = (value) => `${Number((100 * value).toPrecision(2))}%`;
 
-function alarm({ signal, source, before, after, since }) {
-  return el("p.banner.alarm", { role: "alert" },
-    el("strong", {}, "Drift. "), SIGNALS[signal], source !== null && [quoted(source), ","],
-    ` rose from ${percent(before, 1)} to ${percent(after, 1)} around ${clock(since)}.`);
-}
-
 const tile = (title, figure, note) =>
-  el("section.card", {}, el("h2", {}, title), el("p.figure", {}, figure), el("p.quiet", {}, note));
+  el("section.card", { "aria-label": title }, el("h2", {}, title), el("p.figure", {}, figure), el("p.quiet", {}, note));
 
 const panel = (title, note, chart) => el("section.card", {}, el("h2", {}, title), el("p.quiet", {}, note), chart);
 
-function tiles({ volume, overall: { audit, complaints, complaint_rate: rate } }) {
+function auditTile(audit) {
+  const title = "Error rate, by audit";
+  if (!audit) return tile(title, "Unknown", "Label audit messages in the queue");
+  const range = `${percent(audit.low, 1)} to ${percent(audit.high, 1)}, from ${plural(audit.labelled, "label")}`;
+  return audit.labelled < ENOUGH_AUDITS ? tile(title, "Too few labels", `Anywhere from ${range}`) : tile(title, percent(audit.rate, 1), range);
+}
+
+function complaintTile({ complaints, complaint_rate: rate }, verdicts) {
+  if (complaints === null) return tile("Complaints", "Unknown", "No messages are remembered");
+  const enough = rate !== null && verdicts >= ENOUGH_VERDICTS;
+  return tile("Complaints", number(complaints), enough ? `${percent(rate, 2)} of verdicts` : "Too few verdicts for a rate");
+}
+
+function tiles({ volume, overall, reports }) {
   const all = sum(volume.map(total));
   const of = (action) => sum(volume.map((step) => step[action]));
+  const reported = Object.entries(reports).sort((a, b) => b[1] - a[1]);
   return el("div.tiles", {},
     tile("Verdicts", number(all), all ? `${percent(of("reject") / all, 1)} rejected` : "None in this period"),
     tile("Sent to review", all ? percent(of("review") / all, 1) : "–", plural(of("review"), "message")),
-    audit
-      ? tile("Error rate, by audit", percent(audit.rate, 1),
-        `${percent(audit.low, 1)} to ${percent(audit.high, 1)}, from ${plural(audit.labelled, "label")}`)
-      : tile("Error rate, by audit", "–", "Label audit messages in the queue"),
-    tile("Complaints", number(complaints ?? 0), rate === null ? "None in this period" : `${percent(rate, 2)} of verdicts`));
+    auditTile(overall.audit),
+    complaintTile(overall, all),
+    reported.length > 0 && tile("Users' reports", number(sum(Object.values(reports))),
+      reported.slice(0, 3).map(([label, count]) => `${number(count)} ${visible(label)}`).join(", ")));
+}
+
+function autopilotCard({ accept_below: low, reject_above: high, review_share: reviews, ham_cost: cost, labels }) {
+  const odds = (value) => percent(value, value > 0.99 || value < 0.01 ? 3 : 1);
+  const fact = (name, value) => el("div", {}, el("dt.quiet", {}, name), el("dd", {}, value));
+  return el("section.card", { id: "autopilot" },
+    el("h2", {}, "Autopilot"),
+    el("p.quiet", {}, "It sets the thresholds from the traffic of all tenants, and learns from the messages that it is fairly sure of."),
+    el("dl.figures", {},
+      fact("Accepts", `under ${odds(low)} spam`),
+      fact("Rejects", `over ${odds(high)} spam`),
+      fact("Sends to review", `at most ${share(reviews)}, and waves`),
+      fact("A lost good message costs", plural(cost, "spam")),
+      fact("Labels that it gave itself", `${number(labels.spam)} spam, ${number(labels.ham)} ham`)));
 }
 
 function charts({ volume, errors, overall, step_minutes: minutes }) {
@@ -68,10 +87,27 @@ function charts({ volume, errors, overall, step_minutes: minutes }) {
         ({ ...c, note: plural(c.complaints, "complaint"), parts: [["warn", c.complaint_rate]] })))));
 }
 
+/** It lights its tab from any view. */
 export async function showDashboard() {
-  const report = await getDashboard("dashboard", { hours: $("hours").value });
+  const { tenant, hours = "24" } = here();
+  $("hours").value = hours;
+  const report = await getDashboard("dashboard", { tenant, hours });
   if (!report) return;
-  $("drifting").hidden = !report.alarms.length;
-  const calm = el("p.banner.done", {}, "No drift: errors, complaints and the share sent to review have not risen.");
-  fill($("report"), report.alarms.length ? report.alarms.map(alarm) : calm, tiles(report), charts(report));
+  $("alarmed").hidden = !report.alarms.length && !report.autopilot?.alarms.length;
+  fill($("report"),
+    alarmBanners(report),
+    tiles(report),
+    report.caveats.map((words) => el("p.banner.caveat", {}, words)),
+    report.autopilot && autopilotCard(report.autopilot),
+    charts(report));
+}
+
+/** What was drawn earlier may be old, or another tenant's. */
+export function enterDashboard() {
+  fill($("report"), el("p.quiet", {}, "Loading…"));
+  return showDashboard();
+}
+
+export function startDashboard() {
+  $("hours").addEventListener("change", () => go("dashboard", { hours: $("hours").value }));
 }

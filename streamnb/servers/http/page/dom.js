@@ -49,10 +49,9 @@ export const plural = (count, one, many = `${one}s`) => `${number(count)} ${coun
 
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 
-export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+export const signed = (value) => `${value <= -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
-export const clock = (time) =>
-  new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+export const clock = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 export function ago(time) {
   const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
@@ -64,3 +63,14 @@ export function ago(time) {
 
 export const meter = (share, kind = "") =>
   el(`span.meter.${kind}`, {}, el("span", { style: { width: percent(share, 1) } }));
+
+/** Each cell knows its heading, which it shows on a narrow screen, where the rows are stacked. */
+export const table = (headings, rows) =>
+  rows.length > 0 && el("div.card.wide", {}, el("table.stacking", {},
+    el("thead", {}, el("tr", {}, headings.map((heading) => el("th", {}, heading)))),
+    el("tbody", {}, rows.map(([name, ...cells]) =>
+      el("tr", {}, el("th", { scope: "row" }, name), cells.map((cell, i) => el("td", { "data-heading": headings[i + 1] }, cell)))))));
+
+/** The note under a list that is empty or incomplete. */
+export const listing = (listed, total, things) =>
+  (total > listed || !total) && el("p.quiet", {}, total ? `${number(listed)} of ${number(total)} ${things} are listed.` : `No ${things} found.`);

@@ -1,37 +1,74 @@
 // The review page: which view is on show, and when it is refreshed.
 
-import { attempt } from "./api.js";
-import { showDashboard } from "./dashboard.js";
+import { here, link } from "./address.js";
+import { enterDashboard, showDashboard, startDashboard } from "./dashboard.js";
 import { $ } from "./dom.js";
-import { showQueue, startQueue } from "./queue.js";
+import { showMessages, startMessages } from "./messages.js";
+import { attempt, inBackground } from "./notices.js";
+import { keepUp } from "./queue.js";
+import { closeRevocation } from "./revocation.js";
+import { showRules, startRules } from "./rules.js";
+import { startSession } from "./session.js";
 import { showSources, startSources } from "./sources.js";
+import { showNarrowing, showTenants, startTenants } from "./tenants.js";
+import { showWorkplace, startWorkplace } from "./workplace.js";
 
 const QUEUE_MS = 5000;
 const DASHBOARD_MS = 60_000;
+const ALARMS_MS = 300_000; // out of view the dashboard only lights its tab, and on a large file it takes a second
 
-const dashboard = () => attempt(showDashboard);
-const views = { review: () => showQueue(true), dashboard, sources: () => attempt(showSources) };
+/** Each view's element, and what fills it. */
+const VIEWS = {
+  review: ["workplace", showWorkplace],
+  message: ["workplace", showWorkplace],
+  try: ["workplace", showWorkplace],
+  messages: ["messages", showMessages],
+  dashboard: ["dashboard", enterDashboard],
+  sources: ["sources", showSources],
+  rules: ["rules", showRules],
+  tenants: ["tenants", showTenants],
+};
 
 function route() {
-  const asked = location.hash.slice(1);
-  const current = Object.hasOwn(views, asked) ? asked : "review";
-  for (const name of Object.keys(views)) {
-    $(name).hidden = name !== current;
-    document.querySelector(`nav a[href="#${name}"]`).ariaCurrent = name === current ? "page" : null;
+  const view = Object.hasOwn(VIEWS, here().view) ? here().view : "review";
+  const [id, show] = VIEWS[view];
+  closeRevocation();
+  $("question").close();
+  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== id;
+  for (const tab of document.querySelectorAll("[data-view]")) {
+    tab.ariaCurrent = tab.dataset.view === view ? "page" : null;
+    tab.href = link(tab.dataset.view);
   }
-  views[current]();
+  $(id).focus(); // so that the keyboard scrolls it
+  attempt(() => show(view));
+  inBackground(showNarrowing);
+  if (id !== "workplace") inBackground(keepUp);
 }
 
-/** In the background the dashboard only lights its tab, and its failures must not cover others. */
-const watchDrift = () => ($("dashboard").hidden ? showDashboard().catch(console.warn) : dashboard());
+/** Repeat a task while the page is being looked at, and never before its last run has ended. */
+function repeat(task, milliseconds, wanted = () => true) {
+  let running = false;
+  const run = async () => {
+    if (running || document.hidden || $("sign-in").open || !wanted()) return;
+    running = true;
+    await inBackground(task);
+    running = false;
+  };
+  setInterval(run, milliseconds);
+  document.addEventListener("visibilitychange", run);
+}
 
-const watched = () => !document.hidden && !$("sign-in").open;
-
-startQueue();
-startSources();
-$("hours").addEventListener("change", dashboard);
+startSession();
+startTenants();
+startWorkplace();
+startMessages();
+startDashboard();
+startSources(showDashboard);
+startRules();
 addEventListener("hashchange", route);
 route();
-if ($("dashboard").hidden) watchDrift();
-setInterval(() => watched() && !$("review").hidden && showQueue(false), QUEUE_MS);
-setInterval(() => watched() && watchDrift(), DASHBOARD_MS);
+if ($("dashboard").hidden) inBackground(showDashboard);
+repeat(keepUp, QUEUE_MS);
+repeat(showDashboard, DASHBOARD_MS, () => !$("dashboard").hidden);
+repeat(showDashboard, ALARMS_MS, () => $("dashboard").hidden);
+repeat(showNarrowing, DASHBOARD_MS, () => document.activeElement !== $("tenant"));

@@ -1,129 +1,109 @@
-// One message: its text with the clues highlighted, and why it got its verdict.
+// One message: its text with the clues highlighted, its near-copies, and its labels.
 
-import { ago, el, meter, percent, plural, quoted, signed, tag, tone, visible } from "./dom.js";
+import { link } from "./address.js";
+import { ago, el, percent, plural, quoted, signed, tag, visible } from "./dom.js";
+import { leaning, strongest } from "./explanation.js";
 
 const EXTRAS = { hidden: "Hidden text", links: "Links", attachments: "Attachments", headers: "Headers", markup: "Markup" };
-const LISTED_CLUES = 8;
 
-const strongest = (clues) => Math.max(...clues.map((clue) => Math.abs(clue.contribution)), 1e-9);
+const gap = (words) => el("span.gap", {}, `[${words}]`);
 
-/** The colour of a clue: towards spam or ham or, with many classes, for or against the likeliest. */
-const leaning = (clue, multiclass) =>
-  multiclass ? (clue.contribution > 0 ? "for" : "warn") : clue.contribution > 0 ? "spam" : "ham";
-
-function highlighted(text, field, clues, multiclass) {
-  const chars = Array.from(text); // spans count code points
+/** A field of the document, with its clues marked, and the place where it was cut. */
+function highlighted({ document: doc, verdict, cuts }, field, multiclass) {
+  const clues = verdict.clues.filter((clue) => clue.spans);
+  const chars = Array.from(doc[field]); // spans count code points
   const owners = Array(chars.length).fill(null);
   for (const clue of clues.filter((clue) => clue.field === field).reverse()) {
-    for (const [start, end] of clue.spans ?? []) owners.fill(clue, start, end);
+    for (const [start, end] of clue.spans) owners.fill(clue, start, end);
   }
   const pieces = [];
   for (let start = 0, end = 0; start < chars.length; start = end) {
     const clue = owners[start];
-    while (end < chars.length && owners[end] === clue) end++;
+    do end++;
+    while (end < chars.length && owners[end] === clue && end !== cuts[field]);
     const piece = visible(chars.slice(start, end).join(""));
     if (clue) {
       const style = { "--strength": percent(0.1 + (0.26 * Math.abs(clue.contribution)) / strongest(clues)) };
       pieces.push(el(`mark.${leaning(clue, multiclass)}`, { style, title: signed(clue.contribution) }, piece));
     } else pieces.push(piece);
+    if (end === cuts[field]) pieces.push(gap(end < chars.length ? "cut here: the middle was not kept" : "cut"));
   }
   return pieces;
 }
 
-function letter({ id, document: doc, scored }, clues, audit, multiclass) {
-  const field = (name) => highlighted(doc[name], name, clues, multiclass);
+function senderLine({ sender }, field) {
+  return el("p.sender", {}, el("span.quiet", {}, "From "), el("bdi", {}, field("sender")),
+    el("span.links", {},
+      el("a", { id: "by-sender", href: link("messages", { sender }) }, "All from this sender ", el("kbd", {}, "A")),
+      el("a", { href: link("rules", { sender }) }, "Make a rule")));
+}
+
+function letter({ view, item }, multiclass) {
+  const { id, document: doc, scored, tenant, cuts } = view;
+  const field = (name) => highlighted(view, name, multiclass);
   const columns = Object.entries(doc.features ?? {});
   const opens = (name) => name !== "headers" && name !== "markup";
   return el("article.card.letter", {},
     el("p.facts.quiet", {},
       el("code", { id: "message-id" }, quoted(id)),
-      scored && el("span", {}, "scored ", ago(scored.time), " as ", tag(scored.action)),
-      audit && el("span.tag.for", { title: "Drawn at random, to measure the error rate" }, "audit sample"),
-    ),
+      tenant && el("span", {}, "for ", el("span.tag", {}, quoted(tenant))),
+      scored && el("span", {}, "scored ", ago(scored.time), " as ", tag(scored.action), scored.revised && [", revised to ", tag(scored.revised)]),
+      item?.audit && el("span.tag.for", { title: "Drawn at random, to measure the error rate" }, "audit sample")),
+    "text" in cuts && el("p.banner", {}, "This text is too long to keep whole. The filter reads only what is shown here."),
+    doc.limit && el("p.banner", {}, "Reading stopped at a limit, so a part is missing: ", quoted(doc.limit)),
     doc.subject && el("h1", { dir: "auto" }, field("subject")),
-    doc.sender && el("p.sender", {}, el("span.quiet", {}, "From "), el("bdi", {}, field("sender"))),
+    doc.sender && senderLine(doc, field),
     doc.text ? el("div.text", { dir: "auto" }, field("text")) : !columns.length && el("p.quiet", {}, "It has no text."),
     columns.length > 0 && el("table", {}, columns.map(([name, value]) =>
       el("tr", {}, el("th", {}, quoted(name)), el("td", {}, quoted(String(value ?? "missing")))))),
     Object.entries(EXTRAS).map(([name, title]) =>
-      doc[name] && el("details", { open: opens(name) }, el("summary", {}, title), el("pre", {}, field(name)))),
-  );
+      doc[name] && el("details", { open: opens(name) }, el("summary", {}, title), el("pre", {}, field(name)))));
 }
 
-function copyList(copies, included, { open, include }) {
-  const box = el("input", { type: "checkbox", checked: included, change: (event) => include(event.target.checked) });
+function waveNote({ id, copies, senders }, held) {
+  return el("p.banner", { id: "wave" },
+    el("strong", {}, `A wave: ${plural(copies, "copy", "copies")} from ${plural(senders, "sender")}. `),
+    held > 0 && `${plural(held, "is", "are")} held for this label. `,
+    "Spam rejects its copies, and ham releases them. ",
+    el("a", { href: link("messages", { wave: id }) }, "See the copies"));
+}
+
+function copyList({ copies, alone }, include) {
+  const click = (event) => {
+    event.preventDefault(); // the box shows the desk's state, and the desk may be busy
+    setTimeout(include, 0, Boolean(alone));
+  };
   return el("section.card.copies", {},
-    el("label", {}, box, ` Label its ${plural(copies.length, "near-copy", "near-copies")} too `, el("kbd", {}, "C")),
-    el("ul", {}, copies.map((copy) =>
-      el("li", {}, el("button.link", { click: () => open(copy.id) }, quoted(copy.excerpt || copy.id))))),
-  );
+    el("label", {}, el("input", { type: "checkbox", checked: !alone, click }),
+      ` Label its ${plural(copies.length, "near-copy", "near-copies")} too `, el("kbd", {}, "C")),
+    el("ul", {}, copies.map(({ id, excerpt }) =>
+      el("li", {}, el("a.plain.cut", { href: link("message", { id }) }, quoted(excerpt || id))))));
 }
 
-function odds(verdict, multiclass) {
-  if (multiclass) {
-    const rows = ranked(verdict).map(([name, share]) =>
-      el("li", {}, quoted(name), meter(share, "for"), el("span.number", {}, percent(share))));
-    return [el("h2", {}, "Likeliest classes ", tag(verdict.action)), el("ul.bars", {}, rows)];
-  }
-  const { spam } = verdict.probabilities;
-  return [
-    el("h2", {}, "The model now ", tag(verdict.action)),
-    el("p.figure", {}, percent(spam), el("small", {}, " likely spam")),
-    el("div.scale", {}, el("span", { style: { left: percent(spam, 1) } })),
-  ];
-}
-
-/** The classes of a verdict, likeliest first. An object would put those named by a number before all. */
-export const ranked = (verdict) => Object.entries(verdict.probabilities).sort((a, b) => b[1] - a[1]);
-
-function clueList(clues, multiclass) {
-  if (!clues.length) return el("p.quiet", {}, "The model knows nothing in it yet.");
-  return el("ul.bars", {}, clues.slice(0, LISTED_CLUES).map((clue) =>
-    el("li", {},
-      quoted(clue.text),
-      meter(Math.abs(clue.contribution) / strongest(clues), leaning(clue, multiclass)),
-      el("span.number", {}, signed(clue.contribution)))));
-}
-
-export function teacherList(teachers, open) {
-  if (!teachers.length) return el("p.quiet", {}, "No labelled message resembles it.");
-  return el("ul.teachers", {}, teachers.slice(0, 3).map((teacher) =>
-    el("li", {},
-      el("p.quiet", {}, tag(teacher.label), quoted(teacher.source), el("span.number", {}, `${percent(teacher.similarity)} alike`)),
-      el("button.link", { click: () => open(teacher.id) }, quoted(teacher.excerpt || teacher.id)))));
-}
-
-function labelList(labels) {
+function labelList(labels, takeBack) {
   return el("section.card.given", {},
     el("h2", {}, "Its labels"),
     el("ul", {}, labels.toReversed().map((given) =>
-      el("li", {}, tag(given.label), " by ", quoted(given.source), given.auto && " (auto)", ", ", ago(given.time),
-        el("span.quiet", {}, given.stands ? " · stands" : " · in reserve")))),
-  );
+      el("li", {},
+        el("span", {}, tag(given.label), given.report ? " reported by " : " by ", quoted(given.source), given.auto && " (auto)",
+          given.tenant && [" for ", quoted(given.tenant)], ", ", ago(given.time),
+          el("span.quiet", {}, given.stands ? " · stands" : " · in reserve")),
+        el("button", { click: () => takeBack(given) }, "Take back…")))));
 }
 
-/** `item` is the queue's entry, `view` the server's reading of it, and `on` what its controls do. */
-export function messageCards(item, view, multiclass, on) {
-  const clues = view.verdict.clues.slice(0, -1); // the last one stands for all the rest
-  return [
-    el("div.column", {},
-      letter(view, clues, item.audit, multiclass),
-      item.copies.length > 0 && copyList(item.copies, !item.alone, on),
-      view.labels.length > 0 && labelList(view.labels),
-    ),
-    el("div.column.why", {},
-      el("section.card", {}, odds(view.verdict, multiclass)),
-      el("section.card", {}, el("h2", {}, "Strongest clues"), clueList(clues, multiclass)),
-      el("section.card", {}, el("h2", {}, "Labelled messages like it"), el("div", { id: "teachers" }, el("p.quiet", {}, "Looking…"))),
-    ),
-  ];
-}
-
-export function lean(verdict, multiclass) {
-  if (multiclass) {
-    const [likeliest] = ranked(verdict);
-    return el("span.lean", {}, likeliest ? [`${percent(likeliest[1])} `, quoted(likeliest[0])] : "no class yet");
-  }
-  const { spam } = verdict.probabilities;
-  return el(`span.lean.${tone(verdict.action)}`, {}, `${percent(spam)} spam`);
+/** The column for a subject of the desk. `on` has what its controls do. */
+export function messageCards(subject, multiclass, on) {
+  const { view, item, lost, draft } = subject;
+  const moderated = view.labels.find((given) => given.stands && !given.auto && !given.report);
+  return el("div.column", {},
+    lost && el("p.banner", { id: "taken", role: "status" },
+      moderated ? ["Meanwhile ", quoted(moderated.source), " has labelled this ", tag(moderated.label), "."]
+        : "Another moderator has this message on show now.", " Skip it, unless you mean to overrule them."),
+    view.verdict.wave && waveNote(view.verdict.wave, item?.held),
+    letter(subject, multiclass),
+    item?.copies.length > 0 && !item.held && copyList(item, on.include),
+    view.labels.length > 0 && labelList(view.labels, on.takeBack),
+    el("section.card", {},
+      el("h2", {}, "Labelled messages like it", !draft && el("a", { href: link("messages", { like: view.id }) }, "All like it")),
+      el("div", { id: "teachers" }, el("p.quiet", {}, "Looking…"))));
 }

@@ -1,258 +1,197 @@
-// The review queue: which message is on show, and what each key does to it.
+// The review queue: what this moderator is offered, and which of it is on the desk.
 
-import { attempt, get, latest, post } from "./api.js";
-import { $, ago, el, fill, number, plural, quoted, signed, tag, tone } from "./dom.js";
-import { lean, messageCards, ranked, teacherList } from "./message.js";
+import { here, link } from "./address.js";
+import { get, post } from "./api.js";
+import { act, desk, learnOf, show } from "./desk.js";
+import { $, ago, el, fill, number, plural, quoted } from "./dom.js";
+import { lean } from "./explanation.js";
+import { noteSkip } from "./labelling.js";
+import { desk as deskName } from "./session.js";
 
 const PAGE = 50;
-const MAX_ITEMS = 200;
 const MAX_COUNTED = 10_000;
+const MAX_SKIPPED = 20_000;
 const RELOAD_AFTER = 10; // labels: the order changes as the model learns
-const DWELL_MS = 200; // finding teachers reads the whole ledger, which is wasted on a passing glance
 
-let queue = null;
 let items = [];
-let shown = null; // the item on show with its view, or null
 let sinceReload = 0;
-let turn = Promise.resolve();
-let epoch = 0;
+let wavesListed = 0;
+let calls = 0;
 const skipped = new Set();
-const history = [];
-const getTeachers = latest();
 
-/** Steps run one at a time, in the order of the keys. Those typed ahead of one that fails are dropped. */
-function step(task) {
-  const mine = epoch;
-  turn = turn.then(() => mine === epoch && attempt(() => task().catch((error) => {
-    epoch++;
-    throw error;
-  })));
+const current = () => desk.subject?.item;
+const idsOf = (item) => [item.id, ...item.copies.map((copy) => copy.id)];
+
+/** Claim an item for this desk, or none, and hear how the queue stands. With a `limit`, list it too. */
+async function call(item, limit = 0) {
+  const turn = ++calls;
+  const without = limit ? [...skipped].slice(-MAX_SKIPPED) : [];
+  const found = await post("review", { desk: deskName, claim: item ? idsOf(item) : [], tenant: here().tenant, without, limit });
+  if (turn === calls || !desk.model) {
+    learnOf(found);
+    drawCounts(found);
+  }
+  return found;
 }
 
-const idsOf = (item) => [item.id, ...(item.alone ? [] : item.copies.map((copy) => copy.id))];
+export const release = () => post("review", { desk: deskName, limit: 0 }, { keepalive: true });
 
-function source() {
-  const name = $("name").value.trim();
-  return name ? `review:${name}` : "review";
-}
+export const loadCounts = () => call(null);
 
 async function reload() {
-  queue = await get("review", { limit: Math.min(PAGE + skipped.size, MAX_ITEMS) });
-  items = queue.items.filter((item) => !skipped.has(item.id));
+  ({ items, waves: wavesListed } = await call(null, PAGE));
   sinceReload = 0;
-  $("unready").hidden = !queue.unready;
-  $("unready").textContent = `Every message comes here until the model is ready. For now ${queue.unready}.`;
-  $("other").hidden = !queue.multiclass;
-  fill($("classes"), Object.keys(queue.labels).map((name) => el("option", { value: name })));
 }
 
-/** Show the item at a place, or the nearest one that is still remembered. */
+function present(item, view, lost = false) {
+  const records = (item.alone ? [item.id] : idsOf(item)).map((id) => ({ id }));
+  show({ view, item, lost, kind: "review", records, afterLabel: () => advance(++sinceReload >= RELOAD_AFTER || item.alone || item.held) });
+  drawList();
+}
+
+/** The view of an item, unless it has gone to another moderator or is no longer remembered. */
+async function claim(item) {
+  const lost = new Set((await call(item)).lost);
+  item.copies = item.copies.filter((copy) => !lost.has(copy.id));
+  if (lost.has(item.id)) return null;
+  return get("message", { id: item.id }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+}
+
+/** Show the item at a place, or the nearest one that is to be had. */
 async function showAt(place) {
-  shown = null;
   try {
-    while (items.length && !shown) {
-      const item = items[Math.min(Math.max(place, 0), items.length - 1)];
-      try {
-        shown = { item, view: await get("message", { id: item.id }) };
-      } catch (error) {
-        if (error.status !== 404) throw error;
-        items = items.filter((other) => other !== item);
+    for (let reloaded = false; items.length || !reloaded; ) {
+      if (!items.length) {
+        await reload();
+        reloaded = true;
+        continue;
       }
+      const item = items[Math.min(Math.max(place, 0), items.length - 1)];
+      const view = await claim(item);
+      if (view) return present(item, view);
+      items = items.filter((other) => other !== item);
     }
+    show(null, emptyDesk());
+  } catch (error) {
+    const again = el("button", { click: () => act(showQueue) }, "Try again");
+    show(null, el("div.empty", {}, el("h1", {}, "The queue could not be loaded"), again));
+    throw error;
   } finally {
-    draw();
+    drawList();
   }
 }
 
-async function open(id) {
-  if (!queue) await reload();
-  const view = await get("message", { id });
-  // One that the moderator picked out is labelled alone, whatever it resembles.
-  shown = { item: { id, copies: [] }, view, back: shown?.back ?? Math.max(items.indexOf(shown?.item), 0) };
-  draw();
+async function advance(asked) {
+  const reloading = asked || desk.model.waves > wavesListed; // a new wave comes next
+  const place = items.indexOf(current());
+  items = reloading ? [] : items.filter((item) => item !== current());
+  await showAt(reloading ? 0 : place);
 }
 
-const place = () => shown?.back ?? items.indexOf(shown?.item);
-
-function count(item, sign) {
-  if (item.audit) queue.audits += sign;
-  else if (item.verdict && queue.uncertain < MAX_COUNTED) queue.uncertain += sign * idsOf(item).length;
-}
-
-async function advance(reloading) {
-  const at = place();
-  items = items.filter((item) => item.id !== shown.item.id);
-  shown = null;
-  try {
-    if (reloading || !items.length) await reload();
-  } finally {
-    await showAt(reloading ? 0 : at);
+export async function showQueue() {
+  const wanted = current()?.id;
+  if (!(wanted && (await bringBack({ id: wanted })))) {
+    items = [];
+    await showAt(0);
   }
 }
 
-async function label(name) {
-  if (!shown || name === undefined) return;
-  const { item, view } = shown;
-  const by = source();
-  const ids = idsOf(item);
-  const receipts = await post("labels", ids.map((id) => ({ id, label: name, source: by })));
-  const [first] = receipts;
-  if (first.type === "error" || first.result === "refused") {
-    throw new Error(`The label was refused: ${first.error ?? first.reason}.`);
-  }
-  // Undo spares this source's earlier labels of the message. Times are the server's, never this browser's.
-  const earlier = view.labels.filter((given) => given.source === by).map((given) => Date.parse(given.time));
-  const since = earlier.length ? new Date(Math.max(...earlier) + 1).toISOString() : null;
-  history.push({ item, revocation: { source: by, since, ids } });
-  count(item, -1);
-  const moved = first.score_after !== undefined && ` · score ${signed(first.score_before)} → ${signed(first.score_after)}`;
-  const what = ids.length > 1 ? plural(ids.length, "message") : quoted(item.id);
-  fill($("outcome"), first.result === "parked" ? "Parked " : "Labelled ", tag(first.label ?? name), " ", what, moved);
-  await advance(++sinceReload >= RELOAD_AFTER || item.alone || !item.verdict);
+/** Show the item of a step that was undone. Returns false if the queue no longer offers it. */
+export async function bringBack(step) {
+  step.skipped?.forEach((id) => skipped.delete(id));
+  await reload();
+  const place = items.findIndex((item) => idsOf(item).includes(step.id));
+  if (place >= 0) await showAt(place);
+  return place >= 0;
 }
 
-async function skip() {
-  if (!shown) return;
-  const { item } = shown;
-  if (item.verdict) {
-    skipped.add(item.id);
-    history.push({ item });
-    fill($("outcome"), "Skipped ", quoted(item.id));
-    await advance(false);
-  } else await showAt(place());
+export const move = (by) => current() && items[items.indexOf(current()) + by] && showAt(items.indexOf(current()) + by);
+
+export async function skip() {
+  const ids = desk.subject.records.map(({ id }) => id);
+  ids.forEach((id) => skipped.add(id));
+  noteSkip(current().id, ids);
+  await advance(current().alone);
 }
 
-async function undo() {
-  if (!history.length) return;
-  const { item, revocation } = history.at(-1);
-  if (revocation) {
-    const done = await post("revoke", revocation);
-    count(item, 1);
-    const restored = done.restored > 0 && `; ${plural(done.restored, "earlier label")} restored`;
-    fill($("outcome"), `Took back ${plural(done.removed, "label")}`, restored);
-  } else fill($("outcome"), "Brought back ", quoted(item.id));
-  history.pop();
-  skipped.delete(item.id);
-  if (!item.verdict) return open(item.id);
-  const back = new Set([item.id, ...item.copies.map((copy) => copy.id)]);
-  items = [item, ...items.filter((other) => !back.has(other.id))];
-  await showAt(0);
+export function include(included) {
+  const { item, view, lost } = desk.subject;
+  item.alone = !included;
+  present(item, view, lost);
 }
 
-async function include(included) {
-  if (!shown?.item.copies.length) return;
-  shown.item.alone = !included;
-  draw();
+/** Read the message on show again, after its labels have changed. */
+export async function reread() {
+  const { item } = desk.subject;
+  const { lost } = await call(item);
+  present(item, await get("message", { id: item.id }), lost.includes(item.id));
 }
 
-/** The labels that have a key, by key. */
-function choices() {
-  if (!queue?.multiclass) return new Map([["s", "spam"], ["h", "ham"]]);
-  return new Map((shown ? ranked(shown.view.verdict) : []).slice(0, 9).map(([name], i) => [`${i + 1}`, name]));
+/** Renew the claim and the counts. A message that is being read is never taken away, only marked. */
+export async function keepUp() {
+  if (desk.busy && !document.querySelector("dialog[open]")) return; // it may be claiming the next message
+  const { subject } = desk;
+  const inView = () => !$("workplace").hidden && !$("queue").hidden;
+  const found = await call(inView() ? current() : null, inView() && !subject ? PAGE : 0);
+  if (!inView() || desk.busy || desk.subject !== subject) return;
+  if (subject) {
+    if (found.lost.includes(subject.view.id) !== subject.lost) await act(reread);
+  } else if (found.items.length) {
+    await act(showQueue);
+  } else show(null, emptyDesk());
 }
 
-const on = { open: (id) => step(() => open(id)), include: (included) => step(() => include(included)) };
+function drawCounts({ uncertain, waves, audits, claimed }) {
+  const more = uncertain >= MAX_COUNTED ? "+" : "";
+  $("waiting").textContent = number(uncertain + audits) + more;
+  $("waiting").hidden = uncertain + audits === 0;
+  fill($("queue-note"), waves > 0 && el("strong", {}, `${plural(waves, "wave")} · `),
+    `${number(uncertain - waves)}${more} uncertain · ${number(audits)} to audit`, claimed > 0 && ` · ${number(claimed)} with others`);
+}
 
 function row(item) {
-  const click = () => step(() => showAt(items.indexOf(item)));
-  return el("li", {}, el("button", { click, "aria-current": item === shown?.item && "true" },
+  const click = () => act(() => showAt(items.indexOf(item)));
+  return el("li", {}, el("button", { click, "aria-current": item === current() && "true" },
     el("span.line", {},
-      lean(item.verdict, queue.multiclass),
+      !item.held && lean(item.verdict, desk.model.multiclass),
       item.audit && el("span.tag.for", {}, "audit"),
-      item.copies.length > 0 && el("span.tag", { title: "With its near-copies" }, `×${item.copies.length + 1}`),
+      item.held ? el("span.tag.spam", {}, `wave ×${number(item.held)}`)
+        : item.copies.length > 0 && el("span.tag", { title: "With its near-copies" }, `×${item.copies.length + 1}`),
+      item.tenant && el("span.tag.cut", { title: "Tenant" }, quoted(item.tenant)),
       ago(item.time)),
     el("span.excerpt", {}, item.subject && el("b", {}, quoted(item.subject), " "), quoted(item.excerpt || item.id))));
 }
 
-function emptyDesk() {
-  if (items.length) return el("div.empty", {}, el("h1", {}, "The message could not be loaded"), "Pick one on the left.");
-  const again = () => step(async () => {
-    skipped.clear();
-    await refresh();
-  });
-  return el("div.empty", {},
-    el("h1", {}, "Nothing to review"),
-    el("p.quiet", {}, "Messages that the model is unsure of appear here as they are scored, with a few drawn at random. On Kafka, they appear on the labeler."),
-    skipped.size > 0 && el("button", { click: again }, `Show ${number(skipped.size)} skipped`));
-}
-
-function draw() {
-  const more = queue.uncertain >= MAX_COUNTED ? "+" : "";
-  $("waiting").textContent = number(queue.uncertain + queue.audits) + more;
-  $("waiting").hidden = queue.uncertain + queue.audits <= 0;
-  $("queue-note").textContent = `${number(queue.uncertain)}${more} uncertain · ${number(queue.audits)} to audit`;
+function drawList() {
   fill($("items"), items.map(row));
   $("items").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
-  fill($("choices"), [...choices()].map(([key, name]) =>
-    el(`button.${tone(name)}`, { disabled: !shown, click: () => step(() => label(name)) },
-      quoted(name), " ", el("kbd", {}, key.toUpperCase()))));
-  $("skip").disabled = $("other-label").disabled = !shown;
-  $("undo").disabled = !history.length;
-  fill($("message"), shown ? messageCards(shown.item, shown.view, queue.multiclass, on) : emptyDesk());
-  $("message").scrollTop = 0;
-  if (shown) setTimeout(drawTeachers, DWELL_MS, shown);
 }
 
-async function drawTeachers(wanted) {
-  if (shown !== wanted) return;
-  const found = await getTeachers("message", { id: wanted.item.id, teachers: true }).catch((error) => error);
-  if (found && shown === wanted) {
-    const others = found.verdict?.teachers.filter((teacher) => teacher.id !== wanted.item.id);
-    fill($("teachers"), others ? teacherList(others, on.open) : el("p.quiet", {}, found.message));
-  }
+function firstSteps() {
+  const score = `curl ${new URL("v1/score", location.href)} -d '{"id": "m1", "text": "win a prize"}'`;
+  return el("div.empty", {},
+    el("h1", {}, "Nothing to review yet"),
+    el("ol.steps", {},
+      el("li", {}, "Teach the filter. ", el("a", { href: link("try") }, "Paste a message and label it"),
+        ", or learn a file or a mail folder with ", el("code", {}, "streamnb learn"), "."),
+      el("li", {}, "Send it messages to score. Those that need a person come here.", el("pre", {}, score))));
 }
 
-async function refresh() {
-  await reload();
-  await showAt(0);
-}
-
-function press(event) {
-  const typing = event.target.matches("input:not([type=checkbox]), select");
-  if (typing && event.key === "Escape") event.target.blur();
-  if ($("review").hidden || typing || document.querySelector("dialog[open]")) return;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const key = event.key.toLowerCase();
-  const moves = { arrowdown: 1, arrowup: -1 };
-  const tasks = { k: skip, u: undo, c: () => include(shown?.item.alone) };
-  if (Object.hasOwn(moves, key)) step(() => showAt(place() + moves[key]));
-  else if (event.repeat) return; // a key that is held down must not label a run of unread messages
-  else if (Object.hasOwn(tasks, key)) step(tasks[key]);
-  else if (key === "/") $("find-id").focus();
-  else if (key === "l") $("other-label").focus();
-  else if (/^[sh1-9]$/.test(key)) step(() => label(choices().get(key)));
-  else return;
-  event.preventDefault();
-}
-
-function onSubmit(form, input, task) {
-  $(form).addEventListener("submit", (event) => {
-    event.preventDefault();
-    const { value } = $(input);
-    $(input).value = "";
-    $(input).blur();
-    step(() => task(value));
+function emptyDesk() {
+  const { uncertain, audits, unready, remembered } = desk.model;
+  if (unready && !remembered) return firstSteps();
+  const waiting = uncertain + audits;
+  const again = () => act(() => {
+    skipped.clear();
+    return showQueue();
   });
-}
-
-export function startQueue() {
-  document.addEventListener("keydown", press);
-  $("skip").addEventListener("click", () => step(skip));
-  $("undo").addEventListener("click", () => step(undo));
-  onSubmit("other", "other-label", label);
-  onSubmit("find", "find-id", async (id) => {
-    await open(id.trim());
-    location.hash = "review";
-  });
-  $("name").value = localStorage.getItem("name") ?? "";
-  $("name").addEventListener("input", () => localStorage.setItem("name", $("name").value));
-  $("name").addEventListener("keydown", (event) => event.key === "Enter" && $("name").blur());
-}
-
-/** Load the queue, unless that would take away a message that is being read. */
-export function showQueue(entering) {
-  if (shown && !entering) return; // even an idle step would clear the report of a label that failed
-  step(async () => {
-    if (!shown || (entering && shown.item.verdict)) await refresh();
-  });
+  const why = waiting
+    ? `${plural(waiting, "message waits", "messages wait")}, which you have skipped or another moderator has on show.`
+    : "Messages that the model is unsure of appear here as they are scored, with a few drawn at random. On Kafka, they appear on the labeler.";
+  return el("div.empty", {},
+    el("h1", {}, waiting ? "Nothing more for you" : "Nothing to review"),
+    el("p.quiet", {}, why),
+    waiting > 0 && skipped.size > 0 && el("button", { click: again }, "Show those that I skipped"));
 }

@@ -1,97 +1,53 @@
-// The table of sources, and the dialog that previews and carries out a revocation.
+// The table of sources, and the button that rebuilds the model.
 
-import { attempt, latest, post } from "./api.js";
-import { $, ago, el, fill, meter, number, percent, plural, quoted, tag, visible } from "./dom.js";
+import { here, link } from "./address.js";
+import { latest, post } from "./api.js";
+import { $, ago, el, fill, listing, meter, number, percent, plural, quoted, table } from "./dom.js";
+import { announce, attempt } from "./notices.js";
+import { showRevocation, startRevocation } from "./revocation.js";
 
-const LISTED_CHANGES = 100;
+const AUTOPILOT = "streamnb:autopilot";
+const ENOUGH_LABELS = 5; // as in the server's order of the list
+const HEADINGS = ["Source", "Labels", "Contradicts other sources", "Disagrees with the model", "Last active", ""];
 
 const getSources = latest();
-const getPreview = latest(post);
-let target = null;
-let previewed = null; // the request whose preview is on show: nothing else can be confirmed
 
 function share(count, of, kind) {
   if (!of) return el("span.quiet", {}, "nothing to compare with");
+  if (of < ENOUGH_LABELS) return el("span.quiet", {}, `${number(count)} of ${number(of)}: too few to say`);
   return el("span.share", {},
     meter(count / of, kind),
     el("span.number", {}, percent(count / of)),
     el("span.quiet", {}, `${number(count)} of ${number(of)}`));
 }
 
-function row({ source, labels, standing, auto, last, stands_out: standsOut, ...counts }) {
-  return el("tr", {},
-    el("th", { scope: "row" }, quoted(source), " ",
-      standsOut && el("span.tag.spam", {}, "stands out"), auto === labels && el("span.tag", {}, "auto")),
-    el("td.number", {}, number(labels)),
-    el("td.number", {}, number(standing)),
-    el("td", {}, share(counts.contradicted, counts.compared, standsOut ? "spam" : "for")),
-    el("td", {}, share(counts.disagreed, counts.judged, "for")),
-    el("td.quiet", {}, ago(last)),
-    el("td.number", {}, el("button", { click: () => begin(source) }, "Revoke…")));
+function row({ source, labels, standing, auto, reports, parked, rules, last, stands_out: standsOut, ...counts }) {
+  const own = source === AUTOPILOT;
+  const kind = own ? "the filter itself" : labels > 0 && (auto === labels ? "auto" : reports === labels && "reporter");
+  const besides = [
+    standing < labels && `${number(standing)} standing`,
+    reports > 0 && reports < labels && plural(reports, "report"),
+    parked > 0 && `${number(parked)} parked`,
+    rules > 0 && plural(rules, "rule"),
+  ].filter(Boolean);
+  return [
+    [quoted(source), " ", standsOut && el("span.tag.spam", {}, "stands out"), kind && el("span.tag", {}, kind)],
+    el("span", {}, number(labels), besides.length > 0 && el("span.quiet", {}, ` · ${besides.join(" · ")}`)),
+    share(counts.contradicted, counts.compared, standsOut ? "spam" : "for"),
+    share(counts.disagreed, counts.judged, "for"),
+    ago(last),
+    el("a.button", { href: link("sources", { revoke: source }) }, "Revoke…"),
+  ];
 }
 
-export async function showSources() {
-  const found = await getSources("sources", { search: $("search").value });
-  if (!found) return;
-  fill($("source-rows"), found.sources.map(row));
-  const { total, sources: { length } } = found;
-  $("source-note").textContent = total > length ? `The first ${length} of ${number(total)} sources.` : total ? "" : "No sources found.";
+async function loadSources() {
+  const found = await getSources("sources", { search: $("source-search").value });
+  if (found) fill($("source-list"), table(HEADINGS, found.sources.map(row)), listing(found.sources.length, found.total, "sources"));
 }
 
-function begin(source) {
-  target = source;
-  $("revoked").textContent = visible(source);
-  $("since").value = "";
-  $("revocation").showModal();
-  preview();
-}
-
-/** An error belongs in the dialog, which covers the page's own report. */
-const report = (error) => fill($("preview"), el("p.banner.alarm", { role: "alert" }, visible(error.message)));
-
-function change({ id, excerpt, before, after }) {
-  const side = (verdict) => tag(before.action === after.action ? verdict.label : verdict.action);
-  return el("li", {}, quoted(excerpt || id), el("span", {}, side(before), " → ", side(after)));
-}
-
-async function preview() {
-  $("confirm").disabled = true;
-  $("confirm").textContent = "Revoke";
-  fill($("preview"), el("p.quiet", {}, "Working out what would change…"));
-  const request = { source: target, since: $("since").value ? new Date($("since").value).toISOString() : null };
-  const found = await getPreview("revoke", { ...request, dry_run: true }).catch(report);
-  if (!found) return;
-  const { removed, restored, checked, changes } = found;
-  const figure = (value, note) => el("div", {}, el("p.figure", {}, number(value)), el("p.quiet", {}, note));
-  fill($("preview"),
-    el("div.figures", {},
-      figure(removed, "labels go"),
-      figure(restored, "overridden labels return"),
-      figure(changes.length, `of ${number(checked)} recent verdicts change`)),
-    changes.length > 0 && el("ul.changes", {}, changes.slice(0, LISTED_CHANGES).map(change),
-      changes.length > LISTED_CHANGES && el("li.quiet", {}, `and ${number(changes.length - LISTED_CHANGES)} more`)),
-    el("p.quiet", {}, "Revoked labels are deleted. This cannot be undone."));
-  previewed = request;
-  $("confirm").textContent = `Revoke ${plural(removed, "label")}`;
-  $("confirm").disabled = !removed;
-}
-
-function announce(...words) {
-  fill($("source-outcome"), words);
-  $("source-outcome").hidden = false;
-}
-
-async function revoke() {
-  $("confirm").disabled = true;
-  $("confirm").textContent = "Revoking…"; // later labels are learned again, which can take a while
-  const done = await post("revoke", previewed).catch(report);
-  $("confirm").textContent = "Revoke";
-  $("confirm").disabled = false;
-  if (!done) return;
-  $("revocation").close();
-  announce(`Revoked ${plural(done.removed, "label")} from `, quoted(done.source), `, and restored ${number(done.restored)}. `,
-    "Rebuild to get exactly the model that never saw them.");
-  await attempt(showSources);
+export function showSources() {
+  if (here().revoke) showRevocation(here().revoke);
+  return loadSources();
 }
 
 async function rebuild() {
@@ -101,17 +57,15 @@ async function rebuild() {
     const { digest } = await post("rebuild");
     announce("Rebuilt. The digest is ", el("code", {}, digest.slice(0, 16)), ".");
   } catch (error) {
-    $("source-outcome").hidden = true;
+    $("news").hidden = true;
     throw error;
   } finally {
     $("rebuild").disabled = false;
   }
 }
 
-export function startSources() {
-  $("search").addEventListener("input", () => attempt(showSources));
-  $("since").addEventListener("change", preview);
-  $("cancel").addEventListener("click", () => $("revocation").close());
-  $("confirm").addEventListener("click", revoke);
+export function startSources(afterRevocation) {
+  $("source-search").addEventListener("input", () => attempt(loadSources));
   $("rebuild").addEventListener("click", () => attempt(rebuild));
+  startRevocation(() => Promise.all([loadSources(), afterRevocation()]));
 }

@@ -1,0 +1,236 @@
+"""Write the label log: from `feedback`, from the scorers' verdicts, and from the clock."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from streamnb.engine import jobs
+from streamnb.engine.autopilot import due_lapse
+from streamnb.engine.upkeep import due_expiry
+from streamnb.errors import UnavailableError
+from streamnb.ledger.entries import Arrival, Entry, Erase, Feedback, Label, Rebuild, Revoke
+from streamnb.ledger.ledger import Outcome
+from streamnb.records import Failure, Receipt
+from streamnb.traffic.memory import resolve
+from streamnb_consumers import groups
+from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.client.consumer import Incoming, Reader
+from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.group_worker import GroupWorker
+from streamnb_consumers.labeler.feedback import Checker, Submission, origins_in
+from streamnb_consumers.labeler.fetcher import Fetcher
+from streamnb_consumers.labeler.indexer import Indexer
+from streamnb_consumers.labeler.tutoring import Tutoring
+from streamnb_consumers.log.appender import Appender
+from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, is_own, packed
+from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.log.shortener import Shortener
+from streamnb_consumers.topics import mapped_feedback
+from streamnb_consumers.wire import answers
+from streamnb_consumers.worker import Context
+
+_log = logging.getLogger(__name__)
+_DONE_BEFORE = "the order was carried out, but its counts were lost when its labeler stopped"
+_BATCH = 400
+"""Records of `feedback` in one poll. Their receipts wait until all their messages are found."""
+_LAPSE_SECONDS = 10
+"""How often the autopilot's old labels are dropped. Some are always due, and each drop is a log record."""
+_INDEX_SECONDS = 5
+"""How long a label waits for an index that lags, before it is parked to wait on its own."""
+
+
+def receipt_of(entry: Feedback, outcome: Outcome, model: int) -> Receipt:
+    """A redelivered label has no outcome. It gets a receipt all the same, since its first may be lost."""
+    if isinstance(outcome, Receipt):
+        return outcome
+    return Receipt(entry.id, "unchanged", model, "this record was delivered before, and counts once")
+
+
+class Labeler(GroupWorker):
+    """For each batch, in this order, each step acknowledged before the next:
+
+    1. find the documents of labels that have only an id;
+    2. append the entries to the label log;
+    3. wait until this process has applied them, and write their receipts;
+    4. commit the offsets.
+
+    A crash before 4, or a labeler that wakes after its group has moved on, appends entries twice.
+    Replicas know them by their origin, so no writer has to be fenced.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        follower: Follower,
+        indexer: Indexer,
+        shortener: Shortener,
+        tutoring: Tutoring | None,
+    ) -> None:
+        super().__init__(context, follower)
+        self._indexer, self._shortener, self._tutoring = indexer, shortener, tutoring
+        self._checker = Checker(self.engine)
+        self._lapsed_at = -float("inf")
+        self.active = False
+        self.in_charge = False
+        """Whether it reads partition 0 of `feedback`, and so does all that only one labeler may do."""
+
+    def work(self) -> None:
+        # A labeler that cannot learn stays out of the group, so that a standby gets the feedback.
+        if not self.wait_until(lambda: self.follower.caught_up.is_set() and self.follower.trouble is None):
+            return
+        topics = self.follower.topics
+        with ExitStack() as opened:
+            self._admin = opened.enter_context(Admin(self.settings))
+            ends = self._admin.ends(topics.verdicts)
+            if not self.wait_until(lambda: self._indexer.reaches(ends, 0)):
+                return
+            self._producer = opened.enter_context(Producer(self.settings, self.halt))
+            self._log = Appender(self.follower, self._admin, self._producer, self.halt)
+            messages = opened.enter_context(Reader(self.settings, topics.messages.name, sparse=True))
+            self._recall = Fetcher(self.follower, self._admin, messages).recall
+            member = opened.enter_context(
+                self.join(self._admin, topics.feedback, groups.labelers(self.settings))
+            )
+            opened.callback(self._become, active=False)
+            while not self.halt.is_set():
+                if records := self.poll(member, self._producer, _BATCH):
+                    self._handle(records)
+                    member.commit(records)
+                if member.stable:
+                    self._become(active=bool(member.partitions))
+                    self._keep_up(0 in member.partitions)
+
+    def _become(self, active: bool) -> None:
+        if active != self.active:
+            self.active, self.in_charge = active, False
+            self.metrics.active_labeler.set(active)
+            _log.info("this labeler is active" if active else "this labeler is no longer active")
+
+    def _handle(self, records: list[Incoming]) -> None:
+        topics = self.follower.topics
+        sources = [topics.confirm(self._admin).messages, *mapped_feedback(self._admin, self.settings)]
+        exists = origins_in(self._admin, sources)
+        submissions, letters, failures, shortenings = self._checker.read(topics.feedback, records, exists)
+        # A label that follows an erasure must not find the erased message, so each job goes by itself.
+        for is_job, run in groupby(submissions, lambda submission: jobs.is_job(submission.entry)):
+            if is_job:
+                self._order(list(run))
+            else:
+                self._append(self._resolved(list(run)))
+        self.set_aside(self._producer, letters)
+        self._producer.deliver(answers.write_answer(topics, failure, t) for t, failure in failures.items())
+        for ticket in shortenings:
+            self._shortener.ask(ticket)
+
+    def _order(self, orders: list[Submission]) -> None:
+        """Append long jobs. One that the disk has no room for is refused, since in the log it would hold up
+        every later label."""
+        try:
+            jobs.require_room(self.engine.store, erasing=any(isinstance(entry, Erase) for entry, _ in orders))
+        except UnavailableError as error:
+            _log.warning("refused an order: %s", error)
+            refusals = {t: str(error) for entry, t in orders if t and not self._is_repeat(entry)}
+            self._log.send(Batch(version=FORMAT_VERSION, entries=[], refusals=refusals))
+            answer = Failure(None, str(error))
+            self._producer.deliver(
+                answers.write_answer(self.follower.topics, answer, t) for t in refusals or [None]
+            )
+            orders = [order for order in orders if self._is_repeat(order.entry)]
+        self._await_index()
+        self._append(orders)
+
+    def _is_repeat(self, entry: Entry) -> bool:
+        return self.engine.store.state.committed.has_passed(entry.origin)
+
+    def _await_index(self) -> None:
+        """Whoever names a message has usually seen its verdict, which the index may not have read yet."""
+        self._indexer.reaches(self._admin.ends(self.follower.topics.verdicts), _INDEX_SECONDS)
+
+    def _resolved(self, submissions: list[Submission]) -> list[Submission]:
+        """The same, with each label completed from its remembered message."""
+        labels = [entry for entry, _ in submissions if isinstance(entry, Label)]
+        if not labels:
+            return submissions
+        self._await_index()
+        known = self.engine.memory.recall({x.id for x in labels if x.document})  # for their verdicts
+        known |= self._recall({x.id for x in labels if x.document is None})
+        released = [
+            known[x.id] for x in labels if x.label == "ham" and not (x.auto or x.report) and x.id in known
+        ]
+        # Scorers must know that these are copies of their waves before the labels reach them.
+        for waves in packed(self._indexer.waves.with_copies(released)):
+            self._log.apply(Batch(version=FORMAT_VERSION, entries=[], waves=waves))
+        # A repeat teaches nothing, and its text may have been erased since.
+        rest = (replace(x, document=None) if self._is_repeat(x) else x for x in resolve(labels, known)[0])
+        return [
+            Submission(next(rest) if isinstance(entry, Label) else entry, ticket)
+            for entry, ticket in submissions
+        ]
+
+    def _keep_up(self, in_charge: bool) -> None:
+        """The labeler in charge also releases and expires parked labels, and gives the autopilot's."""
+        candidates = self._indexer.take_candidates()
+        if in_charge and not self.in_charge:  # it has just taken over
+            candidates = list(self.engine.store.awaited)
+            if self._tutoring:
+                self._tutoring.discard()
+        self.in_charge = in_charge
+        if in_charge:
+            self._settle_parked(candidates)
+            self._tutor()
+
+    def _tutor(self) -> None:
+        if self._tutoring:
+            self._append(list(map(Submission, self._tutoring.take(self._recall))))
+        if time.monotonic() - self._lapsed_at > _LAPSE_SECONDS:
+            self._lapsed_at = time.monotonic()
+            if lapse := due_lapse(self.engine.store, self.engine.settings):
+                self._append([Submission(lapse)])
+
+    def _settle_parked(self, candidates: list[str]) -> None:
+        awaited = [id for id in candidates if id in self.engine.store.awaited]
+        for start in range(0, len(awaited), _BATCH):
+            if self.halt.is_set():
+                return
+            found = self._recall(set(awaited[start : start + _BATCH])).values()
+            arrivals = (
+                Arrival(id=s.id, document=s.document, tenant=s.tenant, sent=s.sent)
+                for s in found
+                if s.document
+            )
+            self._append(list(map(Submission, arrivals)))
+        if expiry := due_expiry(self.engine.store, self.engine.settings):
+            self._append([Submission(expiry)])
+
+    def _append(self, submissions: list[Submission]) -> None:
+        for run in packed(submissions):
+            batch = Batch(
+                version=FORMAT_VERSION,
+                entries=[submission.entry for submission in run],
+                tickets={
+                    index: submission.ticket for index, submission in enumerate(run) if submission.ticket
+                },
+            )
+            outcomes = self._log.apply(batch).outcomes
+            self._producer.deliver(
+                answer for pair in zip(run, outcomes, strict=True) for answer in self._answers(*pair)
+            )
+
+    def _answers(self, submission: Submission, outcome: Outcome) -> Iterator[Outgoing]:
+        topics, entry, model = self.follower.topics, submission.entry, self.engine.store.position
+        if isinstance(entry, Rebuild):
+            yield answers.write_answer(topics, {"type": "rebuild", "model": model}, submission.ticket)
+        elif isinstance(entry, Revoke | Erase):
+            answer = outcome or Failure(None, _DONE_BEFORE)
+            yield answers.write_answer(topics, answer, submission.ticket)
+        elif entry.origin or not is_own(entry):  # nobody asked for the autopilot's labels
+            receipts = outcome if isinstance(outcome, list) else []
+            if isinstance(entry, Feedback):
+                receipts = [receipt_of(entry, outcome, model)]
+            if submission.ticket is None:  # otherwise the process that waits for it counts it
+                self.service.count_receipts(receipts)
+            yield from (answers.write_receipt(topics, receipt, submission.ticket) for receipt in receipts)

@@ -1,0 +1,59 @@
+"""The autopilot's own labels on Kafka: chosen from the verdicts of all scorers, and given by one labeler."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
+
+from streamnb.engine.autopilot import Autopilot
+from streamnb.ledger.entries import Label
+from streamnb.ledger.standing import AUTOPILOT_WINDOW
+from streamnb.storage.recent import Sighting
+from streamnb_consumers.log.follower import Follower
+
+PER_SECOND, BURST = 50, 2 * AUTOPILOT_WINDOW
+"""Every replica learns each label, and the log keeps it for up to a day. This rate renews both windows in
+about three minutes, so a higher one would cost more and teach nothing more."""
+
+
+class Tutoring:
+    """A standby watches the traffic too, so that it has the thresholds and alarms when it takes over."""
+
+    def __init__(self, autopilot: Autopilot, follower: Follower, *, scores: bool) -> None:
+        """`scores` says whether this process has a scorer, and so thresholds of its own to show."""
+        self._autopilot, self._follower, self._scores = autopilot, follower, scores
+        self._lock = threading.Lock()
+        self._revoked_at = 0
+        self._allowed, self._allowed_at = float(BURST), time.monotonic()
+
+    def observe(self, sightings: Sequence[Sighting]) -> None:
+        with self._lock:
+            self._heed_revocation()
+            self._autopilot.observe([seen for seen in sightings if seen.model >= self._revoked_at])
+        if not self._scores:
+            self._autopilot.mirror([seen.score for seen in sightings if seen.by_model])
+
+    def discard(self) -> None:
+        """Drop the messages that were chosen for labels so far."""
+        self._autopilot.take(lambda ids: {})
+
+    def take(self, recall: Callable[[Collection[str]], Mapping[str, Sighting]]) -> list[Label]:
+        """The labels to append. Those past the rate are dropped before their text is fetched."""
+        with self._lock:
+            self._heed_revocation()
+        if not self._autopilot.waiting:
+            return []
+        now, awaited = time.monotonic(), self._follower.engine.store.awaited
+        allowed = min(BURST, self._allowed + (now - self._allowed_at) * PER_SECOND)
+        # A message that a parked label waits for gets that one instead.
+        labels = self._autopilot.take(
+            lambda ids: recall(list(islice((id for id in ids if id not in awaited), int(allowed))))
+        )
+        self._allowed, self._allowed_at = allowed - len(labels), now
+        return labels
+
+    def _heed_revocation(self) -> None:
+        """Verdicts from before a revocation rest on what was revoked, and must not teach it again."""
+        if self._follower.revoked_at != self._revoked_at:
+            self._revoked_at = self._follower.revoked_at
+            self.discard()

@@ -1,0 +1,1 @@
+"""The label log: its records, and writing, following and shortening it."""

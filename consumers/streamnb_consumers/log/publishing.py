@@ -1,0 +1,63 @@
+"""Start a label log with the labels and rules of an existing file."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from streamnb.engine.engine import Engine
+from streamnb.errors import InputError, StreamnbError
+from streamnb.ledger.entries import Entry, Origin, Rebuild
+from streamnb_consumers import topics
+from streamnb_consumers.client.admin import Admin, Topic
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.log import batches
+from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
+from streamnb_consumers.settings import KafkaSettings
+
+
+def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
+    """The log must be empty, or end in an earlier attempt with this same file, which is then completed."""
+    status = engine.status()
+    stream = f"publish/{status.model}/{(status.digest or '')[:16]}"
+    with Admin(settings) as admin:
+        log = topics.prepare(admin, settings).labels
+        topics.check_log(admin, log)
+        [start], [end] = admin.starts(log), admin.ends(log)
+    last = _last_origin(settings, log, end) if start == 0 < end else None
+    if end and (last is None or last.stream != stream):
+        raise StreamnbError(
+            f"{log.name} is not empty. Publish to a new --prefix, or add these labels to the ones there: "
+            "streamnb export | streamnb send -"
+        )
+    entries = _entries(engine, stream, sum(status.labels.values()))
+    with Producer(settings) as producer:
+        for run in batches.packed(islice(entries, last.offset + 1 if last else 0, None)):
+            batch = Batch(version=FORMAT_VERSION, entries=run, settings=status.settings)
+            producer.deliver([Outgoing(log.name, batches.written(batch), partition=0)])
+    return {"type": "published", "topic": log.name, "labels": status.labels, "rules": status.rules}
+
+
+def _entries(engine: Engine, stream: str, standing: int) -> Iterator[Entry]:
+    """Overridden labels and rules go too, so that a revocation can still bring them back."""
+    count = 0
+    for label in engine.labels(reserve=True):
+        label.origin = Origin(stream, count)
+        count += 1
+        yield label
+    overridden = count > standing
+    for ruling in engine.rules(reserve=True):
+        ruling.origin = Origin(stream, count)
+        count += 1
+        yield ruling
+    if overridden:
+        yield Rebuild(origin=Origin(stream, count))  # learning those on the way must leave no trace
+
+
+def _last_origin(settings: KafkaSettings, log: Topic, end: int) -> Origin | None:
+    with Reader(settings, log.name, sparse=True) as reader:
+        last = next(reader.pick(0, [end - 1]), None)
+    try:
+        entries = batches.decode(last.value if last else None, Batch, log.name).entries
+    except InputError:
+        return None
+    return entries[-1].origin if entries else None

@@ -1,0 +1,69 @@
+"""Decode Avro with fastavro, at a cost that the record's size bounds."""
+
+import json
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any
+
+import fastavro
+from fastavro import _read_py
+from fastavro.schema import to_parsing_canonical_form
+
+from streamnb.errors import InputError
+
+
+class AvroReader:
+    """Reads the records of one schema. Logical types stay plain numbers, strings and bytes, so that an
+    impossible date in a field that nobody maps cannot spoil a record."""
+
+    def __init__(self, schemas: Sequence[str]) -> None:
+        """The last schema is the record's. It may use the types of those before it."""
+        self._types: dict[str, Any] = {}
+        self._recursive = False
+        try:
+            written: dict[str, Any] = {}
+            named: dict[str, Any] = {}
+            for text in schemas:
+                plain = to_parsing_canonical_form(fastavro.parse_schema(json.loads(text), written))
+                self._schema = fastavro.parse_schema(json.loads(plain), named)
+                self._takes_bytes(json.loads(plain))
+        except Exception as error:  # the library has no one exception for a bad schema
+            raise InputError(f"its Avro schema cannot be used: {error}") from None
+        # The compiled reader does not check its depth, so a deeply nested record would crash the process.
+        self._read: Any = _read_py.schemaless_reader if self._recursive else fastavro.schemaless_reader
+
+    def read(self, data: bytes) -> object:
+        stream = BytesIO(data)
+        try:
+            value = self._read(stream, self._schema, handle_unicode_errors="replace")
+        except RecursionError:
+            raise InputError("it is nested too deeply") from None
+        except Exception as error:  # the library has no one exception for a bad record either
+            raise InputError(f"it does not fit its Avro schema ({type(error).__name__})") from None
+        if stream.tell() < len(data):
+            raise InputError("it is longer than its Avro schema allows")
+        return value
+
+    def _takes_bytes(self, schema: Any) -> bool:
+        """Whether each value of this type does. Notes a type that holds itself, and refuses an array whose
+        items take none: ten bytes could then ask for more items than any memory holds."""
+        if isinstance(schema, str):
+            self._recursive |= self._types.get(schema, True) is None
+            return schema != "null" and self._types.get(schema) is not False
+        if isinstance(schema, list):
+            for branch in schema:
+                self._takes_bytes(branch)
+        elif schema["type"] == "array":
+            if not self._takes_bytes(schema["items"]):
+                raise ValueError("it has an array whose items hold nothing")
+        elif schema["type"] == "map":
+            self._takes_bytes(schema["values"])
+        elif "fields" in schema:
+            self._types[schema["name"]] = None
+            fields = [self._takes_bytes(field["type"]) for field in schema["fields"]]
+            self._types[schema["name"]] = any(fields)
+            return any(fields)
+        elif schema["type"] == "fixed":
+            self._types[schema["name"]] = schema["size"] > 0
+            return bool(schema["size"] > 0)
+        return True

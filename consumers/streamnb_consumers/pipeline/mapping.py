@@ -1,0 +1,210 @@
+"""Make streamnb's record of a foreign one, from the mapped fields alone."""
+
+import base64
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from streamnb.engine import clock
+from streamnb.errors import InputError
+from streamnb.records import Record
+from streamnb_consumers.client.consumer import Incoming, coordinates, header
+from streamnb_consumers.pipeline import formats
+from streamnb_consumers.pipeline.file import RegistryAccess, Source
+from streamnb_consumers.pipeline.paths import ABSENT, Path, follow, outline
+from streamnb_consumers.pipeline.registry import Registry
+
+_BODIES = ("text", "raw", "raw_b64")
+_NAMES = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a fraction"}
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
+_YEAR_5138 = 10**11
+"""In seconds since 1970. As milliseconds it is 1973, so the size of a number tells its unit."""
+
+
+class Mapper:
+    """For one thread. Both `message` and `label` add the fields that a record lacks to `missing`.
+
+    They raise `InputError` for a bad record, and the registry's other errors.
+    """
+
+    def __init__(self, source: Source, registry: RegistryAccess | None) -> None:
+        self._source = source
+        self._registry = Registry(registry) if registry else None
+        self._fields = [
+            (name, "raw" if name == "raw_b64" else name, paths, _CONVERT.get(name, _name))
+            for name, paths in source.fields.items()
+        ]
+
+    def message(self, incoming: Incoming, missing: list[str] | None = None) -> Record:
+        decoded: dict[str, object] = {}
+        record = self._record(incoming, absent := [] if missing is None else missing, decoded)
+        # A mistyped path must not leave the message to be judged by its subject alone.
+        if absent and (body := next((name for name in _BODIES if name in absent), None)):
+            raise self._lacking(body, decoded)
+        record.id = record.id or coordinates(incoming.topic, incoming.partition, incoming.offset)
+        return record
+
+    def label(self, incoming: Incoming, missing: list[str] | None = None) -> Record | None:
+        """None for a record that is to be skipped."""
+        decoded: dict[str, object] = {}
+        record = self._record(incoming, absent := [] if missing is None else missing, decoded)
+        if record.forget:
+            record.label = None
+        elif "label" in absent:
+            raise self._lacking("label", decoded)
+        else:
+            given = str(record.label).strip().casefold()
+            record.label = record.label and self._source.labels.get(given, record.label)
+            if not record.label:
+                return None
+        if "id" in absent and record.text is None and record.raw is None:
+            raise self._lacking("id", decoded)
+        return record
+
+    def _record(self, incoming: Incoming, absent: list[str], decoded: dict[str, object]) -> Record:
+        record = Record()
+        for name, attribute, paths, convert in self._fields:
+            found = self._find(paths[0], incoming, decoded)
+            if len(paths) > 1:
+                parts = (found, *(self._find(path, incoming, decoded) for path in paths[1:]))
+                found = [part for part in parts if part is not ABSENT] or ABSENT
+            if found is ABSENT:
+                absent.append(name)
+            elif found is not None:
+                setattr(record, attribute, _converted(name, paths[0], convert, found))
+        if self._source.features:
+            record.features = {}
+            for name, path in self._source.features.items():
+                if (found := self._find(path, incoming, decoded)) is ABSENT:
+                    absent.append(f"features.{name}")
+                elif found is not None:
+                    record.features[name] = _converted(f"feature {name}", path, _feature, found)
+            record.features = record.features or None
+        return record
+
+    def _lacking(self, name: str, decoded: dict[str, object]) -> InputError:
+        paths = " or ".join(path.written for path in self._source.fields[name])
+        has = f". The value has {', '.join(outline(decoded['value']))}" if "value" in decoded else ""
+        return InputError(f"the record has no {name} at {paths}{has}")
+
+    def _find(self, path: Path, incoming: Incoming, decoded: dict[str, object]) -> Any:
+        _, root, steps, constant = path
+        if steps and root in decoded:
+            return follow(decoded[root], steps)
+        if root == "header":
+            return ABSENT if (value := header(incoming, str(steps[0]))) is None else value
+        if root == "timestamp":
+            return ABSENT if incoming.timestamp < 0 else incoming.timestamp
+        if root == "constant":
+            return constant
+        if not steps:
+            return self._whole(root, incoming, decoded)
+        return follow(self._decoded(root, incoming, decoded), steps)
+
+    def _whole(self, root: str, incoming: Incoming, decoded: dict[str, object]) -> object:
+        """A key or a value as it is, unless it has a registry's id."""
+        if (data := getattr(incoming, root)) is None:
+            return ABSENT
+        if self._registry and (formats.is_prefixed(data) or header(incoming, f"__{root}_schema_id")):
+            return self._decoded(root, incoming, decoded)
+        return data
+
+    def _decoded(self, root: str, incoming: Incoming, decoded: dict[str, object]) -> object:
+        if not (data := getattr(incoming, root)):
+            if root == "key":
+                return ABSENT
+            raise InputError("the record is empty" if data == b"" else "the record is a tombstone")
+        id_header = header(incoming, f"__{root}_schema_id") if incoming.headers else None
+        try:
+            decoded[root] = formats.decode(data, id_header, self._registry)
+        except InputError as error:
+            raise InputError(f"cannot read the {root}: {error}") from None
+        return decoded[root]
+
+
+def _converted(name: str, path: Path, convert: Callable[[Any], Any], found: object) -> Any:
+    try:
+        return convert(found)
+    except TypeError:
+        kind = _NAMES.get(type(found), "text")
+        inside = f" with {', '.join(outline(found))}" if isinstance(found, dict | list) else ""
+        raise InputError(f"the {name} at {path.written} cannot be {kind}{inside}") from None
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"the {name} at {path.written} cannot be read: {str(error)[:200]}") from None
+
+
+def _text(found: object) -> str:
+    if type(found) is str:
+        return found
+    if isinstance(found, bytes):
+        return found.decode(errors="replace")
+    if isinstance(found, list):
+        return "\n".join(_text(part) for part in found if part is not None)
+    if type(found) in (int, float):
+        return str(found)
+    raise TypeError
+
+
+def _name(found: object) -> str:
+    """An id, a tenant or a source. Bytes that are no text, such as a binary UUID, are spelled in hex."""
+    if isinstance(found, bytes):
+        with suppress(UnicodeDecodeError):
+            if (text := found.decode()).isprintable():
+                return text
+        return found.hex()
+    if type(found) in (str, int):
+        return str(found)
+    raise TypeError
+
+
+def _label(found: object) -> str:
+    return str(found).lower() if isinstance(found, bool) else _name(found)
+
+
+def _raw(found: object) -> bytes:
+    if isinstance(found, str | bytes):
+        return found.encode() if isinstance(found, str) else found
+    raise TypeError
+
+
+def _base64(found: object) -> bytes:
+    return base64.b64decode(b"".join(_raw(found).split()), validate=True)
+
+
+def _time(found: object) -> datetime | None:
+    """As in any record, a time that cannot be used is no error."""
+    with suppress(TypeError, ValueError, OverflowError):
+        written = _text(found).strip()
+        if not written.replace(".", "", 1).isdecimal():
+            return msgspec.convert(written, datetime)
+        seconds = float(written)
+        for _ in ("milli", "micro", "nano"):
+            seconds /= 1000 if seconds >= _YEAR_5138 else 1
+        return clock.moment(round(seconds * 1000))
+    return None
+
+
+def _flag(found: object) -> bool:
+    if (flag := _FLAGS.get(_label(found).strip().lower())) is None:
+        raise ValueError("it is neither true nor false")
+    return flag
+
+
+def _feature(found: object) -> object:
+    if isinstance(found, bool):
+        return found
+    return float(found) if isinstance(found, int | float) else _name(found)
+
+
+_CONVERT: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("text", "subject", "sender"), _text),
+    **dict.fromkeys(("report", "forget"), _flag),
+    "raw": _raw,
+    "raw_b64": _base64,
+    "time": _time,
+    "label": _label,
+    "weight": lambda found: float(_text(found)),
+}

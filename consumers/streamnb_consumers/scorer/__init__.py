@@ -1,0 +1,1 @@
+"""The scorer role: it turns messages into verdicts."""

@@ -1,0 +1,44 @@
+"""Parse and score a batch of the input, for a live scorer or a shadow."""
+
+import time
+from collections.abc import Iterator
+
+from streamnb.engine.parsing import Item as Parsed
+from streamnb.errors import InputError
+from streamnb.message import Message
+from streamnb.records import Failure, Record, Verdict
+from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.group_worker import GroupWorker
+from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.wire import inputs
+from streamnb_consumers.worker import Context
+
+BATCH = 2000
+"""Records in one poll. Larger batches are hardly cheaper, and a crash repeats more."""
+
+
+class Judge(GroupWorker):
+    def __init__(self, context: Context, follower: Follower) -> None:
+        super().__init__(context, follower)
+        self.ready = False
+        self._read_record = inputs.input_reader(self.settings)
+
+    def judge(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed, Verdict | None]]:
+        """Each record in its order, parsed, and with its verdict if it is a message."""
+        begun = time.perf_counter()
+        items = self.engine.parser.items(list(map(self._read, records)))
+        verdicts = self.engine.score([item for item in items if isinstance(item, Message)], live=True)
+        if verdicts:
+            self.service.count_verdicts(verdicts, time.perf_counter() - begun)
+        rest, config = iter(verdicts), self.configuration.name
+        for incoming, item in zip(records, items, strict=True):
+            if verdict := next(rest) if isinstance(item, Message) else None:
+                verdict.config, verdict.topic = config, incoming.topic
+                verdict.partition, verdict.offset = incoming.partition, incoming.offset
+            yield incoming, item, verdict
+
+    def _read(self, incoming: Incoming) -> Record | Failure:
+        try:
+            return self._read_record(incoming)
+        except InputError as error:
+            return Failure.of(None, error)

@@ -1,0 +1,143 @@
+"""The records on `verdicts`, and the headers in which scorers and labelers tell each other more."""
+
+import zlib
+from contextlib import suppress
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec.structs import astuple
+
+from streamnb.document import Document
+from streamnb.message import Message, outline, sender_key
+from streamnb.records import Receipt, Revision, Verdict
+from streamnb.storage.recent import Sighting
+from streamnb.storage.revisions import Change
+from streamnb_consumers.client.admin import Topic
+from streamnb_consumers.client.consumer import Incoming, header
+from streamnb_consumers.client.producer import Headers, Outgoing
+from streamnb_consumers.log.batches import (
+    encode,
+)
+from streamnb_consumers.topics import Topics
+
+TICKET = "streamnb-ticket"
+_DOCUMENT = "streamnb-document"
+_LOCATION = "streamnb-location"
+_CONTEXT = "streamnb-context"
+_REVISED = "streamnb-revised"
+
+_decode_verdict = msgspec.json.Decoder(Verdict).decode
+_decode_document = msgspec.json.Decoder(Document).decode
+_Time = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+_Sketch = Annotated[bytes, msgspec.Meta(min_length=64, max_length=64)]
+
+
+class _Context(msgspec.Struct, array_like=True, gc=False):
+    """What a labeler must know of a message, whether it has the document or not."""
+
+    tenant: str | None
+    sent: _Time | None
+    sender: str | None
+    vouched: bool | None
+    sketch: _Sketch | None = None
+    outline: Document | None = None
+
+
+_decode_context = msgspec.json.Decoder(_Context).decode
+_decode_revision = msgspec.json.Decoder(Revision).decode
+_decode_revised = msgspec.json.Decoder(tuple[str, _Time, Document | None]).decode
+"""Who wrote a revision, the model that gave it, and the document if it is to be shown."""
+
+
+class Heard(NamedTuple):
+    """A verdict as a labeler reads it."""
+
+    seen: Sighting
+    outline: Document | None
+    """The start of the message, if it has a sender and its document did not come along. Waves need that."""
+
+
+def write_verdict(
+    topics: Topics,
+    verdict: Verdict,
+    message: Message | None,
+    at: Incoming | None = None,
+    traces: Headers = (),
+) -> Outgoing:
+    """Headers tell labelers what the id stands for: where the message is `at`, or else its document."""
+    if message is None:
+        return _keyed(topics, verdict, traces)
+    headers = [
+        (_LOCATION, b"%d:%d" % (at.partition, at.offset)) if at else (_DOCUMENT, encode(message.document))
+    ]
+    sender = message.document.sender
+    if at or sender or message.tenant or message.sent is not None or message.vouched is not None:
+        context = _Context(message.tenant, message.sent, sender_key(sender), message.vouched)
+        if at:
+            context.sketch, context.outline = message.sketch, outline(message.document) if sender else None
+        headers.append((_CONTEXT, encode(context)))
+    return _keyed(topics, verdict, [*traces, *headers] if traces else headers)
+
+
+def _keyed(topics: Topics, answer: Verdict | Receipt | Revision, headers: Headers | None) -> Outgoing:
+    key, topic = answer.id.encode(), topics.verdicts
+    return Outgoing(topic.name, encode(answer), key, headers, partition_for(key, topic))
+
+
+def partition_for(key: bytes, topic: Topic) -> int:
+    """The partition of an id's answers. It is chosen by CRC-32, as in librdkafka, since Java's hash is slow
+    in Python."""
+    return zlib.crc32(key) % topic.partitions
+
+
+def read_verdict(incoming: Incoming, piloted: bool) -> Heard | None:
+    """None for all else on `verdicts`, such as receipts."""
+    document, location = header(incoming, _DOCUMENT), header(incoming, _LOCATION)
+    if document is None and location is None:
+        return None
+    outlined = None
+    try:
+        verdict = _decode_verdict(incoming.value or b"")
+        seen = Sighting.of(verdict, incoming.timestamp, piloted=piloted or verdict.audit)
+        seen.location = location.decode() if location else None
+        if document:
+            seen.document = _decode_document(document)
+            seen.sender = sender_key(seen.document.sender)
+        if context := header(incoming, _CONTEXT):
+            seen.tenant, seen.sent, seen.sender, seen.vouched, seen.sketch, outlined = astuple(
+                _decode_context(context)
+            )
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+    return Heard(seen, outlined)
+
+
+def write_revision(topics: Topics, change: Change, writer: str) -> Outgoing:
+    """It goes to the partition of its verdict, and so comes after that."""
+    return _keyed(topics, change.revision, [(_REVISED, encode((writer, change.model, change.document)))])
+
+
+def read_revision(incoming: Incoming, reader: str) -> Change | None:
+    """None for any other record, and for a revision that the reader wrote itself."""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        if revised := header(incoming, _REVISED):
+            writer, model, document = _decode_revised(revised)
+            if writer != reader:
+                return Change(_decode_revision(incoming.value or b""), model, document)
+    return None
+
+
+def read_location(location: str | None) -> tuple[int, int] | None:
+    """The partition and offset in `messages`."""
+    partition, _, offset = (location or "").partition(":")
+    return (int(partition), int(offset)) if partition.isdecimal() and offset.isdecimal() else None
+
+
+def write_receipt(topics: Topics, receipt: Receipt, ticket: str | None) -> Outgoing:
+    return _keyed(topics, receipt, [(TICKET, ticket.encode())] if ticket else None)
+
+
+def write_answer(topics: Topics, answer: object, ticket: str | None) -> Outgoing:
+    """The answer to an order. The command that gave it watches partition 0 for its ticket."""
+    key = (ticket or "order").encode()  # a compacted topic takes no record without one
+    return Outgoing(topics.verdicts.name, encode(answer), key, [(TICKET, (ticket or "").encode())], 0)

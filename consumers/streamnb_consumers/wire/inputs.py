@@ -1,0 +1,68 @@
+"""The records that other clients write, and the dead letters for those that cannot be used."""
+
+import codecs
+from collections.abc import Callable
+
+import msgspec
+
+from streamnb.decoding import decode_record
+from streamnb.errors import InputError
+from streamnb.records import Record, is_rule
+from streamnb_consumers.client.consumer import Incoming, header
+from streamnb_consumers.pipeline.mapping import Mapper
+from streamnb_consumers.settings import KafkaSettings
+
+_SAMPLE_BYTES = 200
+
+
+class DeadLetter(msgspec.Struct, tag_field="type", tag="error"):
+    """A record that was set aside. It stays where it was, so this holds only its start."""
+
+    id: str | None
+    error: str
+    topic: str
+    partition: int
+    offset: int
+    size: int | None = None
+    sample: str | None = None
+
+
+def content_type(incoming: Incoming) -> bytes:
+    return (header(incoming, "content-type") or b"").partition(b";")[0].strip().lower()
+
+
+def read_record(incoming: Incoming) -> Record:
+    """JSON, or a raw mail with its other fields in headers. Raises `InputError`."""
+    if not incoming.value:
+        raise InputError("the record is empty")
+    if not incoming.headers or content_type(incoming) != b"message/rfc822":
+        return decode_record(incoming.value.removeprefix(codecs.BOM_UTF8))
+    try:
+        id, label, source, tenant, time, report = (
+            value.decode() if (value := header(incoming, f"streamnb-{name}")) else None
+            for name in ("id", "label", "source", "tenant", "time", "report")
+        )
+    except UnicodeDecodeError:
+        raise InputError("a streamnb-* header is not UTF-8") from None
+    reported = (report or "").lower() in ("true", "1") or None
+    return Record(
+        id=id, raw=incoming.value, label=label, source=source, tenant=tenant, time=time, report=reported
+    )
+
+
+def input_reader(settings: KafkaSettings) -> Callable[[Incoming], Record]:
+    """`read_record`, or the mapping of the pipeline file. It is for one thread."""
+    pipeline = settings.pipeline
+    return Mapper(pipeline.input, pipeline.registry).message if pipeline else read_record
+
+
+def is_feedback(record: Record) -> bool:
+    return record.label is not None or bool(record.forget) or is_rule(record)
+
+
+def dead_letter(incoming: Incoming, id: str | None, error: str) -> DeadLetter:
+    value = incoming.value or b""
+    sample = value[:_SAMPLE_BYTES].decode(errors="backslashreplace")
+    return DeadLetter(
+        id, error[:1000], incoming.topic, incoming.partition, incoming.offset, len(value), sample
+    )

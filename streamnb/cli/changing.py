@@ -1,0 +1,57 @@
+"""Where a rule or an order goes: to the replicas on Kafka, to a running `serve`, or else to the file."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from streamnb.errors import DatabaseError
+from streamnb.records import Receipt, Rule
+from streamnb.servers.local.client import running_server
+from streamnb.settings import KEEP_EVERYTHING, Settings
+
+if TYPE_CHECKING:
+    from streamnb.ledger.entries import Erase, Rebuild, Revoke
+    from streamnb_consumers import KafkaSettings
+
+
+def order(
+    entry: "Revoke | Erase | Rebuild",
+    cluster: "KafkaSettings | None",
+    db: Path,
+    settings: Settings | None = None,
+) -> object:
+    """Apply the entry, and return the record to print. For a rebuild of one file, that is its status."""
+    if cluster:
+        from streamnb_consumers import commands
+
+        return commands.order(cluster, entry)
+    with running_server(db) as server:
+        if server:
+            return server.order(entry)
+    from streamnb.engine.engine import Engine
+
+    with Engine(existing(db), dataclasses.replace(settings or Settings(), **KEEP_EVERYTHING)) as engine:
+        engine.store.refuse_replica()
+        return engine.order(entry) or engine.status()
+
+
+def put_rule(rule: Rule, cluster: "KafkaSettings | None", db: Path) -> Receipt:
+    if cluster:
+        from streamnb_consumers import commands
+
+        return commands.rule(cluster, rule)
+    with running_server(db) as server:
+        if server:
+            return server.rule(rule)
+    from streamnb.api import Filter
+
+    with Filter(db, readonly=False, **KEEP_EVERYTHING) as spam_filter:
+        return spam_filter.rule(**msgspec.structs.asdict(rule))
+
+
+def existing(db: Path) -> Path:
+    if not db.exists():
+        raise DatabaseError(f"{db} does not exist")
+    return db

@@ -1,0 +1,52 @@
+"""The check command: what a pipeline file makes of real records."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamnb.cli import topics
+from streamnb.cli.options import groups
+from streamnb.cli.output import emit_as
+from streamnb.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from streamnb_consumers import KafkaSettings
+    from streamnb_consumers.pipeline.check import Checked, Mapped
+
+
+@groups(cluster=topics.cluster_settings)
+def check(
+    cluster: "KafkaSettings",
+    pipeline: Annotated[Path, topics.PIPELINE_OPTION],
+    count: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10_000, help="How many of each topic's latest records.")
+    ] = 5,
+    multiclass: Annotated[
+        bool, typer.Option("--multiclass", help="Labels may be others than spam and ham.")
+    ] = False,
+) -> None:
+    """Show what a pipeline file makes of a few records of its topics. It writes nothing."""
+    from streamnb_consumers.pipeline import check, file
+
+    failed = False
+    for found in check.check(cluster, file.load(pipeline), count, multiclass):
+        failed |= isinstance(found, check.Checked) and found.errors > 0
+        lines = _summary(found) if isinstance(found, check.Checked) else _record(found)
+        emit_as(found, map(printable, lines))
+    raise typer.Exit(1 if failed else 0)
+
+
+def _record(found: "Mapped") -> Iterator[str]:
+    yield f"{found.topic}, partition {found.partition}, offset {found.offset}"
+    rows = found.fields | {"missing": ", ".join(found.missing) or None, "error": found.error}
+    yield from (f"  {name:<9}{value}" for name, value in rows.items() if value is not None)
+    if found.skipped:
+        yield "  skipped: its label is null, or is translated to false"
+
+
+def _summary(found: "Checked") -> Iterator[str]:
+    yield f"{found.topic}: {found.records - found.errors:,} of {found.records:,} records can be used."
+    yield from (f"Note: {warning}." for warning in found.warnings)
+    yield ""

@@ -1,0 +1,191 @@
+"""The compare command: two configurations on files, or a shadow beside the live scorers."""
+
+import dataclasses
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamnb.cli import topics
+from streamnb.cli.options import autopilot_settings, groups, model_settings, verdict_settings
+from streamnb.cli.output import emit, emit_as
+from streamnb.cli.progress import counted, progress_bar
+from streamnb.cli.reading import label_options, message_options, read_options
+from streamnb.cli.terminal import printable
+from streamnb.errors import InputError
+from streamnb.readers import ReadOptions, list_files, read
+from streamnb.records import Failure
+from streamnb.settings import ModelSettings, Settings
+
+if TYPE_CHECKING:
+    from streamnb.engine.engine import Engine
+    from streamnb.evaluation.comparison import Comparison, Judgement
+
+_USAGE = (
+    'say what to compare: PATH --new "--reject-above 0.9", two files of verdicts, '
+    "or --kafka SERVERS --shadow NAME"
+)
+
+
+@groups(files=message_options, labelling=label_options)
+def compare(
+    files: ReadOptions,
+    labelling: ReadOptions,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PATH...", help="Messages and labels; or two files of verdicts."),
+    ] = None,
+    old: Annotated[
+        str | None, typer.Option(metavar="OPTIONS", help="One configuration, in quotes. Else the defaults.")
+    ] = None,
+    new: Annotated[str | None, typer.Option(metavar="OPTIONS", help="The other configuration.")] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Labels for two files of verdicts. Repeatable.")
+    ] = None,
+    examples: Annotated[int, typer.Option(metavar="N", min=0, help="How many disagreements to list.")] = 20,
+    shadow: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Compare it with live; or give two shadows.", rich_help_panel="Kafka"
+        ),
+    ] = None,
+    last: Annotated[
+        int,
+        typer.Option(metavar="N", min=1, help="How many of a shadow's verdicts.", rich_help_panel="Kafka"),
+    ] = 500_000,
+    kafka: Annotated[str | None, topics.KAFKA_OPTION] = None,
+    prefix: topics.Prefix = "streamnb",
+    kafka_config: topics.KafkaConfig = None,
+) -> None:
+    """Show where two configurations disagree and, where there are labels, which was right."""
+    failures: list[Failure] = []
+    configured = old is not None or new is not None
+    if shadow and len(shadow) <= 2 and kafka and not (paths or configured or labels):
+        found = _on_kafka(topics.cluster_settings(kafka, prefix, kafka_config), shadow, last, examples)
+    elif paths and configured and not (shadow or labels):
+        found = _on_messages(paths, (old or "", new or ""), (files, labelling), examples, failures)
+    elif paths and len(paths) == 2 and not (shadow or configured):
+        found = _on_verdicts(paths, labels or [], (files, labelling), examples, failures)
+    else:
+        raise InputError(_USAGE)
+    emit(failures)
+    emit_as(found, map(printable, _lines(found)))
+    raise typer.Exit(1 if failures else 0)
+
+
+def _on_kafka(cluster: Any, shadows: list[str], last: int, examples: int) -> "Comparison":
+    from streamnb.evaluation import comparison
+    from streamnb_consumers.shadow import matching
+
+    matched = matching.match(cluster, shadows, last)
+    judged = comparison.Judgement.of
+    pairs = (
+        comparison.Pair(new.id, place, judged(old), judged(new), truth, known)
+        for place, old, new, truth, known in matched.pairs
+    )
+    found = comparison.compare(matched.names, pairs, examples)
+    found.unmatched = matched.unmatched
+    return found
+
+
+def _on_messages(
+    paths: list[str],
+    sides: tuple[str, str],
+    reading: tuple[ReadOptions, ReadOptions],
+    examples: int,
+    failures: list[Failure],
+) -> "Comparison":
+    from streamnb.evaluation import comparison, pairing
+
+    list_files(paths)
+    with ExitStack() as opened, progress_bar("Comparing") as advance:
+        old, new = (_engine(flag, side, opened) for flag, side in zip(("--old", "--new"), sides, strict=True))
+        options = read_options(old.model_settings, *reading)
+        if options != read_options(new.model_settings, *reading):
+            raise InputError("--multiclass and --model mixed change how files are read: give them to both")
+        pairs = pairing.replayed(old, new, counted(read(paths, options), advance), failures)
+    return comparison.compare((sides[0] or "the defaults", sides[1] or "the defaults"), pairs, examples)
+
+
+def _engine(flag: str, options: str, opened: ExitStack) -> "Engine":
+    """A throw-away Engine with these options. With --db, it starts as a copy of that file."""
+    from streamnb.engine.engine import Engine
+
+    engines = []
+    parser = typer.Typer(add_completion=False)
+
+    @parser.command(add_help_option=False)
+    @groups(settings=verdict_settings, piloting=autopilot_settings, model=model_settings)
+    def side(
+        settings: Settings, piloting: dict[str, Any], model: dict[str, Any], db: Path | None = None
+    ) -> None:
+        copy = None
+        if db is not None:
+            copy = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-")), "copy.db")
+            with Engine(db, readonly=True) as original:
+                original.snapshot(copy)
+        engines.append(Engine(copy, dataclasses.replace(settings, **piloting), model=model))
+
+    try:
+        parser(shlex.split(options), standalone_mode=False)
+    except (ValueError, typer.TyperException) as error:
+        cause = error.format_message() if isinstance(error, typer.TyperException) else error
+        raise InputError(f"{flag}: {cause}") from None
+    return opened.enter_context(engines[0])
+
+
+def _on_verdicts(
+    paths: list[str],
+    labels: list[str],
+    reading: tuple[ReadOptions, ReadOptions],
+    examples: int,
+    failures: list[Failure],
+) -> "Comparison":
+    from streamnb.evaluation import comparison, pairing
+
+    old, new = (pairing.verdicts_in(Path(path)) for path in paths)
+    multiclass = any(given.label not in ("spam", "ham") for given in (*old.values(), *new.values()))
+    options = read_options(ModelSettings(multiclass=multiclass), *reading, required=True)
+    truths = pairing.truths_in(read(labels, options), multiclass, failures) if labels else {}
+    pairs = (comparison.Pair(id, None, old[id], new[id], truths.get(id)) for id in old if id in new)
+    found = comparison.compare((paths[0], paths[1]), pairs, examples)
+    found.unmatched = len(old.keys() ^ new.keys())
+    return found
+
+
+def _lines(found: "Comparison") -> Iterator[str]:
+    yield from (f"old  {found.old.name}", f"new  {found.new.name}", "")
+    share = found.disagreements / max(found.messages, 1)
+    yield f"They disagree on {found.disagreements:,} of {found.messages:,} messages ({share:.2%})."
+    for change in found.changes:
+        labels = ", ".join(f"{count:,} {label}" for label, count in sorted(change.labels.items()))
+        labelled = f"  labelled: {labels}" if labels else ""
+        yield f"{change.messages:>9,}  {change.old} to {change.new}{labelled}"
+    yield from ("", f"{'':36}{'old':>9}{'new':>9}")
+    rows = {action: (count, found.new.actions[action]) for action, count in found.old.actions.items()}
+    if found.labelled:
+        rows |= {
+            "right, where they disagree": (found.old.right, found.new.right),
+            f"ham lost, of {found.labelled:,} labelled": (found.old.lost_ham, found.new.lost_ham),
+            "spam missed": (found.old.missed_spam, found.new.missed_spam),
+            "wrong class": (found.old.wrong_class, found.new.wrong_class),
+        }
+    yield from (f"{name:36}{first:>9,}{second:>9,}" for name, (first, second) in rows.items())
+    if found.already_learned:
+        yield f"{found.already_learned:,} labels do not count, since a model knew them before its verdict."
+    if found.unmatched:
+        yield f"{found.unmatched:,} messages have a verdict on one side only."
+    yield from [""] if found.examples else []
+    for one in found.examples:
+        truth = f"  is {one.label}: {one.right or 'neither'} was right" if one.label else ""
+        place = f" ({one.place})" if one.place not in (None, one.id) else ""
+        yield f"{_brief(one.old)} to {_brief(one.new)}  {one.id}{place}{truth}"
+
+
+def _brief(given: "Judgement") -> str:
+    label = "" if given.label in ("spam", "ham") else f" {given.label}"
+    return f"{given.action}{label} {given.score:+6.2f}"

@@ -1,0 +1,195 @@
+"""Records as the lines that a person reads on a terminal."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import typer
+
+from streamnb.cli.terminal import printable
+from streamnb.records import (
+    Erasure,
+    Failure,
+    Match,
+    Receipt,
+    Revision,
+    Revocation,
+    Rule,
+    Status,
+    Tenants,
+    Verdict,
+    Verification,
+)
+
+if TYPE_CHECKING:
+    from streamnb.readers.refusals import Reason
+
+_COLOURS = {
+    "accept": "green",
+    "review": "yellow",
+    "reject": "red",
+    "refused": "red",
+    "error": "red",
+    "differ": "red",
+    "alarm": "red",
+}
+_TENANTS_SHOWN = 10
+
+
+def _word(word: str) -> str:
+    return typer.style(f"{word:<11}", fg=_COLOURS.get(word, "cyan"), bold=True)
+
+
+def lines_of(record: object) -> Iterator[str]:
+    match record:
+        case Verdict():
+            yield from _verdict(record)
+        case Receipt():
+            yield _receipt(record)
+        case Failure():
+            yield _word("error") + printable(record.error)
+        case Revision():
+            yield _word("revision") + printable(
+                f"{record.id}  {record.was} to {record.action}: {record.reason}"
+            )
+        case Match():
+            yield _match(record)
+        case Status():
+            yield from _status(record)
+        case Revocation():
+            yield from _revocation(record)
+        case Rule():
+            yield _word(record.action) + _rule(record)
+        case Tenants():
+            yield from _tenants(record)
+        case Erasure():
+            yield f"Erased {record.labels:,} labels and {record.messages:,} remembered messages."
+        case Verification(ok=True):
+            yield f"{_word('ok')}the tables are the sum of the ledger at position {record.model:,}"
+        case Verification():
+            yield from (_word("error") + problem for problem in record.problems)
+        case {"type": "replicas"}:
+            yield from _replicas(_fields(record))
+        case _:
+            yield from (f"{_word(name)}{printable(str(value))}" for name, value in _fields(record).items())
+
+
+def _fields(record: object) -> dict[str, Any]:
+    return {name: value for name, value in msgspec.to_builtins(record).items() if name != "type"}
+
+
+def _verdict(verdict: Verdict) -> Iterator[str]:
+    shares = verdict.probabilities
+    shown = ["spam"] if shares.keys() == {"spam", "ham"} else list(shares)[:3]
+    odds = ", ".join(f"{printable(name)} {shares[name]:.1%}" for name in shown)
+    unready = "" if verdict.ready else "  (too few labels so far)"
+    name = printable(verdict.place or verdict.id)
+    yield f"{_word(verdict.action)}{name}  {odds}  score {verdict.score:+.2f}{unready}"
+    if wave := verdict.wave:
+        yield f"{'':11}in wave {wave.id}: {wave.copies:,} copies from {wave.senders:,} senders"
+    if verdict.rule:
+        yield f"{'':11}by the rule: {verdict.rule.action} {_rule(verdict.rule)}"
+    for clue in verdict.clues or ():
+        field = "" if clue.field in ("text", "other") else typer.style(f"  ({clue.field})", dim=True)
+        own = (
+            f"  (shared {clue.contribution - clue.tenant:+.2f}, tenant {clue.tenant:+.2f})"
+            if clue.tenant
+            else ""
+        )
+        yield f"{clue.contribution:+9.2f}  {printable(clue.text)}{field}{own}"
+    for teacher in verdict.teachers or ():
+        taught = f"{teacher.id}, {teacher.label} by {teacher.source}: {teacher.excerpt[:60]}"
+        yield f"{teacher.similarity:9.0%}  like {printable(taught)}"
+    yield from map(_receipt, verdict.feedback or ())
+
+
+def _match(match: Match) -> str:
+    first = f"{match.time:%Y-%m-%d %H:%M}" if match.similarity is None else f"{match.similarity:.0%}"
+    parts = [
+        first,
+        match.id,
+        match.label and f"({match.label})",
+        match.sender,
+        match.subject,
+        match.excerpt[:80],
+    ]
+    return _word(match.action or "labelled") + printable("  ".join(filter(None, parts)))
+
+
+def _rule(rule: Rule) -> str:
+    return printable(
+        ", ".join(f"{name} {value}" for name, value in _fields(rule).items() if name != "action")
+    )
+
+
+def _tenants(found: Tenants, limit: int | None = None) -> Iterator[str]:
+    for t in found.tenants[:limit]:
+        counts = f"{t.labels:,} labels, {t.rules:,} rules, {t.messages:,} remembered messages"
+        yield f"{_word('tenant')}{printable(t.tenant)}: {counts}"
+    if more := found.total - len(found.tenants[:limit]):
+        yield f"{'':11}and {more:,} more"
+
+
+def _receipt(receipt: Receipt) -> str:
+    parts = [receipt.id, receipt.label]
+    if receipt.score_before != receipt.score_after:
+        parts.append(f"score {receipt.score_before:+.2f} to {receipt.score_after:+.2f}")
+    if receipt.reason:
+        parts.append(f"({receipt.reason})")
+    return _word(receipt.result) + printable("  ".join(filter(None, parts)))
+
+
+def _status(status: Status) -> Iterator[str]:
+    settings = status.settings
+    kind = f"{settings.model}{', multiclass' if settings.multiclass else ''}"
+    rows = {
+        "ready": "yes" if status.ready else f"no: {status.reason}",
+        "labels": ", ".join(f"{count:,} {name}" for name, count in status.labels.items()) or "none",
+        "model": f"{kind}; keeps the last {settings.window:,} labels of each class",
+        "position": f"{status.model:,}, checkpoint at {status.checkpoint:,}",
+        "remembered": f"{status.remembered:,} messages",
+        "parked": f"{status.parked:,} labels; {status.expired:,} have expired",
+        "digest": status.digest or "",
+    }
+    if status.rules:
+        rows["rules"] = f"{status.rules:,}"
+    if pilot := status.autopilot:
+        own = " and ".join(f"{count:,} {name}" for name, count in pilot.labels.items())
+        rows["autopilot"] = (
+            f"accepts under {pilot.accept_below:.3f}, rejects over {pilot.reject_above:.3f}; labelled {own}"
+        )
+    yield from (_word(name) + printable(value) for name, value in rows.items())
+    yield from (_word("alarm") + alarm for alarm in (pilot.alarms if pilot else ()))
+    yield from _tenants(status.tenants, _TENANTS_SHOWN) if status.tenants else ()
+
+
+def _replicas(found: dict[str, Any]) -> Iterator[str]:
+    differ = f"in their {' and '.join(found['differ'])}; " if found["differ"] else ""
+    end = f"the label log ends at offset {found['log_end']:,}"
+    yield _word("agree" if found["agree"] else "differ") + differ + end
+    for r in found["replicas"]:
+        state = f"at {r['model']:,}  {r['digest'][:12]}  lag {r['lag']}  seen {r['seen_seconds_ago']} s ago"
+        name = f"{r['shadow']} on {r['name']}" if "shadow" in r else r["name"]
+        config = f"  config {r['config']}" if "config" in r else ""
+        yield printable(f"{r['role']:<11}{name}  {state}{config}{'' if r['running'] else '  (not running)'}")
+    configs = {r["config"]: r["options"] for r in found["replicas"] if "config" in r}
+    yield from (printable(f"{'config':<11}{name}  {options}") for name, options in configs.items())
+
+
+def _revocation(revocation: Revocation) -> Iterator[str]:
+    source = printable(revocation.source)
+    counts = f"{revocation.removed:,} removed, and {revocation.restored:,} restored that it had overridden"
+    yield f"{'Dry run. ' if revocation.dry_run else ''}Labels from {source}: {counts}."
+    if revocation.changes is not None:
+        yield f"{len(revocation.changes):,} of the last {revocation.checked:,} verdicts would change."
+        for change in revocation.changes[:20]:
+            moves = " to ".join(f"{v.action} ({v.label})" for v in (change.before, change.after))
+            yield "  " + printable(f"{change.id}  {moves}  {change.excerpt[:60]}")
+
+
+def reason_lines(reasons: Sequence["Reason"]) -> Iterator[str]:
+    for reason in reasons:
+        yield f"{reason.count:>9,} × {printable(reason.reason)}"
+        if reason.places:
+            places = ", ".join(reason.places) + (", ..." if reason.count > len(reason.places) else "")
+            yield " " * 12 + typer.style(printable(places), dim=True)

@@ -1,0 +1,15 @@
+"""Keep hostile text from steering a terminal. It imports nothing heavy, since `filter` needs it."""
+
+import sys
+from contextlib import suppress
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that could steer a terminal or break a line."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def complain(message: str) -> None:
+    """Print one line on standard error. If that is a full disk, the exit status must still be ours."""
+    with suppress(OSError):
+        print(f"streamnb: {printable(message)}", file=sys.stderr, flush=True)

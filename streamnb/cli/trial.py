@@ -1,0 +1,83 @@
+"""The trial command: where do streamnb and the present filter disagree on a mailbox?"""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamnb.cli.options import Paths, autopilot_settings, groups, verdict_settings
+from streamnb.cli.output import emit, emit_as
+from streamnb.cli.terminal import printable
+from streamnb.errors import InputError
+from streamnb.readers import read
+from streamnb.records import Failure
+from streamnb.settings import Settings
+
+if TYPE_CHECKING:
+    from streamnb.evaluation.agreement import Agreement, Disagreement
+
+
+@groups(settings=verdict_settings, piloting=autopilot_settings)
+def trial(
+    paths: Paths,
+    settings: Settings,
+    piloting: dict[str, Any],
+    db: Annotated[
+        Path | None,
+        typer.Option(
+            "--db", metavar="FILE", help="Judge each mail now, instead of reading streamnb's marks."
+        ),
+    ] = None,
+    spam_header: Annotated[
+        list[str] | None,
+        typer.Option(metavar="'NAME: VALUE'", help="How the other filter marks spam. Repeatable."),
+    ] = None,
+) -> None:
+    """List the delivered mails on which streamnb and another filter disagree, and count both verdicts."""
+    from streamnb.evaluation.agreement import SPAM_HEADERS, Opinion, Tally
+
+    tally, bad = Tally(spam_header or SPAM_HEADERS), False
+    with ExitStack() as opened:
+        engine = None
+        if db is not None:
+            from streamnb.engine.engine import Engine
+
+            engine = opened.enter_context(
+                Engine(db, dataclasses.replace(settings, **piloting), readonly=True)
+            )
+        for batch in read(paths):
+            verdicts = engine.score(engine.parser.messages(batch.records)) if engine else None
+            for index, record in enumerate(batch.records):
+                verdict = verdicts[index] if verdicts else None
+                if isinstance(record, Failure) or isinstance(verdict, Failure):
+                    emit([verdict or record])
+                    tally.skip("it could not be read")
+                    bad = True
+                elif record.raw is None:
+                    raise InputError(f"{batch.where(index)}: this is no mail, so it has no filter's headers")
+                elif found := tally.add(
+                    batch.where(index), record.raw, verdict and Opinion(verdict.id, verdict.action)
+                ):
+                    emit_as(found, [_disagreement(found)])
+    emit_as(total := tally.total(), _summary(total))
+    raise typer.Exit(int(bad))
+
+
+def _disagreement(found: "Disagreement") -> str:
+    who = "only the other" if found.other == "spam" else "only streamnb"
+    return f"{who:<16}{printable(found.subject)}  {typer.style(printable(found.place), dim=True)}"
+
+
+def _summary(total: "Agreement") -> Iterator[str]:
+    yield f"\n{'streamnb:':>26}" + "".join(f"{action:>9}" for action in total.other_spam)
+    for name, counts in (("spam", total.other_spam), ("ham", total.other_ham)):
+        yield f"{f'{name} to the other filter':<26}" + "".join(f"{count:>9,}" for count in counts.values())
+    agreed = total.other_spam["reject"] + total.other_ham["accept"] + total.other_ham["review"]
+    yield f"\nThey agree on {agreed:,} of {total.compared:,} mails."
+    if total.compared and not any(total.other_spam.values()):
+        yield "The other filter marked no spam here. Name the Junk folder too, or give --spam-header."
+    for reason, count in total.skipped.items():
+        yield f"{count:,} skipped: {reason}."

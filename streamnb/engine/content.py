@@ -1,0 +1,115 @@
+"""Check the content of a record, and turn it into a document and an id."""
+
+import hashlib
+import math
+import re
+
+import msgspec
+
+from streamnb.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS, Document, FeatureValue, clip
+from streamnb.errors import InputError
+from streamnb.mail.parsing import mail_id, parse_mail
+from streamnb.mail.spacing import squeeze_text
+from streamnb.records import MAX_FEATURE_CHARS, MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, Record
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BLANKS = re.compile(r"([ \t\r\n])[ \t\r\n]{2,}")
+
+
+def checked_name(what: str, name: str) -> str:
+    if not 0 < len(name) <= MAX_NAME_CHARS:
+        raise InputError(f"the {what} must have 1 to {MAX_NAME_CHARS} characters, not {len(name)}")
+    if not name.isascii() and _SURROGATE.search(name):
+        raise InputError(f"the {what} is not valid Unicode: it holds half of a surrogate pair")
+    return name
+
+
+def _mended(text: str) -> str:
+    """With U+FFFD for half a surrogate pair, which is what is left where JavaScript cuts an emoji."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def id_of(record: Record, document: Document | None) -> str:
+    if record.id is not None:
+        return checked_name("id", str(record.id))
+    if record.raw is not None:
+        return mail_id(record.raw)
+    text = _mended(record.text or "")
+    if document is not None and record.document is None and len(text) > TEXT_CHARS:
+        # Stored ids hash a long text as release 1.0 shortened it.
+        document = msgspec.structs.replace(document, text=clip(_BLANKS.sub(r"\1", text)))
+    # The whole text counts, not only the part that the document keeps.
+    content = msgspec.msgpack.encode((text, document), order="deterministic")
+    return hashlib.blake2b(content, digest_size=12).hexdigest()
+
+
+def document_of(record: Record) -> Document | None:
+    if record.raw is not None:
+        if record.text is not None:
+            raise InputError("the record has both text and raw_b64: send one of them")
+        return parse_mail(record.raw)
+    if record.document is not None:
+        return _parsed_mail(record.document)
+    if record.subject is None and record.sender is None and record.features is None:
+        return None if record.text is None else Document(_text(record.text))
+    if record.text is None and record.features is None and record.id is not None and record.label is not None:
+        return None  # feedback that quotes its message's subject or sender is still a label by id
+    return Document(
+        _text(record.text or ""),
+        _mended((record.subject or "")[:LINE_CHARS]),
+        _mended((record.sender or "")[:LINE_CHARS]),
+        features=None if record.features is None else _features(record.features),
+    )
+
+
+def _text(text: str) -> str:
+    if len(text) > MAX_MESSAGE_BYTES:
+        raise InputError(f"the text is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
+    text = _mended(text)
+    return text if len(text) <= TEXT_CHARS else clip(squeeze_text(text))
+
+
+def _features(features: dict[str, FeatureValue]) -> dict[str, FeatureValue]:
+    if len(features) > MAX_FEATURES:
+        raise InputError(f"the record has more than the limit of {MAX_FEATURES} features")
+    checked: dict[str, FeatureValue] = {}
+    for name, value in features.items():
+        checked_name("name of a feature", name)
+        if isinstance(value, str) and value:
+            value = checked_name(f"feature {name[:40]!r}", _mended(value))
+        elif not isinstance(value, str | bool | None):
+            # A number is stored as a float, and must read the same before and after.
+            value = float(value)
+            if math.isinf(value):
+                raise InputError(f"the feature {name[:40]!r} is infinite")
+            value = None if math.isnan(value) else value
+        checked[name] = value
+    if sum(len(name) + len(str(value)) for name, value in checked.items()) > MAX_FEATURE_CHARS:
+        raise InputError(
+            f"the record's features are longer than the limit of {MAX_FEATURE_CHARS:,} characters"
+        )
+    return checked
+
+
+def _parsed_mail(fields: dict[str, str | dict[str, FeatureValue]]) -> Document:
+    try:
+        given = msgspec.convert(fields, Document)
+    except msgspec.ValidationError as error:
+        raise InputError(f"parsed_mail: {error}") from None
+    wrapped, forwarded = (inner and _bounded(inner) for inner in (given.wrapped, given.forwarded))
+    return msgspec.structs.replace(_bounded(given), wrapped=wrapped, forwarded=forwarded)
+
+
+def _bounded(given: Document) -> Document:
+    """The document within the sizes that parsing keeps to, without any that it carries."""
+    others = (given.headers, given.markup, given.links, given.attachments, given.hidden)
+    headers, markup, links, attachments, hidden = (_mended(text[:FIELD_CHARS]) for text in others)
+    subject, sender, limit = (
+        _mended(text[:LINE_CHARS]) for text in (given.subject, given.sender, given.limit)
+    )
+    features = given.features and _features(given.features)
+    return Document(
+        _text(given.text), subject, sender, headers, markup, links, attachments, hidden, features, limit
+    )

@@ -1,0 +1,199 @@
+"""The long jobs: revoking a source, rebuilding, and erasing.
+
+Each is in the backlog before it begins, and works in short transactions. So it needs little disk space,
+holds up neither scoring nor status, and after a crash goes on to the same result.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeGuard
+
+from streamnb.batching import batched
+from streamnb.engine import clock
+from streamnb.engine.store import ROWS_AT_ONCE, Backlog, Store, is_outdated
+from streamnb.errors import UnavailableError
+from streamnb.features.sketch import hash_all
+from streamnb.layers.relearning import Relearning
+from streamnb.layers.state import State
+from streamnb.ledger.entries import Entry, Erase, Rebuild, Revoke
+from streamnb.ledger.ledger import Outcome
+from streamnb.ledger.parking import Parking
+from streamnb.records import Erasure, Revocation
+from streamnb.storage.revisions import Cause
+from streamnb.storage.selection import Selection
+from streamnb.traffic.memory import Memory
+
+Job = Revoke | Rebuild | Erase
+
+_log = logging.getLogger("streamnb")
+_LOG_BYTES = 24 * 2**20
+"""SQLite's write-ahead log is reused once it has 16 MiB, and one transaction may add to that."""
+_ERASED_AT_ONCE = 100
+"""Each such step moves the position, so replicas must agree on it."""
+_READER_SECONDS = 5
+
+
+def is_job(entry: Entry) -> TypeGuard[Job]:
+    return isinstance(entry, Rebuild | Erase) or (isinstance(entry, Revoke) and entry.relearns)
+
+
+def require_room(store: Store, *, erasing: bool = False) -> None:
+    """Call this before a job enters the log: from then on, no later label can pass it."""
+    with store.database.reading() as tables:
+        # A new checkpoint stands beside the old one, and deleting that goes through the log.
+        needed = 2 * tables.checkpoints.stored_bytes() + min(_LOG_BYTES, 2 * tables.stored_bytes())
+        if erasing:  # the file is rewritten by way of a temporary copy and the log
+            needed = max(needed, 2 * tables.stored_bytes())
+    if (free := store.database.free_bytes()) < needed:
+        raise UnavailableError(
+            f"this needs about {needed / 2**20:,.0f} MiB of free space beside {store.database.path}, and "
+            f"there is {free / 2**20:,.0f}. Nothing was changed, and labels are still taken."
+        )
+
+
+@contextmanager
+def logged(job: str, **details: object) -> Iterator[None]:
+    _log.info("%s started", job, extra=details)
+    begun = time.monotonic()
+    try:
+        yield
+    except BaseException as error:
+        _log.warning("%s was interrupted: %s", job, str(error) or type(error).__name__, extra=details)
+        raise
+    _log.info("%s finished", job, extra={**details, "seconds": round(time.monotonic() - begun, 2)})
+
+
+def run(store: Store, memory: Memory, job: Job) -> Outcome:
+    """Do the first entry of the backlog, and take it off."""
+    if not store.state.progress.copy().advance(job.origin):
+        _finish(store, job)
+        return None
+    if isinstance(job, Erase):
+        with logged("erasure"):  # naming what is erased would keep it in the log
+            return _erase(store, memory, job)
+    if isinstance(job, Rebuild):
+        with logged("rebuild"):
+            _relearn(store, job)
+        return None
+    with logged("revocation", source=job.source):
+        return Revocation(job.source, *_relearn(store, job), store.state.progress.position, False)
+
+
+def _finish(store: Store, job: Job, rules: Selection | None = None) -> None:
+    """Take the job off the backlog, and with it these rules."""
+    with store.transaction() as tables, store.state.held(writer=True) as progress:
+        progress.position += bool(rules and store.state.rules.delete(tables.rules, rules))
+        progress.advance(job.origin)
+        store.backlog = Backlog(store.backlog.entries[1:])
+
+
+def _relearn(store: Store, job: Revoke | Rebuild) -> tuple[int, int]:
+    """Returns how many labels were removed and restored. The steps:
+
+    1. Take a checkpoint. Readers, and a recovery, go by it alone until step 4.
+    2. Note in the backlog where relearning starts, edit the ledger, and delete the lessons from there on.
+    3. Learn those labels on a second model, storing their lessons.
+    4. Store that model as the checkpoint, and take the job off the backlog.
+    """
+    resumed = store.backlog.first is not None
+    with store.frozen() as (tables, progress, dump):
+        plan = Relearning(tables.ledger, job, store.state.settings, progress, store.backlog.first)
+        idle = isinstance(job, Revoke) and not plan.removed and not resumed
+        fresh = None if idle else plan.rewind(tables, dump if plan.keeps_most() and not resumed else None)
+    del dump
+    if not resumed:
+        if not idle:
+            store.checkpoint()
+        with store.transaction() as tables:
+            parked = Parking(tables.parked, store.awaited).take(job.parked) if isinstance(job, Revoke) else []
+            rules = tables.rules.count(job.selection) if isinstance(job, Revoke) else 0
+            if isinstance(job, Revoke) and (first := tables.first_position(job.selection)):
+                tables.causes.add(Cause("revocation", first, "a source was revoked"))
+            if plan.removed:  # the dashboard's alarms start afresh from here
+                tables.meta.write(revoked=clock.now())
+            # A job that is idle may begin again after a crash, with its parked labels gone.
+            counts = (max(plan.removed + len(parked) + rules, store.backlog.counts[0]), plan.restored)
+            store.backlog = Backlog(store.backlog.entries, None if idle else plan.first, counts)
+    counts = store.backlog.counts
+    revoked = job.selection if isinstance(job, Revoke) else None
+    if fresh is None:
+        _finish(store, job, revoked)
+        return counts
+    _replace_lessons(store, plan, fresh)
+    fresh.progress.position += 1
+    fresh.progress.advance(job.origin)
+    store.adopt(fresh, Backlog(store.backlog.entries[1:]), revoked)
+    return counts
+
+
+def _replace_lessons(store: Store, plan: Relearning, fresh: State) -> None:
+    database = store.database
+    for some in batched(plan.edits.values(), ROWS_AT_ONCE // 2):
+        with database.transaction(durable=False) as tables:
+            for position, stands in (edit for edits in some for edit in edits.items()):
+                if stands is None:
+                    tables.ledger.delete(position)
+                else:
+                    tables.ledger.set_stands(position, stands)
+    deleted = 1
+    while deleted:
+        with database.transaction(durable=False) as tables:
+            deleted = tables.lessons.delete_from(plan.first, ROWS_AT_ONCE)
+    for positions in plan.batches():
+        with database.reading() as tables:
+            lessons = plan.learn(fresh, tables, positions)
+        with database.transaction(durable=False) as tables:
+            for lesson in lessons:
+                tables.lessons.insert(lesson)
+
+
+def upgrade(store: Store) -> None:
+    """If the file has older features, learn its ledger afresh. An interrupted upgrade starts again."""
+    with store.database.reading() as tables:
+        if not is_outdated(tables):
+            return
+        positions = tables.ledger.positions()
+    with logged("upgrade", labels=len(positions)):
+        for some in batched(positions, ROWS_AT_ONCE):
+            with store.database.transaction(durable=False) as tables:
+                rows = tables.ledger.at(some).values()
+                for row, hashed in zip(rows, hash_all([row.document for row in rows]), strict=True):
+                    tables.ledger.set_sketch(row.position, hashed.sketch.tobytes())
+        with store.database.reading() as tables:
+            plan = Relearning(tables.ledger, Rebuild(), store.state.settings, store.state.progress)
+            fresh = plan.rewind(tables, None)
+        _replace_lessons(store, plan, fresh)
+        store.adopt(fresh, store.backlog)
+
+
+def _erase(store: Store, memory: Memory, job: Erase) -> Erasure:
+    labels, messages, more = 0, 0, True
+    while more:
+        with store.transaction() as tables:
+            selected = tables.ledger.select(job.selection, _ERASED_AT_ONCE)
+            with store.ledger(tables) as ledger:
+                ledger.remove(selected)
+                if not tables.ledger.select(job.selection, 1):
+                    ledger.age()
+                labels += sum(map(len, selected.values())) + len(ledger.parking.take(job.selection))
+            messages += (gone := 0 if selected else memory.erase(job, tables, ROWS_AT_ONCE))
+            more = bool(selected or gone)
+    store.checkpoint()  # the last one holds what the labels taught, and its amendments hold their text
+    with store.transaction() as tables:
+        tables.meta.write(traces=True)
+        store.traces = True
+    _finish(store, job, job.selection if job.id is None else None)
+    if not any(isinstance(entry, Erase) for entry in store.backlog.entries):
+        try:
+            remove_traces(store)
+        except UnavailableError as error:  # later labels must not wait for that
+            _log.warning("erased text may stay in the file's unused bytes for now: %s", error)
+    return Erasure(labels, messages, store.state.progress.position)
+
+
+def remove_traces(store: Store) -> None:
+    """The last step of an erasure. The caller holds the writer's lock."""
+    require_room(store, erasing=True)
+    store.overwrite(_READER_SECONDS)

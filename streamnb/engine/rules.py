@@ -1,0 +1,66 @@
+"""Check a rule, and spell its subject as messages will."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from streamnb.engine.content import checked_name
+from streamnb.errors import InputError
+from streamnb.ledger.entries import AUTOPILOT, DEFAULT_SOURCE
+from streamnb.links import hosts_of
+from streamnb.message import sender_key
+from streamnb.records import Rule
+from streamnb.settings import Settings
+
+_HOST = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]")
+
+
+def checked_rule(fields: object, multiclass: bool) -> Rule:
+    """Raises `InputError`."""
+    try:
+        rule = msgspec.convert(fields, Rule)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise InputError(f"rule: {error}") from None
+    subjects = {
+        kind: value for kind in ("sender", "domain", "host") if (value := getattr(rule, kind)) is not None
+    }
+    limits = {
+        name: value
+        for name in ("accept_below", "reject_above", "ham_cost")
+        if (value := getattr(rule, name)) is not None
+    }
+    if rule.tenant is not None:
+        checked_name("tenant", rule.tenant)
+    if rule.source == AUTOPILOT:
+        raise InputError(f"the source {AUTOPILOT} is reserved for the filter's own auto labels")
+    if rule.action == "thresholds":
+        _check_thresholds(rule, bool(subjects), limits, multiclass)
+    elif limits:
+        raise InputError(f"only a thresholds rule takes {' or '.join(limits)}")
+    elif len(subjects) != 1 and (subjects or rule.action != "remove" or not rule.tenant):
+        raise InputError("a rule names exactly one of sender, domain and host")
+    if rule.unauthenticated and rule.action != "allow":
+        raise InputError("only an allow rule can be unauthenticated")
+    spelled = {kind: _spelled(kind, checked_name(kind, value).strip()) for kind, value in subjects.items()}
+    return replace(rule, source=checked_name("source", rule.source or DEFAULT_SOURCE), **spelled)
+
+
+def _check_thresholds(rule: Rule, has_subject: bool, limits: dict[str, float], multiclass: bool) -> None:
+    if multiclass:
+        raise InputError("thresholds apply to spam and ham, and this file is multiclass")
+    if has_subject or not rule.tenant:
+        raise InputError("thresholds are set for a tenant, and not for a sender, domain or host")
+    if not limits or (rule.ham_cost is not None and len(limits) > 1):
+        raise InputError("a thresholds rule takes either ham_cost, or accept_below and reject_above")
+    Settings(**{"accept_below": 0.0, "reject_above": 1.0} | limits)  # type: ignore[arg-type]
+
+
+def _spelled(kind: str, value: str) -> str:
+    if kind == "sender":
+        return checked_name(kind, sender_key(value) or "")
+    name = value.lstrip("*@.")
+    hosts = () if "@" in name else hosts_of(name if "://" in name else f"http://{name}")
+    if not hosts or not _HOST.fullmatch(hosts[0]):
+        raise InputError(f"the {kind} {value[:60]!r} is not a name such as example.org")
+    return hosts[0]

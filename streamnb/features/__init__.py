@@ -1,0 +1,1 @@
+"""From a document to hashed features and sketches. No I/O."""

@@ -1,0 +1,18 @@
+"""What a feature is: a 32-bit number with a hash in its high 28 bits and its kind in the low 4."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.document import Document
+
+Features = NDArray[np.uint32]
+
+KIND = 15
+WORD, PAIR, ASIDE, GRAMS, GRAM4, SHAPE, TRAIT, HOST = range(8)
+SUBJECT, SENDER, HEADER, MARKUP, ATTACHMENT, HIDDEN, COLUMN, EDGE = range(8, 16)
+# GRAMS are runs of any length but four. An aside is text that may accuse a message but not vouch for it: a
+# sender's name, or a host in a disguised link. Its features have the hashes that the same text would give
+# in the message, and follow a feature of another kind, which parts one aside from the next.
+
+FIELDS = Document.__struct_fields__[: Document.__struct_fields__.index("features") + 1]
+"""The fields of a document, in the order in which they give features."""

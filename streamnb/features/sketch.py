@@ -1,0 +1,132 @@
+"""A small summary of a document from which its likeness to another can be estimated: a MinHash."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.compiled import kernel, loop
+from streamnb.document import Document
+from streamnb.features import kinds
+from streamnb.features.extraction import extract
+from streamnb.features.folding import Ints
+
+SKETCH_BYTES = 64
+
+Sketches = NDArray[np.uint8]
+
+# What a message says. Headers and markup are left out, so that a copy from another sender matches.
+_KINDS = sum(
+    1 << kind for kind in (kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.HOST, kinds.ATTACHMENT, kinds.COLUMN)
+)
+
+
+class Hashed(msgspec.Struct, gc=False):
+    """A document's features, with their sketch."""
+
+    features: kinds.Features
+    sketch: Sketches
+    document: Document
+
+
+class HashedBatch(NamedTuple):
+    """The features of many documents end to end, as `extract` gives them, and a sketch for each."""
+
+    features: kinds.Features
+    bounds: Ints
+    sketches: Sketches
+
+    @classmethod
+    def of(cls, x: Hashed) -> "HashedBatch":
+        return cls(x.features, np.array([0, len(x.features)]), x.sketch.reshape(1, -1))
+
+
+def hash_together(documents: Sequence[Document]) -> HashedBatch:
+    features, bounds = extract(documents)
+    return HashedBatch(features, bounds, sketch_all(features, bounds))
+
+
+def hash_all(documents: Sequence[Document]) -> list[Hashed]:
+    features, bounds, sketches = hash_together(documents)
+    each = (features[start:end] for start, end in pairwise(bounds.tolist()))
+    return list(map(Hashed, each, sketches, documents))
+
+
+def sketch(document: Document) -> bytes:
+    return sketch_all(*extract([document])).tobytes()
+
+
+def sketch_of(document: Document, encoded: object) -> bytes:
+    """`sketch`, taken from a model's encoding of the document where that holds it already."""
+    return encoded.sketch.tobytes() if isinstance(encoded, Hashed) else sketch(document)
+
+
+def gist(document: Document) -> set[int]:
+    """The features that a sketch summarises."""
+    return {feature for feature in extract([document])[0].tolist() if _KINDS >> (feature & kinds.KIND) & 1}
+
+
+def likeness(one: bytes, many: bytes | bytearray | memoryview) -> NDArray[np.float64]:
+    """Estimate the share of their gist that one document has in common with each of many.
+
+    `many` holds their sketches end to end.
+    """
+    return _likeness(np.frombuffer(one, np.uint8), as_sketches(many))
+
+
+def as_sketches(many: bytes | bytearray | memoryview) -> Sketches:
+    """A row for each. It is read-only whatever it is made from, so that kernels compile for one type."""
+    return np.frombuffer(memoryview(many).toreadonly(), np.uint8).reshape(-1, SKETCH_BYTES)
+
+
+@kernel
+def _likeness(mine: Sketches, theirs: Sketches) -> NDArray[np.float64]:
+    shares = np.empty(len(theirs))
+    for r in range(len(theirs)):
+        shares[r] = alike(mine, theirs[r])
+    return shares
+
+
+@kernel
+def best_likeness(one: bytes, many: bytes) -> float:
+    """The greatest `likeness`, or 0. With only a few sketches, making arrays would be most of the cost."""
+    mine, theirs, best = np.frombuffer(one, np.uint8), np.frombuffer(many, np.uint8), 0.0
+    for at in range(0, len(theirs), SKETCH_BYTES):
+        best = max(best, alike(mine, theirs[at : at + SKETCH_BYTES]))
+    return best
+
+
+@loop
+def alike(mine: Sketches, theirs: Sketches) -> float:
+    """`likeness` for one pair."""
+    shared = either = np.uint8(0)
+    whole = len(mine) >= SKETCH_BYTES <= len(theirs)  # told this, the compiler drops the bounds checks
+    for i in range(SKETCH_BYTES if whole else 0):
+        shared = np.uint8(shared + np.uint8((mine[i] == theirs[i]) & (mine[i] != 0)))
+        either = np.uint8(either + np.uint8(mine[i] | theirs[i] != 0))
+    return float(shared / max(either, np.uint8(1)))
+
+
+@kernel
+def sketch_all(features: kinds.Features, bounds: Ints) -> Sketches:
+    """A row for each document."""
+    sketches = np.empty((len(bounds) - 1, SKETCH_BYTES), np.uint8)
+    largest = np.empty(SKETCH_BYTES, np.uint32)
+    for d in range(len(sketches)):
+        _sketch(features[bounds[d] : bounds[d + 1]], largest, sketches[d])
+    return sketches
+
+
+@loop
+def _sketch(x: kinds.Features, largest: kinds.Features, out: Sketches) -> None:
+    """A feature falls in one bin, which keeps a byte of its largest: 1 to 254, or 0 if it is empty."""
+    for i in range(SKETCH_BYTES):
+        largest[i] = 0
+    for i in range(len(x)):
+        at = np.uint64(x[i] >> 4 & SKETCH_BYTES - 1)
+        largest[at] = max(largest[at], np.uint32(x[i] & -(_KINDS >> (x[i] & kinds.KIND) & 1)))
+    for i in range(SKETCH_BYTES):
+        out[i] = (1 + ((largest[i] >> 10 & 0xFF) * 254 >> 8)) * (largest[i] != 0)

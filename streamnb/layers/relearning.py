@@ -1,0 +1,142 @@
+"""A revocation or a rebuild, worked out on a second model while scoring goes on with the first.
+
+Labels that came after a revoked one took steps to counter it, and would overshoot without it. So the
+model is wound back to the first label that changes, and all that stand from there on are learned again.
+The labels that the filter gave itself from there on rest on what was revoked, so they go too.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+
+from streamnb.batching import batched
+from streamnb.errors import InputError
+from streamnb.layers import ordering
+from streamnb.layers.learning import Learning
+from streamnb.layers.stack import Dump
+from streamnb.layers.state import State
+from streamnb.ledger.entries import AUTOPILOT, Rebuild, Revoke
+from streamnb.ledger.progress import Progress
+from streamnb.ledger.ranks import standing
+from streamnb.ledger.standing import Standing, capacity, window_of
+from streamnb.settings import ModelSettings
+from streamnb.storage.ledger import Row, Rows, Seat
+from streamnb.storage.lessons import Lesson
+from streamnb.storage.tables import Tables
+
+_log = logging.getLogger("streamnb")
+BATCH = 200
+
+
+class Relearning:
+    """Plans on construction. It only reads, so a dry run is the real thing less the writing."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        entry: Revoke | Rebuild,
+        settings: ModelSettings,
+        progress: Progress,
+        first: int | None = None,
+    ) -> None:
+        """A job that goes on after a crash gives the `first` that it had found."""
+        self._settings, self._position = settings, progress.position
+        self._standing = {row[0]: row for row in rows.standing()}
+        self.edits: dict[Seat | int, dict[int, bool | None]] = {}
+        """Whether the row at a position is to stand, or None if it is to go, in groups to write together."""
+        self.removed = self.restored = 0
+        self._weights: dict[int, int] = {}
+        for seat, gone in rows.select(entry.selection).items() if isinstance(entry, Revoke) else ():
+            self._revoke(rows, seat, gone)
+        if isinstance(entry, Revoke):
+            self._drop_own(min(self._changed(), default=progress.position) if first is None else first)
+        self._standing = dict(sorted(self._standing.items()))
+        self._age(rows)
+        self._mix = ordering.is_sorted([row[1] for row in self._standing.values()], settings)
+        self.first = min(self._changed(), default=0) if first is None else first
+        """The position from which labels are learned again."""
+        # After a shuffle, learning order differs from log order, so relearn the whole ledger.
+        if self._mix or self.first <= progress.mixed:
+            self.first = 0
+        self._progress = progress.copy()
+
+    def _changed(self) -> Iterator[int]:
+        return (position for edits in self.edits.values() for position in edits)
+
+    def _revoke(self, rows: Rows, seat: Seat, gone: set[int]) -> None:
+        seated = rows.in_seat(seat)
+        heirs = standing([row for row in seated if row.position not in gone])
+        edits = self.edits[seat] = dict.fromkeys(gone)
+        self.removed += len(gone)
+        for row in seated:
+            if row in heirs and not row.stands:
+                self.restored += 1
+                self._standing[row.position] = (row.position, row.label, row.weight, row.sketch, row.source)
+                edits[row.position] = True
+            elif row not in heirs and row.stands:
+                del self._standing[row.position]
+                edits.setdefault(row.position, False)
+
+    def _drop_own(self, first: int) -> None:
+        for position, _, _, _, source in list(self._standing.values()):
+            if source == AUTOPILOT and position > first:
+                del self._standing[position]
+                self.edits[position] = {position: None}
+
+    def _age(self, rows: Rows) -> None:
+        """Restored labels may take their class past the window."""
+        counts = Counter(window_of(row[1], row[4]) for row in self._standing.values())
+        for position, label, _, _, source in list(self._standing.values()):
+            window = window_of(label, source)
+            if position in self._standing and counts[window] > capacity(window, self._settings.window):
+                seated = rows.beside(position)
+                self.edits[seated[0].seat] = dict.fromkeys(row.position for row in seated)
+                for row in seated:
+                    counts[window_of(row.label, row.source)] -= bool(self._standing.pop(row.position, None))
+
+    def keeps_most(self) -> bool:
+        return 2 * sum(position < self.first for position in self._standing) > len(self._standing)
+
+    def rewind(self, tables: Tables, dump: Dump | None) -> State:
+        """The model before `first`, from a `dump` of the present one, or else from the lessons alone."""
+        progress = self._progress
+        progress.labels, progress.weights, progress.own = {}, {}, {}
+        progress.mixed = self._position if self._mix else progress.mixed if self.first else 0
+        for _, label, weight, _, source in self._standing.values():
+            progress.count(label, weight, source, 1)
+        state = State(self._settings, progress, dump)
+        if dump is None:
+            state.add_terms(tables.lessons.terms(range(self.first), 1))
+        else:
+            state.add_terms(tables.lessons.terms(range(self.first, self._position + 1), -1))
+        return state
+
+    def batches(self) -> Iterator[list[int]]:
+        """The positions to learn, in order."""
+        later = [row[:2] for row in self._standing.values() if row[0] >= self.first]
+        self._learned = Standing(row for row in self._standing.values() if row[0] < self.first)
+        return batched(ordering.interleaved(later) if self._mix else (row[0] for row in later), BATCH)
+
+    def learn(self, state: State, tables: Tables, positions: list[int]) -> list[Lesson]:
+        """Learn the next of the `batches`."""
+        rows = list(map(tables.ledger.at(positions).__getitem__, positions))
+        batch = [(row.label, row.document) for row in rows]
+        learning = Learning(state, self._learned, tables, batch, self._weights)
+        reported = tables.ledger.reported([row.id for row in rows])
+        lessons = []
+        for row in rows:
+            earlier = self._earlier(tables.ledger, row) if row.id in reported else []
+            try:
+                lessons += learning.learn(row, learning.encoded(row), earlier, latest=True)[1]
+            except InputError as error:  # raising would stop every replica at this entry for ever
+                _log.warning("a label stands, but teaches nothing: %s", error, extra={"id": row.id})
+                self._weights[row.position] = 0
+            if not self._mix:
+                self._learned.add(row.position, row.label, row.sketch, row.source)
+        state.commit()
+        return lessons
+
+    def _earlier(self, rows: Rows, row: Row) -> list[Row]:
+        edits = self.edits.get(row.seat, {})  # a dry run has not made them
+        kept = (other for other in rows.in_seat(row.seat) if edits.get(other.position, False) is not None)
+        return [other for other in kept if other.position < row.position]

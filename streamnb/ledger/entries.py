@@ -1,0 +1,151 @@
+"""The entries of the label log. The model is a function of their sequence and of nothing else."""
+
+import msgspec
+
+from streamnb.document import Document
+from streamnb.records import Rule
+from streamnb.storage.ledger import Scored
+from streamnb.storage.selection import Selection
+
+DEFAULT_SOURCE = "default"
+AUTOPILOT = "streamnb:autopilot"
+"""The source of the labels that the filter gives itself."""
+MAX_UNDONE = 1000
+"""The most messages whose labels one `Revoke` by undo key takes back, since scoring waits for it."""
+
+
+class Origin(msgspec.Struct, frozen=True, gc=False):
+    """Where an entry came from. One at or before its stream's last applied offset is a redelivery."""
+
+    stream: str
+    offset: int
+
+
+class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True, omit_defaults=True, gc=False):
+    origin: Origin | None = None
+
+
+class Label(_Entry, kw_only=True):
+    """Learn a label. Without a document it takes the one in the ledger, or else is parked."""
+
+    id: str
+    label: str
+    source: str
+    time: int
+    """When the label was given."""
+    weight: int = 1
+    auto: bool = False
+    report: bool = False
+    tenant: str | None = None
+    sent: int | None = None
+    """When the message was sent."""
+    document: Document | None = None
+    undo_key: str | None = None
+    scored: Scored | None = None
+
+    def about(self, document: Document, tenant: str | None, sent: int | None) -> "Label":
+        """This label by id, with its message. What the label itself says of tenant and time holds."""
+        sent = sent if self.sent is None else self.sent
+        return msgspec.structs.replace(self, document=document, tenant=self.tenant or tenant, sent=sent)
+
+
+class Forget(_Entry, kw_only=True):
+    """Take back the labels of one id: all, or those of one tenant, or only the reports of a `reporter`."""
+
+    id: str
+    auto: bool = False
+    tenant: str | None = None
+    reporter: str | None = None
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.id, self.reporter, tenant=self.tenant, report=True if self.reporter else None)
+
+
+class Ruling(_Entry, kw_only=True):
+    """Put a rule in force, or remove it."""
+
+    rule: Rule
+    time: int
+
+    @property
+    def id(self) -> str:
+        return subject(self.rule)
+
+
+def subject(rule: Rule) -> str:
+    """What a rule is about, such as "domain example.org". It is the id of the rule's receipt."""
+    named = ((kind, getattr(rule, kind)) for kind in ("sender", "domain", "host"))
+    return next((f"{kind} {value}" for kind, value in named if value), "thresholds")
+
+
+class Arrival(_Entry, kw_only=True):
+    """The message that parked labels were waiting for has come."""
+
+    id: str
+    document: Document
+    tenant: str | None = None
+    sent: int | None = None
+
+
+class Expire(_Entry, kw_only=True):
+    """Drop the labels that were parked before a time."""
+
+    before: int
+
+
+class Lapse(_Entry, kw_only=True):
+    """Drop the labels that the filter gave itself before a time."""
+
+    before: int
+
+
+class Revoke(_Entry, kw_only=True):
+    """Take back what a source taught: all of it, or only what matches the other fields too."""
+
+    source: str
+    since: int = 0
+    id: str | None = None
+    undo_key: str | None = None
+    position: int | None = None
+    """That of one label, beside its `id`."""
+    as_of: int | None = None
+    """Spare what came after this position, since the preview did not show it."""
+    parked_before: int | None = None
+    """The same for parked labels, which have only a time."""
+
+    @property
+    def relearns(self) -> bool:
+        """Whether later labels are learned again, which is a long job. Otherwise it only subtracts."""
+        return self.id is None and self.undo_key is None
+
+    @property
+    def selection(self) -> Selection:
+        only = Selection(self.id, self.source, since=self.since, undo_key=self.undo_key)
+        return only._replace(position=self.position, as_of=self.as_of)
+
+    @property
+    def parked(self) -> Selection:
+        return self.selection._replace(as_of=None, before=self.parked_before)
+
+
+class Erase(_Entry, kw_only=True):
+    """Remove the messages of one id, sender or tenant, and all that they taught."""
+
+    time: int
+    id: str | None = None
+    sender: str | None = None
+    tenant: str | None = None
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(id=self.id, sender=self.sender, tenant=self.tenant)
+
+
+class Rebuild(_Entry, kw_only=True):
+    """Learn the ledger afresh."""
+
+
+Feedback = Label | Forget | Ruling
+"""What a record can ask for. Each gets one receipt."""
+Entry = Feedback | Arrival | Expire | Lapse | Revoke | Erase | Rebuild

@@ -1,0 +1,54 @@
+"""Which of a seat's labels stand. It depends on the rows alone, so revoking some gives the right ones."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from streamnb.storage.ledger import Row
+from streamnb.storage.parked import ParkedLabel
+
+MAX_ROWS = 32
+"""The most rows that one seat keeps."""
+_AUTO, _REPORT, _PERSON = range(3)
+
+
+def rank(label: Row | ParkedLabel) -> int:
+    """A machine's label is lowest, an end user's report next, and any other person's label highest."""
+    return _AUTO if label.auto else _REPORT if label.report else _PERSON
+
+
+def standing(rows: Sequence[Row]) -> list[Row]:
+    """One label stands, or else one report of each reporter, since reports add up as evidence."""
+    if max(map(rank, rows), default=_AUTO) != _REPORT:
+        return [_winner(rows)] if rows else []
+    reports: dict[str, list[Row]] = {}
+    for row in rows:
+        if row.report:
+            reports.setdefault(row.source, []).append(row)
+    return sorted(map(_winner, reports.values()), key=lambda row: row.position)
+
+
+def _winner(rows: Sequence[Row]) -> Row:
+    """The latest label of the highest rank wins, but of those that teach the same, the first stays."""
+    winner, highest = rows[0], _AUTO
+    for row in rows:
+        if rank(row) >= highest:
+            highest = rank(row)
+            winner = winner if same_lesson(row, winner) else row
+    return winner
+
+
+def same_lesson(one: Row, other: Row) -> bool:
+    same_say = (one.label, one.weight, one.report) == (other.label, other.weight, other.report)
+    return same_say and one.document.same_message(other.document)
+
+
+def spare(rows: Sequence[Row]) -> Row | None:
+    """The row to drop from a full seat: the oldest of the busiest source that changes nothing now.
+
+    There is none if each row is the report of another reporter.
+    """
+    counts, winners = Counter(row.source for row in rows), standing(rows)
+    # The last row of the highest rank is what keeps later ones of a lower rank out.
+    kept = (*winners, rows[-1], max(reversed(rows), key=rank))
+    candidates = (row for row in sorted(rows, key=lambda row: -counts[row.source]) if row not in kept)
+    return next((row for row in candidates if standing([r for r in rows if r is not row]) == winners), None)

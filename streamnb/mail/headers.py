@@ -1,0 +1,222 @@
+"""Read the header block of a mail or of one of its parts, in one compiled pass."""
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.compiled import find_byte, kernel, loop, step
+from streamnb.document import FIELD_CHARS
+from streamnb.mail.budget import Budget
+
+MAX_HEADER_BYTES = 2**20
+"""The longest header block, and so the longest header."""
+HEADER_LENGTH = f"header length of {MAX_HEADER_BYTES // 2**20} MiB"
+
+Bytes = NDArray[np.uint8]
+Lines = NDArray[np.int32]
+
+
+class Head(msgspec.Struct, frozen=True, gc=False):
+    """The first value of each header that has a meaning here, unfolded but not decoded."""
+
+    subject: bytes
+    sender: bytes
+    content_type: bytes
+    transfer_encoding: bytes
+    disposition: bytes
+    message_id: bytes
+    date: bytes
+    to: bytes
+    stray: bytes
+    """Lines of the block that are not headers."""
+    others: bytes
+    """`name: value` lines for all but the subject, the sender and the marks, within `FIELD_CHARS`."""
+
+
+# In the order of Head's fields.
+_PICKED = "subject from content-type content-transfer-encoding content-disposition message-id date to"
+
+# What filters and mail stores write into a mail. Learning them would teach the model its own verdicts,
+# or the folder that a mail was filed in. A star stands for any ending.
+_MARKS = """
+    x-streamnb* x-spam* x-rspam* x-bogosity x-dspam* x-crm114* x-amavis* x-virus-* x-antispam* x-antivirus*
+    x-mailscanner* x-sa-exim* x-barracuda* x-proofpoint* x-forefront-antispam* x-microsoft-antispam*
+    x-ms-exchange-organization-scl x-text-classification x-pyzor* x-razor* x-dcc-* x-hammie* x-junk*
+    x-envelope-* x-sieve* status x-status x-keywords x-uid x-uidl x-imap x-imapbase content-length lines
+    x-mozilla-* x-account-key x-evolution* x-kmail-* x-gmail-labels x-gm-thrid x-label x-tuid x-offlineimap*
+"""
+
+_WIDTH = 32
+_NAMES = np.array([*_PICKED.split(), *_MARKS.split()], f"S{_WIDTH}").view(np.uint8).reshape(-1, _WIDTH)
+_PICKS = len(_PICKED.split())
+_SENDER, _STRAY, _OTHER = 1, -1, -2
+
+_VALUE_BYTES, _SHORTEST_VALUE = 300, 20
+_MOST_LISTED = FIELD_CHARS + 2 * _VALUE_BYTES + 32  # with the header that takes the list past its bound
+_SIGNATURE_BYTES = 40  # A run of base64 this long is a signature or a token, and never recurs.
+_BASE64 = np.array(
+    [-(bytes([code]).isalnum() or code in b"+/") for code in range(256)]
+)  # masks: all bits or none
+_NEWLINE, _SPACE, _TAB, _COLON, _STAR = b"\n \t:*"
+
+
+def read_head(mail: bytes, start: int, end: int, budget: Budget, others: bool = True) -> tuple[Head, int]:
+    """The header block at `start` of a mail with LF line ends, and where its body begins.
+
+    Of a block that is too long, the start is read and the rest is skipped. Listing the `others` is
+    most of the cost.
+    """
+    block = np.frombuffer(mail, np.uint8, min(end - start, MAX_HEADER_BYTES + 2), start)
+    out = np.empty(len(block) + _MOST_LISTED, np.uint8)
+    size, length = _read(block, others, out)
+    body = start + length
+    if length > MAX_HEADER_BYTES + 1:
+        budget.reach(HEADER_LENGTH)
+        blank = mail.find(b"\n\n", body - 2, end)
+        body = end if blank < 0 else blank + 2
+    return Head(*out[:size].tobytes().split(b"\0", _PICKS + 1)), body
+
+
+@kernel
+def _read(block: Bytes, others: bool, out: Bytes) -> tuple[int, int]:
+    """Write Head's fields with NUL between them. Returns their length, and that of the header block."""
+    lines = np.empty((_count_lines(block), 4), np.int32)
+    count, length = _find_lines(block, lines)
+    lines = lines[:count]
+    n = 0
+    for pick in range(_PICKS):
+        for i in range(len(lines)):
+            if lines[i, 0] == pick:
+                n += _copy(block[lines[i, 2] + 1 : lines[i, 3]], False, out[n:])
+                break
+        out[n] = 0
+        n += 1
+    for i in range(len(lines)):
+        if lines[i, 0] == _STRAY:
+            n += _copy(block[lines[i, 1] : lines[i, 3] + 1], True, out[n:])
+    out[n] = 0
+    n += 1
+    # Values are cut shorter until all fit, so that the relays' headers cannot crowd out the sender's.
+    bound = _VALUE_BYTES
+    written = _list(block, lines, bound, out[n:]) if others else 0
+    while written > FIELD_CHARS and bound > _SHORTEST_VALUE:
+        bound = bound * 2 // 3
+        written = _list(block, lines, bound, out[n:])
+    return n + min(written, FIELD_CHARS), length
+
+
+@loop
+def _count_lines(block: Bytes) -> int:
+    """Those before the first blank one."""
+    i = count = 0
+    while i < len(block) and block[i] != _NEWLINE:
+        i += find_byte(block[i:], _NEWLINE) + 1
+        count += 1
+    return count
+
+
+@loop
+def _find_lines(block: Bytes, lines: Lines) -> tuple[int, int]:
+    """Write the kind, start, colon and end of each header.
+
+    Returns how many there are, and the length of the block with its blank line.
+    """
+    i, count, size = 0, 0, len(block)
+    while i < size and block[i] != _NEWLINE:
+        first = i
+        while i < size and _SPACE < block[np.uint64(i)] < 127 and block[np.uint64(i)] != _COLON:
+            i += 1
+        name = block[first:i]
+        while i < size and (block[i] == _SPACE or block[i] == _TAB):
+            i += 1
+        colon = i
+        named = len(name) > 0 and i < size and block[i] == _COLON
+        if first == 0 and not named:
+            return 0, 0
+        while i < size:
+            i += find_byte(block[i:], _NEWLINE)
+            if i + 1 >= size or (block[i + 1] != _SPACE and block[i + 1] != _TAB):
+                break
+            i += 1
+        kind = _kind(name) if named else _STRAY
+        lines[count, 0], lines[count, 1], lines[count, 2], lines[count, 3] = kind, first, colon, i
+        count += kind < _PICKS
+        i += 1
+    return count, min(i + 1, size)
+
+
+@loop
+def _kind(name: Bytes) -> int:
+    """The row of `_NAMES` that matches, or `_OTHER`."""
+    initial = _lower(name[0])
+    for row in range(len(_NAMES)):
+        if _NAMES[row, 0] == initial and _matches(name, row):
+            return row
+    return _OTHER
+
+
+@step
+def _matches(name: Bytes, row: int) -> bool:
+    i = 0
+    while i < min(len(name), _WIDTH - 1) and _NAMES[row, i] == _lower(name[i]):
+        i += 1
+    return bool(_NAMES[row, i] == _STAR or (i == len(name) and _NAMES[row, i] == 0))
+
+
+@step
+def _lower(byte: int) -> int:
+    return byte + 32 * (ord("A") <= byte <= ord("Z"))
+
+
+@loop
+def _copy(value: Bytes, keep_newlines: bool, out: Bytes) -> int:
+    n = 0
+    for byte in value:
+        out[np.uint64(n)] = byte
+        n += byte != 0 and (keep_newlines or byte != _NEWLINE)
+    return n
+
+
+@loop
+def _list(block: Bytes, lines: Lines, bound: int, out: Bytes) -> int:
+    """Write `Head.others`, stopping once it is too long."""
+    n = 0
+    for i in range(len(lines)):
+        kind, first, colon, stop = lines[i, 0], lines[i, 1], lines[i, 2], lines[i, 3]
+        if _STRAY <= kind <= _SENDER:
+            continue
+        for byte in block[first : min(colon, first + 2 * _WIDTH)]:
+            out[np.uint64(n)] = _lower(byte)
+            n += byte > _SPACE
+        out[n], out[n + 1] = _COLON, _SPACE
+        n += 2
+        n += _value(block[colon + 1 : stop], bound, out[n:])
+        n -= out[n - 1] == _SPACE
+        out[n] = _NEWLINE
+        n += 1
+        if n > FIELD_CHARS + 1:
+            break
+    return max(n - 1, 0)
+
+
+@step
+def _value(value: Bytes, bound: int, out: Bytes) -> int:
+    """Copy up to `bound` bytes, with single spaces and without signatures."""
+    n = run = 0
+    blank = True
+    for byte in value:
+        run = run + 1 & _BASE64[byte]
+        if run >= _SIGNATURE_BYTES:
+            n -= (run - 1) * (run == _SIGNATURE_BYTES)
+            blank = n == 0 or out[n - 1] == _SPACE
+            continue
+        if n - run >= bound:
+            break
+        out[np.uint64(n)] = max(byte, _SPACE)
+        n += (byte > _SPACE) | (not blank)
+        blank = byte <= _SPACE
+    if n > bound:
+        n = bound
+        while n > 0 and out[n] & 0xC0 == 0x80:  # not inside a character of UTF-8
+            n -= 1
+    return n

@@ -1,0 +1,1 @@
+"""The default model for any number of classes."""

@@ -1,0 +1,1 @@
+"""The default model for spam and ham."""

@@ -1,0 +1,125 @@
+"""The cases in which a message's score is not the plain sum over its features."""
+
+from streamnb.compiled import loop
+from streamnb.features import kinds
+from streamnb.features.folding import Ints
+from streamnb.models.spam.weighing import (
+    EVIDENCE,
+    HAM,
+    MARGIN,
+    MARGIN_UNIT,
+    SAY,
+    SIZE,
+    SPAM,
+    Floats,
+    log_odds,
+    sum_up,
+)
+
+NONE, REPORTED, PADDED, FORM = range(4)
+"""The guard that moved a score."""
+
+REVIEW_FLOOR, REVIEW_CEILING = -1.2, 4.2
+"""Log-odds just inside the default thresholds."""
+
+PASSAGE_MARGIN = 8 / MARGIN_UNIT
+"""A feature's margin joins its evidence. That clears the footers of good mail that fool the counts."""
+PASSAGE_COST = 0.65
+"""What each word and pair must outweigh to extend a passage of spam."""
+PASSAGE_STRENGTH = 18.0
+"""About one good mail in a hundred has such a passage."""
+PASSAGE_MIN_FEATURES = 140
+"""A text with fewer distinct words and pairs has no room for padding, and is judged whole."""
+OPENING_FEATURES = 180
+"""About the first screen of a text. Spam must stand there to be read, so less evidence is needed."""
+OPENING_COST = -0.15
+"""Good text opens with well-known good words. Spam of a new kind opens with unknown ones."""
+OPENING_STRENGTH = 10.0
+OPENING_MIN_FEATURES = 2 * OPENING_FEATURES
+
+FORM_MIN_FEATURES = 10
+"""So many features with the very counts of the sender are a template, and no coincidence."""
+FORM_SLACK = 2
+"""A feature of the template may have come in other spam too, up to this many times as often."""
+FORM_MIN_NEW = 30
+"""The features of its text that must be new to the form. A spam that comes with another name has fewer."""
+
+
+@loop
+def guarded(totals: Ints, x: kinds.Features, work: Floats, score: float, votes: int) -> tuple[float, int]:
+    """The score after the guards, and the one that acted last. It spoils the weights in `work`.
+
+    A score that is pulled into the review band keeps a hundredth of its distance, so that such messages
+    still rank among themselves.
+    """
+    guard = NONE
+    in_form, mostly_new = drop_form(x, work) if score > REVIEW_FLOOR else (False, False)
+    if in_form:
+        bayes, margin, _, _ = sum_up(totals, work, len(x))
+        own_words = log_odds(totals, bayes + margin)
+        if mostly_new and own_words < min(score, 0.0):
+            score, guard = own_words, FORM
+        elif score > REVIEW_CEILING and own_words < (REVIEW_CEILING if mostly_new else 0.0):
+            score, guard = _held_down(score), FORM
+    if score < REVIEW_FLOOR and (votes > 0 or (votes == 0 and _is_padded(x, work))):
+        return REVIEW_FLOOR + max(score - REVIEW_FLOOR, -15.0) / 100, REPORTED if votes else PADDED
+    if score > REVIEW_CEILING and votes < 0:
+        return _held_down(score), REPORTED
+    return score, guard
+
+
+@loop
+def _held_down(score: float) -> float:
+    return REVIEW_CEILING + min(score - REVIEW_CEILING, 15.0) / 100
+
+
+@loop
+def _is_padded(x: kinds.Features, work: Floats) -> bool:
+    """Whether a long text opens like spam, or has a run of words and pairs anywhere that reads as spam."""
+    run = best = opening = best_opening = 0.0
+    count = 0
+    while count < len(x) and x[count] & kinds.KIND <= kinds.PAIR:
+        evidence = work[EVIDENCE, count] + PASSAGE_MARGIN * work[MARGIN, count]
+        run = max(0.0, run + (evidence - PASSAGE_COST))
+        best = max(best, run)
+        if count < OPENING_FEATURES:
+            opening += evidence - OPENING_COST
+            best_opening = max(best_opening, opening)
+        count += 1
+    return (best > PASSAGE_STRENGTH and count > PASSAGE_MIN_FEATURES) or (
+        best_opening > OPENING_STRENGTH and count > OPENING_MIN_FEATURES
+    )
+
+
+@loop
+def drop_form(x: kinds.Features, work: Floats) -> tuple[bool, bool]:
+    """If the mail is new text in a form that has carried spam, take the form's features out of the score.
+
+    A contact form sends everybody's words with one sender, subject and template. Those came in with the same
+    labels, so they have the same counts. A spammer gains nothing by posing as a form that a new address
+    would not also give.
+
+    Returns whether it did, and whether most of the text is new. If not, it is too little to accept.
+    """
+    evidence, hams, spams = work[EVIDENCE], work[HAM], work[SPAM]
+    sender = -1
+    for i in range(len(x)):
+        if x[i] & kinds.KIND == kinds.SENDER and evidence[i] > (evidence[sender] if sender >= 0 else 0.0):
+            sender = i
+    if sender < 0:
+        return False, False
+    same = in_subject = pairs = new_pairs = new = 0
+    for i in range(len(x)):
+        alike = hams[i] == hams[sender] and spams[i] == spams[sender]
+        same += alike
+        in_subject += alike and x[i] & kinds.KIND == kinds.SUBJECT
+        pairs += x[i] & kinds.KIND == kinds.PAIR
+        new_pairs += x[i] & kinds.KIND == kinds.PAIR and spams[i] < spams[sender]
+        new += x[i] & kinds.KIND in (kinds.GRAM4, kinds.SHAPE) and spams[i] < spams[sender]
+    if same < FORM_MIN_FEATURES or not in_subject or new < FORM_MIN_NEW:
+        return False, False
+    for i in range(len(x)):
+        outside = x[i] & kinds.KIND in (kinds.SENDER, kinds.SUBJECT, kinds.HEADER, kinds.EDGE)
+        if outside or (evidence[i] > 0 and spams[sender] <= spams[i] <= FORM_SLACK * spams[sender]):
+            work[SAY, i] = work[SIZE, i] = 0.0
+    return True, 2 * new_pairs > pairs

@@ -1,0 +1,63 @@
+"""Which allow or deny rule decides a message: a tenant's before a shared one, and the most specific first."""
+
+import re
+from collections.abc import Iterator
+
+from streamnb.links import hosts_of
+from streamnb.message import Message, domain_of, sender_key
+from streamnb.records import InForce, Rule
+
+_LINK = re.compile(
+    r"""(?i:https?://)[^\s<>"]++|(?<![\w@.-])(?:[\w-]{1,63}+\.){1,8}[^\W\d_][\w-]{1,62}+(?!@)"""
+)
+_LAST_PUNCTUATION = ".,;:!?)]'"
+
+
+class Rulebook:
+    def __init__(self, rules: InForce) -> None:
+        self.rules = rules
+        self._by_host = any(rule.host for rule in rules.values())
+
+    def thresholds(self, tenant: str | None) -> Rule | None:
+        return self.rules.get((tenant, "thresholds"))
+
+    def deciding(self, message: Message) -> Rule | None:
+        sender, hosts = sender_key(message.document.sender), _hosts(message) if self._by_host else []
+        subjects = (
+            [f"sender {sender}", *(f"domain {name}" for name in _parents(domain_of(sender)))]
+            if sender
+            else []
+        )
+        for tenant in (message.tenant, None) if message.tenant else (None,):
+            found = [rule for subject in subjects if (rule := self.rules.get((tenant, subject)))]
+            for rule in found + self._of_hosts(tenant, hosts):
+                if rule.action == "deny" or rule.unauthenticated or message.vouched is not False:
+                    return rule
+        return None
+
+    def _of_hosts(self, tenant: str | None, hosts: list[str]) -> list[Rule]:
+        """One denied link is enough, but anybody can add an allowed one: all links must be allowed."""
+        nearest = [
+            next(filter(None, (self.rules.get((tenant, f"host {name}")) for name in _parents(host))), None)
+            for host in hosts
+        ]
+        rules = list(filter(None, nearest))
+        denied = [rule for rule in rules if rule.action == "deny"]
+        if denied or len(rules) < len(hosts):
+            return denied
+        return sorted(rules, key=lambda rule: rule.unauthenticated)[:1]
+
+
+def _parents(host: str) -> Iterator[str]:
+    while host:
+        yield host
+        host = host.partition(".")[2]
+
+
+def _hosts(message: Message) -> list[str]:
+    document = message.document
+    written = (
+        link.rstrip(_LAST_PUNCTUATION) for link in _LINK.findall(f"{document.subject} {document.text}")
+    )
+    found = (host for link in written for host in hosts_of(link if "://" in link else f"http://{link}"))
+    return list(dict.fromkeys([*document.links.split(), *found]))

@@ -1,0 +1,90 @@
+"""What the cells of a label column mean. A 1 is spam in one table and approved in the next."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from streamnb.errors import InputError
+from streamnb.readers.cells import spam_label, truth
+from streamnb.readers.header import LABEL_NAMES, key
+from streamnb.readers.options import ReadOptions
+from streamnb.records import MAX_NAME_CHARS
+
+_log = logging.getLogger("streamnb")
+_SAYS_SPAM = re.compile(
+    r"(comment|message|mail|email)?(is|was|(marked|flagged)(as)?)?(spam|junk)(flag|label|ornot)?"
+)
+_SAYS_OTHERWISE = re.compile(
+    r"ham|no[nt]?(spam|junk)|legit|approv|publi|accept|allow|valid|visible|active|clean|good|safe|genuine|trust"
+    r"|verified|^(is)?ok|status|state"
+)
+"""Names under which a 1 is likely a good message. Only a column that the user named is checked against it."""
+_CACHED_LABELS = 1024
+"""A table has few labels and many rows, and working one out costs as much as the rest of its row."""
+
+
+def is_spelled(cell: str) -> bool:
+    return cell.lower() in ("spam", "ham")
+
+
+def means_spam(name: str) -> bool:
+    """Whether 1 is spam in a column of this name: `is_spam`, or `label` and its like, as in a record."""
+    return bool(_SAYS_SPAM.fullmatch(key(name))) or key(name) in LABEL_NAMES[0] | LABEL_NAMES[1]
+
+
+class Labels:
+    """Reads one column. Raises `InputError` if its sample holds flags that could mean either class."""
+
+    def __init__(self, name: str, sample: Sequence[str], options: ReadOptions) -> None:
+        self._name = name
+        self._options = options
+        self._read_short = lru_cache(_CACHED_LABELS)(self._read)
+        self._reads_yes = bool(_SAYS_SPAM.fullmatch(key(name)))
+        self._reads_flags = self._flags_are_clear(sample)
+        self._has_classes = any(cell and truth(cell) is None and not spam_label(cell) for cell in sample)
+        if options.multiclass or options.label is not None:
+            return
+        # Where something in the column is plainly ham, an unclear flag costs only its own row.
+        if any(cell.lower() == "ham" or options.translation(cell) for cell in sample):
+            return
+        if flags := Counter(cell for cell in sample if truth(cell) is not None):
+            self.read(flags.most_common(1)[0][0])
+            if not means_spam(name):
+                _log.warning(
+                    "1 and true in column %r are read as spam: --label-map can change that", name[:30]
+                )
+
+    def _flags_are_clear(self, sample: Sequence[str]) -> bool:
+        # Whoever maps 1 to ham does not mean 0 to be ham too.
+        for old, new in self._options.label_map.items():
+            if truth(old) is not None and spam_label(new) != ("spam" if truth(old) else "ham"):
+                return False
+        # Where spam is spelled out and ham never is, as in WordPress, the 1 is the ham.
+        words = {cell.lower() for cell in sample if is_spelled(cell)}
+        if words == {"spam"} and any(map(truth, sample)):
+            return False
+        if means_spam(self._name):
+            return True
+        return self._options.label_column is not None and not _SAYS_OTHERWISE.search(key(self._name))
+
+    def read(self, cell: str) -> str:
+        """A label that is not known here is left to --label-map, and then to the model to refuse."""
+        return self._read_short(cell) if len(cell) <= MAX_NAME_CHARS else cell
+
+    def _read(self, cell: str) -> str:
+        options = self._options
+        if options.multiclass or options.label is not None or options.translation(cell) is not None:
+            return unicodedata.normalize("NFC", cell)
+        flag = truth(cell)
+        if flag is None:
+            return spam_label(cell) or cell
+        if self._reads_flags and (self._reads_yes or spam_label(cell)):
+            return "spam" if flag else "ham"
+        raise InputError(
+            f"cannot tell whether {cell!r} in column {self._name[:30]!r} means spam or ham: say which with "
+            f"--label-map {cell}=spam or --label-map {cell}=ham, and likewise for its other values"
+            + ("; or, if each value is a class of its own, use --multiclass" if self._has_classes else "")
+        )

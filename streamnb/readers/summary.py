@@ -1,0 +1,45 @@
+"""What names an import, and what it reports. A client of `serve` needs these, and no Engine."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+
+import msgspec
+
+from streamnb.readers.files import File
+from streamnb.readers.options import ReadOptions
+from streamnb.readers.refusals import Reason
+from streamnb.readers.streams import STDIN
+
+
+class Summary(msgspec.Struct, tag_field="type", tag="summary", omit_defaults=True):
+    """What became of the records of an import."""
+
+    learned: int
+    relabelled: int
+    unchanged: int
+    forgotten: int
+    parked: int
+    refused: int
+    errors: int
+    """How many of the refused were bad records, rather than outranked by a label that stands."""
+    reasons: list[Reason]
+    resumed: int
+    """How many records were passed over, since an interrupted import had dealt with them."""
+    labels: dict[str, int]
+    """The labels that now stand, for each class."""
+    ready: bool
+    model: int
+    seconds: float
+    marks: list[str] = []
+    """A warning for each mark that was left out."""
+
+
+def cursor_name(files: Sequence[File], options: ReadOptions) -> str | None:
+    """The same for the same unchanged files, read the same way. A pipe cannot be read again."""
+    if any(file.size is None or file.path == STDIN for file in files):
+        return None
+    digest = hashlib.blake2b(repr(options).encode(), digest_size=12)
+    for file in files:
+        digest.update(ascii((os.path.realpath(file.path), file.size, file.modified)).encode())
+    return f"import:{digest.hexdigest()}"

@@ -1,0 +1,139 @@
+"""Alarms. They are worked out afresh from the file, so each ends when its cause does."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from streamnb.engine.clock import moment
+from streamnb.review import opinions
+from streamnb.review.checks import Checked
+from streamnb.review.drift import MIN_VALUES, Stretch, stretches
+from streamnb.storage.review import ReviewQueries
+
+WATCHED_MESSAGES = 50_000
+_FACTOR = 1.5
+"""The least change that is an alarm. In a long series ADWIN also finds changes too small to matter."""
+_LEARNING_MESSAGES = 1000
+"""A new autopilot rejects more and more for about this many messages after its first spam label."""
+
+Signal = Literal["audit", "complaints", "review", "reject", "source"]
+Latest = Sequence[tuple[str, int, str]]
+"""The id, time and action of each message."""
+
+
+class Alarm(msgspec.Struct):
+    """A rate that has changed for the worse."""
+
+    signal: Signal
+    """Which rate: errors in the audit sample, complaints, the share sent to review, the share rejected, or
+    a source's contradicted labels."""
+    since: datetime
+    """About when it changed."""
+    before: float
+    """The rate before. For a source that was never otherwise, that of the other sources."""
+    after: float
+    """The rate since."""
+    source: str | None
+    """The source that stands out, if the signal is `source`."""
+
+
+class Watch(NamedTuple):
+    alarms: list[Alarm]
+    watched: list[Signal]
+    """The signals that have enough values to raise one."""
+
+
+def watch(
+    queries: ReviewQueries, checked: Sequence[Checked], start: int, revoked: int, piloted: bool
+) -> Watch:
+    """The alarms of a period that begins at `start`.
+
+    Verdicts from before the last revocation, at the time `revoked`, came from another model. They show what
+    is usual, but raise no alarm.
+    """
+    found = _sources(queries, start)
+    latest = queries.latest(WATCHED_MESSAGES)
+    young = _young_messages(latest, queries.oldest_standing("spam")) if piloted else 0
+    for signal, series in _series(latest, checked).items():
+        outdated = sum(time < revoked for time, _ in series)
+        if len(series) - outdated < MIN_VALUES or series[-1][0] < start:
+            continue
+        found.watched.append(signal)
+        change = last_change([value for _, value in series], outdated, falls=signal == "reject")
+        if change is None:
+            continue
+        if signal == "reject" and _has_learned(latest, young, *change):
+            continue
+        if (since := series[change[1].start][0]) >= start:
+            found.alarms.append(Alarm(signal, moment(since), change[0].rate, change[1].rate, None))
+    return found
+
+
+def _sources(queries: ReviewQueries, start: int) -> Watch:
+    sample = queries.sampled_labels(opinions.SAMPLED)
+    of_labels, suspects = opinions.opinions(sample)
+    heard = {
+        label.source for label in sample if queries.tenant is None or label.tenant in (None, queries.tenant)
+    }
+    alarms = [
+        Alarm("source", moment(suspect.since), suspect.before, suspect.after, name)
+        for name, suspect in suspects.items()
+        if suspect.last >= start and name in heard
+    ]
+    return Watch(alarms, ["source"] if alarms or abs(of_labels).sum() >= opinions.MIN_COMPARED else [])
+
+
+def _series(latest: Latest, checked: Sequence[Checked]) -> dict[Signal, list[tuple[int, bool]]]:
+    """Each series that is watched, as times and values."""
+    complaints = {(c.id, c.time) for c in checked if c.complaint}
+    return {
+        "audit": [(c.time, c.wrong) for c in checked if c.audit and c.offered],
+        "complaints": [(time, (id, time) in complaints) for id, time, _ in latest],
+        "review": [(time, action == "review") for _, time, action in latest],
+        "reject": [(time, action == "reject") for _, time, action in latest],
+    }
+
+
+def _young_messages(latest: Latest, first_spam: int) -> int:
+    """How many of these came while the autopilot was new. `first_spam` is when spam was first labelled."""
+    untaught = sum(time <= first_spam for _, time, _ in latest)
+    return untaught and untaught + _LEARNING_MESSAGES
+
+
+def _has_learned(latest: Latest, young: int, usual: Stretch, present: Stretch) -> bool:
+    """Whether it rejects more than usual only because it has learned.
+
+    That is so if the usual rate is that of the `young` messages, or if it now sends that much less to review.
+    """
+    if usual.start + usual.length <= young:
+        return present.rate > usual.rate
+    before, after = (
+        sum(action == "review" for _, _, action in latest[start : start + length]) / length
+        for start, length, _ in (usual, present)
+    )
+    return 0 < present.rate - usual.rate < 2 * (before - after)
+
+
+def last_change(
+    values: Sequence[int], outdated: int = 0, *, falls: bool = False
+) -> tuple[Stretch, Stretch] | None:
+    """The usual stretch and the present one, if the rate has risen from the one to the other.
+
+    With `falls`, a fall counts too. The usual stretch is the longest before the present one, so the
+    return to normal after an attack is no change. The first
+    `outdated` values are no part of the present.
+    """
+    *earlier, present = stretches(values)
+    if present.length < MIN_VALUES // 2 and earlier:  # a handful of copies is no drift yet
+        present = earlier.pop()
+    if present.start < outdated:
+        present = Stretch(outdated, len(rest := values[outdated:]), sum(rest) / len(rest))
+    if falls and earlier and not earlier[0].rate:  # a new autopilot accepts everything until it has learned
+        del earlier[0]
+    if not earlier:
+        return None
+    usual = max(earlier, key=lambda stretch: stretch.length)
+    low, high = (present, usual) if falls and present.rate < usual.rate else (usual, present)
+    return (usual, present) if high.low > low.high and high.rate > _FACTOR * low.rate else None

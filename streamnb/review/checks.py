@@ -1,0 +1,85 @@
+"""Verdicts that a person has checked by labelling the message, and the error rate that they imply."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from streamnb.review.drift import interval
+from streamnb.review.queue import from_queue
+from streamnb.storage.ledger import Scored
+from streamnb.storage.review import Check
+
+_MEANT = {"accept": "ham", "reject": "spam"}
+
+
+class Checked(NamedTuple):
+    """A message that a person has labelled, with the verdict that it had at its first such label."""
+
+    id: str
+    time: int
+    """When it was scored."""
+    audit: bool
+    wrong: bool
+    offered: bool
+    """Whether its first label was given in the queue, and not unasked."""
+
+    @property
+    def complaint(self) -> bool:
+        return self.wrong and not self.offered
+
+
+class Estimate(msgspec.Struct):
+    """The error rate, by the audit sample."""
+
+    rate: float
+    """The share of all verdicts that were wrong."""
+    low: float
+    """The low end of its 95% interval."""
+    high: float
+    """The high end of its 95% interval."""
+    labelled: int
+    """How many labelled audit messages it rests on."""
+
+
+def checked(labels: Iterable[Check], multiclass: bool) -> list[Checked]:
+    """From the labels in log order, to their messages in the order in which they were scored."""
+    first: dict[tuple[str, str | None], Check] = {}
+    truth: dict[tuple[str, str | None], Check] = {}
+    for label in labels:
+        first.setdefault(seat := (label.id, label.tenant), label)
+        if not label.report or truth.get(seat, label).report:
+            truth[seat] = label
+    found = [
+        Checked(
+            label.id,
+            label.scored.time,
+            label.scored.audit,
+            _taken_for(label.scored, multiclass) != truth[seat].label,
+            from_queue(label.source),
+        )
+        for seat, label in first.items()
+    ]
+    return sorted(found, key=lambda one: one.time)
+
+
+def _taken_for(verdict: Scored, multiclass: bool) -> str | None:
+    """Spam that was delivered is a mistake, even if the model leant towards spam."""
+    return verdict.label if multiclass else _MEANT.get(verdict.action, verdict.label)
+
+
+def estimate(labelled: Sequence[Checked], sampled: int) -> Estimate | None:
+    """Estimate the error rate from an audit sample of which only some messages are labelled.
+
+    People report wrong verdicts and not right ones, so a label that came unasked counts for its own
+    message alone. Those given in the queue were drawn blindly, and stand for all the rest.
+    """
+    drawn = [c.wrong for c in labelled if c.offered]
+    reported = [c.wrong for c in labelled if not c.offered]
+    sampled = max(sampled, len(labelled))
+    rest = sampled - len(reported)
+    if not sampled or (rest and not drawn):
+        return None
+    stands_for = rest / len(drawn) if drawn else 1
+    rate = min((sum(reported) + sum(drawn) * stands_for) / sampled, 1.0)
+    return Estimate(rate, *interval(rate, sampled / stands_for), len(labelled))

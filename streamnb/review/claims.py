@@ -1,0 +1,30 @@
+"""Which moderator has which messages on show, so that no two are given the same one."""
+
+import threading
+from collections.abc import Sequence
+
+CLAIM_SECONDS = 60
+"""A page renews its claim every few seconds. One that was closed or left loses it after this long."""
+_MAX_DESKS = 1000
+
+
+class Claims:
+    """A desk is one open page, and holds one claim. Claims are hints, and a restart may drop them."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held: dict[str, tuple[float, frozenset[str]]] = {}
+        """The end and the ids of each desk's claim, the oldest first."""
+
+    def claim(self, desk: str, ids: Sequence[str], now: float) -> set[str]:
+        """Replace the desk's claim with a message and its copies, unless another desk has that message.
+
+        Returns all that other desks have.
+        """
+        with self._lock:
+            others = list(self._held.items())[-_MAX_DESKS:]
+            self._held = {name: held for name, held in others if name != desk and held[0] > now}
+            taken = {id for _, held in self._held.values() for id in held}
+            if ids and ids[0] not in taken:
+                self._held[desk] = (now + CLAIM_SECONDS, frozenset(ids) - taken)
+        return taken

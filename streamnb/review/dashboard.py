@@ -1,0 +1,139 @@
+"""How the filter is doing: its verdicts over time, and two views of how many were wrong."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+
+from streamnb.engine.clock import moment, now
+from streamnb.engine.engine import Engine
+from streamnb.records import AutopilotStatus, Status
+from streamnb.review import checks
+from streamnb.review.alarms import Alarm, Signal, watch
+from streamnb.review.checks import Estimate
+from streamnb.review.reading import reading
+from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED
+from streamnb.storage.review import ReviewQueries
+
+MAX_HOURS = ACTIVITY_DAYS * 24
+_MINUTE, _DAY = 60_000, 86_400_000
+_STEP_MINUTES = (1, 5, 10, 30, 60, 180, 360, 720)
+_MAX_STEPS = 60
+_PERIODS = 8
+"""Errors are rare, so they are counted over a few long periods."""
+
+
+class Volume(msgspec.Struct):
+    """The verdicts of one step of time."""
+
+    start: datetime
+    """When the step begins."""
+    accept: int
+    """How many messages were accepted."""
+    review: int
+    """How many were sent to review."""
+    reject: int
+    """How many were rejected."""
+
+
+class Errors(msgspec.Struct):
+    """The wrong verdicts among the messages that were scored in a period."""
+
+    start: datetime
+    """When the period begins."""
+    end: datetime
+    """When it ends."""
+    audit: Estimate | None
+    """Null until audit messages of the period are labelled in the queue."""
+    complaints: int | None
+    """Wrong verdicts that someone corrected unasked. Null if no messages are remembered."""
+    complaint_rate: float | None
+    """Their share of the verdicts. Null if either is unknown."""
+
+
+class Dashboard(msgspec.Struct, tag_field="type", tag="dashboard"):
+    """Volume, verdict mix, errors and alarms over the last hours."""
+
+    step_minutes: int
+    """The length of a step of `volume`."""
+    volume: list[Volume]
+    """Oldest first."""
+    errors: list[Errors]
+    """Up to eight periods, oldest first."""
+    overall: Errors
+    """The same for the whole time."""
+    alarms: list[Alarm]
+    """Rates that have changed for the worse, and sources that stand out."""
+    watched: list[Signal]
+    """The signals that have enough data to raise an alarm. Of the others, nothing is known."""
+    caveats: list[str]
+    """Why some of the figures are unknown or too low, in sentences."""
+    reports: dict[str, int]
+    """End users' reports in this time, by label."""
+    autopilot: AutopilotStatus | None
+    """What the autopilot is doing, if it is on."""
+
+
+def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboard:
+    step = next(minutes for minutes in _STEP_MINUTES if hours * 60 <= minutes * _MAX_STEPS)
+    steps = -(-hours * 60 // step)
+    first_minute = (now() // _MINUTE // step + 1 - steps) * step
+    edges = [(first_minute + i * step) * _MINUTE for i in range(steps + 1)]
+    status, settings = engine.status(digest=False), engine.settings
+    with reading(engine) as tables:
+        queries = ReviewQueries(tables.connection, tenant)
+        counts = Counter({(i, action): n for i, action, n in queries.activity(first_minute, step)})
+        checked = checks.checked(queries.checks(), status.settings.multiclass)
+        revoked = tables.meta.read("revoked", int, 0)
+        alarms, watched = watch(queries, checked, edges[0], revoked, settings.autopilot)
+        horizon = max(tables.recent.horizon(settings.remember), now() - round(settings.remember_days * _DAY))
+        caveats = list(_caveats(engine, queries, status, edges[0], horizon))
+        if revoked >= edges[0] and "reject" not in watched:
+            caveats.append(
+                "Alarms go by the verdicts since the last revocation, and those are still too few."
+            )
+        reports = queries.count_reports(edges[0])
+    volume = [
+        Volume(moment(edges[i]), counts[i, "accept"], counts[i, "review"], counts[i, "reject"])
+        for i in range(steps)
+    ]
+
+    def errors(first: int, last: int) -> Errors:
+        own = [c for c in checked if edges[first] <= c.time < edges[last]]
+        # A tenant's verdicts are counted only while they are remembered, and so must its rates be.
+        counted = own if tenant is None else [c for c in own if c.time >= horizon]
+        sampled = sum(counts[i, AUDITED] for i in range(first, last))
+        verdicts = sum(v.accept + v.review + v.reject for v in volume[first:last])
+        known = settings.remember > 0
+        return Errors(
+            moment(edges[first]),
+            moment(edges[last]),
+            checks.estimate([c for c in counted if c.audit], sampled),
+            sum(c.complaint for c in own) if known else None,
+            min(sum(c.complaint for c in counted) / verdicts, 1.0) if known and verdicts else None,
+        )
+
+    length = -(-steps // _PERIODS)
+    periods = [errors(max(last - length, 0), last) for last in reversed(range(steps, 0, -length))]
+    overall = errors(0, steps)
+    return Dashboard(step, volume, periods, overall, alarms, watched, caveats, reports, status.autopilot)
+
+
+def _caveats(
+    engine: Engine, queries: ReviewQueries, status: Status, start: int, horizon: int
+) -> Iterator[str]:
+    """`horizon` is the time before which messages are no longer remembered."""
+    if not engine.settings.remember:
+        yield "No messages are remembered (--remember 0), so complaints and errors cannot be counted."
+    elif horizon > start:
+        if queries.tenant is not None:
+            yield "A tenant's verdicts are counted only as far back as messages are remembered."
+        if unmatched := queries.count_unmatched(max(start, 0)):
+            yield (
+                f"There may be up to {unmatched:,} more complaints: labels that are parked or go against "
+                "the model, on messages that were not remembered. Raise --remember or --remember-days."
+            )
+    full = (label for label, count in status.labels.items() if count >= status.settings.window)
+    if any(queries.oldest_standing(label) > start for label in full):
+        yield "Labels of this period have left the ledger's --window, and their complaints with them."

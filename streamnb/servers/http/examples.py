@@ -1,0 +1,166 @@
+"""A request and an answer for each route, by its handler's name. Tests hold them to the routes' types."""
+
+from typing import Any
+
+_TIME, _LATER = "2026-03-01T14:00:00Z", "2026-03-01T15:00:00Z"
+_TEXT = "win a prize"
+_MESSAGE = {"id": "m1", "text": _TEXT}
+_RULE = {"action": "deny", "host": "bad.example", "source": "mod-7"}
+
+REQUESTS: dict[str, Any] = {
+    "score": _MESSAGE,
+    "labels": {"id": "m1", "label": "ham", "source": "mod-7"},
+    "explain": _MESSAGE,
+    "desk": {"desk": "ana-1", "claim": ["m1"]},
+    "draft": _MESSAGE,
+    "rule": _RULE,
+    "revoke": {"source": "mod-7", "dry_run": True},
+    "erase": {"id": "m1"},
+}
+
+
+def _record(kind: str, **fields: object) -> dict[str, object]:
+    return {"type": kind, **fields}
+
+
+_ODDS = {"label": "spam", "action": "review", "score": 2.2}
+_VERDICT = _record(
+    "verdict", id="m1", **_ODDS, probabilities={"ham": 0.1, "spam": 0.9}, ready=True, model=412
+)
+_EXPLAINED = _VERDICT | {
+    "clues": [
+        {"text": "prize", "field": "text", "contribution": 1.9, "spans": [[6, 11]]},
+        {"text": "everything else", "field": "other", "contribution": 0.3},
+    ],
+    "teachers": [
+        {"id": "m0", "label": "spam", "source": "ana", "similarity": 0.6, "excerpt": "win a big prize"}
+    ],
+}
+_LISTED = {"id": "m1", "time": _TIME, "excerpt": _TEXT}
+_MATCH = _record("match", **_LISTED, subject="", sender="eve", action="review")
+_LABELS = {"ham": 260, "spam": 152}
+_QUEUE = _record(
+    "queue",
+    items=[
+        _LISTED
+        | {"subject": "", "audit": False, "verdict": _VERDICT, "copies": [], "tenant": None, "held": 0}
+    ],
+    uncertain=1,
+    waves=0,
+    audits=0,
+    labels=_LABELS,
+    multiclass=False,
+    unready=None,
+    autopilot=False,
+    remembered=5120,
+    claimed=0,
+    lost=[],
+)
+_VIEW = _record(
+    "message",
+    id="m1",
+    document={"text": _TEXT},
+    verdict=_EXPLAINED,
+    scored=None,
+    labels=[],
+    tenant=None,
+    cuts={},
+)
+_AUDIT = {"rate": 0.02, "low": 0.006, "high": 0.07, "labelled": 100}
+_ERRORS = {"start": _TIME, "end": _LATER, "audit": _AUDIT, "complaints": 8, "complaint_rate": 0.0016}
+_SOURCE = {
+    "source": "mod-7",
+    "labels": 60,
+    "standing": 60,
+    "auto": 0,
+    "judged": 60,
+    "disagreed": 41,
+    "reports": 0,
+}
+_COMPARED = {"compared": 60, "contradicted": 57}
+_STATUS = _record(
+    "status",
+    labels=_LABELS,
+    ready=True,
+    model=412,
+    checkpoint=412,
+    checkpoint_age=0.0,
+    parked=0,
+    expired=0,
+    remembered=5120,
+    digest="5f0c2a41d7e3b698" * 4,
+    settings={"model": "default", "multiclass": False, "memory": 64, "window": 100_000, "alpha": 1.0},
+)
+
+ANSWERS: dict[str, Any] = {
+    "score": _VERDICT,
+    "labels": _record(
+        "receipt", id="m1", result="learned", model=413, label="ham", score_before=2.2, score_after=-1.4
+    ),
+    "explain": _EXPLAINED,
+    "queue": _QUEUE,
+    "desk": _QUEUE,
+    "reports": _record(
+        "reports", messages=[_LISTED | {"tenant": None, "reporters": {"spam": 2}, "moderated": None}]
+    ),
+    "message": _VIEW | {"scored": {"time": _TIME, **_ODDS, "revised": None}},
+    "draft": _VIEW,
+    "revisions": _record(
+        "revisions",
+        revisions=[
+            _record(
+                "revision", id="m2", was="accept", action="reject", reason="a near-copy was labelled spam"
+            )
+        ],
+        cursor=1,
+        missed=0,
+    ),
+    "search": _record("matches", matches=[_MATCH]),
+    "like": _record("matches", matches=[_MATCH | {"id": "m2", "similarity": 0.9}]),
+    "rules": _record("rules", rules=[_RULE]),
+    "rule": _record("receipt", id="host bad.example", result="learned", model=413),
+    "tenants": _record(
+        "tenants", tenants=[{"tenant": "ann", "labels": 12, "rules": 1, "messages": 340}], total=1
+    ),
+    "sources": _record(
+        "sources",
+        sources=[_SOURCE | _COMPARED | {"parked": 0, "rules": 0, "last": _TIME, "stands_out": True}],
+        total=1,
+    ),
+    "source": _record(
+        "source",
+        source="mod-7",
+        step_seconds=60,
+        steps=[{"start": _TIME, "labels": 60, **_COMPARED}],
+        suspect_since=_TIME,
+    ),
+    "dashboard": _record(
+        "dashboard",
+        step_minutes=60,
+        volume=[{"start": _TIME, "accept": 3900, "review": 100, "reject": 1000}],
+        errors=[_ERRORS],
+        overall=_ERRORS,
+        alarms=[{"signal": "source", "since": _TIME, "before": 0.05, "after": 0.95, "source": "mod-7"}],
+        watched=["source", "audit", "complaints", "review", "reject"],
+        caveats=[],
+        reports={"spam": 8},
+        autopilot=None,
+    ),
+    "revoke": _record(
+        "revocation",
+        source="mod-7",
+        removed=60,
+        restored=4,
+        model=412,
+        dry_run=True,
+        checked=2000,
+        changes=[],
+        preview="412-1-9c41d7e3b6985f0a",
+    ),
+    "erase": _record("erasure", labels=1, messages=1, model=413),
+    "rebuild": _STATUS,
+    "status": _STATUS,
+    "metrics": '# TYPE streamnb_labels gauge\nstreamnb_labels{label="ham"} 260.0\n',
+    "healthz": _record("health", ok=True),
+    "readyz": _record("health", ok=True),
+}

@@ -1,0 +1,38 @@
+// The top of the dashboard: what is wrong, or else what is known to be well, and what is not known.
+
+import { link } from "./address.js";
+import { clock, el, percent, quoted, visible } from "./dom.js";
+
+const SIGNALS = {
+  audit: "errors in the audit sample",
+  complaints: "complaints",
+  review: "the share sent to review",
+  reject: "the share rejected",
+  source: "sources",
+};
+
+const listed = (signals) => new Intl.ListFormat("en").format(signals.map((signal) => SIGNALS[signal]));
+const banner = (...words) => el("p.banner.alarm", { role: "alert" }, el("span", {}, words));
+
+function alarm({ signal, source, before, after, since }) {
+  if (signal === "source") {
+    return banner(el("strong", {}, quoted(source), " stands out. "),
+      `Since ${clock(since)}, ${percent(after)} of its labels contradict what was taught before; ${percent(before)} is usual. `,
+      el("a", { href: link("sources", { revoke: source }) }, "Preview its revocation"));
+  }
+  return banner(el("strong", {}, "Drift: "),
+    `${SIGNALS[signal]} ${after > before ? "rose" : "fell"} from ${percent(before, 1)} to ${percent(after, 1)} around ${clock(since)}.`);
+}
+
+/** Green only if the verdicts themselves could be watched. */
+function calm(watched) {
+  const unknown = Object.keys(SIGNALS).filter((signal) => !watched.includes(signal));
+  return el(`p.banner.${watched.includes("reject") ? "done" : "neutral"}`, { id: "calm" },
+    watched.length > 0 && `No alarm from ${listed(watched)}. `,
+    unknown.length > 0 && `Too little data to judge ${listed(unknown)}.`);
+}
+
+export function alarmBanners({ alarms, watched, autopilot }) {
+  const raised = [...alarms.map(alarm), ...(autopilot?.alarms ?? []).map((words) => banner(el("strong", {}, "Autopilot: "), visible(words), "."))];
+  return raised.length ? raised : calm(watched);
+}

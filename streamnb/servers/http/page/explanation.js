@@ -1,0 +1,75 @@
+// Why a message gets its verdict: the odds, the rule that acted, the clues and the teachers.
+
+import { link } from "./address.js";
+import { el, meter, percent, quoted, signed, tag, tone } from "./dom.js";
+import { ruleWords } from "./rules.js";
+
+const LISTED_TEACHERS = 3;
+
+export const strongest = (clues) => Math.max(...clues.map((clue) => Math.abs(clue.contribution)), 1e-9);
+
+/** The colour of a clue: towards spam or ham or, with many classes, for or against the likeliest. */
+export const leaning = (clue, multiclass) =>
+  multiclass ? (clue.contribution > 0 ? "for" : "warn") : clue.contribution > 0 ? "spam" : "ham";
+
+/** The classes of a verdict, likeliest first. An object would put those named by a number before all. */
+export const ranked = (verdict) => Object.entries(verdict.probabilities).sort((a, b) => b[1] - a[1]);
+
+/** A verdict in a few words, for a list. */
+export function lean(verdict, multiclass) {
+  if (multiclass) {
+    const [likeliest] = ranked(verdict);
+    return el("span.lean", {}, likeliest ? [`${percent(likeliest[1])} `, quoted(likeliest[0])] : "no class yet");
+  }
+  return el(`span.lean.${tone(verdict.label)}`, {}, `${percent(verdict.probabilities.spam)} spam`);
+}
+
+function odds(verdict, multiclass) {
+  if (multiclass) {
+    const rows = ranked(verdict).map(([name, share]) =>
+      el("li", {}, quoted(name), meter(share, "for"), el("span.number", {}, percent(share))));
+    return [el("h2", {}, "Likeliest classes ", tag(verdict.action)), el("ul.bars", {}, rows)];
+  }
+  const { spam } = verdict.probabilities;
+  return [
+    el("h2", {}, "The model now ", tag(verdict.action)),
+    el("p.figure", {}, percent(spam), el("small", {}, " likely spam")),
+    el("div.scale", {}, el("span", { style: { left: percent(spam, 1) } })),
+  ];
+}
+
+/** The score as the shared model's part, and that of the tenant's own labels. */
+function parts({ score, clues }) {
+  const own = clues.reduce((sum, clue) => sum + (clue.tenant ?? 0), 0);
+  return own !== 0 && el("p.parts.quiet", {}, `Shared ${signed(score - own)}, this tenant ${signed(own)}`);
+}
+
+/** All the clues, the last of which stands for the rest, so that they add up to the score. */
+function clueList({ clues, score }, multiclass) {
+  return el("ul.bars.clues", {},
+    clues.map((clue) =>
+      el("li", {},
+        el(clue.field === "other" ? "span.quiet" : "span", {}, quoted(clue.text),
+          Math.abs(clue.tenant) >= 0.005 && el("small.quiet", {}, `this tenant ${signed(clue.tenant)}`)),
+        meter(Math.abs(clue.contribution) / strongest(clues), leaning(clue, multiclass)),
+        el("span.number", {}, signed(clue.contribution)))),
+    el("li.total", {}, "Score", el("span"), el("span.number", {}, signed(score))));
+}
+
+export function teacherList({ id, verdict }) {
+  const others = verdict.teachers.filter((teacher) => teacher.id !== id).slice(0, LISTED_TEACHERS);
+  if (!others.length) return el("p.quiet", {}, "No labelled message resembles it.");
+  return el("ul.teachers", {}, others.map((teacher) =>
+    el("li", {},
+      el("p.quiet", {}, tag(teacher.label), quoted(teacher.source), el("span.number", {}, `${percent(teacher.similarity)} alike`)),
+      el("a.plain.excerpt", { href: link("message", { id: teacher.id }) }, quoted(teacher.excerpt || teacher.id)))));
+}
+
+export function explanation({ verdict }, multiclass) {
+  const { rule } = verdict;
+  return el("div.column", {},
+    el("section.card", {}, odds(verdict, multiclass), parts(verdict),
+      rule && el("p.ruled", {}, el("a", { href: link("rules") }, "A rule"), " decides: ", ruleWords(rule),
+        rule.tenant && [" for ", quoted(rule.tenant)], ", by ", quoted(rule.source), ".")),
+    el("section.card", {}, el("h2", {}, "Clues"), clueList(verdict, multiclass)));
+}

@@ -1,0 +1,98 @@
+// Lists of messages: recent rejections, users' reports, what a search finds, a wave, and a message's likes.
+
+import { go, here, link } from "./address.js";
+import { get, latest } from "./api.js";
+import { $, ago, el, fill, number, percent, quoted, tag } from "./dom.js";
+import { attempt } from "./notices.js";
+
+const [FIRST, MOST] = [50, 1000];
+const FIELDS = ["words", "sender", "subject", "action", "day"];
+const LISTS = { Rejected: { action: "reject" }, Reported: { list: "reported" }, All: { list: "all" } };
+
+const row = ({ id, subject, excerpt, tenant, time }, ...marks) =>
+  el("li", {}, el("a.plain", { href: link("message", { id }) },
+    el("span.line", {}, marks, tenant && el("span.tag.cut", { title: "Tenant" }, quoted(tenant)), time && ago(time)),
+    el("span.excerpt", {}, subject && el("b", {}, quoted(subject), " "), quoted(excerpt || id))));
+
+const matchRow = (match) =>
+  row(match,
+    match.action && tag(match.action),
+    match.wave && el("span.tag.for", {}, "wave"),
+    match.label && el("span.quiet.cut", {}, "labelled ", tag(match.label)),
+    match.similarity && el("span.quiet", {}, `${percent(match.similarity)} alike`),
+    match.sender && el("span.quiet.cut", {}, quoted(match.sender)));
+
+const reportRow = (message) =>
+  row(message,
+    Object.entries(message.reporters).map(([label, count]) => el("span.cut", {}, `${number(count)} × `, tag(label))),
+    message.moderated && el("span.quiet.cut", {}, "a moderator says ", tag(message.moderated)));
+
+/** The row of the message that has this very id, if there is one. */
+async function byId(id) {
+  const view = await get("message", { id }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  return view && row({ ...view, ...view.document, excerpt: view.document.text?.slice(0, 160) }, el("span.tag.for", {}, "has this id"));
+}
+
+/** The midnight that ends a day, where the moderator is. */
+function endOf(day) {
+  const time = new Date(`${day}T00:00`);
+  time.setDate(time.getDate() + 1);
+  return time.toISOString();
+}
+
+const getRows = latest(async ({ list, like, words, day, tenant, sender, subject, action, wave }, limit) => {
+  if (list === "reported") return (await get("reports", { tenant, limit })).messages.map(reportRow);
+  if (like) return (await get("like", { id: like, limit })).matches.map(matchRow);
+  const text = /^<\S+@\S+>$/.test(words) ? { message_id: words } : { words };
+  const [exact, { matches }] = await Promise.all([
+    words && byId(words),
+    get("search", { ...text, until: day && endOf(day), tenant, sender, subject, action, wave, limit }),
+  ]);
+  return exact ? [exact, ...matches.filter(({ id }) => id !== words).map(matchRow)] : matches.map(matchRow);
+});
+
+function title({ list, like, wave, sender }) {
+  if (like) return ["Messages like ", quoted(like), ", in all tenants"];
+  if (wave) return "The copies of one wave, the latest first";
+  if (sender) return ["From ", quoted(sender), ", the latest first"];
+  return list === "reported" ? "What users reported, the latest first" : "The latest first, with their actions as last revised";
+}
+
+async function load(asked, limit) {
+  const rows = await getRows(asked, limit);
+  if (!rows) return;
+  const more = (event) => {
+    event.target.disabled = true;
+    attempt(() => load(asked, Math.min(4 * limit, MOST)));
+  };
+  fill($("found"),
+    el("p.quiet", {}, rows.length ? title(asked) : "No remembered or labelled message was found."),
+    rows.length > 0 && el("ol.card.rows", {}, rows),
+    rows.length >= limit && (limit < MOST ? el("button", { click: more }, "Show more") : el("p.quiet", {}, "There may be more: narrow the search.")));
+}
+
+export function showMessages() {
+  const { view, tenant, ...given } = here();
+  const asked = Object.keys(given).length ? given : LISTS.Rejected;
+  fill($("lists"), Object.entries(LISTS).map(([name, list]) =>
+    el("a.button", { href: link(view, list), "aria-current": link(view, list) === link(view, asked) && "true" }, name)));
+  for (const name of FIELDS) $("find").elements[name].value = given[name] ?? "";
+  fill($("found"), el("p.quiet", {}, "Looking…"));
+  if (given.list === "all" && matchMedia("(hover: hover)").matches) $("find-words").focus();
+  return load({ ...asked, tenant }, FIRST).catch((error) => {
+    fill($("found"));
+    throw error;
+  });
+}
+
+export function startMessages() {
+  $("find").addEventListener("submit", (event) => {
+    event.preventDefault();
+    const given = [...new FormData($("find"))].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value);
+    const before = location.hash;
+    go("messages", given.length ? Object.fromEntries(given) : LISTS.All);
+    if (location.hash === before) attempt(showMessages);
+  });
+}

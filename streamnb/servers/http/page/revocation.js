@@ -1,0 +1,149 @@
+// The dialog that previews a revocation. What it confirms is bound to that preview, on the server.
+
+import { here, link } from "./address.js";
+import { get, post } from "./api.js";
+import { barChart } from "./charts.js";
+import { desk } from "./desk.js";
+import { $, el, fill, number, plural, quoted, tag, visible } from "./dom.js";
+import { announce, attempt, complain } from "./notices.js";
+
+const LISTED_CHANGES = 100;
+const PAUSE_MS = 300; // a preview can take as long as a rebuild, so none is made for half a date
+const EDITS = /^(\w|Backspace|Delete|ArrowUp|ArrowDown)$/;
+
+/** The dialog's state. Each change makes a new one, and an answer for an older one is dropped. */
+let asked = null;
+let timeline = null;
+
+const exactly = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+const warning = (words) => el("p.banner.alarm", { role: "alert" }, visible(words));
+
+/** The chosen time, or null for all. A time that is not whole is an error, and never means all. */
+function since() {
+  if ($("whole").checked) return null;
+  const [date, time] = [$("since-date"), $("since-time")];
+  if (!date.value || !date.validity.valid) throw new Error("Choose a whole date, with a year from 1970 to 9999.");
+  if (!time.validity.valid) throw new Error("Finish the time, or clear it to begin at midnight.");
+  return new Date(`${date.value}T${time.value || "00:00"}`).toISOString();
+}
+
+function choose(time) {
+  const local = new Date(Date.parse(time) - new Date(time).getTimezoneOffset() * 60_000).toISOString();
+  [$("part").checked, $("since-date").value, $("since-time").value] = [true, local.slice(0, 10), local.slice(11, 19)];
+  changed();
+}
+
+function drawTimeline() {
+  if (!timeline?.steps.length) return;
+  const { steps, step_seconds: seconds, suspect_since: suspect } = timeline;
+  const bars = steps.map(({ start, labels, compared, contradicted }) => {
+    const end = Date.parse(start) + seconds * 1000;
+    const against = compared && (labels * contradicted) / compared;
+    const note = plural(labels, "label") + (compared ? `, ${number(contradicted)} of ${number(compared)} contradicted` : "");
+    const faded = end <= Date.parse(asked.since);
+    return { start, end, note, faded, parts: [["spam", against], ["for", labels - against]], pick: () => choose(start) };
+  });
+  const to = bars.at(-1).end;
+  const from = Math.min(Date.parse(steps[0].start), to - 12 * seconds * 1000);
+  fill($("timeline"),
+    el("p.quiet", {}, el("span.key.for", {}, "its labels"), el("span.key.spam", {}, "contradicted"), "Pick a bar to revoke from there on."),
+    barChart({ title: "Its labels over time", from, to, height: 80, largest: Math.max(2, ...steps.map((step) => step.labels)), format: number }, bars),
+    suspect && el("p.quiet", {}, "It stands out from ", el("button.link.underlined", { click: () => choose(suspect) }, exactly(suspect)), " on."));
+}
+
+function change({ id, excerpt, before, after }) {
+  const side = (verdict) => tag(before.action === after.action ? verdict.label : verdict.action);
+  return el("li", {}, quoted(excerpt || id), el("span", {}, side(before), " → ", side(after)));
+}
+
+async function preview(mine) {
+  if (asked !== mine) return;
+  const found = await post("revoke", { ...mine, dry_run: true }).catch((error) => error);
+  if (asked !== mine) return;
+  if (found instanceof Error) return fill($("preview"), warning(found.message));
+  const { removed, restored, checked, changes } = found;
+  const figure = (value, note) => el("div", {}, el("p.figure", {}, number(value)), el("p.quiet", {}, note));
+  fill($("preview"),
+    el("div.figures", {},
+      figure(removed, mine.since ? `labels go, given since ${exactly(mine.since)}` : "labels go: all that it gave"),
+      figure(restored, "overridden labels return"),
+      figure(changes.length, `of ${number(checked)} recent verdicts change`)),
+    changes.length > 0 && el("ul.changes", { tabindex: 0 }, changes.slice(0, LISTED_CHANGES).map(change),
+      changes.length > LISTED_CHANGES && el("li.quiet", {}, `and ${number(changes.length - LISTED_CHANGES)} more`)),
+    el("p.quiet", {}, "Its parked labels and rules count too. ", desk.model?.autopilot && "The labels that the autopilot gave itself since then go as well. ",
+      "Labels that come after this preview stay. Once it is confirmed, a revocation can be neither stopped nor undone."));
+  mine.preview = found.preview;
+  $("confirm").textContent = `Revoke ${plural(removed, "label")}`;
+  $("confirm").disabled = !removed;
+}
+
+function changed() {
+  asked = { source: asked.source };
+  $("confirm").disabled = true;
+  $("confirm").textContent = "Revoke";
+  try {
+    asked.since = since();
+    fill($("preview"), el("p.quiet", {}, "Working out what would change…"));
+    setTimeout(preview, PAUSE_MS, asked);
+  } catch (error) {
+    fill($("preview"), warning(error.message));
+  }
+  drawTimeline();
+}
+
+export async function showRevocation(source) {
+  [asked, timeline] = [{ source }, null];
+  $("revoked").textContent = visible(source);
+  [$("whole").checked, $("since-date").value, $("since-time").value] = [true, "", ""];
+  fill($("timeline"));
+  $("revocation").showModal();
+  changed();
+  const found = await get("source", { source }).catch((error) => error);
+  if (asked?.source !== source) return;
+  if (found instanceof Error) return fill($("timeline"), warning(found.message));
+  timeline = found;
+  drawTimeline();
+}
+
+export function closeRevocation() {
+  asked = null;
+  $("revocation").close();
+}
+
+/** Close it, and take it out of the address. */
+function leave() {
+  closeRevocation();
+  if (here().revoke) history.replaceState(null, "", link("sources"));
+}
+
+/** The dialog closes first, since there is nothing left to cancel. The outcome is told in any view. */
+async function revoke(afterwards) {
+  const request = asked;
+  const who = () => quoted(request.source);
+  if (!request?.preview) return;
+  leave();
+  announce("Revoking ", who(), "… Later labels are learned again, which can take a while.");
+  try {
+    const { removed, restored } = await post("revoke", request);
+    announce(`Revoked ${plural(removed, "label")} from `, who(), `, and restored ${number(restored)}.`);
+  } catch (error) {
+    $("news").hidden = true;
+    return complain(["The revocation of ", who(), ` is not confirmed. ${visible(error.message)} Preview it again to see what is left.`]);
+  }
+  await attempt(afterwards);
+}
+
+export function startRevocation(afterwards) {
+  const edited = () => {
+    $("part").checked = true;
+    changed();
+  };
+  for (const field of [$("since-date"), $("since-time")]) {
+    field.addEventListener("input", edited);
+    field.addEventListener("keyup", (event) => EDITS.test(event.key) && edited()); // half a date fires no input event
+  }
+  for (const choice of [$("whole"), $("part")]) choice.addEventListener("change", changed);
+  $("cancel").addEventListener("click", leave);
+  $("revocation").addEventListener("cancel", leave);
+  $("confirm").addEventListener("click", () => revoke(afterwards));
+}

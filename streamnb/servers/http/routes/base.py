@@ -1,0 +1,18 @@
+"""What all the handlers share. A handler may block, and the OpenAPI document is drawn from its types."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from streamnb.records import MAX_NAME_CHARS
+from streamnb.service import Service
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
+OneTenant = Annotated[str | None, Meta(description="Only this mailbox or community.")]
+NO_TEXT = "no text is kept for this id: it is unlabelled, and not remembered here"
+
+
+@dataclass(frozen=True)
+class Handlers:
+    service: Service

@@ -1,0 +1,127 @@
+"""The routes behind the review page."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import asdict, replace
+
+from streamnb.errors import InputError
+from streamnb.records import Failure
+from streamnb.review import dashboard, messages, queue, sources
+from streamnb.review.claims import Claims
+from streamnb.review.dashboard import Dashboard
+from streamnb.review.messages import MessageView, Reports
+from streamnb.review.queue import Queue
+from streamnb.review.sources import SourceHistory, Sources
+from streamnb.servers.http.bodies import Body, Query, read_batch, read_json
+from streamnb.servers.http.guard import Refusal
+from streamnb.servers.http.routes.base import NO_TEXT, Handlers, Name, OneTenant
+from streamnb.servers.http.routes.scoring import ExplainQuery
+
+MAX_SKIPPED = 20_000
+
+
+class QueueQuery(Query):
+    tenant: OneTenant = None
+    limit: Annotated[int, Meta(ge=1, le=queue.MAX_ITEMS, description="The most items to list.")] = 50
+
+
+class DeskRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """What one moderator has on show, and wants to be offered."""
+
+    desk: Name
+    """A name of your choosing for this moderator's screen."""
+    claim: Annotated[list[Name], Meta(max_length=queue.MAX_COPIES + 1)] = []
+    """The id of the message on show, and then those of its copies. It replaces the desk's last claim."""
+    without: Annotated[list[Name], Meta(max_length=MAX_SKIPPED)] = []
+    """The ids that the moderator has skipped."""
+    tenant: str | None = None
+    """Only this mailbox or community."""
+    limit: Annotated[int, Meta(ge=0, le=queue.MAX_ITEMS)] = 50
+    """The most items to list. With 0 the call is quick, and only claims and counts."""
+
+
+class ReportsQuery(Query):
+    tenant: OneTenant = None
+    limit: Annotated[int, Meta(ge=1, le=1000, description="The most messages to list.")] = 50
+
+
+class MessageQuery(Query):
+    id: Annotated[Name, Meta(description="The message's id.")]
+    teachers: Annotated[bool, Meta(description="Add the labelled messages most like it.")] = False
+
+
+class SourcesQuery(Query):
+    search: Annotated[str, Meta(description="A part of the name, in any letter case.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1000, description="The most sources to list.")] = 100
+
+
+class SourceQuery(Query):
+    source: Annotated[Name, Meta(description="The source's name.")]
+
+
+class DashboardQuery(Query):
+    tenant: OneTenant = None
+    hours: Annotated[int, Meta(ge=1, le=dashboard.MAX_HOURS, description="How far back.")] = 24
+
+
+@dataclass(frozen=True)
+class ReviewApi(Handlers):
+    claims: Claims = field(default_factory=Claims)
+
+    def queue(self, query: QueueQuery) -> Queue:
+        """List what to label next.
+
+        Held waves come first, and then the most uncertain messages, with their near-copies folded in. Every
+        fifth is drawn from the audit sample. Label them all with the `source` review or review:NAME.
+        """
+        return queue.queue(self.service.engine, query.limit, query.tenant)
+
+    def desk(self, query: Query, body: Body) -> Queue:
+        """Claim a message, and list what no other moderator has.
+
+        Claim a message before you show it, and take the next if its id comes back in `lost`. A claim
+        ends after a minute, so repeat it while the message is on show. It never refuses a label.
+        """
+        asked, engine = read_json(body, msgspec.json.Decoder(DeskRequest).decode), self.service.engine
+        taken = self.claims.claim(asked.desk, asked.claim, time.monotonic())
+        lost = sorted(taken.intersection(asked.claim).union(queue.settled(engine, asked.claim)))
+        found = queue.queue(engine, asked.limit, asked.tenant, taken.union(asked.without))
+        return replace(found, claimed=len(taken), lost=lost)
+
+    def reports(self, query: ReportsQuery) -> Reports:
+        """List the messages that end users last reported."""
+        return messages.reports(self.service.engine, query.limit, query.tenant)
+
+    def message(self, query: MessageQuery) -> MessageView:
+        """Read one message, with its clues and every label that it has."""
+        found = messages.message(self.service.engine, query.id, query.teachers)
+        if found is None:
+            raise Refusal(404, NO_TEXT)
+        return found
+
+    def draft(self, query: ExplainQuery, body: Body) -> MessageView | Failure:
+        """Read one message that you send: what is kept of it, its clues and its teachers.
+
+        Nothing is remembered or counted.
+        """
+        batch, engine = read_batch(body, asdict(query), 1), self.service.engine
+        if not batch.single:
+            raise InputError("send one record, not a list")
+        [given] = engine.parser.messages(batch.items)
+        return given if isinstance(given, Failure) else messages.draft(engine, given)
+
+    def sources(self, query: SourcesQuery) -> Sources:
+        """List who has taught the model, and how often each disagreed with it."""
+        return sources.sources(self.service.engine, query.search, query.limit)
+
+    def source(self, query: SourceQuery) -> SourceHistory:
+        """Count one source's labels over time."""
+        return sources.history(self.service.engine, query.source)
+
+    def dashboard(self, query: DashboardQuery) -> Dashboard:
+        """Report volume, verdict mix, error rates and drift alarms."""
+        return dashboard.dashboard(self.service.engine, query.hours, query.tenant)

@@ -1,0 +1,68 @@
+"""The routes about messages that have already been scored: revisions, search and look-alikes."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import asdict
+
+from streamnb.records import Action, Match, Revisions
+from streamnb.review import lookups
+from streamnb.servers.http.bodies import Query
+from streamnb.servers.http.guard import Refusal
+from streamnb.servers.http.routes.base import NO_TEXT, Handlers, Name
+
+_WORK_SECONDS = 0.5
+"""How long a request for revisions works on pending ones, before it answers with those that are ready."""
+
+_Limit = Annotated[int, Meta(ge=1, le=lookups.MAX_MATCHES, description="The most messages to list.")]
+
+
+class RevisionsQuery(Query):
+    after: Annotated[int, Meta(ge=0, description="The cursor of the last page that was dealt with.")] = 0
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="The most revisions to list.")] = 1000
+
+
+class SearchQuery(Query):
+    words: Annotated[str, Meta(description="Words that it has. One that ends in * is a prefix.")] = ""
+    subject: Annotated[str, Meta(description="Words of its subject.")] = ""
+    message_id: Annotated[str, Meta(description="A mail's Message-ID.")] = ""
+    sender: Annotated[str | None, Meta(description="Its sender's whole name or address.")] = None
+    tenant: Annotated[str | None, Meta(description="Its mailbox or community.")] = None
+    action: Annotated[Action | None, Meta(description="Its action, as last revised.")] = None
+    wave: Annotated[str | None, Meta(description="The id of its wave.")] = None
+    since: Annotated[datetime | None, Meta(description="Sent at or after this RFC 3339 time.")] = None
+    until: Annotated[datetime | None, Meta(description="Sent before this RFC 3339 time.")] = None
+    limit: _Limit = 50
+
+
+class LikeQuery(Query):
+    id: Annotated[Name, Meta(description="The message's id.")]
+    limit: _Limit = 50
+
+
+class Matches(msgspec.Struct, tag_field="type", tag="matches"):
+    """The messages that a look-up found."""
+
+    matches: list[Match]
+    """The latest or the most alike first."""
+
+
+class TrafficApi(Handlers):
+    def revisions(self, query: RevisionsQuery) -> Revisions:
+        """List the earlier verdicts that have changed: spam to pull, and good messages to restore.
+
+        Act on a page, keep its cursor, and ask for those after it. Cursors survive restarts.
+        """
+        return self.service.engine.revisions.after(query.after, query.limit, _WORK_SECONDS)
+
+    def search(self, query: SearchQuery) -> Matches:
+        """Find remembered and labelled messages that match all that is given, the latest first."""
+        return Matches(lookups.search(self.service.engine, **asdict(query)))
+
+    def like(self, query: LikeQuery) -> Matches:
+        """Find the remembered and labelled messages that are most like one."""
+        if (found := lookups.like(self.service.engine, query.id, query.limit)) is None:
+            raise Refusal(404, NO_TEXT)
+        return Matches(found)

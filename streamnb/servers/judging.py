@@ -1,0 +1,77 @@
+"""From a raw mail to its marks, in the same way for spamd, the milter and `filter`."""
+
+import logging
+import math
+from dataclasses import dataclass
+from typing import cast
+
+from msgspec.structs import replace
+
+from streamnb.engine.engine import Engine
+from streamnb.message import Message
+from streamnb.records import MAX_MESSAGE_BYTES, Record, Verdict
+from streamnb.servers.wording import Marks
+from streamnb.service import Service
+
+_log = logging.getLogger("streamnb")
+_SUREST = 1e-12
+
+
+def read_mail(engine: Engine, start: bytes, size: int, tenant: str | None) -> Message:
+    """`start` is the first `MAX_MESSAGE_BYTES` of a mail of this `size`. Raises `InputError`."""
+    message = engine.parser.message(Record(raw=start, tenant=tenant))
+    if size > len(start):
+        # It is delivered all the same, so its size must not be a way round the filter.
+        limit = f"mail size of {MAX_MESSAGE_BYTES // 2**20} MiB"
+        message.document = replace(message.document, limit=limit)
+    return message
+
+
+def marks_of(engine: Engine, verdict: Verdict, trial: bool = False) -> Marks:
+    if engine.autopilot:
+        return Marks(verdict, engine.autopilot.pilot.thresholds[1], trial)
+    threshold = min(max(engine.settings.reject_above, _SUREST), 1 - _SUREST)
+    return Marks(verdict, math.log(threshold / (1 - threshold)), trial)
+
+
+def log_verdict(marks: Marks, via: str, size: int, tenant: str | None, queue_id: str | None = None) -> None:
+    """One line, with nothing that the sender wrote."""
+    verdict = marks.verdict
+    facts = {
+        "via": via,
+        "id": verdict.id,
+        "action": verdict.action,
+        "score": round(verdict.score, 2),
+        "bytes": size,
+        "tenant": tenant,
+        "queue_id": queue_id,
+        "rule": marks.rule,
+        "limit": verdict.limit,
+        "trial": marks.trial or None,
+    }
+    _log.info("verdict", extra={name: value for name, value in facts.items() if value is not None})
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Judges the mail of one front end as traffic: it is counted, remembered and logged."""
+
+    service: Service
+    via: str
+    trial: bool
+
+    def marks(
+        self,
+        start: bytes,
+        size: int,
+        tenant: str | None,
+        *,
+        explain: bool = False,
+        queue_id: str | None = None,
+    ) -> Marks:
+        """It takes and raises what `read_mail` does."""
+        message = read_mail(self.service.engine, start, size, tenant)
+        [verdict] = self.service.judge([message], explain)
+        marks = marks_of(self.service.engine, cast(Verdict, verdict), self.trial)
+        log_verdict(marks, self.via, size, message.tenant, queue_id)
+        return marks

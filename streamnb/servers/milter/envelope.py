@@ -1,0 +1,55 @@
+"""What the SMTP session says of a mail: as evidence for the model, and as the name of a tenant."""
+
+import re
+from dataclasses import dataclass, field
+
+from streamnb.settings import MilterTenant
+
+_LONGEST = 320
+"""The longest address that SMTP allows."""
+_UNPRINTABLE = re.compile(r"[\x00-\x20\x7f]")
+
+
+def word(value: bytes) -> str:
+    """A name or address from the mail server, without angle brackets and safe to put in a header."""
+    return _UNPRINTABLE.sub("", value[:_LONGEST].decode(errors="replace")).strip("<>")
+
+
+@dataclass
+class Client:
+    host: str = ""
+    address: str = ""
+    helo: str = ""
+    server: str = ""
+    """The name of the mail server that it talks to."""
+
+
+@dataclass
+class Envelope:
+    sender: str = ""
+    recipients: list[str] = field(default_factory=list)
+    """The first two that differ, which is enough to tell one from many."""
+    queue_id: str | None = None
+
+    def add_recipient(self, address: str) -> None:
+        if len(self.recipients) < 2 and address.lower() not in self.recipients:
+            self.recipients.append(address.lower())
+
+    def headers(self, client: Client) -> bytes:
+        """The trace headers that delivery will add, and that the mail which the filter learned has."""
+        host = "unknown" if client.host.startswith("[") else client.host
+        recipient = f" for <{self.recipients[0]}>" if len(self.recipients) == 1 else ""
+        return (
+            f"Return-Path: <{self.sender}>\r\n"
+            f"Received: from {client.helo} ({host} [{client.address}]) by {client.server}{recipient}\r\n"
+        ).encode()
+
+    def tenant(self, naming: MilterTenant) -> str | None:
+        """A mail gets one verdict, so with several recipients it is the shared one."""
+        if len(self.recipients) != 1 or naming == "none":
+            return None
+        local, at, domain = self.recipients[0].rpartition("@")
+        user = (local if at else domain).partition("+")[0]  # ann+shop is ann's mailbox
+        if naming == "domain":
+            return domain if at else None
+        return f"{user}@{domain}" if at and naming == "address" else user or None

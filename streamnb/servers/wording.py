@@ -1,0 +1,104 @@
+"""Say a verdict the way SpamAssassin would: as points, headers, symbols and a report."""
+
+import math
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from streamnb.ledger.entries import subject
+from streamnb.records import Rule, Verdict
+
+REQUIRED = 5.0
+"""SpamAssassin's threshold. Exim and spamass-milter compare numbers with it, and ignore yes and no."""
+_MOST_POINTS = 99.9
+_NAME_CHARS = 200
+"""Of each name in a rule, so that a header stays within the 998 characters that a line may have."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    verdict: Verdict
+    line: float
+    """The log-odds over which mail is rejected, where no rule says otherwise."""
+    trial: bool = False
+    """Whether another filter decides, so that nothing may look like its verdict."""
+
+    @property
+    def spam(self) -> bool:
+        return self.verdict.action == "reject"
+
+    @property
+    def points(self) -> float:
+        """The log-odds of spam, shifted so that exactly the rejected messages reach `REQUIRED`."""
+        verdict = self.verdict
+        if verdict.rule and verdict.rule.action != "thresholds" and verdict.action != "review":
+            return _MOST_POINTS if self.spam else -_MOST_POINTS
+        # With many classes the score is that of the likeliest, which speaks against spam unless it is spam.
+        odds = verdict.score if verdict.label == "spam" else -abs(verdict.score)
+        shifted = math.floor(10 * (REQUIRED + odds - self.line)) / 10 if verdict.ready else 0.0
+        low, high = (REQUIRED, _MOST_POINTS) if self.spam else (-_MOST_POINTS, REQUIRED - 0.1)
+        return min(max(shifted, low), high)
+
+    @property
+    def rule(self) -> str | None:
+        return _rule_name(self.verdict.rule) if self.verdict.rule else None
+
+    def symbols(self) -> str:
+        verdict = self.verdict
+        holds = {
+            verdict.action.upper(): True,
+            "NOT_READY": not verdict.ready,
+            "LIMIT": verdict.limit,
+            "RULE": verdict.rule,
+        }
+        return ",".join(f"STREAMNB_{name}" for name, so in holds.items() if so)
+
+    def status(self) -> str:
+        """The value of X-Spam-Status. It repeats our own headers, which Exim and spamass-milter do not copy.
+
+        rspamd finds no score in it unless `autolearn` follows the tests.
+        """
+        verdict, rule = self.verdict, f"rule={self.rule} " if self.rule else ""
+        return (
+            f"{'Yes' if self.spam else 'No'}, score={self.points:.1f} required={REQUIRED} "
+            f"tests={self.symbols()} autolearn=no action={verdict.action} log-odds={verdict.score!r} "
+            f"{rule}id={verdict.id}"
+        )
+
+    def headers(self) -> dict[str, str]:
+        """Only spam gets X-Spam-Flag: to spamass-milter even `NO` means yes."""
+        verdict = self.verdict
+        usual = {
+            "X-Spam-Flag": "YES" if self.spam else None,
+            "X-Spam-Status": self.status(),
+            "X-Spam-Level": "*" * min(int(self.points), 50),
+        }
+        own = {
+            "X-Streamnb-Id": verdict.id,
+            "X-Streamnb-Action": verdict.action,
+            "X-Streamnb-Score": repr(verdict.score),
+            "X-Streamnb-Limit": verdict.limit,
+            "X-Streamnb-Rule": self.rule,
+        }
+        marks = own if self.trial else usual | own
+        return {name: value for name, value in marks.items() if value is not None}
+
+    def report(self) -> str:
+        """The status, then a line for each clue. It is printable ASCII, since Exim may put it in a header."""
+        verdict, lines = self.verdict, [self.status()]
+        if verdict.rule:
+            lines.append(f"A rule decided: {self.rule}.")
+        elif not verdict.ready:
+            lines.append("The filter has too few labels to be sure yet.")
+        if verdict.limit:
+            lines.append(f"The mail was read only up to a limit: {verdict.limit}.")
+        for clue in verdict.clues or ():
+            lines.append(f"{clue.contribution:+7.2f} {clue.field:<11} {clue.text[:60]!a}")
+        return "\n".join(lines) + "\n"
+
+
+def _rule_name(rule: Rule) -> str:
+    """One word of ASCII, such as `deny,domain:bad.example,tenant:ann`."""
+    kind, _, name = subject(rule).partition(" ")
+    named = ((kind, name), ("tenant", rule.tenant))
+    parts = (f"{what}:{quote(value, safe='@+')[:_NAME_CHARS]}" for what, value in named if value)
+    return ",".join((rule.action, *parts))

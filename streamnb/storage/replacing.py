@@ -1,0 +1,26 @@
+"""Give one file what the label log taught another, and leave it its own traffic."""
+
+from collections.abc import Iterator
+
+from streamnb.storage.tables import Tables
+
+STATED = ("ledger", "parked", "rules")
+"""The tables that hold what entries of the log said. A base must carry all of their rows."""
+DERIVED = ("lessons", "amendments", "checkpoint")
+"""The tables that a rebuild makes from those."""
+
+
+def replace_learned(target: Tables, source: Tables) -> None:
+    """Both files must be in the same format. Names that only the target's `meta` has are kept."""
+    for table in (*STATED, *DERIVED):
+        rows = source.connection.execute(f"SELECT * FROM {table}")
+        target.connection.execute(f"DELETE FROM {table}")
+        places = ", ".join("?" * len(rows.description))
+        target.connection.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
+    for name in source.meta.names():
+        target.meta.set(name, source.meta.get(name))
+
+
+def identities(tables: Tables) -> Iterator[tuple[str, str | None, str | None, int]]:
+    """The id, sender, tenant and time of each remembered message."""
+    return tables.connection.execute("SELECT id, sender, tenant, time FROM recent")

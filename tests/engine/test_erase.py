@@ -1,0 +1,146 @@
+"""Erasure: afterwards the text is in no row and no byte of the file, and what it taught is gone."""
+
+import random
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from streamnb import Filter, InputError
+from streamnb.engine import jobs
+from streamnb.engine.engine import Engine
+from streamnb.engine.parsing import erasure
+from streamnb.message import Message
+from streamnb.records import Record, Verdict
+from streamnb.storage.recent import Sighting
+from tests import synthetic
+from tests.command import streamnb
+from tests.engines import process
+
+SECRET = "my diagnosis is quarklepox"
+ABOUT = {"id": "x", "sender": "Ann Lee <Ann@Example.org>", "tenant": "clinic"}
+
+
+def on_disk(db):
+    return b"".join(path.read_bytes() for path in db.parent.iterdir() if path.name.startswith(db.name))
+
+
+@pytest.mark.parametrize("model", ["default", "multinomial"])
+@pytest.mark.parametrize("by", [{"id": "x"}, {"sender": "ann@example.ORG"}, {"tenant": "clinic"}])
+def test_the_text_and_what_it_taught_are_gone_while_the_file_is_still_open(db, model, by):
+    with Filter(db, memory=1, model=model) as spam_filter:
+        spam_filter.run(synthetic.labelled(100, sender="bob@example.org", tenant="shop"))
+        spam_filter.score("another message", id="other", sender="bob@example.org")
+        before = spam_filter.status().digest
+        spam_filter.score(SECRET, **ABOUT)
+        spam_filter.run({"id": "x", "label": label, "source": label} for label in ("spam", "ham"))
+        spam_filter._engine.store.checkpoint()
+        assert b"quarklepox" in on_disk(db)
+
+        done = spam_filter.erase(**by)
+        assert (done.labels, done.messages) == (2, 1)
+        assert [word for word in (b"quarklepox", b"ann@example", b"clinic") if word in on_disk(db)] == []
+        assert (spam_filter.status().digest, spam_filter.verify().ok) == (before, True)
+        assert [spam_filter.learn(label="ham", id=id).result for id in ("x", "other")] == [
+            "parked",
+            "learned",
+        ]
+
+
+def test_no_copy_survives_in_pages_that_were_split_and_merged(db):
+    """SQLite leaves stale copies of the rows that it moves between pages, even with secure_delete."""
+    chance = random.Random(0)
+    with Filter(db, memory=1, window=1500, remember=3000) as spam_filter:
+        for round in range(12):
+            for record in (records := synthetic.labelled(500, round)):
+                who = f"user{chance.randrange(12)}x"
+                text = f"{record['text']} {f'by-{who} ' * chance.choice([1, 5, 100])}"
+                record |= {"id": f"{who}-{chance.randrange(500)}", "sender": who, "tenant": who, "text": text}
+            spam_filter.run([{**record, "label": None} for record in records] + records)
+            spam_filter.run({"id": record["id"], "forget": True} for record in chance.sample(records, 200))
+        for number in range(12):
+            who = f"user{number}x"
+            assert spam_filter.erase(sender=who).labels
+            assert on_disk(db).count(who.encode()) == 0
+
+
+def test_it_reaches_parked_labels_and_messages_that_are_not_saved_yet(spam_filter):
+    spam_filter.learn(label="spam", id="later", tenant="clinic")
+    spam_filter.score(SECRET, **ABOUT)
+    done = spam_filter.erase(tenant="clinic")
+    assert (done.labels, done.messages, spam_filter.status().parked) == (1, 1, 0)
+    assert spam_filter.learn(label="ham", id="x").result == "parked"
+
+
+def test_another_tenants_label_on_the_same_message_returns(spam_filter):
+    spam_filter.learn(SECRET, "ham", id="x", tenant="shop")
+    before = spam_filter.status().digest
+    spam_filter.learn(SECRET, "spam", id="x", tenant="clinic")
+    assert spam_filter.erase(tenant="clinic").labels == 1
+    assert spam_filter.status().digest == before
+
+
+def test_it_subtracts_the_replays_of_a_message_and_those_that_it_caused(spam_filter):
+    spam_filter.run(
+        synthetic.labelled(100, 1, 0, "h", sender="ann") + synthetic.labelled(100, 2, 1, "s", sender="bob")
+    )
+    spam_filter.erase(sender="ann")
+    assert spam_filter.verify().ok
+    spam_filter.erase(sender="bob")
+    with Filter(None, memory=4) as empty:
+        assert spam_filter.status().digest == empty.status().digest
+
+
+def test_a_verdict_from_before_the_erasure_is_not_remembered_again(db):
+    """A labeler's index may lag behind its label log."""
+    with Engine(db, model={"memory": 1}) as engine:
+        [message] = engine.parser.messages([Record(text=SECRET, **ABOUT)])
+        engine.order(entry := erasure(sender="ann@example.org"))
+    with Engine(db) as engine:
+        for id, seen in (("old", entry.time - 1), ("new", entry.time + 1)):
+            verdict = Verdict(id, "ham", "accept", 0.0, {}, True, 0)
+            engine.memory.add([Sighting.of(verdict, seen, Message(id, message.document))])
+        assert engine.memory.recall(["old", "new"]).keys() == {"new"}
+
+
+def test_a_reader_only_delays_the_overwriting(db, monkeypatch):
+    monkeypatch.setattr(jobs, "_READER_SECONDS", 0)
+    with Engine(db, model={"memory": 1}) as engine:
+        process(engine, [Record(text=SECRET, label="ham", id="x")])
+        with closing(sqlite3.connect(db)) as reader:
+            reader.execute("BEGIN").execute("SELECT * FROM ledger").fetchall()
+            engine.order(erasure(id="x"))
+            assert b"quarklepox" in on_disk(db)
+        assert engine.store.tidy()  # as upkeep does several times a second
+        assert b"quarklepox" not in on_disk(db)
+
+
+@pytest.mark.parametrize("by", [{}, {"id": "x", "tenant": "t"}, {"sender": " "}, {"id": ""}])
+def test_it_must_be_told_one_thing(spam_filter, by):
+    with pytest.raises(InputError, match=r"exactly one|1 to 512"):
+        spam_filter.erase(**by)
+
+
+def test_the_command(db):
+    with Filter(db, memory=1) as spam_filter:
+        spam_filter.learn(SECRET, "ham", **ABOUT)
+    done = streamnb("erase", "--db", db, "--sender", "ann@example.org")
+    assert done.records == [{"type": "erasure", "labels": 1, "messages": 0, "model": 2}]
+    assert b"erasure finished" in done.stderr
+    assert b"example.org" not in done.stderr
+    assert b"quarklepox" not in on_disk(db)
+
+
+def test_a_replica_without_room_goes_on_learning_and_overwrites_later(db, monkeypatch):
+    with Engine(db, model={"memory": 1}) as engine:
+        process(engine, [Record(text=SECRET, label="ham", id="x")])
+        monkeypatch.setattr(engine.store.database, "free_bytes", lambda: 0)
+        assert engine.apply([erasure(id="x")])[0].labels == 1
+        assert process(engine, [Record(text="later", label="ham")])[0].result == "learned"
+        assert engine.store.traces
+    with Engine(db) as engine:
+        deadline = time.monotonic() + 60
+        while engine.store.traces and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert not engine.store.traces

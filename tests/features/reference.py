@@ -1,0 +1,185 @@
+"""Features in plain Python, to check the kernels against. It starts from folded text."""
+
+import re
+from itertools import groupby, pairwise
+
+from streamnb.features import characters as c
+from streamnb.features import kinds
+from streamnb.features.extraction import field_texts
+from streamnb.features.folding import folded
+
+MIX = 0x9E3779B97F4A7C15
+
+
+def roll(state, value):
+    product = (state ^ value) * MIX % 2**64
+    return product - 2**64 * (product >= 2**63)
+
+
+def rolled(state, codes):
+    for code in codes:
+        state = roll(state, code)
+    return state
+
+
+def feature(state, kind):
+    return roll(state >> 29, state ^ kind << 40) % 2**64 >> 36 << 4 | kind
+
+
+def words(entries, kind):
+    classes = "".join("w" if e & c.WORD else "1" if e & (c.IDEOGRAPH | c.SYMBOL) else " " for e in entries)
+    hashes = [rolled(0, codes(entries[m.start() : m.end()])) for m in re.finditer("w+|1", classes)]
+    for i, word in enumerate(hashes):
+        yield feature(word, kind)
+        if i:
+            yield feature(roll(hashes[i - 1] >> 7, word), kinds.PAIR if kind == kinds.WORD else kind)
+
+
+def codes(entries):
+    return [entry & c.CODE for entry in entries]
+
+
+def grams(text, size, kind):
+    for i in range(len(text) - size + 1):
+        four = text[i], text[i + 1], text[i + min(2, size - 1)], text[i + size - 1]
+        total = sum(
+            a * b for a, b in zip(four, (0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F), strict=True)
+        )
+        mixed = (total + (16 * size + kind) * 0x3C6EF372) % 2**32
+        yield (mixed ^ mixed >> 15) * 0x85EBCA77 % 2**32 >> 4 << 4 | kind
+
+
+def shape(entry):
+    if entry & c.WORD:
+        return ord("0" if entry & c.DIGIT else "A" if entry & c.UPPER else "a")
+    return ord("字") if entry & c.IDEOGRAPH else entry & c.CODE
+
+
+def scale(count, limit=0):
+    return 0 if count <= limit else 1 + scale(count, limit + limit // 2 + 1)
+
+
+def runs(entries, flags):
+    return "".join("x" if entry & flags else " " for entry in entries).split()
+
+
+def traits(entries, field, has_link):
+    opening, n = entries[:300], min(scale(len(entries)), 20)
+    digits, capitals, marks, symbols = (
+        sum(bool(entry & flag) for entry in opening) for flag in (c.DIGIT, c.UPPER, c.PUNCTUATION, c.SYMBOL)
+    )
+    numbers, spelled = runs(opening, c.DIGIT), runs(opening, c.WORD)
+    mixes = sum(bool((a | b) & c.DIGIT and (a | b) & c.LATIN) for a, b in pairwise(opening))
+    values = [n, (n + 1) // 2, n // 2, (n + 2) // 4, n // 4]
+    values += map(scale, (digits, capitals, marks, symbols, len(numbers)))
+    values += [min(16, max(map(len, numbers), default=0)), scale(max(map(len, spelled), default=0))]
+    values += [scale(mixes), len(opening) // (len(spelled) + 1)]
+    values += [10 * capitals // len(opening), 25 * marks // len(opening)]
+    digits, capitals = scale(digits) // 3, scale(capitals) // 3
+    crossed = [(n, has_link), (n, digits), (n, capitals), (digits, capitals), (digits, has_link)]
+    values += [a << 8 | b for a, b in [*crossed, (shape(entries[-1]), n)]]
+    values.append(bool(runs(entries, c.DISGUISED | c.STYLED | c.RESPELLED)))
+    for i, value in enumerate(values):
+        yield feature(roll(64 * field + i << 32, value), kinds.TRAIT)
+    for trick in (c.DISGUISED, c.STYLED, c.RESPELLED, c.INVISIBLE, c.ACCENTED):
+        for length in (0, 1 + rough_length(entries)) if runs(entries, trick) else ():
+            yield feature(roll(trick, length << 8 | field), kinds.TRAIT)
+
+
+def rough_length(entries):
+    return (len(entries) >= 40) + (len(entries) >= 100)
+
+
+def domains(host):
+    labels = host.split(".")
+    for i in reversed(range(len(labels) - (not labels[-1]))):
+        yield feature(rolled(1 << 29, map(ord, reversed(".".join(labels[i:])))), kinds.HOST)
+
+
+def hosts(entries):
+    text = "".join(map(chr, codes(entries)))
+    classes = "".join(
+        "a" if e & c.LATIN else "0" if e & (c.CYRILLIC | c.DIGIT) else char if char in "./-_" else " "
+        for e, char in zip(entries, text, strict=True)
+    )
+    for name in re.finditer(r"[a0._-]*[a0]\.[a0](?:[a0._-]*[a0])?", classes):
+        www = text.startswith("www.", name.start()) and name[0][4] in "a0"
+        if classes[: name.start()].endswith("//") or www or re.search(r"\.a{2,6}$", name[0]):
+            yield from domains(text[name.start() : name.end()])
+
+
+def unspaced_grams(entries, short):
+    for end in range(1, len(entries) + 1):
+        for size in (size for size in (2, 3, 6) if size <= end):
+            run = entries[end - size : end]
+            letters = sum(0xE00 <= code < 0x10A0 or 0x1780 <= code < 0x1800 for code in codes(run))
+            ideographs, early = sum(bool(entry & c.IDEOGRAPH) for entry in run), short and end <= 200
+            if {2: early and ideographs == 1, 3: early and letters + ideographs, 6: letters == 6}[size]:
+                yield feature(rolled(1 << 27, codes(run)), kinds.GRAMS)
+
+
+def edges(entries, own_words):
+    text = codes(entries)
+    for size in range(1, min(4, len(text)) + 1):
+        yield feature(rolled(1 << 30, text[:size]), kinds.EDGE)
+        yield feature(rolled(1 << 31, text[::-1][:size]), kinds.EDGE)
+    for seed, ordered in ((1 << 25, entries), (1 << 26, entries[::-1])):
+        shapes = [one for one, _ in groupby(map(shape, ordered[:40]))][:4]
+        yield from (feature(rolled(seed, shapes[: i + 1]), kinds.EDGE) for i in range(len(shapes)))
+    single = own_words[:1] + own_words[1::2]
+    for first, last in zip(single[:3], single[::-1], strict=False):
+        yield feature(roll(1 << 40, first), kinds.EDGE)
+        yield feature(roll(2 << 40, last), kinds.EDGE)
+
+
+def aside(entries):
+    found = [*words(entries, kinds.WORD), *grams(codes(entries), 4, kinds.GRAM4), *hosts(entries)]
+    return [one >> 4 << 4 | kinds.ASIDE for one in found]
+
+
+def links(entries):
+    text, found = "".join(map(chr, codes(entries))), []
+    for link in re.finditer("[^ ]+", text):
+        if link[0].startswith(":"):
+            found += [feature(roll(1 << 28, len(found)), kinds.TRAIT), *aside(entries[slice(*link.span())])]
+        else:
+            found += domains(link[0])
+    return found
+
+
+def prose(entries, field, own_words, short_grams):
+    text = codes(entries)
+    yield from grams(text[:1000], 4, kinds.GRAM4)
+    for size in (3, 2) if short_grams else ():
+        yield from grams(text[:200], size, kinds.GRAMS)
+    yield from unspaced_grams(entries[:1000], not short_grams)
+    yield from grams(list(map(shape, entries[:300])), 4, kinds.SHAPE)
+    yield from grams(list(map(shape, entries[:200])), 2, kinds.SHAPE)
+    yield from edges(entries, own_words)
+    for entry in entries[:300]:
+        if entry & (c.PUNCTUATION | c.SYMBOL):
+            yield feature(roll(3 + rough_length(entries) << 40, entry & c.CODE), kinds.TRAIT)
+    yield from (named := list(hosts(entries)))
+    yield from traits(entries, field, bool(named) or "://" in "".join(map(chr, text)))
+
+
+def field_features(entries, field, short_grams):
+    name = kinds.FIELDS[field]
+    if name == "links":
+        return links(entries)
+    kind = {"text": kinds.WORD, "subject": kinds.SUBJECT, "sender": kinds.SENDER, "headers": kinds.HEADER}
+    kind |= {"markup": kinds.MARKUP, "attachments": kinds.ATTACHMENT, "hidden": kinds.HIDDEN}
+    own = list(words(entries[:200] if name == "hidden" else entries, kind.get(name, kinds.COLUMN)))
+    if name == "sender":
+        return own + aside(entries)
+    if name == "subject":
+        return [*own, *words(entries, kinds.WORD), *prose(entries, field, own, short_grams)]
+    return [*own, *prose(entries, field, own, short_grams)] if name == "text" else own
+
+
+def features(document, short_grams=False):
+    found = []
+    for field, text in enumerate(field_texts(document)):
+        if entries := folded(text, field < 3)[0].tolist():
+            found += field_features(entries, field, short_grams)
+    return list(dict.fromkeys(found))

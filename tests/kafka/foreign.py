@@ -1,0 +1,94 @@
+"""A pipeline that was there before streamnb: its topics and schema, written to with Confluent's client."""
+
+import json
+
+from confluent_kafka import Producer
+
+from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.topics import described
+from tests.kafka.pipeline import eventually
+
+ROUTES = {"accept": "clean", "review": "held", "reject": "spam"}
+FIELDS = 'id = "event"\ntext = "payload.body"\n'
+
+
+def comment(id, text, **more):
+    return json.dumps({"event": id, "payload": {"body": text}, **more}).encode()
+
+
+def as_sent(record, added=0):
+    """What routing must leave as it is."""
+    return record.key, record.value, record.timestamp, record.headers[: len(record.headers) - added]
+
+
+def route_checks(sent, routed):
+    """What must hold between the records of the input and of the routes, whatever went wrong on the way."""
+
+    def whole(record, added=0):
+        *parts, headers = as_sent(record, added)
+        return *parts, *headers
+
+    given, passed = set(map(whole, sent)), {whole(r, 2) for records in routed.values() for r in records}
+    return {
+        "none is missing from the routes": given <= passed,
+        "key, value, timestamp and headers are unchanged": passed <= given,
+        "each is on the route of its action": all(
+            record.headers[-2] == ("streamnb-action", action.encode())
+            for action, records in routed.items()
+            for record in records
+        ),
+    }
+
+
+class Foreign:
+    """Its topics are under the test's prefix only so that they are deleted with it."""
+
+    def __init__(self, pipeline, partitions=3, kind="comments", **configs):
+        self.pipeline, self.file = pipeline, pipeline.folder / "pipeline.toml"
+        self.input = kind
+        self.create(kind, partitions, **configs)
+        self.producer = self.client()
+
+    def client(self, **options):
+        settings = {"bootstrap.servers": self.pipeline.settings.servers, "enable.idempotence": True}
+        return Producer(
+            {
+                **settings,
+                "message.max.bytes": 2**25,
+                "log_level": 0,
+                "queue.buffering.max.messages": 0,
+                **options,
+            }
+        )
+
+    def create(self, kind, partitions=1, **configs):
+        name, configs = self.pipeline.topic(kind), {k.replace("_", "."): v for k, v in configs.items()}
+        with Admin(self.pipeline.settings) as admin:
+            admin.create(name, partitions, min(3, admin.brokers()), configs)
+            admin.ends(*described(admin, [name]))
+
+    def describe(self, fields=FIELDS, *, source="", routes=True, more=""):
+        """Write the pipeline file, and return the Kafka settings that use it."""
+        topic = self.pipeline.topic
+        text = f'[input]\ntopic = "{topic(self.input)}"\n{source}\n[input.fields]\n{fields}\n'
+        if routes:
+            text += "[routes]\n" + "".join(f'{action} = "{topic(kind)}"\n' for action, kind in ROUTES.items())
+        self.file.write_text(text + more)
+        return self.pipeline.settings.with_pipeline(self.file)
+
+    def send(self, records, kind=None, producer=None):
+        """Each is a value, or the client's keyword arguments."""
+        producer, failures = producer or self.producer, []
+        common = {
+            "topic": self.pipeline.topic(kind or self.input),
+            "on_delivery": lambda e, _: failures.append(e),
+        }
+        for record in records:
+            producer.produce(**common | (record if isinstance(record, dict) else {"value": record}))
+        assert producer.flush(120) == 0 and not any(failures), set(map(str, failures))
+
+    def drained(self, group="scorers"):
+        eventually(lambda: self.pipeline.lag(self.input, group) == 0)
+
+    def routed(self):
+        return {action: self.pipeline.records(kind) for action, kind in ROUTES.items()}

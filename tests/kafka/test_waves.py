@@ -1,0 +1,227 @@
+"""Waves across scorers, and revisions on `verdicts`. All messages are synthetic."""
+
+import json
+
+import pytest
+
+from streamnb.engine.parsing import erasure
+from streamnb.engine.revising import Reviser
+from streamnb.review.queue import queue
+from streamnb_consumers.client.connection import BrokerError
+from streamnb_consumers.labeler import announcer
+from streamnb_consumers.labeler.announcer import Announcer
+from tests.kafka.embedded import as_records
+from tests.kafka.pipeline import eventually
+from tests.synthetic import labelled, unlabelled
+from tests.traffic.copies import copies
+
+PADDING = {"unread": "x" * 2000}
+"""Such a record travels without its text."""
+
+
+def trained(pipeline, *arguments, **settings):
+    service = pipeline.replica(*arguments, **settings)
+    service.label(as_records(labelled(200)))
+    return service
+
+
+def actions(watcher):
+    """What a reader of the topic takes each message's action to be."""
+    return {r["id"]: r["action"] for r in watcher.poll() if r["type"] in ("verdict", "revision")}
+
+
+def become(watcher, records, action):
+    def now():
+        found = actions(watcher)
+        return [found.get(record["id"]) for record in records]
+
+    eventually(lambda: set(now()) == {action}, what=now)
+
+
+def held(service):
+    return [item for item in queue(service.engine, 50).items if item.verdict.wave]
+
+
+def is_active(service):
+    return service.status().kafka["active_labeler"]
+
+
+def test_a_wave_that_no_scorer_sees_alone_is_held_by_all_and_pulled_by_one_label(pipeline):
+    labeler = trained(pipeline, "labeler", "labeler", hold_waves=True)
+    scorers = [pipeline.replica(name, "scorer", hold_waves=True) for name in "ab"]
+    verdicts, wave = pipeline.watch(), copies(10)
+    for scorer, share in zip(scorers, (wave[:3], wave[3:6]), strict=True):
+        assert {(v.action, v.wave) for v in scorer.score(as_records(share))} == {("accept", None)}
+    become(verdicts, wave[:6], "review")
+    [item] = eventually(lambda: held(labeler))
+
+    [note, *_] = eventually(lambda: [r for r in pipeline.records("labels") if b'"waves"' in r.value])
+    eventually(lambda: all(scorer._follower.offset > note.offset for scorer in scorers))
+    later = [scorer.score(as_records([copy]))[0] for scorer, copy in zip(scorers, wave[6:], strict=False)]
+    assert {(v.action, v.wave.id) for v in later} == {("review", item.verdict.wave.id)}
+    assert all(v.wave.senders > 5 for v in later)
+    assert {json.loads(record.value)["version"] for record in pipeline.records("labels")} == {1}
+
+    pipeline.send("feedback", [{"id": "copy0", "label": "spam"}])
+    become(verdicts, wave[:8], "reject")
+    assert len(verdicts.of("revision")) == 6 + 8
+
+
+def test_a_ham_label_on_a_much_edited_copy_releases_the_wave_on_a_scorer_too(pipeline):
+    trained(pipeline, "labeler", "labeler", hold_waves=True)
+    scorer, verdicts, wave = (
+        pipeline.replica("scorer", "scorer", hold_waves=True),
+        pipeline.watch(),
+        copies(60),
+    )
+    for number, record in enumerate(wave):
+        record["text"] += f" {number}zq{number} v{number}wk{number} j{number}xy{number}"
+    scorer.score(as_records(wave[:50]))
+    become(verdicts, wave[:50], "review")
+    scorer.label(as_records([{"id": "copy49", "label": "ham"}]))
+    assert {verdict.action for verdict in scorer.score(as_records(wave[50:]))} == {"accept"}
+    become(verdicts, wave, "accept")
+
+
+def test_one_process_counts_each_copy_once_under_one_id_even_without_their_text(pipeline):
+    service, verdicts = trained(pipeline, hold_waves=True), pipeline.watch()
+    greetings = copies(20, text="good morning", prefix="greeting")
+    pipeline.send("messages", [record | PADDING for record in [*copies(100), *greetings]], partition=0)
+    become(verdicts, copies(100), "review")
+    eventually(lambda: service.status().remembered == 120)
+    [item] = held(service)
+    assert (item.verdict.wave.copies, item.verdict.wave.senders) == (100, 100)
+    assert {revision["id"] for revision in verdicts.of("revision")} == {f"copy{n}" for n in range(4)}
+    eventually(lambda: service.engine.memory.recall(["copy0"])["copy0"].document)  # for the queue to show
+
+
+@pytest.mark.parametrize("padding", [{}, PADDING], ids=["carried", "fetched"])
+def test_one_label_revises_its_near_copies_and_no_others_and_erasure_reaches_the_feeds(pipeline, padding):
+    labelers = [trained(pipeline), pipeline.replica("standby", "labeler")]
+    verdicts, wave = pipeline.watch(), copies(200, tenant="acme")
+    others = [record | {"sender": record["id"]} for record in unlabelled(labelled(200, seed=1, prefix="o"))]
+    pipeline.send("messages", [record | padding for record in wave + others])
+    become(verdicts, wave, "accept")
+    verdicts.wait("verdict", 400)
+    pipeline.send("feedback", [{"id": "copy7", "label": "spam"}])
+    become(verdicts, wave, "reject")
+    assert {(r["id"], r["tenant"]) for r in verdicts.of("revision")} == {(r["id"], "acme") for r in wave}
+
+    def feeds():
+        return [len(service.engine.revisions.after(0, 1000).revisions) for service in labelers]
+
+    eventually(lambda: feeds() == [200, 200], what=feeds)
+    labelers[0].order(erasure(sender="copy-bot3"))
+    eventually(lambda: feeds() == [199, 199], what=feeds)
+
+
+def test_a_write_that_fails_is_tried_again(pipeline, monkeypatch):
+    send, failed = Announcer.send, []
+
+    def fail_once(worker, changes):
+        if not failed:
+            failed.append(changes)
+            raise BrokerError("no acknowledgement")
+        send(worker, changes)
+
+    monkeypatch.setattr(Announcer, "send", fail_once)
+    service = trained(pipeline)
+    service.score(as_records(copies(20)))
+    service.label(as_records([{"id": "copy0", "label": "spam"}]))
+    become(pipeline.watch(), copies(20), "reject")
+    assert failed
+
+
+def test_a_revision_that_two_labelers_write_at_a_takeover_is_in_the_feed_once(pipeline, monkeypatch):
+    service, send = trained(pipeline), Announcer.send
+
+    def hear_the_other_and_send(worker, changes):
+        worker.engine.revisions.hear(changes)
+        send(worker, changes)
+
+    monkeypatch.setattr(Announcer, "send", hear_the_other_and_send)
+    service.score(as_records(copies(20)))
+    service.label(as_records([{"id": "copy0", "label": "spam"}]))
+    become(pipeline.watch(), copies(20), "reject")
+    eventually(lambda: not service.engine.revisions.pending())
+    assert len(service.engine.revisions.after(0, 1000).revisions) == 20
+
+
+def test_a_standby_writes_the_revisions_that_its_predecessor_left_and_no_others(pipeline, monkeypatch):
+    monkeypatch.setattr(announcer, "_MARK_SECONDS", 0)
+    scorer, verdicts = pipeline.replica("scorer", "scorer"), pipeline.watch()
+    done = copies(20)
+    # Without senders these form no wave, so nothing but their own label has them judged again.
+    left = copies(20, text="lunch at the office garden, train ticket on hub.example", prefix="x", sender=None)
+    with pipeline.running("one", "labeler") as one, pipeline.running("two", "labeler") as two:
+        scorer.label(as_records(labelled(200)))
+        scorer.score(as_records(done + left))
+        scorer.label(as_records([{"id": "copy0", "label": "spam"}]))
+        become(verdicts, done, "reject")
+        eventually(lambda: is_active(one) != is_active(two))
+        assert actions(verdicts)["x0"] == "accept"
+        with monkeypatch.context() as patch:
+            patch.setattr(Reviser, "_step", lambda *_: False)
+            scorer.label(as_records([{"id": "x0", "label": "spam"}]))
+            eventually(lambda: one.status().model == two.status().model == 202)
+            survivor = "two" if is_active(one) else "one"
+            for service in (one, two):
+                service.__exit__(None, None, None)
+    assert not verdicts.of("revision", id="x0")
+    pipeline.replica(survivor, "labeler")
+    become(verdicts, left, "reject")
+    assert len(verdicts.of("revision")) == 40
+
+
+def test_a_standby_drops_the_causes_that_are_done_and_takes_the_waves_id(pipeline, monkeypatch):
+    monkeypatch.setattr(announcer, "_MARK_SECONDS", 0)
+    labelers = [trained(pipeline, "one", "labeler"), pipeline.replica("two", "labeler")]
+    scorer, wave = pipeline.replica("scorer", "scorer"), copies(30)
+    eventually(lambda: is_active(labelers[0]) != is_active(labelers[1]))
+    standby, later = min(labelers, key=is_active), iter(labelled(1000, seed=1, prefix="later"))
+    scorer.score(as_records(wave[:20]))
+    scorer.label(as_records([{"id": "copy0", "label": "spam"}]))
+
+    def has_its_cause():
+        with standby.engine.store.database.reading() as tables:
+            return any(cause.id == "copy0" for cause in tables.causes.oldest(1000, sweeps=False).values())
+
+    eventually(lambda: standby.status().model == 201)
+    eventually(lambda: scorer.label(as_records([next(later)])) and not has_its_cause())
+    [id] = {verdict.wave.id for verdict in scorer.score(as_records(wave[20:]))}
+
+    def ids():
+        found = [service.engine.memory.recall([record["id"] for record in wave]) for service in labelers]
+        return [seen.wave for one in found for seen in one.values()]
+
+    eventually(lambda: ids() == [id] * 60, what=ids)
+
+
+def test_what_a_frozen_process_writes_late_is_put_right(pipeline):
+    verdicts, wave = pipeline.watch(), copies(20)
+    with pipeline.running(hold_waves=True) as service:
+        service.label(as_records(labelled(200)))
+        service.score(as_records(wave))
+        become(verdicts, wave, "review")
+        service.label(as_records([{"id": "copy0", "label": "spam"}]))
+        become(verdicts, wave, "reject")
+    verdict = next(r for r in pipeline.records("verdicts") if r.key == b"copy9")
+    revision = next(r for r in pipeline.records("verdicts") if r.key == b"copy1" and b'"was"' in r.value)
+    pipeline.replica(hold_waves=True).label(as_records([{"id": "nothing", "forget": True}]))
+    for record in (verdict, revision):
+        pipeline.send(
+            "verdicts", [record.value], key=record.key, headers=record.headers, partition=record.partition
+        )
+        become(verdicts, wave, "reject")
+
+
+def test_a_new_labeler_knows_what_was_revised_before_it_and_restores_it(pipeline):
+    verdicts, wave = pipeline.watch(), copies(20)
+    with pipeline.running("old") as old:
+        old.label(as_records(labelled(200)))
+        old.score(as_records(wave))
+        old.label(as_records([{"id": "copy0", "label": "spam"}]))
+        become(verdicts, wave, "reject")
+    pipeline.replica("new").label(as_records([{"id": "copy0", "label": "ham"}]))
+    become(verdicts, wave, "accept")
+    assert len(verdicts.of("revision", was="reject")) == 20
