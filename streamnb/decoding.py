@@ -40,11 +40,14 @@ def without_half_pairs(data: bytes, replacement: str = "\ufffd") -> bytes:
 
     JavaScript and Java leave such a half when they cut a text inside an emoji.
     """
-    if not _SURROGATE.search(data) or b"\xff" in data:  # the latter is not UTF-8, and is refused in any case
+    if not _SURROGATE.search(data):
         return data
-    # An escaped backslash starts no escape, so it hides as bytes that UTF-8 never has.
-    hidden = data.replace(b"\\\\", b"\xff\xff")
-    return _HALF_PAIR.sub(rb"\\u%04x" % ord(replacement), hidden).replace(b"\xff", b"\\")
+    hidden = data.replace(b"\\\\", b"  ")  # an escaped backslash starts no escape
+    mended, escape = bytearray(data), rb"\u%04x" % ord(replacement)
+    # In place, since `sub` holds some 200 bytes for each match.
+    for half in _HALF_PAIR.finditer(hidden):
+        mended[half.start() : half.end()] = escape
+    return bytes(mended)
 
 
 def _decode_mended(data: bytes) -> Record:

@@ -13,7 +13,8 @@ from streamnb.mail.spacing import squeeze_text
 from streamnb.records import MAX_FEATURE_CHARS, MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, Record
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BLANKS = re.compile(r"([ \t\r\n])[ \t\r\n]{2,}")
+_SPARE_BLANKS = re.compile(r"(?<=[ \t\r\n])[ \t\r\n]{2,}")
+_PIECE = re.compile(r".{1,65536}[ \t\r\n]*", re.DOTALL)
 
 
 def checked_name(what: str, name: str) -> str:
@@ -38,11 +39,21 @@ def id_of(record: Record, document: Document | None) -> str:
         return mail_id(record.raw)
     text = _mended(record.text or "")
     if document is not None and record.document is None and len(text) > TEXT_CHARS:
-        # Stored ids hash a long text as release 1.0 shortened it.
-        document = msgspec.structs.replace(document, text=clip(_BLANKS.sub(r"\1", text)))
+        document = msgspec.structs.replace(document, text=_shortened_for_id(text))
     # The whole text counts, not only the part that the document keeps.
     content = msgspec.msgpack.encode((text, document), order="deterministic")
     return hashlib.blake2b(content, digest_size=12).hexdigest()
+
+
+def _shortened_for_id(text: str) -> str:
+    """A long text as release 1.0 shortened it, which is what stored ids hash.
+
+    It is read in pieces that split no run of blanks, since `sub` holds an object for each match.
+    """
+    kept = ""
+    for piece in _PIECE.finditer(text):
+        kept = clip(kept + _SPARE_BLANKS.sub("", piece[0]))
+    return kept
 
 
 def document_of(record: Record) -> Document | None:
