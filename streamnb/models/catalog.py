@@ -9,9 +9,9 @@ from streamnb.settings import ModelSettings
 def create_model(settings: ModelSettings) -> Model[Any]:
     """An empty model. Only its own module is imported: each loads its kernels."""
     if settings.model != "default":
-        from streamnb.models.textbook import create
+        from streamnb.models.textbook.model import TextbookModel
 
-        return create(settings)
+        return TextbookModel(settings)
     if settings.multiclass:
         from streamnb.models.multiclass.model import MulticlassModel
 

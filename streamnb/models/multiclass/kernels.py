@@ -29,13 +29,14 @@ _KINDS = {
     3: (kinds.TRAIT, kinds.EDGE),
     2: (kinds.SHAPE, kinds.MARKUP, kinds.HIDDEN, kinds.ASIDE),
 }
-KIND_WEIGHTS = np.array([next(w for w, kinds in _KINDS.items() if k in kinds) for k in range(kinds.KIND + 1)])
+KIND_WEIGHTS = np.array([next(w for w, group in _KINDS.items() if k in group) for k in range(kinds.KIND + 1)])
 
 OWN_SHARE = 1.2
 """How much a class's own counts weigh against those of all classes."""
 PSEUDO_MASS = 40.0
 """Added to each class's mass, so that one tiny message does not own its features outright."""
 COUNTS_SCALE = 0.6
+"""How much the counts weigh in a logit, beside the margin."""
 PRIOR_SCALE = 0.6
 """Less than 1, because the margin learns the prior too."""
 RATE = 3.6
@@ -43,6 +44,7 @@ RATE = 3.6
 LEAD = 1.5
 """The true class is learned as if its logit were this much lower, so near misses teach too."""
 RIVALS = 3
+"""The most wrong classes that step down for one label, which bounds the cells that it writes."""
 LEAST_RIVAL = 0.05
 """A class less likely than this takes no step: it would cost cells and change next to nothing."""
 MAX_REPEATS = 8
