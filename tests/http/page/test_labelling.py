@@ -135,7 +135,7 @@ def test_a_label_that_fails_is_called_not_saved_until_it_is(site, visit):
 
     first, second, _ = queued(site)
     showing(page := visit(site.url), first)
-    with paused(site, "_submit", then=fail), page.expect_request("**/v1/labels"):
+    with paused(site, "_submit", then=fail):
         press(page, "s")
     expect(page.locator("#problem")).to_contain_text(
         f"spam for {first} got no receipt, so count it as not saved"

@@ -60,16 +60,21 @@ def fits_the_screen(page):
 
 @contextmanager
 def paused(site, method, then=None):
-    """The service's method waits until the block ends, and `then` runs in its place, if given."""
-    real, resumed = getattr(site.service, method), threading.Event()
+    """The service's method waits until the block ends, and `then` runs in its place, if given.
+
+    The block does not end before the method is called: the server may be well behind the page.
+    """
+    real, called, resumed = getattr(site.service, method), threading.Event(), threading.Event()
 
     def wait(*arguments):
+        called.set()
         resumed.wait()
         return (then or real)(*arguments)
 
     setattr(site.service, method, wait)
     try:
         yield
+        assert called.wait(60), f"{method} was never called"
     finally:
         delattr(site.service, method)
         resumed.set()
