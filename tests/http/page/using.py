@@ -29,7 +29,8 @@ def showing(page, id):
 
 
 def press(page, key):
-    """Once the page takes it."""
+    """Once the page takes it. Out of view, the desk ignores keys although its buttons are enabled."""
+    expect(page.locator("#desk")).to_be_visible()
     expect(page.locator("#undo" if key == "u" else "#skip")).to_be_enabled()
     page.keyboard.press(key)
 
@@ -45,7 +46,10 @@ def look_again(page):
 
 
 def tab(page, name):
-    page.get_by_role("navigation", name="Views").get_by_role("link", name=name).click()
+    """The view changes a moment after the click, and until then a check would read the old one."""
+    link = page.get_by_role("navigation", name="Views").get_by_role("link", name=name)
+    link.click()
+    expect(link).to_have_attribute("aria-current", "page")
 
 
 def no_markup_was_rendered(page):
