@@ -58,13 +58,18 @@ class Filter:
         model = {
             f.name: settings.pop(f.name) for f in dataclasses.fields(ModelSettings) if f.name in settings
         }
-        self._engine = Engine(path, Settings(**settings), model=model, readonly=readonly)
+        self._own = Engine(path, Settings(**settings), model=model, readonly=readonly)
         try:
             if not readonly:
-                self._engine.store.refuse_replica()
+                self._engine.refuse_replica()
         except BaseException:
             self._engine.close()
             raise
+
+    @property
+    def _engine(self) -> Engine:
+        self._own.require_own_process()
+        return self._own
 
     def score(
         self,
@@ -80,7 +85,7 @@ class Filter:
     ) -> Verdict:
         """Judge a message. Unless the filter is read-only, it can then be labelled by its id alone."""
         record = _record(content, id=id, subject=subject, sender=sender, tenant=tenant, time=time)
-        score = self._engine.score if self._engine.store.database.readonly else self._engine.answer
+        score = self._engine.score if self._engine.readonly else self._engine.answer
         return cast(Verdict, score([self._engine.parser.message(record)], explain, teachers)[0])
 
     def learn(
@@ -97,11 +102,13 @@ class Filter:
         weight: int = 1,
         auto: bool = False,
         report: bool = False,
+        version: str | None = None,
     ) -> Receipt:
         """Learn a label for some content, or for an `id` alone. It is on disk when this returns."""
         if label is None:
             raise InputError("learn needs a label")
         fields = {"label": label, "source": source, "weight": weight, "auto": auto, "report": report}
+        fields["version"] = version
         return self._teach(
             _record(content, id=id, subject=subject, sender=sender, tenant=tenant, time=time, **fields)
         )
@@ -109,6 +116,10 @@ class Filter:
     def forget(self, id: str, *, tenant: str | None = None) -> Receipt:
         """Subtract a message's labels, or only one tenant's, and delete them from the ledger."""
         return self._teach(_record(None, id=id, forget=True, tenant=tenant))
+
+    def delete(self, id: str, *, tenant: str | None = None) -> Receipt:
+        """Its author has deleted the message. It is no longer remembered, but what people taught stays."""
+        return self._teach(_record(None, id=id, deleted=True, tenant=tenant))
 
     def rule(self, action: str, **fields: Any) -> Receipt:
         """Put a `Rule` with these fields in force, as in `rule("deny", domain="example.org")`."""
@@ -126,7 +137,7 @@ class Filter:
         """The verdicts that have changed, oldest first. Give a page's `cursor` to get the next."""
         if limit < 1:
             raise InputError("the limit must be 1 or more")
-        return self._engine.revisions.after(after, limit)
+        return self._engine.revisions(after, limit)
 
     def search(self, words: str = "", **fields: Any) -> list[Match]:
         """The latest remembered or labelled messages that have these words and fields.
@@ -136,9 +147,9 @@ class Filter:
         fields |= {name: value.astimezone() for name, value in fields.items() if isinstance(value, datetime)}
         return lookups.search(self._engine, words, **fields)
 
-    def like(self, id: str, limit: int = 50) -> list[Match]:
+    def like(self, id: str, limit: int = 50, *, tenant: str | None = None) -> list[Match]:
         """The remembered or labelled messages that are most like this one."""
-        if (found := lookups.like(self._engine, id, limit)) is None:
+        if (found := lookups.like(self._engine, id, limit, tenant)) is None:
             raise InputError("no text is kept for this id: it is neither labelled nor remembered")
         return found
 
@@ -168,7 +179,10 @@ class Filter:
     def erase(
         self, *, id: str | None = None, sender: str | None = None, tenant: str | None = None
     ) -> Erasure:
-        """Remove the messages of one id, sender or tenant for good, and subtract what they taught."""
+        """Remove the messages of one id, sender or tenant for good, and subtract what they taught.
+
+        An id may have its tenant beside it.
+        """
         return cast(Erasure, self._engine.order(erasure(id, sender, tenant)))
 
     def rebuild(self) -> None:
@@ -187,7 +201,7 @@ class Filter:
         self._engine.snapshot(path)
 
     def close(self) -> None:
-        self._engine.close()
+        self._own.close()
 
     def __enter__(self) -> Self:
         return self

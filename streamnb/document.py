@@ -1,5 +1,7 @@
 """The parsed, size-bounded form of a message: all that a model sees and all that is stored."""
 
+from hashlib import blake2b
+
 import msgspec
 
 HEAD_CHARS = 6000
@@ -8,9 +10,11 @@ TEXT_CHARS = HEAD_CHARS + 1 + TAIL_CHARS
 LINE_CHARS = 300
 """The bound on a subject or a sender."""
 FIELD_CHARS = 3000
-"""The bound on each of `headers`, `markup`, `links`, `attachments` and `hidden`."""
+"""The bound on each of `headers`, `markup`, `links`, `attachments`, `hidden` and `recipients`."""
 
 FeatureValue = str | float | bool | None
+
+_encode = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
 class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -38,6 +42,17 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The original, if this mail is another filter's report on it. A label teaches that one."""
     forwarded: "Document | None" = None
     """The mail that this one forwards. Neither of these two carries another."""
+    recipients: str = ""
+    """A mail's headers that say whom it was for, as `name: value` lines. Only erasure reads them."""
+
+    def version(self) -> str:
+        """The name of this text among the edits of a message.
+
+        It is a hash of what a reader is shown, so every process gives the same one without remembering
+        anything. It is too long for an author to find a harmless text and a spam that share it.
+        """
+        shown = self.text, self.subject, self.markup, self.links, self.attachments, self.features
+        return blake2b(_encode(shown), digest_size=12).hexdigest()
 
     def lesson(self, label: str) -> "Document":
         """What a label on this message teaches. A verdict is on the message itself.

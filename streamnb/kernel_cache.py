@@ -51,7 +51,9 @@ def fingerprint(compiled: Any) -> str:
     """A hash of a compiled function's options and bytecode, and of every function and constant it names."""
     function = compiled.__wrapped__
     options = sorted(getattr(compiled, "targetoptions", {}).items())
-    return _digest(repr([options, function.__defaults__, *_contents(function.__code__, function)]).encode())
+    # Cached code imports the module of each function that it calls, so one that has moved counts as changed.
+    contents = function.__module__, function.__defaults__, *_contents(function.__code__, function)
+    return _digest(repr([options, *contents]).encode())
 
 
 def _contents(code: CodeType, function: FunctionType) -> Iterator[object]:

@@ -1,6 +1,8 @@
 """A parsed message with its context, as it goes from a front end to the model and to traffic."""
 
+import hashlib
 import re
+from typing import Literal
 
 import msgspec
 
@@ -9,22 +11,50 @@ from streamnb.links import hosts_of
 
 _ADDRESS = re.compile(r"<([^<>@]*@[^<>]*)>\s*$")
 
+ERASED = "erased:"
 LONG_CHARS = 400
 """A text of more is no chat message, and must be more like another to be its copy."""
 
 
+class Reading(msgspec.Struct, array_like=True, gc=False):
+    """What the model made of a message at one moment, and the thresholds of that moment.
+
+    A remembered message keeps its readings, so that it can be decided again without being scored again.
+    """
+
+    spam: float
+    """The probability. With many classes, that of `spam` if it is the likeliest, and otherwise the doubt."""
+    accept_below: float
+    reject_above: float
+    ready: bool
+    model: int
+    """The position in the label log."""
+    passage: bool = False
+    """A part of it reads as spam, whatever the whole does."""
+    form: bool = False
+    """It came through a form that has carried spam, and its own words read as ham."""
+    drawn: Literal["score", "audit"] | None = None
+    """Whether the autopilot chose it for review, by its score or at random."""
+    label: int = 0
+    """The position of the label for whose sake it was read again, if it was."""
+
+
 class Message(msgspec.Struct, gc=False):
+    """One version of a message."""
+
     id: str
     document: Document
+    version: str
     tenant: str | None = None
     sent: int | None = None
     """The record's `time`. Like every time in the log and the database, in milliseconds since the epoch."""
     vouched: bool | None = None
     """For a mail, whether a trusted server has authenticated its From. None for any other message."""
     sketch: bytes | None = None
-    """Filled in when it is scored as traffic."""
+    """Filled in when it is scored as traffic, like the next."""
     wave: str | None = None
-    """The id of its wave, from then on."""
+    reading: Reading | None = None
+    """That of its last verdict."""
 
 
 def outline(document: Document) -> Document:
@@ -41,6 +71,11 @@ def sender_key(sender: str) -> str | None:
         return sender.strip() or None
     named = _ADDRESS.search(sender)
     return (named[1] if named else sender).strip().lower()
+
+
+def sender_hash(sender: str) -> str:
+    """What rules know a `sender_key` by, in any letter case. A ban stays in this form after an erasure."""
+    return ERASED + hashlib.blake2b(sender.casefold().encode(), digest_size=12).hexdigest()
 
 
 def domain_of(sender: str | None) -> str:

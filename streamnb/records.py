@@ -1,6 +1,5 @@
 """The JSON records that go in and come out: the same in files, over HTTP and on topics."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -21,11 +20,27 @@ MAX_FEATURE_CHARS = 64_000
 """The most that all names and values of a record's features may have together."""
 
 Action = Literal["accept", "review", "reject"]
-Result = Literal["learned", "relabelled", "unchanged", "forgotten", "parked", "refused"]
+Result = Literal["learned", "relabelled", "unchanged", "forgotten", "parked", "refused", "deleted"]
+DecidedBy = Literal[
+    "deleted",
+    "label",
+    "rule",
+    "copy",
+    "timeout",
+    "limit",
+    "wave",
+    "report",
+    "resemblance",
+    "passage",
+    "form",
+    "audit",
+    "unready",
+    "score",
+]
 
 
 class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
-    """A message to score, a label to learn, or a label to forget."""
+    """A message to score, a label to learn or to forget, or a message that its author deleted."""
 
     id: str | int | None = None
     """Your name for the message. Without one, it is derived from the content."""
@@ -53,7 +68,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """True, in the place of a label, to take back all the labels of the id."""
     labelled_at: datetime | None = None
     """When the label was first given. Only `learn` honours it, so that a live source cannot backdate."""
-    # Release 1.0 ignored fields of these names, so a value of any type must decode.
+    # The parser checks the types of the rest, so that the error for a wrong one has the record's id.
     time: Any = None
     """When the message was sent, in RFC 3339."""
     tenant: Any = None
@@ -62,6 +77,10 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """True if the label is an end user's report."""
     undo_key: Any = None
     """Your own name for the action that gave the label, by which exactly its labels can be revoked."""
+    version: Any = None
+    """In a label: the `version` of the verdict on the text that the person saw."""
+    deleted: Any = None
+    """True, in the place of a text or a label, if the author has deleted the message."""
     rule: Any = None
     """A `Rule`, in a record that has nothing else."""
 
@@ -74,6 +93,16 @@ def is_rule(record: Record) -> bool:
         )
         and record.subject is None
         and record.sender is None
+    )
+
+
+def is_feedback(record: Record) -> bool:
+    """Whether the record gets a receipt, and not a verdict."""
+    return (
+        record.label is not None
+        or bool(record.forget)
+        or (record.deleted is not None and record.deleted is not False)
+        or (record.rule is not None and is_rule(record))
     )
 
 
@@ -103,6 +132,12 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     """They are rejected over this one."""
     ham_cost: float | None = None
     """In the place of those two: how many delivered spams one lost good message is worth."""
+
+
+def subject(rule: Rule) -> str:
+    """What a rule is about, such as "domain example.org". It is the id of the rule's receipt."""
+    named = ((kind, getattr(rule, kind)) for kind in ("sender", "domain", "host"))
+    return next((f"{kind} {value}" for kind, value in named if value), "thresholds")
 
 
 class Clue(msgspec.Struct, omit_defaults=True):
@@ -176,6 +211,11 @@ class Verdict(msgspec.Struct, tag_field="type", tag="verdict", omit_defaults=Tru
     ready: bool
     """Whether the model has enough labels to be trusted."""
     model: int
+    decided_by: DecidedBy | None = None
+    """What decided the action. Only a record that an earlier release wrote lacks it."""
+    version: str = ""
+    """The name of this text of the message. An edit has another. A label may give it back."""
+    tenant: str | None = None
     clues: list[Clue] | None = None
     """If asked for: the pieces that weigh most, and a last one for everything else."""
     teachers: list[Teacher] | None = None
@@ -213,6 +253,10 @@ class Revision(msgspec.Struct, tag_field="type", tag="revision", omit_defaults=T
     reason: str
     """What changed, in words."""
     tenant: str | None = None
+    decided_by: DecidedBy | None = None
+    """What decided the new action."""
+    version: str = ""
+    """The text of the message that it is about, as in the verdict."""
 
 
 class Revisions(msgspec.Struct, tag_field="type", tag="revisions"):
@@ -242,6 +286,8 @@ class Match(msgspec.Struct, tag_field="type", tag="match", omit_defaults=True):
     """The label that stands, unless the autopilot gave it."""
     wave: str | None = None
     """The id of the wave that it is part of."""
+    version: str | None = None
+    """The text that was found, for a label to name."""
     similarity: float | None = None
     """In a look-up by likeness, the share of their wording that the two have in common."""
 
@@ -384,5 +430,3 @@ class Verification(msgspec.Struct, tag_field="type", tag="verification"):
 
 
 Answer = Verdict | Receipt | Failure
-InForce = Mapping[tuple[str | None, str], Rule]
-"""The rules in force, by tenant and subject."""

@@ -11,12 +11,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamnb.batching import batched
 from streamnb.engine.engine import Engine
-from streamnb.engine.rate import LabelRate, by_source
+from streamnb.engine.rate import by_source
 from streamnb.errors import UnavailableError
 from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
 from streamnb.message import Message
 from streamnb.records import Failure, Receipt, Record, Status, Verdict
-from streamnb.settings import LABEL_RATE
 
 _LABELS_AT_ONCE = 200
 """In one transaction. While that is open, scoring must first subtract its labels."""
@@ -28,9 +27,7 @@ class Service:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        engine.answering.teaches = False  # so that scoring never waits for the disk
-        asked = engine.settings.label_rate
-        self._rate = engine.answering.rate or LabelRate(LABEL_RATE if asked is None else asked)
+        self._rate = engine.serve()
         self.stopping = threading.Event()
         """Set to end the process."""
         self.error: BaseException | None = None
@@ -48,7 +45,7 @@ class Service:
         )
 
     def __enter__(self) -> Self:
-        self.engine.store.refuse_replica()
+        self.engine.refuse_replica()
         return self
 
     def __exit__(
@@ -91,13 +88,13 @@ class Service:
         except UnavailableError:
             self._rate.refund(spent)
             raise
-        self.count_receipts(receipts)
+        self.count_receipts([receipt for receipt in receipts if isinstance(receipt, Receipt)])
         rest = iter(receipts)
         return [item if isinstance(item, Failure) else next(rest) for item in items]
 
-    def _submit(self, entries: Sequence[Feedback]) -> list[Receipt]:
+    def _submit(self, entries: Sequence[Feedback]) -> list[Receipt | Failure]:
         return [
-            cast(Receipt, done)
+            cast(Receipt | Failure, done)
             for some in batched(entries, _LABELS_AT_ONCE)
             for done in self.engine.apply(some)
         ]
@@ -139,7 +136,7 @@ class Service:
                 ("autopilot_reject_above", "The probability over which it rejects", pilot.reject_above),
                 ("autopilot_alarms", "Alarms that its own labels are wrong", len(pilot.alarms)),
             ]
-        failed = self.engine.store.failure is not None
+        failed = self.engine.failure is not None
         for name, meaning, value in (
             *piloted,
             ("model_position", "Position in the label log", status.model),

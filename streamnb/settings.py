@@ -15,7 +15,9 @@ LABEL_RATE = 20_000
 MAX_HAM_COST = 10**6
 
 _LARGEST = 10**10
-KEEP_EVERYTHING: dict[str, Any] = dict.fromkeys(("remember", "remember_days", "park_hours"), _LARGEST)
+KEEP_EVERYTHING: dict[str, Any] = dict.fromkeys(
+    ("remember", "remember_days", "hold_hours", "park_hours"), _LARGEST
+)
 """Settings for a job that must drop nothing that a service with other limits has kept."""
 
 
@@ -81,6 +83,8 @@ class Settings:
     remember: int = 100_000
     """How many scored messages are kept for labels by id and for review; 0 keeps none."""
     remember_days: float = 7
+    hold_hours: float = 72
+    """The longest that a message waits for a moderator: from Friday evening until Monday's end."""
     park_hours: float = 24
     """How long a label waits for its message."""
     checkpoint_seconds: float = 60
@@ -101,7 +105,8 @@ class Settings:
         _require(type(self.top) is type(self.remember) is int, "top and remember must be whole numbers")
         _require(0 <= self.min_confidence <= 1, "min_confidence must be from 0 to 1")
         _require(0 <= self.remember <= _LARGEST, f"remember must be from 0 to {_LARGEST:,}")
-        for name in ("top", "remember_days", "park_hours", "checkpoint_seconds", "checkpoint_labels"):
+        periods = ("remember_days", "hold_hours", "park_hours", "checkpoint_seconds")
+        for name in ("top", *periods, "checkpoint_labels"):
             _require(0 < getattr(self, name) <= _LARGEST, f"{name} must be more than 0, up to {_LARGEST:,}")
 
 

@@ -34,7 +34,7 @@ def test_python_cli_http_spamd_and_kafka_agree(kafka_servers, tmp_path, db):
     with Pipeline(kafka_servers, tmp_path) as pipeline:
         service = pipeline.create().replica()
         pipeline.send("feedback", labels)
-        eventually(lambda: service.engine.store.position == len(labels))
+        eventually(lambda: service.engine.position == len(labels))
         pipeline.send("messages", [mail], headers=[("content-type", b"message/rfc822")])
         verdicts += pipeline.watch().wait("verdict")
         with HttpServer(service, "0") as http, SpamdServer(service, "0") as spamd:

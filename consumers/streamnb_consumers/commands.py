@@ -9,17 +9,27 @@ from typing import Any
 import msgspec
 
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.ledger.entries import Erase, Rebuild, Revoke, subject
+from streamnb.ledger.entries import Erase, Rebuild, Revoke
 from streamnb.readers import Batch
-from streamnb.records import Erasure, Failure, Receipt, Record, Revision, Revocation, Rule, Verdict
+from streamnb.records import (
+    Erasure,
+    Failure,
+    Receipt,
+    Record,
+    Revision,
+    Revocation,
+    Rule,
+    Verdict,
+    is_feedback,
+    subject,
+)
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader, header
 from streamnb_consumers.client.producer import Outgoing, Producer
-from streamnb_consumers.log import format1
 from streamnb_consumers.log.batches import Item, encode
 from streamnb_consumers.settings import KafkaSettings
-from streamnb_consumers.wire import answers, inputs, requests
+from streamnb_consumers.wire import answers, requests
 
 _RECORD_OVERHEAD = 4096
 """Kafka's limit also counts the key and the header of the batch."""
@@ -52,7 +62,7 @@ def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Itera
                 if isinstance(record, Failure):
                     failures.append(record)
                     continue
-                topic = found.feedback if inputs.is_feedback(record) else found.messages
+                topic = found.feedback if is_feedback(record) else found.messages
                 if not topic.id:
                     cause = f"there is no topic {topic.name}: with --pipeline, messages go to your own topic"
                     failures.append(batch.failure(index, cause))
@@ -63,12 +73,7 @@ def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Itera
                     failures.append(batch.failure(index, cause))
                     continue
                 key = None if record.id is None else str(record.id)[:512].encode()
-                if topic is found.feedback and not format1.fits(value, format1.Record):
-                    # Release 1.0 would ignore the new fields, and take a report for a moderator's label.
-                    # At a request in format 2 it stops instead.
-                    outgoing.append(requests.write(found, [Item(record)], key))
-                else:
-                    outgoing.append(Outgoing(topic.name, value, key))
+                outgoing.append(Outgoing(topic.name, value, key))
             producer.deliver(outgoing)
             labels = sum(record.topic == found.feedback.name for record in outgoing)
             sent.messages += len(outgoing) - labels

@@ -39,7 +39,7 @@ class GroupWorker(Worker):
         """Raises if the topic has no id, and is shorter than the labels that came from it say."""
         if not topic.has_own_id:
             step = MAX_ITEMS if topic.name == self.follower.topics.feedback.name else 1
-            applied = self.engine.store.state.committed.origins
+            applied = self.replica.progress.origins
             for at, end in enumerate(admin.ends(topic)):
                 if applied.get(topic.stream(at), -1) >= end * step:
                     raise _recreated(topic)

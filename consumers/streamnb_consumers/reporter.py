@@ -11,7 +11,6 @@ from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.features.extraction import FEATURE_VERSION
 from streamnb_consumers import groups, reports, topics
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.log.batches import FORMAT_VERSION
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.reports import Report
 from streamnb_consumers.worker import Context, Worker
@@ -36,8 +35,8 @@ class Reporter(Worker):
         self._position = self._model = -1
         self._digest: str | None = None
         self._hash_after = -inf
-        path = hashlib.sha256(bytes(self.engine.store.database.path.resolve())).hexdigest()[:8]
-        self.replica = f"{re.sub(r'[^A-Za-z0-9._-]', '-', socket.gethostname())}-{path}"
+        path = hashlib.sha256(bytes(self.engine.path.resolve())).hexdigest()[:8]
+        self.listed_as = f"{re.sub(r'[^A-Za-z0-9._-]', '-', socket.gethostname())}-{path}"
         self.metrics.up.set_function(lambda: follower.connected.is_set() and self.trouble is None)
         self.metrics.label_lag.set_function(lambda: follower.lag)
 
@@ -66,26 +65,26 @@ class Reporter(Worker):
                 self._commit(admin, None if isinstance(self.service.error, StreamnbError) else self._report())
 
     def _report(self) -> Report:
-        report = Report(self._role, self._model, self._digest, FEATURE_VERSION, time.time(), FORMAT_VERSION)
-        report.autopilot = self.engine.autopilot.kept().status if self.engine.autopilot else None
+        report = Report(self._role, self._model, self._digest, FEATURE_VERSION, time.time())
+        report.autopilot = self.replica.autopilot.kept().status if self.replica.autopilot else None
         report.config, report.options = self.configuration
         report.shadow, report.stopped = self._shadow, self.halt.is_set()
         return report
 
     def _commit(self, admin: Admin, report: Report | None) -> None:
         follower = self._follower
-        reports.write(admin, self.settings, follower.topics.labels, self.replica, follower.offset, report)
+        reports.write(admin, self.settings, follower.topics.labels, self.listed_as, follower.offset, report)
 
     def stalled_among(self, workers: Iterable[Worker]) -> str | None:
         """A job that keeps failing although the cluster answers. A full disk has an alarm of its own."""
-        for worker in () if self.engine.store.failure else workers:
+        for worker in () if self.engine.failure else workers:
             if cause := worker.stalled(self._answering_since):
                 return f"its {worker.name} is stalled: {cause}"
         return None
 
     def _hash(self) -> bool:
         """Take a new digest if one is due. Learning waits meanwhile, so it is best done between labels."""
-        now, before, self._position = time.monotonic(), self._position, self.engine.store.position
+        now, before, self._position = time.monotonic(), self._position, self.engine.position
         patience = 0 if self._position == before else _BUSY_SECONDS
         if self._position == self._model or now < self._hash_after + patience:
             return False

@@ -28,8 +28,6 @@ class Report(msgspec.Struct):
     digest: str | None
     feature_version: int
     time: float
-    format: int = 1
-    """The latest format of the label log that it reads."""
     autopilot: AutopilotStatus | None = None
     config: str | None = None
     options: str | None = None
@@ -57,12 +55,6 @@ def _reports(admin: Admin, settings: KafkaSettings, log: Topic) -> Iterator[tupl
         offset, remark = admin.committed(name, log.name).get(0, (0, ""))
         with suppress(msgspec.DecodeError):  # it was refused, or reported on an earlier topic of this name
             yield name.removeprefix(prefix), offset, msgspec.json.decode(remark, type=Report)
-
-
-def of_release_1(admin: Admin, settings: KafkaSettings, log: Topic) -> list[str]:
-    """The running replicas that would stop at a record in format 2."""
-    reports = _reports(admin, settings, log)
-    return [name for name, _, r in reports if r.format == 1 and r.running]
 
 
 def replicas(settings: KafkaSettings) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from streamnb.ledger.ledger import Outcome
 from streamnb.message import Message
 from streamnb.records import Failure, Receipt, Status, Verdict
 from streamnb.service import Service
-from streamnb.traffic.waves import Waves
 from streamnb_consumers.courier import Courier
 from streamnb_consumers.labeler.announcer import Announcer
 from streamnb_consumers.labeler.indexer import Indexer
@@ -51,7 +50,6 @@ class KafkaService(Service):
         if role not in get_args(Role):
             raise InputError(f"the role must be one of {', '.join(get_args(Role))}")
         super().__init__(engine)
-        engine.waves.counter = Waves()
         self._settings, self._role = settings, str(role)
         context = Context(self, engine, settings, Metrics(self.registry))
         self._configuration = context.configuration
@@ -59,7 +57,7 @@ class KafkaService(Service):
         context.metrics.stalled.set_function(lambda: self._stalled() is not None)
 
     def _create_workers(self, context: Context) -> None:
-        engine, role = self.engine, self._role
+        role = self._role
         self._follower = follower = Follower(context)
         self._courier = Courier(context, follower)
         self._reporter = Reporter(context, follower, role)
@@ -69,7 +67,7 @@ class KafkaService(Service):
         if role != "labeler":
             self._workers.append(Scorer(context, follower))
         if role != "scorer":
-            pilot = engine.autopilot
+            pilot = context.replica.autopilot
             tutoring = Tutoring(pilot, follower, scores=role == "all") if pilot else None
             indexer = Indexer(context, follower, tutoring)
             shortener = Shortener(context, follower, lambda: labeler.in_charge)
@@ -116,13 +114,16 @@ class KafkaService(Service):
                 answer.config = self._configuration.name
         return answers
 
-    def _submit(self, entries: Sequence[Feedback]) -> list[Receipt]:
+    def _submit(self, entries: Sequence[Feedback]) -> list[Receipt | Failure]:
         outcomes = self._through_log(list(map(Item.of, entries)), self._settings.label_seconds)
-        return [receipt_of(*pair, self.engine.store.position) for pair in zip(entries, outcomes, strict=True)]
+        return [receipt_of(*pair, self.engine.position) for pair in zip(entries, outcomes, strict=True)]
 
     def order(self, entry: Revoke | Erase | Rebuild) -> Any:
         seconds = _ORDER_SECONDS if is_job(entry) else self._settings.label_seconds
-        return self._through_log([Item(order=entry)], seconds)[0]
+        [outcome] = self._through_log([Item(order=entry)], seconds)
+        if isinstance(outcome, Failure):
+            raise InputError(outcome.error)
+        return outcome
 
     def _through_log(self, items: list[Item], seconds: float) -> list[Outcome]:
         """Send items to the labeler, and wait until they have come back through the log and been applied."""
@@ -145,7 +146,7 @@ class KafkaService(Service):
         return outcomes
 
     def _delay(self, seconds: float) -> str:
-        if job := self._follower.job:
+        if job := self._follower.replica.job:
             return f"labels wait for a long job ({job}), which took over {seconds:g} s"
         return f"Kafka or the labeler took over {seconds:g} s"
 
@@ -163,18 +164,18 @@ class KafkaService(Service):
             return "it is stopping"
         if not self._follower.connected.is_set():
             return self._follower.trouble
-        return self.engine.store.failure or self._courier.trouble
+        return self.engine.failure or self._courier.trouble
 
     def status(self) -> Status:
         status = super().status()
         status.kafka = {
-            "replica": self._reporter.replica,
+            "replica": self._reporter.listed_as,
             "role": self._role,
             "prefix": self._settings.prefix,
             "config": self._configuration.name,
             "caught_up": self._follower.caught_up.is_set(),
             "label_lag": self._follower.lag,
-            "job": self._follower.job,
+            "job": self._follower.replica.job,
             "active_labeler": self._labeler is not None and self._labeler.active,
             "trouble": {w.name: w.trouble for w in (self._follower, *self._workers) if w.trouble},
         }

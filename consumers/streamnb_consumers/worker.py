@@ -10,6 +10,7 @@ from functools import cached_property
 from math import inf
 
 from streamnb.engine.engine import Engine
+from streamnb.engine.replica import Replica
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.service import Service
 from streamnb_consumers.configuration import Configuration
@@ -35,13 +36,17 @@ class Context:
     metrics: Metrics
 
     @cached_property
+    def replica(self) -> Replica:
+        return self.engine.as_replica()
+
+    @cached_property
     def configuration(self) -> Configuration:
         return Configuration.of(self.engine.settings, self.engine.model_settings, self.settings.pipeline)
 
 
 class Worker(ABC):
     def __init__(self, context: Context) -> None:
-        self.service, self.engine = context.service, context.engine
+        self.service, self.engine, self.replica = context.service, context.engine, context.replica
         self.settings, self.metrics = context.settings, context.metrics
         self.configuration = context.configuration
         self.name = type(self).__name__.lower()

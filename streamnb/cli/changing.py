@@ -33,7 +33,7 @@ def order(
     from streamnb.engine.engine import Engine
 
     with Engine(existing(db), dataclasses.replace(settings or Settings(), **KEEP_EVERYTHING)) as engine:
-        engine.store.refuse_replica()
+        engine.refuse_replica()
         return engine.order(entry) or engine.status()
 
 

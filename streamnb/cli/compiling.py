@@ -17,7 +17,7 @@ def compile_kernels(
 ) -> None:
     """Compile the kernels now, on several cores, so that the first message need not wait."""
     # The longest comes first. None needs another's kernels.
-    jobs = {_features: "text features", _model: "the spam model"} | (
+    jobs = {_features: "text features", _model: "the spam model", _precedents: "the search for copies"} | (
         {} if no_mail else {_mail: "mail and HTML"}
     )
     console, started = Console(stderr=True, highlight=False), time.monotonic()
@@ -54,18 +54,21 @@ def _model() -> None:
     from streamnb.features.sketch import Hashed, HashedBatch, sketch_all
     from streamnb.models.spam.model import SpamModel
     from streamnb.settings import ModelSettings
-    from streamnb.traffic.ring import Ring
 
     features = np.arange(16, dtype=np.uint32)
-    sketches = sketch_all(features, np.array([0, len(features)]))
-    x, model = Hashed(features, sketches[0], Document()), SpamModel(ModelSettings(memory=1))
+    sketches, _ = sketch_all(features, np.array([0, len(features)]))
+    x, model = Hashed(features, sketches[0], 0, Document()), SpamModel(ModelSettings(memory=1))
     model.add(x, "spam", 1, model.learn(x, "spam", 1).steps, -1)
-    model.logits(x)
     model.is_form(features)
     model.replay(x, "spam", 1)
-    model.score_hashed(HashedBatch.of(x))
-    Ring().add(sketches, 1.0)
+    model.odds(HashedBatch.of(x))
     with_detours(["http://sample.example"])
+
+
+def _precedents() -> None:
+    from streamnb.layers.precedents import warm_up
+
+    warm_up()
 
 
 def _mail() -> None:

@@ -75,7 +75,7 @@ def _learner(
     from streamnb.readers.importing import Import
 
     with Engine(db, settings, model=model) as engine:
-        engine.store.refuse_replica()
+        engine.refuse_replica()
         yield engine.model_settings, lambda batches, cursor: Import(engine, cursor).run(batches)
 
 

@@ -182,6 +182,9 @@ def keeping_settings(
     remember_days: Annotated[
         float, _keeping("--remember-days", "How long they are kept.", metavar="DAYS")
     ] = Settings.remember_days,
+    hold_hours: Annotated[
+        float, _keeping("--hold-hours", "The longest that a message waits for a moderator.", metavar="HOURS")
+    ] = Settings.hold_hours,
     park_hours: Annotated[
         float, _keeping("--park-hours", "How long a label waits for its message.", metavar="HOURS")
     ] = Settings.park_hours,
@@ -196,6 +199,7 @@ def keeping_settings(
     return {
         "remember": remember,
         "remember_days": remember_days,
+        "hold_hours": hold_hours,
         "park_hours": park_hours,
         "checkpoint_seconds": checkpoint_seconds,
         "checkpoint_labels": checkpoint_labels,

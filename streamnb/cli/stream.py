@@ -60,7 +60,7 @@ def run(
 
     list_files(paths)  # a mistyped path must not leave a new database behind
     with Engine(db, dataclasses.replace(settings, **piloting, **rate, **keeping), model=model) as engine:
-        engine.store.refuse_replica()
+        engine.refuse_replica()
         options = read_options(engine.model_settings, files, labels)
         revise: Callable[[], None] = partial(_print_revisions, engine) if revisions else lambda: None
         revise()
@@ -69,11 +69,10 @@ def run(
 
 def _print_revisions(engine: "Engine") -> None:
     """Each is printed at least once: the file keeps how far the printing has got."""
-    cursor = engine.store.cursor("revisions") or 0
-    while (page := engine.revisions.after(cursor, 10_000)).revisions:
+    cursor = engine.cursor("revisions") or 0
+    while (page := engine.revisions(cursor, 10_000)).revisions:
         emit(page.revisions)
-        with engine.store.database.transaction(durable=False) as tables:
-            tables.meta.move_cursors({"revisions": (cursor := page.cursor)})
+        engine.apply([], {"revisions": (cursor := page.cursor)})
 
 
 @groups(files=message_options, settings=verdict_settings)

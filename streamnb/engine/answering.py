@@ -18,7 +18,7 @@ from streamnb.errors import RateError, UnavailableError
 from streamnb.ledger.entries import Arrival, Feedback
 from streamnb.message import Message
 from streamnb.records import Answer, Failure, Receipt
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
 
@@ -46,7 +46,7 @@ class Answering:
                 return [answer for run in runs for answer in self._run(run, tables, explain)]
         answers = self._run(items, None, explain)
         if len(items) > 1 and self.memory.unsaved > _HIGH_WATER:
-            self.memory.try_save(clock.now(), 0)
+            self.memory.try_save(0)
         return answers
 
     @staticmethod
@@ -75,26 +75,28 @@ class Answering:
             end = cuts[-1] if cuts else len(messages)
             some = messages[start : min(end, start + max(pilot.round, 1)) if pilot and self.teaches else end]
             feedback = self._arrive(some[:1], tables)
-            given = self.scoring.verdicts(self.store.state, some, explain=explain, writing=tables, live=True)
+            given = self.scoring.verdicts(
+                self.store.state, some, explain=explain, writer=bool(tables), live=True
+            )
             now = clock.now()
-            seen = [Sighting.of(v, now, m, pilot is not None) for m, v in zip(some, given, strict=True)]
+            seen = [Remembered.of(v, now, m, pilot is not None) for m, v in zip(some, given, strict=True)]
             self.memory.add(seen)
             if tables is None:  # another thread may have parked a label in the meantime
-                feedback |= self._arrive(some, None)
+                feedback = self._arrive(some, None) | feedback
             for verdict in given if feedback else ():
-                verdict.feedback = feedback.pop(verdict.id, None) or None
+                verdict.feedback = feedback.pop((verdict.id, verdict.tenant), None) or None
             if pilot and pilot.observe(seen) and self.teaches:
                 self.writer.teach_itself(tables)
             verdicts += given
         return verdicts
 
-    def _arrive(self, messages: Sequence[Message], tables: Tables | None) -> dict[str, list[Receipt]]:
+    def _arrive(
+        self, messages: Sequence[Message], tables: Tables | None
+    ) -> dict[tuple[str, str | None], list[Receipt]]:
         """Learn the labels that were parked for these messages, and return their receipts."""
         awaited = self.store.awaited
         arrivals = {
-            m.id: Arrival(id=m.id, document=m.document, tenant=m.tenant, sent=m.sent)
-            for m in (messages if awaited else ())
-            if m.id in awaited
+            (m.id, m.tenant): Arrival.of(m, m.document) for m in messages if awaited and m.id in awaited
         }
         outcomes: list[Any] = []
         if arrivals and tables is not None:

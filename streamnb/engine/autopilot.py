@@ -3,13 +3,14 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Sequence
+from itertools import islice
 
 import msgspec
 
-from streamnb.engine import clock
+from streamnb.engine.resolving import Fetch
 from streamnb.engine.store import Store
-from streamnb.ledger.entries import AUTOPILOT, Label, Lapse
+from streamnb.ledger.entries import AUTOPILOT, Label
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.odds import probability
 from streamnb.policy.line import WINDOW
@@ -18,7 +19,7 @@ from streamnb.policy.tutor import Checks, Tutor
 from streamnb.records import AutopilotStatus
 from streamnb.settings import Settings
 from streamnb.storage.ledger import Row
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from streamnb.storage.tables import Tables
 
 _log = logging.getLogger("streamnb")
@@ -48,22 +49,24 @@ class Autopilot:
         """Use it only while holding the layers."""
         self._tutor = Tutor(settings.ham_cost, scores, kept.checks if kept else None)
         self._lock = threading.Lock()
-        self._waiting: deque[tuple[str, str, float]] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[tuple[Remembered, str]] = deque(maxlen=_MOST_WAITING)
         self._alarms: list[str] = []
         self._seen, self.round = 0, 1
         """How many more messages it is to see before its labels are taught."""
 
-    def observe(self, sightings: Sequence[Sighting]) -> bool:
+    def observe(self, messages: Sequence[Remembered]) -> bool:
         """Choose labels for these scored messages. Returns whether a round has ended."""
         labels = self._store.state.progress.labels
         with self._lock:
-            for seen in sightings:
+            for seen in messages:
                 if seen.by_model and (
-                    label := self._tutor.label(seen.id, seen.score, seen.action, seen.audit, labels)
+                    label := self._tutor.label(
+                        (seen.id, seen.tenant), seen.score, seen.action, seen.audit, labels
+                    )
                 ):
-                    self._waiting.append((seen.id, label, seen.score))
-            self._seen += len(sightings)
-            self.round -= len(sightings)
+                    self._waiting.append((seen, label))
+            self._seen += len(messages)
+            self.round -= len(messages)
             if ended := self.round <= 0:
                 self.round = min(1 + self._seen // _ROUNDS, _LONGEST_ROUND)
                 self._announce()
@@ -75,14 +78,14 @@ class Autopilot:
             for score in scores[-WINDOW:]:
                 self.pilot.see(score)
 
-    def heed(self, row: Row) -> None:
-        """A label has taught something."""
-        if not row.auto:
-            with self._lock:
-                self._tutor.told(row.id, row.label)
+    def heed(self, rows: Sequence[Row]) -> None:
+        """These labels have taught something."""
+        with self._lock:
+            for row in (row for row in rows if not row.auto):
+                self._tutor.told((row.id, row.tenant), row.label)
                 self._announce()
-            if not row.report:
-                self.pilot.moderated()
+                if not row.report:
+                    self.pilot.moderated()
 
     def _announce(self) -> None:
         if (alarms := self._tutor.alarms()) != self._alarms:
@@ -97,18 +100,30 @@ class Autopilot:
     def waiting(self) -> bool:
         return bool(self._waiting)
 
-    def take(self, recall: Callable[[Collection[str]], Mapping[str, Sighting]]) -> list[Label]:
-        """The labels that it has chosen, for those messages that are still remembered as they were."""
+    def discard(self) -> None:
+        """Drop the messages that it has chosen so far."""
         with self._lock:
-            chosen = list(self._waiting)
             self._waiting.clear()
-        found = recall({id for id, _, _ in chosen})
+
+    def take(self, tables: Tables, fetch: Fetch | None = None, limit: int = _MOST_WAITING) -> list[Label]:
+        """The labels that it has chosen, for those messages that are still remembered as they were.
+
+        Those past the limit are dropped. A message that a parked label waits for gets that one instead.
+        """
+        with self._lock:
+            chosen = {(seen.id, seen.tenant, seen.version): label for seen, label in self._waiting}
+            self._waiting.clear()
+        ids = {id for id, _, _ in islice(chosen, limit) if id not in self._store.awaited}
+        found = tables.recent.at([number for _, _, number in tables.recent.having("id", ids)])[::-1]
+        found = [seen for seen in found if (seen.id, seen.tenant, seen.version) in chosen]
+        if fetch:
+            fetch(found)
         return [
-            Label(id=id, label=label, source=AUTOPILOT, time=seen.time, auto=True).about(
-                seen.document, seen.tenant, seen.sent
-            )
-            for id, label, score in chosen
-            if (seen := found.get(id)) and seen.document and seen.score == score
+            Label(
+                id=s.id, label=chosen[s.id, s.tenant, s.version], source=AUTOPILOT, time=s.time, auto=True
+            ).about(s.document, s.version or None, s.tenant, s.sent)
+            for s in found
+            if s.document
         ]
 
     def kept(self) -> Kept:
@@ -119,19 +134,3 @@ class Autopilot:
             low, high, settings.review_share, settings.ham_cost, labels, self._tutor.alarms()
         )
         return Kept(status, self.pilot.line.scores.tolist(), self._tutor.checks)
-
-
-def due_lapse(store: Store, settings: Settings) -> Lapse | None:
-    """The entry that drops the autopilot's labels whose messages are no longer remembered, if any."""
-    if not any(store.state.committed.own.values()):
-        return None
-    now = clock.now()
-    with store.database.reading() as tables:
-        oldest, dropped_before = (
-            tables.ledger.oldest_time(AUTOPILOT),
-            tables.recent.horizon(settings.remember),
-        )
-    before = (
-        max(now - round(settings.remember_days * 86_400_000), dropped_before) if settings.remember else now
-    )
-    return Lapse(before=before) if oldest is not None and oldest < before else None

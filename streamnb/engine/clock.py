@@ -1,13 +1,23 @@
 """Times as the log and the database hold them: milliseconds since the epoch."""
 
+import os
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from streamnb.traffic.timeline import Instant
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_BOOT_FILE = Path("/proc/sys/kernel/random/boot_id")
+_BOOT = _BOOT_FILE.read_text().strip() if _BOOT_FILE.exists() else f"process {os.getpid()}"
 
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def instant() -> Instant:
+    return Instant(now(), time.monotonic_ns() // 1_000_000, _BOOT)
 
 
 def milliseconds(moment: datetime) -> int:

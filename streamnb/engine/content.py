@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+from typing import Any
 
 import msgspec
 
@@ -115,12 +116,7 @@ def _parsed_mail(fields: dict[str, str | dict[str, FeatureValue]]) -> Document:
 
 def _bounded(given: Document) -> Document:
     """The document within the sizes that parsing keeps to, without any that it carries."""
-    others = (given.headers, given.markup, given.links, given.attachments, given.hidden)
-    headers, markup, links, attachments, hidden = (_mended(text[:FIELD_CHARS]) for text in others)
-    subject, sender, limit = (
-        _mended(text[:LINE_CHARS]) for text in (given.subject, given.sender, given.limit)
-    )
-    features = given.features and _features(given.features)
-    return Document(
-        _text(given.text), subject, sender, headers, markup, links, attachments, hidden, features, limit
-    )
+    sizes = dict.fromkeys(("subject", "sender", "limit"), LINE_CHARS)
+    sizes |= dict.fromkeys(("headers", "markup", "links", "attachments", "hidden", "recipients"), FIELD_CHARS)
+    fields: dict[str, Any] = {name: _mended(getattr(given, name)[:size]) for name, size in sizes.items()}
+    return Document(_text(given.text), features=given.features and _features(given.features), **fields)

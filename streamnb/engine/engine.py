@@ -1,44 +1,56 @@
-"""The Engine: one model and its file, behind the calls that every front end makes."""
+"""The Engine: one model and its file. Front ends score, apply and query, and never see its parts."""
 
+import atexit
 import dataclasses
 import os
+import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamnb.document import Document
-from streamnb.engine import clock, inspection, jobs, scoring
+from streamnb.engine import inspection, jobs, resolving, status
 from streamnb.engine.answering import Answering
 from streamnb.engine.autopilot import Autopilot
+from streamnb.engine.clock import instant
 from streamnb.engine.parsing import Item, Parser
 from streamnb.engine.rate import LabelRate
+from streamnb.engine.replica import Replica
 from streamnb.engine.revising import Reviser
-from streamnb.engine.status import status, tenants
+from streamnb.engine.scoring import Scoring, around_failures
 from streamnb.engine.store import Store, is_outdated, open_database
+from streamnb.engine.teachers import teachers
 from streamnb.engine.upkeep import Upkeep
-from streamnb.engine.waves import WaveWatch
 from streamnb.engine.writer import Writer
-from streamnb.errors import InputError, UnavailableError
-from streamnb.features.sketch import hash_together
+from streamnb.errors import InputError, StreamnbError, UnavailableError
+from streamnb.features.sketch import Sketches
+from streamnb.layers import precedents
 from streamnb.layers.stack import warm_up
 from streamnb.layers.state import State
-from streamnb.ledger.entries import Entry, Erase, Label, Rebuild, Revoke, Ruling
+from streamnb.ledger.entries import Entry, Erase, Label, Rebuild, Refusal, Revoke, Ruling
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.progress import Progress
 from streamnb.mail import parsing as mail
 from streamnb.message import Message
 from streamnb.models.catalog import create_model
-from streamnb.records import Answer, Revocation, Status, Tenants, Verification
-from streamnb.settings import KEEP_EVERYTHING, Settings
+from streamnb.records import Answer, Revisions, Revocation, Status, Tenants, Verification, Wave
+from streamnb.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
 from streamnb.storage.database import Database
+from streamnb.storage.rules import rule_key
+from streamnb.storage.search import Index
+from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
-from streamnb.traffic.ring import Ring
 
 _SAMPLE = Document("a sample", sender="a sender", features={"sample": 1.0})
+_WAIT_SECONDS = 0.25
+"""Behind a long job or a full disk, a slightly old view is better than none."""
 
 
 class Engine:
@@ -57,44 +69,43 @@ class Engine:
         model: Mapping[str, Any] | None = None,
         readonly: bool = False,
     ) -> None:
-        self.settings = settings or Settings()
+        self.settings = settings = settings or Settings()
+        self.readonly, self._process = readonly, os.getpid()
         with ExitStack() as opened:
-            file = _scratch(opened) if path is None else Path(path)
-            self._file = database = open_database(file, model or {}, readonly=readonly)
+            self.path = _scratch(opened) if path is None else Path(path)
+            self._file = database = open_database(self.path, model or {}, readonly=readonly)
             opened.callback(database.close)
-            if readonly:
-                database = _readable(database, opened)
-            self.store = Store(database, temporary=path is None)
-            self.memory = Memory(database, self.settings)
-            self.model_settings = self.store.state.settings
-            if self.settings.base_rate is not None and self.model_settings.multiclass:
-                raise InputError("a base rate applies to spam and ham, and this file is multiclass")
-            check = (
-                None if self.model_settings.model == "default" else create_model(self.model_settings).check
+            self._store = store = Store(
+                _readable(database, opened) if readonly else database, temporary=path is None
             )
-            if self.settings.autopilot and not self.model_settings.layered:
+            self.model_settings = kind = store.state.settings
+            if settings.base_rate is not None and kind.multiclass:
+                raise InputError("a base rate applies to spam and ham, and this file is multiclass")
+            if settings.autopilot and not kind.layered:
                 raise InputError(
                     "autopilot needs the default model with spam and ham, and this file has another"
                 )
-            self.parser = Parser(self.model_settings.multiclass, check, self.settings.trust)
-            self.autopilot = Autopilot(self.store, self.settings) if self.settings.autopilot else None
-            pilot = self.autopilot.pilot if self.autopilot else None
-            self.waves = WaveWatch(self.store, self.memory, self.settings)
-            self._scoring = scoring.Scoring(self.settings, self.model_settings.multiclass, pilot, self.waves)
-            self.revisions = Reviser(self.store, self.memory, self._scoring)
-            self._writer = Writer(self.store, self.memory, self.settings, self.autopilot)
-            rate = LabelRate(self.settings.label_rate) if self.settings.label_rate else None
-            self.answering = Answering(
-                self.store, self.memory, self._writer, self._scoring, self.autopilot, rate
+            check = None if kind.model == "default" else create_model(kind).check
+            self.parser = Parser(kind.multiclass, check, settings.trust)
+            self._memory = memory = Memory(store.database, settings, instant)
+            self._autopilot = autopilot = Autopilot(store, settings) if settings.autopilot else None
+            self._scoring = Scoring(
+                settings, kind.multiclass, autopilot.pilot if autopilot else None, memory.waves
             )
+            self._reviser = Reviser(store, memory, self._scoring)
+            self._writer = Writer(store, memory, settings, autopilot)
+            rate = LabelRate(settings.label_rate) if settings.label_rate else None
+            self._answering = Answering(store, memory, self._writer, self._scoring, autopilot, rate)
             self._inspecting = threading.Lock()  # one at a time, since each has a copy of the model
             if not readonly:
-                jobs.upgrade(self.store)
-                if self.store.backlog.entries:
+                jobs.upgrade(store)
+                if store.backlog.entries:
                     with suppress(UnavailableError):  # it can score meanwhile, and the next label tries again
                         self.apply([])
-                opened.callback(Upkeep(self.answering, self.revisions, self.settings).stop)
+                opened.callback(Upkeep(self._answering, self._reviser, settings).stop)
             self._opened = opened.pop_all()
+
+    # Scoring
 
     def score(
         self, items: Sequence[Item], explain: bool = False, teachers: bool = False, *, live: bool = False
@@ -103,24 +114,36 @@ class Engine:
 
         `live` is for a Kafka scorer's traffic, which counts against the review share.
         """
-        judge = partial(self._scoring.verdicts, self.store.state, explain=explain, live=live)
-        return self._with_teachers(items, scoring.around_failures(items, judge), teachers)
+        judge = partial(self._scoring.verdicts, self._store.state, explain=explain, live=live)
+        answers = around_failures(items, judge)
+        for message, verdict in () if live else zip(items, answers, strict=True):
+            if isinstance(message, Message) and message.wave:  # it is a remembered one
+                verdict.wave = self._wave(message.wave)
+        return self._with_teachers(items, answers) if teachers else answers
 
     def answer(self, items: Sequence[Item], explain: bool = False, teachers: bool = False) -> list[Answer]:
         """Embedded mode: score and remember messages, and learn labels. Each sees all that came before it.
 
         With labels among the items it waits for the writer, and may raise as `apply` does.
         """
-        return self._with_teachers(items, self.answering.answer(items, explain), teachers)
+        answers = self._answering.answer(items, explain)
+        return self._with_teachers(items, answers) if teachers else answers
 
-    def _with_teachers(self, items: Sequence[Item], answers: list[Any], wanted: bool) -> list[Any]:
-        if wanted:
-            pairs = [(m.document, v) for m, v in zip(items, answers, strict=True) if isinstance(m, Message)]
-            with self.store.database.reading() as tables:
-                found = scoring.teachers(tables.ledger, [document for document, _ in pairs])
-            for (_, verdict), own in zip(pairs, found, strict=True):
-                verdict.teachers = own
+    def _wave(self, id: str) -> Wave | None:
+        if burst := self._memory.waves.bursts.get(id):
+            return Wave(id, burst.copies, burst.senders)
+        with self.query() as tables:
+            return Wave(*row[:3]) if (row := tables.waves.find(id)) else None
+
+    def _with_teachers(self, items: Sequence[Item], answers: list[Any]) -> list[Any]:
+        pairs = [(m.document, v) for m, v in zip(items, answers, strict=True) if isinstance(m, Message)]
+        with self.query() as tables:
+            found = teachers(tables.ledger, [document for document, _ in pairs])
+        for (_, verdict), own in zip(pairs, found, strict=True):
+            verdict.teachers = own
         return answers
+
+    # Applying
 
     def apply(
         self,
@@ -139,56 +162,139 @@ class Engine:
     def order(self, entry: Revoke | Erase | Rebuild) -> Any:
         """`apply` for one order of this process's own. A job is refused if the disk has no room for it."""
         if jobs.is_job(entry):
-            jobs.require_room(self.store, erasing=isinstance(entry, Erase))
-        return self.apply([entry])[0]
+            jobs.require_room(self._store, rewriting=isinstance(entry, Erase))
+        with self._writer.lock:
+            with self._writer.transaction(durable=False) as tables:
+                self._memory.flush(tables)
+                [resolved] = resolving.resolve(tables, [entry])
+            if isinstance(resolved, Refusal):
+                raise InputError(resolved.error)
+            return self.apply([resolved])[0]
+
+    def serve(self) -> LabelRate:
+        """From here on scoring leaves all writing to the background. Returns the limit on labels."""
+        self._answering.teaches, asked = False, self.settings.label_rate
+        return self._answering.rate or LabelRate(LABEL_RATE if asked is None else asked)
+
+    def as_replica(self) -> Replica:
+        """For the one caller that makes it follow a label log."""
+        return Replica(self._store, self._memory, self._scoring, self._reviser, self._autopilot)
+
+    def refuse_replica(self) -> None:
+        """Raise if the file follows a label log: a label taught directly would set it apart for good."""
+        self._store.refuse_replica()
+
+    # Querying
+
+    @contextmanager
+    def query(self, *, current: bool = False) -> Iterator[Tables]:
+        """A view of the file. A `current` one has the verdicts and revisions that were still in memory."""
+        if current:
+            self._memory.try_save(_WAIT_SECONDS)
+            with suppress(UnavailableError):
+                self._reviser.work(_WAIT_SECONDS)
+        with self._store.database.reading() as tables:
+            yield tables
+
+    @property
+    def position(self) -> int:
+        return self._store.position
+
+    @property
+    def failure(self) -> str | None:
+        """Why the last write failed, until one succeeds."""
+        return self._store.failure
+
+    @property
+    def awaited(self) -> Collection[str]:
+        """The ids for which labels are parked."""
+        return self._store.awaited
+
+    @property
+    def line(self) -> float | None:
+        """The log-odds over which the autopilot rejects, if it is on."""
+        return self._autopilot.pilot.thresholds[1] if self._autopilot else None
+
+    def cursor(self, name: str) -> int | None:
+        """How far an input has been read."""
+        return self._store.cursor(name)
+
+    def revisions(self, cursor: int, limit: int, seconds: float = float("inf")) -> Revisions:
+        """A page of the feed, once pending work has had up to about this long."""
+        self._reviser.work(seconds)
+        with self.query() as tables:
+            if not 0 <= cursor <= (end := tables.revisions.end()):
+                raise InputError(f"the cursor {cursor} is not one of this file, whose feed ends at {end}")
+            return tables.revisions.after(cursor, limit)
+
+    def search_index(self) -> Index:
+        """Take it before opening a view of the file, so that it never learns what was erased in between."""
+        return self._memory.search_index()
+
+    def sketches(self, tables: Tables) -> tuple[NDArray[np.int64], Sketches]:
+        """The numbers of the remembered messages, and their sketches."""
+        return self._reviser.sketches.after(tables, 0)
 
     def preview(self, entry: Revoke) -> Revocation:
         """What applying the entry would do. Labels go on meanwhile."""
-        self.memory.try_save(clock.now(), 1)
+        self._memory.try_save(1)
         with self._inspecting:
-            return inspection.preview(self.store, self._scoring, entry)
+            return inspection.preview(self._store, self._scoring, entry)
 
     def verify(self) -> Verification:
         with self._inspecting:
-            return inspection.verify(self.store)
+            return inspection.verify(self._store)
 
     def status(self, digest: bool = True) -> Status:
         """With the digest it lists the tenants too. Learning waits while changed tables are copied."""
-        return status(self.store, self.autopilot, whole=digest)
+        return status.status(self._store, self._autopilot, whole=digest)
+
+    def tenants(self, search: str, limit: int) -> Tenants:
+        self._memory.try_save(_WAIT_SECONDS)
+        return status.tenants(self._store, search, limit)
 
     def rules(self, reserve: bool = False) -> list[Ruling]:
         """The rules in force, in log order; with `reserve`, also those that a revocation would restore."""
-        with self.store.database.reading() as tables:
+        with self.query() as tables:
             rulings = [Ruling(rule=rule, time=time) for rule, time in tables.rules.all()]
-        rules = self.store.state.committed_rules
-        return [r for r in rulings if reserve or rules.get((r.rule.tenant, r.id)) == r.rule]
-
-    def tenants(self, search: str, limit: int) -> Tenants:
-        self.memory.try_save(clock.now(), 0.25)
-        return tenants(self.store, search, limit)
+        rules = self._store.state.committed_rules
+        return [r for r in rulings if reserve or rules.get((r.rule.tenant, rule_key(r.rule))) == r.rule]
 
     def labels(self, reserve: bool = False) -> Iterator[Label]:
         """The standing labels in log order; with `reserve`, also those that a revocation would restore."""
-        fields = set(Label.__struct_fields__) - {"origin"}
-        with self.store.database.reading() as tables:
+        fields = set(Label.__struct_fields__) - {"origin", "old", "version"}
+        with self.query() as tables:
+            edited = tables.ledger.edited()
             for row in tables.ledger.all(reserve=reserve):
-                yield Label(**{name: getattr(row, name) for name in fields})
+                named = row.id in edited or row.version != row.document.version()
+                yield Label(
+                    **{name: getattr(row, name) for name in fields}, version=row.version if named else None
+                )
 
     def snapshot(self, path: str | os.PathLike[str]) -> None:
         """Copy the file, as of one moment, to a new one."""
-        self.memory.try_save(clock.now(), 1)
+        self._memory.try_save(1)
         self._file.copy_to(Path(path))
+
+    # Starting and ending
 
     def warm_up(self) -> None:
         """Load the kernels now, or compile them on the first run, so that no message waits for that."""
-        Ring().add(hash_together([_SAMPLE]).sketches, 1.0)
+        precedents.warm_up()
         mail.warm_up()
-        spare = State(dataclasses.replace(self.model_settings, memory=1), Progress())
-        warm_up(spare.stack, _SAMPLE)
+        warm_up(State(dataclasses.replace(self.model_settings, memory=1), Progress()).stack, _SAMPLE)
+
+    def require_own_process(self) -> None:
+        """A forked child has no upkeep thread, and its locks and connections are its parent's."""
+        if os.getpid() != self._process:
+            raise StreamnbError(
+                "a Filter cannot be used after a fork: open one in each process, after forking"
+            )
 
     def close(self) -> None:
         """Write a last checkpoint and release the file. Every label is safe without it."""
-        self._opened.close()
+        if os.getpid() == self._process:
+            self._opened.close()
 
     def __enter__(self) -> Self:
         return self
@@ -198,7 +304,16 @@ class Engine:
 
 
 def _scratch(opened: ExitStack) -> Path:
-    return Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-")), "model.db")
+    """Its folder goes at the latest when this process ends, but not with a forked child."""
+    folder, process = tempfile.mkdtemp(prefix="streamnb-"), os.getpid()
+
+    def remove() -> None:
+        atexit.unregister(remove)
+        if os.getpid() == process:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    opened.callback(atexit.register(remove))
+    return Path(folder, "model.db")
 
 
 def _readable(database: Database, opened: ExitStack) -> Database:

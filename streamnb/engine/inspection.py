@@ -2,13 +2,17 @@
 
 from collections import Counter
 
+import numpy as np
+
 from streamnb.engine.scoring import Scoring
 from streamnb.engine.store import Store
 from streamnb.errors import UnavailableError
-from streamnb.layers.following import layered
 from streamnb.layers.relearning import Relearning
 from streamnb.layers.state import State, digest
+from streamnb.layers.teaching import Teaching
 from streamnb.ledger.entries import Revoke
+from streamnb.ledger.ledger import Ledger
+from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.rules import Rules
 from streamnb.ledger.standing import Standing
@@ -22,7 +26,7 @@ def verify(store: Store) -> Verification:
     """Add up the ledger's rows and their lessons, and compare that with the tables and the counters."""
     with store.frozen() as (tables, progress, dump):
         rules = Rules(tables.rules).in_force
-        actual = digest(dump, rules)
+        actual, precedents = digest(dump, rules), dump[0]
         del dump
         tables.check_pages(indexes=True)
         problems = []
@@ -31,7 +35,9 @@ def verify(store: Store) -> Verification:
             summed.add_terms(tables.lessons.terms(range(progress.position + 1), 1))
             for _, label, weight, _, source in tables.ledger.standing():
                 counted.count(label, weight, source, 1)
-            if digest(summed.stack.dump(), rules) != actual:
+            if digest(dump := summed.stack.dump(), rules) != actual or not np.array_equal(
+                dump[0], precedents
+            ):
                 problems.append("the tables are not the sum of the ledger; streamnb rebuild makes them so")
             if (counted.labels, counted.weights) != (progress.labels, progress.weights):
                 problems.append("the label counts do not match the ledger; streamnb rebuild makes them so")
@@ -44,7 +50,7 @@ def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
         if store.is_relearning(tables):
             raise UnavailableError("a revocation or a rebuild is under way: ask again when it has ended")
         trial = State(store.state.settings, progress.copy(), dump, Rules(tables.rules))
-        messages = [seen.message() for seen in tables.recent.newest(PREVIEWED)]
+        messages = [seen.message() for seen in tables.recent.where("document IS NOT NULL", limit=PREVIEWED)]
         before = scoring.verdicts(trial, messages)
         if entry.relearns:
             plan = Relearning(tables.ledger, entry, trial.settings, progress)
@@ -58,9 +64,11 @@ def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
         else:
             tables.ledger.dry = tables.lessons.dry = True
             selected = tables.ledger.select(entry.selection)
-            with layered(trial, Standing(tables.ledger.standing()), tables, Counter()) as ledger:
-                removed, restored = sum(map(len, selected.values())), ledger.remove(selected)
-                ledger.age()
+            parking, standing = Parking(tables.parked, Counter()), Standing(tables.ledger.standing())
+            ledger = Ledger(tables.ledger, parking, trial.progress, standing, trial.settings.window)
+            teaching = Teaching(trial, ledger, tables)
+            removed, restored = sum(map(len, selected.values())), teaching.take_back(selected)
+            teaching.age()
             trial.commit()
         removed += len(tables.parked.find(entry.parked))
     changes = [

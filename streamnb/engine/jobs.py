@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import TypeGuard
 
 from streamnb.batching import batched
-from streamnb.engine import clock
+from streamnb.engine import clock, erasing
 from streamnb.engine.store import ROWS_AT_ONCE, Backlog, Store, is_outdated
 from streamnb.errors import UnavailableError
 from streamnb.features.sketch import hash_all
@@ -19,7 +19,7 @@ from streamnb.layers.relearning import Relearning
 from streamnb.layers.state import State
 from streamnb.ledger.entries import Entry, Erase, Rebuild, Revoke
 from streamnb.ledger.ledger import Outcome
-from streamnb.ledger.parking import Parking
+from streamnb.ledger.rules import Rules
 from streamnb.records import Erasure, Revocation
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
@@ -28,10 +28,6 @@ from streamnb.traffic.memory import Memory
 Job = Revoke | Rebuild | Erase
 
 _log = logging.getLogger("streamnb")
-_LOG_BYTES = 24 * 2**20
-"""SQLite's write-ahead log is reused once it has 16 MiB, and one transaction may add to that."""
-_ERASED_AT_ONCE = 100
-"""Each such step moves the position, so replicas must agree on it."""
 _READER_SECONDS = 5
 
 
@@ -39,17 +35,13 @@ def is_job(entry: Entry) -> TypeGuard[Job]:
     return isinstance(entry, Rebuild | Erase) or (isinstance(entry, Revoke) and entry.relearns)
 
 
-def require_room(store: Store, *, erasing: bool = False) -> None:
+def require_room(store: Store, *, rewriting: bool = False) -> None:
     """Call this before a job enters the log: from then on, no later label can pass it."""
-    with store.database.reading() as tables:
-        # A new checkpoint stands beside the old one, and deleting that goes through the log.
-        needed = 2 * tables.checkpoints.stored_bytes() + min(_LOG_BYTES, 2 * tables.stored_bytes())
-        if erasing:  # the file is rewritten by way of a temporary copy and the log
-            needed = max(needed, 2 * tables.stored_bytes())
-    if (free := store.database.free_bytes()) < needed:
+    if lacking := store.database.lacking_room(rewriting=rewriting):
+        folder, needed, free = lacking
         raise UnavailableError(
-            f"this needs about {needed / 2**20:,.0f} MiB of free space beside {store.database.path}, and "
-            f"there is {free / 2**20:,.0f}. Nothing was changed, and labels are still taken."
+            f"this needs about {needed / 2**20:,.0f} MiB of free space in {folder}, and there is "
+            f"{free / 2**20:,.0f}. Nothing was changed, and labels are still taken."
         )
 
 
@@ -75,21 +67,23 @@ def run(store: Store, memory: Memory, job: Job) -> Outcome:
             return _erase(store, memory, job)
     if isinstance(job, Rebuild):
         with logged("rebuild"):
-            _relearn(store, job)
+            relearn(store, job)
         return None
     with logged("revocation", source=job.source):
-        return Revocation(job.source, *_relearn(store, job), store.state.progress.position, False)
+        return Revocation(job.source, *relearn(store, job), store.state.progress.position, False)
 
 
 def _finish(store: Store, job: Job, rules: Selection | None = None) -> None:
     """Take the job off the backlog, and with it these rules."""
     with store.transaction() as tables, store.state.held(writer=True) as progress:
-        progress.position += bool(rules and store.state.rules.delete(tables.rules, rules))
+        if rules and tables.rules.delete(rules):
+            progress.position += 1
+            store.state.rules = Rules(tables.rules)
         progress.advance(job.origin)
         store.backlog = Backlog(store.backlog.entries[1:])
 
 
-def _relearn(store: Store, job: Revoke | Rebuild) -> tuple[int, int]:
+def relearn(store: Store, job: Revoke | Rebuild) -> tuple[int, int]:
     """Returns how many labels were removed and restored. The steps:
 
     1. Take a checkpoint. Readers, and a recovery, go by it alone until step 4.
@@ -107,10 +101,12 @@ def _relearn(store: Store, job: Revoke | Rebuild) -> tuple[int, int]:
         if not idle:
             store.checkpoint()
         with store.transaction() as tables:
-            parked = Parking(tables.parked, store.awaited).take(job.parked) if isinstance(job, Revoke) else []
+            parked = store.parking(tables).take(job.parked) if isinstance(job, Revoke) else []
             rules = tables.rules.count(job.selection) if isinstance(job, Revoke) else 0
             if isinstance(job, Revoke) and (first := tables.first_position(job.selection)):
-                tables.causes.add(Cause("revocation", first, "a source was revoked"))
+                tables.causes.add(
+                    Cause("revocation", first, "a source was revoked", last=tables.recent.last())
+                )
             if plan.removed:  # the dashboard's alarms start afresh from here
                 tables.meta.write(revoked=clock.now())
             # A job that is idle may begin again after a crash, with its parked labels gone.
@@ -169,31 +165,21 @@ def upgrade(store: Store) -> None:
 
 
 def _erase(store: Store, memory: Memory, job: Erase) -> Erasure:
-    labels, messages, more = 0, 0, True
-    while more:
-        with store.transaction() as tables:
-            selected = tables.ledger.select(job.selection, _ERASED_AT_ONCE)
-            with store.ledger(tables) as ledger:
-                ledger.remove(selected)
-                if not tables.ledger.select(job.selection, 1):
-                    ledger.age()
-                labels += sum(map(len, selected.values())) + len(ledger.parking.take(job.selection))
-            messages += (gone := 0 if selected else memory.erase(job, tables, ROWS_AT_ONCE))
-            more = bool(selected or gone)
+    erased = erasing.erase(store, memory, job)
     store.checkpoint()  # the last one holds what the labels taught, and its amendments hold their text
     with store.transaction() as tables:
         tables.meta.write(traces=True)
         store.traces = True
-    _finish(store, job, job.selection if job.id is None else None)
+    _finish(store, job)
     if not any(isinstance(entry, Erase) for entry in store.backlog.entries):
         try:
             remove_traces(store)
         except UnavailableError as error:  # later labels must not wait for that
             _log.warning("erased text may stay in the file's unused bytes for now: %s", error)
-    return Erasure(labels, messages, store.state.progress.position)
+    return erased
 
 
 def remove_traces(store: Store) -> None:
     """The last step of an erasure. The caller holds the writer's lock."""
-    require_room(store, erasing=True)
+    require_room(store, rewriting=True)
     store.overwrite(_READER_SECONDS)

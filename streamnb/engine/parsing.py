@@ -1,5 +1,6 @@
 """Check records, and turn them into messages to score or entries of the label log."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TypeVar
@@ -11,16 +12,27 @@ from streamnb.engine import clock
 from streamnb.engine.content import checked_name, document_of, id_of
 from streamnb.engine.rules import checked_rule
 from streamnb.errors import InputError
-from streamnb.ledger.entries import AUTOPILOT, DEFAULT_SOURCE, Erase, Feedback, Forget, Label, Revoke, Ruling
+from streamnb.ledger.entries import (
+    AUTOPILOT,
+    DEFAULT_SOURCE,
+    Delete,
+    Erase,
+    Feedback,
+    Forget,
+    Label,
+    Revoke,
+    Ruling,
+)
 from streamnb.mail.authentication import vouches
 from streamnb.message import Message, domain_of, sender_key
-from streamnb.records import MAX_WEIGHT, Failure, Record, is_rule
+from streamnb.records import MAX_WEIGHT, Failure, Record, is_feedback, is_rule
 
 T = TypeVar("T")
 Item = Message | Feedback | Failure
 
 _SPAM_LABELS = {"spam": "spam", "1": "spam", "true": "spam", "ham": "ham", "0": "ham", "false": "ham"}
 _END_OF_TIME = clock.milliseconds(datetime(9999, 1, 1))
+_VERSION = re.compile("[0-9a-f]{24}")
 _MAX_INTEGER = 2**63 - 1
 
 
@@ -42,23 +54,19 @@ class Parser:
     def labels(
         self, records: Sequence[Record | Failure], *, backdated: bool = False
     ) -> list[Feedback | Failure]:
-        """Labels, forgets and rules. Only an import may have them `backdated`, by their `labelled_at`."""
+        """Labels, forgets, deletions and rules. Only an import may have them `backdated`, by their `labelled_at`."""
         now = clock.now()
         return _attempt(
-            lambda r: self._entry(r, _given(r.labelled_at) if backdated and r.labelled_at else now), records
+            lambda r: self._entry(
+                r, _time("labelled_at", r.labelled_at) if backdated and r.labelled_at else now
+            ),
+            records,
         )
 
     def items(self, records: Sequence[Record | Failure]) -> list[Item]:
         """Whichever each record is."""
         now = clock.now()
-        return _attempt(
-            lambda r: (
-                self._entry(r, now)
-                if r.label is not None or r.forget or (r.rule and is_rule(r))
-                else self.message(r)
-            ),
-            records,
-        )
+        return _attempt(lambda r: self._entry(r, now) if is_feedback(r) else self.message(r), records)
 
     def message(self, record: Record) -> Message:
         """Raises `InputError`."""
@@ -67,11 +75,11 @@ class Parser:
             raise InputError("the record has no text, raw_b64 or features to score")
         if self._check:
             document = _readable(document, self._check)
-        message = Message(id_of(record, document), document)
+        message = Message(id_of(record, document), document, document.version())
         if record.tenant is not None:
-            message.tenant = _optional_name(record.tenant)
+            message.tenant = _name("tenant", record.tenant)
         if record.time is not None:
-            message.sent = _sent(record.time)
+            message.sent = _time("time", record.time)
         if record.raw is not None or record.document is not None:
             domain = domain_of(sender_key(document.sender)) if self._trust else ""
             message.vouched = bool(domain) and vouches(record.raw or b"", self._trust, domain)
@@ -80,19 +88,34 @@ class Parser:
     def _entry(self, record: Record, time: int) -> Feedback:
         if record.rule and is_rule(record):
             return Ruling(rule=checked_rule(record.rule, self._multiclass), time=time)
-        if record.label is None and not record.forget:
-            raise InputError("the record has neither a label nor forget")
-        if record.label is not None and record.forget:
-            raise InputError("the record has both a label and forget: send one of them")
-        document = document_of(record)
+        tenant, deleted = _name("tenant", record.tenant), _flag("deleted", record.deleted)
+        report, undo_key = (
+            _flag("report", record.report) and not record.auto,
+            _name("undo_key", record.undo_key),
+        )
+        sent, version = None if record.time is None else _time("time", record.time), _version(record.version)
+        asked = [
+            name
+            for name, given in (
+                ("a label", record.label is not None),
+                ("forget", record.forget),
+                ("deleted", deleted),
+            )
+            if given
+        ]
+        if len(asked) != 1:
+            raise InputError(
+                f"the record has both {asked[0]} and {asked[1]}: send one of them"
+                if asked
+                else "the record has neither a label nor forget"
+            )
+        document = None if deleted and record.id is not None else document_of(record)
         if document is None and record.id is None:
             raise InputError("the record has neither an id nor any text, raw_b64 or features")
         id = id_of(record, document)
         source = DEFAULT_SOURCE if record.source in (None, "") else str(record.source)
-        report, tenant = (
-            record.report is True and not record.auto,
-            None if record.tenant is None else _optional_name(record.tenant),
-        )
+        if deleted:
+            return Delete(id=id, tenant=tenant, time=time)
         if record.label is None:
             reporter = checked_name("source", source) if report else None
             return Forget(id=id, auto=bool(record.auto), tenant=tenant, reporter=reporter)
@@ -109,9 +132,10 @@ class Parser:
             auto=bool(record.auto),
             report=report,
             tenant=tenant,
-            sent=None if record.time is None else _sent(record.time),
+            sent=sent,
             document=document,
-            undo_key=None if record.undo_key is None else _optional_name(record.undo_key),
+            undo_key=undo_key,
+            version=version,
         )
 
 
@@ -140,6 +164,8 @@ def as_record(label: Feedback) -> Record:
     """The record that gives this entry again."""
     if isinstance(label, Ruling):
         return Record(rule=msgspec.to_builtins(label.rule), labelled_at=clock.moment(label.time))
+    if isinstance(label, Delete):
+        return Record(id=label.id, tenant=label.tenant, deleted=True)
     if isinstance(label, Forget):
         report = True if label.reporter else None
         return Record(
@@ -154,6 +180,7 @@ def as_record(label: Feedback) -> Record:
     record.weight = None if label.weight == 1 else label.weight
     record.auto, record.report = label.auto or None, label.report or None
     record.labelled_at, record.undo_key = clock.moment(label.time), label.undo_key
+    record.version = label.version
     record.time = None if label.sent is None else clock.moment(label.sent)
     d = label.document
     if d is not None and d == Document(d.text, d.subject, d.sender, features=d.features):
@@ -183,38 +210,41 @@ def checked_revocation(entry: Revoke) -> Revoke:
 
 
 def erasure(id: str | None = None, sender: str | None = None, tenant: str | None = None) -> Erase:
-    given = {
-        name: value
-        for name, value in (("id", id), ("sender", sender), ("tenant", tenant))
-        if value is not None
-    }
-    if len(given) != 1:
-        raise InputError("say what to erase by exactly one of id, sender and tenant")
-    [(name, value)] = given.items()
-    key = sender_key(str(value)[:LINE_CHARS]) or "" if name == "sender" else str(value)
-    return Erase(time=clock.now(), **{name: checked_name(name, key)})  # type: ignore[arg-type]
+    if (sender is None) == (id is None and tenant is None):
+        raise InputError(
+            "say what to erase by exactly one of id, sender and tenant, or by an id and its tenant"
+        )
+    key = None if sender is None else sender_key(str(sender)[:LINE_CHARS]) or ""
+    return Erase(
+        time=clock.now(), id=_name("id", id), sender=_name("sender", key), tenant=_name("tenant", tenant)
+    )
 
 
-def _optional_name(value: object) -> str | None:
-    """Release 1.0 ignored `tenant`, `undo_key` and `time`, so a value of no use is still no error."""
-    try:
-        return checked_name("name", str(value)) if type(value) in (str, int) else None
-    except InputError:
-        return None
+def _name(field: str, value: object) -> str | None:
+    if value is not None and type(value) not in (str, int):
+        raise InputError(f"the {field} must be a string or an integer")
+    return None if value is None else checked_name(field, str(value))
 
 
-def _sent(value: object) -> int | None:
+def _flag(field: str, value: object) -> bool:
+    if value is not None and type(value) is not bool:
+        raise InputError(f"{field} must be true or false, without quotes")
+    return bool(value)
+
+
+def _version(value: object) -> str | None:
+    if value is None or (isinstance(value, str) and _VERSION.fullmatch(value)):
+        return value
+    raise InputError("the version must be that of a verdict, as it was given")
+
+
+def _time(field: str, value: object) -> int:
     try:
         time = clock.milliseconds(msgspec.convert(value, datetime))
     except (msgspec.ValidationError, UnicodeEncodeError, OverflowError):
-        return None
-    return time if 0 <= time < _END_OF_TIME else None
-
-
-def _given(labelled_at: datetime) -> int:
-    time = _sent(labelled_at)
-    if time is None:
-        raise InputError("labelled_at must lie between 1970 and 9998")
+        raise InputError(f"the {field} must be in RFC 3339, such as 2026-03-01T14:00:00Z") from None
+    if not 0 <= time < _END_OF_TIME:
+        raise InputError(f"the {field} must lie between 1970 and 9998")
     return time
 
 

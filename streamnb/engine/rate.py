@@ -6,15 +6,17 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping
 
 from streamnb.errors import RateError
-from streamnb.ledger.entries import DEFAULT_SOURCE, Feedback, Forget, Label
+from streamnb.ledger.entries import DEFAULT_SOURCE, Delete, Feedback, Forget, Label
 
 
 def by_source(entries: Iterable[Feedback]) -> Counter[str]:
+    """A deletion is no label, and is not counted."""
     return Counter(
         e.source
         if isinstance(e, Label)
         else (e.reporter if isinstance(e, Forget) else e.rule.source) or DEFAULT_SOURCE
         for e in entries
+        if not isinstance(e, Delete)
     )
 
 
@@ -56,4 +58,4 @@ class LabelRate:
 
     def _owed(self, source: str, now: float) -> float:
         spent, then = self._spent.get(source, (0, now))
-        return max(spent - max(now - then, 0) * self._limit / 60, 0)
+        return max(spent - abs(now - then) * self._limit / 60, 0)

@@ -1,7 +1,10 @@
-"""Work out which remembered messages a change gives another action, and keep the feed of those revisions.
+"""Decide remembered messages again, when something has changed or their hold is over, and keep the feed.
 
-The writer only notes each cause, in the same commit as the change. The work is done here in short steps, by
-whoever wants revisions, so it holds up neither labels nor scoring, and a crash loses none.
+The writer only notes each cause, in the same commit as the change. The work is done here, by whoever wants
+revisions, so it holds up neither labels nor scoring, and a crash loses none.
+
+A message is scored again only for a label on a text like it, and keeps that reading only while the label
+stands. All else is decided on the reading that it had. So taking anything back restores the earlier action.
 """
 
 import math
@@ -9,62 +12,72 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from itertools import groupby
+from typing import NamedTuple, Protocol
 
-import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from streamnb.batching import batched
 from streamnb.document import Document
 from streamnb.engine import clock
 from streamnb.engine.scoring import Scoring
 from streamnb.engine.store import Store
-from streamnb.errors import InputError
-from streamnb.features.sketch import SKETCH_BYTES
-from streamnb.ledger.entries import subject
+from streamnb.features.nearby import Index
+from streamnb.features.sketch import as_sketches
+from streamnb.layers.precedents import RESEMBLES
 from streamnb.ledger.progress import Progress
-from streamnb.message import Message
-from streamnb.policy.rules import Rulebook
-from streamnb.records import Action, Revision, Revisions, Rule
-from streamnb.storage.ledger import Stated
-from streamnb.storage.recent import Sighting
-from streamnb.storage.revisions import Cause, Change
+from streamnb.message import Reading
+from streamnb.policy.policy import Past
+from streamnb.records import Revision
+from streamnb.storage.recent import Remembered
+from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
+from streamnb.traffic.similarity import RememberedSketches
 
-NEAR_COPY = 0.4
-"""Lower than a wave's likeness, since two copies may each be edited. The model has the last word anyway."""
-MAX_COPIES = 10_000
-"""One label reaches this many of its latest near-copies, and as many of each wave that it is on."""
-_CAUSES_AT_ONCE, _MESSAGES_AT_ONCE, _SWEPT_AT_ONCE = 100, 500, 2000
-_OUTDATED, _NO_COPIES = "the revision before this one was out of date", bytes(SKETCH_BYTES)
+_CAUSES_AT_ONCE, _MESSAGES_AT_ONCE, _SWEPT_AT_ONCE = 50_000, 500, 2000
+_MAX_READINGS = 8
+"""Of one message: its verdict's and the latest others. Labels can be taken back exactly that far."""
 _LATE_SECONDS = 60
 """For this long, a cause also reaches verdicts that were given before it and are remembered only now."""
+_SEVERITY = {"accept": 0, "review": 1, "reject": 2}
+_REASONS = {
+    "label": "a person labelled it",
+    "timeout": "no moderator decided it in time",
+    "deleted": "its author deleted it",
+}
+_DUE = Cause("check", 0, _REASONS["timeout"])
+
+
+class Revised(NamedTuple):
+    """A revision, and what a replica stores with it."""
+
+    revision: Revision
+    model: int
+    document: Document | None = None
+    """That of a message which goes to review, if it was remembered without one. The queue must show it."""
+    readings: Sequence[Reading] = ()
 
 
 class Outlet(Protocol):
     """How a replica's revisions reach Kafka."""
 
-    def fetch(self, sightings: Sequence[Sighting]) -> None:
-        """Fill in the documents of messages that are remembered only by their location."""
+    def fetch(self, messages: Sequence[Remembered]) -> None:
+        """Fill in the documents of those that are remembered only by their location."""
 
-    def send(self, changes: Sequence[Change]) -> None:
+    def send(self, revisions: Sequence[Revised]) -> None:
         """Return once they are delivered. Only then are they stored here, so a crash loses none."""
 
 
 class Reviser:
     def __init__(self, store: Store, memory: Memory, scoring: Scoring) -> None:
         self._store, self._memory, self._scoring = store, memory, scoring
+        self.sketches = RememberedSketches()
         self._lock = threading.Lock()
-        self._done: deque[tuple[float, int, Cause]] = deque(maxlen=10 * _CAUSES_AT_ONCE)
-        self._checked = 0
-
-    def after(self, cursor: int, limit: int, seconds: float = math.inf) -> Revisions:
-        """A page of the feed, once pending causes have had up to about this long."""
-        self.work(seconds)
-        with self._store.database.reading() as tables:
-            if not 0 <= cursor <= (end := tables.revisions.end()):
-                raise InputError(f"the cursor {cursor} is not one of this file, whose feed ends at {end}")
-            return tables.revisions.after(cursor, limit)
+        self._sweeping: dict[int, Cause] = {}
+        self._swept_to = self._checked = 0
+        self._done: deque[tuple[float, int, Cause]] = deque()
 
     def work(self, seconds: float = math.inf, outlet: Outlet | None = None) -> bool:
         """Returns whether there was any. Raises `UnavailableError` if the disk refuses; the causes then stay.
@@ -72,11 +85,13 @@ class Reviser:
         Of all replicas, only the one with an `outlet` works. The others `hear` of the results.
         """
         deadline, worked = time.monotonic() + seconds, False
-        if self._store.label_log and outlet is None:
+        if self._store.database.readonly or (
+            outlet is None and (self._store.label_log or self._memory.follows)
+        ):
             return False
-        if not self._store.database.readonly and self._lock.acquire(timeout=min(seconds, 3600)):
+        if self._lock.acquire(timeout=min(seconds, 3600)):
             try:
-                self._memory.try_save(clock.now(), min(seconds, 3600))
+                self._memory.try_save(min(seconds, 3600))
                 self._repeat_for_late()
                 while self._step(outlet):
                     worked = True
@@ -86,144 +101,203 @@ class Reviser:
                 self._lock.release()
         return worked
 
-    def pending(self) -> bool:
+    def is_urgent(self) -> bool:
+        """Whether there is work that cannot wait until somebody asks for revisions."""
         with self._store.database.reading() as tables:
-            return bool(tables.causes.last())
+            return self._memory.crowded or bool(self._memory.overdue(tables))
 
-    def hear(self, changes: Sequence[Change]) -> None:
+    def hear(self, revisions: Sequence[Revised]) -> None:
         """Store what another replica has sent, for the messages that are remembered here."""
         with self._store.database.transaction(durable=False) as tables:
-            self._memory.save_in(tables, clock.now())
-            for change in changes:
-                for number, seen in tables.recent.where("id = ?", change.revision.id).items():
-                    if seen.action != change.revision.action:
-                        _store_change(tables, number, seen, change)
-                        if change.model < seen.model:  # a labeler that was frozen sent it late
-                            tables.causes.add(Cause("label", seen.model, _OUTDATED, _NO_COPIES, seen.id))
+            self._memory.flush(tables)
+            for revised in revisions:
+                r = revised.revision
+                for seen in tables.recent.where("id = ? AND tenant IS ?", r.id, r.tenant):
+                    if r.version in ("", seen.version) and seen.action != r.action:
+                        self._keep(tables, seen, revised)
+                        if revised.model < seen.model:  # a labeler that was frozen sent it late
+                            reason = "the revision before this one was out of date"
+                            tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
 
     def _repeat_for_late(self) -> None:
         while self._done and self._done[0][0] < time.monotonic() - _LATE_SECONDS:
             self._done.popleft()
         with self._store.database.reading() as tables:
-            model, last = tables.recent.oldest_model(self._checked) if self._done else (None, None)
-            last = last or tables.recent.last()
-        if late := [cause for _, position, cause in self._done if model is not None and model < position]:
+            model, last = (
+                tables.recent.oldest_model(self._checked) if self._done else None,
+                tables.recent.last(),
+            )
+        if model is not None and (late := [cause for _, position, cause in self._done if model < position]):
             with self._store.database.transaction(durable=False) as tables:
                 for cause in late:
-                    tables.causes.add(cause._replace(above=max(self._checked, 1), below=last + 1))
+                    tables.causes.add(cause._replace(above=self._checked, last=last))
         self._checked = last
 
     def _step(self, outlet: Outlet | None) -> bool:
-        """Labels and waves go before the long sweeps. Returns whether there was anything to do."""
-        store, below = self._store, 0
+        """Some of each kind of work, so that none holds up another. Returns whether there was any."""
+        store = self._store
         with store.database.reading() as tables:
             # The file is ahead of the model for a moment after each commit, and throughout a long job.
             if store.backlog.entries or tables.meta.read("progress", Progress).position > store.position:
                 return False
-            if causes := tables.causes.oldest(_CAUSES_AT_ONCE, sweeps=False):
-                reasons = self._near(tables, list(causes.values()))
-            elif causes := tables.causes.oldest(_CAUSES_AT_ONCE, sweeps=True):
-                reasons, below = _swept(tables, list(causes.values()))
-            else:
-                return False
-        for numbers in batched(sorted(reasons, reverse=True), _MESSAGES_AT_ONCE):
-            self._revise({number: reasons[number] for number in numbers}, outlet)
-        with store.database.transaction(durable=False) as tables:
-            tables.causes.advance(causes, below)
-        for cause in causes.values():
-            if not below and not cause.above and cause.kind != "wave":
-                position = store.position if cause.kind == "revocation" else cause.position
-                self._done.append((time.monotonic(), position, cause))
-        return True
+            causes = tables.causes.oldest(_CAUSES_AT_ONCE, sweeps=False)
+            kinds = groupby(sorted(causes.values(), key=_kind), _kind)
+            concerned = [self._concerned(tables, list(some)) for _, some in kinds]
+            swept, below = self._swept(tables)
+            overdue = self._memory.overdue(tables)[:_SWEPT_AT_ONCE]
+        for found in (*concerned, swept, {number: _DUE for number, action in overdue if action == "review"}):
+            for numbers in batched(sorted(found), _MESSAGES_AT_ONCE):
+                self._revise({number: found[number] for number in numbers}, outlet)
+        self._swept_to = below
+        if not below:
+            causes, self._sweeping = causes | self._sweeping, {}
+        if causes or overdue:
+            with store.database.transaction(durable=False) as tables:
+                tables.causes.done(causes)
+                tables.recent.end_holds(number for number, _ in overdue)
+        for cause in (cause for cause in causes.values() if cause.kind != "check" and not cause.above):
+            position = store.position if cause.kind in ("undo", "revocation") else cause.position
+            self._done.append((time.monotonic(), position, cause))
+        return bool(causes or overdue or below)
 
-    def _near(self, tables: Tables, causes: Sequence[Cause]) -> dict[int, Cause]:
-        """The messages that labels and waves concern, by number, each with the latest of those."""
-        found: dict[int, Cause] = {}
-        widest_last = sorted((cause for cause in causes if cause.kind == "wave"), key=lambda c: -c.above)
-        waves = {cause.detail.decode(): cause for cause in widest_last}
-        above = {wave: cause.above for wave, cause in waves.items()}
-        for cause in (cause for cause in causes if cause.kind == "label"):
-            near = self._memory.sketches(tables).near(cause.detail, NEAR_COPY, cause.above)
-            found |= dict.fromkeys([*list(near)[-MAX_COPIES:], *tables.recent.numbers(id=cause.id)], cause)
-        for numbers in batched(sorted(found), _SWEPT_AT_ONCE):
-            for wave, number in tables.recent.waves_of(numbers):
-                waves[wave], above[wave] = found[number], 0
-        for wave, cause in waves.items():
-            copies = tables.recent.numbers(wave=wave, limit=MAX_COPIES)
-            found = {number: cause for number in copies if number > above[wave]} | found
+    def _concerned(self, tables: Tables, causes: list[Cause]) -> dict[int, Cause]:
+        """The messages that some labels or waves are on, or that resemble those, by number."""
+        if causes[0].kind == "label":  # one that is gone again has changed nothing
+            kept = tables.ledger.present([cause.position for cause in causes])
+            causes = [cause for cause in causes if cause.position in kept]
+        found, above = {}, min((cause.above for cause in causes), default=0)
+        if worded := [cause for cause in causes if cause.sketch]:
+            (index := Index()).add(np.array(as_sketches(b"".join(cause.sketch or b"" for cause in worded))))
+            numbers, sketches = self.sketches.after(tables, above)
+            closest = index.closest(sketches, RESEMBLES)
+            near = closest >= 0
+            found = dict(
+                zip(numbers[near].tolist(), map(worded.__getitem__, closest[near].tolist()), strict=True)
+            )
+        waves = {cause.wave: cause for cause in sorted(causes, key=lambda c: -c.above) if cause.wave}
+        members = tables.recent.having("wave", waves, above)
+        found |= {number: waves[wave] for wave, _, number in members if number > waves[wave].above}
+        own = {(cause.id, cause.version): cause for cause in causes if cause.id}
+        for id, version, number in tables.recent.having("id", {id for id, _ in own if id}, above):
+            if cause := own.get((id, version)) or own.get((id, None)):
+                found[number] = cause
         return found
+
+    def _swept(self, tables: Tables) -> tuple[dict[int, Cause], int]:
+        """Those of the next messages that rules or revocations concern, and the number at which to go on.
+
+        One pass, from the latest message back, serves all causes that were waiting when it began.
+        """
+        if not self._sweeping:
+            self._sweeping, self._swept_to = tables.causes.oldest(-1, sweeps=True), tables.recent.last() + 1
+        causes = self._sweeping.values()
+        above = min((cause.above for cause in causes), default=self._swept_to)
+        some = tables.recent.where("number > ? AND number < ?", above, self._swept_to, limit=_SWEPT_AT_ONCE)
+        revoked = min((c for c in causes if c.kind == "revocation"), key=lambda c: c.position, default=None)
+        ruled = next((cause for cause in reversed(causes) if cause.kind == "rules"), None)
+        book, found = self._scoring.rules(self._store.state), {}
+        for seen in some:
+            if revoked and seen.model >= revoked.position:  # it was decided while something revoked stood
+                found[seen.number] = revoked
+            elif ruled and book.may_change(seen.message(), seen.action, seen.decided_by):
+                found[seen.number] = ruled
+        return found, some[-1].number if len(some) == _SWEPT_AT_ONCE else 0
 
     def _revise(self, causes: Mapping[int, Cause], outlet: Outlet | None) -> None:
         with self._store.database.reading() as tables:
-            found = tables.recent.at(causes)
-            # A verdict that came after a label has taken it into account already.
-            found = {n: seen for n, seen in found.items() if seen.wave or _precedes(seen, causes[n])}
-            labels: dict[str, list[Stated]] = {}
-            for label in tables.ledger.stated(ids=[seen.id for seen in found.values()]):
-                labels.setdefault(label.id, []).append(label)
-        missing = {number: seen for number, seen in found.items() if seen.document is None}
-        if outlet and missing:
-            outlet.fetch(list(missing.values()))
-        found = {number: seen for number, seen in reversed(found.items()) if seen.document}
-        verdicts = self._scoring.verdicts(self._store.state, [seen.message() for seen in found.values()])
-        changes = {}
-        for (number, seen), verdict in zip(found.items(), verdicts, strict=True):
-            action, reason = _respecting(labels.get(seen.id, ()), seen, verdict.action)
-            if action != seen.action:
+            pairs = [(seen, causes[seen.number]) for seen in reversed(tables.recent.at(causes))]
+            pairs = [(s, cause) for s, cause in pairs if any(_leads(cause, s.action, to) for to in _SEVERITY)]
+            standing = {0} | tables.ledger.present(
+                [r.label for seen, _ in pairs for r in seen.readings if r.label]
+            )
+        unseen = {seen.number for seen, _ in pairs if seen.document is None}
+        if outlet and unseen:
+            outlet.fetch([seen for seen, _ in pairs])
+        for seen, _ in pairs:
+            seen.readings = [reading for reading in seen.readings if reading.label in standing]
+        messages, (first, last) = (
+            [seen.message() for seen, _ in pairs],
+            self._memory.within(self._memory.hold),
+        )
+        pasts = [
+            Past(
+                _reading(seen, cause),
+                cause is _DUE or not first <= self._start(seen) <= last,
+                bool(seen.deleted),
+            )
+            for seen, cause in pairs
+        ]
+        verdicts = self._scoring.verdicts(self._store.state, messages, pasts=pasts)
+        changed = []
+        for (seen, cause), message, verdict in zip(pairs, messages, verdicts, strict=True):
+            if verdict.action != seen.action and _leads(cause, seen.action, verdict.action):
+                assert message.reading and verdict.decided_by
+                reason = _REASONS.get(verdict.decided_by, cause.reason)
                 revision = Revision(
-                    seen.id, seen.action, action, reason or causes[number].reason, seen.tenant
+                    seen.id,
+                    seen.action,
+                    verdict.action,
+                    reason,
+                    seen.tenant,
+                    verdict.decided_by,
+                    seen.version,
                 )
-                shown = seen.document if action == "review" and number in missing else None
-                changes[number] = Change(revision, verdict.model, shown)
-        if changes:
+                shown = seen.document if verdict.action == "review" and seen.number in unseen else None
+                changed.append(
+                    (
+                        seen,
+                        Revised(revision, verdict.model, shown, _with(seen.readings, message.reading, cause)),
+                    )
+                )
+        if changed:
             if outlet:
-                outlet.send(list(changes.values()))
+                outlet.send([revised for _, revised in changed])
             with self._store.database.transaction(durable=not self._store.temporary) as tables:
-                for number, change in changes.items():
-                    _store_change(tables, number, found[number], change)
+                for seen, revised in changed:
+                    self._keep(tables, seen, revised)
+
+    def _start(self, seen: Remembered) -> int:
+        """When its hold began, or would begin. It must be over before the message is forgotten."""
+        latest = seen.time + self._memory.age - self._memory.hold
+        return min(clock.now(), latest) if seen.held is None else seen.held
+
+    def _keep(self, tables: Tables, seen: Remembered, revised: Revised) -> None:
+        r, given = revised.revision, seen.given or seen.action
+        held = self._start(seen) if r.action == "review" else None
+        now = replace(seen, action=r.action, decided_by=r.decided_by, given=given, held=held)
+        now.model, now.document, now.readings = revised[1:]
+        if tables.recent.revise(now):
+            tables.revisions.add(r, seen.sender, clock.now())
 
 
-def _store_change(tables: Tables, number: int, seen: Sighting, change: Change) -> None:
-    if tables.recent.set_action(number, change.revision.action, change.model):
-        tables.revisions.add(change.revision, seen.sender, clock.now())
-        if change.document:
-            tables.recent.revise(msgspec.structs.replace(seen, document=change.document))
+def _kind(cause: Cause) -> tuple[bool, str, bool]:
+    """What was taken back goes first."""
+    return cause.kind != "undo", cause.kind, bool(cause.spam)
 
 
-def _precedes(seen: Sighting, cause: Cause) -> bool:
-    return cause.kind != "label" or seen.model < cause.position
+def _leads(cause: Cause, was: str, action: str) -> bool:
+    """A spam label can only make an action harsher, and taking it back only milder. For ham it is the reverse."""
+    if cause.spam is None:
+        return True
+    harsher = bool(cause.spam) == (cause.kind == "label")
+    return _SEVERITY[action] > _SEVERITY[was] if harsher else _SEVERITY[action] < _SEVERITY[was]
 
 
-def _swept(tables: Tables, causes: Sequence[Cause]) -> tuple[dict[int, Cause], int]:
-    """Those of the next messages that rules or revocations concern, and the number at which to go on."""
-    some = tables.recent.before(max(cause.below for cause in causes), _SWEPT_AT_ONCE)
-    by_rule = {_matching(cause): cause for cause in causes if cause.kind == "rule"}
-    book = Rulebook({(rule.tenant, subject(rule)): rule for rule in by_rule})
-    revocation = min((c for c in causes if c.kind == "revocation"), key=lambda c: c.position, default=None)
-    found = {}
-    for number, seen in some.items():
-        if by_rule and (rule := book.deciding(_outline(seen))):
-            found[number] = by_rule[rule]
-        elif revocation and seen.model >= revocation.position:  # it was judged while a revoked label stood
-            found[number] = revocation
-    below = min(some) if len(some) == _SWEPT_AT_ONCE else 0
-    return found, below if below > min(cause.above for cause in causes) else 0
+def _reading(seen: Remembered, cause: Cause) -> Reading | None:
+    """The one to go by. None if it is to be read afresh: for a label that it did not know of, or because it
+    rests on one that is gone, or to give a hold the best answer that there is."""
+    if not seen.readings:
+        return None
+    reading = seen.readings[-1]
+    knew = reading.model >= cause.position
+    stale = not knew if cause.kind == "label" else knew and cause.kind in ("undo", "revocation")
+    return None if (stale or cause is _DUE) and seen.document else reading
 
 
-def _matching(cause: Cause) -> Rule:
-    """A rule that acts on every message that the cause's rule may act on, or has acted on."""
-    return msgspec.structs.replace(msgspec.json.decode(cause.detail, type=Rule), action="deny")
-
-
-def _outline(seen: Sighting) -> Message:
-    """Of a message that is remembered without its document, only the sender is known."""
-    return Message(seen.id, seen.document or Document(sender=seen.sender or ""), seen.tenant)
-
-
-def _respecting(labels: Sequence[Stated], seen: Sighting, action: Action) -> tuple[Action, str | None]:
-    """A moderator's label on the message itself decides it, and nothing is revised against a report."""
-    own = [label for label in labels if not label.auto and label.tenant in (None, seen.tenant)]
-    if given := max((x for x in own if not x.report), key=lambda x: x.tenant is not None, default=None):
-        return "reject" if given.label == "spam" else "accept", "a person labelled it"
-    opposed = any((report.label == "spam") == (action == "accept") for report in own)
-    return seen.action if opposed else action, None
+def _with(readings: Sequence[Reading], used: Reading, cause: Cause) -> Sequence[Reading]:
+    """The readings to keep after a revision."""
+    if readings and used is readings[-1]:
+        return readings
+    if cause.kind == "label":
+        return [*readings[:1], *readings[1:][2 - _MAX_READINGS :], replace(used, label=cause.position)]
+    return [*readings[:-1], replace(used, label=readings[-1].label if readings else 0)]

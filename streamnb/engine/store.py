@@ -4,8 +4,8 @@ import dataclasses
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,18 +14,18 @@ import msgspec
 from streamnb.errors import DatabaseError, UnavailableError
 from streamnb.features.extraction import FEATURE_VERSION
 from streamnb.layers.checkpoints import Checkpoint, recover, store_checkpoint
-from streamnb.layers.following import layered
 from streamnb.layers.stack import Dump
 from streamnb.layers.state import State, digest
+from streamnb.layers.teaching import Teaching
 from streamnb.ledger.entries import Entry
 from streamnb.ledger.ledger import Ledger
+from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.rules import Rules
 from streamnb.ledger.standing import Standing
 from streamnb.settings import ModelSettings
 from streamnb.storage.database import Database
 from streamnb.storage.files import too_new
-from streamnb.storage.ledger import Row
 from streamnb.storage.selection import Selection
 from streamnb.storage.tables import Tables
 
@@ -56,7 +56,10 @@ def open_database(path: Path, asked: Mapping[str, Any], *, readonly: bool) -> Da
                 raise too_new(path)
             settings = tables.meta.read("settings", ModelSettings)
             # A first attempt without --multiclass must not spoil the file's name for the second.
-            used = tables.meta.read("progress", Progress).position or tables.meta.names() != meta.keys()
+            used = (
+                tables.meta.read("progress", Progress).position
+                or tables.meta.names() - {"clock", "forgotten"} != meta.keys()
+            )
             used = used or len(tables.parked.ids())
         if asked and not readonly and not used:
             with database.transaction() as tables:
@@ -143,28 +146,21 @@ class Store:
                 "Use --kafka or streamnb send; or export its labels and learn them into a new file."
             )
 
-    def ledger(
-        self,
-        tables: Tables,
-        entries: Sequence[Entry] = (),
-        base_rate: float | None = None,
-        heeded: Callable[[Row], None] | None = None,
-        revising: bool = False,
-    ) -> AbstractContextManager[Ledger]:
-        """For use inside a `transaction`."""
+    def parking(self, tables: Tables) -> Parking:
+        return Parking(tables.parked, self.awaited)
+
+    @contextmanager
+    def teaching(self, tables: Tables, entries: Sequence[Entry] = ()) -> Iterator[Teaching]:
+        """Inside a `transaction`. It holds the model, once the entries' documents are encoded."""
+        state = self.state
         if self._standing is None:
             self._standing = Standing(tables.ledger.standing())
-        return layered(
-            self.state,
-            self._standing,
-            tables,
-            self.awaited,
-            entries,
-            self.horizon,
-            base_rate,
-            heeded,
-            revising,
+        ledger = Ledger(
+            tables.ledger, self.parking(tables), state.progress, self._standing, state.settings.window
         )
+        teaching = Teaching(state, ledger, tables, entries, self.horizon)
+        with state.held(writer=True):
+            yield teaching
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -1,20 +1,20 @@
-"""A writer's background thread: it saves remembered messages, drops what is too old and takes checkpoints."""
+"""A writer's background thread: it saves messages, ends holds, drops what is too old and takes checkpoints."""
 
 import logging
 import threading
 import time
 from contextlib import suppress
-from typing import cast
 
 from streamnb.engine import clock, jobs
 from streamnb.engine.answering import Answering
-from streamnb.engine.autopilot import Kept, due_lapse, kept_in
+from streamnb.engine.autopilot import Kept, kept_in
 from streamnb.engine.revising import Reviser
 from streamnb.engine.store import Store
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.ledger.entries import Entry, Expire
-from streamnb.records import Receipt
+from streamnb.ledger.entries import AUTOPILOT, Expire, Lapse
 from streamnb.settings import Settings
+from streamnb.storage.selection import Selection
+from streamnb.traffic.memory import Memory
 
 _log = logging.getLogger("streamnb")
 _TICK_SECONDS = 0.25
@@ -22,14 +22,20 @@ _CHECKPOINT_SHARE = 0.02
 """The most of a core that checkpoints take during an import, which can be due for one every second."""
 
 
-def due_expiry(store: Store, settings: Settings) -> Expire | None:
-    """The entry that drops the labels that have waited too long, if any has."""
-    if not store.awaited:
-        return None
-    before = clock.now() - round(settings.park_hours * 3_600_000)
+def expiries(store: Store, memory: Memory) -> list[Expire | Lapse]:
+    """The entries that drop labels which have waited too long, and the autopilot's on forgotten messages."""
+    due: list[Expire | Lapse] = []
+    if not store.awaited and not any(store.state.committed.own.values()):
+        return due
     with store.database.reading() as tables:
-        oldest = tables.parked.oldest_time()
-    return Expire(before=before) if oldest is not None and oldest < before else None
+        first, last = memory.within(memory.park)
+        if tables.parked.find(Selection(before=first, or_after=last)):
+            due.append(Expire(before=first, after=last))
+        first, last = memory.within(memory.age)
+        first = max(first, min(tables.recent.horizon(), clock.now()))
+        if tables.ledger.has(Selection(source=AUTOPILOT, before=first, or_after=last)):
+            due.append(Lapse(before=first, after=last))
+    return due
 
 
 class Upkeep:
@@ -39,7 +45,7 @@ class Upkeep:
         self._reviser = reviser
         self._store, self._memory, self._writer = answering.store, answering.memory, answering.writer
         self._answering, self._settings = answering, settings
-        self._aged, self._rest = 0, 0.0
+        self._aged, self._rest = -float("inf"), 0.0
         self._kept: Kept | None = None
         with self._store.database.reading() as tables:
             self._piloted = kept_in(tables) is not None
@@ -60,18 +66,19 @@ class Upkeep:
                 failing = True
 
     def _work(self) -> None:
-        store, settings, now = self._store, self._settings, clock.now()
-        ageing = abs(now - self._aged) > min(10_000, settings.park_hours * 3_600_000)
-        idle = not self._memory.unsaved
+        store, memory, serving = self._store, self._memory, not self._answering.teaches
+        idle = not memory.unsaved
+        if ageing := time.monotonic() - self._aged > min(10, memory.park / 1000, memory.hold / 1000):
+            self._aged = time.monotonic()
         if ageing or not idle:
-            self._memory.save(now)
-        if (idle or not self._answering.teaches) and not store.label_log:
+            memory.save()
+        if (idle or serving) and not store.label_log:
             self._writer.teach_itself()
-        if not self._answering.teaches:  # a server's queue and feed are current before anybody asks
+        # A server's queue and feed are current before anybody asks.
+        if serving or ((ageing or not idle) and self._reviser.is_urgent()):
             self._reviser.work(_TICK_SECONDS)
         self._keep_autopilot()
         if ageing:
-            self._aged = now
             self._expire()
         if not store.temporary:
             self._checkpoint()
@@ -101,14 +108,11 @@ class Upkeep:
 
     def _expire(self) -> None:
         """A replica drops labels when its label log says so. Behind a long job, it can wait."""
-        store, settings = self._store, self._settings
-        if store.label_log or store.backlog.entries:
+        if self._store.label_log or self._store.backlog.entries:
             return
-        due: list[Entry | None] = [due_expiry(store, settings), due_lapse(store, settings)]
-        for entry in filter(None, due):
-            for receipt in (
-                cast(list[Receipt] | None, self._writer.apply([entry], {}, rescore=False)[0]) or ()
-            ):
+        for entry in expiries(self._store, self._memory):
+            [receipts] = self._writer.apply([entry], {}, rescore=False)
+            for receipt in receipts if isinstance(receipts, list) else ():
                 _log.warning("parked label for %r: %r", receipt.id, receipt.reason)
 
     def stop(self) -> None:
@@ -116,9 +120,11 @@ class Upkeep:
         self._thread.join()
         if not self._store.temporary:
             with suppress(UnavailableError):
-                self._memory.save(clock.now())
+                self._memory.save()
                 if not self._store.label_log:
                     self._writer.teach_itself()
+                if self._reviser.is_urgent() and self._reviser.work():
+                    self._memory.save()
                 self._keep_autopilot()
                 self._expire()
                 self._store.checkpoint()

@@ -4,22 +4,21 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
-from typing import TypeGuard
-
-import msgspec
 
 from streamnb.batching import batched
-from streamnb.engine import clock, jobs
+from streamnb.engine import jobs, resolving
 from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.store import Backlog, Store
 from streamnb.errors import UnavailableError
-from streamnb.ledger.entries import AUTOPILOT, Arrival, Entry, Label, Ruling
+from streamnb.layers.teaching import Teaching
+from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Entry, Ruling
 from streamnb.ledger.ledger import Outcome
+from streamnb.ledger.ranks import moderates
 from streamnb.records import Receipt
 from streamnb.settings import Settings
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
-from streamnb.traffic.memory import Memory, resolve
+from streamnb.traffic.memory import Memory, erasure_key
 
 _AT_ONCE = 100
 """How many entries are applied under one hold of the model, which is the longest that scoring waits."""
@@ -58,8 +57,6 @@ class Writer:
         with self.lock, self._store.writing():
             self._work_off()
             with self._store.transaction(durable=durable) as tables:
-                if self._memory.unsaved:
-                    self._memory.save_in(tables, clock.now())
                 yield tables
 
     def teach_itself(self, tables: Tables | None = None) -> None:
@@ -70,7 +67,9 @@ class Writer:
         if self._autopilot is None or not self._autopilot.waiting:
             return
         if tables is not None:
-            self.apply_in(tables, self._autopilot.take(lambda ids: self._memory.recall(ids, tables)), False)
+            self._memory.flush(tables)
+            for some in batched(self._autopilot.take(tables), _AT_ONCE):
+                self._teach(tables, some, False)
         elif not self._store.backlog.entries and self.lock.acquire(blocking=False):
             try:
                 with suppress(UnavailableError), self.transaction(durable=False) as own:
@@ -98,53 +97,61 @@ class Writer:
     def apply_in(self, tables: Tables, entries: Sequence[Entry], rescore: bool = True) -> list[Outcome]:
         """Apply entries that are no long jobs, inside a `transaction`."""
         outcomes: list[Outcome] = []
-        replica, heeded = self._store.label_log is not None, self._autopilot.heed if self._autopilot else None
-        stored = bool(tables.recent.last())
-        for some in batched(entries, _AT_ONCE):
-            remembering = stored or self._memory.has_added
-            some = self._resolved(tables, some, replica) if remembering else some
-            revising = remembering and bool(self._settings.remember)
-            with self._store.ledger(tables, some, self._settings.base_rate, heeded, revising) as ledger:
-                ledger.rescore = rescore
-                done = ledger.apply(some)
-            for entry, outcome in zip(some, done, strict=True) if revising else ():
-                _note_rule(tables, entry, outcome)
-            outcomes += done if replica else (self._unless_seen(tables, outcome) for outcome in done)
+        if self._store.label_log:  # the labeler has resolved them
+            self._memory.flush(tables)
+            return [
+                done for some in batched(entries, _AT_ONCE) for done in self._teach(tables, some, rescore)
+            ]
+        for run in resolving.runs(entries, _AT_ONCE):
+            self._memory.flush(tables)
+            done = self._teach(tables, resolving.resolve(tables, run), rescore)
+            outcomes += (self._unless_seen(tables, outcome) for outcome in done)
         return outcomes
 
-    def _resolved(self, tables: Tables, entries: list[Entry], replica: bool) -> list[Entry]:
-        labels = [entry for entry in entries if _is_given(entry)]
-        remembered = self._memory.recall({label.id for label in labels}, tables)
-        if not remembered:
-            return entries
-        if replica:  # it may be catching up, and remember texts that came after these labels
-            labels = [x for x in labels if x.id in remembered and remembered[x.id].time <= x.time]
-        resolved, revised = resolve(labels, remembered)
-        self._memory.revise(revised, tables)
-        # Replicas remember different messages, so they take labels as the labeler resolved them.
-        rest = iter(resolved)
-        return entries if replica else [next(rest) if _is_given(e) else e for e in entries]
+    def _teach(self, tables: Tables, entries: Sequence[Entry], rescore: bool) -> list[Outcome]:
+        with self._store.teaching(tables, entries) as teaching:
+            outcomes = teaching.apply(self._settings.base_rate, rescore)
+        if self._autopilot:
+            self._autopilot.heed(teaching.believed)
+        for entry, outcome in zip(entries, outcomes, strict=True):
+            if isinstance(entry, Delete) and outcome:
+                tables.recent.delete(entry.id, entry.tenant, entry.time)
+                if self._store.label_log:
+                    self._memory.note_erasure(tables, erasure_key(entry.id, None, entry.tenant), entry.time)
+        if last := tables.recent.last():
+            for cause in (*_of_labels(teaching), *_of_rules(entries, outcomes)):
+                tables.causes.add(cause._replace(last=last))
+        return outcomes
 
     def _unless_seen(self, tables: Tables, outcome: Outcome) -> Outcome:
         """Another thread may have scored a message too late to be found, and too early to see its label."""
-        if isinstance(outcome, Receipt) and outcome.result == "parked":
-            seen = self._memory.recall([outcome.id], tables).get(outcome.id)
-            if seen is not None and seen.document is not None:
-                arrival = Arrival(id=seen.id, document=seen.document, tenant=seen.tenant, sent=seen.sent)
-                [receipts] = self.apply_in(tables, [arrival])
-                return receipts[-1] if isinstance(receipts, list) and receipts else outcome
+        if isinstance(outcome, Receipt) and outcome.result == "parked" and self._memory.flush(tables):
+            arrivals = [Arrival.of(s, s.document) for s in tables.recent.of(outcome.id) if s.document]
+            for receipts in self._teach(tables, arrivals, True):
+                outcome = receipts[-1] if isinstance(receipts, list) and receipts else outcome
         return outcome
 
 
-def _note_rule(tables: Tables, entry: Entry, outcome: Outcome) -> None:
-    """A tenant's thresholds hold from now on, and revise nothing."""
-    if isinstance(entry, Ruling) and isinstance(outcome, Receipt) and entry.id != "thresholds":
-        rule, reason = entry.rule, f"a rule was {'removed' if entry.rule.action == 'remove' else 'made'}"
-        if outcome.result not in ("unchanged", "refused"):
-            detail = msgspec.json.encode(rule)
-            tables.causes.add(Cause("rule", outcome.model, reason, detail, None, rule.tenant, rule.sender))
+def _of_labels(teaching: Teaching) -> Iterator[Cause]:
+    """The autopilot's labels revise nothing, and neither does a report that was not believed."""
+    believed = {row.position for row in teaching.believed}
+    for kind, row, _ in teaching.changes:
+        about = row.label == "spam", row.sketch, row.id, row.version, row.wave
+        if row.source == AUTOPILOT:
+            continue
+        if kind == "removed":
+            yield Cause("undo", row.position, "a label on a near-copy was taken back", *about)
+        elif kind == "restored" or (kind == "added" and (row.position in believed or moderates(row))):
+            reason = f"a near-copy was {'reported as' if row.report else 'labelled'} {row.label}"
+            yield Cause("label", row.position, reason, *about)
 
 
-def _is_given(entry: Entry) -> TypeGuard[Label]:
-    """The autopilot's labels come with the remembered message already."""
-    return isinstance(entry, Label) and (entry.source != AUTOPILOT or entry.document is None)
+def _of_rules(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> list[Cause]:
+    """One stands for all. A tenant's thresholds hold from now on, and revise nothing."""
+    causes = [
+        Cause("rules", outcome.model, f"a rule was {'removed' if entry.rule.action == 'remove' else 'made'}")
+        for entry, outcome in zip(entries, outcomes, strict=True)
+        if isinstance(entry, Ruling) and entry.id != "thresholds"
+        if isinstance(outcome, Receipt) and outcome.result not in ("unchanged", "refused")
+    ]
+    return causes[-1:]

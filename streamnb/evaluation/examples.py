@@ -61,4 +61,4 @@ def _parse(engine: Engine, record: Record) -> tuple[Message, Label]:
         raise InputError("the record has no label to check its verdict against")
     if label.document is None:
         raise InputError("the record has no text, raw_b64 or features to score")
-    return Message(label.id, label.document, label.tenant, label.sent), label
+    return Message(label.id, label.document, label.document.version(), label.tenant, label.sent), label

@@ -52,7 +52,7 @@ def replayed(old: Engine, new: Engine, batches: Iterable[Batch], failures: list[
 
 def _steps(item: Item) -> Sequence[Item]:
     if isinstance(item, Label) and item.document is not None:
-        return Message(item.id, item.document, item.tenant, item.sent), item
+        return Message(item.id, item.document, item.document.version(), item.tenant, item.sent), item
     return (item,)
 
 

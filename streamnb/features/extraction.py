@@ -19,7 +19,7 @@ from streamnb.features.folding import Ints
 from streamnb.features.hashing import MOST_BESIDES, MOST_PER_CHARACTER, extract_all
 from streamnb.features.kinds import FIELDS, Features
 
-FEATURE_VERSION = 2
+FEATURE_VERSION = 3
 """Rises with any change to features or to how a model learns them; older files are then rebuilt."""
 
 _SUBJECT, _LINKS, _FEATURES = map(FIELDS.index, ("subject", "links", "features"))

@@ -29,6 +29,8 @@ class Hashed(msgspec.Struct, gc=False):
 
     features: kinds.Features
     sketch: Sketches
+    links: int
+    """A hash of the hosts that it leads to."""
     document: Document
 
 
@@ -38,25 +40,29 @@ class HashedBatch(NamedTuple):
     features: kinds.Features
     bounds: Ints
     sketches: Sketches
+    links: Ints
 
     @classmethod
     def of(cls, x: Hashed) -> "HashedBatch":
-        return cls(x.features, np.array([0, len(x.features)]), x.sketch.reshape(1, -1))
+        return cls(x.features, np.array([0, len(x.features)]), x.sketch.reshape(1, -1), np.array([x.links]))
+
+    def features_of(self, index: int) -> kinds.Features:
+        return self.features[self.bounds[index] : self.bounds[index + 1]]
 
 
 def hash_together(documents: Sequence[Document]) -> HashedBatch:
     features, bounds = extract(documents)
-    return HashedBatch(features, bounds, sketch_all(features, bounds))
+    return HashedBatch(features, bounds, *sketch_all(features, bounds))
 
 
 def hash_all(documents: Sequence[Document]) -> list[Hashed]:
-    features, bounds, sketches = hash_together(documents)
+    features, bounds, sketches, links = hash_together(documents)
     each = (features[start:end] for start, end in pairwise(bounds.tolist()))
-    return list(map(Hashed, each, sketches, documents))
+    return list(map(Hashed, each, sketches, links.tolist(), documents))
 
 
 def sketch(document: Document) -> bytes:
-    return sketch_all(*extract([document])).tobytes()
+    return hash_together([document]).sketches.tobytes()
 
 
 def sketch_of(document: Document, encoded: object) -> bytes:
@@ -111,22 +117,26 @@ def alike(mine: Sketches, theirs: Sketches) -> float:
 
 
 @kernel
-def sketch_all(features: kinds.Features, bounds: Ints) -> Sketches:
-    """A row for each document."""
+def sketch_all(features: kinds.Features, bounds: Ints) -> tuple[Sketches, Ints]:
+    """For each document its sketch, and the hash of its links."""
     sketches = np.empty((len(bounds) - 1, SKETCH_BYTES), np.uint8)
+    links = np.zeros(len(sketches), np.int64)
     largest = np.empty(SKETCH_BYTES, np.uint32)
     for d in range(len(sketches)):
-        _sketch(features[bounds[d] : bounds[d + 1]], largest, sketches[d])
-    return sketches
+        links[d] = _sketch(features[bounds[d] : bounds[d + 1]], largest, sketches[d])
+    return sketches, links
 
 
 @loop
-def _sketch(x: kinds.Features, largest: kinds.Features, out: Sketches) -> None:
+def _sketch(x: kinds.Features, largest: kinds.Features, out: Sketches) -> int:
     """A feature falls in one bin, which keeps a byte of its largest: 1 to 254, or 0 if it is empty."""
     for i in range(SKETCH_BYTES):
         largest[i] = 0
+    links = 0
     for i in range(len(x)):
+        links += x[i] * (x[i] & kinds.KIND == kinds.HOST)
         at = np.uint64(x[i] >> 4 & SKETCH_BYTES - 1)
         largest[at] = max(largest[at], np.uint32(x[i] & -(_KINDS >> (x[i] & kinds.KIND) & 1)))
     for i in range(SKETCH_BYTES):
         out[i] = (1 + ((largest[i] >> 10 & 0xFF) * 254 >> 8)) * (largest[i] != 0)
+    return links

@@ -16,8 +16,8 @@ from streamnb.layers.learning import Learning
 from streamnb.layers.stack import Dump
 from streamnb.layers.state import State
 from streamnb.ledger.entries import AUTOPILOT, Rebuild, Revoke
+from streamnb.ledger.ledger import without
 from streamnb.ledger.progress import Progress
-from streamnb.ledger.ranks import standing
 from streamnb.ledger.standing import Standing, capacity, window_of
 from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row, Rows, Seat
@@ -64,18 +64,15 @@ class Relearning:
         return (position for edits in self.edits.values() for position in edits)
 
     def _revoke(self, rows: Rows, seat: Seat, gone: set[int]) -> None:
-        seated = rows.in_seat(seat)
-        heirs = standing([row for row in seated if row.position not in gone])
-        edits = self.edits[seat] = dict.fromkeys(gone)
-        self.removed += len(gone)
-        for row in seated:
-            if row in heirs and not row.stands:
-                self.restored += 1
+        edits = self.edits[seat] = {}
+        for kind, row, _ in without(rows.in_seat(seat), gone):
+            edits[row.position] = None if kind == "removed" else kind == "restored"
+            self.removed += kind == "removed"
+            self.restored += kind == "restored"
+            if kind == "restored":
                 self._standing[row.position] = (row.position, row.label, row.weight, row.sketch, row.source)
-                edits[row.position] = True
-            elif row not in heirs and row.stands:
-                del self._standing[row.position]
-                edits.setdefault(row.position, False)
+            else:
+                self._standing.pop(row.position, None)
 
     def _drop_own(self, first: int) -> None:
         for position, _, _, _, source in list(self._standing.values()):
@@ -132,7 +129,7 @@ class Relearning:
                 _log.warning("a label stands, but teaches nothing: %s", error, extra={"id": row.id})
                 self._weights[row.position] = 0
             if not self._mix:
-                self._learned.add(row.position, row.label, row.sketch, row.source)
+                self._learned.add(row.position, row.label, row.source)
         state.commit()
         return lessons
 

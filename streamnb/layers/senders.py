@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.layers.claims import tally
-from streamnb.layers.taught import key_of
+from streamnb.layers.taught import key_of, tally
 from streamnb.message import sender_key
 from streamnb.storage.ledger import Row
 

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.document import Document
-from streamnb.features.sketch import Sketches, sketch_of
+from streamnb.features.sketch import HashedBatch, sketch_of
+from streamnb.layers.precedents import Precedents, moderators_case
 from streamnb.layers.taught import Taught
+from streamnb.ledger.ranks import moderates
 from streamnb.ledger.standing import Standing
 from streamnb.message import Message
 from streamnb.models.base import Logits, Model
@@ -18,16 +20,17 @@ from streamnb.records import Clue
 from streamnb.storage.ledger import Row
 
 Dump = list[NDArray[np.uint8]]
+"""The first part is the index of precedents. It names messages and positions, so no digest includes it."""
 
 
-class Judged(NamedTuple):
+class Weighed(NamedTuple):
     """What the layers make of some messages."""
 
     logits: Logits
-    sketches: Sketches | None = None
-    """If the model has made them anyway."""
-    known_spam: NDArray[np.bool_] | None = None
-    """Which are near-copies of what a moderator called spam before the model could judge."""
+    findings: Sequence[int]
+    """As the default spam model's kernels give them."""
+    batch: HashedBatch | None = None
+    """If the model has made it anyway."""
 
 
 class Learned(msgspec.Struct, gc=False):
@@ -42,9 +45,10 @@ class Stack:
 
     def __init__(self, model: Model[Any]) -> None:
         self.model = model
+        self.precedents = Precedents()
 
-    def judge(self, messages: Sequence[Message]) -> Judged:
-        return Judged(self.model.score([message.document for message in messages]))
+    def weigh(self, messages: Sequence[Message]) -> Weighed:
+        return Weighed(self.model.score([message.document for message in messages]), [0] * len(messages))
 
     def odds(self, x: Any, row: Row) -> float:
         """The log-odds of the row's class."""
@@ -56,30 +60,36 @@ class Stack:
     def learn(self, x: Any, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
         """Add a label that follows the `earlier` rows of its seat. Raises `InputError` as the model does."""
         learned = self.model.learn(x, row.label, row.weight)
-        return Learned(Taught(row.weight, learned.steps), learned.odds)
+        taught = Taught(row.weight, learned.steps)
+        if moderates(row):
+            taught.cases = (moderators_case(row, 0, False),)
+            self.precedents.add(taught.cases[0], b"", 1)
+        return Learned(taught, learned.odds)
 
     def add(self, x: Any, label: str, taught: Taught, sign: int) -> None:
         """Repeat or subtract what `learn` did."""
         if taught.steps is not None:
             self.model.add(x, label, taught.weight, taught.steps, sign)
+        for case in taught.cases:
+            self.precedents.add(case, b"", sign)
 
     def dump(self) -> Dump:
         """A copy. Equal sums give equal bytes."""
-        return [self.model.dump()]
+        return [self.precedents.dump(), self.model.dump()]
 
     def load(self, dump: Dump) -> None:
-        self.model.load(dump[0])
+        self.precedents.load(dump[0])
+        self.model.load(dump[1])
 
 
 def warm_up(stack: Stack, document: Document) -> None:
     """Take a spare stack through every kernel."""
-    x, sketch = stack.model.encode(document), sketch_of(document, None)
+    x, sketch, version = stack.model.encode(document), sketch_of(document, None), document.version()
     for tenant, report in ((None, False), (None, True), ("sample", False), ("sample", False)):
-        row = Row(
-            1, "", "ham" if tenant else "spam", "", 0, 1, False, report, tenant, None, document, sketch=sketch
-        )
+        row = Row(1, "", "ham" if tenant else "spam", "", 0, 1, False, report, tenant, None, document)
+        row.sketch, row.version = sketch, version
         taught = stack.learn(x, row, (), Standing()).taught
         stack.odds(x, row)
-        stack.judge([Message("", document, tenant)])
+        stack.weigh([Message("", document, version, tenant)])
         stack.clues(document, tenant, row.label)
     stack.add(x, row.label, taught, -1)

@@ -12,11 +12,10 @@ from streamnb.layers.spam import MIN_LABELS, SpamStack
 from streamnb.layers.stack import Dump, Learned, Stack
 from streamnb.layers.taught import Taught, pack, unpack
 from streamnb.ledger.progress import Progress
-from streamnb.ledger.rules import Rules
+from streamnb.ledger.rules import InForce, Rules
 from streamnb.ledger.standing import Standing
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.catalog import create_model
-from streamnb.records import InForce
 from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row
 from streamnb.storage.lessons import Term
@@ -24,7 +23,7 @@ from streamnb.storage.lessons import Term
 
 def digest(dump: Dump, rules: InForce) -> str:
     hashed = hashlib.sha256(pack(sorted(map(pack, rules.values()))))
-    for part in dump:
+    for part in dump[1:]:
         hashed.update(part.data)
     return hashed.hexdigest()
 

@@ -1,62 +1,61 @@
 """What one label added to the layers. It holds all that is needed to add it again, or to subtract it."""
 
 import hashlib
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from streamnb.errors import DatabaseError
 
+SPAM, CORRECTS, BELIEVED, LONE = 1, 2, 4, 8
+"""The flags of a case: its class; whether the filter took it for the other one; whether the model learned
+it; and whether that was on the word of one unproven reporter or tenant."""
 
-class _Part(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    pass
 
+class Case(NamedTuple):
+    """A label in the index of precedents, less its sketch. The first four fields are the index's own."""
 
-class Said(_Part):
-    """What a label changed in a set of `Claims`. Its class and sketch are the label's own."""
-
+    group: int
+    message: int = 0
+    wave: int = 0
+    alive: int = 1
+    order: int = 0
+    """Twice the label's position, less one for its second case."""
     voice: int = 0
-    """Who made a new claim, if anyone did."""
-    scope: int = 0
-    lone: bool = False
-    settled: tuple[int, ...] = ()
-    """The keys of others' claims that it confirmed or overruled."""
+    """Whose word it is: a reporter's or a tenant's."""
+    links: int = 0
+    flags: int = 0
+    odds: int = 0
+    """The log-odds of spam that the shared model gave the text before, rounded down."""
 
 
-class Heard(_Part):
-    """What a label changed among the reporters."""
-
-    said: Said
-    credits: tuple[tuple[int, int], ...] = ()
-    """Voices, and the points that their records gained."""
-
-
-class Own(_Part):
+class Own(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """What a label taught its tenant."""
 
     tenant: str
     cost: int = 0
     """What it spent of the tenant's say in the shared model."""
     credit: int = 0
-    example: bool = False
     steps: bytes = b""
-    said: Said | None = None
 
 
-class Taught(_Part):
+class Taught(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     weight: int = 0
     """Of the counts in the shared model."""
     steps: bytes | None = None
     """The shared model's, or None if it learned nothing."""
     fields: int = 0
     """A bit for each optional field that it showed the shared model."""
-    own: Own | None = None
-    heard: Heard | None = None
-    early: bool = False
-    """Whether it is kept to recognise near-copies by, since the model was too young for that."""
-    hidden: int = 0
-    """A bit for each field that it hid from the shared model."""
+    cases: tuple[Case, ...] = ()
     sender: tuple[int, int] | None = None
     """The sender's record that it went on, and its points."""
+    own: Own | None = None
+    credits: tuple[tuple[int, int], ...] = ()
+    """Reporters, and the points that their records gained."""
+    hidden: int = 0
+    """A bit for each field that it hid from the shared model."""
 
 
 pack = msgspec.msgpack.Encoder().encode
@@ -72,7 +71,15 @@ def unpack(data: bytes) -> Taught:
         ) from error
 
 
-def key_of(name: str | bytes) -> int:
+@lru_cache(maxsize=4096)
+def key_of(name: str) -> int:
     """A number for a name, never 0. A lesson may refer to another label's source, and must not name it."""
-    digest = hashlib.blake2b(name.encode() if isinstance(name, str) else name, digest_size=8).digest()
+    digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True) or 1
+
+
+def tally(counter: Counter[int], key: int, change: int) -> None:
+    """Equal sums must give equal counters, so none keeps a zero."""
+    counter[key] += change
+    if not counter[key]:
+        del counter[key]

@@ -3,8 +3,10 @@
 import msgspec
 
 from streamnb.document import Document
-from streamnb.records import Rule
+from streamnb.message import Message
+from streamnb.records import Rule, subject
 from streamnb.storage.ledger import Scored
+from streamnb.storage.recent import Remembered
 from streamnb.storage.selection import Selection
 
 DEFAULT_SOURCE = "default"
@@ -23,6 +25,9 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
 
 class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True, omit_defaults=True, gc=False):
     origin: Origin | None = None
+    old: bool = False
+    """It was stored in format 1 or 2, and must do what it did then: an id named one message for all tenants,
+    without versions, and an erasure lifted a ban."""
 
 
 class Label(_Entry, kw_only=True):
@@ -41,12 +46,16 @@ class Label(_Entry, kw_only=True):
     """When the message was sent."""
     document: Document | None = None
     undo_key: str | None = None
+    version: str | None = None
+    """Without one it is on its document, or else on the message's latest."""
     scored: Scored | None = None
+    wave: str | None = None
+    """That of its message."""
 
-    def about(self, document: Document, tenant: str | None, sent: int | None) -> "Label":
+    def about(self, document: Document, version: str | None, tenant: str | None, sent: int | None) -> "Label":
         """This label by id, with its message. What the label itself says of tenant and time holds."""
-        sent = sent if self.sent is None else self.sent
-        return msgspec.structs.replace(self, document=document, tenant=self.tenant or tenant, sent=sent)
+        sent, tenant = sent if self.sent is None else self.sent, self.tenant or tenant
+        return msgspec.structs.replace(self, document=document, version=version, tenant=tenant, sent=sent)
 
 
 class Forget(_Entry, kw_only=True):
@@ -62,6 +71,21 @@ class Forget(_Entry, kw_only=True):
         return Selection(self.id, self.reporter, tenant=self.tenant, report=True if self.reporter else None)
 
 
+class Delete(_Entry, kw_only=True):
+    """Its author has deleted a message, with all the versions that were scored up to a time."""
+
+    id: str
+    time: int
+    tenant: str | None = None
+
+
+class Refusal(_Entry, kw_only=True):
+    """In the place of an entry that cannot be carried out, so that its sender gets the error as an answer."""
+
+    id: str
+    error: str
+
+
 class Ruling(_Entry, kw_only=True):
     """Put a rule in force, or remove it."""
 
@@ -73,31 +97,33 @@ class Ruling(_Entry, kw_only=True):
         return subject(self.rule)
 
 
-def subject(rule: Rule) -> str:
-    """What a rule is about, such as "domain example.org". It is the id of the rule's receipt."""
-    named = ((kind, getattr(rule, kind)) for kind in ("sender", "domain", "host"))
-    return next((f"{kind} {value}" for kind, value in named if value), "thresholds")
-
-
 class Arrival(_Entry, kw_only=True):
     """The message that parked labels were waiting for has come."""
 
     id: str
     document: Document
+    version: str | None = None
     tenant: str | None = None
     sent: int | None = None
 
+    @classmethod
+    def of(cls, m: Message | Remembered | Label, document: Document) -> "Arrival":
+        old = isinstance(m, Label) and m.old
+        return cls(id=m.id, document=document, version=m.version, tenant=m.tenant, sent=m.sent, old=old)
+
 
 class Expire(_Entry, kw_only=True):
-    """Drop the labels that were parked before a time."""
+    """Drop the labels that were parked before a time or, as the clock was set back since, after one."""
 
     before: int
+    after: int | None = None
 
 
 class Lapse(_Entry, kw_only=True):
-    """Drop the labels that the filter gave itself before a time."""
+    """The same for the labels that the filter gave itself."""
 
     before: int
+    after: int | None = None
 
 
 class Revoke(_Entry, kw_only=True):
@@ -130,12 +156,14 @@ class Revoke(_Entry, kw_only=True):
 
 
 class Erase(_Entry, kw_only=True):
-    """Remove the messages of one id, sender or tenant, and all that they taught."""
+    """Remove the messages of one id, sender or tenant, and all that they taught. An id may have a tenant."""
 
     time: int
     id: str | None = None
     sender: str | None = None
     tenant: str | None = None
+    positions: list[int] = []
+    """Further labels on those messages, which only the memory of traffic could tell."""
 
     @property
     def selection(self) -> Selection:
@@ -146,6 +174,6 @@ class Rebuild(_Entry, kw_only=True):
     """Learn the ledger afresh."""
 
 
-Feedback = Label | Forget | Ruling
+Feedback = Label | Forget | Delete | Ruling
 """What a record can ask for. Each gets one receipt."""
-Entry = Feedback | Arrival | Expire | Lapse | Revoke | Erase | Rebuild
+Entry = Feedback | Refusal | Arrival | Expire | Lapse | Revoke | Erase | Rebuild

@@ -37,3 +37,12 @@ class Parking:
             if not self.awaited[label.id]:
                 del self.awaited[label.id]
         return labels
+
+    def take_for(self, id: str, tenant: str | None, version: str) -> list[ParkedLabel]:
+        """The labels that wait for this message. Those for another tenant's, or another version, stay."""
+        labels = self.take(Selection(id))
+        for label in labels:
+            if not label.waits_for(tenant, version):
+                self._table.add(label)
+                self.awaited[id] += 1
+        return [label for label in labels if label.waits_for(tenant, version)]

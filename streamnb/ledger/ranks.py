@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from streamnb.ledger.entries import DEFAULT_SOURCE
 from streamnb.storage.ledger import Row
 from streamnb.storage.parked import ParkedLabel
 
@@ -14,6 +15,15 @@ _AUTO, _REPORT, _PERSON = range(3)
 def rank(label: Row | ParkedLabel) -> int:
     """A machine's label is lowest, an end user's report next, and any other person's label highest."""
     return _AUTO if label.auto else _REPORT if label.report else _PERSON
+
+
+def moderates(label: Row) -> bool:
+    """Whether it is a moderator's word. In a mailbox its owner's report is: the source is then the tenant's
+    name, alone or after a prefix such as `user:`, or is left out."""
+    if not label.report:
+        return not label.auto
+    names = (label.source, label.source.partition(":")[2])
+    return label.tenant is not None and (label.tenant in names or label.source == DEFAULT_SOURCE)
 
 
 def standing(rows: Sequence[Row]) -> list[Row]:

@@ -1,11 +1,16 @@
 """Which rules are in force."""
 
-from streamnb.ledger.entries import Ruling, subject
-from streamnb.records import InForce, Result, Rule
-from streamnb.storage.rules import RuleRows
+from collections.abc import Mapping
+
+from streamnb.ledger.entries import Ruling
+from streamnb.records import Result, Rule
+from streamnb.storage.rules import RuleRows, rule_key
 from streamnb.storage.selection import Selection
 
 MAX_RULES = 200_000
+
+InForce = Mapping[tuple[str | None, str], Rule]
+"""The rules in force, by tenant and `rule_key`."""
 
 
 class Rules:
@@ -21,7 +26,7 @@ class Rules:
 
     def apply(self, entry: Ruling, table: RuleRows, position: int) -> tuple[Result, str | None]:
         """The result of the receipt, and its reason."""
-        rule, key = entry.rule, (entry.rule.tenant, entry.id)
+        rule, key = entry.rule, (entry.rule.tenant, rule_key(entry.rule))
         old = self.in_force.get(key)
         if old == rule or (old is None and rule.action == "remove"):
             return "unchanged", "that rule is in force already" if old else "there is no such rule"
@@ -29,20 +34,14 @@ class Rules:
             return "refused", f"the limit of {MAX_RULES:,} rules has been reached"
         if self._shared:
             self.in_force, self._shared = dict(self.in_force), False
-        table.put(position, entry.id, rule, entry.time)
+        table.put(position, rule, entry.time)
         if old is not None and rule.action == "remove":
             del self.in_force[key]
             return "forgotten", f"it was {old.action}, by {old.source}"
         self.in_force[key] = rule
         return ("relabelled", f"it replaces {old.action} from {old.source}") if old else ("learned", None)
 
-    def delete(self, table: RuleRows, selection: Selection) -> int:
-        """Returns how many went. The rules that they had replaced return."""
-        if deleted := table.delete(selection):
-            self.in_force, self._shared = _read(table), False
-        return deleted
-
 
 def _read(table: RuleRows, without: Selection | None = None) -> dict[tuple[str | None, str], Rule]:
-    latest = {(rule.tenant, subject(rule)): rule for rule, _ in table.all(without)}
+    latest = {(rule.tenant, rule_key(rule)): rule for rule, _ in table.all(without)}
     return {key: rule for key, rule in latest.items() if rule.action != "remove"}

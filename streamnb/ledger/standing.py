@@ -1,8 +1,7 @@
 """An index in memory of the labels that stand, so that no label has to search the file."""
 
-import zlib
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from streamnb.ledger.entries import AUTOPILOT
@@ -28,29 +27,20 @@ class Standing:
         self.classes: defaultdict[str, deque[int]] = defaultdict(deque)
         """The positions of each class, sorted, as are those of each window."""
         self.windows: defaultdict[Window, deque[int]] = defaultdict(deque)
-        self._ham: Counter[int] = Counter()
-        for position, label, _, sketch, source in rows:
-            self.add(position, label, sketch, source)
+        for position, label, _, _, source in rows:
+            self.add(position, label, source)
 
-    def add(self, position: int, label: str, sketch: bytes, source: str) -> None:
+    def add(self, position: int, label: str, source: str) -> None:
         for positions in (self.classes[label], self.windows[window_of(label, source)]):
             if positions and position < positions[-1]:
                 insort(positions, position)
             else:
                 positions.append(position)
-        if label == "ham" and source != AUTOPILOT:
-            key = zlib.crc32(sketch)
-            self._ham[key] = self._ham.get(key, 0) + 1
 
-    def remove(self, position: int, label: str, sketch: bytes, source: str) -> None:
+    def remove(self, position: int, label: str, source: str) -> None:
         for positions in (self.classes[label], self.windows[window_of(label, source)]):
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
-        if label == "ham" and source != AUTOPILOT:
-            key = zlib.crc32(sketch)
-            self._ham[key] -= 1
-            if not self._ham[key]:
-                del self._ham[key]
 
-    def has_as_ham(self, sketch: bytes) -> bool:
-        """Whether a message with the same wording stands as ham."""
-        return zlib.crc32(sketch) in self._ham and any(sketch)
+    def given(self) -> int:
+        """How many labels stand, less the autopilot's."""
+        return sum(len(positions) for (_, own), positions in self.windows.items() if not own)

@@ -27,6 +27,9 @@ class Head(msgspec.Struct, frozen=True, gc=False):
     message_id: bytes
     date: bytes
     to: bytes
+    cc: bytes
+    delivered_to: bytes
+    original_to: bytes
     stray: bytes
     """Lines of the block that are not headers."""
     others: bytes
@@ -34,7 +37,10 @@ class Head(msgspec.Struct, frozen=True, gc=False):
 
 
 # In the order of Head's fields.
-_PICKED = "subject from content-type content-transfer-encoding content-disposition message-id date to"
+_PICKED = """
+    subject from content-type content-transfer-encoding content-disposition message-id date
+    to cc delivered-to x-original-to
+"""
 
 # What filters and mail stores write into a mail. Learning them would teach the model its own verdicts,
 # or the folder that a mail was filed in. A star stands for any ending.

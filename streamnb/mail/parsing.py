@@ -24,6 +24,7 @@ from streamnb.mail.spacing import squeeze_text
 MAX_MAIL_BYTES = 64 * 2**20
 _CARRIERS = 3  # a report on a forward of a forward; what lies deeper is learned with its carrier
 
+_RECIPIENTS = b"delivered-to: %b\nx-original-to: %b\nto: %b\ncc: %b"
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 _LINES = re.compile(rb"(?s:.){1,65536}+.*+")
 
@@ -93,8 +94,10 @@ def _document(head: Head, pages: list[Page], attachments: list[str]) -> Document
         text = fit([text for page in pages if (text := squeeze_text(page.text))])
     subject, sender = header_text(head.subject, head), header_text(head.sender, head)
     others = decode_text(head.others)
+    named = head.delivered_to, head.original_to, head.to, head.cc
+    recipients = (_RECIPIENTS % named)[:FIELD_CHARS].decode(errors="replace")
     if len(pages) == 1 and not pages[0].markup and not attachments:
-        return Document(text, subject, sender, others)
+        return Document(text, subject, sender, others, recipients=recipients)
     return Document(
         text,
         subject,
@@ -104,6 +107,7 @@ def _document(head: Head, pages: list[Page], attachments: list[str]) -> Document
         _field(" ", dict.fromkeys([host for page in pages for host in page.hosts])),
         _field("\n", attachments),
         _field("\n", [page.hidden for page in pages if page.markup]),
+        recipients=recipients,
     )
 
 

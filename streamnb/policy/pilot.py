@@ -1,14 +1,17 @@
-"""The autopilot's actions: reject over a line, and spend the review share on what lies nearest to it."""
+"""The autopilot's thresholds: it rejects over a line, and spends the review share on what lies nearest to it."""
 
+import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
 import numpy as np
 
-from streamnb.models.spam.guards import REVIEW_FLOOR
+from streamnb.message import Reading
+from streamnb.models.odds import probability
 from streamnb.policy.line import Line, shift
 from streamnb.policy.surge import Surge
-from streamnb.records import Action, Verdict
+from streamnb.records import Verdict
 
 DECIDES_FROM = 3
 """The model decides once it has this many labels of each class, the autopilot's own included."""
@@ -24,8 +27,8 @@ AUDIT = 0.1
 """The part of the review share that is drawn at random."""
 PATIENCE = 20
 """After this many reviews with no moderator's label, nobody is taken to be looking, and spam is not held."""
-_LOWEST_CUT = REVIEW_FLOOR + 0.2
-"""Whatever the ham cost, a text that one reporter alone calls spam is not rejected."""
+_LOWEST_CUT = -1.0
+"""Whatever the ham cost, a text that is far likelier good is not rejected."""
 
 
 class Pilot:
@@ -43,43 +46,63 @@ class Pilot:
         """A moderator has given a label."""
         self._unanswered = 0
 
-    def action(self, score: float, ham_cost: float | None = None) -> Action:
-        """What the thresholds alone give. It changes nothing. A tenant may have a `ham_cost` of its own."""
-        cut = self._cut if ham_cost is None else self._cut_at(ham_cost)
-        if abs(score - cut + REVIEW_BELOW) < self._width:
-            return "review"
-        return "reject" if score > cut else "accept"
-
     def see(self, score: float) -> None:
         if self.line.see(score):
             self._draw()
 
-    def decide(self, verdict: Verdict, ham_cost: float | None = None) -> None:
-        """Set the action for a message of the live traffic. No more go to review than the share allows."""
+    def read(
+        self,
+        reading: Reading,
+        verdict: Verdict,
+        ham_cost: float | None,
+        labels: Mapping[str, int],
+        live: bool,
+    ) -> None:
+        """Give the reading its line, and say whether it is drawn for review. A tenant may have a `ham_cost`.
+
+        Of the `live` traffic no more is drawn than the share allows. Any other changes nothing here.
+        """
+        score, cut = verdict.score, self._cut if ham_cost is None else self._cut_at(ham_cost)
+        reading.ready = labels.get("ham", 0) >= DECIDES_FROM <= labels.get("spam", 0)
+        reading.reject_above = probability(cut) if reading.ready else 1.0
+        reading.accept_below = math.nextafter(reading.reject_above, 2)
+        if not reading.ready:
+            reading.passage = False
+            reading.drawn = "score" if live and self._is_unusual(score, labels) else None
+        elif live:
+            reading.drawn = self._drawn(verdict, cut)
+        elif self._is_near(score, cut):
+            reading.drawn = "score"
+
+    def held(self) -> None:
+        """A message of the live traffic goes to review. A guard's holds are made up for by drawing fewer."""
+        self._spare = max(self._spare - 1, -BURST)
+        self._unanswered += 1
+
+    def _drawn(self, verdict: Verdict, cut: float) -> Literal["score", "audit"] | None:
         self._earn(score := verdict.score)
-        cut = self._cut if ham_cost is None else self._cut_at(ham_cost)
-        verdict.action = "reject" if score > cut else "accept"
         surging = self._surge.see(score > cut)
         if self._spare < 1 or (score > cut and self._unanswered >= PATIENCE):
-            return
-        # Drawn by id, so that the sample is blind to the verdict.
-        verdict.audit = zlib.crc32(verdict.id.encode()) < AUDIT * self._share * 2**32
+            return None
         if surging:
             self._surge.checked()
-        if verdict.audit or surging or abs(score - cut + REVIEW_BELOW) < self._width:
-            verdict.action = "review"
-            self._spare -= 1
-            self._unanswered += 1
+        # Drawn by id, so that the sample is blind to the verdict.
+        if zlib.crc32(verdict.id.encode()) < AUDIT * self._share * 2**32:
+            return "audit"
+        return "score" if surging or self._is_near(score, cut) else None
 
-    def explore(self, verdict: Verdict) -> None:
-        """While it knows ham but too little spam to decide: review what looks least like that ham."""
-        self._earn(verdict.score)
+    def _is_near(self, score: float, cut: float) -> bool:
+        return abs(score - cut + REVIEW_BELOW) < self._width
+
+    def _is_unusual(self, score: float, labels: Mapping[str, int]) -> bool:
+        """While it knows ham but too little spam to decide, it reviews what looks least like that ham."""
+        if labels.get("ham", 0) < EXPLORES_FROM:
+            return False
+        self._earn(score)
         scores = self.line.sorted
-        higher = len(scores) - scores.searchsorted(verdict.score)
-        verdict.action = "accept"
-        if self._spare >= 1 and higher < self._wanted() * len(scores):
-            verdict.action = "review"
-            self._spare -= 1
+        return self._spare >= 1 and bool(
+            len(scores) - scores.searchsorted(score) < self._wanted() * len(scores)
+        )
 
     def _earn(self, score: float) -> None:
         self.see(score)
@@ -87,7 +110,7 @@ class Pilot:
 
     def _wanted(self) -> float:
         """The share of the traffic to review now: more while reviews are spare."""
-        return self._share * (0.5 + 2 * self._spare / BURST)
+        return self._share * (0.5 + 2 * max(self._spare, 0) / BURST)
 
     @property
     def thresholds(self) -> tuple[float, float]:

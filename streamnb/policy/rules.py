@@ -1,11 +1,11 @@
 """Which allow or deny rule decides a message: a tenant's before a shared one, and the most specific first."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from streamnb.links import hosts_of
-from streamnb.message import Message, domain_of, sender_key
-from streamnb.records import InForce, Rule
+from streamnb.message import Message, domain_of, sender_hash, sender_key
+from streamnb.records import Action, DecidedBy, Rule
 
 _LINK = re.compile(
     r"""(?i:https?://)[^\s<>"]++|(?<![\w@.-])(?:[\w-]{1,63}+\.){1,8}[^\W\d_][\w-]{1,62}+(?!@)"""
@@ -14,9 +14,18 @@ _LAST_PUNCTUATION = ".,;:!?)]'"
 
 
 class Rulebook:
-    def __init__(self, rules: InForce) -> None:
+    def __init__(self, rules: Mapping[tuple[str | None, str], Rule]) -> None:
         self.rules = rules
         self._by_host = any(rule.host for rule in rules.values())
+
+    def __bool__(self) -> bool:
+        return bool(self.rules)
+
+    def may_change(self, message: Message, action: Action, decided_by: DecidedBy | None) -> bool:
+        """Whether these rules may give a message another action than it got."""
+        if (rule := self.deciding(message)) is None:
+            return decided_by in ("rule", "limit", None)
+        return action != ("reject" if rule.action == "deny" else "accept")
 
     def thresholds(self, tenant: str | None) -> Rule | None:
         return self.rules.get((tenant, "thresholds"))
@@ -24,7 +33,7 @@ class Rulebook:
     def deciding(self, message: Message) -> Rule | None:
         sender, hosts = sender_key(message.document.sender), _hosts(message) if self._by_host else []
         subjects = (
-            [f"sender {sender}", *(f"domain {name}" for name in _parents(domain_of(sender)))]
+            [sender_hash(sender), *(f"domain {name}" for name in _parents(domain_of(sender)))]
             if sender
             else []
         )

@@ -1,14 +1,16 @@
-"""From a model's logits to verdicts, by fixed thresholds."""
+"""From a model's logits to probabilities, and the fixed thresholds that those are held against."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.message import Message
+from streamnb.message import Message, Reading
 from streamnb.models.base import Logits
 from streamnb.models.classes import log_odds
-from streamnb.records import Action, Rule, Verdict
+from streamnb.models.spam.kernels import FORM, PASSAGE
+from streamnb.records import Rule, Verdict
 from streamnb.settings import Settings
 
 
@@ -16,6 +18,7 @@ class Scores(NamedTuple):
     """What one model made of some messages."""
 
     logits: Logits
+    findings: Sequence[int]
     classes: Sequence[str]
     shift: float
     """What the base rate adds to the log-odds of spam."""
@@ -26,53 +29,50 @@ class Scores(NamedTuple):
 class Thresholds:
     def __init__(self, settings: Settings, multiclass: bool) -> None:
         self._settings = settings
-        self.verdicts = self._of_classes if multiclass else self._of_spam
+        self.drafts = self._of_classes if multiclass else self._of_spam
+        """Gives each message its reading, and returns verdicts that are yet to be decided."""
 
-    def for_tenant(self, rule: Rule, verdict: Verdict) -> Action:
-        """The action by a tenant's own thresholds. Its ham cost gives the upper one by Bayes' rule."""
+    def for_tenant(self, rule: Rule) -> tuple[float, float]:
+        """A tenant's ham cost gives the upper one by Bayes' rule."""
         high = rule.reject_above
         if high is None:
             high = rule.ham_cost / (1 + rule.ham_cost) if rule.ham_cost else self._settings.reject_above
             high = max(high, rule.accept_below or 0)
-        low = min(self._settings.accept_below, high) if rule.accept_below is None else rule.accept_below
-        p = verdict.probabilities["spam"]
-        return "accept" if p < low else "reject" if p > high else "review"
+        return min(
+            self._settings.accept_below, high
+        ) if rule.accept_below is None else rule.accept_below, high
 
     def _of_spam(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
-        logits, _, shift, ready, position = scores
-        low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0, 1)
+        logits, findings, _, shift, ready, position = scores
+        low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0.0, 1.0)
         odds = logits[:, 1] - logits[:, 0] + shift
         shares = 1 / (1 + np.exp(-odds.clip(-700)))
-        return [
-            Verdict(
-                message.id,
-                "spam" if score > 0 else "ham",
-                "accept" if p < low else "reject" if p > high else "review",
-                score,
-                {"spam": p, "ham": 1 - p},
-                ready,
-                position,
+        verdicts = []
+        for m, score, p, found in zip(messages, odds.tolist(), shares.tolist(), findings, strict=True):
+            m.reading = Reading(p, low, high, ready, position)
+            if found:
+                m.reading.passage, m.reading.form = bool(found & PASSAGE), bool(found & FORM)
+            label, both = "spam" if score > 0 else "ham", {"spam": p, "ham": 1 - p}
+            verdicts.append(
+                Verdict(m.id, label, "review", score, both, ready, position, None, m.version, m.tenant)
             )
-            for message, score, p in zip(messages, odds.tolist(), shares.tolist(), strict=True)
-        ]
+        return verdicts
 
     def _of_classes(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
-        logits, classes, _, ready, position = scores
-        if not classes:
-            return [Verdict(message.id, None, "review", 0.0, {}, False, position) for message in messages]
-        shares = np.exp(logits - logits.max(axis=1, keepdims=True))
+        """A class named `spam` is rejected or reviewed. Any other is accepted, unless it is in doubt."""
+        logits, _, classes, _, ready, position = scores
+        doubt = math.nextafter(1 - self._settings.min_confidence, 2)
+        shares = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
         shares /= shares.sum(axis=1, keepdims=True)
         ranks = np.argsort(-logits, axis=1, kind="stable")[:, : self._settings.top].tolist()
         verdicts = []
-        for message, row, share, ranked in zip(messages, logits, shares, ranks, strict=True):
+        for m, row, share, ranked in zip(messages, logits, shares, ranks, strict=True):
             top = {classes[i]: float(share[i]) for i in ranked}
-            label = classes[ranked[0]]
-            action: Action = "review"
-            if ready and label == "spam":
-                action = "reject" if top[label] > self._settings.reject_above else "review"
-            elif ready and top[label] >= self._settings.min_confidence:
-                action = "accept"
+            label, p = next(iter(top.items()), (None, 0.0))
+            p, low, high = (p, 0.0, self._settings.reject_above) if label == "spam" else (1 - p, doubt, 1.0)
+            m.reading = Reading(p, low if ready else 0.0, high if ready else 1.0, ready, position)
+            score = log_odds(row, classes, label) if label else 0.0
             verdicts.append(
-                Verdict(message.id, label, action, log_odds(row, classes, label), top, ready, position)
+                Verdict(m.id, label, "review", score, top, ready, position, None, m.version, m.tenant)
             )
         return verdicts

@@ -1,7 +1,7 @@
 """Which messages of the traffic the filter labels for itself, and when it must back off."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import msgspec
 
@@ -52,7 +52,7 @@ class Tutor:
         self.checks = checks or {label: {check: Excess() for check in TOLERATED} for label in SPAM_CLASSES}
         self._seen = 0
         self._spent = {label: -float(saved) for label, saved in BURST.items()}
-        self._guesses: OrderedDict[str, tuple[str, bool]] = OrderedDict()
+        self._guesses: OrderedDict[Hashable, tuple[str, bool]] = OrderedDict()
 
     def alarms(self) -> list[str]:
         return [
@@ -63,7 +63,7 @@ class Tutor:
         ]
 
     def label(
-        self, id: str, score: float, action: Action, audit: bool, labels: Mapping[str, int]
+        self, id: Hashable, score: float, action: Action, audit: bool, labels: Mapping[str, int]
     ) -> str | None:
         """The label to give a scored message, if any. `labels` counts those that stand."""
         if "spam" not in labels:
@@ -96,7 +96,7 @@ class Tutor:
             self._spent[label] = spent
         return spent <= earned
 
-    def told(self, id: str, label: str) -> None:
+    def told(self, id: Hashable, label: str) -> None:
         """A person has labelled the message, and was believed."""
         if id in self._guesses:
             guess, audited = self._guesses.pop(id)

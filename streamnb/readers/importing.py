@@ -10,11 +10,12 @@ from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
 from streamnb.layers.ordering import is_sorted
 from streamnb.ledger.entries import Feedback, Rebuild
+from streamnb.ledger.progress import Progress
 from streamnb.readers.batch import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
 from streamnb.readers.refusals import Reason, Refusals
 from streamnb.readers.summary import Summary
-from streamnb.records import Failure, Receipt, is_rule
+from streamnb.records import Failure, Receipt, is_feedback
 
 _NO_LABEL = "the record has no label: add one, or give all records one with --label"
 
@@ -30,7 +31,7 @@ class Import:
     def __init__(self, engine: Engine, cursor: str | None) -> None:
         self._engine = engine
         self._cursors = (cursor, f"{cursor}:errors") if cursor else ()
-        self._resumed, self._errors = [engine.store.cursor(name) or 0 for name in self._cursors] or (0, 0)
+        self._resumed, self._errors = [engine.cursor(name) or 0 for name in self._cursors] or (0, 0)
         self._results: Counter[str] = Counter()
         self._refusals = Refusals()
         self._leaks = Leaks(engine.model_settings, self._learned)
@@ -83,10 +84,11 @@ class Import:
 
     def _needs_mixing(self) -> bool:
         """Whether a multiclass ledger is sorted by class, so that a rebuild would give a better model."""
-        store, settings = self._engine.store, self._engine.model_settings
-        with store.database.reading() as tables:
+        settings = self._engine.model_settings
+        with self._engine.query() as tables:
+            mixed = tables.meta.read("progress", Progress).mixed
             rows = [row[:2] for row in tables.ledger.standing()] if settings.multiclass else []
-        return is_sorted([label for _, label in rows], settings) and rows[-1][0] > store.state.committed.mixed
+        return is_sorted([label for _, label in rows], settings) and rows[-1][0] > mixed
 
     def _parse(self, batch: Batch, first: int) -> _Parsed:
         entries, places = [], []
@@ -100,7 +102,7 @@ class Import:
             if isinstance(record := batch.records[index], Failure):
                 self._refusals.add_failure(batch, index, item)
             else:
-                unlabelled = record.label is None and not record.forget and not is_rule(record)
+                unlabelled = not is_feedback(record)
                 self._refusals.add(_NO_LABEL if unlabelled else item.error, batch.where(index))
         cursors = dict(zip(self._cursors, (self._done, self._errors), strict=False))
         return _Parsed(entries, Batch([], batch.prefix, places), cursors)
@@ -109,14 +111,17 @@ class Import:
         waiting, self._waiting = self._waiting, []
         for entries, places, cursors in waiting:
             cleaned = self._leaks.cleaned(entries)
-            receipts = cast(list[Receipt], self._engine.apply(cleaned, cursors, rescore=False))
-            self._results.update(receipt.result for receipt in receipts)
-            for index, receipt in enumerate(receipts):
-                if receipt.result == "refused":
-                    self._refusals.add(receipt.reason or "", places.where(index))
+            answers = cast(list[Receipt | Failure], self._engine.apply(cleaned, cursors, rescore=False))
+            self._results.update(answer.result for answer in answers if isinstance(answer, Receipt))
+            for index, answer in enumerate(answers):
+                if isinstance(answer, Failure):
+                    self._errors += 1
+                    self._refusals.add(answer.error, places.where(index))
+                elif answer.result == "refused":
+                    self._refusals.add(answer.reason or "", places.where(index))
 
     def _learned(self, label: str) -> list[Document]:
-        with self._engine.store.database.reading() as tables:
+        with self._engine.query() as tables:
             positions = [row[0] for row in tables.ledger.standing() if row[1] == label]
             rows = tables.ledger.at(positions[:: 1 + len(positions) // SAMPLE])
         return [row.document for row in rows.values()]

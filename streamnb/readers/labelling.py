@@ -21,7 +21,7 @@ class Labelling:
         options = self._options
         if options.label is not None or options.source is not None or options.label_map:
             for record in batch.records:
-                if isinstance(record, Record) and not record.forget:
+                if isinstance(record, Record) and not record.forget and not record.deleted:
                     self._label(record)
         if options.tenant is not None or options.report:
             for record in batch.records:

@@ -12,7 +12,6 @@ from streamnb.records import AutopilotStatus, Status
 from streamnb.review import checks
 from streamnb.review.alarms import Alarm, Signal, watch
 from streamnb.review.checks import Estimate
-from streamnb.review.reading import reading
 from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED
 from streamnb.storage.review import ReviewQueries
 
@@ -81,13 +80,13 @@ def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboar
     first_minute = (now() // _MINUTE // step + 1 - steps) * step
     edges = [(first_minute + i * step) * _MINUTE for i in range(steps + 1)]
     status, settings = engine.status(digest=False), engine.settings
-    with reading(engine) as tables:
+    with engine.query(current=True) as tables:
         queries = ReviewQueries(tables.connection, tenant)
         counts = Counter({(i, action): n for i, action, n in queries.activity(first_minute, step)})
         checked = checks.checked(queries.checks(), status.settings.multiclass)
         revoked = tables.meta.read("revoked", int, 0)
         alarms, watched = watch(queries, checked, edges[0], revoked, settings.autopilot)
-        horizon = max(tables.recent.horizon(settings.remember), now() - round(settings.remember_days * _DAY))
+        horizon = max(tables.recent.horizon(), now() - round(settings.remember_days * _DAY))
         caveats = list(_caveats(engine, queries, status, edges[0], horizon))
         if revoked >= edges[0] and "reject" not in watched:
             caveats.append(

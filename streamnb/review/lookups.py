@@ -1,7 +1,7 @@
 """Find remembered and labelled messages: by their words and fields, or by their likeness to another."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import get_args
@@ -11,17 +11,16 @@ from msgspec.structs import replace
 from streamnb.document import Document
 from streamnb.engine import clock
 from streamnb.engine.engine import Engine
+from streamnb.engine.resolving import latest_texts
 from streamnb.errors import InputError
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.message import sender_key
 from streamnb.records import Action, Match
-from streamnb.review.reading import reading
 from streamnb.storage.ledger import Row
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from streamnb.storage.search import Search
 from streamnb.storage.tables import Tables
-from streamnb.traffic.memory import MAX_COMPARED
-from streamnb.traffic.similarity import Latest, similar
+from streamnb.traffic.similarity import similar
 
 MAX_MATCHES = 1000
 MAX_QUERY_CHARS = 1000
@@ -53,31 +52,31 @@ def search(
     asked = Search(
         words, subject, message_id, sender and sender_key(sender), tenant, action, wave, start, end
     )
-    index = engine.memory.index(clock.now())
-    with reading(engine) as tables:
+    index = engine.search_index()
+    with engine.query(current=True) as tables:
         remembered = tables.recent.at(list(islice(index.keys(tables, "recent", asked), limit)))
         positions = [] if action or wave else list(islice(index.keys(tables, "ledger", asked), limit))
-        found = _matches(tables, [*remembered.values(), *tables.ledger.at(positions).values()])
+        found = _matches(tables, [*remembered, *tables.ledger.at(positions).values()])
     return _distinct(sorted(found, key=lambda match: match.time, reverse=True), limit)
 
 
-def like(engine: Engine, id: str, limit: int = 50) -> list[Match] | None:
+def like(engine: Engine, id: str, limit: int = 50, tenant: str | None = None) -> list[Match] | None:
     """The other messages that share most of this one's wording. None if no text is kept for the id."""
-    _check(limit, id)
-    with reading(engine) as tables:
-        seen = tables.recent.find([id]).get(id)
-        document = (seen and seen.document) or next((row.document for row in tables.ledger.of(id)), None)
-        if document is None:
+    _check(limit, id, tenant)
+    with engine.query(current=True) as tables:
+        if (own := kept_text(tables, id, tenant)) is None or own.document is None:
             return None
-        labelled = Latest(MAX_COMPARED).extended(tables.ledger.sketches(0, MAX_COMPARED, AUTOPILOT))
+        numbers, sketches = engine.sketches(tables)
+        labelled = [brief for brief in tables.ledger.standing() if brief[4] != AUTOPILOT]
+        places = (
+            (sketches.tobytes(), lambda index: tables.recent.at([numbers.item(index)])),
+            (b"".join(b[3] for b in labelled), lambda index: tables.ledger.at([labelled[index][0]]).values()),
+        )
         alike = [
-            pair
-            for latest, at in (
-                (engine.memory.sketches(tables), tables.recent.at),
-                (labelled, tables.ledger.at),
-            )
-            for pair in islice(_similar(document, latest, at), limit + _MISSES)
-            if pair[0].id != id
+            (other, share)
+            for place in places
+            for other, share in islice(_similar(own.document, *place), limit + _MISSES)
+            if other.id != id or other.tenant not in (None, own.tenant)
         ]
         best = heapq.nlargest(2 * limit, alike, key=lambda pair: pair[1])
         found = _matches(tables, [message for message, _ in best])
@@ -94,40 +93,53 @@ def _check(limit: int, *texts: str | None) -> None:
             raise InputError(f"what is looked for must be valid text of up to {MAX_QUERY_CHARS:,} characters")
 
 
+def kept_text(
+    tables: Tables, id: str, tenant: str | None, version: str | None = None
+) -> Remembered | Row | None:
+    """What holds the text of a message. Raises `InputError` if tenants have different texts under the id."""
+    for text in reversed(latest_texts(tables, id, tenant, version)):
+        if isinstance(text, Remembered) and text.document:
+            return text
+        rows = tables.ledger.of(id, text.tenant)
+        if row := next((row for row in reversed(rows) if row.version == text.version), None):
+            return row
+    return None
+
+
 def _similar(
-    document: Document, latest: Latest, at: Callable[[list[int]], Mapping[int, Sighting | Row]]
-) -> Iterator[tuple[Sighting | Row, float]]:
-    def stored(index: int) -> Sighting | Row | None:
-        return next(iter(at([latest.keys.item(index)]).values()), None)
-
+    document: Document, sketches: bytes, at: Callable[[int], Iterable[Remembered | Row]]
+) -> Iterator[tuple[Remembered | Row, float]]:
     def document_at(index: int) -> Document:
-        return getattr(stored(index), "document", None) or Document()
+        return next((message.document for message in at(index) if message.document), Document())
 
-    for index, share in similar(document, latest.sketches, document_at, at_least=_ALIKE, misses=_MISSES):
-        if (message := stored(index)) and message.document:
-            yield message, share
+    for index, share in similar(document, sketches, document_at, at_least=_ALIKE, misses=_MISSES):
+        yield from ((message, share) for message in at(index) if message.document)
 
 
-def _matches(tables: Tables, messages: Sequence[Sighting | Row]) -> list[Match]:
-    ids = {message.id for message in messages}
-    remembered = tables.recent.find(ids)
-    labels = {(x.id, x.tenant): x.label for x in tables.ledger.stated(ids=ids) if x.source != AUTOPILOT}
-    matches = []
-    for message in messages:
-        seen, d = remembered.get(message.id), message.document or Document()
-        time = next(t for t in (message.sent, (seen or message).time) if t is not None)
-        excerpt = replace(d, subject="").excerpt()
-        match = Match(message.id, clock.moment(time), d.subject, d.sender, excerpt, message.tenant)
-        match.label = labels.get((message.id, message.tenant)) or labels.get((message.id, None))
-        if seen is not None:
-            match.action, match.wave = seen.action, seen.wave
-        matches.append(match)
-    return matches
+def _matches(tables: Tables, messages: Sequence[Remembered | Row]) -> list[Match]:
+    return [_match(tables, message) for message in messages]
+
+
+def _match(tables: Tables, message: Remembered | Row) -> Match:
+    """A label for all tenants shows on each one's message, and a tenant's label on a message that has none."""
+    remembered = [s for s in tables.recent.of(message.id, message.tenant) if s.version == message.version]
+    seen = message if isinstance(message, Remembered) else next(reversed(remembered), None)
+    tenant, d = message.tenant or (seen.tenant if seen else None), message.document or Document()
+    time = next(t for t in (message.sent, (seen or message).time) if t is not None)
+    match = Match(
+        message.id, clock.moment(time), d.subject, d.sender, replace(d, subject="").excerpt(), tenant
+    )
+    stated = (x for x in tables.ledger.stated(message.id, tenant) if x.version == message.version)
+    labels = {x.tenant: x.label for x in stated if x.source != AUTOPILOT}
+    match.label, match.version = labels.get(tenant) or labels.get(None), message.version or None
+    if seen is not None:
+        match.action, match.wave = seen.action, seen.wave
+    return match
 
 
 def _distinct(matches: Iterable[Match], limit: int) -> list[Match]:
     """A message may be both remembered and labelled."""
-    first: dict[str, Match] = {}
+    first: dict[tuple[str, str | None], Match] = {}
     for match in matches:
-        first.setdefault(match.id, match)
+        first.setdefault((match.id, match.tenant), match)
     return list(first.values())[:limit]

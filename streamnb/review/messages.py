@@ -10,9 +10,8 @@ from streamnb.engine.clock import moment
 from streamnb.engine.engine import Engine
 from streamnb.message import Message
 from streamnb.records import Action, Verdict
-from streamnb.review.reading import reading
 from streamnb.storage.ledger import Row
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from streamnb.storage.review import ReviewQueries
 
 
@@ -92,16 +91,20 @@ class Reports(msgspec.Struct, tag_field="type", tag="reports"):
 
 def message(engine: Engine, id: str, teachers: bool) -> MessageView | None:
     """None if this file holds no text for the id."""
-    with reading(engine) as tables:
-        seen, rows = tables.recent.find([id]).get(id), tables.ledger.of(id)
+    with engine.query(current=True) as tables:
+        seen, rows = next(reversed(tables.recent.of(id)), None), tables.ledger.of(id)
     document = (seen and seen.document) or next((r.document for r in rows if r.stands), None)
     if document is None:
         return None
-    known = seen.message() if seen and seen.document else Message(id, document, rows[-1].tenant)
+    known = (
+        seen.message()
+        if seen and seen.document
+        else Message(id, document, document.version(), rows[-1].tenant)
+    )
     return _view(engine, known, _scored(seen) if seen else None, rows, teachers)
 
 
-def _scored(seen: Sighting) -> Scored:
+def _scored(seen: Remembered) -> Scored:
     given = seen.given or seen.action
     return Scored(
         moment(seen.time), seen.label, given, seen.score, None if seen.action == given else seen.action
@@ -110,7 +113,7 @@ def _scored(seen: Sighting) -> Scored:
 
 def draft(engine: Engine, given: Message) -> MessageView:
     """The view of a message that a moderator pasted. It is not remembered."""
-    with engine.store.database.reading() as tables:
+    with engine.query() as tables:
         rows = tables.ledger.of(given.id)
     return _view(engine, given, None, rows, teachers=True)
 
@@ -137,9 +140,9 @@ def _given(r: Row) -> GivenLabel:
 
 
 def reports(engine: Engine, limit: int, tenant: str | None) -> Reports:
-    with engine.store.database.reading() as tables:
+    with engine.query() as tables:
         seats = ReviewQueries(tables.connection, tenant).reported(limit)
-        return Reports([_reported(tables.ledger.in_seat(seat)) for seat in seats])
+        return Reports([_reported(tables.ledger.in_seat((*seat, 0))) for seat in seats])
 
 
 def _reported(rows: list[Row]) -> Reported:

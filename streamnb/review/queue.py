@@ -13,11 +13,9 @@ from msgspec.structs import replace
 from streamnb.document import Document
 from streamnb.engine.clock import moment
 from streamnb.engine.engine import Engine
-from streamnb.features.extraction import extract
-from streamnb.features.sketch import sketch_all
+from streamnb.features.sketch import hash_together
 from streamnb.records import Verdict
-from streamnb.review.reading import reading
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from streamnb.storage.review import ReviewQueries
 from streamnb.traffic.similarity import similar
 
@@ -99,16 +97,16 @@ def queue(engine: Engine, limit: int, tenant: str | None = None, without: Collec
 
     The ids in `without` are left out of the items, but not of the counts.
     """
-    with reading(engine) as tables:
+    with engine.query(current=True) as tables:
         queries = ReviewQueries(tables.connection, tenant)
         candidates = queries.uncertain(CANDIDATES if limit else 0, without)
         waiting, audit_ids = queries.count_uncertain(MAX_COUNTED), queries.open_audits()
         held = queries.held_waves()
         offered = [wave for wave in held if wave.ids[0] not in without][:limit]
-        groups = [list(map(tables.recent.find(wave.ids).__getitem__, wave.ids)) for wave in offered]
+        groups = [[tables.recent.of(id)[-1] for id in wave.ids] for wave in offered]
         # An order that is blind to verdict and time makes any first few of them a fair sample.
         first = sorted(set(audit_ids).difference(without), key=lambda id: zlib.crc32(id.encode()))[:limit]
-        drawn = list(map(tables.recent.find(first).__getitem__, first))
+        drawn = [tables.recent.of(id)[-1] for id in first]
     waves = [
         replace(item, held=wave.copies) for item, wave in zip(_items(engine, groups), offered, strict=True)
     ]
@@ -125,11 +123,11 @@ def queue(engine: Engine, limit: int, tenant: str | None = None, without: Collec
 
 def settled(engine: Engine, ids: Collection[str]) -> list[str]:
     """Those of the ids that a moderator has labelled."""
-    with engine.store.database.reading() as tables:
+    with engine.query() as tables:
         return ReviewQueries(tables.connection).settled(ids)
 
 
-def _document(sighting: Sighting) -> Document:
+def _document(sighting: Remembered) -> Document:
     return cast(Document, sighting.document)  # the queries leave out those without one
 
 
@@ -137,7 +135,7 @@ def _excerpt(document: Document) -> str:
     return replace(document, subject="").excerpt()
 
 
-def _items(engine: Engine, groups: Sequence[Sequence[Sighting]]) -> list[QueueItem]:
+def _items(engine: Engine, groups: Sequence[Sequence[Remembered]]) -> list[QueueItem]:
     verdicts = engine.score([group[0].message() for group in groups])
     items = []
     for (first, *others), verdict in zip(groups, verdicts, strict=True):
@@ -150,12 +148,12 @@ def _items(engine: Engine, groups: Sequence[Sequence[Sighting]]) -> list[QueueIt
     return items
 
 
-def _fold(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
+def _fold(sightings: Sequence[Remembered]) -> list[list[Remembered]]:
     """Group each message with the later ones that resemble it, until there are `MAX_ITEMS` groups."""
     documents = list(map(_document, sightings))
-    sketches = sketch_all(*extract(documents)).tobytes()
+    sketches = hash_together(documents).sketches.tobytes()
     free = np.ones(len(sightings), bool)
-    groups: list[list[Sighting]] = []
+    groups: list[list[Remembered]] = []
     for first, document in enumerate(documents):
         if free[first] and len(groups) < MAX_ITEMS:
             free[first] = False

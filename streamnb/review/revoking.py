@@ -19,9 +19,9 @@ _TOKEN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-[0-9a-f]+")
 
 
 def preview(engine: Engine, asked: Revoke) -> Revocation:
-    with engine.store.database.reading() as tables:
+    with engine.query() as tables:
         last_parked = max((label.time for label in tables.parked.find(asked.parked)), default=0)
-    entry = replace(asked, as_of=engine.store.position, parked_before=last_parked + 1)
+    entry = replace(asked, as_of=engine.position, parked_before=last_parked + 1)
     return replace(engine.preview(entry), preview=_token(entry))
 
 

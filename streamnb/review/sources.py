@@ -88,7 +88,7 @@ class SourceHistory(msgspec.Struct, tag_field="type", tag="source"):
 def sources(engine: Engine, search: str, limit: int) -> Sources:
     """The sources whose name holds `search`, in any letter case."""
     search = search.casefold()
-    with engine.store.database.reading() as tables:
+    with engine.query() as tables:
         queries = ReviewQueries(tables.connection)
         counted = {name: counts for name, *counts in queries.sources() if search in name.casefold()}
         sample = queries.sampled_labels(SAMPLED)
@@ -111,7 +111,7 @@ def _at_least(count: int, trials: int) -> float:
 
 
 def history(engine: Engine, source: str) -> SourceHistory:
-    with engine.store.database.reading() as tables:
+    with engine.query() as tables:
         queries = ReviewQueries(tables.connection)
         times, sample = queries.times_of(source), queries.sampled_labels(SAMPLED)
     span = (max(times, default=0) - min(times, default=0)) / 1000

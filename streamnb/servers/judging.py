@@ -28,8 +28,8 @@ def read_mail(engine: Engine, start: bytes, size: int, tenant: str | None) -> Me
 
 
 def marks_of(engine: Engine, verdict: Verdict, trial: bool = False) -> Marks:
-    if engine.autopilot:
-        return Marks(verdict, engine.autopilot.pilot.thresholds[1], trial)
+    if engine.line is not None:
+        return Marks(verdict, engine.line, trial)
     threshold = min(max(engine.settings.reject_above, _SUREST), 1 - _SUREST)
     return Marks(verdict, math.log(threshold / (1 - threshold)), trial)
 
@@ -41,6 +41,7 @@ def log_verdict(marks: Marks, via: str, size: int, tenant: str | None, queue_id:
         "via": via,
         "id": verdict.id,
         "action": verdict.action,
+        "decided_by": verdict.decided_by,
         "score": round(verdict.score, 2),
         "bytes": size,
         "tenant": tenant,

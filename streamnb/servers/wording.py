@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from streamnb.ledger.entries import subject
-from streamnb.records import Rule, Verdict
+from streamnb.records import Rule, Verdict, subject
 
 REQUIRED = 5.0
 """SpamAssassin's threshold. Exim and spamass-milter compare numbers with it, and ignore yes and no."""

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import Any
 
 from streamnb.batching import batched
 
@@ -16,12 +16,18 @@ def marks(values: Sized) -> str:
     return ", ".join("?" * len(values))
 
 
+def under(id: str, tenant: str | None) -> tuple[str, *tuple[str, ...]]:
+    """A condition and its values: the rows of an id, and with a tenant only its own and those of none."""
+    if tenant is None:
+        return "id = ?", id
+    return "(id = ? AND tenant = ? OR id = ? AND tenant IS NULL)", id, tenant, id
+
+
 def insert_all(
     connection: sqlite3.Connection,
     table: str,
     names: Sequence[str],
     rows: Sequence[Sequence[object]],
-    conflict: Literal["FAIL", "REPLACE"] = "FAIL",
 ) -> None:
     """For use inside a transaction. With FAIL, SQLite need not be able to undo one statement by itself.
 
@@ -34,7 +40,7 @@ def insert_all(
             plain = _PLAIN.get(type(column[0]))
             columns[name] = map(plain, column) if plain and None not in column else column
     values, row = zip(*columns.values(), strict=True), f"({marks(columns)})"
-    query = f"INSERT OR {conflict} INTO {table} ({', '.join(columns)}) VALUES "
+    query = f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES "
     for _ in range(len(rows) // _AT_ONCE):
         connection.execute(query + ", ".join([row] * _AT_ONCE), [*chain(*islice(values, _AT_ONCE))])
     if len(rows) % _AT_ONCE:

@@ -15,6 +15,16 @@ from streamnb.storage.tables import Tables
 
 _CHECKED_BYTES = {"reader": 4 * 2**20, "writer": 512 * 2**20}
 """A larger file opens without a check of every page, which would take seconds; `verify` makes one."""
+_LOG_BYTES = 24 * 2**20
+"""SQLite's write-ahead log is reused once it has 16 MiB, and one transaction may add to that."""
+
+
+def _temporary_folder() -> Path:
+    """The one that SQLite takes."""
+    names = (os.environ.get("SQLITE_TMPDIR"), os.environ.get("TMPDIR"), "/var/tmp", "/usr/tmp", "/tmp")
+    return next(
+        (Path(n) for n in names if n and Path(n).is_dir() and os.access(n, os.W_OK | os.X_OK)), Path()
+    )
 
 
 class Database:
@@ -103,11 +113,24 @@ class Database:
         with self.write_lock, files.translated(self.path):
             self._connection.execute("VACUUM")
 
-    def free_bytes(self) -> int:
-        """What the disk has left, with the pages that the file itself has to spare."""
+    def free_bytes(self, folder: Path) -> int:
+        return shutil.disk_usage(folder).free
+
+    def lacking_room(self, *, rewriting: bool) -> tuple[Path, int, int] | None:
+        """A folder without room for a checkpoint, or for `rewrite`: the bytes that it needs, and that it has."""
         with self.reading() as tables:
-            spare: int = tables.connection.execute("PRAGMA freelist_count").fetchone()[0]
-            return shutil.disk_usage(self._file).free + spare * files.PAGE_BYTES
+            spare = tables.connection.execute("PRAGMA freelist_count").fetchone()[0] * files.PAGE_BYTES
+            used, checkpoint = tables.stored_bytes() - spare, tables.checkpoints.stored_bytes()
+        # A new checkpoint stands beside the old one, and deleting that goes through the log.
+        own, temporary = self._file.parent, _temporary_folder()
+        needs = {own: 2 * checkpoint + min(_LOG_BYTES, 2 * used) - spare}
+        if rewriting and own.stat().st_dev == temporary.stat().st_dev:
+            needs = {
+                own: max(needs[own], 2 * used)
+            }  # the rows go to a temporary file, and back through the log
+        elif rewriting:
+            needs = {own: max(needs[own], used), temporary: used}
+        return next(((at, n, free) for at, n in needs.items() if (free := self.free_bytes(at)) < n), None)
 
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy to a new file."""

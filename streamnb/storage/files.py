@@ -12,7 +12,7 @@ from streamnb.storage.lock import WriterLock
 from streamnb.storage.tables import Tables
 
 APPLICATION_ID = 0x736E6231  # "snb1"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """A file with a lower `user_version` is migrated, and one with a higher is refused."""
 PAGE_BYTES = 16384
 """A mail fits one page, and an import takes a quarter of the system calls that it would at the default."""

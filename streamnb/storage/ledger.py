@@ -1,15 +1,16 @@
 """The ledger's rows: every label that stands or is held in reserve."""
 
+import json
 import sqlite3
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple, cast
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 
 from streamnb.document import Document
 from streamnb.message import sender_key
 from streamnb.records import Action
-from streamnb.storage.batched import Batched, marks
+from streamnb.storage.batched import Batched, marks, under
 from streamnb.storage.documents import pack, unpack
 from streamnb.storage.selection import Selection
 
@@ -45,14 +46,18 @@ class Row(msgspec.Struct, gc=False):
     sketch: bytes = b""
     undo_key: str | None = None
     scored: Scored | None = None
+    version: str = ""
+    edit: int = 0
+    wave: str | None = None
 
     @property
     def seat(self) -> "Seat":
-        return self.id, self.tenant
+        return self.id, self.tenant, self.edit
 
 
-Seat = tuple[str, str | None]
-"""An id and a tenant. Labels compete only within a seat, so tenants can disagree about one message."""
+Seat = tuple[str, str | None, int]
+"""An id, a tenant and an edit. Labels compete only within a seat, so tenants can disagree about one message,
+and a label on one version neither replaces nor outranks those on another."""
 Brief = tuple[int, str, int, bytes, str]
 """A row's position, label, weight, sketch and source."""
 
@@ -74,6 +79,7 @@ class Stated(NamedTuple):
     position: int
     id: str
     tenant: str | None
+    version: str
     label: str
     source: str
     auto: bool
@@ -113,11 +119,12 @@ class Rows(Batched):
         """In log order, like all that is read here."""
         return self._where("1" if reserve else "stands")
 
-    def of(self, id: str) -> list[Row]:
-        return list(self._where("id = ?", id))
+    def of(self, id: str, tenant: str | None = None) -> list[Row]:
+        """The rows of an id: all, or only those of one tenant and of none."""
+        return list(self._where(*under(id, tenant)))
 
     def in_seat(self, seat: Seat) -> list[Row]:
-        return list(self._where("id = ? AND tenant IS ?", *seat))
+        return list(self._where("id = ? AND tenant IS ? AND edit = ?", *seat))
 
     def read_ahead(self, positions: Collection[int]) -> list[Row]:
         """Read the rows that `beside` will be asked for. It keeps those that are the only one of their id."""
@@ -133,15 +140,24 @@ class Rows(Batched):
         """The row at a position, and the others of its seat."""
         if position in self._ahead:
             return [self._ahead[position]]
-        return self.in_seat(
-            self._execute("SELECT id, tenant FROM ledger WHERE position = ?", (position,)).fetchone()
-        )
+        query = "SELECT id, tenant, edit FROM ledger WHERE position = ?"
+        return self.in_seat(self._execute(query, (position,)).fetchone())
 
-    def any_of(self, id: str) -> Row | None:
-        """A standing row of the id: one without a tenant, if there is one."""
-        first = """SELECT position FROM ledger INDEXED BY ledger_by_id
-                   WHERE id = ? AND stands ORDER BY tenant LIMIT 1"""
-        return next(self._where(f"position = ({first})", id), None)
+    def edited(self) -> set[str]:
+        """The ids that have labels on several versions."""
+        return {id for (id,) in self._execute("SELECT id FROM ledger WHERE edit")}
+
+    def present(self, positions: Iterable[int]) -> set[int]:
+        """Those of the positions that have a row."""
+        query = "SELECT position FROM ledger WHERE position IN (SELECT value FROM json_each(?))"
+        return {position for (position,) in self._execute(query, (json.dumps(list(positions)),))}
+
+    def among(self, positions: Iterable[int], limit: int) -> dict[Seat, set[int]]:
+        """As `select`, for the first rows that are at any of these positions."""
+        found: dict[Seat, set[int]] = {}
+        for row in self.at(sorted(self.present(positions))[:limit]).values():
+            found.setdefault(row.seat, set()).add(row.position)
+        return found
 
     def reported(self, ids: Collection[str]) -> set[str]:
         """Those of the ids that have a report."""
@@ -152,17 +168,13 @@ class Rows(Batched):
         found = self._where(f"position IN ({marks(positions)})", *positions)
         return {row.position: row for row in found}
 
-    def stated(self, *, ids: Collection[str] = (), positions: Collection[int] = ()) -> list[Stated]:
-        """The standing labels of these ids, or else at these positions."""
-        among = f"{'id' if ids else 'position'} IN ({marks(ids or positions)})"
-        query = f"SELECT {', '.join(Stated._fields)} FROM ledger WHERE {among} AND +stands ORDER BY position"
-        return list(map(Stated._make, self._execute(query, tuple(ids or positions))))
-
-    def sketches(self, after: int, limit: int, without: str) -> list[tuple[int, bytes]]:
-        """Of the latest standing labels, oldest first, `without` those of one source."""
-        query = """SELECT position, sketch FROM ledger INDEXED BY ledger_standing
-                   WHERE stands AND position > ? AND source != ? ORDER BY position DESC LIMIT ?"""
-        return self._execute(query, (after, without, limit)).fetchall()[::-1]
+    def stated(self, id: str, tenant: str | None = None) -> list[Stated]:
+        """As `of`, for the standing labels."""
+        condition, *values = under(id, tenant)
+        query = (
+            f"SELECT {', '.join(Stated._fields)} FROM ledger WHERE {condition} AND +stands ORDER BY position"
+        )
+        return list(map(Stated._make, self._execute(query, values)))
 
     def known(self, ids: Collection[str]) -> set[str]:
         """Those of the ids that have a row."""
@@ -172,17 +184,17 @@ class Rows(Batched):
     def select(self, selection: Selection, limit: int = -1) -> dict[Seat, set[int]]:
         """The positions of the selected rows, by seat. A `limit` on the rows never splits an id."""
         found: dict[Seat, set[int]] = {}
-        query = f"""SELECT id, tenant, position FROM ledger INDEXED BY ledger_by_id
+        query = f"""SELECT id, tenant, edit, position FROM ledger INDEXED BY ledger_by_id
                     WHERE {selection.condition}
                     AND id IN (SELECT id FROM ledger WHERE {selection.condition} ORDER BY position LIMIT ?)
                     ORDER BY position"""
-        for id, tenant, position in self._execute(query, (*selection.values * 2, limit)):
-            found.setdefault((id, tenant), set()).add(position)
+        for id, tenant, edit, position in self._execute(query, (*selection.values * 2, limit)):
+            found.setdefault((id, tenant, edit), set()).add(position)
         return found
 
-    def oldest_time(self, source: str) -> int | None:
-        query = "SELECT min(time) FROM ledger WHERE source = ?"
-        return cast(int | None, self._execute(query, (source,)).fetchone()[0])
+    def has(self, selection: Selection) -> bool:
+        query = f"SELECT 1 FROM ledger WHERE {selection.condition} LIMIT 1"
+        return self._execute(query, selection.values).fetchone() is not None
 
     def positions(self) -> list[int]:
         return [position for (position,) in self._execute("SELECT position FROM ledger ORDER BY position")]

@@ -3,9 +3,10 @@
 import sqlite3
 from typing import NamedTuple
 
+from streamnb.storage.batched import marks
 from streamnb.storage.selection import Selection
 
-_COLUMNS = "id, label, source, time, weight, auto, report, tenant, sent, undo_key"
+_COLUMNS = "id, label, source, time, weight, auto, report, tenant, sent, undo_key, version"
 
 
 class ParkedLabel(NamedTuple):
@@ -19,6 +20,11 @@ class ParkedLabel(NamedTuple):
     tenant: str | None
     sent: int | None
     undo_key: str | None
+    version: str | None
+
+    def waits_for(self, tenant: str | None, version: str) -> bool:
+        """Whether it is on this message, of those that have its id."""
+        return (tenant is None or self.tenant in (None, tenant)) and self.version in (None, version)
 
 
 class Parked:
@@ -26,15 +32,11 @@ class Parked:
         self._execute = connection.execute
 
     def add(self, label: ParkedLabel) -> None:
-        self._execute(f"INSERT INTO parked ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", label)
+        self._execute(f"INSERT INTO parked ({_COLUMNS}) VALUES ({marks(label)})", label)
 
     def ids(self) -> list[str]:
         """One id for each label."""
         return [id for (id,) in self._execute("SELECT id FROM parked")]
-
-    def oldest_time(self) -> int | None:
-        time: int | None = self._execute("SELECT min(time) FROM parked").fetchone()[0]
-        return time
 
     def find(self, selection: Selection) -> list[ParkedLabel]:
         """In the order in which they came. A parked label has neither a sender nor a position."""

@@ -1,27 +1,35 @@
-"""Recently scored messages: the index for labels by id, and the source of the review queue."""
+"""Recently scored messages: the index for labels by id, and the source of the review queue.
+
+`recent` has the latest version of each. A trigger moves the one before it to `edited`.
+"""
 
 import sqlite3
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import msgspec
 
+from streamnb.batching import batched
 from streamnb.document import Document
-from streamnb.message import Message, sender_key
-from streamnb.records import Action, Verdict
-from streamnb.storage.batched import insert_all, marks
+from streamnb.message import Message, Reading, sender_key
+from streamnb.records import Action, DecidedBy, Verdict
+from streamnb.storage.batched import insert_all, marks, under
 from streamnb.storage.documents import pack, unpack
-from streamnb.storage.selection import Selection
 
 AUDIT_ONE_IN = 50
 ACTIVITY_DAYS = 30
 AUDITED = "audit"
 """In the activity, beside the actions: the verdicts that were drawn for the audit sample."""
 
+Span = tuple[int, int]
+"""The first and the last of some times."""
 
-class Sighting(msgspec.Struct, gc=False):
-    """A message and the verdict it got."""
+_decode_readings = msgspec.msgpack.Decoder(list[Reading]).decode
+
+
+class Remembered(msgspec.Struct, gc=False):
+    """One version of a message, and the verdict it got."""
 
     id: str
     time: int
@@ -32,57 +40,74 @@ class Sighting(msgspec.Struct, gc=False):
     """The probability of `label`."""
     audit: bool
     """Whether it is in the audit sample."""
-    location: str | None = None
-    """Where the message can be fetched, for one that is kept without its document."""
+    decided_by: DecidedBy | None = None
+    version: str = ""
+    model: int = 0
+    """The position in the label log at which it got its action."""
     tenant: str | None = None
+    wave: str | None = None
+    held: int | None = None
+    """When it first went to review, if it did. 0 once the time for holding it is over."""
+    location: str | None = None
+    """Where the message is on Kafka."""
     sent: int | None = None
     sender: str | None = None
     """The `sender_key`, which an erasure needs even where the document is not kept."""
     vouched: bool | None = None
     """For a mail, whether a trusted server authenticated its From."""
-    by_model: bool = True
-    """False if a rule, a wave or a limit had a say in the action."""
-    model: int = 0
-    wave: str | None = None
     sketch: bytes | None = None
     given: Action | None = None
     """The action of its verdict, once `action` has been revised."""
+    deleted: bool | None = None
+    """Its author has deleted it, and it is kept without its text until its hold has an answer."""
+    readings: Sequence[Reading] = ()
+    """That of its verdict, and those for which labels have changed its action since."""
     document: Document | None = None
+    number: int = 0
+    """Its place among all that were remembered, once it is stored."""
 
     @classmethod
-    def of(
-        cls, verdict: Verdict, time: int, message: Message | None = None, piloted: bool = False
-    ) -> "Sighting":
+    def of(cls, v: Verdict, time: int, message: Message | None = None, piloted: bool = False) -> "Remembered":
         """An autopilot draws its own audit sample, within the review share."""
         # Drawn by id, so that the sample is blind to the verdict and every replica draws the same one.
-        audit = verdict.audit if piloted else zlib.crc32(verdict.id.encode()) % AUDIT_ONE_IN == 0
-        audit = audit and verdict.wave is None  # a wave is one item of the queue
-        confidence = max(verdict.probabilities.values(), default=0.0)
-        seen = cls(verdict.id, time, verdict.label, verdict.action, verdict.score, confidence, audit)
-        seen.by_model = verdict.rule is None and verdict.limit is None and verdict.wave is None
-        seen.model, seen.wave = verdict.model, verdict.wave.id if verdict.wave else None
+        audit = v.audit if piloted else zlib.crc32(v.id.encode()) % AUDIT_ONE_IN == 0
+        audit = audit and v.wave is None  # a wave is one item of the queue
+        confidence = max(v.probabilities.values(), default=0.0)
+        seen = cls(
+            v.id, time, v.label, v.action, v.score, confidence, audit, v.decided_by, v.version, v.model
+        )
+        seen.tenant, seen.wave = v.tenant, v.wave.id if v.wave else None
+        seen.held = time if v.action == "review" else None
         if message is not None:
-            seen.tenant, seen.sent, seen.document = message.tenant, message.sent, message.document
+            seen.sent, seen.document, seen.sketch = message.sent, message.document, message.sketch
             seen.sender, seen.vouched = sender_key(message.document.sender), message.vouched
-            seen.sketch = message.sketch
+            seen.readings = (message.reading,) if message.reading else ()
         return seen
+
+    @property
+    def by_model(self) -> bool:
+        """Whether nothing but the model had a say in the action."""
+        return self.decided_by in ("score", "audit", "unready") and self.wave is None
 
     def message(self) -> Message:
-        """For one that has its document."""
-        assert self.document is not None
-        return Message(self.id, self.document, self.tenant, self.sent, self.vouched, self.sketch, self.wave)
+        """Of one that is kept without its document, only the sender is known."""
+        document = self.document or Document(sender=self.sender or "")
+        version = self.version or document.version()  # an earlier release's verdict on Kafka has none
+        return Message(self.id, document, version, self.tenant, self.sent, self.vouched, None, self.wave)
 
     @classmethod
-    def from_row(cls, row: tuple[Any, ...]) -> "Sighting":
+    def from_row(cls, row: tuple[Any, ...]) -> "Remembered":
         """From a row of `COLUMNS`."""
         seen = cls(*row)
-        seen.audit, seen.by_model = bool(seen.audit), bool(seen.by_model)
-        seen.vouched = None if seen.vouched is None else bool(seen.vouched)
-        seen.document = row[-1] and unpack(row[-1])
+        seen.audit, seen.vouched = bool(seen.audit), None if seen.vouched is None else bool(seen.vouched)
+        seen.readings = _decode_readings(row[-3]) if row[-3] else ()
+        seen.document = row[-2] and unpack(row[-2])
         return seen
 
 
-COLUMNS = ", ".join(Sighting.__struct_fields__)
+COLUMNS = ", ".join(Remembered.__struct_fields__)
+_FORGOTTEN = "coalesce((SELECT value FROM meta WHERE name = 'forgotten'), 0)"
+"""Up to this number, messages are kept only for the sake of their holds."""
 
 
 class Recent:
@@ -90,100 +115,128 @@ class Recent:
         self._connection = connection
         self._execute = connection.execute
 
-    def add(self, sightings: Iterable[Sighting]) -> None:
-        rows = [(*msgspec.structs.astuple(s)[:-1], s.document and pack(s.document)) for s in sightings]
-        insert_all(self._connection, "recent", Sighting.__struct_fields__, rows, "REPLACE")
+    def add(self, messages: Iterable[Remembered]) -> None:
+        astuple = msgspec.structs.astuple
+        rows = [(*astuple(s)[:-3], pack(s.readings), s.document and pack(s.document)) for s in messages]
+        insert_all(self._connection, "recent", Remembered.__struct_fields__[:-1], rows)
 
-    def find(self, ids: Collection[str]) -> dict[str, Sighting]:
-        query = f"SELECT {COLUMNS} FROM recent WHERE id IN ({marks(ids)})"
-        return {row[0]: Sighting.from_row(row) for row in self._execute(query, tuple(ids))}
+    def where(
+        self, condition: str, *values: object, limit: int = -1, table: str = "recent"
+    ) -> list[Remembered]:
+        """The latest first."""
+        query = f"SELECT {COLUMNS} FROM {table} WHERE {condition} ORDER BY number DESC LIMIT ?"
+        return list(map(Remembered.from_row, self._execute(query, (*values, limit))))
 
-    def where(self, condition: str, *values: object, limit: int = -1) -> dict[int, Sighting]:
-        """By number, the latest first."""
-        query = f"SELECT number, {COLUMNS} FROM recent WHERE {condition} ORDER BY number DESC LIMIT ?"
-        return {row[0]: Sighting.from_row(row[1:]) for row in self._execute(query, (*values, limit))}
+    def of(self, id: str, tenant: str | None = None) -> list[Remembered]:
+        """The messages with an id, oldest first: all, or only that of one tenant and that of none."""
+        condition, *values = under(id, tenant)
+        return self.where(f"{condition} AND deleted IS NULL", *values)[::-1]
 
-    def at(self, numbers: Collection[int]) -> dict[int, Sighting]:
+    def earlier(self, id: str, tenant: str | None, version: str | None = None) -> list[Remembered]:
+        """As `of`, for one version that has been edited since. Without a version, any one."""
+        condition, *values = under(id, tenant)
+        if version is None:
+            return self.where(condition, *values, limit=1, table="edited")
+        return self.where(f"{condition} AND version = ?", *values, version, table="edited")[::-1]
+
+    def at(self, numbers: Collection[int]) -> list[Remembered]:
         return self.where(f"number IN ({marks(numbers)})", *numbers)
 
-    def before(self, number: int, limit: int) -> dict[int, Sighting]:
-        return self.where("number < ?", number, limit=limit)
+    def having(self, column: str, values: Iterable[str], above: int = 0) -> Iterable[tuple[str, str, int]]:
+        """The value, version and number of each message that has one of some ids, or is in one of some waves."""
+        for some in batched(values, 1000):
+            query = f"SELECT {column}, version, number FROM recent WHERE {column} IN ({marks(some)}) AND +number > ?"
+            yield from self._execute(query, (*some, above))
 
-    def numbers(self, *, id: str | None = None, wave: str | None = None, limit: int = 1) -> list[int]:
-        """Of one message, or of the latest in a wave."""
-        query = f"SELECT number FROM recent WHERE {'wave' if wave else 'id'} = ? ORDER BY number DESC LIMIT ?"
-        return [number for (number,) in self._execute(query, (wave or id, limit))]
+    def sketches(self, after: int) -> list[tuple[int, bytes | None]]:
+        """Oldest first. One that was scored without a sketch has none."""
+        query = "SELECT number, sketch FROM recent WHERE number > ? ORDER BY number"
+        return self._execute(query, (after,)).fetchall()
 
-    def waves_of(self, numbers: Collection[int]) -> Iterable[tuple[str, int]]:
-        """The waves of these messages, each with the last of their numbers in it."""
-        query = f"""SELECT wave, max(number) FROM recent NOT INDEXED
-                    WHERE number IN ({marks(numbers)}) AND wave IS NOT NULL GROUP BY wave"""
-        return self._execute(query, tuple(numbers))
-
-    def sketches(self, after: int, limit: int) -> list[tuple[int, bytes | None]]:
-        """Of the latest messages, oldest first. One that was scored without a sketch has none."""
-        query = "SELECT number, sketch FROM recent WHERE number > ? ORDER BY number DESC LIMIT ?"
-        return self._execute(query, (after, limit)).fetchall()[::-1]
-
-    def oldest_model(self, after: int) -> tuple[int | None, int | None]:
-        """The oldest model that scored a message after this number, and the number of the last."""
-        query = "SELECT min(model), max(number) FROM recent WHERE number > ?"
-        return cast(tuple[int | None, int | None], self._execute(query, (after,)).fetchone())
+    def oldest_model(self, after: int) -> int | None:
+        """The oldest model that scored a message after this number."""
+        query = "SELECT min(model) FROM recent WHERE number > ?"
+        return cast(int | None, self._execute(query, (after,)).fetchone()[0])
 
     def last(self) -> int:
-        return int(self._execute("SELECT coalesce(max(number), 0) FROM recent").fetchone()[0])
+        """The number of the last message that was ever added."""
+        return int(next(self._execute("SELECT seq FROM sqlite_sequence WHERE name = 'recent'"), [0])[0])
 
-    def set_action(self, number: int, action: Action, model: int) -> bool:
-        """False if the message has gone, has been scored again, or has that action already."""
-        query = """UPDATE recent SET given = coalesce(given, action), action = ?, model = ?
-                   WHERE number = ? AND action != ?"""
-        return self._execute(query, (action, model, number, action)).rowcount > 0
+    def revise(self, seen: Remembered) -> bool:
+        """Store its new action and what goes with that. False if it has that already, or has gone."""
+        query = """UPDATE recent SET action = ?, decided_by = ?, model = ?, given = ?, readings = ?,
+                   held = coalesce(held, ?), document = coalesce(document, CASE WHEN deleted IS NULL THEN ? END)
+                   WHERE number = ? AND action != ?1"""
+        verdict = seen.action, seen.decided_by, seen.model, seen.given, pack(seen.readings)
+        values = *verdict, seen.held, seen.document and pack(seen.document), seen.number
+        return self._execute(query, values).rowcount > 0
 
-    def revise(self, seen: Sighting) -> None:
-        query = "UPDATE recent SET document = ?, sketch = NULL, sender = ? WHERE id = ?"
-        self._execute(query, (pack(seen.document), seen.sender, seen.id))
+    def delete(self, id: str, tenant: str | None, time: int) -> None:
+        """For its author: all versions up to a time. One that is held falls due, and keeps no text."""
+        same = "id = :id AND (:tenant IS NULL OR tenant = :tenant) AND time <= :time"
+        for statement in (
+            f"DELETE FROM edited WHERE {same}",
+            f"DELETE FROM recent WHERE {same} AND action != 'review'",
+            f"UPDATE recent SET deleted = 1, held = 1, document = NULL, location = NULL, sketch = NULL WHERE {same}",
+        ):
+            self._execute(statement, {"id": id, "tenant": tenant, "time": time})
 
-    def erase(self, selection: Selection, limit: int) -> int:
-        query = f"""DELETE FROM recent
-                    WHERE number IN (SELECT number FROM recent WHERE {selection.condition} LIMIT ?)"""
-        return self._execute(query, (*selection.values, limit)).rowcount
+    def erase(self, numbers: Collection[int]) -> None:
+        for table in ("recent", "edited"):
+            self._execute(f"DELETE FROM {table} WHERE number IN ({marks(numbers)})", tuple(numbers))
 
     def erasures(self) -> dict[str, int]:
         return dict(self._execute("SELECT key, time FROM erasures"))
 
-    def note_erasure(self, key: str, time: int, oldest: int) -> None:
-        """Those before `oldest` are dropped."""
+    def note_erasure(self, key: str, time: int) -> None:
         self._execute("INSERT OR REPLACE INTO erasures VALUES (?, ?)", (key, time))
-        self._execute("DELETE FROM erasures WHERE time < ?", (oldest,))
 
-    def newest(self, limit: int) -> list[Sighting]:
-        """The latest of those that have their document."""
-        return list(self.where("document IS NOT NULL", limit=limit).values())
+    def drop_erasures(self, before: int) -> int:
+        return self._execute("DELETE FROM erasures WHERE time < ?", (before,)).rowcount
 
     def count(self) -> int:
-        return int(self._execute("SELECT count(*) FROM recent").fetchone()[0])
+        query = "SELECT count(*) - (SELECT count(*) FROM recent WHERE held = 1 AND held > 0) FROM recent"
+        return int(self._execute(query).fetchone()[0])
 
-    def horizon(self, keep: int) -> int:
-        """A time before which messages have been dropped to keep only `keep`, or 0 if none has."""
-        query = (
-            """SELECT time FROM recent WHERE (SELECT max(number) FROM recent) > ? ORDER BY number LIMIT 1"""
-        )
-        return int(next(self._execute(query, (keep,)), [0])[0])
+    def horizon(self) -> int:
+        """A time before which messages have been forgotten, or 0 if none has."""
+        query = f"SELECT time FROM recent WHERE {_FORGOTTEN} > 0 AND number > {_FORGOTTEN} ORDER BY number LIMIT 1"
+        return int(next(self._execute(query), [0])[0])
 
-    def prune(self, keep: int, before: int) -> None:
-        """Keep the last `keep` that were added, less those at the front that are older than `before`."""
-        self._execute("DELETE FROM recent WHERE number <= (SELECT max(number) FROM recent) - ?", (keep,))
-        self._execute(
-            """DELETE FROM recent WHERE number < coalesce(
-                   (SELECT number FROM recent WHERE time >= ? ORDER BY number LIMIT 1), 1 << 62)""",
-            (before,),
-        )
+    def last_outside(self, times: Span) -> int:
+        """The number before that of the first message that was scored within these times."""
+        query = f"SELECT number FROM recent WHERE number > {_FORGOTTEN} AND time BETWEEN ? AND ? ORDER BY 1 LIMIT 1"
+        return int(next(self._execute(query, times), [self.last() + 1])[0]) - 1
 
-    def count_verdicts(self, counts: Mapping[tuple[int, str], int], now: int) -> None:
-        """Add to the activity of each (minute, action), and drop what is past `ACTIVITY_DAYS`."""
+    def forget(self, last: int) -> None:
+        """The messages up to this number, but for those whose time of holding is not over."""
+        passed = f"number > {_FORGOTTEN} AND number <= ?"
+        self._execute(f"DELETE FROM recent WHERE {passed} AND NOT coalesce(held, 0)", (last,))
+        self._execute("DELETE FROM edited WHERE number <= ?", (last,))
+        self._execute(f"INSERT OR REPLACE INTO meta VALUES ('forgotten', max(?, {_FORGOTTEN}))", (last,))
+
+    def overdue(self, times: Span, keep: int) -> list[tuple[int, Action]]:
+        """The number and action of each message that was held outside these times, or before `keep` others."""
+        query = f"""SELECT number, action FROM recent WHERE held > 0 AND held < :first
+                    UNION SELECT number, action FROM recent WHERE held > 0 AND held > :last
+                    UNION SELECT * FROM (
+                        SELECT number, action FROM recent WHERE {_FORGOTTEN} > 0 AND held > 0
+                        ORDER BY held DESC, number DESC LIMIT -1 OFFSET :keep) WHERE number <= {_FORGOTTEN}"""
+        return self._execute(query, {"first": max(times[0], 2), "last": times[1], "keep": keep}).fetchall()
+
+    def end_holds(self, numbers: Iterable[int]) -> None:
+        for some in batched(numbers, 1000):
+            among = f"number IN ({marks(some)})"
+            self._execute(f"DELETE FROM recent WHERE {among} AND (deleted OR number <= {_FORGOTTEN})", some)
+            self._execute(f"UPDATE recent SET held = 0 WHERE {among}", some)
+
+    def count_verdicts(self, counts: Mapping[tuple[int, str], int]) -> None:
+        """Add to the activity of each (minute, action)."""
         self._connection.executemany(
             """INSERT INTO activity VALUES (?, ?, ?)
                ON CONFLICT (minute, action) DO UPDATE SET verdicts = verdicts + excluded.verdicts""",
             ((minute, action, count) for (minute, action), count in counts.items()),
         )
-        self._execute("DELETE FROM activity WHERE minute < ?", (now // 60_000 - ACTIVITY_DAYS * 24 * 60,))
+
+    def drop_activity(self, before: int) -> None:
+        self._execute("DELETE FROM activity WHERE minute < ?", (before // 60_000,))

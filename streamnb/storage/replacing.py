@@ -1,7 +1,5 @@
 """Give one file what the label log taught another, and leave it its own traffic."""
 
-from collections.abc import Iterator
-
 from streamnb.storage.tables import Tables
 
 STATED = ("ledger", "parked", "rules")
@@ -19,8 +17,3 @@ def replace_learned(target: Tables, source: Tables) -> None:
         target.connection.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
     for name in source.meta.names():
         target.meta.set(name, source.meta.get(name))
-
-
-def identities(tables: Tables) -> Iterator[tuple[str, str | None, str | None, int]]:
-    """The id, sender, tenant and time of each remembered message."""
-    return tables.connection.execute("SELECT id, sender, tenant, time FROM recent")

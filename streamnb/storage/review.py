@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamnb.storage.ledger import Scored, decode_scored
-from streamnb.storage.recent import AUDITED, COLUMNS, Sighting
+from streamnb.storage.recent import AUDITED, COLUMNS, Remembered
 
 _MAX_TENANTS = 500
 """Of one wave, in one item. The others come up afterwards, unless these have decided it for all."""
@@ -58,11 +58,11 @@ class ReviewQueries:
     def _execute(self, query: str, **values: object) -> sqlite3.Cursor:
         return self._connection.execute(query, {"tenant": self.tenant, **values})
 
-    def uncertain(self, limit: int, without: Collection[str]) -> list[Sighting]:
+    def uncertain(self, limit: int, without: Collection[str]) -> list[Remembered]:
         """Open messages that went to review, least confident first, less those of the audit sample."""
         query = f"""SELECT {COLUMNS} FROM {_UNCERTAIN} AND id NOT IN (SELECT value FROM json_each(:without))
                     ORDER BY confidence LIMIT :limit"""
-        return list(map(Sighting.from_row, self._execute(query, limit=limit, without=_listed(without))))
+        return list(map(Remembered.from_row, self._execute(query, limit=limit, without=_listed(without))))
 
     def count_uncertain(self, at_most: int) -> int:
         query = f"SELECT count(*) FROM (SELECT 1 FROM {_UNCERTAIN} LIMIT :limit)"

@@ -5,7 +5,7 @@ Each ends by setting `user_version`, the last to `files.FORMAT_VERSION`.
 
 from sqlite_utils import Database, Migrations
 
-from streamnb.message import sender_key
+from streamnb.message import sender_hash, sender_key
 from streamnb.storage.documents import unpack
 
 migrations = Migrations("streamnb")
@@ -221,6 +221,106 @@ PRAGMA user_version = 2
 """
 
 
+_MESSAGE = """
+    number INTEGER PRIMARY KEY {},
+    id TEXT NOT NULL,
+    tenant TEXT,
+    version TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    label TEXT,
+    action TEXT NOT NULL,
+    decided_by TEXT,
+    score REAL NOT NULL,
+    confidence REAL NOT NULL,
+    audit INTEGER NOT NULL,
+    model INTEGER NOT NULL,
+    given TEXT,
+    held INTEGER,
+    deleted INTEGER,
+    wave TEXT,
+    sent INTEGER,
+    sender TEXT,
+    vouched INTEGER,
+    location TEXT,
+    sketch BLOB,
+    readings BLOB,
+    document BLOB
+"""
+"""storage/recent.py describes the columns."""
+
+_VERSION_3 = f"""
+-- A hash of the text that the label is on; which of the message's labelled texts that is; and its wave.
+ALTER TABLE ledger ADD COLUMN version TEXT NOT NULL DEFAULT '';
+ALTER TABLE ledger ADD COLUMN edit INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ledger ADD COLUMN wave TEXT;
+UPDATE ledger SET version = version_of(document);
+ALTER TABLE parked ADD COLUMN version TEXT;
+
+-- A sender's rules are kept under a hash of the name.
+UPDATE rules SET id = hash_of(sender) WHERE sender IS NOT NULL;
+
+-- The latest version of each message. What was waiting for a moderator is held from now on.
+CREATE TABLE messages ({_MESSAGE.format("AUTOINCREMENT")});
+INSERT INTO messages SELECT
+    number, id, tenant, version_of(document), time, label, action,
+    CASE WHEN by_model AND given IS NULL THEN 'score' END, score, confidence, audit, model, given,
+    CASE WHEN action = 'review' THEN 1000 * strftime('%s') END, NULL,
+    wave, sent, sender, vouched, location, sketch, NULL, document
+FROM recent;
+DROP TABLE recent;
+ALTER TABLE messages RENAME TO recent;
+CREATE INDEX recent_by_id ON recent (id, tenant);
+CREATE INDEX recent_to_review ON recent (confidence) WHERE action = 'review';
+CREATE INDEX recent_to_audit ON recent (time) WHERE audit;
+CREATE INDEX recent_by_tenant ON recent (tenant) WHERE tenant IS NOT NULL;
+CREATE INDEX recent_by_wave ON recent (wave, action) WHERE wave IS NOT NULL;
+CREATE INDEX recent_held ON recent (held, number, action) WHERE held > 0;
+
+-- Their earlier versions.
+CREATE TABLE edited ({_MESSAGE.format("")});
+CREATE INDEX edited_by_id ON edited (id, tenant, version);
+CREATE TRIGGER scored_again BEFORE INSERT ON recent
+WHEN EXISTS (SELECT 1 FROM recent WHERE id = new.id AND tenant IS new.tenant) BEGIN
+    INSERT INTO edited SELECT * FROM recent
+        WHERE id = new.id AND tenant IS new.tenant AND version != new.version AND deleted IS NULL; --
+    DELETE FROM recent WHERE id = new.id AND tenant IS new.tenant; --
+END;
+
+CREATE TABLE pending (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    spam INTEGER,
+    sketch BLOB,
+    id TEXT,
+    version TEXT,
+    wave TEXT,
+    above INTEGER NOT NULL,
+    last INTEGER NOT NULL
+);
+INSERT INTO pending SELECT
+    number, CASE kind WHEN 'rule' THEN 'rules' WHEN 'revocation' THEN kind ELSE 'check' END, position, reason,
+    NULL, CASE kind WHEN 'label' THEN detail END, id, NULL, CASE kind WHEN 'wave' THEN CAST(detail AS TEXT) END,
+    0, (SELECT coalesce(max(number), 0) FROM recent)
+FROM causes;
+DROP TABLE causes;
+ALTER TABLE pending RENAME TO causes;
+CREATE INDEX causes_to_sweep ON causes (number) WHERE kind IN ('rules', 'revocation');
+
+-- A label on a held wave's copy decides the wave. Replicas that remember other messages do without.
+UPDATE ledger SET wave = (SELECT wave FROM recent WHERE recent.id = ledger.id AND recent.version = ledger.version)
+WHERE NOT auto AND id IN (SELECT id FROM recent WHERE wave IS NOT NULL);
+UPDATE causes SET wave = (SELECT wave FROM recent WHERE recent.id = causes.id) WHERE id IS NOT NULL;
+
+ALTER TABLE revisions ADD COLUMN decided_by TEXT;
+ALTER TABLE revisions ADD COLUMN version TEXT NOT NULL DEFAULT '';
+CREATE INDEX erasures_by_time ON erasures (time);
+
+PRAGMA user_version = 3
+"""
+
+
 def _run(db: Database, script: str) -> None:
     for statement in script.split(";\n"):
         db.execute(statement)
@@ -235,3 +335,10 @@ def version_1(db: Database) -> None:
 def version_2(db: Database) -> None:
     db.conn.create_function("sender_of", 1, lambda document: sender_key(unpack(document).sender))
     _run(db, _VERSION_2)
+
+
+@migrations()
+def version_3(db: Database) -> None:
+    db.conn.create_function("version_of", 1, lambda document: unpack(document).version() if document else "")
+    db.conn.create_function("hash_of", 1, sender_hash)
+    _run(db, _VERSION_3)

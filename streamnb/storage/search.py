@@ -8,6 +8,7 @@ import hashlib
 import re
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -66,8 +67,13 @@ class Index:
         self._lock = threading.Lock()
         self._connection = sqlite3.connect("", check_same_thread=False)
         self._last = dict.fromkeys(_KEYS, 0)
+        self._made = time.monotonic()
         self.entries = 0
         """Those of rows that have gone count too, since they stay until the index is dropped."""
+
+    def age(self) -> float:
+        """In seconds."""
+        return time.monotonic() - self._made
 
     def keys(self, tables: Tables, table: Table, search: Search) -> Iterator[int]:
         """The numbers or positions of the rows that match, the latest first."""

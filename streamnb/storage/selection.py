@@ -18,12 +18,19 @@ class Selection(NamedTuple):
     undo_key: str | None = None
     position: int | None = None
     as_of: int | None = None
+    or_after: int | None = None
+    """Widens `before` to the times after this one too."""
 
     @property
     def condition(self) -> str:
-        given = (name for name, value in zip(self._fields, self, strict=True) if value is not None)
-        return " AND ".join(_TESTS.get(name, f"{name} = ?") for name in given)
+        tests = (
+            _TESTS
+            if self.or_after is None
+            else _TESTS | {"before": f"(time < ? OR time > {self.or_after:d})"}
+        )
+        given = (name for name, value in zip(self._fields[:-1], self, strict=False) if value is not None)
+        return " AND ".join(tests.get(name, f"{name} = ?") for name in given)
 
     @property
     def values(self) -> tuple[str | int, ...]:
-        return tuple(value for value in self if value is not None)
+        return tuple(value for value in self[:-1] if value is not None)

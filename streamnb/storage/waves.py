@@ -1,8 +1,11 @@
 """The waves that are under way, or that remembered messages belong to."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import NamedTuple
+
+Name = tuple[str, str | None, str]
+"""A message's id, tenant and version."""
 
 
 class WaveRow(NamedTuple):
@@ -22,10 +25,11 @@ class WaveRows:
     def put(self, wave: WaveRow, now: int) -> None:
         self._execute("INSERT OR REPLACE INTO waves VALUES (?, ?, ?, ?, ?, ?)", (*wave, now))
 
-    def enrol(self, wave: str, ids: Collection[str]) -> None:
-        """Add the remembered messages that came before it was known for a wave."""
-        query = f"UPDATE recent SET wave = ?, audit = 0 WHERE id IN ({', '.join('?' * len(ids))})"
-        self._execute(query, (wave, *ids))
+    def enrol(self, wave: str, names: Iterable[Name]) -> bool:
+        """Add the remembered messages that came before it was known for a wave. False if all are in it."""
+        query = """UPDATE recent SET wave = ?1, audit = 0
+                   WHERE id = ?2 AND tenant IS ?3 AND version = ?4 AND wave IS NOT ?1"""
+        return sum(self._execute(query, (wave, *name)).rowcount for name in names) > 0
 
     def rename(self, old: str, new: str) -> None:
         self._execute("UPDATE OR REPLACE waves SET id = ? WHERE id = ?", (new, old))

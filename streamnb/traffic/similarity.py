@@ -1,12 +1,17 @@
 """The search for messages that share their wording."""
 
+import threading
+from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.batching import batched
 from streamnb.document import Document
-from streamnb.features.sketch import SKETCH_BYTES, gist, likeness, sketch
+from streamnb.features.sketch import SKETCH_BYTES, Sketches, gist, hash_all, likeness, sketch
+from streamnb.storage.tables import Tables
 
 _SKETCH_ERROR = 0.15
 """How far below the true share a sketch's estimate may fall, at about two standard deviations."""
@@ -42,31 +47,26 @@ def similar(
             return
 
 
-class Latest:
-    """The sketches of a table's latest rows, by their keys. Rows that have gone are still among them."""
+class RememberedSketches:
+    """Those of the remembered messages, kept in memory. Some may be of messages that have gone."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.keys = np.empty(0, np.int64)
-        self.sketches = b""
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._numbers, self._sketches, self._limit = array("q"), bytearray(), 0
 
-    @property
-    def last(self) -> int:
-        return self.keys.item(-1) if len(self.keys) else 0
-
-    def extended(self, rows: Sequence[tuple[int, bytes]]) -> "Latest":
-        """A copy, so that other threads can go on with this one."""
-        if not rows:
-            return self
-        more = Latest(self.size)
-        more.keys = np.concatenate([self.keys, [key for key, _ in rows]])[-self.size :]
-        kept = memoryview(self.sketches)[max(0, len(self.keys) + len(rows) - self.size) * SKETCH_BYTES :]
-        more.sketches = b"".join([kept, *(sketch for _, sketch in rows[-self.size :])])
-        return more
-
-    def near(self, sketch: bytes, at_least: float, after: int = 0) -> dict[int, float]:
-        """The likeness of those that reach it, by key, among the keys after one."""
-        start = int(self.keys.searchsorted(after, "right"))
-        shares = likeness(sketch, memoryview(self.sketches)[start * SKETCH_BYTES :])
-        found = np.flatnonzero(shares >= at_least)
-        return dict(zip(self.keys[start + found].tolist(), shares[found].tolist(), strict=True))
+    def after(self, tables: Tables, number: int) -> tuple[NDArray[np.int64], Sketches]:
+        """The numbers above one, and their sketches."""
+        with self._lock:
+            if afresh := len(self._numbers) >= self._limit:
+                self._numbers, self._sketches = array("q"), bytearray()
+            for rows in batched(tables.recent.sketches(self._numbers[-1] if self._numbers else 0), 500):
+                bare = tables.recent.at([number for number, sketch in rows if not sketch])
+                hashed = hash_all([seen.document or Document() for seen in bare]) if bare else []
+                made = {seen.number: x.sketch.tobytes() for seen, x in zip(bare, hashed, strict=True)}
+                self._numbers.extend(number for number, _ in rows)
+                self._sketches += b"".join(sketch or made[number] for number, sketch in rows)
+            if afresh:
+                self._limit = 2 * len(self._numbers) + 1000
+            start = bisect_right(self._numbers, number)
+            sketches = np.frombuffer(self._sketches[start * SKETCH_BYTES :], np.uint8)
+            return np.array(self._numbers[start:]), sketches.reshape(-1, SKETCH_BYTES)

@@ -15,11 +15,11 @@ import msgspec
 import numpy as np
 
 from streamnb.document import Document
+from streamnb.features.nearby import Index
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, as_sketches, best_likeness
 from streamnb.message import LONG_CHARS, Message, domain_of, sender_key
 from streamnb.records import Wave
-from streamnb.storage.waves import WaveRow
-from streamnb.traffic.ring import SIZE, Ring
+from streamnb.storage.waves import Name, WaveRow
 
 WINDOW = 10 * 60_000
 SENDERS, FLOOD = 5, 8
@@ -29,6 +29,8 @@ PAUSE = 30 * 60_000
 ALIKE, LONG_ALIKE = 0.5, 0.7
 """The likeness of copies. Long texts need more: the replies in a thread share what they quote."""
 MAX_WAVES = 8000
+_COMPARED = 2**16
+"""A message is compared with up to this many before it, and at least half as many."""
 _FEWEST_WORDS, _FEWEST_LETTERS, _WIDE_LETTER = 6, 30, 2.5
 """A text with less, and with no link or number to call, is taken for a greeting or a cheer."""
 _SAMPLE, _SAME = 16, 0.8
@@ -42,8 +44,7 @@ _LEAD = re.compile(r"://|\w\w\.[^\W\d_]{2}|(?:\d[ -]?){7}")
 class _Copy(msgspec.Struct, gc=False):
     sent: int
     sender: int
-    tenant: int
-    id: str
+    name: Name
 
 
 @dataclass(slots=True)
@@ -51,8 +52,8 @@ class Burst:
     """Near-copies of one text, which may become a wave."""
 
     sample: bytes
-    latest: dict[str, _Copy]
-    """By id, oldest first."""
+    latest: dict[tuple[str, str | None], _Copy]
+    """By id and tenant, oldest first."""
     id: str | None = None
     sent: int = 0
     """When the wave's latest copy was sent."""
@@ -60,8 +61,8 @@ class Burst:
     """The id with which it began here, which a renaming leaves as it is."""
     copies: int = 0
     senders: int = 0
-    founders: Sequence[str] = ()
-    """The ids of the copies that came before it was a wave, until that is saved."""
+    founders: Sequence[Name] = ()
+    """The copies that came before it was a wave, until that is saved."""
     heir: "Burst | None" = None
     """The adopted wave of the same text, which takes its copies from now on."""
 
@@ -73,8 +74,9 @@ class Waves:
     """Only one thread at a time may call `see` or `rename`."""
 
     def __init__(self, known: Iterable[WaveRow] = ()) -> None:
-        self._ring = Ring()
-        self._copies: list[_Copy | Burst | None] = [None] * SIZE
+        self._index = Index()
+        self._copies: list[_Copy | Burst] = []
+        """What each row of the index is."""
         self.bursts: OrderedDict[str, Burst] = OrderedDict()
         """The latest waves, by id."""
         self._adopted = deque(known, MAX_WAVES)
@@ -97,36 +99,44 @@ class Waves:
             return {}
         while self._adopted:
             self._take_over(self._adopted.popleft())
-        waves, copies, place = {}, self._copies, self._ring.count
-        for index, near in zip(indexes, self._ring.add(sketches[indexes], ALIKE), strict=True):
+        waves = {}
+        for index, near in zip(indexes, self._nearest(sketches[indexes]), strict=True):
             m = messages[index]
             sender = hash(sender_key(m.document.sender))
-            copy = _Copy(now if m.sent is None else m.sent, sender, hash(m.tenant), m.id)
+            copy = _Copy(now if m.sent is None else m.sent, sender, (m.id, m.tenant, m.version))
             burst = (
                 self._joined(near, m.document, m.sketch or sketches[index].tobytes()) if near >= 0 else None
             )
-            copies[place % SIZE], place = burst or copy, place + 1
+            self._copies.append(burst or copy)
             if burst and self._count(burst, copy, m.document):
                 waves[index] = Wave(burst.id or "", burst.copies, burst.senders)
         return waves
 
+    def _nearest(self, sketches: Sketches) -> list[int]:
+        """Add rows, and return for each the most alike earlier one, or -1."""
+        if len(self._copies) >= _COMPARED:
+            self._index.replace(self._index.rows[-_COMPARED // 2 :].copy())
+            del self._copies[: -_COMPARED // 2]
+        self._index.add(sketches)
+        rows: list[int] = self._index.closest(sketches, ALIKE, latest=True).tolist()
+        return rows
+
     def _take_over(self, wave: WaveRow) -> None:
         burst = self.bursts.get(wave.id) or Burst(b"", {}, wave.id, key=wave.id)
         burst.copies, burst.senders = max(burst.copies, wave.copies), max(burst.senders, wave.senders)
-        burst.sample, burst.sent, burst.heir, place = wave.sample, wave.sent, None, self._ring.count
-        for near in self._ring.add(np.array(as_sketches(wave.sample)), ALIKE):
+        burst.sample, burst.sent, burst.heir = wave.sample, wave.sent, None
+        for near in self._nearest(np.array(as_sketches(wave.sample))):
             if near >= 0 and isinstance(own := self._copies[near], Burst) and own is not burst:
                 own.heir = burst
-            self._copies[place % SIZE], place = burst, place + 1
+            self._copies.append(burst)
         self._keep(wave.id, burst)
 
     def _joined(self, near: int, document: Document, sketch: bytes) -> Burst | None:
         """A copy must be like one of the sample, or a chain of small edits could lead anywhere."""
         burst = self._copies[near]
         if isinstance(burst, _Copy):
-            burst = self._copies[near] = Burst(self._ring.sketches[near].tobytes(), {burst.id: burst})
-        if burst is None:
-            return None
+            first = self._index.rows[near].tobytes()[:SKETCH_BYTES]
+            burst = self._copies[near] = Burst(first, {burst.name[:2]: burst})
         burst = burst.heir or burst
         share = best_likeness(sketch, burst.sample)
         if share < (LONG_ALIKE if len(document.text) > LONG_CHARS else ALIKE):
@@ -138,8 +148,8 @@ class Waves:
     def _count(self, burst: Burst, copy: _Copy, document: Document) -> bool:
         """Returns whether the copy is part of a wave. A second delivery of one counts once."""
         latest = burst.latest
-        new = [] if latest.pop(copy.id, None) else [copy]
-        latest[copy.id] = copy
+        new = [] if latest.pop(copy.name[:2], None) else [copy]
+        latest[copy.name[:2]] = copy
         if len(latest) > _LATEST:
             del latest[next(iter(latest))]
         if burst.id is None or abs(burst.sent - copy.sent) > PAUSE:
@@ -149,9 +159,9 @@ class Waves:
                 return False
             if burst.id and burst.id in self.bursts:  # the wave that has ended may not be saved yet
                 self.bursts[burst.id] = replace(burst)
-            burst.id = burst.key = hashlib.blake2b(copy.id.encode(), digest_size=8).hexdigest()
+            burst.id = burst.key = hashlib.blake2b(msgspec.json.encode(copy.name), digest_size=8).hexdigest()
             burst.copies = burst.senders = 0
-            burst.founders = [other.id for other in new]
+            burst.founders = [other.name for other in new]
         burst.sent = copy.sent
         for other in new:
             burst.copies += 1
@@ -180,9 +190,9 @@ def _is_wave(copies: Sequence[_Copy], document: Document) -> bool:
     if len({copy.sender for copy in copies}) < SENDERS:
         last = copies[-1]
         # One mail address that writes the same to many is a newsletter, unless all goes to one mailbox.
-        if last.tenant == hash(None) and "." in domain_of(sender_key(document.sender.lstrip("@"))):
+        if last.name[1] is None and "." in domain_of(sender_key(document.sender.lstrip("@"))):
             return False
-        if sum((copy.sender, copy.tenant) == (last.sender, last.tenant) for copy in copies) < FLOOD:
+        if sum((copy.sender, copy.name[1]) == (last.sender, last.name[1]) for copy in copies) < FLOOD:
             return False
     return _says_something(document)
 

@@ -13,7 +13,7 @@ from streamnb.engine.engine import Engine
 from streamnb.engine.parsing import erasure
 from streamnb.message import Message
 from streamnb.records import Record, Verdict
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from tests import synthetic
 from tests.command import streamnb
 from tests.engines import process
@@ -100,7 +100,7 @@ def test_a_verdict_from_before_the_erasure_is_not_remembered_again(db):
     with Engine(db) as engine:
         for id, seen in (("old", entry.time - 1), ("new", entry.time + 1)):
             verdict = Verdict(id, "ham", "accept", 0.0, {}, True, 0)
-            engine.memory.add([Sighting.of(verdict, seen, Message(id, message.document))])
+            engine.memory.add([Remembered.of(verdict, seen, Message(id, message.document))])
         assert engine.memory.recall(["old", "new"]).keys() == {"new"}
 
 

@@ -197,13 +197,13 @@ def test_a_full_disk_stops_learning_but_not_scoring_and_leaves_no_half_label(tra
             tables.connection.execute("PRAGMA max_page_count = 1")  # SQLite reads this as: grow no more
         with pytest.raises(UnavailableError, match="disk is full"):
             process(engine, records(2000, seed=1, prefix="new"))
-        assert "disk is full" in engine.store.failure
+        assert "disk is full" in engine.failure
         assert engine.answer([message]) == [verdict]
         assert engine.verify().digest == before
         with engine.store.database.transaction() as tables:
             tables.connection.execute("PRAGMA max_page_count = 1000000")
         assert process(engine, records(1, prefix="later"))[0].model == 301
-        assert engine.store.failure is None
+        assert engine.failure is None
         assert engine.verify().ok
 
 
@@ -272,7 +272,7 @@ def test_a_redelivered_entry_is_ignored_even_after_a_restart(db):
         engine.apply([label(0, "spam"), label(1, "ham")], {"input": 2})
     with Engine(db) as engine:
         assert engine.apply([label(0, "spam")]) == [None]
-        assert (engine.status().labels, engine.store.cursor("input")) == ({"ham": 1, "spam": 0}, 2)
+        assert (engine.status().labels, engine.cursor("input")) == ({"ham": 1, "spam": 0}, 2)
 
 
 def test_a_file_that_has_learned_nothing_takes_new_settings(db):

@@ -10,7 +10,7 @@ from streamnb.engine.clock import now
 from streamnb.message import Message
 from streamnb.records import Verdict
 from streamnb.service import Service
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 
 TOKENS = {"token": "main-secret", "score_token": "score-secret"}
 
@@ -34,7 +34,7 @@ class Site:
         """Remember a verdict of the test's choosing, `age` minutes ago."""
         verdict = Verdict(id, label, action, 0.0, {label: 0.6}, True, 0)
         self.service.engine.memory.add(
-            [Sighting.of(verdict, now() - age * 60_000, Message(id, Document(text)))]
+            [Remembered.of(verdict, now() - age * 60_000, Message(id, Document(text)))]
         )
 
 
@@ -44,7 +44,7 @@ def _answer(response):
 
 
 def in_audit(id):
-    return Sighting.of(Verdict(id, "ham", "accept", 0.0, {}, True, 0), 0).audit
+    return Remembered.of(Verdict(id, "ham", "accept", 0.0, {}, True, 0), 0).audit
 
 
 def ids(how_many, prefix="q", audit=False):

@@ -18,7 +18,7 @@ from streamnb.records import Record
 from streamnb.servers.http import HttpServer
 from streamnb.service import Service
 from streamnb.settings import Settings
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from tests.http.page.using import PHONE
 from tests.http.running import ids
 from tests.programs import chromium
@@ -75,7 +75,7 @@ def live_a_day(engine):
 
     def score(id, time, document):
         [verdict] = engine.score([Message(id, document)])
-        engine.memory.add([sighting := Sighting.of(verdict, time, Message(id, document))])
+        engine.memory.add([sighting := Remembered.of(verdict, time, Message(id, document))])
         return sighting
 
     for n in range(1200):

@@ -64,7 +64,7 @@ def test_labels_and_rules_that_come_after_the_preview_are_spared(trained):
     assert shown["removed"] == done["removed"] == 22
     assert {id for id in trained.standing() if id[0] != "m"} == {f"late{n}" for n in range(50)}
     assert [rule["host"] for rule in trained.get("rules")["rules"]] == ["late.example"]
-    assert list(trained.service.engine.store.awaited) == ["late-parked"]
+    assert list(trained.service.engine.awaited) == ["late-parked"]
     assert trained.service.engine.verify().ok
 
 

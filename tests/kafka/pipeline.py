@@ -45,7 +45,7 @@ def metric(service, name, **labels):
 
 def whole(service):
     status = service.status()
-    with service.engine.store.database.reading() as tables:
+    with service.engine.query() as tables:
         rows = list(tables.ledger.all(reserve=True))
     return status.model, status.digest, status.parked, service.engine.store.state.committed, rows
 

@@ -121,7 +121,7 @@ def test_with_the_disk_full_learning_stops_and_a_standby_takes_over_and_scoring_
     assert verdicts.wait("verdict")[0]["model"] == 100
     assert len(verdicts.of("receipt")) == 100
     standby = pipeline.replica("standby", "labeler")
-    eventually(lambda: standby.engine.store.position == 600)
+    eventually(lambda: standby.engine.position == 600)
 
     resource.prlimit(full.process.pid, resource.RLIMIT_FSIZE, unlimited)
     eventually(lambda: full.status().digest == embedded_digest(labels))

@@ -68,7 +68,7 @@ def test_a_message_scored_directly_on_one_replica_is_labelled_by_id_on_another(p
     )
     assert (at_once.result, at_once.model) == ("learned", 1) and at_once.score_after > at_once.score_before
     assert [getattr(answer, "result", Failure) for answer in answers] == ["learned", Failure, "forgotten"]
-    assert other.engine.store.position == 3
+    assert other.engine.position == 3
     assert "clues" not in pipeline.watch().wait("verdict", id="x")[0]
 
 

@@ -17,7 +17,7 @@ def test_with_the_broker_down_scoring_goes_on_and_the_consumers_resume(tmp_path)
     with Cluster() as cluster, Pipeline(cluster.servers, tmp_path) as pipeline:
         service = pipeline.replica(kafka=pipeline.changed(label_seconds=3))
         pipeline.send("feedback", labels[:100])
-        eventually(lambda: service.engine.store.position == 100)
+        eventually(lambda: service.engine.position == 100)
         cluster.stop(how=signal.SIGTERM)
 
         [verdict] = service.score(as_records([{"id": "meanwhile", "text": "win a cash prize"}]))

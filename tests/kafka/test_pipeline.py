@@ -201,7 +201,7 @@ def test_messages_are_scored_in_the_middle_of_a_flood_of_labels(pipeline):
         pipeline.send("messages", [{"id": "first", "text": "hello"}])
         verdicts.wait("verdict")
         pipeline.send("feedback", labelled(6000))
-        eventually(lambda: scorer.engine.store.position)
+        eventually(lambda: scorer.engine.position)
         pipeline.send("messages", [{"id": "during", "text": "hello"}])
-        eventually(lambda: scorer.engine.store.position == 6000)
+        eventually(lambda: scorer.engine.position == 6000)
     assert verdicts.wait("verdict", id="during")[0]["model"] < 6000

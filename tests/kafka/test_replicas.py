@@ -34,7 +34,7 @@ def test_a_new_replica_catches_up_before_it_scores_or_is_ready(pipeline):
     new = pipeline.replica("new", "scorer", ready=False)
     assert new.problem()
     eventually(lambda: not new.problem())
-    assert new.engine.store.position == 3000
+    assert new.engine.position == 3000
     assert pipeline.watch().wait("verdict")[0]["model"] == 3000
 
 
@@ -137,7 +137,7 @@ def test_other_model_settings_are_refused(pipeline):
 def test_a_file_is_taught_either_directly_or_by_a_log(pipeline):
     teach(pipeline)
     with Engine(pipeline.folder / "a.db") as engine, pytest.raises(StreamnbError, match="replica"):
-        engine.store.refuse_replica()
+        engine.refuse_replica()
     with Engine(pipeline.folder / "own.db", model={"memory": MEMORY}) as engine:
         process(engine, as_records(labelled(1)))
     with pytest.raises(StreamnbError, match="streamnb publish"):

@@ -108,7 +108,7 @@ def test_one_label_revises_its_near_copies_and_no_others_and_erasure_reaches_the
     assert {(r["id"], r["tenant"]) for r in verdicts.of("revision")} == {(r["id"], "acme") for r in wave}
 
     def feeds():
-        return [len(service.engine.revisions.after(0, 1000).revisions) for service in labelers]
+        return [len(service.engine.revisions(0, 1000).revisions) for service in labelers]
 
     eventually(lambda: feeds() == [200, 200], what=feeds)
     labelers[0].order(erasure(sender="copy-bot3"))
@@ -144,7 +144,7 @@ def test_a_revision_that_two_labelers_write_at_a_takeover_is_in_the_feed_once(pi
     service.label(as_records([{"id": "copy0", "label": "spam"}]))
     become(pipeline.watch(), copies(20), "reject")
     eventually(lambda: not service.engine.revisions.pending())
-    assert len(service.engine.revisions.after(0, 1000).revisions) == 20
+    assert len(service.engine.revisions(0, 1000).revisions) == 20
 
 
 def test_a_standby_writes_the_revisions_that_its_predecessor_left_and_no_others(pipeline, monkeypatch):
@@ -183,7 +183,7 @@ def test_a_standby_drops_the_causes_that_are_done_and_takes_the_waves_id(pipelin
     scorer.label(as_records([{"id": "copy0", "label": "spam"}]))
 
     def has_its_cause():
-        with standby.engine.store.database.reading() as tables:
+        with standby.engine.query() as tables:
             return any(cause.id == "copy0" for cause in tables.causes.oldest(1000, sweeps=False).values())
 
     eventually(lambda: standby.status().model == 201)

@@ -24,10 +24,10 @@ def test_mail_is_scored_and_taught_through_kafka(pipeline):  # noqa: F811
     assert publish(large, *pipeline.options) == 0
     assert verdicts.wait("verdict", id=mail_id(large))
     assert publish(HAM, *pipeline.options, "--id", "4Xk2", "--label", "ham", "--source", "ann") == 0
-    eventually(lambda: service.engine.store.position == 1)
+    eventually(lambda: service.engine.position == 1)
     with SpamdServer(service, "0", allow_tell=True) as spamd:
         assert b"DidSet: local" in ask(spamd.address, request("TELL", SPAM, *LEARN, "User: bob"))
-    eventually(lambda: service.engine.store.position == 2)
+    eventually(lambda: service.engine.position == 2)
     labels = [(row.id, row.label, row.source) for row in service.engine.labels()]
     assert labels == [("4Xk2", "ham", "ann"), (mail_id(SPAM), "spam", "bob")]
 

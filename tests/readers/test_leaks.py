@@ -43,7 +43,7 @@ def batches(records, size=7):
 def imported(*imports):
     with Engine(None, Settings(), model={"memory": 1}) as engine:
         marks = [mark for records in imports for mark in Import(engine, None).run(batches(records)).marks]
-        with engine.store.database.reading() as tables:
+        with engine.query() as tables:
             rows = tables.ledger.at([row[0] for row in tables.ledger.standing()]).values()
         return {row.id: row.document for row in rows}, marks
 

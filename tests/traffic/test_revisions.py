@@ -5,7 +5,7 @@ import pytest
 from streamnb import Filter, InputError
 from streamnb.engine import clock, revising
 from streamnb.records import Record
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from tests.command import lines, streamnb
 from tests.filters import actions, hams, spams, trained
 from tests.synthetic import labelled, unlabelled
@@ -76,7 +76,7 @@ def test_a_verdict_that_is_remembered_only_after_the_label_is_revised_too(spam_f
     [verdict] = engine.score([late], live=True)
     spam_filter.learn(copies(2)[1]["text"], "spam")
     assert spam_filter.revisions().revisions == []
-    engine.memory.add([Sighting.of(verdict, clock.now(), late)])
+    engine.memory.add([Remembered.of(verdict, clock.now(), late)])
     assert list(moves(spam_filter.revisions().revisions)) == ["late"]
 
 

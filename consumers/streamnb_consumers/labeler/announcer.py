@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from streamnb.storage.recent import Sighting
-from streamnb.storage.revisions import Change
+from streamnb.engine.revising import Revised
+from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.producer import Producer
@@ -27,7 +27,8 @@ _MARK_SECONDS = 10
 class Announcer(Worker):
     """It works only in the active labeler, and in a thread of its own, so that no label waits for it.
 
-    A cause is a label, rule, wave or revocation that may change earlier verdicts. For each:
+    A cause is a label, rule, wave or revocation that may change earlier verdicts. For each, and for
+    each hold that is over:
 
     1. Write its revisions to `verdicts`.
     2. Store the new actions, and drop the cause.
@@ -65,7 +66,7 @@ class Announcer(Worker):
             while self._in_charge() and not self.halt.is_set():
                 for rows in packed(waves.due()):
                     log.apply(Batch(version=FORMAT_VERSION, entries=[], waves=rows))
-                busy = self.engine.revisions.work(_TICK_SECONDS, self)
+                busy = self.replica.revise(_TICK_SECONDS, self)
                 self._mark(log, busy)
                 self.resumed()
                 if not busy:
@@ -77,16 +78,16 @@ class Announcer(Worker):
             self._unmarked_since = time.monotonic() if busy else None
         elif time.monotonic() - self._unmarked_since > _MARK_SECONDS:
             with self._follower.appending:  # so that no label comes between the check and the mark
-                if not self.engine.revisions.pending():
+                with self.engine.query() as tables:
+                    pending = tables.causes.last()
+                if not pending:
                     log.apply(Batch(version=FORMAT_VERSION, entries=[], revised=True))
                     self._unmarked_since = None
 
-    def fetch(self, sightings: Sequence[Sighting]) -> None:
+    def fetch(self, messages: Sequence[Remembered]) -> None:
         """With `send`, this is the `Outlet` that the Engine's revisions call."""
-        documents = self._fetcher.documents(sightings)
-        for seen in sightings:
-            seen.document = documents.get(seen.id)
+        self._fetcher.fetch(messages)
 
-    def send(self, changes: Sequence[Change]) -> None:
+    def send(self, revisions: Sequence[Revised]) -> None:
         topics, writer = self._follower.topics, self._indexer.writer
-        self._producer.deliver(answers.write_revision(topics, change, writer) for change in changes)
+        self._producer.deliver(answers.write_revision(topics, revised, writer) for revised in revisions)

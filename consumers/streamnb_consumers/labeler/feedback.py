@@ -9,9 +9,10 @@ from streamnb.engine import clock
 from streamnb.engine.engine import Engine
 from streamnb.engine.parsing import checked_revocation, erasure
 from streamnb.engine.rate import LabelRate, by_source
+from streamnb.engine.replica import Replica
 from streamnb.errors import InputError, RateError
 from streamnb.ledger.entries import Entry, Erase, Feedback, Origin, Rebuild, Revoke
-from streamnb.records import Failure
+from streamnb.records import Failure, is_feedback
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Incoming
 from streamnb_consumers.log import batches
@@ -36,11 +37,13 @@ class Checked(NamedTuple):
     """By ticket, for the commands that wait for an answer."""
     shortenings: list[str | None]
     """The tickets of those who asked for the log to be shortened."""
+    sources: dict[Origin | None, Incoming]
+    """The record of each submission, for its dead letter if it turns out to be ambiguous."""
 
 
 class Checker:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, replica: Replica) -> None:
+        self._engine, self._replica = engine, replica
         self._rate = LabelRate(engine.settings.label_rate or 0)
         self._time = 0
         """The latest timestamp on `feedback`. The rate goes by it, so that a backlog is no flood."""
@@ -51,7 +54,7 @@ class Checker:
         Replicas skip every origin up to the highest that they have applied, so a made-up one could silence
         a partition for good. A label with such an origin gets its own place on `feedback` instead.
         """
-        found, doubted, now = Checked([], [], {}, []), 0, clock.now()
+        found, doubted, now = Checked([], [], {}, [], {}), 0, clock.now()
         for incoming in records:
             self._time = min(max(self._time, incoming.timestamp), now)
             try:
@@ -76,7 +79,7 @@ class Checker:
         try:
             entry = _entry(self._engine, item)
             # With a ticket it came over HTTP or spamd, where it was counted, or from an operator's command.
-            counted = item.ticket or self._engine.store.state.committed.has_passed(origin)
+            counted = item.ticket or self._replica.progress.has_passed(origin)
             if isinstance(entry, Feedback) and not counted:
                 self._rate.spend(by_source([entry]), self._time / 1000)
         except (InputError, RateError) as error:
@@ -85,7 +88,7 @@ class Checker:
             if item.ticket:
                 found.failures[item.ticket] = failure
         else:
-            entry.origin = origin
+            entry.origin, found.sources[origin] = origin, incoming
             found.submissions.append(Submission(entry, item.ticket))
 
 
@@ -112,7 +115,7 @@ def _entry(engine: Engine, item: Item) -> Entry:
         return erasure(item.order.id, item.order.sender, item.order.tenant)
     if isinstance(item.order, Revoke):
         return checked_revocation(item.order)
-    if item.record is None or not inputs.is_feedback(item.record):
+    if item.record is None or not is_feedback(item.record):
         raise InputError(
             "the record has neither a label nor forget: messages to score go to the messages topic"
         )

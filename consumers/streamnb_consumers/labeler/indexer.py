@@ -5,8 +5,7 @@ import threading
 import time
 from itertools import chain
 
-from streamnb.engine.clock import now
-from streamnb.storage.revisions import Change
+from streamnb.engine.revising import Revised
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, Reader
 from streamnb_consumers.labeler.tutoring import Tutoring
@@ -46,7 +45,7 @@ class Indexer(Worker):
             starts, ends = admin.starts(topic), admin.ends(topic)
         saved = {}
         for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
-            offset = self.engine.store.cursor(topic.stream(partition))
+            offset = self.engine.cursor(topic.stream(partition))
             # A new index skips what it would forget again. Up to half of the records may be receipts.
             offset = end - 2 * self.engine.settings.remember if offset is None else offset
             saved[partition] = min(max(offset, start), end)
@@ -61,28 +60,28 @@ class Indexer(Worker):
                 unsaved = sum(self._positions.values()) - sum(saved.values())
                 if unsaved >= _BATCH or (unsaved and time.monotonic() - saved_at > _SAVE_SECONDS):
                     saved, saved_at = self._positions, time.monotonic()
-                    self.engine.memory.save(now(), {topic.stream(at): offset for at, offset in saved.items()})
+                    self.replica.save({topic.stream(at): offset for at, offset in saved.items()})
                 self.resumed()
                 if 0 < len(records) < _BATCH // 2:
                     self._hurry.wait(_GATHER_SECONDS)
 
     def _index(self, records: list[Incoming]) -> None:
         heard, piloted = [], self._tutoring is not None
-        changes: dict[str, list[Change]] = {}
+        revised: dict[tuple[str, str | None], list[Revised]] = {}
         for record in records:
             if one := answers.read_verdict(record, piloted):
                 heard.append(one)
-                changes.pop(one.seen.id, None)  # it was scored again
+                revised.pop((one.seen.id, one.seen.tenant), None)  # it was scored again
             elif change := answers.read_revision(record, self.writer):
-                changes.setdefault(change.revision.id, []).append(change)
+                revised.setdefault((change.revision.id, change.revision.tenant), []).append(change)
         if heard:
             self.waves.count(heard)
-            sightings = [one.seen for one in heard]
-            self._candidates.update([seen.id for seen in sightings if seen.id in self.engine.store.awaited])
+            messages, awaited = [one.seen for one in heard], self.engine.awaited
+            self._candidates.update([seen.id for seen in messages if seen.id in awaited])
             if self._tutoring:
-                self._tutoring.observe(sightings)
-        if changes:
-            self.engine.revisions.hear(list(chain.from_iterable(changes.values())))
+                self._tutoring.observe(messages)
+        if revised:
+            self.replica.hear(list(chain.from_iterable(revised.values())))
 
     def _advance(self, positions: dict[int, int]) -> None:
         with self._progress:

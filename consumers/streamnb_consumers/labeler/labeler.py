@@ -5,17 +5,17 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import groupby
+from typing import cast
 
 from msgspec.structs import replace
 
+from streamnb.batching import batched
 from streamnb.engine import jobs
-from streamnb.engine.autopilot import due_lapse
-from streamnb.engine.upkeep import due_expiry
+from streamnb.engine.resolving import runs
 from streamnb.errors import UnavailableError
-from streamnb.ledger.entries import Arrival, Entry, Erase, Feedback, Label, Rebuild, Revoke
+from streamnb.ledger.entries import Delete, Entry, Erase, Feedback, Label, Rebuild, Revoke
 from streamnb.ledger.ledger import Outcome
 from streamnb.records import Failure, Receipt
-from streamnb.traffic.memory import resolve
 from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, Reader
@@ -30,22 +30,24 @@ from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, is_own, packed
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.log.shortener import Shortener
 from streamnb_consumers.topics import mapped_feedback
-from streamnb_consumers.wire import answers
+from streamnb_consumers.wire import answers, inputs
 from streamnb_consumers.worker import Context
 
 _log = logging.getLogger(__name__)
 _DONE_BEFORE = "the order was carried out, but its counts were lost when its labeler stopped"
 _BATCH = 400
 """Records of `feedback` in one poll. Their receipts wait until all their messages are found."""
-_LAPSE_SECONDS = 10
-"""How often the autopilot's old labels are dropped. Some are always due, and each drop is a log record."""
+_POSITIONS = 50_000
+"""Of one erasure in the log, so that it fits a record."""
+_EXPIRY_SECONDS = 10
+"""How often old labels are dropped. Some of the autopilot's are always due, and each drop is a log record."""
 _INDEX_SECONDS = 5
 """How long a label waits for an index that lags, before it is parked to wait on its own."""
 
 
-def receipt_of(entry: Feedback, outcome: Outcome, model: int) -> Receipt:
+def receipt_of(entry: Feedback, outcome: Outcome, model: int) -> Receipt | Failure:
     """A redelivered label has no outcome. It gets a receipt all the same, since its first may be lost."""
-    if isinstance(outcome, Receipt):
+    if isinstance(outcome, Receipt | Failure):
         return outcome
     return Receipt(entry.id, "unchanged", model, "this record was delivered before, and counts once")
 
@@ -72,8 +74,8 @@ class Labeler(GroupWorker):
     ) -> None:
         super().__init__(context, follower)
         self._indexer, self._shortener, self._tutoring = indexer, shortener, tutoring
-        self._checker = Checker(self.engine)
-        self._lapsed_at = -float("inf")
+        self._checker = Checker(self.engine, self.replica)
+        self._expired_at = -float("inf")
         self.active = False
         self.in_charge = False
         """Whether it reads partition 0 of `feedback`, and so does all that only one labeler may do."""
@@ -91,7 +93,7 @@ class Labeler(GroupWorker):
             self._producer = opened.enter_context(Producer(self.settings, self.halt))
             self._log = Appender(self.follower, self._admin, self._producer, self.halt)
             messages = opened.enter_context(Reader(self.settings, topics.messages.name, sparse=True))
-            self._recall = Fetcher(self.follower, self._admin, messages).recall
+            self._fetch = Fetcher(self.follower, self._admin, messages).fetch
             member = opened.enter_context(
                 self.join(self._admin, topics.feedback, groups.labelers(self.settings))
             )
@@ -114,23 +116,28 @@ class Labeler(GroupWorker):
         topics = self.follower.topics
         sources = [topics.confirm(self._admin).messages, *mapped_feedback(self._admin, self.settings)]
         exists = origins_in(self._admin, sources)
-        submissions, letters, failures, shortenings = self._checker.read(topics.feedback, records, exists)
+        submissions, letters, failures, shortenings, records_of = self._checker.read(
+            topics.feedback, records, exists
+        )
+        self._await_index()
         # A label that follows an erasure must not find the erased message, so each job goes by itself.
-        for is_job, run in groupby(submissions, lambda submission: jobs.is_job(submission.entry)):
-            if is_job:
-                self._order(list(run))
-            else:
-                self._append(self._resolved(list(run)))
+        for is_job, group in groupby(submissions, lambda submission: jobs.is_job(submission.entry)):
+            given = list(group)
+            given = self._with_room(given) if is_job else given
+            tickets = {entry.origin: ticket for entry, ticket in given}
+            for run in runs((entry for entry, _ in given), 1 if is_job else _BATCH):
+                resolved = [Submission(entry, tickets.get(entry.origin)) for entry in self._resolved(run)]
+                for entry, failure in self._append(resolved):
+                    letters.append(inputs.dead_letter(records_of[entry.origin], failure.id, failure.error))
         self.set_aside(self._producer, letters)
         self._producer.deliver(answers.write_answer(topics, failure, t) for t, failure in failures.items())
         for ticket in shortenings:
             self._shortener.ask(ticket)
 
-    def _order(self, orders: list[Submission]) -> None:
-        """Append long jobs. One that the disk has no room for is refused, since in the log it would hold up
-        every later label."""
+    def _with_room(self, orders: list[Submission]) -> list[Submission]:
+        """Refuse long jobs that the disk has no room for: in the log they would hold up every later label."""
         try:
-            jobs.require_room(self.engine.store, erasing=any(isinstance(entry, Erase) for entry, _ in orders))
+            self.replica.require_room(rewriting=any(isinstance(entry, Erase) for entry, _ in orders))
         except UnavailableError as error:
             _log.warning("refused an order: %s", error)
             refusals = {t: str(error) for entry, t in orders if t and not self._is_repeat(entry)}
@@ -139,74 +146,60 @@ class Labeler(GroupWorker):
             self._producer.deliver(
                 answers.write_answer(self.follower.topics, answer, t) for t in refusals or [None]
             )
-            orders = [order for order in orders if self._is_repeat(order.entry)]
-        self._await_index()
-        self._append(orders)
+            return [order for order in orders if self._is_repeat(order.entry)]
+        return orders
 
     def _is_repeat(self, entry: Entry) -> bool:
-        return self.engine.store.state.committed.has_passed(entry.origin)
+        return self.replica.progress.has_passed(entry.origin)
 
     def _await_index(self) -> None:
         """Whoever names a message has usually seen its verdict, which the index may not have read yet."""
         self._indexer.reaches(self._admin.ends(self.follower.topics.verdicts), _INDEX_SECONDS)
 
-    def _resolved(self, submissions: list[Submission]) -> list[Submission]:
-        """The same, with each label completed from its remembered message."""
-        labels = [entry for entry, _ in submissions if isinstance(entry, Label)]
-        if not labels:
-            return submissions
-        self._await_index()
-        known = self.engine.memory.recall({x.id for x in labels if x.document})  # for their verdicts
-        known |= self._recall({x.id for x in labels if x.document is None})
-        released = [
-            known[x.id] for x in labels if x.label == "ham" and not (x.auto or x.report) and x.id in known
-        ]
-        # Scorers must know that these are copies of their waves before the labels reach them.
-        for waves in packed(self._indexer.waves.with_copies(released)):
-            self._log.apply(Batch(version=FORMAT_VERSION, entries=[], waves=waves))
-        # A repeat teaches nothing, and its text may have been erased since.
-        rest = (replace(x, document=None) if self._is_repeat(x) else x for x in resolve(labels, known)[0])
-        return [
-            Submission(next(rest) if isinstance(entry, Label) else entry, ticket)
-            for entry, ticket in submissions
-        ]
+    def _resolved(self, entries: list[Entry]) -> Iterator[Entry]:
+        for entry in self.replica.resolve(entries, self._fetch):
+            if isinstance(entry, Label) and self._is_repeat(entry):
+                yield replace(entry, document=None)  # it teaches nothing, and its text may have been erased
+            elif isinstance(entry, Delete) and self._was_posted_again(entry):
+                yield replace(entry, time=0)
+            elif isinstance(entry, Erase):
+                first, *more = batched(entry.positions, _POSITIONS) if entry.positions else [[]]
+                yield from (replace(entry, positions=some, origin=None) for some in more)
+                yield replace(entry, positions=first)
+            else:
+                yield entry
+
+    def _was_posted_again(self, deletion: Delete) -> bool:
+        """Whether the remembered message came after the deletion, in the same partition of the input."""
+        with self.engine.query() as tables:
+            places = [
+                answers.read_location(s.location) for s in tables.recent.of(deletion.id, deletion.tenant)
+            ]
+        stream, origin = self.follower.topics.messages.stream, deletion.origin
+        return any(p and origin and stream(p[0]) == origin.stream and p[1] > origin.offset for p in places)
 
     def _keep_up(self, in_charge: bool) -> None:
         """The labeler in charge also releases and expires parked labels, and gives the autopilot's."""
         candidates = self._indexer.take_candidates()
         if in_charge and not self.in_charge:  # it has just taken over
-            candidates = list(self.engine.store.awaited)
-            if self._tutoring:
-                self._tutoring.discard()
+            candidates = list(self.engine.awaited)
+            if self.replica.autopilot:
+                self.replica.autopilot.discard()
         self.in_charge = in_charge
-        if in_charge:
-            self._settle_parked(candidates)
-            self._tutor()
-
-    def _tutor(self) -> None:
+        if not in_charge:
+            return
+        for ids in batched((id for id in candidates if id in self.engine.awaited), _BATCH):
+            if not self.halt.is_set():
+                self._append(list(map(Submission, self.replica.arrivals(ids, self._fetch))))
         if self._tutoring:
-            self._append(list(map(Submission, self._tutoring.take(self._recall))))
-        if time.monotonic() - self._lapsed_at > _LAPSE_SECONDS:
-            self._lapsed_at = time.monotonic()
-            if lapse := due_lapse(self.engine.store, self.engine.settings):
-                self._append([Submission(lapse)])
+            self._append(list(map(Submission, self._tutoring.take(self._fetch))))
+        if time.monotonic() - self._expired_at > min(_EXPIRY_SECONDS, self.engine.settings.park_hours * 3600):
+            self._expired_at = time.monotonic()
+            self._append(list(map(Submission, self.replica.expiries())))
 
-    def _settle_parked(self, candidates: list[str]) -> None:
-        awaited = [id for id in candidates if id in self.engine.store.awaited]
-        for start in range(0, len(awaited), _BATCH):
-            if self.halt.is_set():
-                return
-            found = self._recall(set(awaited[start : start + _BATCH])).values()
-            arrivals = (
-                Arrival(id=s.id, document=s.document, tenant=s.tenant, sent=s.sent)
-                for s in found
-                if s.document
-            )
-            self._append(list(map(Submission, arrivals)))
-        if expiry := due_expiry(self.engine.store, self.engine.settings):
-            self._append([Submission(expiry)])
-
-    def _append(self, submissions: list[Submission]) -> None:
+    def _append(self, submissions: list[Submission]) -> list[tuple[Entry, Failure]]:
+        """Returns the entries that were refused."""
+        refused = []
         for run in packed(submissions):
             batch = Batch(
                 version=FORMAT_VERSION,
@@ -219,10 +212,18 @@ class Labeler(GroupWorker):
             self._producer.deliver(
                 answer for pair in zip(run, outcomes, strict=True) for answer in self._answers(*pair)
             )
+            refused += [
+                (one.entry, done)
+                for one, done in zip(run, outcomes, strict=True)
+                if isinstance(done, Failure)
+            ]
+        return refused
 
     def _answers(self, submission: Submission, outcome: Outcome) -> Iterator[Outgoing]:
-        topics, entry, model = self.follower.topics, submission.entry, self.engine.store.position
-        if isinstance(entry, Rebuild):
+        topics, entry, model = self.follower.topics, submission.entry, self.engine.position
+        if isinstance(outcome, Failure):
+            yield from [answers.write_answer(topics, outcome, submission.ticket)] if submission.ticket else ()
+        elif isinstance(entry, Rebuild):
             yield answers.write_answer(topics, {"type": "rebuild", "model": model}, submission.ticket)
         elif isinstance(entry, Revoke | Erase):
             answer = outcome or Failure(None, _DONE_BEFORE)
@@ -230,7 +231,7 @@ class Labeler(GroupWorker):
         elif entry.origin or not is_own(entry):  # nobody asked for the autopilot's labels
             receipts = outcome if isinstance(outcome, list) else []
             if isinstance(entry, Feedback):
-                receipts = [receipt_of(entry, outcome, model)]
+                receipts = [cast(Receipt, receipt_of(entry, outcome, model))]
             if submission.ticket is None:  # otherwise the process that waits for it counts it
                 self.service.count_receipts(receipts)
             yield from (answers.write_receipt(topics, receipt, submission.ticket) for receipt in receipts)

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 from streamnb.engine.autopilot import Autopilot
+from streamnb.engine.resolving import Fetch
 from streamnb.ledger.entries import Label
 from streamnb.ledger.standing import AUTOPILOT_WINDOW
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from streamnb_consumers.log.follower import Follower
 
 PER_SECOND, BURST = 50, 2 * AUTOPILOT_WINDOW
@@ -26,29 +26,20 @@ class Tutoring:
         self._revoked_at = 0
         self._allowed, self._allowed_at = float(BURST), time.monotonic()
 
-    def observe(self, sightings: Sequence[Sighting]) -> None:
+    def observe(self, messages: Sequence[Remembered]) -> None:
         with self._lock:
             self._heed_revocation()
-            self._autopilot.observe([seen for seen in sightings if seen.model >= self._revoked_at])
+            self._autopilot.observe([seen for seen in messages if seen.model >= self._revoked_at])
         if not self._scores:
-            self._autopilot.mirror([seen.score for seen in sightings if seen.by_model])
+            self._autopilot.mirror([seen.score for seen in messages if seen.by_model])
 
-    def discard(self) -> None:
-        """Drop the messages that were chosen for labels so far."""
-        self._autopilot.take(lambda ids: {})
-
-    def take(self, recall: Callable[[Collection[str]], Mapping[str, Sighting]]) -> list[Label]:
+    def take(self, fetch: Fetch) -> list[Label]:
         """The labels to append. Those past the rate are dropped before their text is fetched."""
         with self._lock:
             self._heed_revocation()
-        if not self._autopilot.waiting:
-            return []
-        now, awaited = time.monotonic(), self._follower.engine.store.awaited
+        now = time.monotonic()
         allowed = min(BURST, self._allowed + (now - self._allowed_at) * PER_SECOND)
-        # A message that a parked label waits for gets that one instead.
-        labels = self._autopilot.take(
-            lambda ids: recall(list(islice((id for id in ids if id not in awaited), int(allowed))))
-        )
+        labels = self._follower.replica.guesses(int(allowed), fetch)
         self._allowed, self._allowed_at = allowed - len(labels), now
         return labels
 
@@ -56,4 +47,4 @@ class Tutoring:
         """Verdicts from before a revocation rest on what was revoked, and must not teach it again."""
         if self._follower.revoked_at != self._revoked_at:
             self._revoked_at = self._follower.revoked_at
-            self.discard()
+            self._autopilot.discard()

@@ -8,7 +8,7 @@ from concurrent.futures import wait
 from streamnb.errors import UnavailableError
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.producer import Outgoing, Producer
-from streamnb_consumers.log.batches import Batch, written
+from streamnb_consumers.log.batches import Batch, encode
 from streamnb_consumers.log.follower import Applied, Follower
 
 _ROUND_TRIP_SECONDS = 240
@@ -26,18 +26,18 @@ class Appender:
         if self._follower.offset == 0:
             batch.settings = self._follower.engine.model_settings
         log = self._follower.topics.confirm(self._admin).labels
-        self._producer.deliver([Outgoing(log.name, written(batch), partition=0)])
+        self._producer.deliver([Outgoing(log.name, encode(batch), partition=0)])
 
     def apply(self, batch: Batch) -> Applied:
         """Return once the batch has come back through the log."""
-        batch.ticket, store = secrets.token_urlsafe(9), self._follower.engine.store
+        batch.ticket, engine = secrets.token_urlsafe(9), self._follower.engine
         with self._follower.appending, self._follower.expecting([batch.ticket]) as [future]:
             self.send(batch)
             begun = time.monotonic()
             while not wait([future], 0.2).done:
-                if store.failure:
-                    raise UnavailableError(f"this replica has stopped learning: {store.failure}")
-                if self._follower.job and not self._halt.is_set():  # a long job has no time limit
+                if engine.failure:
+                    raise UnavailableError(f"this replica has stopped learning: {engine.failure}")
+                if self._follower.replica.job and not self._halt.is_set():  # a long job has no time limit
                     begun = time.monotonic()
                 patience = _STOPPING_SECONDS if self._halt.is_set() else _ROUND_TRIP_SECONDS
                 if time.monotonic() - begun > patience:

@@ -16,12 +16,11 @@ from streamnb.ledger.entries import AUTOPILOT, Entry, Erase, Feedback, Label, Or
 from streamnb.records import Record
 from streamnb.settings import ModelSettings
 from streamnb.storage.waves import WaveRow
-from streamnb_consumers.log import format1
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 2
-"""The latest. A record states the earliest format that can say what it holds: see `written`."""
+FORMAT_VERSION = 3
+"""That in which records are written. Earlier ones are read too."""
 REQUEST_TYPE = b"application/vnd.streamnb.request+json"
 MAX_ITEMS = 200
 """In one batch or request. Origins on `feedback` are numbered by it, so it is part of the format."""
@@ -99,16 +98,6 @@ class TooNew(StreamnbError):
 def is_own(entry: Entry) -> bool:
     """Whether it is a label that the autopilot gave itself."""
     return isinstance(entry, Label) and entry.source == AUTOPILOT
-
-
-def written(record: Batch | Request) -> bytes:
-    """The record in format 1 if release 1.0 would read all of it, so that a rolling upgrade goes on."""
-    data = encode(msgspec.structs.replace(record, version=1))
-    if isinstance(record, Batch):  # 1.0 would let the autopilot's labels push out people's
-        fits = not any(map(is_own, record.entries)) and format1.fits(data, format1.Batch)
-    else:
-        fits = format1.fits(data, format1.Request)
-    return data if fits else encode(msgspec.structs.replace(record, version=FORMAT_VERSION))
 
 
 def decode(data: bytes | None, kind: type[T], where: str) -> T:

@@ -9,7 +9,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from streamnb.engine import adoption
 from streamnb.errors import InputError, StreamnbError, UnavailableError
 from streamnb.ledger.entries import Entry, Erase, Expire, Lapse
 from streamnb.ledger.ledger import Outcome
@@ -56,13 +55,13 @@ class Follower(Worker):
         self.connected = threading.Event()
         self.caught_up = threading.Event()
         """Set for good once the model holds all that the log held at the start."""
-        self.offset = self.engine.store.cursor(CURSOR) or 0
+        self.offset = self.engine.cursor(CURSOR) or 0
         """The next record to apply."""
         self.start, self.end = 0, self.offset
         """The log's first offset and its end, when last seen."""
         self.scored_at = 0.0
         """When this process last scored, by the monotonic clock."""
-        self.taught_at = self.engine.store.position
+        self.taught_at = self.engine.position
         """Verdicts from before this position of the model may have missed a person's label or a rule."""
         self.revoked_at = 0
         """The model's position after the last revocation that this process has applied."""
@@ -73,20 +72,15 @@ class Follower(Worker):
         self.appending = threading.RLock()
         """Held by a thread of this process from appending a batch until it has been applied."""
         self._expected: dict[str, Future[Any]] = {}
-        if self.engine.store.label_log is None and (self.engine.store.position or self.engine.store.awaited):
+        if self.replica.label_log is None and (self.engine.position or self.engine.awaited):
             raise StreamnbError(
-                f"{self.engine.store.database.path} was taught without Kafka, so it cannot follow a label "
+                f"{self.engine.path} was taught without Kafka, so it cannot follow a label "
                 "log. Copy its labels to the log with streamnb publish, then serve with a new --db."
             )
 
     @property
     def lag(self) -> int:
         return max(0, self.end - self.offset)
-
-    @property
-    def job(self) -> str | None:
-        """The long job that labels are waiting for, if any."""
-        return next((type(entry).__name__.lower() for entry in self.engine.store.backlog.entries[:1]), None)
 
     @contextmanager
     def expecting(self, tickets: Sequence[str]) -> Iterator[list[Future[Any]]]:
@@ -99,11 +93,11 @@ class Follower(Worker):
                 del self._expected[ticket]
 
     def work(self) -> None:
-        adoption.discard_unfinished(self.engine)
+        self.replica.discard_unfinished()
         with Admin(self.settings) as admin:
-            if self.engine.store.backlog.entries:  # a long job was interrupted after its batch was stored
+            if self.replica.job:  # a long job was interrupted after its batch was stored
                 self.engine.apply([])
-            self.offset = self.engine.store.cursor(CURSOR) or 0
+            self.offset = self.engine.cursor(CURSOR) or 0
             target = self._open(admin)
             with Reader(self.settings, self.topics.labels.name) as reader:
                 reader.start_at({0: self.offset})
@@ -111,9 +105,7 @@ class Follower(Worker):
                     if self.offset >= target:
                         self.resumed()
                         if not self.caught_up.is_set():
-                            _log.info(
-                                "caught up with the label log", extra={"model": self.engine.store.position}
-                            )
+                            _log.info("caught up with the label log", extra={"model": self.engine.position})
                             self.caught_up.set()
                     if records := reader.poll(MAX_ITEMS):
                         self.topics.confirm(admin)
@@ -137,17 +129,17 @@ class Follower(Worker):
                 f"{self.offset}. Use streamnb publish to copy this file's labels to a new --prefix."
             )
         if self.end == 0:
-            self._bind()
+            self.replica.follow(self.topics.labels.id)
         self.connected.set()
         return self.end
 
     def _prepare(self, admin: Admin) -> Topics:
-        if self.engine.store.cursor(OTHER_MODEL):
-            path = self.engine.store.database.path
+        if self.engine.cursor(OTHER_MODEL):
+            path = self.engine.path
             raise StreamnbError(
                 f"{path} is a shadow's, with other model settings than the log's. Use a new --db."
             )
-        found = topics.prepare(admin, self.settings, self.engine.store.label_log)
+        found = topics.prepare(admin, self.settings, self.replica.label_log)
         topics.check_limits(admin, found)
         return found
 
@@ -163,16 +155,11 @@ class Follower(Worker):
                 )
             offset, head = found
             self._check(head.settings)
-            self._bind()
-            adoption.adopt(self.engine, head, bases.pieces(reader, offset, self.end), {CURSOR: offset})
+            self.replica.follow(self.topics.labels.id)
+            self.replica.adopt(head, bases.pieces(reader, offset, self.end), {CURSOR: offset})
         self.offset = offset
-        for id in list(self.engine.store.awaited):
+        for id in list(self.engine.awaited):
             self.on_parked(id)
-
-    def _bind(self) -> None:
-        """From here on the file follows this log, and no other."""
-        if self.engine.store.label_log is None:
-            self.engine.store.follow(self.topics.labels.id)
 
     def _follow(self, records: list[Incoming]) -> None:
         """Apply small batches together, and leave scoring half the time for as long as labels pour in."""
@@ -197,12 +184,14 @@ class Follower(Worker):
             return Batch(version=batches.FORMAT_VERSION, entries=[])
         if record.offset == 0 and batch.settings is not None:
             self._check(batch.settings)
+        for entry in batch.entries:
+            entry.old = batch.version < 3
         return batch
 
     def _check(self, settings: ModelSettings) -> None:
         for name, value in dataclasses.asdict(settings).items():
             if (own := getattr(self.engine.model_settings, name)) != value:
-                option, path = f"--{name} {value}", self.engine.store.database.path
+                option, path = f"--{name} {value}", self.engine.path
                 if isinstance(value, bool):
                     option = f"--{name}" if value else f"without --{name}"
                 raise StreamnbError(
@@ -212,23 +201,23 @@ class Follower(Worker):
 
     def _apply(self, group: dict[int, Batch]) -> None:
         """The parts of a base hold no entries, so a replica that follows the log passes over them."""
-        self._bind()
+        self.replica.follow(self.topics.labels.id)
         cursors = {CURSOR: max(group) + 1}
         for offset, batch in group.items():
             # A base that was taken before an erasure may still be written after it.
             late = batch.base and batch.base.offset <= (
-                cursors.get(ERASED) or self.engine.store.cursor(ERASED) or 0
+                cursors.get(ERASED) or self.engine.cursor(ERASED) or 0
             )
             if late or any(map(_may_drop_text, batch.entries)):
                 cursors[ERASED] = offset
         for wave in (wave for batch in group.values() for wave in batch.waves):
-            self.engine.waves.counter.adopt(wave)
+            self.replica.adopt_wave(wave)
             self.on_wave(wave)
         entries = [entry for batch in group.values() for entry in batch.entries]
         outcomes = self.engine.apply(entries, cursors)
         self.offset = cursors[CURSOR]
         if not all(map(batches.is_own, entries)):
-            self.taught_at = self.engine.store.position
+            self.taught_at = self.engine.position
         for entry, outcome in zip(entries, outcomes, strict=True):
             if isinstance(outcome, Receipt) and outcome.result == "parked":
                 self.on_parked(outcome.id)
@@ -244,14 +233,9 @@ class Follower(Worker):
             for ticket, reason in batch.refusals.items():
                 self._answer(ticket, UnavailableError(reason))
         if any(batch.revised for batch in group.values()):
-            self._drop_causes()
-
-    def _drop_causes(self) -> None:
-        """Drop the causes of revisions that the active labeler has written. Only those from before its
-        previous mark go, since this index may be ahead of its own, and hold causes that it has not seen."""
-        with self.engine.store.database.transaction(durable=False) as tables:
-            tables.causes.drop(self._caused)
-            self._caused = tables.causes.last()
+            # Only the causes from before the previous mark go, since this index may be ahead of the active
+            # labeler's, and hold some that it has not seen.
+            self._caused = self.replica.drop_causes(self._caused)
 
     def _answer(self, ticket: str | None, result: Outcome | Applied | UnavailableError) -> None:
         future = self._expected.get(ticket or "")

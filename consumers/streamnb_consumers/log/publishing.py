@@ -33,7 +33,7 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
     with Producer(settings) as producer:
         for run in batches.packed(islice(entries, last.offset + 1 if last else 0, None)):
             batch = Batch(version=FORMAT_VERSION, entries=run, settings=status.settings)
-            producer.deliver([Outgoing(log.name, batches.written(batch), partition=0)])
+            producer.deliver([Outgoing(log.name, batches.encode(batch), partition=0)])
     return {"type": "published", "topic": log.name, "labels": status.labels, "rules": status.rules}
 
 

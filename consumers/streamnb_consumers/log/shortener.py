@@ -10,7 +10,6 @@ from streamnb.engine import clock, jobs
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.ledger.entries import Rebuild
 from streamnb.records import Failure
-from streamnb_consumers import reports
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.consumer import Reader
@@ -67,7 +66,7 @@ class Shortener(Worker):
 
     def _is_due(self) -> bool:
         """It goes by the age of the log's first record. No erasure is older, so none waits past its limit."""
-        erased, log = self.engine.store.cursor(ERASED), self._follower.topics.labels
+        erased, log = self.engine.cursor(ERASED), self._follower.topics.labels
         if not self.settings.shorten_hours and (erased is None or erased < self._follower.start):
             return False
         with Admin(self.settings) as admin, Reader(self.settings, log.name, sparse=True) as reader:
@@ -77,7 +76,7 @@ class Shortener(Worker):
         limits = [self.settings.shorten_hours]
         if erased is not None and erased >= start:
             limits.append(self.settings.erase_hours)
-        hours = (clock.now() - first.timestamp) / 3_600_000 if first else 0
+        hours = abs(clock.now() - first.timestamp) / 3_600_000 if first else 0
         return any(limit and hours >= limit for limit in limits)
 
     def _attempt(self, admin: Admin, producer: Producer) -> object:
@@ -94,18 +93,14 @@ class Shortener(Worker):
         return answer
 
     def _shorten(self, admin: Admin, appender: Appender) -> dict[str, object]:
-        log, store = self._follower.topics.labels, self.engine.store
-        if older := reports.of_release_1(admin, self.settings, log):
-            raise StreamnbError(
-                f"the replica {older[0]} runs release 1.0, which cannot read a base. Upgrade it."
-            )
-        jobs.require_room(store)
+        log = self._follower.topics.labels
+        self.replica.require_room()
         [start] = admin.starts(log)
         admin.delete_before(log, start)  # it deletes nothing, but fails without the permission
         with ExitStack() as viewing:
             with self._follower.appending:
                 offset = appender.apply(Batch(version=FORMAT_VERSION, entries=[Rebuild()])).offset + 1
-                tables = viewing.enter_context(store.database.reading())
+                tables = viewing.enter_context(self.engine.query())
             if tables.meta.get(f"cursor:{CURSOR}") != offset:
                 raise UnavailableError("another labeler wrote to it meanwhile. Try again.")
             for batch in bases.parts_of(tables, offset):

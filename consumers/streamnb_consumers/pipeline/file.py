@@ -24,7 +24,7 @@ Start = Literal["earliest", "latest"] | int
 
 CONTENT = ("text", "subject", "raw", "raw_b64", "features")
 _MESSAGE_FIELDS = ("id", *CONTENT, "sender", "tenant", "time")
-_LABEL_FIELDS = ("label", "source", "report", "forget", "weight")
+_LABEL_FIELDS = ("label", "source", "report", "forget", "weight", "version", "deleted")
 _ACTIONS: tuple[Action, ...] = get_args(Action)
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _KINDS: dict[type, str] = {str: "text in quotes", dict: "a table", list: "a list"}
@@ -149,7 +149,7 @@ def _feedback(table: _Table) -> Source:
         for old, new in labels.given.items()
     }
     source = _source(table, _MESSAGE_FIELDS + _LABEL_FIELDS, translations)
-    if source.fields.keys().isdisjoint(("label", "forget")):
+    if source.fields.keys().isdisjoint(("label", "forget", "deleted")):
         raise table.error("fields", "map the label")
     if not source.features and source.fields.keys().isdisjoint(("id", "text", "raw", "raw_b64")):
         raise table.error("fields", "map the id or the text of the message that is labelled")

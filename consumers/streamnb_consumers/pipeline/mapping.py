@@ -51,7 +51,7 @@ class Mapper:
         """None for a record that is to be skipped."""
         decoded: dict[str, object] = {}
         record = self._record(incoming, absent := [] if missing is None else missing, decoded)
-        if record.forget:
+        if record.forget or record.deleted:
             record.label = None
         elif "label" in absent:
             raise self._lacking("label", decoded)
@@ -201,7 +201,7 @@ def _feature(found: object) -> object:
 
 _CONVERT: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("text", "subject", "sender"), _text),
-    **dict.fromkeys(("report", "forget"), _flag),
+    **dict.fromkeys(("report", "forget", "deleted"), _flag),
     "raw": _raw,
     "raw_b64": _base64,
     "time": _time,

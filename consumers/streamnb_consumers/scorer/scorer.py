@@ -8,7 +8,7 @@ from streamnb.errors import StreamnbError
 from streamnb.ledger.entries import Origin
 from streamnb.message import Message
 from streamnb.records import Failure, Verdict
-from streamnb.storage.recent import Sighting
+from streamnb.storage.recent import Remembered
 from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, coordinates
@@ -101,7 +101,7 @@ class Scorer(Judge):
         carried = (
             len(at.value or b"") <= _SMALL_BYTES
             or verdict.action == "review"
-            or Sighting.of(verdict, 0, piloted=self.engine.settings.autopilot).audit
+            or Remembered.of(verdict, 0, piloted=self.engine.settings.autopilot).audit
         )
         return answers.write_verdict(self.follower.topics, verdict, message, None if carried else at, traces)
 

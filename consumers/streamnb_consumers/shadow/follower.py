@@ -37,7 +37,7 @@ class ShadowFollower(Follower):
 
     def _prepare(self, admin: Admin) -> Topics:
         found = topics.existing(admin, self.settings)
-        if (known := self.engine.store.label_log) and not admin.is_known_as(found.labels, known):
+        if (known := self.replica.label_log) and not admin.is_known_as(found.labels, known):
             raise topics.replaced_log(found.labels.name)
         return found
 
@@ -47,7 +47,7 @@ class ShadowFollower(Follower):
         if settings.multiclass != own.multiclass:
             super()._check(dataclasses.replace(own, multiclass=settings.multiclass))
         if settings != own:
-            self._bind()
+            self.replica.follow(self.topics.labels.id)
             self.engine.apply([], {OTHER_MODEL: 1})
 
     def _follow(self, records: list[Incoming]) -> None:

@@ -10,6 +10,7 @@ from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.records import Verdict
 from streamnb.service import Service
 from streamnb.settings import KEEP_EVERYTHING, ModelSettings, Settings
+from streamnb.storage.waves import Name
 from streamnb_consumers import groups, topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Incoming, Reader, coordinates, header
@@ -54,10 +55,15 @@ def match(settings: KafkaSettings, shadows: Sequence[str], last: int) -> Matched
         labels = _labels(settings, _model_of(settings, admin, live.labels))
     pairs = []
     for place, verdict in old.items():
-        label, position = labels.get(verdict.id, (None, inf))
+        label, position = next(filter(None, map(labels.get, _names(new[place]))), (None, inf))
         pairs.append((place, verdict, new[place], label, position <= max(verdict.model, new[place].model)))
     names = _named(shadows[0] if first else "live", old), _named(shadows[-1], new)
     return Matched(names, pairs, len(new) - len(old))
+
+
+def _names(verdict: Verdict) -> list[Name]:
+    """Where a label on its message may be: with its tenant, or with none."""
+    return [(verdict.id, tenant, verdict.version) for tenant in (verdict.tenant, None)]
 
 
 def _topic_of(admin: Admin, settings: KafkaSettings, shadow: str) -> Topic:
@@ -101,7 +107,7 @@ def _model_of(settings: KafkaSettings, admin: Admin, log: Topic) -> ModelSetting
     return ModelSettings()
 
 
-def _labels(settings: KafkaSettings, model: ModelSettings) -> dict[str, tuple[str, int]]:
+def _labels(settings: KafkaSettings, model: ModelSettings) -> dict[Name, tuple[str, int]]:
     """People's standing labels and their positions. Only a ledger can tell which stand, so one is built."""
     with Engine(None, Settings(**KEEP_EVERYTHING), model=dataclasses.asdict(model)) as engine:
         service = Service(engine)
@@ -114,6 +120,7 @@ def _labels(settings: KafkaSettings, model: ModelSettings) -> dict[str, tuple[st
         finally:
             follower.stop()
             follower.thread.join()
-        with engine.store.database.reading() as tables:
+        with engine.query() as tables:
             rows = tables.ledger.all(reserve=False)
-            return {row.id: (row.label, row.position) for row in rows if not row.auto and not row.report}
+            given = (row for row in rows if not row.auto and not row.report)
+            return {(row.id, row.tenant, row.version): (row.label, row.position) for row in given}

@@ -8,10 +8,10 @@ import msgspec
 from msgspec.structs import astuple
 
 from streamnb.document import Document
-from streamnb.message import Message, outline, sender_key
+from streamnb.engine.revising import Revised
+from streamnb.message import Message, Reading, outline, sender_key
 from streamnb.records import Receipt, Revision, Verdict
-from streamnb.storage.recent import Sighting
-from streamnb.storage.revisions import Change
+from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.consumer import Incoming, header
 from streamnb_consumers.client.producer import Headers, Outgoing
@@ -41,18 +41,29 @@ class _Context(msgspec.Struct, array_like=True, gc=False):
     vouched: bool | None
     sketch: _Sketch | None = None
     outline: Document | None = None
+    reading: Reading | None = None
 
 
 _decode_context = msgspec.json.Decoder(_Context).decode
 _decode_revision = msgspec.json.Decoder(Revision).decode
-_decode_revised = msgspec.json.Decoder(tuple[str, _Time, Document | None]).decode
-"""Who wrote a revision, the model that gave it, and the document if it is to be shown."""
+
+
+class _Revised(msgspec.Struct, array_like=True, gc=False):
+    """What a standby stores with a revision, and who wrote that."""
+
+    writer: str
+    model: _Time
+    document: Document | None
+    readings: list[Reading] = []
+
+
+_decode_revised = msgspec.json.Decoder(_Revised).decode
 
 
 class Heard(NamedTuple):
     """A verdict as a labeler reads it."""
 
-    seen: Sighting
+    seen: Remembered
     outline: Document | None
     """The start of the message, if it has a sender and its document did not come along. Waves need that."""
 
@@ -71,11 +82,12 @@ def write_verdict(
         (_LOCATION, b"%d:%d" % (at.partition, at.offset)) if at else (_DOCUMENT, encode(message.document))
     ]
     sender = message.document.sender
-    if at or sender or message.tenant or message.sent is not None or message.vouched is not None:
-        context = _Context(message.tenant, message.sent, sender_key(sender), message.vouched)
-        if at:
-            context.sketch, context.outline = message.sketch, outline(message.document) if sender else None
-        headers.append((_CONTEXT, encode(context)))
+    context = _Context(
+        message.tenant, message.sent, sender_key(sender), message.vouched, reading=message.reading
+    )
+    if at:
+        context.sketch, context.outline = message.sketch, outline(message.document) if sender else None
+    headers.append((_CONTEXT, encode(context)))
     return _keyed(topics, verdict, [*traces, *headers] if traces else headers)
 
 
@@ -98,32 +110,38 @@ def read_verdict(incoming: Incoming, piloted: bool) -> Heard | None:
     outlined = None
     try:
         verdict = _decode_verdict(incoming.value or b"")
-        seen = Sighting.of(verdict, incoming.timestamp, piloted=piloted or verdict.audit)
-        seen.location = location.decode() if location else None
+        int(verdict.version or "0", 16)
+        seen = Remembered.of(verdict, incoming.timestamp, piloted=piloted or verdict.audit)
+        seen.location = (
+            location.decode() if location else verdict.topic and f"{verdict.partition}:{verdict.offset}"
+        )
         if document:
             seen.document = _decode_document(document)
-            seen.sender = sender_key(seen.document.sender)
-        if context := header(incoming, _CONTEXT):
-            seen.tenant, seen.sent, seen.sender, seen.vouched, seen.sketch, outlined = astuple(
-                _decode_context(context)
+            seen.sender, seen.version = (
+                sender_key(seen.document.sender),
+                seen.version or seen.document.version(),
             )
-    except (msgspec.DecodeError, UnicodeDecodeError):
+        if context := header(incoming, _CONTEXT):
+            *known, outlined, reading = astuple(_decode_context(context))
+            seen.tenant, seen.sent, seen.sender, seen.vouched, seen.sketch = known
+            seen.readings = (reading,) if reading else ()
+    except ValueError:  # anybody who can write to the topic can write nonsense
         return None
     return Heard(seen, outlined)
 
 
-def write_revision(topics: Topics, change: Change, writer: str) -> Outgoing:
+def write_revision(topics: Topics, revised: Revised, writer: str) -> Outgoing:
     """It goes to the partition of its verdict, and so comes after that."""
-    return _keyed(topics, change.revision, [(_REVISED, encode((writer, change.model, change.document)))])
+    return _keyed(topics, revised.revision, [(_REVISED, encode((writer, *revised[1:])))])
 
 
-def read_revision(incoming: Incoming, reader: str) -> Change | None:
+def read_revision(incoming: Incoming, reader: str) -> Revised | None:
     """None for any other record, and for a revision that the reader wrote itself."""
     with suppress(msgspec.DecodeError, UnicodeDecodeError):
         if revised := header(incoming, _REVISED):
-            writer, model, document = _decode_revised(revised)
+            writer, *stored = astuple(_decode_revised(revised))
             if writer != reader:
-                return Change(_decode_revision(incoming.value or b""), model, document)
+                return Revised(_decode_revision(incoming.value or b""), *stored)
     return None
 
 

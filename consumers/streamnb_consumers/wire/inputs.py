@@ -2,17 +2,20 @@
 
 import codecs
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
 from streamnb.decoding import decode_record
 from streamnb.errors import InputError
-from streamnb.records import Record, is_rule
+from streamnb.records import Record
 from streamnb_consumers.client.consumer import Incoming, header
 from streamnb_consumers.pipeline.mapping import Mapper
 from streamnb_consumers.settings import KafkaSettings
 
 _SAMPLE_BYTES = 200
+_MAIL_FIELDS = ("id", "label", "source", "tenant", "time", "report", "version", "deleted")
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class DeadLetter(msgspec.Struct, tag_field="type", tag="error"):
@@ -38,26 +41,20 @@ def read_record(incoming: Incoming) -> Record:
     if not incoming.headers or content_type(incoming) != b"message/rfc822":
         return decode_record(incoming.value.removeprefix(codecs.BOM_UTF8))
     try:
-        id, label, source, tenant, time, report = (
-            value.decode() if (value := header(incoming, f"streamnb-{name}")) else None
-            for name in ("id", "label", "source", "tenant", "time", "report")
-        )
+        given: dict[str, Any] = {
+            name: value.decode() for name in _MAIL_FIELDS if (value := header(incoming, f"streamnb-{name}"))
+        }
     except UnicodeDecodeError:
         raise InputError("a streamnb-* header is not UTF-8") from None
-    reported = (report or "").lower() in ("true", "1") or None
-    return Record(
-        id=id, raw=incoming.value, label=label, source=source, tenant=tenant, time=time, report=reported
-    )
+    for name in given.keys() & {"report", "deleted"}:  # any other word is left for the parser to refuse
+        given[name] = _FLAGS.get(given[name].lower(), given[name])
+    return Record(raw=incoming.value, **given)
 
 
 def input_reader(settings: KafkaSettings) -> Callable[[Incoming], Record]:
     """`read_record`, or the mapping of the pipeline file. It is for one thread."""
     pipeline = settings.pipeline
     return Mapper(pipeline.input, pipeline.registry).message if pipeline else read_record
-
-
-def is_feedback(record: Record) -> bool:
-    return record.label is not None or bool(record.forget) or is_rule(record)
 
 
 def dead_letter(incoming: Incoming, id: str | None, error: str) -> DeadLetter:

@@ -3,23 +3,12 @@
 from collections.abc import Iterable
 
 from streamnb_consumers.client.producer import Outgoing, Producer
-from streamnb_consumers.log.batches import (
-    FORMAT_VERSION,
-    REQUEST_TYPE,
-    Item,
-    Request,
-    packed,
-    written,
-)
+from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Item, Request, encode, packed
 from streamnb_consumers.topics import Topics
 
 
 def send(producer: Producer, topics: Topics, items: Iterable[Item]) -> None:
     """One request at a time, so that a failed write leaves no gap before a later one."""
     for run in packed(items):
-        producer.deliver([write(topics, run)])
-
-
-def write(topics: Topics, items: list[Item], key: bytes | None = None) -> Outgoing:
-    request, headers = written(Request(FORMAT_VERSION, items)), [("content-type", REQUEST_TYPE)]
-    return Outgoing(topics.feedback.name, request, key, headers, None if key else 0)
+        request, headers = encode(Request(FORMAT_VERSION, run)), [("content-type", REQUEST_TYPE)]
+        producer.deliver([Outgoing(topics.feedback.name, request, None, headers, 0)])

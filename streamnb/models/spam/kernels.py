@@ -8,19 +8,18 @@ from numpy.typing import NDArray
 from streamnb.compiled import kernel, loop, step
 from streamnb.features import kinds
 from streamnb.features.folding import Ints
-from streamnb.features.sketch import Sketches
 from streamnb.models.spam import weighing as w
 from streamnb.models.spam.blame import Flags, spare
-from streamnb.models.spam.guards import REVIEW_CEILING, REVIEW_FLOOR, drop_form, guarded
-from streamnb.models.spam.reports import vote
+from streamnb.models.spam.parts import drop_form, has_passage
 from streamnb.models.spam.weighing import HAM, SPAM, Floats, Slots
 
 Steps = NDArray[np.int16]
 """What a label added: its flags and then, unless it only counted all its features, a step for each."""
 
-CONFIRMS, CONTRADICTS, REPORTS = 1, 2, 4
-"""The flags of a label: what it did to a sure verdict, and whether it is kept as a report."""
-ALL_FLAGS = CONFIRMS | CONTRADICTS | REPORTS
+CONFIRMS, CONTRADICTS = 1, 2
+"""The flags of a label: what it did to a sure verdict."""
+PASSAGE, FORM = 1, 2
+"""The findings on a message: a part of it reads as spam; only the form that it came through does."""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 
@@ -38,43 +37,34 @@ NOISE_DAMPING = 6.0
 
 
 @kernel
-def logits_all(
-    slots: Slots,
-    totals: Ints,
-    reported: Sketches,
-    votes: Ints,
-    features: kinds.Features,
-    bounds: Ints,
-    sketches: Sketches,
-) -> Floats:
-    """For each document, 0 and the log-odds of spam."""
-    logits = np.zeros((len(sketches), 2))
+def odds_all(slots: Slots, totals: Ints, features: kinds.Features, bounds: Ints) -> tuple[Floats, Ints]:
+    """For each document, the log-odds of spam, and the findings."""
+    odds, findings = np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1, np.int64)
     longest = 0
-    for d in range(len(sketches)):
+    for d in range(len(odds)):
         longest = max(longest, bounds[d + 1] - bounds[d])
     work = w.work_for(longest)
-    for d in range(len(sketches)):
+    for d in range(len(odds)):
         x = features[bounds[d] : bounds[d + 1]]
-        w.fetch(slots, x)  # they arrive while the reports are compared
-        logits[d, 1] = _score(slots, totals, x, work, vote(sketches[d], reported, votes))
-    return logits
-
-
-@kernel
-def logits(
-    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: kinds.Features, sketch: Sketches
-) -> Floats:
-    both = np.zeros(2)
-    w.fetch(slots, x)
-    both[1] = _score(slots, totals, x, w.work_for(len(x)), vote(sketch, reported, votes))
-    return both
+        if d + 1 < len(odds):  # the next one's first slots arrive while this one is weighed
+            w.fetch(slots, features[bounds[d + 1] : bounds[d + 2]])
+        w.weigh(slots, totals, x, work, (0, 0))
+        bayes, margin, _, _ = w.sum_up(totals, work, len(x))
+        odds[d], form = _without_form(totals, x, work, w.log_odds(totals, bayes + margin))
+        findings[d] = PASSAGE * has_passage(x, work) + FORM * form
+    return odds, findings
 
 
 @loop
-def _score(slots: Slots, totals: Ints, x: kinds.Features, work: Floats, votes: int) -> float:
-    w.weigh(slots, totals, x, work, (0, 0))
+def _without_form(totals: Ints, x: kinds.Features, work: Floats, odds: float) -> tuple[float, bool]:
+    """New text in a form that has carried spam is judged alone, if that is milder. If there is too little
+    of it for that, the second result says whether it reads as ham. This spoils the weights in `work`."""
+    in_form, mostly_new = drop_form(x, work) if odds > 0 else (False, False)
+    if not in_form:
+        return odds, False
     bayes, margin, _, _ = w.sum_up(totals, work, len(x))
-    return guarded(totals, x, work, w.log_odds(totals, bayes + margin), votes)[0]
+    own_words = w.log_odds(totals, bayes + margin)
+    return (min(own_words, odds), False) if mostly_new else (odds, own_words < 0)
 
 
 @kernel
@@ -86,10 +76,8 @@ def is_form(slots: Slots, totals: Ints, x: kinds.Features) -> bool:
 
 
 @kernel
-def explain(
-    slots: Slots, totals: Ints, reported: Sketches, votes: Ints, x: kinds.Features, sketch: Sketches
-) -> tuple[Floats, float, float, int]:
-    """Each feature's part of the score, the credit for rare spam, and what a guard adds, with that guard."""
+def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, float, float]:
+    """Each feature's part of the log-odds, the credit for rare spam, and what leaving out a form adds."""
     work = w.work_for(len(x))
     w.weigh(slots, totals, x, work, (0, 0))
     bayes, margin, per_evidence, per_margin = w.sum_up(totals, work, len(x))
@@ -99,42 +87,22 @@ def explain(
         by_counts, by_margin = work[w.SAY, i] * work[w.EVIDENCE, i], work[w.SIZE, i] * work[w.MARGIN, i]
         parts[i] = scale * (by_counts * per_evidence + by_margin * per_margin)
     plain = w.log_odds(totals, bayes + margin)
-    score, guard = guarded(totals, x, work, plain, vote(sketch, reported, votes))
-    return parts, credit, score - plain, guard
+    return parts, credit, _without_form(totals, x, work, plain)[0] - plain
 
 
 @kernel
 def learn(
-    slots: Slots,
-    totals: Ints,
-    reported: Sketches,
-    votes: Ints,
-    x: kinds.Features,
-    sketch: Sketches,
-    column: int,
-    weight: int,
-    most: float,
-    target: float,
-    flags: int,
+    slots: Slots, totals: Ints, x: kinds.Features, column: int, weight: int, most: float, flagged: bool
 ) -> tuple[float, Steps]:
-    """Add a label, all but its report, with a step of at most `most` and no other flags than `flags`.
-
-    Returns the score that its message had, and its steps.
-    """
+    """Add a label, with a step of at most `most`. Returns the log-odds of spam from before, and its steps."""
     w.fetch(slots, x)
-    side, voted = 2 * column - 1, vote(sketch, reported, votes)
-    work = w.work_for(len(x))
+    side, work = 2 * column - 1, w.work_for(len(x))
     w.weigh(slots, totals, x, work, (0, 0))
-    lead, steps = _plan(totals, x, work, column, most, target)
-    plain = w.log_odds(totals, lead)
-    score, _ = guarded(totals, x, work, plain, voted)
-    steps[0] = CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0
-    was_wrong = min(plain, score) < REVIEW_FLOOR if side > 0 else plain > REVIEW_CEILING
-    if side * voted < 0 or (voted == 0 and was_wrong):
-        steps[0] |= REPORTS
-    steps[0] &= flags
+    lead, steps = _plan(totals, x, work, column, most)
+    odds, _ = _without_form(totals, x, work, w.log_odds(totals, lead))
+    steps[0] = flagged * (CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0)
     _add(slots, totals, x, column, weight, steps, 1)
-    return score, steps
+    return odds, steps
 
 
 @kernel
@@ -143,19 +111,17 @@ def replay(slots: Slots, totals: Ints, x: kinds.Features, column: int, weight: i
     w.fetch(slots, x)
     work = w.work_for(len(x))
     w.weigh(slots, totals, x, work, (weight * (column == HAM), weight * (column == SPAM)))
-    return _plan(totals, x, work, column, weight * MAX_LOSS, TARGET_MARGIN)[1]
+    return _plan(totals, x, work, column, weight * MAX_LOSS)[1]
 
 
 @step
-def _plan(
-    totals: Ints, x: kinds.Features, work: Floats, column: int, most: float, target: float
-) -> tuple[float, Steps]:
+def _plan(totals: Ints, x: kinds.Features, work: Floats, column: int, most: float) -> tuple[float, Steps]:
     """The sum of both parts for a weighed message, and the steps of a label on it, without flags."""
     side = 2 * column - 1
     bayes, margin, _, per_margin = w.sum_up(totals, work, len(x))
     spared = np.zeros(len(x), np.bool_)
     share = spare(totals, x, work, bayes, spared) if column == SPAM else 1.0
-    loss = target - side * (margin + BAYES_IN_LOSS * bayes)
+    loss = TARGET_MARGIN - side * (margin + BAYES_IN_LOSS * bayes)
     loss = share * max(0.0, min(loss, most / (1 + NOISE_DAMPING * w.noise(totals))))
     steps = np.zeros(1 + len(x) if loss > 0 or share < 1 else 1, np.int16)
     _share_out(work, spared, side * loss / per_margin, steps[1:])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamnb.compiled import kernel, prefetch, step
 from streamnb.features import kinds
 from streamnb.features.folding import Ints
-from streamnb.features.sketch import HashedBatch, Sketches, alike
+from streamnb.features.sketch import HashedBatch
 
 Table = NDArray[np.int16]
 Floats = NDArray[np.float64]
@@ -88,18 +88,3 @@ def _offsets(table: Table, features: kinds.Features, bounds: Ints, seeds: Ints) 
             total += signs[i] * table[slots[i]]
         offsets[d] = total / (_UNIT * math.sqrt(max(count, 1)))
     return offsets
-
-
-@kernel
-def nearest(sketches: Sketches, examples: Sketches, counts: Ints) -> Floats:
-    """For each sketch, its greatest likeness to a ham and to a spam among its own examples.
-
-    Those are the next `counts[d, 0]` rows of `examples`, and the `counts[d, 1]` after them.
-    """
-    best, row = np.zeros((len(counts), 2)), 0
-    for d in range(len(counts)):
-        for column in range(2):
-            for _ in range(counts[d, column]):
-                best[d, column] = max(best[d, column], alike(sketches[d], examples[row]))
-                row += 1
-    return best

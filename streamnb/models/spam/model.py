@@ -10,11 +10,10 @@ from streamnb.document import Document
 from streamnb.errors import DatabaseError, InputError
 from streamnb.features.folding import Ints
 from streamnb.features.kinds import KIND, Features
-from streamnb.features.sketch import Hashed, HashedBatch, Sketches, hash_all, hash_together
+from streamnb.features.sketch import Hashed, HashedBatch, hash_all, hash_together
 from streamnb.models.base import SPAM_CLASSES, Learned, Logits
 from streamnb.models.pieces import clues_from
-from streamnb.models.spam import guards, kernels, weighing
-from streamnb.models.spam.reports import Reports
+from streamnb.models.spam import kernels, weighing
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
 
@@ -23,19 +22,14 @@ MAX_CLASS_WEIGHT = 10**9
 
 _SLOT_BYTES = 12
 _TOTALS = 5
-_GUARDS = {
-    guards.REPORTED: "a near-copy of a message reported as {}",
-    guards.PADDED: "a passage that reads as known spam",
-    guards.FORM: "new text in a form that has carried spam",
-}
 
 
-class Nudge(NamedTuple):
-    """The step of a label that is trusted less. Without `flags` it pins no near-copy, and is no noise."""
+class Step(NamedTuple):
+    """How a label moves the margin, where that is not as usual."""
 
     most: float = kernels.MAX_LOSS
-    target: float = kernels.TARGET_MARGIN
-    flags: int = 0
+    noise: bool = False
+    """Whether it counts as noise if it contradicts a sure verdict, which makes later steps smaller."""
 
 
 class SpamModel:
@@ -45,7 +39,6 @@ class SpamModel:
         slots = settings.memory * 2**20 // _SLOT_BYTES // 2 * 2  # even, so that a dump's totals are aligned
         self._slots = np.zeros((slots, 3), np.int32)
         self._totals = np.zeros(_TOTALS, np.int64)
-        self._reports = Reports()
 
     def check(self, document: Document) -> None:
         """It reads any document."""
@@ -56,17 +49,15 @@ class SpamModel:
     def encode_all(self, documents: Sequence[Document]) -> list[Hashed]:
         return hash_all(documents)
 
-    def _tables(self) -> tuple[weighing.Slots, Ints, Sketches, Ints]:
-        return self._slots, self._totals, self._reports.sketches, self._reports.votes
-
     def logits(self, x: Hashed) -> Logits:
-        return kernels.logits(*self._tables(), x.features, x.sketch)
+        return np.array([0.0, self.odds(HashedBatch.of(x))[0].item()])
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return self.score_hashed(hash_together(documents))
+        return np.column_stack([np.zeros(len(documents)), self.odds(hash_together(documents))[0]])
 
-    def score_hashed(self, batch: HashedBatch) -> Logits:
-        return kernels.logits_all(*self._tables(), *batch)
+    def odds(self, batch: HashedBatch) -> tuple[weighing.Floats, Ints]:
+        """For each document, the log-odds of spam, and the kernels' findings."""
+        return kernels.odds_all(self._slots, self._totals, batch.features, batch.bounds)
 
     def is_form(self, features: Features) -> bool:
         return kernels.is_form(self._slots, self._totals, features)
@@ -77,14 +68,12 @@ class SpamModel:
         share: NDArray[np.float64] = counts.sum(axis=1) / (self._totals[: len(SPAM_CLASSES)].sum() + 1)
         return share
 
-    def learn(self, x: Hashed, label: str, weight: int, nudge: Nudge | None = None) -> Learned:
+    def learn(self, x: Hashed, label: str, weight: int, step: Step | None = None) -> Learned:
         column = SPAM_CLASSES.index(label)
         self._require_room(column, weight)
-        step = nudge or (weight * kernels.MAX_LOSS, kernels.TARGET_MARGIN, kernels.ALL_FLAGS)
-        score, rows = kernels.learn(*self._tables(), x.features, x.sketch, column, weight, *step)
-        steps = rows.tobytes()
-        self._report(x, column, steps, 1)
-        return Learned(steps, score if column else -score)
+        most, noise = step or (weight * kernels.MAX_LOSS, True)
+        odds, steps = kernels.learn(self._slots, self._totals, x.features, column, weight, most, noise)
+        return Learned(steps.tobytes(), odds if column else -odds)
 
     def replay(self, x: Hashed, label: str, weight: int) -> bytes:
         """One more step for a standing label, to `add` without a weight. It is empty if none is needed."""
@@ -97,37 +86,24 @@ class SpamModel:
             raise DatabaseError("the database is damaged: a label's steps do not fit its document")
         self._require_room(column, sign * weight)
         kernels.add(self._slots, self._totals, x.features, column, weight, np.frombuffer(steps, "<i2"), sign)
-        self._report(x, column, steps, sign)
 
     def _require_room(self, column: int, weight: int) -> None:
         if self._totals.item(column) + weight > MAX_CLASS_WEIGHT:
             limit = f"the limit of {MAX_CLASS_WEIGHT:,} in weight"
             raise InputError(f"the {SPAM_CLASSES[column]} labels would pass {limit}")
 
-    def _report(self, x: Hashed, column: int, steps: bytes, sign: int) -> None:
-        if steps[0] & kernels.REPORTS:
-            self._reports.add(x.sketch.tobytes(), sign * (2 * column - 1))
-
     def clues(self, document: Document, label: str) -> list[Clue]:
-        x = self.encode(document)
-        parts, credit, pull, guard = kernels.explain(*self._tables(), x.features, x.sketch)
+        parts, credit, form = kernels.explain(self._slots, self._totals, self.encode(document).features)
         clues = clues_from(document, lambda features: parts)
         clues.append(Clue("the share of spam among the labels", "other", credit))
-        if guard:
-            clues.append(Clue(_GUARDS[guard].format("spam" if pull > 0 else "ham"), "other", pull))
+        clues.append(Clue("new text in a form that has carried spam", "other", form))
         for clue in clues if label == "ham" else ():
             clue.contribution *= -1
         return clues
 
     def dump(self) -> NDArray[np.uint8]:
-        return np.concatenate(
-            [self._slots.view(np.uint8).ravel(), self._totals.view(np.uint8), self._reports.dump()]
-        )
+        return np.concatenate([self._slots.view(np.uint8).ravel(), self._totals.view(np.uint8)])
 
     def load(self, tables: NDArray[np.uint8]) -> None:
-        slots, totals, reports = np.split(
-            tables, [self._slots.nbytes, self._slots.nbytes + self._totals.nbytes]
-        )
-        self._slots = slots.view(np.int32).reshape(-1, 3)
-        self._totals = totals.view(np.int64)
-        self._reports = Reports.load(reports)
+        slots, totals = np.split(tables, [self._slots.nbytes])
+        self._slots, self._totals = slots.view(np.int32).reshape(-1, 3), totals.view(np.int64)

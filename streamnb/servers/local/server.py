@@ -108,7 +108,7 @@ class _Requests(Session):
                 self._require_settings(settings)
                 return {"body": self._given.use(lambda start: self._mark(start, size, tenant, trial))}
             case {"job": "model", "asked": asked}, _:
-                require_model(self._engine.store.database.path, self._engine.model_settings, asked)
+                require_model(self._engine.path, self._engine.model_settings, asked)
                 return {"settings": self._engine.model_settings}
             case {"job": "begin"}, _ if self._replica:
                 raise InputError("this serve learns from Kafka alone: give the labels to streamnb send")

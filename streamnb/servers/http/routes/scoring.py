@@ -45,7 +45,7 @@ class ScoringApi(Handlers):
         batch = read_batch(body, {"id": query.id, "tenant": query.tenant, "time": query.time})
         engine = self.service.engine
         items = engine.parser.messages(batch.items)
-        waits = any(item.id in engine.store.awaited for item in items)
+        waits = any(item.id in engine.awaited for item in items)
         return lambda: batch.answer(self.service.judge(items, explain=query.explain)), waits
 
     def explain(self, query: ExplainQuery, body: Body) -> Verdicts:

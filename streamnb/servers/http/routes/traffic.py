@@ -55,7 +55,7 @@ class TrafficApi(Handlers):
 
         Act on a page, keep its cursor, and ask for those after it. Cursors survive restarts.
         """
-        return self.service.engine.revisions.after(query.after, query.limit, _WORK_SECONDS)
+        return self.service.engine.revisions(query.after, query.limit, _WORK_SECONDS)
 
     def search(self, query: SearchQuery) -> Matches:
         """Find remembered and labelled messages that match all that is given, the latest first."""

@@ -1,26 +1,8 @@
-"""The cases in which a message's score is not the plain sum over its features."""
+"""The parts of a message that read otherwise than the whole: a passage of spam, or a form around its text."""
 
 from streamnb.compiled import loop
 from streamnb.features import kinds
-from streamnb.features.folding import Ints
-from streamnb.models.spam.weighing import (
-    EVIDENCE,
-    HAM,
-    MARGIN,
-    MARGIN_UNIT,
-    SAY,
-    SIZE,
-    SPAM,
-    Floats,
-    log_odds,
-    sum_up,
-)
-
-NONE, REPORTED, PADDED, FORM = range(4)
-"""The guard that moved a score."""
-
-REVIEW_FLOOR, REVIEW_CEILING = -1.2, 4.2
-"""Log-odds just inside the default thresholds."""
+from streamnb.models.spam.weighing import EVIDENCE, HAM, MARGIN, MARGIN_UNIT, SAY, SIZE, SPAM, Floats
 
 PASSAGE_MARGIN = 8 / MARGIN_UNIT
 """A feature's margin joins its evidence. That clears the footers of good mail that fool the counts."""
@@ -46,36 +28,10 @@ FORM_MIN_NEW = 30
 
 
 @loop
-def guarded(totals: Ints, x: kinds.Features, work: Floats, score: float, votes: int) -> tuple[float, int]:
-    """The score after the guards, and the one that acted last. It spoils the weights in `work`.
-
-    A score that is pulled into the review band keeps a hundredth of its distance, so that such messages
-    still rank among themselves.
-    """
-    guard = NONE
-    in_form, mostly_new = drop_form(x, work) if score > REVIEW_FLOOR else (False, False)
-    if in_form:
-        bayes, margin, _, _ = sum_up(totals, work, len(x))
-        own_words = log_odds(totals, bayes + margin)
-        if mostly_new and own_words < min(score, 0.0):
-            score, guard = own_words, FORM
-        elif score > REVIEW_CEILING and own_words < (REVIEW_CEILING if mostly_new else 0.0):
-            score, guard = _held_down(score), FORM
-    if score < REVIEW_FLOOR and (votes > 0 or (votes == 0 and _is_padded(x, work))):
-        return REVIEW_FLOOR + max(score - REVIEW_FLOOR, -15.0) / 100, REPORTED if votes else PADDED
-    if score > REVIEW_CEILING and votes < 0:
-        return _held_down(score), REPORTED
-    return score, guard
-
-
-@loop
-def _held_down(score: float) -> float:
-    return REVIEW_CEILING + min(score - REVIEW_CEILING, 15.0) / 100
-
-
-@loop
-def _is_padded(x: kinds.Features, work: Floats) -> bool:
+def has_passage(x: kinds.Features, work: Floats) -> bool:
     """Whether a long text opens like spam, or has a run of words and pairs anywhere that reads as spam."""
+    if len(x) <= PASSAGE_MIN_FEATURES:
+        return False
     run = best = opening = best_opening = 0.0
     count = 0
     while count < len(x) and x[count] & kinds.KIND <= kinds.PAIR:

@@ -1,0 +1,141 @@
+"""Erasure: which rows hold a person's messages, and the job that removes them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from streamnb.batching import batched
+from streamnb.engine.store import ROWS_AT_ONCE, Store
+from streamnb.ledger.entries import Erase
+from streamnb.ledger.rules import Rules
+from streamnb.records import Erasure
+from streamnb.storage.ledger import Seat
+from streamnb.storage.tables import Tables
+from streamnb.storage.traces import Trace, traces
+from streamnb.traffic.memory import Memory, erasure_key, is_erased
+
+_ERASED_AT_ONCE = 100
+"""Each such step moves the position, so replicas must agree on it."""
+_ADDRESS = re.compile(r"([^\s<>,;:\"@+]++)(?:\+[^\s<>,;:\"@]*+)?@([^\s<>,;:\"@]++)")
+
+
+def belonging(tables: Tables, job: Erase) -> list[Trace]:
+    """The rows that the order names, and before them the other rows that hold the same messages."""
+    by_tenant = job.id is None and job.tenant is not None
+    rows = list(traces(tables.connection, job.id, recipients=by_tenant))
+    named: defaultdict[str, set[Trace]] = defaultdict(set)
+    for row in rows:
+        if _is_named(row, job) or (by_tenant and _is_addressed(row, job.tenant or "")):
+            named[row.id].add(row)
+    others = [
+        row
+        for row in rows
+        if row.id in named and row not in named[row.id] and any(_is_same(row, one) for one in named[row.id])
+    ]
+    return [*others, *(row for some in named.values() for row in some)]
+
+
+def _is_named(row: Trace, job: Erase) -> bool:
+    return job.id in (None, row.id) and job.sender in (None, row.sender) and job.tenant in (None, row.tenant)
+
+
+def _is_addressed(row: Trace, tenant: str) -> bool:
+    """Mail that has no tenant, as when it was imported or had several recipients, belongs to all whom it
+    names. Mail of another tenant, such as an alias, belongs to the mailbox that it was delivered to."""
+    headers = (
+        ("delivered-to",) if row.tenant else ("delivered-to", "x-original-to", "envelope-to", "to", "cc")
+    )
+    return tenant.lower() in _mailboxes(row, *headers)
+
+
+def _is_same(row: Trace, named: Trace) -> bool:
+    """The same text, unless another mailbox has it as its own; or a label on the message that lacks its sender."""
+    is_alias = (row.tenant or "").lower() in _mailboxes(named, "x-original-to")
+    if row.version == named.version and (row.tenant in (None, named.tenant) or is_alias):
+        return True
+    return row.tenant == named.tenant and row.sender is None
+
+
+def _mailboxes(row: Trace, *headers: str) -> Iterator[str]:
+    """Each way in which a tenant may be named after the addresses in these headers."""
+    for line in row.recipients.lower().splitlines():
+        name, _, value = line.partition(": ")
+        if name in headers:
+            yield value.strip()
+            for user, domain in _ADDRESS.findall(value):
+                yield from (f"{user}@{domain}", user, domain)
+
+
+def further_labels(tables: Tables, job: Erase) -> list[int]:
+    """The positions of the labels that belong to the order, but that its fields do not select."""
+    return sorted(row.key for row in belonging(tables, job) if row.labelled and not _is_named(row, job))
+
+
+def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
+    """In short transactions. After a crash it begins again, and finds what is left."""
+    with store.transaction() as tables:
+        memory.flush(tables)
+        memory.note_erasure(tables, erasure_key(job.id, job.sender, job.tenant), job.time)
+        found = belonging(tables, job)
+        tables.revisions.erase(job.selection)
+        tables.revisions.erase_messages({(row.id, row.tenant) for row in found})
+    for some in batched(found, ROWS_AT_ONCE):
+        with store.transaction() as tables:
+            _forget(tables, some)
+    labels = 0
+    while removed := _take_back(store, job):
+        labels += removed
+    with store.transaction() as tables, store.state.held(writer=True) as progress:
+        tables.waves.drop_empty()
+        if job.id is None and _erase_rules(tables, job):
+            progress.position += 1
+            store.state.rules = Rules(tables.rules)
+    memory.drop_search_index()
+    return Erasure(labels, sum(row.table == "recent" for row in found), store.position)
+
+
+def _forget(tables: Tables, rows: list[Trace]) -> None:
+    tables.recent.erase([row.key for row in rows if not row.labelled])
+    tables.causes.erase({row.id for row in rows})
+
+
+def _take_back(store: Store, job: Erase) -> int:
+    """The next labels. Returns how many went."""
+    with store.transaction() as tables:
+        selected = _next_labels(tables, job)
+        with store.teaching(tables) as teaching:
+            teaching.take_back(selected)
+            if not _next_labels(tables, job):
+                teaching.age()
+        return sum(map(len, selected.values())) + len(store.parking(tables).take(job.selection))
+
+
+def _next_labels(tables: Tables, job: Erase) -> dict[Seat, set[int]]:
+    return tables.ledger.select(job.selection, _ERASED_AT_ONCE) or tables.ledger.among(
+        job.positions, _ERASED_AT_ONCE
+    )
+
+
+def _erase_rules(tables: Tables, job: Erase) -> int:
+    if job.sender is None or job.old:
+        return tables.rules.delete(job.selection)
+    return tables.rules.erase_sender(job.sender)
+
+
+def catch_up(tables: Tables, memory: Memory, erasures: Mapping[str, int]) -> bool:
+    """Carry out those of another replica's erasures that this one missed. False if there are none."""
+    known = tables.recent.erasures()
+    missed = {key: time for key, time in erasures.items() if time > known.get(key, 0)}
+    for key, time in missed.items():
+        memory.note_erasure(tables, key, time)
+    rows = traces(tables.connection, None, recipients=False) if missed else ()
+    found = [
+        row
+        for row in rows
+        if not row.labelled and is_erased(row.id, row.sender, row.tenant, row.time, missed)
+    ]
+    for some in batched(found, ROWS_AT_ONCE):
+        _forget(tables, some)
+    tables.revisions.erase_messages({(row.id, row.tenant) for row in found})
+    tables.after_commit.append(memory.drop_search_index)
+    return bool(missed)

@@ -1,0 +1,171 @@
+"""What a process that follows a label log on Kafka needs of its Engine, beyond what every front end does."""
+
+import dataclasses
+import shutil
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from streamnb.batching import batched
+from streamnb.engine import erasing, jobs, resolving
+from streamnb.engine.autopilot import Autopilot
+from streamnb.engine.resolving import Fetch
+from streamnb.engine.revising import Outlet, Revised, Reviser
+from streamnb.engine.scoring import Scoring
+from streamnb.engine.store import ROWS_AT_ONCE, Store, open_database
+from streamnb.engine.upkeep import expiries
+from streamnb.features.sketch import hash_all
+from streamnb.ledger.base import Head, Piece
+from streamnb.ledger.entries import Arrival, Entry, Expire, Label, Lapse, Rebuild
+from streamnb.ledger.progress import Progress
+from streamnb.storage.database import Database
+from streamnb.storage.parked import ParkedLabel
+from streamnb.storage.recent import Remembered
+from streamnb.storage.replacing import replace_learned
+from streamnb.storage.revisions import Cause
+from streamnb.storage.selection import Selection
+from streamnb.storage.waves import WaveRow
+from streamnb.traffic.memory import Memory
+from streamnb.traffic.waves import Waves
+
+
+class Replica:
+    def __init__(
+        self, store: Store, memory: Memory, scoring: Scoring, reviser: Reviser, autopilot: Autopilot | None
+    ) -> None:
+        self._store, self._memory, self._scoring, self._reviser = store, memory, scoring, reviser
+        self.autopilot = autopilot
+        self.waves = memory.waves
+        """Counts the verdicts of all scorers. This process's own traffic is counted apart."""
+        self.rename_wave, self.save = memory.rename_wave, memory.save
+        scoring.waves, memory.follows = Waves(), True
+        self._workplace = Path(f"{store.database.path.resolve()}-base")
+
+    @property
+    def label_log(self) -> str | None:
+        """The id of the topic that the file follows, if it does yet."""
+        return self._store.label_log
+
+    @property
+    def progress(self) -> Progress:
+        return self._store.state.committed
+
+    @property
+    def job(self) -> str | None:
+        """The long job that labels are waiting for, if any."""
+        return next((type(entry).__name__.lower() for entry in self._store.backlog.entries[:1]), None)
+
+    def follow(self, label_log: str) -> None:
+        """From here on the file is a replica of this label log, and of no other."""
+        if self._store.label_log is None:
+            self._store.follow(label_log)
+
+    def require_room(self, *, rewriting: bool = False) -> None:
+        jobs.require_room(self._store, rewriting=rewriting)
+
+    def adopt_wave(self, wave: WaveRow) -> None:
+        """Mark the next copies of a wave that the log has named."""
+        self._scoring.waves.adopt(wave)
+
+    def remember(self, messages: Sequence[Remembered], late: Collection[str]) -> None:
+        """Keep what scorers have seen. The messages of the `late` waves among them are decided again."""
+        self._memory.add(self._memory.unerased(messages))
+        if late:
+            with self._store.database.transaction(durable=False) as tables:
+                self._memory.flush(tables)
+                for wave in late:
+                    tables.causes.add(Cause.of_wave(wave, max(tables.recent.last() - len(messages), 0)))
+
+    def resolve(self, entries: Sequence[Entry], fetch: Fetch) -> list[Entry]:
+        """Make one of `resolving.runs` ready for the log."""
+        self._memory.save()
+        with self._store.database.reading() as tables:
+            return resolving.resolve(tables, entries, fetch)
+
+    def arrivals(self, ids: Collection[str], fetch: Fetch) -> list[Arrival]:
+        """For those remembered messages with these ids that parked labels wait for."""
+        self._memory.save()
+        with self._store.database.reading() as tables:
+            found = [
+                seen
+                for id in ids
+                for seen in (*tables.recent.earlier(id, None), *tables.recent.of(id))[::-1]
+                if any(
+                    label.waits_for(seen.tenant, seen.version) for label in tables.parked.find(Selection(id))
+                )
+            ]
+        fetch(found)
+        return [Arrival.of(seen, seen.document) for seen in found if seen.document]
+
+    def guesses(self, limit: int, fetch: Fetch) -> list[Label]:
+        """Up to so many of the labels that the autopilot has chosen. The rest are dropped."""
+        if not self.autopilot or not self.autopilot.waiting:
+            return []
+        self._memory.save()
+        with self._store.database.reading() as tables:
+            return self.autopilot.take(tables, fetch, limit)
+
+    def expiries(self) -> list[Expire | Lapse]:
+        return expiries(self._store, self._memory)
+
+    def revise(self, seconds: float, outlet: Outlet) -> bool:
+        """Returns whether there was anything to do."""
+        return self._reviser.work(seconds, outlet)
+
+    def hear(self, revisions: Sequence[Revised]) -> None:
+        self._reviser.hear(revisions)
+
+    def drop_causes(self, last: int) -> int:
+        """Those of revisions up to this number, as another replica has done them. Returns the latest's."""
+        with self._store.database.transaction(durable=False) as tables:
+            tables.causes.drop(last)
+            return tables.causes.last()
+
+    def adopt(self, head: Head, pieces: Iterable[Piece], cursors: Mapping[str, int | None]) -> None:
+        """Start from a base, in the place of all that was learned. Only the log's follower may call this.
+
+        The base is learned in a second file, and copied from there in one transaction with the cursors. So
+        scoring goes on meanwhile, and a crash leaves the file as it was.
+        """
+        store, model = self._store, dataclasses.asdict(self._store.state.settings)
+        with jobs.logged("adoption of a base"):
+            self.discard_unfinished()
+            self._workplace.mkdir(mode=0o700)
+            database = open_database(self._workplace / "base.db", model, readonly=False)
+            try:
+                erasures = _load(database, head, pieces)
+                jobs.relearn(Store(database, temporary=True), Rebuild())
+                self._memory.save()
+                with store.writing(), store.replacing() as tables, database.reading() as learned:
+                    replace_learned(tables, learned)
+                    tables.meta.move_cursors(cursors)
+                    # The erasures themselves left the log with its earlier records.
+                    if erasing.catch_up(tables, self._memory, erasures):
+                        tables.meta.write(traces=True)
+            finally:
+                database.close()
+                self.discard_unfinished()
+
+    def discard_unfinished(self) -> None:
+        """Remove the second file, which a crash may have left."""
+        shutil.rmtree(self._workplace, ignore_errors=True)
+
+
+def _load(database: Database, head: Head, pieces: Iterable[Piece]) -> dict[str, int]:
+    """Write the file as it was just before the rebuild, and return the erasures."""
+    erasures: dict[str, int] = {}
+    for some in batched(pieces, ROWS_AT_ONCE):
+        erasures.update(piece.erasure for piece in some if piece.erasure)
+        rows = [piece.row for piece in some if piece.row]
+        with database.transaction(durable=False) as tables:
+            for row, hashed in zip(rows, hash_all([row.document for row in rows]), strict=True):
+                row.sketch, row.version = hashed.sketch.tobytes(), row.version or row.document.version()
+                tables.ledger.insert(row)
+            for position, ruling in (piece.rule for piece in some if piece.rule):
+                tables.rules.insert(position, ruling.rule, ruling.time)
+            for label in (piece.parked for piece in some if piece.parked):
+                tables.parked.add(ParkedLabel._make(getattr(label, name) for name in ParkedLabel._fields))
+    with database.transaction(durable=False) as tables:
+        tables.meta.write(progress=replace(head.progress, position=head.progress.position - 1))
+    return erasures

@@ -1,0 +1,32 @@
+"""The labelled messages that an explanation names."""
+
+import heapq
+from collections.abc import Sequence
+from itertools import islice
+
+from streamnb.document import Document
+from streamnb.records import Teacher
+from streamnb.storage.ledger import Row, Rows
+from streamnb.traffic.similarity import similar
+
+MAX_TEACHERS = 5
+_CANDIDATES, _MIN_SIMILARITY = 40, 0.05
+
+
+def teachers(ledger: Rows, documents: Sequence[Document]) -> list[list[Teacher]]:
+    """For each document, the standing labels that share most of its wording."""
+    standing = list(ledger.standing())
+    sketches = b"".join(brief[3] for brief in standing)
+
+    def row_at(index: int) -> Row:
+        return ledger.at([position := standing[index][0]])[position]
+
+    def of(document: Document) -> list[Teacher]:
+        found = similar(
+            document, sketches, lambda i: row_at(i).document, at_least=_MIN_SIMILARITY, misses=_CANDIDATES
+        )
+        best = heapq.nlargest(MAX_TEACHERS, islice(found, _CANDIDATES), key=lambda pair: pair[1])
+        rows = ((row_at(index), round(share, 3)) for index, share in best)
+        return [Teacher(row.id, row.label, row.source, share, row.document.excerpt()) for row, share in rows]
+
+    return list(map(of, documents))

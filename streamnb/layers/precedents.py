@@ -1,0 +1,250 @@
+"""The one index of labelled messages, by their wording and links, and what it says of a new message.
+
+Cases are kept in groups, so that no number of reports, or of other tenants' labels, hides a moderator's.
+"""
+
+import struct
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.compiled import kernel
+from streamnb.document import Document
+from streamnb.features import nearby
+from streamnb.features.folding import Ints
+from streamnb.features.nearby import ALIVE, GROUP, Index
+from streamnb.features.sketch import SKETCH_BYTES, HashedBatch, Sketches
+from streamnb.layers.taught import BELIEVED, CORRECTS, LONE, SPAM, Case, key_of, tally
+from streamnb.message import Message
+from streamnb.policy.decide import Precedent
+from streamnb.storage.ledger import Row
+
+RESEMBLES = 0.4
+"""The share of wording in common. Changing two words in twelve leaves about 0.6; strangers have 0.1."""
+COPY = 0.8
+"""A copy has this much, and links to the same hosts."""
+_WAVE_LABELS = 64
+"""How many of the latest labels on a wave's messages are read."""
+_AGREEING = 2
+"""A tenant's label decides only its own part of a wave, until this many tenants agree and none differs."""
+
+Kind = Literal["moderated", "reported", "contrary"]
+"""Moderators' labels and users' reports, each for one tenant or for all; and tenants' labels that went
+against the shared model."""
+
+_ROW = struct.Struct(f"={SKETCH_BYTES}s{len(Case._fields)}q")
+_COLUMNS = _ROW.size // 8
+_ORDER, _LINKS, _FLAGS = (GROUP + Case._fields.index(name) for name in ("order", "links", "flags"))
+_FLUSHED_AT = 1000
+_NOTHING, _RESEMBLING, _COPY, _SAME = range(4)
+_PRECEDENTS = [
+    *(Precedent(), Precedent()),
+    *(Precedent(not_rejected="resemblance"), Precedent(not_accepted="resemblance")),
+    *(Precedent(copy="ham", not_rejected="copy"), Precedent(copy="spam")),
+    *(Precedent(label="ham"), Precedent(label="spam")),
+]
+"""For ham and for spam, by how near the closest label is."""
+
+
+def group(kind: Kind, tenant: str | None = None) -> int:
+    return key_of(f"{kind}\0{tenant or ''}")
+
+
+def _name(id: str, version: str) -> int:
+    return int(version[:15], 16) ^ zlib.crc32(id.encode())
+
+
+def moderators_case(row: Row, links: int, corrects: bool) -> Case:
+    own, wave = group("moderated", row.tenant), key_of(row.wave) if row.wave else 0
+    flags = SPAM * (row.label == "spam") + CORRECTS * corrects
+    return Case(own, _name(row.id, row.version) ^ own, wave, 1, 2 * row.position, 0, links, flags)
+
+
+class Precedents:
+    """A sum over labels, like the model. The rows are in log order, whatever order they came in."""
+
+    def __init__(self) -> None:
+        self._index = Index(_COLUMNS)
+        self._pending: dict[int, bytes] = {}
+        """Rows that are yet to be put in their places, by order. Doing many at once is far cheaper."""
+        self._sizes: Counter[int] = Counter()
+        self._count = 0
+
+    def add(self, case: Case, sketch: bytes, sign: int) -> None:
+        self._pending[case.order] = _ROW.pack(sketch, *(case if sign > 0 else case._replace(alive=0)))
+        tally(self._sizes, case.group, sign)
+        self._count += sign
+        if len(self._pending) >= _FLUSHED_AT:
+            self._flush()
+
+    def _flush(self) -> None:
+        """A row that goes stays in its chains for a while, dead, since it may well come back."""
+        if not self._pending:
+            return
+        new = np.frombuffer(b"".join(row for _, row in sorted(self._pending.items())), np.int64)
+        self._pending.clear()
+        rows, new = self._index.rows, new.reshape(-1, _COLUMNS)
+        known = _update(rows, new)
+        new = new[~known & (new[:, ALIVE] > 0)]
+        in_order = not len(new) or not len(rows) or new[0, _ORDER] > rows[-1, _ORDER]
+        if in_order and len(rows) < 1.25 * self._count + _FLUSHED_AT:
+            self._index.extend(new)
+        else:
+            rows = np.concatenate([rows[rows[:, ALIVE] > 0], new])
+            self._index.replace(rows[rows[:, _ORDER].argsort()])
+
+    def near(self, sketch: Sketches, group: int) -> list[Case]:
+        """The group's cases that resemble a text, the latest first."""
+        if group not in self._sizes:
+            return []
+        self._flush()
+        return self._cases(self._index.near(sketch, group, RESEMBLES))
+
+    def resembling(self, sketches: Sketches, group: int) -> list[int]:
+        """The indexes of those sketches that any case of the group resembles."""
+        if group not in self._sizes:
+            return []
+        self._flush()
+        found: list[int] = np.flatnonzero(self._index.closest(sketches, RESEMBLES, group) >= 0).tolist()
+        return found
+
+    def is_known_ham(self, sketch: Sketches, tenant: str | None) -> bool:
+        groups = {group("moderated", tenant), group("moderated")} & self._sizes.keys()
+        self._flush()
+        rows = [row for one in groups for row in self._index.near(sketch, one, 1.0)]
+        return any(not self._index.rows[row, _FLAGS] & SPAM for row in rows)
+
+    def _cases(self, rows: list[int]) -> list[Case]:
+        return list(map(Case._make, self._index.rows[rows, GROUP:].tolist())) if rows else []
+
+    def on(self, messages: Sequence[Message], batch: HashedBatch | None) -> list[Precedent]:
+        """Without a batch, which only the default spam model has, wording is not compared."""
+        if not self._count:
+            return [_PRECEDENTS[0]] * len(messages)
+        self._flush()
+        tenants = [message.tenant for message in messages]
+        groups = np.zeros((len(messages), 4), np.int64)
+        used = {tenant: self._groups(tenant) for tenant in set(tenants)}
+        groups[:] = used[tenants[0]] if len(used) == 1 else list(map(used.__getitem__, tenants))
+        names = np.array([_name(message.id, message.version) for message in messages])
+        sketches = batch.sketches if batch else np.zeros((len(messages), SKETCH_BYTES), np.uint8)
+        links = batch.links if batch else names
+        codes, orders, reported = _look_up(self._index.tables(), groups, names, sketches, links)
+        found = list(map(_PRECEDENTS.__getitem__, codes.tolist()))
+        for at in reported.nonzero()[0].tolist():
+            reports = [case for one in groups[at, 2:].tolist() for case in self.near(sketches[at], one)]
+            found[at] = _with_reports(found[at], sorted(reports, key=lambda case: -case.order), orders[at])
+        waves: dict[str, dict[int, str]] = {}
+        for at, message in enumerate(messages):
+            if message.wave:
+                labels = waves.get(message.wave) or waves.setdefault(
+                    message.wave, self._on_wave(message.wave)
+                )
+                found[at] = _with_wave(found[at], labels, message.tenant) if labels else found[at]
+        return found
+
+    def _groups(self, tenant: str | None) -> list[int]:
+        """The moderators' groups and the reporters', the tenant's own first. An empty one is 0."""
+        kinds: tuple[Kind, Kind] = ("moderated", "reported")
+        each = (one for kind in kinds for one in (group(kind, tenant) if tenant else 0, group(kind)))
+        return [one if one in self._sizes else 0 for one in each]
+
+    def _on_wave(self, wave: str) -> dict[int, str]:
+        """The latest label of each group."""
+        cases = reversed(self._cases(self._index.named(key_of(wave), _WAVE_LABELS)))
+        return {case.group: "spam" if case.flags & SPAM else "ham" for case in cases}
+
+    def dump(self) -> NDArray[np.uint8]:
+        self._flush()
+        rows = self._index.rows
+        dump: NDArray[np.uint8] = rows[rows[:, ALIVE] > 0].view(np.uint8).ravel()
+        return dump
+
+    def load(self, dump: NDArray[np.uint8]) -> None:
+        self._index.replace(rows := dump.view(np.int64).reshape(-1, _COLUMNS))
+        groups, sizes = np.unique(rows[:, GROUP], return_counts=True)
+        self._sizes, self._count = Counter(dict(zip(groups.tolist(), sizes.tolist(), strict=True))), len(rows)
+
+
+def warm_up() -> None:
+    """Take a spare index through every kernel."""
+    precedents, sketches, zero = Precedents(), np.ones((1, SKETCH_BYTES), np.uint8), np.zeros(1, np.int64)
+    for order in range(_FLUSHED_AT):
+        precedents.add(Case(group("moderated"), order + 1, order=order), sketches.tobytes(), 1)
+    precedents.on(
+        [Message("", Document(), "0", wave="a")], HashedBatch(np.zeros(0, np.uint32), zero, sketches, zero)
+    )
+    precedents.near(sketches[0], group("moderated"))
+    precedents.resembling(sketches, group("moderated"))
+
+
+def _with_reports(found: Precedent, reports: Sequence[Case], moderated: int) -> Precedent:
+    """The latest report that was believed bounds the action, unless a moderator has spoken since."""
+    believed = [case for case in takewhile(lambda c: c.order > moderated, reports) if case.flags & BELIEVED]
+    if not believed:
+        return found
+    agreeing = list(takewhile(lambda case: case.flags & SPAM == believed[0].flags & SPAM, believed))
+    if not any(case.flags & CORRECTS for case in agreeing):
+        return found
+    if not agreeing[0].flags & SPAM:
+        return found._replace(not_rejected=found.not_rejected or "report")
+    alone = all(case.flags & LONE for case in agreeing)
+    return found._replace(not_accepted="report", not_rejected="report" if alone else found.not_rejected)
+
+
+def _with_wave(found: Precedent, labels: dict[int, str], tenant: str | None) -> Precedent:
+    agreed = len(labels) >= _AGREEING and len(set(labels.values())) == 1
+    label = labels.get(group("moderated", tenant)) or labels.get(group("moderated"))
+    return found._replace(copy=label or (next(iter(labels.values())) if agreed else found.copy))
+
+
+@kernel
+def _update(rows: Ints, new: Ints) -> NDArray[np.bool_]:
+    """Overwrite the rows that are there already, and say which those were. One whose keys have changed, as
+    they may when a label is learned again, needs other chains: it dies, and counts as new."""
+    known = np.zeros(len(new), np.bool_)
+    for i in range(len(new)):
+        low, high = 0, len(rows)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if rows[middle, _ORDER] < new[i, _ORDER] else (low, middle)
+        if low < len(rows) and rows[low, _ORDER] == new[i, _ORDER]:
+            known[i] = True
+            for column in range(ALIVE):
+                known[i] &= rows[low, column] == new[i, column]
+            for column in range(ALIVE, _COLUMNS):
+                rows[low, column] = new[i, column] * (known[i] or column == _ORDER)
+    return known
+
+
+@kernel
+def _look_up(
+    tables: nearby.Tables, groups: Ints, names: Ints, sketches: Sketches, links: Ints
+) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+    """For each message: an index of `_PRECEDENTS`, the order of the moderator's label that it rests on, and
+    whether a report resembles it. The tenant's own labels come before the shared ones."""
+    rows, keys = tables[0], np.empty(nearby.KEYS, np.uint64)
+    codes, orders = np.zeros(len(names), np.int64), np.zeros(len(names), np.int64)
+    reported = np.zeros(len(names), np.bool_)
+    for d in range(len(names)):
+        for own in groups[d, :2]:
+            row = nearby.latest_named(tables, names[d] ^ own) if own and not codes[d] else -1
+            if row >= 0:
+                codes[d] = 2 * _SAME + (rows[row, _FLAGS] & SPAM)
+        for own in groups[d, :2]:
+            if own and not codes[d]:
+                row, share = nearby.closest(tables, sketches[d], own, -1, keys)
+                if share >= RESEMBLES:
+                    flags, orders[d] = rows[row, _FLAGS], rows[row, _ORDER]
+                    copy = share >= COPY and rows[row, _LINKS] == links[d]
+                    if copy or flags & CORRECTS:
+                        codes[d] = 2 * (_COPY if copy else _RESEMBLING) + (flags & SPAM)
+        for own in groups[d, 2:]:
+            if own and codes[d] < 2 * _COPY:
+                reported[d] |= nearby.closest(tables, sketches[d], own, -1, keys)[1] >= RESEMBLES
+    return codes, orders, reported

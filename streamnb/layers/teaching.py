@@ -1,0 +1,211 @@
+"""Apply entries of the label log: ask the ledger for their changes, and have the layers learn those."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import cast
+
+from streamnb.errors import InputError
+from streamnb.features.sketch import sketch_of
+from streamnb.layers.learning import Learning
+from streamnb.layers.state import State
+from streamnb.layers.taught import unpack
+from streamnb.ledger.entries import (
+    AUTOPILOT,
+    MAX_UNDONE,
+    Arrival,
+    Delete,
+    Entry,
+    Expire,
+    Forget,
+    Label,
+    Lapse,
+    Refusal,
+    Revoke,
+    Ruling,
+)
+from streamnb.ledger.ledger import Answer, Change, Ledger, Outcome
+from streamnb.ledger.standing import Window, window_of
+from streamnb.models.odds import probability
+from streamnb.records import Failure, Receipt, Revocation
+from streamnb.storage.ledger import Row, Seat
+from streamnb.storage.lessons import KEYS, Lesson
+from streamnb.storage.selection import Selection
+from streamnb.storage.tables import Tables
+
+
+class Teaching:
+    """One batch of entries, inside a transaction. Its methods need the state to be held for the writer."""
+
+    def __init__(
+        self, state: State, ledger: Ledger, tables: Tables, entries: Sequence[Entry] = (), horizon: int = 0
+    ) -> None:
+        """A checkpoint may hold the lessons up to the `horizon`, so recovery must hear of changes to them."""
+        self._state, self._ledger, self._tables, self._horizon = state, ledger, tables, horizon
+        self._entries, self._labels = entries, [entry for entry in entries if isinstance(entry, Label)]
+        batch = [(x.label, x.document.lesson(x.label)) for x in self._labels if x.document]
+        self._learning = Learning(state, ledger.standing, tables, batch)
+        self._read_ahead: set[Window] = set()
+        self._base_rate: float | None = None
+        self._rescore = True
+        self.changes: list[Change] = []
+        """Those of standing labels."""
+        self.believed: list[Row] = []
+        """The new labels that taught something."""
+
+    def apply(self, base_rate: float | None, rescore: bool) -> list[Outcome]:
+        """No entry may be a long job. Without `rescore`, a new label's receipt has no `score_after`."""
+        self._base_rate, self._rescore, advance = base_rate, rescore, self._ledger.progress.advance
+        self._ledger.expect({label.id for label in self._labels})
+        return [self._apply(e) if e.origin is None or advance(e.origin) else None for e in self._entries]
+
+    def _apply(self, entry: Entry) -> Outcome:
+        ledger = self._ledger
+        match entry:
+            case Label(document=document):
+                if document is not None and entry.id in ledger.parking.awaited:
+                    self._apply(Arrival.of(entry, document))
+                return self._answer(ledger.label(entry))
+            case Forget():
+                return self._answer(ledger.forget(entry))
+            case Delete():
+                return self._answer(ledger.delete(entry))
+            case Refusal():
+                return Failure(entry.id, entry.error)
+            case Arrival():
+                return [cast(Receipt, self._answer(ledger.label(label))) for label in ledger.arrive(entry)]
+            case Expire():
+                return ledger.expire(entry)
+            case Ruling():
+                result, reason = self._state.rules.apply(
+                    entry, self._tables.rules, ledger.progress.position + 1
+                )
+                ledger.progress.position += result not in ("unchanged", "refused")
+                return Receipt(entry.id, result, ledger.progress.position, reason)
+            case Lapse():
+                old = Selection(source=AUTOPILOT, before=entry.before, or_after=entry.after)
+                self.take_back(ledger.rows.select(old))
+                return None
+        assert isinstance(entry, Revoke)
+        selected = ledger.rows.select(entry.selection, MAX_UNDONE)
+        removed = sum(map(len, selected.values())) + len(ledger.parking.take(entry.parked))
+        restored = self.take_back(selected)
+        self.age()
+        return Revocation(entry.source, removed, restored, ledger.progress.position, False)
+
+    def take_back(self, selected: dict[Seat, set[int]]) -> int:
+        """Returns how many labels stand again. They may take their class past the window, until `age`."""
+        self._make(changes := self._ledger.take_back(selected))
+        return sum(change.kind == "restored" for change in changes)
+
+    def age(self, windows: Iterable[Window] = ()) -> None:
+        for window in windows or sorted(self._ledger.standing.windows):
+            for changes in self._ledger.overflowing(window):
+                self._make(changes)
+                if window not in self._read_ahead:  # each label of the batch will push out one of the oldest
+                    self._read_ahead.add(window)
+                    count = sum(window_of(x.label, x.source) == window for x in self._labels) - 1
+                    oldest = list(islice(self._ledger.standing.windows[window], max(count, 0)))
+                    self._learning.keep(rows := self._tables.ledger.read_ahead(oldest))
+                    self._tables.lessons.read_ahead([row.position for row in rows])
+
+    def _answer(self, answer: Answer) -> Receipt | Failure:
+        """Make the changes, and add the scores to the receipt."""
+        receipt, changes, row = answer
+        if isinstance(receipt, Failure) or row is None:
+            self._make(changes)
+            return receipt
+        row.sketch = row.sketch or sketch_of(row.document, self._learning.encoded(row))
+        if not changes or changes[0].kind != "added":  # or else learning gives the score, at no cost
+            receipt.score_before = self._score(row, first=True)
+        added = receipt.result in ("learned", "relabelled")
+        try:
+            self._make(changes, receipt)
+        except InputError as error:  # the model has no room for the label
+            return self._refuse(receipt, changes, str(error))
+        self.age([window_of(row.label, row.source)] if added else ())
+        if self._rescore or not added:
+            receipt.score_after = self._score(row)
+        return receipt
+
+    def _refuse(self, receipt: Receipt, changes: Sequence[Change], reason: str) -> Receipt:
+        displaced = [change.row for change in changes if change.kind == "displaced"]
+        self._make([Change("restored", row) for row in displaced])
+        progress = self._ledger.progress
+        progress.position -= changes[0].kind != "removed"
+        return Receipt(
+            receipt.id, "refused", progress.position, reason, displaced[-1].label if displaced else None
+        )
+
+    def _score(self, row: Row, odds: float | None = None, *, first: bool = False) -> float:
+        """As in a verdict or, with many classes, the log-odds of the row's label.
+
+        The `first` score of a new row is kept in it, as its belief.
+        """
+        state = self._state
+        odds = state.stack.odds(self._learning.encoded(row), row) if odds is None else odds
+        if first and not state.unready(state.progress):
+            row.belief = probability(odds)
+        if state.settings.multiclass:
+            return odds
+        shift = state.shift(state.progress, self._base_rate) if self._base_rate else 0.0
+        return (odds if row.label == "spam" else -odds) + shift
+
+    def _make(self, changes: Iterable[Change], receipt: Receipt | None = None) -> None:
+        for change in changes:
+            kind, row, earlier = change
+            stood = row.stands
+            if kind == "added" and receipt:
+                self._add(row, earlier, receipt)
+            elif kind == "restored":
+                with suppress(InputError):  # the model has no room left, so it stands but teaches nothing
+                    self._restore(row)
+            elif kind != "reserved":
+                self._remove(row, for_good=kind != "displaced")
+            self._ledger.record(change)
+            if stood or row.stands:
+                self.changes.append(change)
+
+    def _add(self, row: Row, earlier: Sequence[Row], receipt: Receipt) -> None:
+        learned, lessons = self._learning.learn(row, self._learning.encoded(row), earlier, latest=True)
+        for lesson in lessons:
+            self._tables.lessons.insert(lesson)
+        if receipt.score_before is None:
+            receipt.score_before = self._score(row, learned.odds, first=True)
+        if learned.remark:
+            receipt.reason = "; ".join(filter(None, (receipt.reason, learned.remark)))
+        if learned.taught.weight or learned.taught.own:
+            self.believed.append(row)
+
+    def _restore(self, row: Row) -> None:
+        """A row that once stood returns with the steps that it had, so that an undo is exact."""
+        lessons = self._tables.lessons.involving(row.position)
+        if not lessons:
+            [own] = self._learning.learn(row, self._learning.encoded(row), (), latest=False)[1]
+            self._tables.lessons.insert(own)
+            self._amend(own, row, 1)
+        for lesson in lessons:
+            others = {lesson.key // KEYS, lesson.replayed or row.position} - {row.position}
+            if all(other.stands for other in self._tables.ledger.at(others).values()):
+                self._repeat(lesson, row, 1)
+                self._tables.lessons.set_active(lesson.key, True)
+
+    def _remove(self, row: Row, *, for_good: bool) -> None:
+        for lesson in self._tables.lessons.involving(row.position):
+            if lesson.active:
+                self._repeat(lesson, row, -1)
+            if for_good:
+                self._tables.lessons.delete(lesson.key)
+            else:
+                self._tables.lessons.set_active(lesson.key, False)
+
+    def _repeat(self, lesson: Lesson, row: Row, sign: int) -> None:
+        if lesson.replayed is not None and lesson.replayed != row.position:
+            row = self._learning.stored(lesson.replayed)[0]
+        self._state.add(self._learning.encoded(row), row.label, unpack(lesson.taught), sign)
+        self._amend(lesson, row, sign)
+
+    def _amend(self, lesson: Lesson, row: Row, sign: int) -> None:
+        if lesson.key // KEYS <= self._horizon:
+            term = (row.document, row.label, lesson.taught, sign)
+            self._tables.lessons.amend(lesson.key // KEYS, self._state.progress.position, term)

@@ -1,0 +1,77 @@
+"""The one place where an action is chosen. docs/verdicts.md says the same in words, line by line."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from streamnb.message import Reading
+from streamnb.records import Action, DecidedBy
+
+
+class Precedent(NamedTuple):
+    """What people's labels say of a message."""
+
+    label: str | None = None
+    """A moderator's label on this version of it: `spam`, or `ham` for any other."""
+    copy: str | None = None
+    """The same for a copy of it, or for another message of its wave."""
+    not_accepted: DecidedBy | None = None
+    """What forbids accepting it by its score, if anything does."""
+    not_rejected: DecidedBy | None = None
+    """What forbids rejecting it by its score."""
+
+
+class Evidence(msgspec.Struct, gc=False):
+    """All that is known of one message."""
+
+    reading: Reading
+    precedent: Precedent
+    rule: str | None = None
+    """`allow` or `deny`, if such a rule matches."""
+    limit: bool = False
+    """Reading it stopped at a limit."""
+    wave: bool = False
+    """It is part of a wave, and waves are held."""
+    overdue: bool = False
+    """It may wait for a moderator no longer."""
+    deleted: bool = False
+
+
+def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
+    """The first line that applies decides. The thresholds are those of the reading."""
+    reading, (label, copy, not_accepted, not_rejected) = evidence.reading, evidence.precedent
+    over = reading.spam > reading.reject_above
+    doubt = not_rejected or ("form" if reading.form else reading.drawn)
+
+    if evidence.deleted:
+        return "reject", "deleted"
+    if label:
+        return "reject" if label == "spam" else "accept", "label"
+    if evidence.rule == "deny":
+        return "reject", "rule"
+    if evidence.rule == "allow":
+        return ("review", "limit") if evidence.limit and not evidence.overdue else ("accept", "rule")
+    if copy == "spam":
+        return "reject", "copy"
+    if over and not doubt:
+        return "reject", "score"
+    if copy == "ham" and not over and not evidence.limit:
+        return "accept", "copy"
+    if evidence.overdue:
+        return "reject" if over and not not_rejected and not reading.form else "accept", "timeout"
+    if over and doubt:
+        return "review", doubt
+    if evidence.limit:
+        return "review", "limit"
+    if evidence.wave:
+        return "review", "wave"
+    if not_accepted:
+        return "review", not_accepted
+    if reading.passage and not not_rejected:
+        return "review", "passage"
+    if reading.drawn:
+        return "review", reading.drawn
+    return (
+        "accept" if reading.spam < reading.accept_below else "review",
+        "score" if reading.ready else "unready",
+    )

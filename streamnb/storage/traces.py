@@ -1,0 +1,41 @@
+"""Every row that holds a message, as much as an erasure needs to tell whose it is."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamnb.storage.documents import unpack
+
+_KEYS = {"ledger": "position", "recent": "number", "edited": "number"}
+
+
+class Trace(NamedTuple):
+    table: str
+    key: int
+    id: str
+    tenant: str | None
+    version: str
+    sender: str | None
+    time: int
+    recipients: str
+    """Header lines, as in a document."""
+
+    @property
+    def labelled(self) -> bool:
+        return self.table == "ledger"
+
+
+def traces(connection: sqlite3.Connection, id: str | None, *, recipients: bool) -> Iterator[Trace]:
+    """Those of one id, or all. Reading their `recipients` takes most of the time."""
+    for table, key in _KEYS.items():
+        query = f"""SELECT {key}, id, tenant, version, sender, time, {"document" if recipients else "NULL"}
+                    FROM {table} {"" if id is None else "WHERE id = ?"}"""
+        for *values, packed in connection.execute(query, () if id is None else (id,)):
+            yield Trace._make((table, *values, _recipients(packed) if packed else ""))
+
+
+def _recipients(packed: bytes) -> str:
+    """A mail that an earlier release stored has them only among its other headers."""
+    document = unpack(packed)
+    lines = (line for line in document.headers.splitlines() if line.partition(":")[0].endswith(("to", "cc")))
+    return "\n".join((document.recipients, *lines))
