@@ -26,7 +26,6 @@ from benchmarks.kafka_workload import SECRET, upkeep, workload
 from streamnb.engine.engine import Engine
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb_consumers import commands
-from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Request, written
 from tests.kafka.foreign import FIELDS, comment, route_checks
 from tests.kafka.pipeline import split
 
@@ -44,8 +43,7 @@ def for_client(kind, record, routes):
 def give_orders(pipeline, numbers):
     labels, items = upkeep(next(numbers))
     pipeline.send("feedback", labels)
-    request = written(Request(FORMAT_VERSION, items))
-    pipeline.send("feedback", [request], headers=[("content-type", REQUEST_TYPE)])
+    pipeline.request(items)
 
 
 def agreed(statuses):

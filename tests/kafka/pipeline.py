@@ -19,6 +19,7 @@ from streamnb.errors import UnavailableError
 from streamnb.settings import Settings
 from streamnb_consumers import KafkaService, KafkaSettings, topics
 from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Request, encode
 from tests.command import Forked
 
 MEMORY = 4
@@ -43,11 +44,27 @@ def metric(service, name, **labels):
     return service.registry.get_sample_value(f"streamnb_{name}", labels)
 
 
+def progress(service):
+    return service._follower.replica.progress
+
+
+def remembered(service, *ids):
+    """By id, the latest of those messages that it remembers."""
+    service._follower.replica.save()
+    with service.engine.query() as tables:
+        return {id: seen for id in ids for seen in tables.recent.of(id)}
+
+
+def has_causes(service):
+    with service.engine.query() as tables:
+        return bool(tables.causes.last())
+
+
 def whole(service):
     status = service.status()
     with service.engine.query() as tables:
         rows = list(tables.ledger.all(reserve=True))
-    return status.model, status.digest, status.parked, service.engine.store.state.committed, rows
+    return status.model, status.digest, status.parked, progress(service), rows
 
 
 def agree(*replicas):
@@ -182,6 +199,11 @@ class Pipeline(ExitStack):
         values = (record if isinstance(record, bytes) else json.dumps(record).encode() for record in records)
         for future in [self.producer.send(self.topic(kind), value, **options) for value in values]:
             future.get(150)
+
+    def request(self, items):
+        """As a scorer or a command asks things of the labeler."""
+        request = encode(Request(FORMAT_VERSION, items))
+        self.send("feedback", [request], headers=[("content-type", REQUEST_TYPE)])
 
     def watch(self, kind="verdicts"):
         [described] = self.admin.describe_topics([self.topic(kind)])

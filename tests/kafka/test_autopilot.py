@@ -1,6 +1,5 @@
 """Scorers set their own thresholds, and the active labeler learns from the verdicts of them all."""
 
-import json
 import time
 
 from streamnb.ledger.entries import AUTOPILOT, Revoke
@@ -9,7 +8,7 @@ from streamnb_consumers.labeler import labeler as labeling
 from streamnb_consumers.labeler import tutoring
 from streamnb_consumers.labeler.indexer import Indexer
 from tests.kafka.embedded import as_records
-from tests.kafka.pipeline import agree, eventually
+from tests.kafka.pipeline import agree, eventually, remembered
 from tests.synthetic import labelled, unlabelled
 
 FEW = labelled(80, prefix="first", source="mod")
@@ -26,7 +25,7 @@ def started(pipeline, role="all", **settings):
 
 
 def indexed(service, records):
-    eventually(lambda: len(service.engine.memory.recall([r["id"] for r in records])) == len(records))
+    eventually(lambda: len(remembered(service, *(r["id"] for r in records))) == len(records))
 
 
 def settle(service):
@@ -48,9 +47,7 @@ def test_it_keeps_the_review_share_and_learns_from_the_traffic_of_a_scorer(pipel
     standby = pipeline.replica("standby", "labeler", autopilot=True)
     agree(labeler, scorer, standby)
 
-    audited = {
-        id for id, seen in labeler.engine.memory.recall([v["id"] for v in given]).items() if seen.audit
-    }
+    audited = {id for id, seen in remembered(labeler, *(v["id"] for v in given)).items() if seen.audit}
     assert audited and audited == {verdict["id"] for verdict in given if verdict.get("audit")}
     truth, learned = {r["id"]: r for r in traffic}, own(scorer)
     assert 100 <= len(learned) <= 300 and all(x.document.text == truth[x.id]["text"] for x in learned)
@@ -105,12 +102,12 @@ def test_verdicts_from_before_a_revocation_teach_nothing_after_it(pipeline, monk
 
 
 def test_their_text_leaves_the_ledgers_and_the_log_once_the_messages_are_forgotten(pipeline, monkeypatch):
-    monkeypatch.setattr(labeling, "_LAPSE_SECONDS", 0.2)
+    monkeypatch.setattr(labeling, "_EXPIRY_SECONDS", 0.2)
     soon = pipeline.changed(erase_hours=1 / 3600)
     service, scorer = started(pipeline, remember=500, kafka=soon), pipeline.replica("scorer", "scorer")
     service.score(as_records(unlabelled(labelled(500, seed=1, prefix="traffic"))))
     eventually(lambda: own(scorer))
-    assert any(json.loads(record.value)["version"] == 2 for record in pipeline.records("labels"))
+    assert any(b'"traffic' in record.value for record in pipeline.records("labels"))
     service.label(as_records([{"rule": {"action": "deny", "sender": "eve"}}]))
     time.sleep(0.01)  # times are in milliseconds
     service.score(as_records([{"id": f"e{n}", "text": "hello", "sender": "eve"} for n in range(500)]))

@@ -1,7 +1,5 @@
 """`time`, `tenant` and `report` on their way through the topics."""
 
-import json
-
 from streamnb.engine.engine import Engine
 from streamnb_consumers.log import publishing
 from tests.command import lines, streamnb
@@ -45,7 +43,6 @@ def test_they_reach_every_ledger_by_every_way_and_survive_publish(pipeline, tmp_
     ids = ("short", "fetched", "whole", "parked", "direct", "forwarded", "mail")
     expected = dict.fromkeys(ids, ("acme", SENT, True))
     eventually(lambda: contexts(labeler) == contexts(scorer) == expected, what=lambda: contexts(scorer))
-    assert json.loads(pipeline.records("feedback")[1].value)["version"] == 2
 
     with (
         Pipeline(pipeline.settings.servers, tmp_path) as fresh,
@@ -53,3 +50,15 @@ def test_they_reach_every_ledger_by_every_way_and_survive_publish(pipeline, tmp_
     ):
         publishing.publish(engine, fresh.settings)
         assert contexts(fresh.replica("published")) == expected
+
+
+def test_a_header_of_the_wrong_type_is_a_dead_letter_and_no_moderators_label(pipeline):
+    service = pipeline.replica()
+    for kind in ("messages", "feedback"):
+        given = {"streamnb-id": kind, "streamnb-label": "spam", "streamnb-report": "yes please"}
+        headers = [("content-type", b"message/rfc822"), *((k, v.encode()) for k, v in given.items())]
+        pipeline.send(kind, [b"Subject: prize\n\nwin\n"], headers=headers)
+    letters = pipeline.watch("dead-letters").wait("error", 2)
+    assert {letter["id"] for letter in letters} == {"messages", "feedback"}
+    assert all("report must be true or false" in letter["error"] for letter in letters)
+    assert service.status().model == 0

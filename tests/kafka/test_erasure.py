@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.engine import adoption
+from streamnb.engine import replica
 from streamnb.engine.parsing import erasure
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.ledger.entries import Revoke
@@ -17,12 +17,12 @@ from streamnb.storage import replacing
 from streamnb_consumers import commands
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.log.appender import Appender
-from streamnb_consumers.log.batches import Batch, Item
+from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, Item
 from streamnb_consumers.log.shortener import Shortener
-from streamnb_consumers.wire import requests
 from tests.command import streamnb
 from tests.kafka.embedded import as_records, embedded_digest
-from tests.kafka.pipeline import agree, eventually, whole
+from tests.kafka.moderation import PADDING, trained, two_labelers
+from tests.kafka.pipeline import agree, eventually, remembered, whole
 from tests.synthetic import OTHER, labelled
 
 SECRET = "xylophonequartz"
@@ -37,10 +37,6 @@ def files_with_it(pipeline):
 
 def is_in_the_log(pipeline):
     return any(SECRET.encode() in record.value for record in pipeline.records("labels"))
-
-
-def remembered(service, id):
-    return id in service.engine.memory.recall([id])
 
 
 @pytest.mark.parametrize("by", [("--sender", "eve@example.com"), ("--tenant", "acme")], ids=lambda by: by[0])
@@ -74,8 +70,7 @@ def test_a_label_right_behind_an_erasure_does_not_bring_the_text_back(pipeline):
     service.score(as_records([{"id": "m", "text": SECRET}]))
     eventually(lambda: remembered(service, "m"))
     items = [Item(order=erasure(id="m")), Item(*as_records([{"id": "m", "label": "spam"}]))]
-    request = requests.write(service._follower.topics, items)
-    pipeline.send("feedback", [request.value], headers=request.headers)
+    pipeline.request(items)
     assert pipeline.watch().wait("receipt")[0]["result"] == "parked"
     assert not is_in_the_log(pipeline)
 
@@ -180,7 +175,7 @@ def test_no_base_is_written_if_another_labelers_entry_follows_the_rebuild(pipeli
 
     def apply_and_be_overtaken(appender, batch):
         applied = apply(appender, batch)
-        apply(appender, Batch(version=1, entries=stray))
+        apply(appender, Batch(version=FORMAT_VERSION, entries=stray))
         return applied
 
     monkeypatch.setattr(Appender, "apply", apply_and_be_overtaken)
@@ -202,7 +197,7 @@ def test_an_adoption_that_fails_leaves_the_file_as_it_was_and_is_tried_again(pip
         raise UnavailableError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(adoption, "replace_learned", replace_then_fail)
+        patch.setattr(replica, "replace_learned", replace_then_fail)
         stale = pipeline.replica("stale", "scorer", ready=False)
         eventually(lambda: "the disk is full" in stale.problem())
         assert whole(stale) == before
@@ -212,10 +207,33 @@ def test_an_adoption_that_fails_leaves_the_file_as_it_was_and_is_tried_again(pip
 
 def test_a_base_accounts_for_every_table(spam_filter, db):
     """A new table must be added to what a base carries, or to what a replica keeps of its own."""
-    own = {"meta", "recent", "activity", "erasures", "waves", "causes", "revisions"}
+    own = {"meta", "recent", "edited", "activity", "erasures", "waves", "causes", "revisions"}
     with closing(sqlite3.connect(db)) as connection:
         names = {
             name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         }
     tables = {name for name in names if not name.startswith(("sqlite_", "_sqlite_"))}
     assert tables == {*replacing.STATED, *replacing.DERIVED, *own}
+
+
+@pytest.mark.parametrize("padding", [{}, PADDING], ids=["carried", "fetched"])
+def test_it_reaches_a_label_that_brought_the_text_without_the_sender_and_a_ban_stays(pipeline, padding):
+    replicas = [*two_labelers(pipeline), scorer := trained(pipeline, "scorer", "scorer")]
+    text = f"{SECRET} sorry late for lunch meeting tomorrow thanks for the notes and agenda"
+    pipeline.send("messages", [{"id": "m", "text": text, **OWN, **padding}])
+    pipeline.watch().wait("verdict")
+    again = [{"id": "m", "text": text, "label": "spam", "source": source} for source in ("ann", "bob")]
+    ban = {"rule": {"action": "deny", "sender": "eve@example.com"}}
+    scorer.label(as_records([{"id": "m", "label": "ham"}, *again, ban]))
+
+    assert scorer.order(erasure(sender="eve@example.com")).labels == 3
+    replicas.append(pipeline.replica("new", "labeler"))
+    agree(*replicas)
+    assert not any(label.id == "m" for label in scorer.engine.labels(reserve=True))
+    eventually(lambda: not files_with_it(pipeline), what=lambda: files_with_it(pipeline))
+    commands.shorten(pipeline.settings)
+    agree(*replicas, late := pipeline.replica("late", "scorer"))
+    assert not any(b"eve@example" in record.value for record in pipeline.records("labels"))
+    for service in (scorer, late):
+        [verdict] = service.score(as_records([{"text": "lunch", "sender": "EVE@example.com"}]))
+        assert (verdict.action, verdict.decided_by) == ("reject", "rule")

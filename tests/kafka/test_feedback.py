@@ -17,12 +17,12 @@ from streamnb_consumers import commands
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.log.batches import REQUEST_TYPE
 from tests.kafka.embedded import as_records, embedded_digest
-from tests.kafka.pipeline import eventually
+from tests.kafka.pipeline import eventually, remembered
 from tests.synthetic import OTHER, labelled, unlabelled
 
 
 def recalled(service, id):
-    return service.engine.memory.recall([id]).get(id)
+    return remembered(service, id).get(id)
 
 
 def by_id(records, **fields):
@@ -232,7 +232,7 @@ def test_a_job_that_the_labeler_has_no_room_for_is_refused_to_whoever_ordered_it
     labeler, scorer = pipeline.replica("labeler", "labeler"), pipeline.replica("scorer", "scorer")
     scorer.label(as_records(labelled(20, source="mallory")))
     with monkeypatch.context() as patch:
-        patch.setattr(labeler.engine.store.database, "free_bytes", lambda: 0)
+        patch.setattr(labeler.engine._store.database, "free_bytes", lambda *_: 0)
         with pytest.raises(UnavailableError, match="free space"):
             scorer.order(Revoke(source="mallory"))
         with pytest.raises(StreamnbError, match="free space"):

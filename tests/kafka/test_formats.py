@@ -1,28 +1,30 @@
 """The label log that each format's first release wrote must replay for ever."""
 
 import json
+import shutil
+import sqlite3
+from contextlib import closing
 
 import msgspec
 import pytest
 from kafka import TopicPartition
 
 from streamnb.document import Document
-from streamnb.ledger.entries import (
-    AUTOPILOT,
-    Arrival,
-    Erase,
-    Forget,
-    Label,
-    Lapse,
-    Origin,
-    Rebuild,
-    Revoke,
-    Ruling,
-)
-from streamnb.records import Rule
+from streamnb.engine.parsing import Parser
+from streamnb.ledger.entries import Label, Rebuild
+from streamnb.settings import KEEP_EVERYTHING
+from streamnb_consumers import topics
+from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.log import batches
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, Item, Part, Request
+from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
+from tests.kafka.embedded import as_records
 from tests.kafka.formats.freeze import FOLDER, state
+from tests.kafka.moderation import actions, become, held
+from tests.kafka.pipeline import eventually
+from tests.synthetic import labelled
+from tests.traffic.copies import copies
+
+FILES = FOLDER.parents[1] / "formats"
 
 
 def frozen(*names):
@@ -37,70 +39,28 @@ def test_a_replica_replays_the_frozen_log(pipeline, version):
     assert state(pipeline.replica(role="scorer")) == expected
 
 
-def test_a_replica_starts_from_the_frozen_base(pipeline):
-    records = frozen("labels-2-shortened")
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_a_replica_starts_from_the_frozen_base(pipeline, version):
+    records = frozen(f"labels-{version}-shortened")
     start = json.loads(records[0])["base"]["offset"]
     pipeline.send("labels", [b"deleted"] * start + records)
     pipeline.admin.delete_records({TopicPartition(pipeline.topic("labels"), 0): start})
-    expected = json.loads((FOLDER / "labels-2-shortened.expected.json").read_text())
+    expected = json.loads((FOLDER / f"labels-{version}-shortened.expected.json").read_text())
     assert state(pipeline.replica(role="scorer")) == expected
 
 
-def version_of(record):
-    return json.loads(batches.written(record))["version"]
+def leaves(value, path=()):
+    if not value or not isinstance(value, dict | list):
+        yield path, repr(value)
+        return
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(inner, (*path, key))
 
 
-def label(**fields):
-    return Label(id="m", label="spam", source="s", time=1, origin=Origin("a", 0), **fields)
-
-
-def test_what_release_1_wrote_is_still_written_in_its_format():
-    for line in frozen("labels-1"):
-        assert json.loads(batches.written(batches.decode(line, Batch, ""))) == json.loads(line)
-    mail = Document("text", "subject", "sender", "headers", features={"a": 1.0})
-    items = [
-        Item.of(label(document=mail, weight=2, auto=True)),
-        Item.of(Forget(id="m"), Origin("a", 1), "ticket"),
-    ]
-    assert (
-        version_of(Request(2, [*items, Item(order=Revoke(source="s", since=1)), Item(order=Rebuild())])) == 1
-    )
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"report": True},
-        {"tenant": "acme"},
-        {"sent": 0},
-        {"document": Document("x", limit="parts")},
-        {"document": Document("x", forwarded=Document("y"))},
-    ],
-    ids=str,
-)
-def test_a_label_that_release_1_would_misread_is_in_format_2(fields):
-    assert version_of(Batch(version=1, entries=[label(), label(**fields)])) == 2
-    assert version_of(Request(1, [Item.of(label()), Item.of(label(**fields))])) == 2
-
-
-def test_so_is_all_else_that_came_later():
-    for entry in (
-        Erase(id="m", time=1),
-        Arrival(id="m", document=Document("x"), tenant="acme"),
-        Label(id="m", label="spam", source=AUTOPILOT, time=1, auto=True),
-        Lapse(before=1),
-        ruling := Ruling(rule=Rule("deny", host="bad.example"), time=1),
-        retraction := Forget(id="m", reporter="ann"),
-    ):
-        assert version_of(Batch(version=1, entries=[entry])) == 2
-    assert version_of(Batch(version=1, entries=[], base=Part(1, 0))) == 2
-    for item in (Item(order=Erase(id="m", time=1)), Item(shorten=True), Item.of(ruling), Item.of(retraction)):
-        assert version_of(Request(1, [item])) == 2
-
-
-def test_no_field_of_format_2_is_dropped_or_renamed():
-    for line in frozen("labels-2", "labels-2-shortened"):
-        assert json.loads(batches.written(batches.decode(line, Batch, ""))) == json.loads(line)
+def test_no_field_of_any_format_is_dropped_or_renamed():
+    for line in frozen("labels-1", "labels-2", "labels-2-shortened", "labels-3", "labels-3-shortened"):
+        again = json.loads(batches.encode(batches.decode(line, Batch, "")))
+        assert set(leaves(again)) >= set(leaves(json.loads(line)))  # a base's rows gain the later fields
 
 
 def fields_in(value):
@@ -120,4 +80,59 @@ def test_the_latest_frozen_logs_have_every_field_of_every_record():
     lines = frozen(f"labels-{FORMAT_VERSION}", f"labels-{FORMAT_VERSION}-shortened")
     found = set(fields_in([batches.decode(line, Batch, "") for line in lines]))
     unasked = {(kind, "origin") for kind in ("Arrival", "Expire", "Lapse")}
+    assert not any(name == "old" for _, name in found)  # a reader sets it, by the record's format
+    defined = {(kind, name) for kind, name in defined if name != "old"}
     assert {pair for pair in defined - found if pair[0] != "ModelSettings"} == unasked
+
+
+def send_frozen_verdicts(pipeline):
+    """What release 1.1 wrote: a held wave of six, and the messages `plain` and `far`."""
+    for record in map(json.loads, frozen("verdicts-2")):
+        headers = [(name, value.encode()) for name, value in record["headers"].items()]
+        key, value = record["key"].encode(), record["value"].encode()
+        pipeline.send("verdicts", [value], key=key, headers=headers, partition=record["partition"])
+
+
+@pytest.mark.parametrize("label, action", [("spam", "reject"), ("ham", "accept")])
+def test_a_label_decides_the_wave_that_the_previous_release_held(pipeline, label, action):
+    taught = Parser(multiclass=False).labels(as_records(labelled(60)))  # as before those verdicts
+    pipeline.send("labels", [batches.encode(Batch(version=2, entries=taught))])
+    send_frozen_verdicts(pipeline)
+    service, verdicts, wave = pipeline.replica(hold_waves=True), pipeline.watch(), copies(6)
+    service.order(Rebuild())
+    eventually(lambda: [item.held for item in held(service)] == [6], what=lambda: held(service))
+    assert service.status().remembered == 8
+
+    given = [{"id": "copy1", "tenant": "room", "label": label}, {"id": "plain", "label": "ham"}]
+    assert [receipt.result for receipt in service.label(as_records(given))] == ["learned"] * 2
+    become(verdicts, wave, action)
+    revisions = verdicts.of("revision", was="review")
+    assert sorted((r["id"], r["version"]) for r in revisions) == [
+        (r["id"], Document(r["text"]).version()) for r in wave
+    ]
+    assert actions(verdicts)["far"] == "review" and not held(service)
+
+
+def test_a_replicas_file_of_the_previous_release_goes_on_from_its_offset(pipeline):
+    """The frozen file was no replica, so it gets the two notes that make it one."""
+    shutil.copy(FILES / "v2/traffic.db", pipeline.folder / "old.db")
+    before = json.loads((FILES / "v2/traffic.json").read_text())
+    with Admin(pipeline.settings) as admin:
+        log = topics.existing(admin, pipeline.settings).labels
+    with closing(sqlite3.connect(pipeline.folder / "old.db")) as connection, connection:
+        notes = [("note:label_log", log.id), ("cursor:labels", 3)]
+        connection.executemany("INSERT INTO meta VALUES (?, ?)", notes)
+    for n in range(4):
+        label = Label(id=f"log{n}", label="ham", source="s", time=1, document=Document(f"text {n}"))
+        pipeline.send("labels", [batches.encode(Batch(version=2, entries=[label]))])
+
+    # The file's messages are as old as the release.
+    service = pipeline.replica("old", model={"memory": 1}, hold_waves=True, **KEEP_EVERYTHING)
+    assert service.status().model == before["model"] + 1
+    assert [label.id for label in service.engine.labels() if label.id.startswith("log")] == ["log3"]
+    service.order(Rebuild())
+    verdicts = pipeline.watch()
+    become(verdicts, [{"id": "ruled"}, *copies(6, prefix="pulled")], "reject")  # it had left these to do
+    service.label(as_records([{"id": "held0", "tenant": "room", "label": "ham"}]))
+    become(verdicts, copies(8, prefix="held"), "accept")
+    assert service.engine.verify().ok

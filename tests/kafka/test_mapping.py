@@ -191,8 +191,9 @@ def test_a_time_may_be_in_any_usual_unit(mapper, time):
 
 
 @pytest.mark.parametrize("time", ["soon", -5, 10**400, {}, True])
-def test_a_time_that_cannot_be_used_is_no_error(mapper, time):
-    assert mapper(PLAIN + 'time = "at"')(COMMENT | {"at": time}) == MAPPED
+def test_a_time_that_cannot_be_used_is_an_error_that_names_its_path(mapper, time):
+    with pytest.raises(InputError, match="the time at at cannot"):
+        mapper(PLAIN + 'time = "at"')(COMMENT | {"at": time})
 
 
 def test_feedback_is_mapped_translated_and_skipped(mapper):

@@ -10,7 +10,7 @@ from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
 from streamnb_consumers import reports
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.log.batches import REQUEST_TYPE
+from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE
 from tests.engines import process
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import MEMORY, eventually
@@ -147,8 +147,12 @@ def test_a_file_is_taught_either_directly_or_by_a_log(pipeline):
 def test_a_stray_record_in_the_log_is_skipped_and_a_newer_format_is_refused(pipeline):
     pipeline.send("labels", [b"oops", {"id": "m", "text": "meant for feedback", "label": "spam"}])
     teach(pipeline)
-    pipeline.send("labels", [{"version": 3, "lessons": []}])
-    assert "offset 3 of" in (message := pipeline.refusal()) and "format 3" in message and "Upgrade" in message
+    pipeline.send("labels", [{"version": FORMAT_VERSION + 1, "lessons": []}])
+    assert (
+        "offset 3 of" in (message := pipeline.refusal())
+        and f"format {FORMAT_VERSION + 1}" in message
+        and "Upgrade" in message
+    )
 
 
 def test_a_newer_request_stops_the_labeler_and_a_malformed_one_is_set_aside(pipeline):
@@ -161,5 +165,5 @@ def test_a_newer_request_stops_the_labeler_and_a_malformed_one_is_set_aside(pipe
     pipeline.send("feedback", [b"{}", {"version": 1, "items": odd}], **marked)
     with pipeline.running():
         pipeline.watch("dead-letters").wait("error", 4)
-    pipeline.send("feedback", [json.dumps({"version": 3}).encode()], **marked)
-    assert "format 3" in pipeline.refusal()
+    pipeline.send("feedback", [json.dumps({"version": FORMAT_VERSION + 1}).encode()], **marked)
+    assert f"format {FORMAT_VERSION + 1}" in pipeline.refusal()

@@ -12,7 +12,7 @@ from streamnb_consumers import worker
 from tests.command import lines, streamnb
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.foreign import Foreign, as_sent, comment
-from tests.kafka.pipeline import MEMORY, eventually, metric
+from tests.kafka.pipeline import MEMORY, eventually, metric, progress
 from tests.kafka.standins import SchemaRegistry
 from tests.kafka.test_mapping import schema
 from tests.synthetic import labelled
@@ -143,7 +143,7 @@ def test_a_mapped_feedback_topic_labels_messages_that_are_fetched_from_the_forei
     [letter] = bare.watch("dead-letters").wait("error")
     assert (letter["topic"], letter["id"]) == (bare.topic("decisions"), "y")
     assert metric(service, "ignored_feedback_total") == 1
-    origins = service.engine.store.state.committed.origins
+    origins = progress(service).origins
     [topic] = bare.admin.describe_topics([bare.topic("decisions")])
     assert origins[f"{topic['topic_id']}/1"] == 19
 

@@ -11,7 +11,7 @@ from streamnb_consumers.log import publishing
 from tests.command import lines, streamnb
 from tests.engines import process
 from tests.kafka.embedded import as_records
-from tests.kafka.pipeline import MEMORY, agree, eventually
+from tests.kafka.pipeline import MEMORY, agree, eventually, progress, remembered
 from tests.synthetic import OTHER, labelled
 
 MAIL = b"From: news@shop.example\nSubject: offers\n\nwin a cash prize\n"
@@ -79,7 +79,7 @@ def test_the_labeler_knows_which_mail_a_trusted_server_vouched_for(pipeline):
     scorer.label(as_records([{"rule": {"action": "allow", "domain": "shop.example"}}]))
     for id, mail in ((b"real", PASSED + MAIL), (b"forged", MAIL)):
         pipeline.send("messages", [mail], headers=[("content-type", b"message/rfc822"), ("streamnb-id", id)])
-    seen = eventually(lambda: len(found := labeler.engine.memory.recall(["real", "forged"])) == 2 and found)
+    seen = eventually(lambda: len(found := remembered(labeler, "real", "forged")) == 2 and found)
     assert {id: (s.vouched, s.by_model) for id, s in seen.items()} == {
         "real": (True, False),
         "forged": (False, True),
@@ -91,7 +91,7 @@ def test_a_base_carries_rules_seats_reports_and_the_autopilots_labels(pipeline):
     service.label(as_records(of_every_kind()))
     commands.shorten(pipeline.settings)
     agree(service, new := pipeline.replica("new", "scorer"))
-    assert new.status().rules == 2 and sum(new.engine.store.state.committed.own.values()) == 30
+    assert new.status().rules == 2 and sum(progress(new).own.values()) == 30
     service.order(Revoke(source="mallory"))
     service.label(as_records(labelled(20, seed=4, prefix="after", tenant="ann", report=True)))
     agree(service, new)
@@ -109,5 +109,5 @@ def test_publish_carries_them_too(bare, end):
             if isinstance(order, Revoke):
                 service.order(order)
             assert service.status().digest == engine.status().digest
-            assert service.engine.store.state.committed.own == engine.store.state.committed.own
+            assert progress(service).own == engine._store.state.committed.own
             assert service.engine.rules(reserve=True) == engine.rules(reserve=True)

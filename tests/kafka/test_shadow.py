@@ -68,6 +68,7 @@ def test_a_replay_of_the_past_knows_what_live_knew_and_compare_says_who_was_righ
     old, new = by_id(bare.watch().poll()), by_id(bare.watch("shadow.s").poll())
     assert new.keys() == {r["id"] for r in records[40:]}
     assert all((v["model"], v["score"]) == (old[id]["model"], old[id]["score"]) for id, v in new.items())
+    assert all(v["version"] == old[id]["version"] and v["decided_by"] for id, v in new.items())
 
     [found] = streamnb("compare", *bare.options, "--shadow", "s").records
     differing = [r for r in records[40:] if old[r["id"]]["action"] != new[r["id"]]["action"]]

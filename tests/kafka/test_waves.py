@@ -1,49 +1,18 @@
 """Waves across scorers, and revisions on `verdicts`. All messages are synthetic."""
 
-import json
-
 import pytest
 
 from streamnb.engine.parsing import erasure
 from streamnb.engine.revising import Reviser
-from streamnb.review.queue import queue
+from streamnb.ledger.entries import Revoke
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.labeler import announcer
 from streamnb_consumers.labeler.announcer import Announcer
 from tests.kafka.embedded import as_records
-from tests.kafka.pipeline import eventually
+from tests.kafka.moderation import PADDING, actions, become, held, is_active, take_over, trained, two_labelers
+from tests.kafka.pipeline import eventually, has_causes, remembered
 from tests.synthetic import labelled, unlabelled
 from tests.traffic.copies import copies
-
-PADDING = {"unread": "x" * 2000}
-"""Such a record travels without its text."""
-
-
-def trained(pipeline, *arguments, **settings):
-    service = pipeline.replica(*arguments, **settings)
-    service.label(as_records(labelled(200)))
-    return service
-
-
-def actions(watcher):
-    """What a reader of the topic takes each message's action to be."""
-    return {r["id"]: r["action"] for r in watcher.poll() if r["type"] in ("verdict", "revision")}
-
-
-def become(watcher, records, action):
-    def now():
-        found = actions(watcher)
-        return [found.get(record["id"]) for record in records]
-
-    eventually(lambda: set(now()) == {action}, what=now)
-
-
-def held(service):
-    return [item for item in queue(service.engine, 50).items if item.verdict.wave]
-
-
-def is_active(service):
-    return service.status().kafka["active_labeler"]
 
 
 def test_a_wave_that_no_scorer_sees_alone_is_held_by_all_and_pulled_by_one_label(pipeline):
@@ -60,7 +29,6 @@ def test_a_wave_that_no_scorer_sees_alone_is_held_by_all_and_pulled_by_one_label
     later = [scorer.score(as_records([copy]))[0] for scorer, copy in zip(scorers, wave[6:], strict=False)]
     assert {(v.action, v.wave.id) for v in later} == {("review", item.verdict.wave.id)}
     assert all(v.wave.senders > 5 for v in later)
-    assert {json.loads(record.value)["version"] for record in pipeline.records("labels")} == {1}
 
     pipeline.send("feedback", [{"id": "copy0", "label": "spam"}])
     become(verdicts, wave[:8], "reject")
@@ -92,7 +60,7 @@ def test_one_process_counts_each_copy_once_under_one_id_even_without_their_text(
     [item] = held(service)
     assert (item.verdict.wave.copies, item.verdict.wave.senders) == (100, 100)
     assert {revision["id"] for revision in verdicts.of("revision")} == {f"copy{n}" for n in range(4)}
-    eventually(lambda: service.engine.memory.recall(["copy0"])["copy0"].document)  # for the queue to show
+    eventually(lambda: remembered(service, "copy0")["copy0"].document)  # for the queue to show
 
 
 @pytest.mark.parametrize("padding", [{}, PADDING], ids=["carried", "fetched"])
@@ -136,14 +104,14 @@ def test_a_revision_that_two_labelers_write_at_a_takeover_is_in_the_feed_once(pi
     service, send = trained(pipeline), Announcer.send
 
     def hear_the_other_and_send(worker, changes):
-        worker.engine.revisions.hear(changes)
+        worker.replica.hear(changes)
         send(worker, changes)
 
     monkeypatch.setattr(Announcer, "send", hear_the_other_and_send)
     service.score(as_records(copies(20)))
     service.label(as_records([{"id": "copy0", "label": "spam"}]))
     become(pipeline.watch(), copies(20), "reject")
-    eventually(lambda: not service.engine.revisions.pending())
+    eventually(lambda: not has_causes(service))
     assert len(service.engine.revisions(0, 1000).revisions) == 20
 
 
@@ -191,7 +159,7 @@ def test_a_standby_drops_the_causes_that_are_done_and_takes_the_waves_id(pipelin
     [id] = {verdict.wave.id for verdict in scorer.score(as_records(wave[20:]))}
 
     def ids():
-        found = [service.engine.memory.recall([record["id"] for record in wave]) for service in labelers]
+        found = [remembered(service, *(record["id"] for record in wave)) for service in labelers]
         return [seen.wave for one in found for seen in one.values()]
 
     eventually(lambda: ids() == [id] * 60, what=ids)
@@ -225,3 +193,29 @@ def test_a_new_labeler_knows_what_was_revised_before_it_and_restores_it(pipeline
     pipeline.replica("new").label(as_records([{"id": "copy0", "label": "ham"}]))
     become(verdicts, wave, "accept")
     assert len(verdicts.of("revision", was="reject")) == 20
+
+
+@pytest.mark.parametrize("takeover", [False, True])
+@pytest.mark.parametrize("label, action", [("spam", "reject"), ("ham", "accept")])
+def test_undoing_a_waves_label_holds_it_again(pipeline, label, action, takeover):
+    labelers = two_labelers(pipeline, hold_waves=True)
+    scorer, verdicts, wave = (
+        trained(pipeline, "scorer", "scorer", hold_waves=True),
+        pipeline.watch(),
+        copies(12),
+    )
+    pipeline.send("messages", [record | PADDING for record in wave], partition=0)
+    become(verdicts, wave, "review")
+    scorer.label(as_records([{"id": "copy3", "label": label, "source": "mod", "undo_key": "k"}]))
+    become(verdicts, wave, action)
+    deciders = {r["id"]: r["decided_by"] for r in verdicts.of("revision", action=action)}
+    assert deciders == {r["id"]: "label" if r["id"] == "copy3" else "copy" for r in wave}
+    if takeover:
+        labelers = [take_over(labelers)]
+
+    assert scorer.order(Revoke(source="mod", undo_key="k")).removed == 1
+    become(verdicts, wave, "review")
+    assert [r["decided_by"] for r in verdicts.of("revision", was=action, action="review")][-12:] == [
+        "wave"
+    ] * 12
+    eventually(lambda: all([item.held for item in held(labeler)] == [12] for labeler in labelers))

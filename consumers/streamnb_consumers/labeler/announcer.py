@@ -4,8 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from streamnb.engine.revising import Revised
-from streamnb.storage.recent import Remembered
+from streamnb.storage.recent import Remembered, Revised
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.producer import Producer

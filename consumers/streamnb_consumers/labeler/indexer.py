@@ -5,7 +5,7 @@ import threading
 import time
 from itertools import chain
 
-from streamnb.engine.revising import Revised
+from streamnb.storage.recent import Revised
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, Reader
 from streamnb_consumers.labeler.tutoring import Tutoring

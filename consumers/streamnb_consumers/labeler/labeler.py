@@ -13,7 +13,7 @@ from streamnb.batching import batched
 from streamnb.engine import jobs
 from streamnb.engine.resolving import runs
 from streamnb.errors import UnavailableError
-from streamnb.ledger.entries import Delete, Entry, Erase, Feedback, Label, Rebuild, Revoke
+from streamnb.ledger.entries import Delete, Entry, Erase, Feedback, Label, Rebuild, Refusal, Revoke
 from streamnb.ledger.ledger import Outcome
 from streamnb.records import Failure, Receipt
 from streamnb_consumers import groups
@@ -84,6 +84,7 @@ class Labeler(GroupWorker):
         # A labeler that cannot learn stays out of the group, so that a standby gets the feedback.
         if not self.wait_until(lambda: self.follower.caught_up.is_set() and self.follower.trouble is None):
             return
+        self._require_disk()
         topics = self.follower.topics
         with ExitStack() as opened:
             self._admin = opened.enter_context(Admin(self.settings))
@@ -105,6 +106,16 @@ class Labeler(GroupWorker):
                 if member.stable:
                     self._become(active=bool(member.partitions))
                     self._keep_up(0 in member.partitions)
+
+    def _require_disk(self) -> None:
+        """A full disk stops it before it appends, when it saves the index. So the follower may not know."""
+        known = self.engine.failure
+        try:
+            self.engine.apply([])
+        except UnavailableError as error:
+            if not known:
+                _log.warning("this replica has stopped learning: %s", error)
+            raise
 
     def _become(self, active: bool) -> None:
         if active != self.active:
@@ -160,23 +171,32 @@ class Labeler(GroupWorker):
         for entry in self.replica.resolve(entries, self._fetch):
             if isinstance(entry, Label) and self._is_repeat(entry):
                 yield replace(entry, document=None)  # it teaches nothing, and its text may have been erased
-            elif isinstance(entry, Delete) and self._was_posted_again(entry):
-                yield replace(entry, time=0)
-            elif isinstance(entry, Erase):
-                first, *more = batched(entry.positions, _POSITIONS) if entry.positions else [[]]
-                yield from (replace(entry, positions=some, origin=None) for some in more)
+            elif isinstance(entry, Delete):
+                yield self._in_order(entry)
+            elif isinstance(entry, Erase) and entry.positions:
+                first, *more = batched(entry.positions, _POSITIONS)
+                if not self._is_repeat(entry):
+                    yield from (replace(entry, positions=some, origin=None) for some in more)
                 yield replace(entry, positions=first)
             else:
                 yield entry
 
-    def _was_posted_again(self, deletion: Delete) -> bool:
-        """Whether the remembered message came after the deletion, in the same partition of the input."""
-        with self.engine.query() as tables:
-            places = [
-                answers.read_location(s.location) for s in tables.recent.of(deletion.id, deletion.tenant)
-            ]
+    def _in_order(self, deletion: Delete) -> Delete:
+        """In one partition of the input, the offsets say whether it or the remembered message came first."""
         stream, origin = self.follower.topics.messages.stream, deletion.origin
-        return any(p and origin and stream(p[0]) == origin.stream and p[1] > origin.offset for p in places)
+        with self.engine.query() as tables:
+            found = tables.recent.of(deletion.id, deletion.tenant)
+        for seen in reversed(found):
+            if (
+                origin
+                and (place := answers.read_location(seen.location))
+                and stream(place[0]) == origin.stream
+            ):
+                if place[1] > origin.offset:  # it was posted again
+                    return replace(deletion, time=seen.time - 1)
+                if self._is_repeat(deletion):  # a scorer has repeated both, so it is remembered again
+                    return replace(deletion, origin=None)
+        return deletion
 
     def _keep_up(self, in_charge: bool) -> None:
         """The labeler in charge also releases and expires parked labels, and gives the autopilot's."""
@@ -208,15 +228,13 @@ class Labeler(GroupWorker):
                     index: submission.ticket for index, submission in enumerate(run) if submission.ticket
                 },
             )
-            outcomes = self._log.apply(batch).outcomes
-            self._producer.deliver(
-                answer for pair in zip(run, outcomes, strict=True) for answer in self._answers(*pair)
-            )
-            refused += [
-                (one.entry, done)
-                for one, done in zip(run, outcomes, strict=True)
-                if isinstance(done, Failure)
+            pairs = [
+                # A redelivered refusal has no outcome, and its first dead letter may be lost.
+                (one, Failure(one.entry.id, one.entry.error) if isinstance(one.entry, Refusal) else done)
+                for one, done in zip(run, self._log.apply(batch).outcomes, strict=True)
             ]
+            self._producer.deliver(answer for pair in pairs for answer in self._answers(*pair))
+            refused += [(one.entry, done) for one, done in pairs if isinstance(done, Failure)]
         return refused
 
     def _answers(self, submission: Submission, outcome: Outcome) -> Iterator[Outgoing]:

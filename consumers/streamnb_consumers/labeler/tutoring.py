@@ -5,10 +5,9 @@ import time
 from collections.abc import Sequence
 
 from streamnb.engine.autopilot import Autopilot
-from streamnb.engine.resolving import Fetch
 from streamnb.ledger.entries import Label
 from streamnb.ledger.standing import AUTOPILOT_WINDOW
-from streamnb.storage.recent import Remembered
+from streamnb.storage.recent import Fetch, Remembered
 from streamnb_consumers.log.follower import Follower
 
 PER_SECOND, BURST = 50, 2 * AUTOPILOT_WINDOW

@@ -174,17 +174,14 @@ def _base64(found: object) -> bytes:
     return base64.b64decode(b"".join(_raw(found).split()), validate=True)
 
 
-def _time(found: object) -> datetime | None:
-    """As in any record, a time that cannot be used is no error."""
-    with suppress(TypeError, ValueError, OverflowError):
-        written = _text(found).strip()
-        if not written.replace(".", "", 1).isdecimal():
-            return msgspec.convert(written, datetime)
-        seconds = float(written)
-        for _ in ("milli", "micro", "nano"):
-            seconds /= 1000 if seconds >= _YEAR_5138 else 1
-        return clock.moment(round(seconds * 1000))
-    return None
+def _time(found: object) -> datetime:
+    written = _text(found).strip()
+    if not written.replace(".", "", 1).isdecimal():
+        return msgspec.convert(written, datetime)
+    seconds = float(written)
+    for _ in ("milli", "micro", "nano"):
+        seconds /= 1000 if seconds >= _YEAR_5138 else 1
+    return clock.moment(round(seconds * 1000))
 
 
 def _flag(found: object) -> bool:

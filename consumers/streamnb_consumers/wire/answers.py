@@ -8,10 +8,9 @@ import msgspec
 from msgspec.structs import astuple
 
 from streamnb.document import Document
-from streamnb.engine.revising import Revised
 from streamnb.message import Message, Reading, outline, sender_key
 from streamnb.records import Receipt, Revision, Verdict
-from streamnb.storage.recent import Remembered
+from streamnb.storage.recent import Remembered, Revised
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.consumer import Incoming, header
 from streamnb_consumers.client.producer import Headers, Outgoing

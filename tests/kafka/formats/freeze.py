@@ -17,11 +17,12 @@ from streamnb.features.sketch import sketch
 from streamnb.ledger.entries import AUTOPILOT, Lapse, Rebuild, Revoke
 from streamnb.storage.waves import WaveRow
 from streamnb_consumers import commands
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, written
+from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, encode
 from tests.kafka.broker import some_broker
 from tests.kafka.embedded import as_records
 from tests.kafka.pipeline import Pipeline, eventually
 from tests.synthetic import labelled
+from tests.traffic.copies import copies
 
 FOLDER = Path(__file__).parent
 PROBES = [
@@ -75,10 +76,11 @@ def write_every_kind_of_entry(pipeline):
         {"action": "allow", "sender": "ann", "tenant": "acme"},
     ]
     service.label(as_records([own[0], *({"rule": rule} for rule in rules)]))
-    append(pipeline, entries=[Lapse(before=clock.now())])
+    append(pipeline, entries=[Lapse(before=clock.now(), after=clock.now() + 1)])
     service.label(as_records(own[1:]))
     service.order(erasure(id="r0"))
     write_the_rarer_fields(pipeline, service)
+    write_tenants_and_edits(service)
     service.order(Rebuild())
     return service
 
@@ -107,8 +109,8 @@ def write_the_rarer_fields(pipeline, service):
 
     teach(*labelled(1, seed=4, prefix="undone", source="bob", undo_key="k"))
     service.order(Revoke(source="bob", undo_key="k"))
-    [one] = teach(*labelled(1, seed=5, prefix="single", source="bob"))
-    service.order(Revoke(source="bob", id=one.id, position=one.model))
+    [one] = teach(*labelled(1, seed=5, prefix="single", source="bob", tenant="acme"))
+    service.order(Revoke(source="bob", id=one.id, tenant="acme", position=one.model))
     [previewed, _] = teach(*labelled(2, seed=6, prefix="previewed", source="bob"))
     service.order(Revoke(source="bob", since=1, as_of=previewed.model, parked_before=clock.now()))
 
@@ -121,9 +123,35 @@ def write_the_rarer_fields(pipeline, service):
     append(pipeline, entries=[], waves=[wave], revised=True, refusals={"ticket": "the disk is full"})
 
 
+def write_tenants_and_edits(service):
+    def teach(*records):
+        return service.label(as_records(list(records)))
+
+    def post(*records):
+        return service.score(as_records(list(records)))
+
+    post(*({"id": "7", "tenant": tenant, "text": f"notes on {tenant}"} for tenant in ("chess", "choir")))
+    teach({"id": "7", "label": "spam"}, {"id": "7", "tenant": "chess", "label": "ham"})
+    teach({"id": "7", "tenant": "choir", "deleted": True})
+
+    first, _ = post({"id": "edited", "text": "free casino bonus"}, {"id": "edited", "text": "see you"})
+    teach({"id": "edited", "label": "spam", "version": first.version}, {"id": "edited", "label": "ham"})
+    teach({"id": "edited", "label": "spam", "version": Document("a text that never comes").version()})
+
+    post(*(wave := copies(6)))
+    teach({"id": wave[0]["id"], "label": "spam"})
+
+    # Mail without a tenant is erased by its position.
+    mail = {"parsed_mail": {"text": "minutes", "recipients": "to: left@example.com\n"}, "label": "ham"}
+    teach({"id": "imported", **mail}, {"rule": {"action": "deny", "sender": "trudy"}})
+    service.order(erasure(tenant="left@example.com"))
+    service.order(erasure(sender="trudy"))
+    service.order(erasure(id="r2", tenant="acme"))
+
+
 def append(pipeline, **fields):
     """For what a labeler writes only after a long wait, or on a full disk."""
-    pipeline.send("labels", [written(Batch(version=FORMAT_VERSION, **fields))])
+    pipeline.send("labels", [encode(Batch(version=FORMAT_VERSION, **fields))])
 
 
 def freeze(pipeline, service, name):

@@ -1,0 +1,51 @@
+"""Labelers, and what a reader of `verdicts` makes of their revisions."""
+
+from streamnb.review.queue import queue
+from tests.kafka.embedded import as_records
+from tests.kafka.pipeline import eventually
+from tests.synthetic import labelled
+
+PADDING = {"unread": "x" * 2000}
+"""Such a record travels without its text."""
+
+
+def trained(pipeline, *arguments, **settings):
+    service = pipeline.replica(*arguments, **settings)
+    service.label(as_records(labelled(200)))
+    return service
+
+
+def actions(watcher):
+    """What a reader of the topic takes each message's action to be."""
+    return {r["id"]: r["action"] for r in watcher.poll() if r["type"] in ("verdict", "revision")}
+
+
+def become(watcher, records, action):
+    def now():
+        found = actions(watcher)
+        return [found.get(record["id"]) for record in records]
+
+    eventually(lambda: set(now()) == {action}, what=now)
+
+
+def held(service):
+    return [item for item in queue(service.engine, 50).items if item.verdict.wave]
+
+
+def is_active(service):
+    return service.status().kafka["active_labeler"]
+
+
+def two_labelers(pipeline, **settings):
+    both = [pipeline.replica(name, "labeler", **settings) for name in ("one", "two")]
+    eventually(lambda: is_active(both[0]) != is_active(both[1]))
+    return both
+
+
+def take_over(labelers):
+    """Stop the active one, and return the other once it is active."""
+    eventually(lambda: is_active(labelers[0]) != is_active(labelers[1]))
+    standby, active = sorted(labelers, key=is_active)
+    active.__exit__(None, None, None)
+    eventually(lambda: is_active(standby))
+    return standby
