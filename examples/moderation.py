@@ -21,6 +21,9 @@ from urllib.request import Request, urlopen
 LABELS = {"s": "spam", "h": "ham"}
 DEEDS = {"reject": "pulled", "accept": "restored", "review": "held"}
 
+Name = tuple[str | None, str]
+"""A message is its tenant and its id."""
+
 
 def call(url: str, body: object = None) -> Any:
     headers = {"Authorization": f"Bearer {os.environ.get('STREAMNB_TOKEN', '')}"}
@@ -42,11 +45,14 @@ def post_wave(server: str) -> None:
     print("A wave arrives:", ", ".join(f"{count} get {action}" for action, count in actions.items()))
 
 
-def revisions(server: str, cursor: int) -> tuple[dict[str, str], int]:
-    """The new action of each message that was revised after the cursor, and the cursor to keep."""
-    actions = {}
+def revisions(server: str, cursor: int) -> tuple[dict[Name, str], int]:
+    """The new action of each message that was revised after the cursor, and the cursor to keep.
+
+    A service that allows edits also ignores a revision whose `version` is not that of its last verdict.
+    """
+    actions: dict[Name, str] = {}
     while (page := call(f"{server}/v1/revisions?after={cursor}"))["revisions"]:
-        actions.update((revision["id"], revision["action"]) for revision in page["revisions"])
+        actions.update(((r.get("tenant"), r["id"]), r["action"]) for r in page["revisions"])
         cursor = page["cursor"]
     return actions, page["cursor"]
 
@@ -56,24 +62,26 @@ def moderate(server: str, name: str) -> None:
     source = f"review:{name}"
     items = call(f"{server}/v1/review")["items"]
     cursor = revisions(server, 0)[1]  # a real service would store it, and act on these too
-    done: list[list[str]] = []  # the ids that each answer labelled
+    done: list[str | None] = []  # the undo key of each answer, or None for a skip
     while len(done) < len(items):
         item = items[len(done)]
-        ids = [item["id"], *(copy["id"] for copy in item["copies"])]
+        # With its version, a label cannot land on an edit that has come since.
+        shown = [{name: one[name] for name in ("id", "tenant", "version")} for one in (item, *item["copies"])]
         text = f"{item['subject']} {item['excerpt']}".strip()
         # !r keeps a message's control characters away from the terminal.
         wave = item["verdict"].get("wave")
-        copies = f"a wave of {wave['copies']} copies" if wave else f"{len(ids) - 1} near-copies"
+        copies = f"a wave of {wave['copies']} copies" if wave else f"{len(shown) - 1} near-copies"
         print(f"\n{text!r}\nscore {item['verdict']['score']:+.1f}, {copies}")
         key = input("[s]pam, [h]am, s[k]ip, [u]ndo, [q]uit: ").strip().lower()
         if key in LABELS:
-            labels = [{"id": id, "label": LABELS[key], "source": source} for id in ids]
-            print(call(f"{server}/v1/labels", labels)[0]["result"])
-            done.append(ids)
+            done.append(secrets.token_hex(8))
+            given = {"label": LABELS[key], "source": source, "undo_key": done[-1]}
+            answer = call(f"{server}/v1/labels", [one | given for one in shown])[0]
+            print(answer.get("result") or answer["error"])
         elif key == "k":
-            done.append([])
-        elif key == "u" and done and (ids := done.pop()):
-            print("took back", call(f"{server}/v1/revoke", {"source": source, "ids": ids})["removed"])
+            done.append(None)
+        elif key == "u" and done and (last := done.pop()):
+            print("took back", call(f"{server}/v1/revoke", {"source": source, "undo_key": last})["removed"])
         elif key == "q":
             return
         actions, cursor = revisions(server, cursor)

@@ -10,7 +10,7 @@ from streamnb.engine.clock import moment
 from streamnb.review import opinions
 from streamnb.review.checks import Checked
 from streamnb.review.drift import MIN_VALUES, Stretch, stretches
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.review import Given, ReviewQueries
 
 WATCHED_MESSAGES = 50_000
 _FACTOR = 1.5
@@ -19,8 +19,7 @@ _LEARNING_MESSAGES = 1000
 """A new autopilot rejects more and more for about this many messages after its first spam label."""
 
 Signal = Literal["audit", "complaints", "review", "reject", "source"]
-Latest = Sequence[tuple[str, int, str]]
-"""The id, time and action of each message."""
+Latest = Sequence[Given]
 
 
 class Alarm(msgspec.Struct):
@@ -87,18 +86,26 @@ def _sources(queries: ReviewQueries, start: int) -> Watch:
 
 def _series(latest: Latest, checked: Sequence[Checked]) -> dict[Signal, list[tuple[int, bool]]]:
     """Each series that is watched, as times and values."""
-    complaints = {(c.id, c.time) for c in checked if c.complaint}
+    complainers: dict[tuple[str, int], list[Checked]] = {}
+    for c in checked:
+        if c.complaint:
+            complainers.setdefault((c.id, c.time), []).append(c)
+
+    def complained_of(v: Given) -> bool:
+        about = (c for c in complainers[v.id, v.time] if v.version in ("", c.version))
+        return any(c.tenant == v.tenant or None in (c.tenant, v.tenant) for c in about)
+
     return {
         "audit": [(c.time, c.wrong) for c in checked if c.audit and c.offered],
-        "complaints": [(time, (id, time) in complaints) for id, time, _ in latest],
-        "review": [(time, action == "review") for _, time, action in latest],
-        "reject": [(time, action == "reject") for _, time, action in latest],
+        "complaints": [(v.time, (v.id, v.time) in complainers and complained_of(v)) for v in latest],
+        "review": [(v.time, v.action == "review") for v in latest],
+        "reject": [(v.time, v.action == "reject") for v in latest],
     }
 
 
 def _young_messages(latest: Latest, first_spam: int) -> int:
     """How many of these came while the autopilot was new. `first_spam` is when spam was first labelled."""
-    untaught = sum(time <= first_spam for _, time, _ in latest)
+    untaught = sum(v.time <= first_spam for v in latest)
     return untaught and untaught + _LEARNING_MESSAGES
 
 
@@ -110,7 +117,7 @@ def _has_learned(latest: Latest, young: int, usual: Stretch, present: Stretch) -
     if usual.start + usual.length <= young:
         return present.rate > usual.rate
     before, after = (
-        sum(action == "review" for _, _, action in latest[start : start + length]) / length
+        sum(v.action == "review" for v in latest[start : start + length]) / length
         for start, length, _ in (usual, present)
     )
     return 0 < present.rate - usual.rate < 2 * (before - after)

@@ -14,9 +14,12 @@ _MEANT = {"accept": "ham", "reject": "spam"}
 
 
 class Checked(NamedTuple):
-    """A message that a person has labelled, with the verdict that it had at its first such label."""
+    """A version of a message that a person has labelled, with its verdict at the first such label."""
 
     id: str
+    tenant: str | None
+    """That of the label."""
+    version: str
     time: int
     """When it was scored."""
     audit: bool
@@ -44,15 +47,15 @@ class Estimate(msgspec.Struct):
 
 def checked(labels: Iterable[Check], multiclass: bool) -> list[Checked]:
     """From the labels in log order, to their messages in the order in which they were scored."""
-    first: dict[tuple[str, str | None], Check] = {}
-    truth: dict[tuple[str, str | None], Check] = {}
+    first: dict[tuple[str, str | None, str], Check] = {}
+    truth: dict[tuple[str, str | None, str], Check] = {}
     for label in labels:
-        first.setdefault(seat := (label.id, label.tenant), label)
+        first.setdefault(seat := (label.id, label.tenant, label.version), label)
         if not label.report or truth.get(seat, label).report:
             truth[seat] = label
     found = [
         Checked(
-            label.id,
+            *seat,
             label.scored.time,
             label.scored.audit,
             _taken_for(label.scored, multiclass) != truth[seat].label,

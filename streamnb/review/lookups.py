@@ -54,17 +54,20 @@ def search(
     )
     index = engine.search_index()
     with engine.query(current=True) as tables:
-        remembered = tables.recent.at(list(islice(index.keys(tables, "recent", asked), limit)))
+        numbers = list(islice(index.keys(tables, "recent", asked), limit))
+        remembered = [seen for seen in tables.recent.at(numbers) if not seen.deleted]
         positions = [] if action or wave else list(islice(index.keys(tables, "ledger", asked), limit))
         found = _matches(tables, [*remembered, *tables.ledger.at(positions).values()])
     return _distinct(sorted(found, key=lambda match: match.time, reverse=True), limit)
 
 
-def like(engine: Engine, id: str, limit: int = 50, tenant: str | None = None) -> list[Match] | None:
+def like(
+    engine: Engine, id: str, limit: int = 50, tenant: str | None = None, version: str | None = None
+) -> list[Match] | None:
     """The other messages that share most of this one's wording. None if no text is kept for the id."""
     _check(limit, id, tenant)
     with engine.query(current=True) as tables:
-        if (own := kept_text(tables, id, tenant)) is None or own.document is None:
+        if (own := kept_text(tables, id, tenant, version)) is None or own.document is None:
             return None
         numbers, sketches = engine.sketches(tables)
         labelled = [brief for brief in tables.ledger.standing() if brief[4] != AUTOPILOT]
@@ -97,12 +100,13 @@ def kept_text(
     tables: Tables, id: str, tenant: str | None, version: str | None = None
 ) -> Remembered | Row | None:
     """What holds the text of a message. Raises `InputError` if tenants have different texts under the id."""
-    for text in reversed(latest_texts(tables, id, tenant, version)):
-        if isinstance(text, Remembered) and text.document:
+    texts = reversed(latest_texts(tables, id, tenant, version))
+    for text in sorted(texts, key=lambda text: text.tenant != tenant):
+        if text.document:
             return text
-        rows = tables.ledger.of(id, text.tenant)
-        if row := next((row for row in reversed(rows) if row.version == text.version), None):
-            return row
+        for row in reversed(tables.ledger.of(id, text.tenant)):  # on Kafka it is remembered without its text
+            if text.version in ("", row.version):
+                return row
     return None
 
 
@@ -121,7 +125,7 @@ def _matches(tables: Tables, messages: Sequence[Remembered | Row]) -> list[Match
 
 
 def _match(tables: Tables, message: Remembered | Row) -> Match:
-    """A label for all tenants shows on each one's message, and a tenant's label on a message that has none."""
+    """A label for all tenants shows on each one's message, and a tenant's label on one without a tenant."""
     remembered = [s for s in tables.recent.of(message.id, message.tenant) if s.version == message.version]
     seen = message if isinstance(message, Remembered) else next(reversed(remembered), None)
     tenant, d = message.tenant or (seen.tenant if seen else None), message.document or Document()
@@ -129,7 +133,7 @@ def _match(tables: Tables, message: Remembered | Row) -> Match:
     match = Match(
         message.id, clock.moment(time), d.subject, d.sender, replace(d, subject="").excerpt(), tenant
     )
-    stated = (x for x in tables.ledger.stated(message.id, tenant) if x.version == message.version)
+    stated = (x for x in tables.ledger.of(message.id, tenant) if x.stands and x.version == message.version)
     labels = {x.tenant: x.label for x in stated if x.source != AUTOPILOT}
     match.label, match.version = labels.get(tenant) or labels.get(None), message.version or None
     if seen is not None:

@@ -4,12 +4,15 @@ from collections import Counter
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from streamnb.document import FIELD_CHARS, HEAD_CHARS, LINE_CHARS, TEXT_CHARS, Document
 from streamnb.engine.clock import moment
 from streamnb.engine.engine import Engine
+from streamnb.engine.resolving import latest_texts
 from streamnb.message import Message
-from streamnb.records import Action, Verdict
+from streamnb.records import Action, DecidedBy, Verdict
+from streamnb.review.lookups import kept_text
 from streamnb.storage.ledger import Row
 from streamnb.storage.recent import Remembered
 from streamnb.storage.review import ReviewQueries
@@ -28,6 +31,10 @@ class Scored(msgspec.Struct):
     """As in a verdict."""
     revised: Action | None
     """The action that a revision has given it since, if any."""
+    decided_by: DecidedBy | None
+    """What decided `action`, if that is known."""
+    revised_by: DecidedBy | None
+    """What decided its last revision, even one that gave it `action` again."""
 
 
 class GivenLabel(msgspec.Struct):
@@ -52,7 +59,7 @@ class GivenLabel(msgspec.Struct):
 
 
 class MessageView(msgspec.Struct, tag_field="type", tag="message"):
-    """A remembered or labelled message."""
+    """One version of a remembered or labelled message."""
 
     id: str
     document: Document
@@ -62,14 +69,17 @@ class MessageView(msgspec.Struct, tag_field="type", tag="message"):
     scored: Scored | None
     """The verdict that it got, if it is remembered."""
     labels: list[GivenLabel]
-    """Every label that it has, oldest first."""
+    """Every label that this version has, oldest first."""
     tenant: str | None
     cuts: dict[str, int | None]
     """The fields of `document` that were too long to keep whole, each with the offset of the gap if known."""
+    version: str | None
+    edited_to: str | None = None
+    """The message's latest version, if it has been edited since this one."""
 
 
 class Reported(msgspec.Struct):
-    """A message that end users have reported."""
+    """A version of a message that end users have reported."""
 
     id: str
     tenant: str | None
@@ -80,6 +90,7 @@ class Reported(msgspec.Struct):
     """How many users gave it each label."""
     moderated: str | None
     """The label that a moderator gave it, which outranks the reports."""
+    version: str
 
 
 class Reports(msgspec.Struct, tag_field="type", tag="reports"):
@@ -89,40 +100,55 @@ class Reports(msgspec.Struct, tag_field="type", tag="reports"):
     """The last reported comes first."""
 
 
-def message(engine: Engine, id: str, teachers: bool) -> MessageView | None:
-    """None if this file holds no text for the id."""
+def message(
+    engine: Engine, id: str, teachers: bool, tenant: str | None = None, version: str | None = None
+) -> MessageView | None:
+    """None if this file holds no such text. Raises `InputError` if the id needs a tenant."""
     with engine.query(current=True) as tables:
-        seen, rows = next(reversed(tables.recent.of(id)), None), tables.ledger.of(id)
-    document = (seen and seen.document) or next((r.document for r in rows if r.stands), None)
-    if document is None:
-        return None
-    known = (
-        seen.message()
-        if seen and seen.document
-        else Message(id, document, document.version(), rows[-1].tenant)
+        text = kept_text(tables, id, tenant, version)
+        if text is None or text.document is None:
+            return None
+        if isinstance(text, Row):  # on Kafka it may be remembered too, without its text
+            known = latest_texts(tables, id, tenant, version)
+            seen = next((one for one in reversed(known) if isinstance(one, Remembered)), None)
+        else:
+            seen = text
+        own = seen or text
+        rows = tables.ledger.of(id, tenant)
+        latest = tables.recent.where("id = ? AND tenant IS ? AND deleted IS NULL", id, own.tenant)
+    shown = (
+        replace(seen, document=text.document).message()
+        if seen
+        else Message(id, text.document, text.version, text.tenant)
     )
-    return _view(engine, known, _scored(seen) if seen else None, rows, teachers)
+    view = _view(engine, shown, rows, teachers)
+    view.scored, view.version = _scored(seen) if seen else None, own.version or None
+    # A label may have brought a text that is later than the remembered one.
+    later = (s for s in latest if isinstance(own, Remembered) or s.model >= own.position)
+    view.edited_to = next((s.version for s in later if s.version not in ("", own.version)), None)
+    return view
 
 
 def _scored(seen: Remembered) -> Scored:
     given = seen.given or seen.action
-    return Scored(
-        moment(seen.time), seen.label, given, seen.score, None if seen.action == given else seen.action
-    )
+    causes = (seen.given_by, seen.decided_by) if seen.given else (seen.decided_by, None)
+    revised = None if seen.action == given else seen.action
+    return Scored(moment(seen.time), seen.label, given, seen.score, revised, *causes)
 
 
 def draft(engine: Engine, given: Message) -> MessageView:
     """The view of a message that a moderator pasted. It is not remembered."""
     with engine.query() as tables:
-        rows = tables.ledger.of(given.id)
-    return _view(engine, given, None, rows, teachers=True)
+        rows = tables.ledger.of(given.id, given.tenant)
+    return _view(engine, given, rows, teachers=True)
 
 
-def _view(engine: Engine, m: Message, scored: Scored | None, rows: list[Row], teachers: bool) -> MessageView:
+def _view(engine: Engine, m: Message, rows: list[Row], teachers: bool) -> MessageView:
+    """Of the id's `rows` it lists those on this version, and those that compete with them."""
     [verdict] = engine.score([m], explain=True, teachers=teachers)
-    return MessageView(
-        m.id, m.document, verdict, scored, list(map(_given, rows)), m.tenant, _cuts(m.document)
-    )
+    seats = {row.seat for row in rows if row.version == m.version}
+    labels = [_given(row) for row in rows if row.seat in seats]
+    return MessageView(m.id, m.document, verdict, None, labels, m.tenant, _cuts(m.document), m.version)
 
 
 def _cuts(document: Document) -> dict[str, int | None]:
@@ -142,7 +168,7 @@ def _given(r: Row) -> GivenLabel:
 def reports(engine: Engine, limit: int, tenant: str | None) -> Reports:
     with engine.query() as tables:
         seats = ReviewQueries(tables.connection, tenant).reported(limit)
-        return Reports([_reported(tables.ledger.in_seat((*seat, 0))) for seat in seats])
+        return Reports([_reported(tables.ledger.in_seat(seat)) for seat in seats])
 
 
 def _reported(rows: list[Row]) -> Reported:
@@ -150,4 +176,5 @@ def _reported(rows: list[Row]) -> Reported:
     last = max(said.values(), key=lambda row: row.position)
     moderated = next((row.label for row in rows if row.stands and not row.report), None)
     reporters = Counter(row.label for row in said.values())
-    return Reported(last.id, last.tenant, moment(last.time), last.document.excerpt(), reporters, moderated)
+    excerpt = last.document.excerpt()
+    return Reported(last.id, last.tenant, moment(last.time), excerpt, reporters, moderated, last.version)

@@ -1,9 +1,9 @@
 """What a moderator is shown: the queue of messages that need a label."""
 
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 from typing import cast
 
 import msgspec
@@ -16,7 +16,7 @@ from streamnb.engine.engine import Engine
 from streamnb.features.sketch import hash_together
 from streamnb.records import Verdict
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.review import Current, ReviewQueries
 from streamnb.traffic.similarity import similar
 
 MAX_ITEMS = 200
@@ -34,11 +34,21 @@ _COMPARISONS = 3 * CANDIDATES // MAX_ITEMS
 from one template would cost a comparison for each pair."""
 
 
+class Named(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A message as the queue listed it. A field that is left out matches any."""
+
+    id: str
+    tenant: str | None = None
+    version: str | None = None
+
+
 class Copy(msgspec.Struct):
     """A near-copy of a message in the queue."""
 
     id: str
     excerpt: str
+    tenant: str | None
+    version: str | None
 
 
 class QueueItem(msgspec.Struct):
@@ -56,6 +66,7 @@ class QueueItem(msgspec.Struct):
     copies: list[Copy]
     """What to label along with it: its near-copies or, in a wave, one copy for each other tenant."""
     tenant: str | None
+    version: str | None
     held: int = 0
     """For a wave, how many copies wait in review for this label."""
 
@@ -83,8 +94,8 @@ class Queue(msgspec.Struct, tag_field="type", tag="queue"):
     """How many scored messages are remembered."""
     claimed: int = 0
     """How many messages other desks have on show."""
-    lost: list[str] = []
-    """Those of the ids in `claim` that another desk has, or that a moderator has labelled by now."""
+    lost: list[str | Named] = []
+    """Those of `claim` that another desk has, or that have been labelled, edited or deleted by now."""
 
 
 def from_queue(source: str) -> bool:
@@ -92,43 +103,66 @@ def from_queue(source: str) -> bool:
     return source.partition(":")[0] == "review"
 
 
-def queue(engine: Engine, limit: int, tenant: str | None = None, without: Collection[str] = ()) -> Queue:
+def queue(
+    engine: Engine, limit: int, tenant: str | None = None, without: Sequence[str | Named] = ()
+) -> Queue:
     """Held waves, then the most uncertain messages as the model is now, with an audit at every fifth.
 
-    The ids in `without` are left out of the items, but not of the counts.
+    The messages in `without` are left out of the items, but not of the counts.
     """
     with engine.query(current=True) as tables:
         queries = ReviewQueries(tables.connection, tenant)
-        candidates = queries.uncertain(CANDIDATES if limit else 0, without)
-        waiting, audit_ids = queries.count_uncertain(MAX_COUNTED), queries.open_audits()
+        hidden = {one.number for meant in _meant(queries, without if limit else ()) for one in meant}
+        candidates = queries.uncertain(CANDIDATES if limit else 0, hidden)
+        waiting, sample = queries.count_uncertain(MAX_COUNTED), queries.open_audits()
         held = queries.held_waves()
-        offered = [wave for wave in held if wave.ids[0] not in without][:limit]
-        groups = [[tables.recent.of(id)[-1] for id in wave.ids] for wave in offered]
+        offered = [wave for wave in held if wave.numbers[0] not in hidden][:limit]
+        groups = [tables.recent.at(wave.numbers)[::-1] for wave in offered]
         # An order that is blind to verdict and time makes any first few of them a fair sample.
-        first = sorted(set(audit_ids).difference(without), key=lambda id: zlib.crc32(id.encode()))[:limit]
-        drawn = [tables.recent.of(id)[-1] for id in first]
+        first = sorted(sample.keys() - hidden, key=lambda number: zlib.crc32(sample[number].encode()))[:limit]
+        drawn = [tables.recent.at([number]) for number in first]
     waves = [
         replace(item, held=wave.copies) for item, wave in zip(_items(engine, groups), offered, strict=True)
     ]
     uncertain = _items(engine, _fold(candidates))
     uncertain.sort(key=lambda item: max(item.verdict.probabilities.values(), default=0.0))
-    audits = _items(engine, [[sighting] for sighting in drawn])
+    audits = _items(engine, drawn)
     run = AUDIT_EVERY - 1
     rounds = zip_longest(*(uncertain[start::run] for start in range(run)), audits)
     items = [item for item in chain(waves, *rounds) if item is not None][:limit]
     status = engine.status(digest=False)
     model = (status.labels, status.settings.multiclass, status.reason, status.autopilot is not None)
-    return Queue(items, waiting + len(held), len(held), len(audit_ids), *model, status.remembered)
+    return Queue(items, waiting + len(held), len(held), len(sample), *model, status.remembered)
 
 
-def settled(engine: Engine, ids: Collection[str]) -> list[str]:
-    """Those of the ids that a moderator has labelled."""
-    with engine.query() as tables:
-        return ReviewQueries(tables.connection).settled(ids)
+def find(
+    engine: Engine, names: Sequence[str | Named], tenant: str | None
+) -> tuple[list[set[Named]], list[str | Named]]:
+    """The messages that each name means, and the names under which nothing waits for a label any more.
+
+    A bare id that is unknown here is not among those.
+    """
+    with engine.query(current=bool(names)) as tables:
+        found = _meant(ReviewQueries(tables.connection, tenant), names)
+    done = [
+        name
+        for name, meant in zip(names, found, strict=True)
+        if all(one.settled for one in meant) and (meant or isinstance(name, Named))
+    ]
+    return [{Named(one.id, one.tenant, one.version) for one in meant} for meant in found], done
 
 
-def _document(sighting: Remembered) -> Document:
-    return cast(Document, sighting.document)  # the queries leave out those without one
+def _meant(queries: ReviewQueries, names: Sequence[str | Named]) -> list[list[Current]]:
+    named = [Named(name) if isinstance(name, str) else name for name in names]
+    under: dict[Named, list[Current]] = {}
+    for one in queries.current({name.id for name in named}):
+        for tenant, version in product({None, one.tenant}, {None, one.version}):
+            under.setdefault(Named(one.id, tenant, version), []).append(one)
+    return [under.get(name, []) for name in named]
+
+
+def _document(seen: Remembered) -> Document:
+    return cast(Document, seen.document)  # the queries leave out those without one
 
 
 def _excerpt(document: Document) -> str:
@@ -140,19 +174,21 @@ def _items(engine: Engine, groups: Sequence[Sequence[Remembered]]) -> list[Queue
     items = []
     for (first, *others), verdict in zip(groups, verdicts, strict=True):
         document = _document(first)
-        copies = [Copy(other.id, _excerpt(_document(other))) for other in others[:MAX_COPIES]]
-        time, excerpt = moment(first.time), _excerpt(document)
+        copies = [
+            Copy(o.id, _excerpt(_document(o)), o.tenant, o.version or None) for o in others[:MAX_COPIES]
+        ]
+        shown = moment(first.time), document.subject, _excerpt(document)
         items.append(
-            QueueItem(first.id, time, document.subject, excerpt, first.audit, verdict, copies, first.tenant)
+            QueueItem(first.id, *shown, first.audit, verdict, copies, first.tenant, first.version or None)
         )
     return items
 
 
-def _fold(sightings: Sequence[Remembered]) -> list[list[Remembered]]:
+def _fold(messages: Sequence[Remembered]) -> list[list[Remembered]]:
     """Group each message with the later ones that resemble it, until there are `MAX_ITEMS` groups."""
-    documents = list(map(_document, sightings))
+    documents = list(map(_document, messages))
     sketches = hash_together(documents).sketches.tobytes()
-    free = np.ones(len(sightings), bool)
+    free = np.ones(len(messages), bool)
     groups: list[list[Remembered]] = []
     for first, document in enumerate(documents):
         if free[first] and len(groups) < MAX_ITEMS:
@@ -161,8 +197,8 @@ def _fold(sightings: Sequence[Remembered]) -> list[list[Remembered]]:
                 document, sketches, documents.__getitem__, at_least=_ALIKE, misses=_COMPARISONS, among=free
             )
             # Rows of a table that differ in one column may well differ in their label, as may tenants.
-            like = (document.features, sightings[first].tenant)
-            copies = sorted(at for at, _ in found if (documents[at].features, sightings[at].tenant) == like)
+            like = (document.features, messages[first].tenant)
+            copies = sorted(at for at, _ in found if (documents[at].features, messages[at].tenant) == like)
             free[copies] = False
-            groups.append([sightings[index] for index in (first, *copies)])
+            groups.append([messages[index] for index in (first, *copies)])
     return groups

@@ -7,23 +7,46 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamnb.storage.ledger import Scored, decode_scored
+from streamnb.storage.ledger import Scored, Seat, decode_scored
 from streamnb.storage.recent import AUDITED, COLUMNS, Remembered
 
 _MAX_TENANTS = 500
 """Of one wave, in one item. The others come up afterwards, unless these have decided it for all."""
 _MINE = "(:tenant IS NULL OR tenant = :tenant)"
 _GIVEN = "coalesce(given, action)"
-_SAME_SEAT = "ledger.id = recent.id AND (ledger.tenant IS NULL OR ledger.tenant IS recent.tenant)"
-# A moderator has labelled the message. A machine's label or a report leaves the decision open.
-_SETTLED = f"EXISTS (SELECT 1 FROM ledger WHERE {_SAME_SEAT} AND NOT auto AND NOT report)"
+# A moderator has labelled this version. A machine's label or a report leaves the decision open.
+# An earlier release's verdict on Kafka has no version.
+_SETTLED = """EXISTS (SELECT 1 FROM ledger WHERE ledger.id = recent.id AND NOT auto AND NOT report
+    AND (ledger.tenant IS NULL OR ledger.tenant IS recent.tenant)
+    AND recent.version IN ('', ledger.version))"""
 _OPEN = f"{_MINE} AND NOT {_SETTLED}"
 _UNCERTAIN = f"""recent INDEXED BY recent_to_review
     WHERE action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL AND {_OPEN}"""
 
 
+class Current(NamedTuple):
+    """The latest version of a remembered message."""
+
+    id: str
+    tenant: str | None
+    version: str
+    number: int
+    settled: bool
+
+
+class Given(NamedTuple):
+    """A verdict, as it was before any revision."""
+
+    number: int
+    id: str
+    tenant: str | None
+    version: str
+    time: int
+    action: str
+
+
 class HeldWave(NamedTuple):
-    ids: list[str]
+    numbers: list[int]
     """The oldest open copy of each tenant."""
     copies: int
 
@@ -43,6 +66,7 @@ class Check(NamedTuple):
 
     id: str
     tenant: str | None
+    version: str
     label: str
     source: str
     report: bool
@@ -58,9 +82,10 @@ class ReviewQueries:
     def _execute(self, query: str, **values: object) -> sqlite3.Cursor:
         return self._connection.execute(query, {"tenant": self.tenant, **values})
 
-    def uncertain(self, limit: int, without: Collection[str]) -> list[Remembered]:
+    def uncertain(self, limit: int, without: Collection[int]) -> list[Remembered]:
         """Open messages that went to review, least confident first, less those of the audit sample."""
-        query = f"""SELECT {COLUMNS} FROM {_UNCERTAIN} AND id NOT IN (SELECT value FROM json_each(:without))
+        query = f"""SELECT {COLUMNS} FROM {_UNCERTAIN}
+                    AND number NOT IN (SELECT value FROM json_each(:without))
                     ORDER BY confidence LIMIT :limit"""
         return list(map(Remembered.from_row, self._execute(query, limit=limit, without=_listed(without))))
 
@@ -70,26 +95,27 @@ class ReviewQueries:
 
     def held_waves(self) -> list[HeldWave]:
         """The waves with open copies in review, the largest first."""
-        query = f"""SELECT wave, count(*), id, min(number) FROM recent INDEXED BY recent_by_wave
+        query = f"""SELECT wave, count(*), min(number) FROM recent INDEXED BY recent_by_wave
                     WHERE wave IS NOT NULL AND action = 'review' AND document IS NOT NULL AND {_OPEN}
                     GROUP BY wave, tenant ORDER BY min(number)"""
-        ids: dict[str, list[str]] = {}
+        firsts: dict[str, list[int]] = {}
         sizes: Counter[str] = Counter()
-        for wave, count, id, _ in self._execute(query):
-            ids.setdefault(wave, []).append(id)
+        for wave, count, number in self._execute(query):
+            firsts.setdefault(wave, []).append(number)
             sizes[wave] += count
-        return [HeldWave(ids[wave][:_MAX_TENANTS], copies) for wave, copies in sizes.most_common()]
+        return [HeldWave(firsts[wave][:_MAX_TENANTS], copies) for wave, copies in sizes.most_common()]
 
-    def open_audits(self) -> list[str]:
-        """The ids of the audit sample's open messages."""
-        query = f"""SELECT id FROM recent INDEXED BY recent_to_audit
+    def open_audits(self) -> dict[int, str]:
+        """The ids of the audit sample's open messages, by number."""
+        query = f"""SELECT number, id FROM recent INDEXED BY recent_to_audit
                     WHERE audit AND document IS NOT NULL AND {_OPEN}"""
-        return [id for (id,) in self._execute(query)]
+        return dict(self._execute(query))
 
-    def settled(self, ids: Collection[str]) -> list[str]:
-        """Those of the remembered messages that a moderator has labelled."""
-        query = f"SELECT id FROM recent WHERE id IN (SELECT value FROM json_each(:ids)) AND {_SETTLED}"
-        return [id for (id,) in self._execute(query, ids=_listed(ids))]
+    def current(self, ids: Collection[str]) -> Iterator[Current]:
+        """The messages that have any of these ids."""
+        query = f"""SELECT id, tenant, version, number, {_SETTLED} FROM recent
+                    WHERE id IN (SELECT value FROM json_each(:ids)) AND deleted IS NULL AND {_MINE}"""
+        return map(Current._make, self._execute(query, ids=_listed(ids)))
 
     def sources(self) -> list[tuple[Any, ...]]:
         """Each source's name, its counts in the order of the query, and the time of its last entry."""
@@ -129,14 +155,17 @@ class ReviewQueries:
         query = """SELECT (minute - :first) / :step, action, sum(verdicts) FROM activity
                    WHERE minute >= :first GROUP BY 1, 2"""
         if self.tenant is not None:  # known only as far back as messages are remembered
-            counted = """SELECT (time / 60000 - :first) / :step, {}, count(*) FROM recent
-                         WHERE tenant = :tenant AND time / 60000 >= :first AND {} GROUP BY 1, 2"""
-            query = f"{counted.format(_GIVEN, 1)} UNION ALL {counted.format(':audited', 'audit')}"
+            mine = f"SELECT time, {_GIVEN} AS action, audit FROM {{}} WHERE tenant = :tenant".format
+            counted = f"""SELECT (time / 60000 - :first) / :step, {{}}, count(*)
+                          FROM ({mine("recent")} UNION ALL {mine("edited")})
+                          WHERE time / 60000 >= :first AND {{}} GROUP BY 1, 2"""
+            query = f"{counted.format('action', 1)} UNION ALL {counted.format(':audited', 'audit')}"
         return self._execute(query, first=first_minute, step=step, audited=AUDITED).fetchall()
 
     def checks(self) -> Iterator[Check]:
         """In log order."""
-        query = f"""SELECT id, tenant, label, source, report, scored FROM ledger INDEXED BY ledger_scored
+        query = f"""SELECT id, tenant, version, label, source, report, scored
+                    FROM ledger INDEXED BY ledger_scored
                     WHERE scored IS NOT NULL AND {_MINE} ORDER BY position"""
         return (Check._make((*row[:-1], decode_scored(row[-1]))) for row in self._execute(query))
 
@@ -158,17 +187,18 @@ class ReviewQueries:
                     WHERE report AND time >= :since AND {_MINE} GROUP BY label"""
         return dict(self._execute(query, since=since))
 
-    def reported(self, limit: int) -> list[tuple[str, str | None]]:
-        """The ids and tenants that were last reported, newest first."""
-        query = f"""SELECT id, tenant FROM ledger INDEXED BY ledger_reports WHERE report AND {_MINE}
-                    GROUP BY id, tenant ORDER BY max(position) DESC LIMIT :limit"""
+    def reported(self, limit: int) -> list[Seat]:
+        """The seats that were last reported, newest first."""
+        query = f"""SELECT id, tenant, edit FROM ledger INDEXED BY ledger_reports WHERE report AND {_MINE}
+                    GROUP BY id, tenant, edit ORDER BY max(position) DESC LIMIT :limit"""
         return self._execute(query, limit=limit).fetchall()
 
-    def latest(self, limit: int) -> list[tuple[str, int, str]]:
-        """The id, time and action of the last messages, oldest first."""
-        query = f"SELECT id, time, {_GIVEN} FROM recent WHERE {_MINE} ORDER BY number DESC LIMIT :limit"
-        return self._execute(query, limit=limit).fetchall()[::-1]
+    def latest(self, limit: int) -> list[Given]:
+        """The last verdicts, oldest first. Each version of a message has one."""
+        mine = f"SELECT number, id, tenant, version, time, {_GIVEN} FROM {{}} WHERE {_MINE}".format
+        query = f"{mine('recent')} UNION ALL {mine('edited')} ORDER BY number DESC LIMIT :limit"
+        return list(map(Given._make, self._execute(query, limit=limit)))[::-1]
 
 
-def _listed(ids: Collection[str]) -> str:
-    return msgspec.json.encode(list(ids)).decode()
+def _listed(values: Collection[str | int]) -> str:
+    return msgspec.json.encode(list(values)).decode()

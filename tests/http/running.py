@@ -30,11 +30,15 @@ class Site:
     def standing(self):
         return {label.id: (label.label, label.source) for label in self.service.engine.labels()}
 
-    def saw(self, id, label, action, age=0, text="hello"):
+    def taught(self):
+        return {(label.tenant, label.document.text, label.label) for label in self.service.engine.labels()}
+
+    def saw(self, id, label, action, age=0, text="hello", tenant=None):
         """Remember a verdict of the test's choosing, `age` minutes ago."""
-        verdict = Verdict(id, label, action, 0.0, {label: 0.6}, True, 0)
-        self.service.engine.memory.add(
-            [Remembered.of(verdict, now() - age * 60_000, Message(id, Document(text)))]
+        version = (document := Document(text)).version()
+        verdict = Verdict(id, label, action, 0.0, {label: 0.6}, True, 0, "score", version, tenant)
+        self.service.engine._memory.add(
+            [Remembered.of(verdict, now() - age * 60_000, Message(id, document, version, tenant))]
         )
 
 

@@ -74,9 +74,9 @@ def live_a_day(engine):
         engine.apply([Label(id=id, label=label, source=source, time=time, document=document, **more)])
 
     def score(id, time, document):
-        [verdict] = engine.score([Message(id, document)])
-        engine.memory.add([sighting := Remembered.of(verdict, time, Message(id, document))])
-        return sighting
+        [verdict] = engine.score([message := Message(id, document, document.version())])
+        engine._memory.add([seen := Remembered.of(verdict, time, message)])
+        return seen
 
     for n in range(1200):
         label = chance.choice(["spam", "ham"])
@@ -96,7 +96,8 @@ def live_a_day(engine):
     # A campaign that the model is unsure of, sent several times with small changes.
     letter = "Hi {},\n\n{}\n\nBest regards,\nCustomer care".format
     drafts = [draft for _ in range(2000) if len((draft := document(chance, "spam", 0.5)).text) > 300]
-    verdicts = engine.score([Message("", replace(d, text=letter("Maria", d.text))) for d in drafts])
+    letters = [replace(d, text=letter("Maria", d.text)) for d in drafts]
+    verdicts = engine.score([Message("", d, d.version()) for d in letters])
     _, draft = min(zip(verdicts, drafts, strict=True), key=lambda pair: abs(pair[0].score))
     for n, name in enumerate(["Maria", "Tom", "Priya", "Jonas", "Wei"]):
         score(ids(5, "msg-2000")[n], end - 200_000, replace(draft, text=letter(name, draft.text)))

@@ -216,7 +216,7 @@ def test_a_raw_mail_takes_its_context_from_the_query_and_can_be_erased(site):
     site.post("labels", {"id": "x", "label": "spam", "report": True})
     [label] = site.service.engine.labels()
     assert (label.tenant, label.sent, label.report) == ("ann", 1000, True)
-    assert site.client.post("/v1/erase", json={"tenant": "ann", "id": "x"}).status_code == 400
+    assert site.client.post("/v1/erase", json={"tenant": "ann", "sender": "x"}).status_code == 400
     assert site.post("erase", {"tenant": "ann"}) == {
         "type": "erasure",
         "labels": 1,

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,23 @@ def test_it_labels_skips_and_undoes(serve):
     assert site.standing() == {first: ("spam", "review:ana"), third: ("spam", "review:ana")}
     assert r"win \x1b[2J a prize" in done.stdout
     assert moderate(site, "s", "guess").stderr == "401: the token is wrong\n"
+
+
+def test_it_labels_and_undoes_one_tenants_message_and_not_anothers_with_that_id(site):
+    [id], texts = ids(1), {"ann": "win a prize", "bob": "lunch at noon?", "cy": "the report is attached"}
+    site.post("score", [{"id": id, "tenant": tenant, "text": text} for tenant, text in texts.items()])
+    first, _, third = (item["tenant"] for item in site.get("review")["items"])
+    done = moderate(site, "shuks", "")
+    assert done.returncode == 0, done.stderr
+    assert site.taught() == {(tenant, texts[tenant], "spam") for tenant in (first, third)}
+
+
+def test_it_applies_a_revision_to_each_tenants_message(site):
+    [id] = ids(1)
+    site.post("score", [{"id": id, "tenant": tenant, "text": "win a prize"} for tenant in ("ann", "bob")])
+    site.post("labels", {"id": id, "label": "spam"})
+    revised, _ = runpy.run_path(str(EXAMPLE))["revisions"](site.url, 0)
+    assert revised == {("ann", id): "reject", ("bob", id): "reject"}
 
 
 def test_one_label_on_a_wave_pulls_every_copy(serve):

@@ -57,7 +57,8 @@ def test_near_copies_fold_together_and_other_texts_do_not(site):
 
 def test_a_flood_comes_up_in_portions(site, monkeypatch):
     monkeypatch.setattr(review, "MAX_COPIES", 5)
-    site.post("score", [{"id": id, "text": PARCEL} for id in ids(10)])
+    # Each has its own link, so a label on one decides no other.
+    site.post("score", [{"id": id, "text": f"{PARCEL} https://{id}.example"} for id in ids(10)])
     for expected in (6, 4):
         [item] = site.get("review")["items"]
         receipts = site.post(

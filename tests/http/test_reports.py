@@ -171,6 +171,7 @@ def test_the_audits_estimate_outlasts_its_messages_and_late_labels_are_owned_up_
         site.saw(id, "ham", "accept")
     label(site, audits[:4], "spam", "user")
     label(site, audits[4:20], "ham", "review")
+    site.get("revisions")  # no message is forgotten before these labels have reached it
     site.post("score", [{"id": id, "text": "hello"} for id in ids(60)])
     site.get("review")
     label(site, audits[20:23], "spam", "user")

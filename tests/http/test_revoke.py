@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamnb.ledger import ledger
+from streamnb.layers import teaching as layers
 from streamnb.servers.http.routes import teaching
 from tests import synthetic
 from tests.http.running import moments_later
@@ -36,7 +36,7 @@ def test_the_same_label_from_two_actions_stands_until_both_are_undone(site):
 
 
 def test_a_large_action_is_undone_in_steps(site, monkeypatch):
-    for module in (ledger, teaching):
+    for module in (layers, teaching):
         monkeypatch.setattr(module, "MAX_UNDONE", 2)
     give(site, "spam", "key", "abcde")
     assert (undo(site, "key"), site.standing()) == ((5, 0), {})

@@ -80,7 +80,7 @@ def test_labels_that_wait_hold_up_neither_scoring_nor_reading(serve):
 
 def test_the_page_reads_during_a_long_write(site):
     site.post("labels", LABEL)
-    with site.service.engine.store.database.write_lock:
+    with site.service.engine._store.database.write_lock:
         assert site.get("message", id="a")["document"] == {"text": "win"}
         assert site.get("sources")["total"] == 1
 
@@ -88,9 +88,9 @@ def test_the_page_reads_during_a_long_write(site):
 def test_a_message_that_must_store_its_parked_label_holds_up_no_other(site, monkeypatch):
     site.post("labels", {"id": "a", "label": "spam"})
     engine, storing = site.service.engine, threading.Event()
-    writer, apply = engine.answering.writer, engine.answering.writer.apply
+    writer, apply = engine._writer, engine._writer.apply
     monkeypatch.setattr(writer, "apply", lambda *entries, **how: storing.set() or apply(*entries, **how))
-    with ThreadPoolExecutor() as clients, engine.store.database.write_lock:
+    with ThreadPoolExecutor() as clients, engine._store.database.write_lock:
         awaited = clients.submit(site.post, "score", {"id": "a", "text": "win"})
         assert storing.wait(30)
         assert site.post("score", {"id": "b", "text": "hello"})["id"] == "b"

@@ -100,5 +100,5 @@ def test_the_index_follows_new_messages_and_erasure():
         spam_filter.score("an okapi", id="m", sender="ann")
         assert len(spam_filter.search("okapi")) == 1
         spam_filter.erase(sender="ann")
-        assert spam_filter._engine.memory.index(0).entries == 0
+        assert spam_filter._engine.search_index().entries == 0
         assert spam_filter.search("okapi") == []

@@ -4,18 +4,20 @@ from typing import Any
 
 _TIME, _LATER = "2026-03-01T14:00:00Z", "2026-03-01T15:00:00Z"
 _TEXT = "win a prize"
-_MESSAGE = {"id": "m1", "text": _TEXT}
+_WHOSE = {"id": "m1", "tenant": "ann"}
+_NAMED = _WHOSE | {"version": "d2298958984e6f96b1abfb64"}
+_MESSAGE = _WHOSE | {"text": _TEXT}
 _RULE = {"action": "deny", "host": "bad.example", "source": "mod-7"}
 
 REQUESTS: dict[str, Any] = {
     "score": _MESSAGE,
-    "labels": {"id": "m1", "label": "ham", "source": "mod-7"},
+    "labels": _NAMED | {"label": "ham", "source": "mod-7"},
     "explain": _MESSAGE,
-    "desk": {"desk": "ana-1", "claim": ["m1"]},
+    "desk": {"desk": "ana-1", "claim": [_NAMED]},
     "draft": _MESSAGE,
     "rule": _RULE,
     "revoke": {"source": "mod-7", "dry_run": True},
-    "erase": {"id": "m1"},
+    "erase": _WHOSE,
 }
 
 
@@ -23,9 +25,9 @@ def _record(kind: str, **fields: object) -> dict[str, object]:
     return {"type": kind, **fields}
 
 
-_ODDS = {"label": "spam", "action": "review", "score": 2.2}
+_ODDS = {"label": "spam", "action": "review", "score": 2.2, "decided_by": "score"}
 _VERDICT = _record(
-    "verdict", id="m1", **_ODDS, probabilities={"ham": 0.1, "spam": 0.9}, ready=True, model=412
+    "verdict", **_NAMED, **_ODDS, probabilities={"ham": 0.1, "spam": 0.9}, ready=True, model=412
 )
 _EXPLAINED = _VERDICT | {
     "clues": [
@@ -33,18 +35,15 @@ _EXPLAINED = _VERDICT | {
         {"text": "everything else", "field": "other", "contribution": 0.3},
     ],
     "teachers": [
-        {"id": "m0", "label": "spam", "source": "ana", "similarity": 0.6, "excerpt": "win a big prize"}
+        _NAMED | {"id": "m0", "label": "spam", "source": "ana", "similarity": 1.0, "excerpt": _TEXT}
     ],
 }
-_LISTED = {"id": "m1", "time": _TIME, "excerpt": _TEXT}
+_LISTED = _NAMED | {"time": _TIME, "excerpt": _TEXT}
 _MATCH = _record("match", **_LISTED, subject="", sender="eve", action="review")
 _LABELS = {"ham": 260, "spam": 152}
 _QUEUE = _record(
     "queue",
-    items=[
-        _LISTED
-        | {"subject": "", "audit": False, "verdict": _VERDICT, "copies": [], "tenant": None, "held": 0}
-    ],
+    items=[_LISTED | {"subject": "", "audit": False, "verdict": _VERDICT, "copies": [], "held": 0}],
     uncertain=1,
     waves=0,
     audits=0,
@@ -58,13 +57,13 @@ _QUEUE = _record(
 )
 _VIEW = _record(
     "message",
-    id="m1",
+    **_NAMED,
     document={"text": _TEXT},
     verdict=_EXPLAINED,
     scored=None,
     labels=[],
-    tenant=None,
     cuts={},
+    edited_to=None,
 )
 _AUDIT = {"rate": 0.02, "low": 0.006, "high": 0.07, "labelled": 100}
 _ERRORS = {"start": _TIME, "end": _LATER, "audit": _AUDIT, "complaints": 8, "complaint_rate": 0.0016}
@@ -100,16 +99,19 @@ ANSWERS: dict[str, Any] = {
     "explain": _EXPLAINED,
     "queue": _QUEUE,
     "desk": _QUEUE,
-    "reports": _record(
-        "reports", messages=[_LISTED | {"tenant": None, "reporters": {"spam": 2}, "moderated": None}]
-    ),
-    "message": _VIEW | {"scored": {"time": _TIME, **_ODDS, "revised": None}},
+    "reports": _record("reports", messages=[_LISTED | {"reporters": {"spam": 2}, "moderated": None}]),
+    "message": _VIEW | {"scored": {"time": _TIME, **_ODDS, "revised": None, "revised_by": None}},
     "draft": _VIEW,
     "revisions": _record(
         "revisions",
         revisions=[
             _record(
-                "revision", id="m2", was="accept", action="reject", reason="a near-copy was labelled spam"
+                "revision",
+                **_NAMED,
+                was="accept",
+                action="reject",
+                reason="a near-copy was labelled spam",
+                decided_by="copy",
             )
         ],
         cursor=1,

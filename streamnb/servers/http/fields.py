@@ -18,6 +18,7 @@ _COMMON = {
     "sender": "The name or mail address of the message's sender.",
     "excerpt": "The message's first words.",
     "tenant": "The mailbox or community.",
+    "version": "The name of one text of the message, as in its verdict. Give it back with a label.",
     "model": "The model's position in the label log. It rises with each change.",
 }
 """Fields that mean the same in most records, and so need no docstring there."""

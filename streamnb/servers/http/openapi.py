@@ -17,7 +17,7 @@ Schema = dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{name}"
 _ERRORS = {
-    400: "The query, the body or its only record is malformed.",
+    400: "The query, the body or its only record is malformed, or an id needs its tenant.",
     401: "The token is missing or wrong.",
     403: "The token, the Host or the Origin is not allowed here.",
     404: "No text is kept for this id.",
@@ -47,7 +47,7 @@ def document() -> Schema:
             "description": "Score messages, teach labels, and take any of them back. "
             "A label is `spam`, or `ham` for a good message, and its `source` says who gave it. "
             "Score a message under an `id` of your own, act on the verdict's `action`, "
-            "and label it later by that id. "
+            "and label it later by that id, with its `tenant` if it has one and the verdict's `version`. "
             "A server that was started without a token asks for none.",
         },
         "paths": paths,

@@ -72,7 +72,7 @@ def test_it_shows_what_the_autopilot_does_and_the_queue_keeps_to_the_review_shar
     site = serve(Settings(autopilot=True, review_share=0.05, ham_cost=20))
     site.post("labels", synthetic.labelled(100, source="archive"))
     verdicts = site.post("score", synthetic.labelled(1500, 1, prefix="n"))
-    site.service.engine.answering.writer.teach_itself()
+    site.service.engine._writer.teach_itself()
     held, audits = sum(v["action"] == "review" for v in verdicts), sum("audit" in v for v in verdicts)
     assert 0 < audits < held <= 0.05 * 1500 + 20
     page = visit(site.url)

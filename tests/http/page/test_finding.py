@@ -65,7 +65,7 @@ def test_an_error_is_dismissed_and_an_outage_is_told_while_it_lasts(site, visit)
 
 
 def test_back_returns_from_a_message_and_from_a_dialog(site, visit):
-    site.post("labels", {"id": "t", "text": "claim your free prize now", "label": "spam"})
+    site.post("labels", {"id": "t", "text": "claim your free holiday now", "label": "spam"})
     [first] = queued(site, ["claim your free prize"])
     page = visit(site.url)
     page.locator(".teachers a").click()
@@ -144,6 +144,6 @@ def test_every_view_fits_a_phone_and_chart_labels_keep_their_size(trained, visit
 
 def test_the_outcome_names_a_repost_of_a_good_message(site, visit):
     site.post("labels", {"id": "good", "text": "claim your free prize", "label": "ham"})
-    queued(site, ["claim your free prize"])
-    press(page := visit(site.url), "s")
+    site.post("score", {"id": "repost", "text": "claim your free prize"})
+    press(page := visit(site.url, at("message", id="repost")), "s")
     outcome(page, "the same text is labelled ham under another id")

@@ -196,7 +196,8 @@ def test_many_classes_are_labelled_by_number_or_by_name_and_a_new_one_is_asked_a
 
 
 def test_the_button_says_how_many_messages_it_labels(site, visit):
-    queued(site, COPIES)
+    # Each has its own link, so a label on one decides no other.
+    queued(site, [f"{text} https://pay{n}.example" for n, text in enumerate(COPIES)])
     page = visit(site.url, **PHONE)
     expect(spam := page.get_by_role("button", name="spam × 3")).to_be_in_viewport(ratio=1)
     spam.tap()

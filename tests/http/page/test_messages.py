@@ -46,7 +46,9 @@ def test_rejections_are_listed_and_a_message_is_found_by_words_or_id_and_restore
     listed(page).click()
     press(page, "h")
     outcome(page, "Labelled bad ham")
-    expect(page.locator(".facts")).to_contain_text("as reject, revised to accept")
+    expect(page.locator(".facts")).to_contain_text(
+        "as reject by its score, revised to accept by a moderator's label"
+    )
     assert trained.get("dashboard")["overall"]["complaints"] == 1
 
 

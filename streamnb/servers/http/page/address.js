@@ -15,6 +15,19 @@ export function link(view, parameters = {}) {
   return query ? `#${view}?${query}` : `#${view}`;
 }
 
+/** All that names one text of a message. Every label and claim carries it. */
+export const named = ({ id, tenant, version }) => ({ id, tenant: tenant ?? undefined, version: version || undefined });
+
+export const keyOf = (message) => JSON.stringify(named(message));
+
+/** A message's own tenant is `of` in an address, so that opening it does not narrow the page. */
+export const parametersOf = ({ id, tenant, version }) => ({ id, of: tenant, version });
+
+export const linkTo = (message) => link("message", parametersOf(message));
+
+/** The message that an address names. One that was typed may give its id alone, or with `tenant`. */
+export const messageIn = ({ id, of, tenant, version }) => named({ id, tenant: of ?? (version ? null : tenant), version });
+
 export function go(view, parameters) {
   location.hash = link(view, parameters);
 }

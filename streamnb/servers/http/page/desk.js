@@ -1,5 +1,6 @@
 // The desk: the message on show, its buttons, and the rule that one thing happens at a time.
 
+import { keyOf, named } from "./address.js";
 import { latest } from "./api.js";
 import { $, el, fill, number, quoted, tone } from "./dom.js";
 import { explanation, ranked, teacherList } from "./explanation.js";
@@ -65,7 +66,7 @@ function drawChoices() {
 
 /** Put a subject on the desk or, for null, the words of `instead`. */
 export function show(subject, instead = null) {
-  const changed = subject?.view.id !== desk.subject?.view.id;
+  const changed = keyOf(subject?.view ?? {}) !== keyOf(desk.subject?.view ?? {});
   desk.subject = subject;
   if (subject && changed) {
     clearTimeout(settling);
@@ -85,7 +86,7 @@ export function show(subject, instead = null) {
 
 async function drawTeachers(subject) {
   if (desk.subject !== subject) return;
-  const found = await getTeachers("message", { id: subject.view.id, teachers: true }).catch((error) => error);
+  const found = await getTeachers("message", { ...named(subject.view), teachers: true }).catch((error) => error);
   if (found && desk.subject === subject) {
     fill($("teachers"), found.verdict ? teacherList(found) : el("p.quiet", {}, found.message));
   }

@@ -1,10 +1,29 @@
 // Why a message gets its verdict: the odds, the rule that acted, the clues and the teachers.
 
-import { link } from "./address.js";
+import { link, linkTo } from "./address.js";
 import { el, meter, percent, quoted, signed, tag, tone } from "./dom.js";
 import { ruleWords } from "./rules.js";
 
 const LISTED_TEACHERS = 3;
+const CAUSES = {
+  deleted: "its deletion",
+  label: "a moderator's label",
+  rule: "a rule",
+  copy: "a moderator's label on a copy",
+  timeout: "its score, once its hold ran out",
+  limit: "a limit on reading",
+  wave: "its wave",
+  report: "a user's report",
+  resemblance: "its likeness to a corrected message",
+  passage: "a passage that reads as spam",
+  form: "the form that it came through",
+  audit: "the draw for the audit sample",
+  unready: "a model that is not ready",
+  score: "its score",
+};
+
+/** A `decided_by` in words. */
+export const by = (cause) => cause && ` by ${CAUSES[cause] ?? cause}`;
 
 export const strongest = (clues) => Math.max(...clues.map((clue) => Math.abs(clue.contribution)), 1e-9);
 
@@ -25,14 +44,16 @@ export function lean(verdict, multiclass) {
 }
 
 function odds(verdict, multiclass) {
+  const cause = el("p.cause", { id: "decided-by" }, "Decided", by(verdict.decided_by));
   if (multiclass) {
     const rows = ranked(verdict).map(([name, share]) =>
       el("li", {}, quoted(name), meter(share, "for"), el("span.number", {}, percent(share))));
-    return [el("h2", {}, "Likeliest classes ", tag(verdict.action)), el("ul.bars", {}, rows)];
+    return [el("h2", {}, "Likeliest classes ", tag(verdict.action)), cause, el("ul.bars", {}, rows)];
   }
   const { spam } = verdict.probabilities;
   return [
-    el("h2", {}, "The model now ", tag(verdict.action)),
+    el("h2", {}, "The verdict now ", tag(verdict.action)),
+    cause,
     el("p.figure", {}, percent(spam), el("small", {}, " likely spam")),
     el("div.scale", {}, el("span", { style: { left: percent(spam, 1) } })),
   ];
@@ -56,13 +77,13 @@ function clueList({ clues, score }, multiclass) {
     el("li.total", {}, "Score", el("span"), el("span.number", {}, signed(score))));
 }
 
-export function teacherList({ id, verdict }) {
-  const others = verdict.teachers.filter((teacher) => teacher.id !== id).slice(0, LISTED_TEACHERS);
+export function teacherList({ id, version, verdict }) {
+  const others = verdict.teachers.filter((teacher) => teacher.id !== id || teacher.version !== version).slice(0, LISTED_TEACHERS);
   if (!others.length) return el("p.quiet", {}, "No labelled message resembles it.");
   return el("ul.teachers", {}, others.map((teacher) =>
     el("li", {},
       el("p.quiet", {}, tag(teacher.label), quoted(teacher.source), el("span.number", {}, `${percent(teacher.similarity)} alike`)),
-      el("a.plain.excerpt", { href: link("message", { id: teacher.id }) }, quoted(teacher.excerpt || teacher.id)))));
+      el("a.plain.excerpt", { href: linkTo(teacher) }, quoted(teacher.excerpt || teacher.id)))));
 }
 
 export function explanation({ verdict }, multiclass) {

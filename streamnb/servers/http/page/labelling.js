@@ -1,5 +1,6 @@
 // Giving labels and taking them back, and saying truthfully what became of them.
 
+import { keyOf, named } from "./address.js";
 import { post } from "./api.js";
 import { knownClass } from "./classes.js";
 import { desk } from "./desk.js";
@@ -61,13 +62,14 @@ function describe(receipts, name, wave) {
 
 /** Label the subject on the desk. */
 export async function label(typed) {
-  const { view: { id, verdict }, kind, draft, records, afterLabel } = desk.subject;
+  const { view, kind, draft, records, afterLabel } = desk.subject;
+  const { id, verdict } = view;
   const name = desk.model.multiclass ? await knownClass(typed, Object.keys(desk.model.labels)) : typed;
   if (!name) return;
   // A second try is the same action, so that one undo takes back whichever of the two arrived.
   const last = done.at(-1);
-  const retry = last?.unsure && last.id === id && last.source === source(kind);
-  if (!retry) done.push({ key: randomName(), source: source(kind), id, kind, draft, unsure: true });
+  const retry = last?.unsure && keyOf(last) === keyOf(view) && last.source === source(kind);
+  if (!retry) done.push({ key: randomName(), source: source(kind), ...named(view), kind, draft, unsure: true });
   const step = Object.assign(done.at(-1), { label: name });
   store();
   let answers;
@@ -91,9 +93,9 @@ export async function label(typed) {
   await afterLabel();
 }
 
-export function noteSkip(id, ids) {
-  done.push({ id, kind: "review", skipped: ids });
-  report("Skipped ", quoted(id));
+export function noteSkip(item, skipped) {
+  done.push({ ...named(item), kind: "review", skipped });
+  report("Skipped ", quoted(item.id));
 }
 
 async function revoke(request, id) {

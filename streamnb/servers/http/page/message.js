@@ -1,8 +1,8 @@
 // One message: its text with the clues highlighted, its near-copies, and its labels.
 
-import { link } from "./address.js";
+import { link, linkTo, parametersOf } from "./address.js";
 import { ago, el, percent, plural, quoted, signed, tag, visible } from "./dom.js";
-import { leaning, strongest } from "./explanation.js";
+import { by, leaning, strongest } from "./explanation.js";
 
 const EXTRAS = { hidden: "Hidden text", links: "Links", attachments: "Attachments", headers: "Headers", markup: "Markup" };
 
@@ -47,7 +47,8 @@ function letter({ view, item }, multiclass) {
     el("p.facts.quiet", {},
       el("code", { id: "message-id" }, quoted(id)),
       tenant && el("span", {}, "for ", el("span.tag", {}, quoted(tenant))),
-      scored && el("span", {}, "scored ", ago(scored.time), " as ", tag(scored.action), scored.revised && [", revised to ", tag(scored.revised)]),
+      scored && el("span", { id: "scored" }, "scored ", ago(scored.time), " as ", tag(scored.action), by(scored.decided_by),
+        (scored.revised || scored.revised_by) && [", revised to ", tag(scored.revised ?? scored.action), by(scored.revised_by)]),
       item?.audit && el("span.tag.for", { title: "Drawn at random, to measure the error rate" }, "audit sample")),
     "text" in cuts && el("p.banner", {}, "This text is too long to keep whole. The filter reads only what is shown here."),
     doc.limit && el("p.banner", {}, "Reading stopped at a limit, so a part is missing: ", quoted(doc.limit)),
@@ -76,8 +77,8 @@ function copyList({ copies, alone }, include) {
   return el("section.card.copies", {},
     el("label", {}, el("input", { type: "checkbox", checked: !alone, click }),
       ` Label its ${plural(copies.length, "near-copy", "near-copies")} too `, el("kbd", {}, "C")),
-    el("ul", {}, copies.map(({ id, excerpt }) =>
-      el("li", {}, el("a.plain.cut", { href: link("message", { id }) }, quoted(excerpt || id))))));
+    el("ul", {}, copies.map((copy) =>
+      el("li", {}, el("a.plain.cut", { href: linkTo(copy) }, quoted(copy.excerpt || copy.id))))));
 }
 
 function labelList(labels, takeBack) {
@@ -91,19 +92,31 @@ function labelList(labels, takeBack) {
         el("button", { click: () => takeBack(given) }, "Take back…")))));
 }
 
+/** What has become of the message while it was on show, or since the link to it was made. */
+function news({ view, lost, gone }) {
+  const banner = (id, ...words) => el("p.banner", { id, role: "status" }, words);
+  if (gone) return banner("gone", "This message has been deleted, or is no longer remembered. Skip it.");
+  if (view.edited_to) {
+    return banner("edited", "This text has been edited since. A label on it does not decide the edit. ",
+      el("a", { href: linkTo({ ...view, version: view.edited_to }) }, "See the edit"));
+  }
+  const moderated = view.labels.find((given) => given.stands && !given.auto && !given.report);
+  return lost && banner("taken",
+    moderated ? ["Meanwhile ", quoted(moderated.source), " has labelled this ", tag(moderated.label), "."]
+      : "Another moderator has this message on show now.", " Skip it, unless you mean to overrule them.");
+}
+
 /** The column for a subject of the desk. `on` has what its controls do. */
 export function messageCards(subject, multiclass, on) {
-  const { view, item, lost, draft } = subject;
-  const moderated = view.labels.find((given) => given.stands && !given.auto && !given.report);
+  const { view, item, draft } = subject;
+  const { id: like, ...whose } = parametersOf(view);
   return el("div.column", {},
-    lost && el("p.banner", { id: "taken", role: "status" },
-      moderated ? ["Meanwhile ", quoted(moderated.source), " has labelled this ", tag(moderated.label), "."]
-        : "Another moderator has this message on show now.", " Skip it, unless you mean to overrule them."),
+    news(subject),
     view.verdict.wave && waveNote(view.verdict.wave, item?.held),
     letter(subject, multiclass),
     item?.copies.length > 0 && !item.held && copyList(item, on.include),
     view.labels.length > 0 && labelList(view.labels, on.takeBack),
     el("section.card", {},
-      el("h2", {}, "Labelled messages like it", !draft && el("a", { href: link("messages", { like: view.id }) }, "All like it")),
+      el("h2", {}, "Labelled messages like it", !draft && el("a", { href: link("messages", { like, ...whose }) }, "All like it")),
       el("div", { id: "teachers" }, el("p.quiet", {}, "Looking…"))));
 }

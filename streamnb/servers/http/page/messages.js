@@ -1,16 +1,17 @@
 // Lists of messages: recent rejections, users' reports, what a search finds, a wave, and a message's likes.
 
-import { go, here, link } from "./address.js";
+import { go, here, keyOf, link, linkTo, messageIn } from "./address.js";
 import { get, latest } from "./api.js";
-import { $, ago, el, fill, number, percent, quoted, tag } from "./dom.js";
+import { $, ago, el, fill, number, percent, quoted, tag, visible } from "./dom.js";
 import { attempt } from "./notices.js";
 
 const [FIRST, MOST] = [50, 1000];
+const MAX_ID_CHARS = 512;
 const FIELDS = ["words", "sender", "subject", "action", "day"];
 const LISTS = { Rejected: { action: "reject" }, Reported: { list: "reported" }, All: { list: "all" } };
 
-const row = ({ id, subject, excerpt, tenant, time }, ...marks) =>
-  el("li", {}, el("a.plain", { href: link("message", { id }) },
+const row = ({ id, tenant, version, subject, excerpt, time }, ...marks) =>
+  el("li", {}, el("a.plain", { href: linkTo({ id, tenant, version }) },
     el("span.line", {}, marks, tenant && el("span.tag.cut", { title: "Tenant" }, quoted(tenant)), time && ago(time)),
     el("span.excerpt", {}, subject && el("b", {}, quoted(subject), " "), quoted(excerpt || id))));
 
@@ -27,13 +28,16 @@ const reportRow = (message) =>
     Object.entries(message.reporters).map(([label, count]) => el("span.cut", {}, `${number(count)} × `, tag(label))),
     message.moderated && el("span.quiet.cut", {}, "a moderator says ", tag(message.moderated)));
 
-/** The row of the message that has this very id, if there is one. */
-async function byId(id) {
-  const view = await get("message", { id }).catch((error) => {
+/** The message that has this very id, if there is one, or else the error that several tenants have. */
+const byId = (id, tenant) =>
+  id.length <= MAX_ID_CHARS && get("message", { id, tenant }).catch((error) => {
+    if (error.status === 400) return error;
     if (error.status !== 404) throw error;
   });
-  return view && row({ ...view, ...view.document, excerpt: view.document.text?.slice(0, 160) }, el("span.tag.for", {}, "has this id"));
-}
+
+const idRow = (view) =>
+  view.document ? row({ ...view, ...view.document, excerpt: view.document.text?.slice(0, 160) }, el("span.tag.for", {}, "has this id"))
+    : el("li", {}, el("p.banner", {}, "As an id: ", visible(view.message)));
 
 /** The midnight that ends a day, where the moderator is. */
 function endOf(day) {
@@ -42,15 +46,16 @@ function endOf(day) {
   return time.toISOString();
 }
 
-const getRows = latest(async ({ list, like, words, day, tenant, sender, subject, action, wave }, limit) => {
+const getRows = latest(async ({ list, like, of, version, words, day, tenant, sender, subject, action, wave }, limit) => {
   if (list === "reported") return (await get("reports", { tenant, limit })).messages.map(reportRow);
-  if (like) return (await get("like", { id: like, limit })).matches.map(matchRow);
+  if (like) return (await get("like", { ...messageIn({ id: like, of, tenant, version }), limit })).matches.map(matchRow);
   const text = /^<\S+@\S+>$/.test(words) ? { message_id: words } : { words };
   const [exact, { matches }] = await Promise.all([
-    words && byId(words),
+    words && byId(words, tenant),
     get("search", { ...text, until: day && endOf(day), tenant, sender, subject, action, wave, limit }),
   ]);
-  return exact ? [exact, ...matches.filter(({ id }) => id !== words).map(matchRow)] : matches.map(matchRow);
+  const others = matches.filter((match) => keyOf(match) !== keyOf(exact || {})).map(matchRow);
+  return exact ? [idRow(exact), ...others] : others;
 });
 
 function title({ list, like, wave, sender }) {

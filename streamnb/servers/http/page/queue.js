@@ -1,6 +1,6 @@
 // The review queue: what this moderator is offered, and which of it is on the desk.
 
-import { here, link } from "./address.js";
+import { here, keyOf, link, named } from "./address.js";
 import { get, post } from "./api.js";
 import { act, desk, learnOf, show } from "./desk.js";
 import { $, ago, el, fill, number, plural, quoted } from "./dom.js";
@@ -17,16 +17,23 @@ let items = [];
 let sinceReload = 0;
 let wavesListed = 0;
 let calls = 0;
-const skipped = new Set();
+const skipped = new Map();
 
 const current = () => desk.subject?.item;
-const idsOf = (item) => [item.id, ...item.copies.map((copy) => copy.id)];
+const namesOf = (item) => [item, ...item.copies].map(named);
+const among = (messages, message) => messages.some((one) => keyOf(one) === keyOf(message));
+
+/** The text that the queue listed, unless it is no longer kept. */
+const read = (item) =>
+  get("message", named(item)).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
 
 /** Claim an item for this desk, or none, and hear how the queue stands. With a `limit`, list it too. */
 async function call(item, limit = 0) {
   const turn = ++calls;
-  const without = limit ? [...skipped].slice(-MAX_SKIPPED) : [];
-  const found = await post("review", { desk: deskName, claim: item ? idsOf(item) : [], tenant: here().tenant, without, limit });
+  const without = limit ? [...skipped.values()].slice(-MAX_SKIPPED) : [];
+  const found = await post("review", { desk: deskName, claim: item ? namesOf(item) : [], tenant: here().tenant, without, limit });
   if (turn === calls || !desk.model) {
     learnOf(found);
     drawCounts(found);
@@ -43,20 +50,17 @@ async function reload() {
   sinceReload = 0;
 }
 
-function present(item, view, lost = false) {
-  const records = (item.alone ? [item.id] : idsOf(item)).map((id) => ({ id }));
-  show({ view, item, lost, kind: "review", records, afterLabel: () => advance(++sinceReload >= RELOAD_AFTER || item.alone || item.held) });
+function present(item, view, lost = false, gone = false) {
+  const records = item.alone ? [named(item)] : namesOf(item);
+  show({ view, item, lost, gone, kind: "review", records, afterLabel: () => advance(++sinceReload >= RELOAD_AFTER || item.alone || item.held || lost) });
   drawList();
 }
 
-/** The view of an item, unless it has gone to another moderator or is no longer remembered. */
+/** The view of an item, unless it has gone to another moderator, or has been labelled, edited or deleted. */
 async function claim(item) {
-  const lost = new Set((await call(item)).lost);
-  item.copies = item.copies.filter((copy) => !lost.has(copy.id));
-  if (lost.has(item.id)) return null;
-  return get("message", { id: item.id }).catch((error) => {
-    if (error.status !== 404) throw error;
-  });
+  const lost = new Set((await call(item)).lost.map(keyOf));
+  item.copies = item.copies.filter((copy) => !lost.has(keyOf(copy)));
+  return !lost.has(keyOf(item)) && read(item);
 }
 
 /** Show the item at a place, or the nearest one that is to be had. */
@@ -91,8 +95,7 @@ async function advance(asked) {
 }
 
 export async function showQueue() {
-  const wanted = current()?.id;
-  if (!(wanted && (await bringBack({ id: wanted })))) {
+  if (!(current() && (await bringBack(current())))) {
     items = [];
     await showAt(0);
   }
@@ -100,9 +103,9 @@ export async function showQueue() {
 
 /** Show the item of a step that was undone. Returns false if the queue no longer offers it. */
 export async function bringBack(step) {
-  step.skipped?.forEach((id) => skipped.delete(id));
+  step.skipped?.forEach((message) => skipped.delete(keyOf(message)));
   await reload();
-  const place = items.findIndex((item) => idsOf(item).includes(step.id));
+  const place = items.findIndex((item) => among(namesOf(item), step));
   if (place >= 0) await showAt(place);
   return place >= 0;
 }
@@ -110,23 +113,24 @@ export async function bringBack(step) {
 export const move = (by) => current() && items[items.indexOf(current()) + by] && showAt(items.indexOf(current()) + by);
 
 export async function skip() {
-  const ids = desk.subject.records.map(({ id }) => id);
-  ids.forEach((id) => skipped.add(id));
-  noteSkip(current().id, ids);
-  await advance(current().alone);
+  const { item, records, lost } = desk.subject;
+  records.forEach((message) => skipped.set(keyOf(message), message));
+  noteSkip(item, records);
+  await advance(item.alone || lost);
 }
 
 export function include(included) {
-  const { item, view, lost } = desk.subject;
+  const { item, view, lost, gone } = desk.subject;
   item.alone = !included;
-  present(item, view, lost);
+  present(item, view, lost, gone);
 }
 
-/** Read the message on show again, after its labels have changed. */
+/** Read the message on show again, after something has become of it. An edit never takes its place. */
 export async function reread() {
-  const { item } = desk.subject;
+  const { item, view } = desk.subject;
   const { lost } = await call(item);
-  present(item, await get("message", { id: item.id }), lost.includes(item.id));
+  const now = await read(item);
+  present(item, now ?? view, among(lost, item), !now?.scored);
 }
 
 /** Renew the claim and the counts. A message that is being read is never taken away, only marked. */
@@ -137,7 +141,7 @@ export async function keepUp() {
   const found = await call(inView() ? current() : null, inView() && !subject ? PAGE : 0);
   if (!inView() || desk.busy || desk.subject !== subject) return;
   if (subject) {
-    if (found.lost.includes(subject.view.id) !== subject.lost) await act(reread);
+    if (among(found.lost, subject.item) !== subject.lost) await act(reread);
   } else if (found.items.length) {
     await act(showQueue);
   } else show(null, emptyDesk());

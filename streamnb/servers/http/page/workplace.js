@@ -1,6 +1,6 @@
 // The three views that use the desk (the queue, one message, a draft), and what each key does in them.
 
-import { go, here } from "./address.js";
+import { go, here, keyOf, messageIn, named, parametersOf } from "./address.js";
 import { get } from "./api.js";
 import { act, actWhenFree, canDecide, choices, desk, show } from "./desk.js";
 import { $, el, quoted } from "./dom.js";
@@ -11,24 +11,23 @@ import { bringBack, include, loadCounts, move, release, reread, showQueue, skip 
 const SCROLL_KEYS = ["PageDown", "PageUp", "Home", "End", " "];
 
 /** One that the moderator picked out is labelled alone, whatever it resembles, and stays on show. */
-async function showPicked() {
-  const { id } = here();
-  const view = await get("message", { id }).catch((error) => {
+async function showPicked(message = messageIn(here())) {
+  const view = await get("message", message).catch((error) => {
     if (error.status === 404) return null;
     show(null);
     throw error;
   });
-  const afterLabel = () => showDesk();
-  show(view && { view, kind: "manual", records: [{ id }], afterLabel },
-    el("div.empty", {}, el("h1", {}, "No text is kept for ", quoted(id ?? "")), el("p.quiet", {}, "It has no label, and is not remembered here.")));
+  const afterLabel = () => showDesk(named(view));
+  show(view && { view, kind: "manual", records: [named(view)], afterLabel },
+    el("div.empty", {}, el("h1", {}, "No text is kept for ", quoted(message.id ?? "")), el("p.quiet", {}, "It has no label, and is not remembered here.")));
 }
 
-/** Bring the desk into line with the address. */
-async function showDesk() {
+/** Bring the desk into line with the address. A `picked` text stays on show, even if it has been edited. */
+async function showDesk(picked) {
   if ($("workplace").hidden) return;
   if (!$("queue").hidden) return showQueue();
   await loadCounts();
-  await ($("draft").hidden ? showPicked() : showDraft());
+  await ($("draft").hidden ? showPicked(picked) : showDraft());
 }
 
 export function showWorkplace(view) {
@@ -45,8 +44,9 @@ export function showWorkplace(view) {
 async function undoLast() {
   const step = await undo();
   if (step.kind === "review" && !$("queue").hidden && (await bringBack(step))) return;
-  if (!$("draft").hidden || here().id === step.id || step.draft) await showDesk();
-  else go("message", { id: step.id });
+  const onShow = here().view === "message" && keyOf(desk.subject?.view ?? messageIn(here())) === keyOf(step);
+  if (!$("draft").hidden || onShow || step.draft) await showDesk(onShow ? named(step) : undefined);
+  else go("message", parametersOf(step));
 }
 
 const decide = (task) => canDecide() && act(task);

@@ -14,11 +14,11 @@ from streamnb.review import dashboard, messages, queue, sources
 from streamnb.review.claims import Claims
 from streamnb.review.dashboard import Dashboard
 from streamnb.review.messages import MessageView, Reports
-from streamnb.review.queue import Queue
+from streamnb.review.queue import Named, Queue
 from streamnb.review.sources import SourceHistory, Sources
 from streamnb.servers.http.bodies import Body, Query, read_batch, read_json
 from streamnb.servers.http.guard import Refusal
-from streamnb.servers.http.routes.base import NO_TEXT, Handlers, Name, OneTenant
+from streamnb.servers.http.routes.base import NO_TEXT, Handlers, Name, OneMessage, OneTenant
 from streamnb.servers.http.routes.scoring import ExplainQuery
 
 MAX_SKIPPED = 20_000
@@ -34,10 +34,11 @@ class DeskRequest(msgspec.Struct, forbid_unknown_fields=True):
 
     desk: Name
     """A name of your choosing for this moderator's screen."""
-    claim: Annotated[list[Name], Meta(max_length=queue.MAX_COPIES + 1)] = []
-    """The id of the message on show, and then those of its copies. It replaces the desk's last claim."""
-    without: Annotated[list[Name], Meta(max_length=MAX_SKIPPED)] = []
-    """The ids that the moderator has skipped."""
+    claim: Annotated[list[Name | Named], Meta(max_length=queue.MAX_COPIES + 1)] = []
+    """The message on show, and then its copies. It replaces the desk's last claim. A bare id means all
+    messages that have it."""
+    without: Annotated[list[Name | Named], Meta(max_length=MAX_SKIPPED)] = []
+    """The messages that the moderator has skipped."""
     tenant: str | None = None
     """Only this mailbox or community."""
     limit: Annotated[int, Meta(ge=0, le=queue.MAX_ITEMS)] = 50
@@ -49,8 +50,7 @@ class ReportsQuery(Query):
     limit: Annotated[int, Meta(ge=1, le=1000, description="The most messages to list.")] = 50
 
 
-class MessageQuery(Query):
-    id: Annotated[Name, Meta(description="The message's id.")]
+class MessageQuery(OneMessage):
     teachers: Annotated[bool, Meta(description="Add the labelled messages most like it.")] = False
 
 
@@ -76,20 +76,22 @@ class ReviewApi(Handlers):
         """List what to label next.
 
         Held waves come first, and then the most uncertain messages, with their near-copies folded in. Every
-        fifth is drawn from the audit sample. Label them all with the `source` review or review:NAME.
+        fifth is drawn from the audit sample. Label them all with the `source` review or review:NAME, and
+        each with its `tenant` and `version`.
         """
         return queue.queue(self.service.engine, query.limit, query.tenant)
 
     def desk(self, query: Query, body: Body) -> Queue:
         """Claim a message, and list what no other moderator has.
 
-        Claim a message before you show it, and take the next if its id comes back in `lost`. A claim
+        Claim a message before you show it, and take the next if it comes back in `lost`. A claim
         ends after a minute, so repeat it while the message is on show. It never refuses a label.
         """
         asked, engine = read_json(body, msgspec.json.Decoder(DeskRequest).decode), self.service.engine
-        taken = self.claims.claim(asked.desk, asked.claim, time.monotonic())
-        lost = sorted(taken.intersection(asked.claim).union(queue.settled(engine, asked.claim)))
-        found = queue.queue(engine, asked.limit, asked.tenant, taken.union(asked.without))
+        meant, done = queue.find(engine, asked.claim, asked.tenant)
+        taken = self.claims.claim(asked.desk, meant, time.monotonic())
+        lost = [name for name, own in zip(asked.claim, meant, strict=True) if own & taken or name in done]
+        found = queue.queue(engine, asked.limit, asked.tenant, [*taken, *asked.without])
         return replace(found, claimed=len(taken), lost=lost)
 
     def reports(self, query: ReportsQuery) -> Reports:
@@ -98,7 +100,7 @@ class ReviewApi(Handlers):
 
     def message(self, query: MessageQuery) -> MessageView:
         """Read one message, with its clues and every label that it has."""
-        found = messages.message(self.service.engine, query.id, query.teachers)
+        found = messages.message(self.service.engine, **asdict(query))
         if found is None:
             raise Refusal(404, NO_TEXT)
         return found

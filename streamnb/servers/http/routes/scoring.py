@@ -6,7 +6,8 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from streamnb.records import Failure, Verdict
+from streamnb.errors import InputError
+from streamnb.records import Failure, Record, Verdict
 from streamnb.servers.http.bodies import Body, Query, read_batch
 from streamnb.servers.http.routes.base import Handlers
 from streamnb.servers.judging import log_verdict, marks_of
@@ -27,12 +28,20 @@ class ScoreQuery(ExplainQuery):
     explain: Annotated[bool, Meta(description="Add the clues to each verdict.")] = False
 
 
+def _unless_deleted(item: Record | Failure) -> Record | Failure:
+    """The scoring token may not delete, and a deletion that was ignored would bring its message back."""
+    if isinstance(item, Failure) or item.deleted is None or item.deleted is False:
+        return item
+    return Failure.of(item.id, InputError("a record with deleted cannot be scored: send it to /v1/labels"))
+
+
 class ScoringApi(Handlers):
     def score(self, query: ScoreQuery, body: Body) -> Verdicts:
         """Score messages.
 
         One record gives one verdict, and a list gives a list in the same order. Labels in the records
-        are ignored. The messages are remembered, so they can be reviewed and labelled by id.
+        are ignored. The messages are remembered, so they can be reviewed and labelled by id. A new text
+        under the same tenant and id is an edit. A deletion is an error here: send it with the labels.
         """
         work, _ = self.prepare_scoring(query, body)
         answer = work()
@@ -44,7 +53,7 @@ class ScoringApi(Handlers):
         """Parse the body. Returns the rest of `score`, and whether a parked label may make that wait."""
         batch = read_batch(body, {"id": query.id, "tenant": query.tenant, "time": query.time})
         engine = self.service.engine
-        items = engine.parser.messages(batch.items)
+        items = engine.parser.messages(list(map(_unless_deleted, batch.items)))
         waits = any(item.id in engine.awaited for item in items)
         return lambda: batch.answer(self.service.judge(items, explain=query.explain)), waits
 

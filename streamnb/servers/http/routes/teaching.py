@@ -34,6 +34,8 @@ class LabelQuery(ExplainQuery):
     auto: Annotated[bool | None, Meta(description="A raw mail's label is a machine's.")] = None
     report: Annotated[bool | None, Meta(description="A raw mail's label is an end user's report.")] = None
     forget: Annotated[bool | None, Meta(description="Take a raw mail's labels back.")] = None
+    version: Annotated[str | None, Meta(description="The version of a raw mail that the person saw.")] = None
+    deleted: Annotated[bool | None, Meta(description="A raw mail has been deleted.")] = None
 
 
 class RulesQuery(Query):
@@ -48,7 +50,9 @@ class RevokeRequest(msgspec.Struct, forbid_unknown_fields=True):
     since: Annotated[datetime, Meta(extra_json_schema={"format": "date-time"})] | None = None
     """Only labels given from this time on, in RFC 3339. Without a zone it is in UTC."""
     ids: Annotated[list[Name], Meta(min_length=1, max_length=MAX_REVOKED_IDS)] | None = None
-    """Only the labels of these messages."""
+    """Only the labels of these messages, of all tenants unless `tenant` is given."""
+    tenant: Name | None = None
+    """Only the labels and rules for this mailbox or community."""
     position: Annotated[int, Meta(ge=1, le=2**62)] | None = None
     """Beside one id: only the label at this position, as /v1/message lists it."""
     undo_key: Name | None = None
@@ -65,19 +69,22 @@ class RevokeRequest(msgspec.Struct, forbid_unknown_fields=True):
         if self.position is not None and (several or not self.ids):
             raise InputError("a position needs its one id in ids")
         only = {"position": self.position, "undo_key": self.undo_key}
-        asked = [replace(revocation(self.source, self.since, id), **only) for id in self.ids or (None,)]
+        asked = [
+            replace(revocation(self.source, self.since, id, self.tenant), **only)
+            for id in self.ids or (None,)
+        ]
         return [revoking.as_previewed(entry, self.preview) for entry in asked] if self.preview else asked
 
 
 class EraseRequest(msgspec.Struct, forbid_unknown_fields=True):
-    """What to erase: give exactly one of the fields."""
+    """What to erase: give exactly one of the fields, or an id with its tenant."""
 
     id: Name | None = None
     """The message with this id."""
     sender: Name | None = None
     """The messages of this name or mail address."""
     tenant: Name | None = None
-    """The messages of this mailbox or community."""
+    """The messages of this mailbox or community or, beside an id, only that one of them."""
 
 
 class Rules(msgspec.Struct, tag_field="type", tag="rules"):
@@ -89,11 +96,12 @@ class Rules(msgspec.Struct, tag_field="type", tag="rules"):
 
 class TeachingApi(Handlers):
     def labels(self, query: LabelQuery, body: Body) -> Receipt | Failure | list[Receipt | Failure]:
-        """Learn or forget labels.
+        """Learn or forget labels, and report deletions.
 
         A `label` is `spam`, or `ham` for a good message. Name who gave it in `source`, so that it can be
         revoked. One record gives one receipt, and a list gives a list in the same order. An id without text
-        is enough for a message that was scored or labelled before. A receipt means durable.
+        is enough for a message that was scored or labelled before. Give its `tenant` too, and the `version`
+        that the person saw. A receipt means durable.
         """
         batch = read_batch(body, asdict(query))
         return batch.answer(self.service.label(batch.items))

@@ -11,7 +11,7 @@ from streamnb.records import Action, Match, Revisions
 from streamnb.review import lookups
 from streamnb.servers.http.bodies import Query
 from streamnb.servers.http.guard import Refusal
-from streamnb.servers.http.routes.base import NO_TEXT, Handlers, Name
+from streamnb.servers.http.routes.base import NO_TEXT, Handlers, OneMessage
 
 _WORK_SECONDS = 0.5
 """How long a request for revisions works on pending ones, before it answers with those that are ready."""
@@ -37,8 +37,7 @@ class SearchQuery(Query):
     limit: _Limit = 50
 
 
-class LikeQuery(Query):
-    id: Annotated[Name, Meta(description="The message's id.")]
+class LikeQuery(OneMessage):
     limit: _Limit = 50
 
 
@@ -63,6 +62,6 @@ class TrafficApi(Handlers):
 
     def like(self, query: LikeQuery) -> Matches:
         """Find the remembered and labelled messages that are most like one."""
-        if (found := lookups.like(self.service.engine, query.id, query.limit)) is None:
+        if (found := lookups.like(self.service.engine, **asdict(query))) is None:
             raise Refusal(404, NO_TEXT)
         return Matches(found)
