@@ -5,6 +5,7 @@ import urllib.request
 from urllib.error import HTTPError
 
 import pytest
+from kafka import TopicPartition
 
 from streamnb.document import Document
 from streamnb.engine.parsing import erasure
@@ -259,3 +260,13 @@ def test_versions_and_deletions_come_from_a_feedback_topic_of_your_own(bare):
     assert taught(service, "edited") == [(None, "spam", SPAM)]
     [letter] = bare.watch("dead-letters").wait("error")
     assert letter["id"] == "bad" and "version" in letter["error"]
+
+
+def test_a_label_is_corrected_by_id_after_its_message_has_left_the_topic(pipeline):
+    service = trained(pipeline)
+    pipeline.send("messages", [{"id": "m", "text": HAM, **PADDING}], partition=0)
+    pipeline.watch().wait("verdict")
+    assert service.label(as_records([{"id": "m", "label": "ham"}]))[0].result == "learned"
+    assert remembered(service, "m")["m"].document is None
+    pipeline.admin.delete_records({TopicPartition(pipeline.topic("messages"), 0): 1})
+    assert service.label(as_records([{"id": "m", "label": "spam"}]))[0].result == "relabelled"
