@@ -170,10 +170,16 @@ class Filter:
         return answers
 
     def revoke(
-        self, source: str, *, since: datetime | None = None, id: str | None = None, dry_run: bool = False
+        self,
+        source: str,
+        *,
+        since: datetime | None = None,
+        id: str | None = None,
+        tenant: str | None = None,
+        dry_run: bool = False,
     ) -> Revocation:
         """Take back what a source taught. Labels that it overrode return."""
-        entry = revocation(source, since and since.astimezone(), id)
+        entry = revocation(source, since and since.astimezone(), id, tenant)
         return self._engine.preview(entry) if dry_run else cast(Revocation, self._engine.order(entry))
 
     def erase(

@@ -166,6 +166,9 @@ class Teacher(msgspec.Struct):
     similarity: float
     """The share of their wording that the two have in common."""
     excerpt: str
+    tenant: str | None = None
+    version: str = ""
+    """The text that was labelled."""
 
 
 class Receipt(msgspec.Struct, tag_field="type", tag="receipt", omit_defaults=True, gc=False):

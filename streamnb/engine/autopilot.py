@@ -8,7 +8,6 @@ from itertools import islice
 
 import msgspec
 
-from streamnb.engine.resolving import Fetch
 from streamnb.engine.store import Store
 from streamnb.ledger.entries import AUTOPILOT, Label
 from streamnb.models.base import SPAM_CLASSES
@@ -19,7 +18,7 @@ from streamnb.policy.tutor import Checks, Tutor
 from streamnb.records import AutopilotStatus
 from streamnb.settings import Settings
 from streamnb.storage.ledger import Row
-from streamnb.storage.recent import Remembered
+from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
 
 _log = logging.getLogger("streamnb")

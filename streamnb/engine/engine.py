@@ -88,6 +88,7 @@ class Engine:
             check = None if kind.model == "default" else create_model(kind).check
             self.parser = Parser(kind.multiclass, check, settings.trust)
             self._memory = memory = Memory(store.database, settings, instant)
+            memory.follows = store.label_log is not None
             self._autopilot = autopilot = Autopilot(store, settings) if settings.autopilot else None
             self._scoring = Scoring(
                 settings, kind.multiclass, autopilot.pilot if autopilot else None, memory.waves
@@ -233,7 +234,7 @@ class Engine:
 
     def sketches(self, tables: Tables) -> tuple[NDArray[np.int64], Sketches]:
         """The numbers of the remembered messages, and their sketches."""
-        return self._reviser.sketches.after(tables, 0)
+        return self._reviser.reach.sketches(tables)
 
     def preview(self, entry: Revoke) -> Revocation:
         """What applying the entry would do. Labels go on meanwhile."""

@@ -30,7 +30,9 @@ def belonging(tables: Tables, job: Erase) -> list[Trace]:
     others = [
         row
         for row in rows
-        if row.id in named and row not in named[row.id] and any(_is_same(row, one) for one in named[row.id])
+        if row.id in named
+        and row not in named[row.id]
+        and any(_is_same(row, one, job) for one in named[row.id])
     ]
     return [*others, *(row for some in named.values() for row in some)]
 
@@ -48,12 +50,12 @@ def _is_addressed(row: Trace, tenant: str) -> bool:
     return tenant.lower() in _mailboxes(row, *headers)
 
 
-def _is_same(row: Trace, named: Trace) -> bool:
-    """The same text, unless another mailbox has it as its own; or a label on the message that lacks its sender."""
+def _is_same(row: Trace, named: Trace, job: Erase) -> bool:
+    """The same text, unless it is another mailbox's own; or a label on the message without its sender."""
     is_alias = (row.tenant or "").lower() in _mailboxes(named, "x-original-to")
     if row.version == named.version and (row.tenant in (None, named.tenant) or is_alias):
         return True
-    return row.tenant == named.tenant and row.sender is None
+    return job.sender is not None and row.tenant == named.tenant and row.sender is None
 
 
 def _mailboxes(row: Trace, *headers: str) -> Iterator[str]:
@@ -129,11 +131,7 @@ def catch_up(tables: Tables, memory: Memory, erasures: Mapping[str, int]) -> boo
     for key, time in missed.items():
         memory.note_erasure(tables, key, time)
     rows = traces(tables.connection, None, recipients=False) if missed else ()
-    found = [
-        row
-        for row in rows
-        if not row.labelled and is_erased(row.id, row.sender, row.tenant, row.time, missed)
-    ]
+    found = [row for row in rows if not row.labelled and is_erased(row, missed)]
     for some in batched(found, ROWS_AT_ONCE):
         _forget(tables, some)
     tables.revisions.erase_messages({(row.id, row.tenant) for row in found})

@@ -54,7 +54,7 @@ class Parser:
     def labels(
         self, records: Sequence[Record | Failure], *, backdated: bool = False
     ) -> list[Feedback | Failure]:
-        """Labels, forgets, deletions and rules. Only an import may have them `backdated`, by their `labelled_at`."""
+        """All that gets a receipt. Only an import may have labels `backdated`, by their `labelled_at`."""
         now = clock.now()
         return _attempt(
             lambda r: self._entry(
@@ -191,11 +191,12 @@ def as_record(label: Feedback) -> Record:
     return record
 
 
-def revocation(source: str, since: datetime | None = None, id: str | None = None) -> Revoke:
+def revocation(
+    source: str, since: datetime | None = None, id: str | None = None, tenant: str | None = None
+) -> Revoke:
+    start = 0 if since is None else clock.milliseconds(since)
     return Revoke(
-        source=checked_name("source", source),
-        since=0 if since is None else clock.milliseconds(since),
-        id=None if id is None else checked_name("id", id),
+        source=checked_name("source", source), since=start, id=_name("id", id), tenant=_name("tenant", tenant)
     )
 
 

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from streamnb.batching import batched
 from streamnb.engine import erasing, jobs, resolving
 from streamnb.engine.autopilot import Autopilot
-from streamnb.engine.resolving import Fetch
-from streamnb.engine.revising import Outlet, Revised, Reviser
+from streamnb.engine.revising import Outlet, Reviser
 from streamnb.engine.scoring import Scoring
 from streamnb.engine.store import ROWS_AT_ONCE, Store, open_database
 from streamnb.engine.upkeep import expiries
@@ -21,7 +20,7 @@ from streamnb.ledger.entries import Arrival, Entry, Expire, Label, Lapse, Rebuil
 from streamnb.ledger.progress import Progress
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
-from streamnb.storage.recent import Remembered
+from streamnb.storage.recent import Fetch, Remembered, Revised
 from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
@@ -70,7 +69,7 @@ class Replica:
 
     def remember(self, messages: Sequence[Remembered], late: Collection[str]) -> None:
         """Keep what scorers have seen. The messages of the `late` waves among them are decided again."""
-        self._memory.add(self._memory.unerased(messages))
+        self._memory.add(messages)
         if late:
             with self._store.database.transaction(durable=False) as tables:
                 self._memory.flush(tables)

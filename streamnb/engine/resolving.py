@@ -1,26 +1,36 @@
-"""Find the message that an entry means, among those that are remembered, before it enters the label log.
+"""Find the message that an entry means, before it enters the label log.
 
 Replicas remember different messages, so the one that writes the log does this for all. The ledger then
 needs nothing but the entry.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
 from streamnb.document import Document
 from streamnb.engine.erasing import further_labels
 from streamnb.errors import InputError
+from streamnb.features.nearby import COPY
 from streamnb.features.sketch import best_likeness, sketch
-from streamnb.layers.precedents import COPY
-from streamnb.ledger.addressing import addressed
-from streamnb.ledger.entries import AUTOPILOT, Delete, Entry, Erase, Forget, Label, Refusal
-from streamnb.storage.ledger import Scored, Stated
-from streamnb.storage.recent import Remembered
+from streamnb.ledger.entries import Delete, Entry, Erase, Forget, Label, Refusal
+from streamnb.storage.ledger import Row, Scored
+from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
 
-Fetch = Callable[[Sequence[Remembered]], None]
-"""Fills in the documents of messages that are remembered only by their location."""
+Text = Remembered | Row
+"""One version of a message."""
+
+
+class _Versioned(Protocol):
+    @property
+    def tenant(self) -> str | None: ...
+    @property
+    def version(self) -> str: ...
+
+
+_T = TypeVar("_T", bound=_Versioned)
 
 
 def runs(entries: Iterable[Entry], size: int) -> Iterator[list[Entry]]:
@@ -42,73 +52,85 @@ def resolve(tables: Tables, entries: Sequence[Entry], fetch: Fetch | None = None
     """For one of `runs`. An entry that is ambiguous becomes a `Refusal`."""
     labelled = {entry.id for entry in entries if isinstance(entry, Label)}
     remembered = {id for id, _, _ in tables.recent.having("id", labelled)}
-    pairs: list[tuple[Entry, Sequence[Remembered]]] = []
+    pairs: list[tuple[Entry, Sequence[Text]]] = []
     for entry in entries:
         try:
-            if isinstance(entry, Label):
-                pairs.append(_message_of(tables, entry) if entry.id in remembered else (entry, ()))
-            else:
+            if not isinstance(entry, Label):
                 pairs.append((_order(tables, entry), ()))
+            elif entry.document is None:
+                pairs.append((entry, latest_texts(tables, entry.id, entry.tenant, entry.version)))
+            else:
+                pairs.append(
+                    _with_text(tables, entry, entry.document) if entry.id in remembered else (entry, ())
+                )
         except InputError as error:
             pairs.append((Refusal(id=getattr(entry, "id", ""), error=str(error), origin=entry.origin), ()))
     if fetch:
-        fetch([seen[-1] for label, seen in pairs if seen and isinstance(label, Label) and not label.document])
-    return [_completed(entry, seen) if seen and isinstance(entry, Label) else entry for entry, seen in pairs]
+        by_id = (
+            texts[-1] for label, texts in pairs if texts and isinstance(label, Label) and not label.document
+        )
+        fetch([text for text in by_id if isinstance(text, Remembered)])
+    return [_completed(e, texts) if texts and isinstance(e, Label) else e for e, texts in pairs]
 
 
-def latest_texts(
-    tables: Tables, id: str, tenant: str | None, version: str | None = None
-) -> list[Remembered | Stated]:
-    """What `addressed` finds among the remembered and the labelled. A label may have brought the last text."""
+def latest_texts(tables: Tables, id: str, tenant: str | None, version: str | None = None) -> list[Text]:
+    """The message that an id means, as `meant` gives it. Its last text may have come with a label."""
     seen = [*(tables.recent.earlier(id, tenant, version) if version else ()), *tables.recent.of(id, tenant)]
-    versions = {one.version for one in seen}
-    others = [
-        row
-        for row in tables.ledger.stated(id, tenant)
-        if row.version not in versions and not tables.recent.earlier(id, row.tenant, row.version)
+    known = {one.version for one in seen}
+    rows = (row for row in tables.ledger.of(id, tenant) if row.stands and row.version not in known)
+    texts: list[Text] = [
+        *(row for row in rows if not tables.recent.earlier(id, row.tenant, row.version)),
+        *seen,
     ]
-    texts: list[Remembered | Stated] = [*others, *seen]
-    texts.sort(key=lambda text: text.position if isinstance(text, Stated) else text.model)
-    return addressed(texts, tenant, version)
+    texts.sort(key=lambda text: text.position if isinstance(text, Row) else text.model)
+    return meant(texts, tenant, version)
 
 
-def _message_of(tables: Tables, label: Label) -> tuple[Label, Sequence[Remembered]]:
-    """The label, and the remembered message that it is on: one for each tenant that has it."""
-    id, tenant, document = label.id, label.tenant, label.document
-    if document is None:
-        found = latest_texts(tables, id, tenant, label.version)
-        if seen := [text for text in found if isinstance(text, Remembered)]:
-            return label, seen
-        # The ledger has the text, or else the label is parked. Either way it is not on the remembered one.
-        return replace(label, version=found[-1].version) if found else label, ()
-    version, latest = label.version or document.version(), tables.recent.of(id, tenant)
-    if seen := addressed([*tables.recent.earlier(id, tenant, version), *latest], tenant, version):
+def meant(texts: Sequence[_T], tenant: str | None, version: str | None) -> list[_T]:
+    """Of the texts under one id, oldest first, the latest that each tenant has of the message that is meant.
+
+    A tenant means its own message, or else one that has no tenant. Without a tenant, all that have the id
+    must have the same text. Raises `InputError` if they do not.
+    """
+    if tenant is not None:
+        texts = [t for t in texts if t.tenant == tenant] or [t for t in texts if t.tenant is None]
+    latest = list({t.tenant: t for t in texts if version in (None, t.version)}.values())
+    if len({text.version for text in latest}) > 1:
+        raise InputError("tenants have different texts under this id: give the tenant too")
+    return latest
+
+
+def _with_text(tables: Tables, label: Label, document: Document) -> tuple[Label, Sequence[Text]]:
+    """The label, and the remembered message that has its text."""
+    id, tenant, version = label.id, label.tenant, label.version or document.version()
+    latest = tables.recent.of(id, tenant)
+    if seen := meant([*tables.recent.earlier(id, tenant, version), *latest], tenant, version):
         return label, seen
     if label.version or tables.recent.earlier(id, tenant):
         return replace(label, version=version), ()
     # A message that was never edited is also meant by its text as another program has kept or trimmed it.
     own = sketch(document)
     copies = [s for s in latest if best_likeness(own, s.sketch or sketch(s.document or Document())) >= COPY]
-    return label, addressed(copies, tenant, copies[-1].version) if copies else ()
+    return label, meant(latest, tenant, copies[-1].version) if copies else ()
 
 
-def _completed(label: Label, messages: Sequence[Remembered]) -> Label:
-    """A person's label takes its message's verdict along, so a complaint is known after the message has gone."""
-    seen, document = messages[-1], label.document
-    tenant = seen.tenant if len(messages) == 1 else None
+def _completed(label: Label, texts: Sequence[Text]) -> Label:
+    """A person's label takes the verdict along, so that a complaint is known after the message has gone."""
+    text, document = texts[-1], label.document
+    tenant, version = text.tenant if len(texts) == 1 else None, text.version or None
     if document is not None:
         # An erasure must find this text too, long after the message is forgotten.
-        sender = document.sender or (seen.document.sender if seen.document else seen.sender) or ""
+        sender = (
+            document.sender or (text.document.sender if text.document else getattr(text, "sender", "")) or ""
+        )
         mailbox = f"delivered-to: {tenant}\n" if tenant and not label.tenant else ""
         document = replace(document, sender=sender, recipients=mailbox + document.recipients)
-        label = replace(label, document=document, version=seen.version or label.version)
-    elif seen.document is not None:
-        label = label.about(seen.document, seen.version or None, tenant, seen.sent)
+        label = replace(label, document=document, version=version or label.version)
     else:
-        return replace(label, version=seen.version or None, tenant=label.tenant or tenant)
-    if not label.auto:
-        label.scored = Scored(seen.time, seen.label, seen.given or seen.action, seen.audit)
-    label.wave = None if label.source == AUTOPILOT else seen.wave
+        label = label.about(text.document, version, tenant, text.sent)
+    if isinstance(text, Remembered) and not label.auto:
+        label.scored = Scored(text.time, text.label, text.given or text.action, text.audit)
+    label.wave = text.wave
     return label
 
 

@@ -26,7 +26,11 @@ def teachers(ledger: Rows, documents: Sequence[Document]) -> list[list[Teacher]]
             document, sketches, lambda i: row_at(i).document, at_least=_MIN_SIMILARITY, misses=_CANDIDATES
         )
         best = heapq.nlargest(MAX_TEACHERS, islice(found, _CANDIDATES), key=lambda pair: pair[1])
-        rows = ((row_at(index), round(share, 3)) for index, share in best)
-        return [Teacher(row.id, row.label, row.source, share, row.document.excerpt()) for row, share in rows]
+        return [_teacher(row_at(index), share) for index, share in best]
 
     return list(map(of, documents))
+
+
+def _teacher(row: Row, share: float) -> Teacher:
+    excerpt = row.document.excerpt()
+    return Teacher(row.id, row.label, row.source, round(share, 3), excerpt, row.tenant, row.version)

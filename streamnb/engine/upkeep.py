@@ -1,4 +1,4 @@
-"""A writer's background thread: it saves messages, ends holds, drops what is too old and takes checkpoints."""
+"""A writer's background thread: it saves messages, ends holds, drops what is old and takes checkpoints."""
 
 import logging
 import threading

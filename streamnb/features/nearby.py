@@ -12,6 +12,11 @@ from streamnb.compiled import int64, kernel, loop, prefetch
 from streamnb.features.folding import Ints
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, alike
 
+RESEMBLES = 0.4
+"""The share of wording in common. Changing two words in twelve leaves about 0.6; strangers have 0.1."""
+COPY = 0.8
+"""A copy has this much, and links to the same hosts."""
+
 Links = NDArray[np.int32]
 Slots = NDArray[np.uint64]
 Shares = NDArray[np.float64]

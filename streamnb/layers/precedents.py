@@ -17,17 +17,13 @@ from streamnb.compiled import kernel
 from streamnb.document import Document
 from streamnb.features import nearby
 from streamnb.features.folding import Ints
-from streamnb.features.nearby import ALIVE, GROUP, Index
+from streamnb.features.nearby import ALIVE, COPY, GROUP, RESEMBLES, Index
 from streamnb.features.sketch import SKETCH_BYTES, HashedBatch, Sketches
 from streamnb.layers.taught import BELIEVED, CORRECTS, LONE, SPAM, Case, key_of, tally
 from streamnb.message import Message
 from streamnb.policy.decide import Precedent
 from streamnb.storage.ledger import Row
 
-RESEMBLES = 0.4
-"""The share of wording in common. Changing two words in twelve leaves about 0.6; strangers have 0.1."""
-COPY = 0.8
-"""A copy has this much, and links to the same hosts."""
 _WAVE_LABELS = 64
 """How many of the latest labels on a wave's messages are read."""
 _AGREEING = 2

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import cast
 
 from streamnb.errors import InputError
 from streamnb.features.sketch import sketch_of
@@ -73,7 +72,7 @@ class Teaching:
             case Refusal():
                 return Failure(entry.id, entry.error)
             case Arrival():
-                return [cast(Receipt, self._answer(ledger.label(label))) for label in ledger.arrive(entry)]
+                return [self._answer(ledger.label(label)) for label in ledger.arrive(entry)]
             case Expire():
                 return ledger.expire(entry)
             case Ruling():
@@ -109,10 +108,10 @@ class Teaching:
                     self._learning.keep(rows := self._tables.ledger.read_ahead(oldest))
                     self._tables.lessons.read_ahead([row.position for row in rows])
 
-    def _answer(self, answer: Answer) -> Receipt | Failure:
+    def _answer(self, answer: Answer) -> Receipt:
         """Make the changes, and add the scores to the receipt."""
         receipt, changes, row = answer
-        if isinstance(receipt, Failure) or row is None:
+        if row is None:
             self._make(changes)
             return receipt
         row.sketch = row.sketch or sketch_of(row.document, self._learning.encoded(row))

@@ -31,7 +31,7 @@ class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True, omit
 
 
 class Label(_Entry, kw_only=True):
-    """Learn a label. Without a document it takes the one in the ledger, or else is parked."""
+    """Learn a label. Without a document it takes that of its version in the ledger, or else is parked."""
 
     id: str
     label: str
@@ -52,7 +52,9 @@ class Label(_Entry, kw_only=True):
     wave: str | None = None
     """That of its message."""
 
-    def about(self, document: Document, version: str | None, tenant: str | None, sent: int | None) -> "Label":
+    def about(
+        self, document: Document | None, version: str | None, tenant: str | None, sent: int | None
+    ) -> "Label":
         """This label by id, with its message. What the label itself says of tenant and time holds."""
         sent, tenant = sent if self.sent is None else self.sent, self.tenant or tenant
         return msgspec.structs.replace(self, document=document, version=version, tenant=tenant, sent=sent)
@@ -132,6 +134,7 @@ class Revoke(_Entry, kw_only=True):
     source: str
     since: int = 0
     id: str | None = None
+    tenant: str | None = None
     undo_key: str | None = None
     position: int | None = None
     """That of one label, beside its `id`."""
@@ -147,7 +150,7 @@ class Revoke(_Entry, kw_only=True):
 
     @property
     def selection(self) -> Selection:
-        only = Selection(self.id, self.source, since=self.since, undo_key=self.undo_key)
+        only = Selection(self.id, self.source, tenant=self.tenant, since=self.since, undo_key=self.undo_key)
         return only._replace(position=self.position, as_of=self.as_of)
 
     @property

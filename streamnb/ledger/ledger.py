@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from typing import Literal, NamedTuple
 
-from streamnb.errors import InputError
-from streamnb.ledger.addressing import addressed
 from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Expire, Forget, Label
 from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
@@ -34,7 +32,7 @@ class Change(NamedTuple):
 
 
 class Answer(NamedTuple):
-    receipt: Receipt | Failure
+    receipt: Receipt
     changes: Sequence[Change] = ()
     row: Row | None = None
     """The label whose scores the receipt is to give."""
@@ -74,13 +72,9 @@ class Ledger:
         )
         self._new_ids.discard(entry.id)
         if entry.document is None:
-            try:
-                like = _message_of(entry, [row for row in known if row.stands])
-            except InputError as error:
-                return Answer(Failure.of(entry.id, error))
-            if like is None:
+            if (like := _text_of(entry, known)) is None:
                 return Answer(self._park(entry))
-            entry = entry.about(like.document, like.version, like.tenant, like.sent)
+            entry = entry.about(like.document, like.version, like.tenant if entry.old else None, like.sent)
         row = _row(entry, self.progress.position + 1, known)
         if not known:
             return self._add(row, [], [])
@@ -200,14 +194,10 @@ def _overflow(row: Row, rows: Sequence[Row]) -> list[Change]:
     return [Change("removed", spare([*rows, row]) or row)] if len(rows) >= MAX_ROWS else []
 
 
-def _message_of(entry: Label, rows: Sequence[Row]) -> Row | None:
-    """The row whose text a label by id takes."""
-    if entry.old and rows:
-        tenants = {row.tenant or "" for row in rows}
-        tenant = entry.tenant if entry.tenant in tenants else min(tenants) or None
-        rows = [row for row in rows if row.tenant == tenant]
-        return rows[-1]
-    return next(iter(addressed(sorted(rows, key=lambda row: row.edit), entry.tenant, entry.version)), None)
+def _text_of(entry: Label, rows: Sequence[Row]) -> Row | None:
+    """For a label that found no text elsewhere. An `old` one takes any tenant's, but rather its own."""
+    rows = [row for row in rows if row.stands and (entry.old or row.version == entry.version)]
+    return min(reversed(rows), key=lambda row: (row.tenant != entry.tenant, row.tenant or ""), default=None)
 
 
 def _row(entry: Label, position: int, known: Sequence[Row]) -> Row:

@@ -1,4 +1,4 @@
-"""The autopilot's thresholds: it rejects over a line, and spends the review share on what lies nearest to it."""
+"""The autopilot's thresholds: it rejects over a line, and spends the review share on what lies nearest."""
 
 import math
 import zlib

@@ -117,7 +117,7 @@ class Database:
         return shutil.disk_usage(folder).free
 
     def lacking_room(self, *, rewriting: bool) -> tuple[Path, int, int] | None:
-        """A folder without room for a checkpoint, or for `rewrite`: the bytes that it needs, and that it has."""
+        """A folder that lacks room for a checkpoint or a `rewrite`, the bytes it needs, and those it has."""
         with self.reading() as tables:
             spare = tables.connection.execute("PRAGMA freelist_count").fetchone()[0] * files.PAGE_BYTES
             used, checkpoint = tables.stored_bytes() - spare, tables.checkpoints.stored_bytes()

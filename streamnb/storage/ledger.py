@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -71,19 +71,6 @@ def _row(values: tuple[Any, ...]) -> Row:
     row.document = unpack(values[_DOCUMENT])
     row.scored = values[_SCORED] and decode_scored(values[_SCORED])
     return row
-
-
-class Stated(NamedTuple):
-    """A standing label, without its document."""
-
-    position: int
-    id: str
-    tenant: str | None
-    version: str
-    label: str
-    source: str
-    auto: bool
-    report: bool
 
 
 class Rows(Batched):
@@ -167,14 +154,6 @@ class Rows(Batched):
     def at(self, positions: Collection[int]) -> dict[int, Row]:
         found = self._where(f"position IN ({marks(positions)})", *positions)
         return {row.position: row for row in found}
-
-    def stated(self, id: str, tenant: str | None = None) -> list[Stated]:
-        """As `of`, for the standing labels."""
-        condition, *values = under(id, tenant)
-        query = (
-            f"SELECT {', '.join(Stated._fields)} FROM ledger WHERE {condition} AND +stands ORDER BY position"
-        )
-        return list(map(Stated._make, self._execute(query, values)))
 
     def known(self, ids: Collection[str]) -> set[str]:
         """Those of the ids that have a row."""

@@ -5,15 +5,15 @@
 
 import sqlite3
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
 from streamnb.batching import batched
 from streamnb.document import Document
 from streamnb.message import Message, Reading, sender_key
-from streamnb.records import Action, DecidedBy, Verdict
+from streamnb.records import Action, DecidedBy, Revision, Verdict
 from streamnb.storage.batched import insert_all, marks, under
 from streamnb.storage.documents import pack, unpack
 
@@ -58,6 +58,7 @@ class Remembered(msgspec.Struct, gc=False):
     sketch: bytes | None = None
     given: Action | None = None
     """The action of its verdict, once `action` has been revised."""
+    given_by: DecidedBy | None = None
     deleted: bool | None = None
     """Its author has deleted it, and it is kept without its text until its hold has an answer."""
     readings: Sequence[Reading] = ()
@@ -105,6 +106,18 @@ class Remembered(msgspec.Struct, gc=False):
         return seen
 
 
+class Revised(NamedTuple):
+    """A revision, and what is stored with it."""
+
+    revision: Revision
+    model: int
+    document: Document | None = None
+    """That of a message which goes to review, if it was remembered without one. The queue must show it."""
+    readings: Sequence[Reading] = ()
+
+
+Fetch = Callable[[Sequence[Remembered]], None]
+"""Fills in the documents of messages that are remembered only by their location."""
 COLUMNS = ", ".join(Remembered.__struct_fields__)
 _FORGOTTEN = "coalesce((SELECT value FROM meta WHERE name = 'forgotten'), 0)"
 """Up to this number, messages are kept only for the sake of their holds."""
@@ -143,9 +156,10 @@ class Recent:
         return self.where(f"number IN ({marks(numbers)})", *numbers)
 
     def having(self, column: str, values: Iterable[str], above: int = 0) -> Iterable[tuple[str, str, int]]:
-        """The value, version and number of each message that has one of some ids, or is in one of some waves."""
+        """The value, version and number of each message that has one of these values in a column."""
         for some in batched(values, 1000):
-            query = f"SELECT {column}, version, number FROM recent WHERE {column} IN ({marks(some)}) AND +number > ?"
+            query = f"""SELECT {column}, version, number FROM recent
+                        WHERE {column} IN ({marks(some)}) AND +number > ?"""
             yield from self._execute(query, (*some, above))
 
     def sketches(self, after: int) -> list[tuple[int, bytes | None]]:
@@ -162,14 +176,23 @@ class Recent:
         """The number of the last message that was ever added."""
         return int(next(self._execute("SELECT seq FROM sqlite_sequence WHERE name = 'recent'"), [0])[0])
 
-    def revise(self, seen: Remembered) -> bool:
-        """Store its new action and what goes with that. False if it has that already, or has gone."""
-        query = """UPDATE recent SET action = ?, decided_by = ?, model = ?, given = ?, readings = ?,
-                   held = coalesce(held, ?), document = coalesce(document, CASE WHEN deleted IS NULL THEN ? END)
+    def revise(self, number: int, revised: Revised, held: int | None) -> bool:
+        """Store a message's new action, and when its hold begins. False if it has it already, or is gone."""
+        query = """UPDATE recent SET action = ?1, decided_by = ?, model = ?, readings = ?,
+                       held = coalesce(held, ?), given = coalesce(given, action),
+                       document = coalesce(document, CASE WHEN deleted IS NULL THEN ? END),
+                       given_by = CASE WHEN given IS NULL THEN decided_by ELSE given_by END
                    WHERE number = ? AND action != ?1"""
-        verdict = seen.action, seen.decided_by, seen.model, seen.given, pack(seen.readings)
-        values = *verdict, seen.held, seen.document and pack(seen.document), seen.number
-        return self._execute(query, values).rowcount > 0
+        revision, model, document, readings = revised
+        values = (
+            revision.action,
+            revision.decided_by,
+            model,
+            pack(readings),
+            held,
+            document and pack(document),
+        )
+        return self._execute(query, (*values, number)).rowcount > 0
 
     def delete(self, id: str, tenant: str | None, time: int) -> None:
         """For its author: all versions up to a time. One that is held falls due, and keeps no text."""
@@ -177,7 +200,8 @@ class Recent:
         for statement in (
             f"DELETE FROM edited WHERE {same}",
             f"DELETE FROM recent WHERE {same} AND action != 'review'",
-            f"UPDATE recent SET deleted = 1, held = 1, document = NULL, location = NULL, sketch = NULL WHERE {same}",
+            f"""UPDATE recent SET deleted = 1, held = 1, document = NULL, location = NULL, sketch = NULL
+                WHERE {same}""",
         ):
             self._execute(statement, {"id": id, "tenant": tenant, "time": time})
 
@@ -189,7 +213,8 @@ class Recent:
         return dict(self._execute("SELECT key, time FROM erasures"))
 
     def note_erasure(self, key: str, time: int) -> None:
-        self._execute("INSERT OR REPLACE INTO erasures VALUES (?, ?)", (key, time))
+        query = "INSERT INTO erasures VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET time = max(time, ?2)"
+        self._execute(query, (key, time))
 
     def drop_erasures(self, before: int) -> int:
         return self._execute("DELETE FROM erasures WHERE time < ?", (before,)).rowcount
@@ -200,13 +225,16 @@ class Recent:
 
     def horizon(self) -> int:
         """A time before which messages have been forgotten, or 0 if none has."""
-        query = f"SELECT time FROM recent WHERE {_FORGOTTEN} > 0 AND number > {_FORGOTTEN} ORDER BY number LIMIT 1"
+        query = f"SELECT time FROM recent WHERE number > nullif({_FORGOTTEN}, 0) ORDER BY number LIMIT 1"
         return int(next(self._execute(query), [0])[0])
 
     def last_outside(self, times: Span) -> int:
         """The number before that of the first message that was scored within these times."""
-        query = f"SELECT number FROM recent WHERE number > {_FORGOTTEN} AND time BETWEEN ? AND ? ORDER BY 1 LIMIT 1"
-        return int(next(self._execute(query, times), [self.last() + 1])[0]) - 1
+        query = (
+            f"SELECT number FROM {{}} WHERE number > {_FORGOTTEN} AND time BETWEEN ? AND ? ORDER BY 1 LIMIT 1"
+        )
+        firsts = [n for table in ("recent", "edited") for (n,) in self._execute(query.format(table), times)]
+        return int(min(firsts, default=self.last() + 1)) - 1
 
     def forget(self, last: int) -> None:
         """The messages up to this number, but for those whose time of holding is not over."""
@@ -216,7 +244,7 @@ class Recent:
         self._execute(f"INSERT OR REPLACE INTO meta VALUES ('forgotten', max(?, {_FORGOTTEN}))", (last,))
 
     def overdue(self, times: Span, keep: int) -> list[tuple[int, Action]]:
-        """The number and action of each message that was held outside these times, or before `keep` others."""
+        """The number and action of each message held since a time outside these, or before `keep` others."""
         query = f"""SELECT number, action FROM recent WHERE held > 0 AND held < :first
                     UNION SELECT number, action FROM recent WHERE held > 0 AND held > :last
                     UNION SELECT * FROM (
@@ -225,8 +253,9 @@ class Recent:
         return self._execute(query, {"first": max(times[0], 2), "last": times[1], "keep": keep}).fetchall()
 
     def end_holds(self, numbers: Iterable[int]) -> None:
+        """Of those among them that have their answer."""
         for some in batched(numbers, 1000):
-            among = f"number IN ({marks(some)})"
+            among = f"number IN ({marks(some)}) AND action != 'review'"
             self._execute(f"DELETE FROM recent WHERE {among} AND (deleted OR number <= {_FORGOTTEN})", some)
             self._execute(f"UPDATE recent SET held = 0 WHERE {among}", some)
 

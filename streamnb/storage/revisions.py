@@ -44,8 +44,8 @@ class Causes(Batched):
 
     def oldest(self, limit: int, *, sweeps: bool) -> dict[int, Cause]:
         """By number. Rules and revocations are `sweeps`."""
-        query = f"""SELECT number, {", ".join(Cause._fields)} FROM causes WHERE {"" if sweeps else "NOT"} {_SWEEP}
-                    ORDER BY number LIMIT ?"""
+        query = f"""SELECT number, {", ".join(Cause._fields)} FROM causes
+                    WHERE {"" if sweeps else "NOT"} {_SWEEP} ORDER BY number LIMIT ?"""
         return {number: Cause(*cause) for number, *cause in self._execute(query, (limit,))}
 
     def last(self) -> int:
@@ -90,8 +90,9 @@ class Feed:
 
     def prune(self, times: Span) -> None:
         """Drop those before the first that was made within these times."""
-        query = """DELETE FROM revisions WHERE number < coalesce(
-                       (SELECT number FROM revisions WHERE time BETWEEN ? AND ? ORDER BY number LIMIT 1), 1 << 62)"""
+        query = """DELETE FROM revisions WHERE number < coalesce((
+                       SELECT number FROM revisions WHERE time BETWEEN ? AND ? ORDER BY number LIMIT 1
+                   ), 1 << 62)"""
         self._execute(query, times)
 
     def erase(self, selection: Selection) -> None:

@@ -235,6 +235,7 @@ _MESSAGE = """
     audit INTEGER NOT NULL,
     model INTEGER NOT NULL,
     given TEXT,
+    given_by TEXT,
     held INTEGER,
     deleted INTEGER,
     wave TEXT,
@@ -254,6 +255,9 @@ ALTER TABLE ledger ADD COLUMN version TEXT NOT NULL DEFAULT '';
 ALTER TABLE ledger ADD COLUMN edit INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE ledger ADD COLUMN wave TEXT;
 UPDATE ledger SET version = version_of(document);
+DROP INDEX ledger_scored;
+CREATE INDEX ledger_scored ON ledger (position, id, tenant, label, source, time, report, scored, version)
+    WHERE scored IS NOT NULL;
 ALTER TABLE parked ADD COLUMN version TEXT;
 
 -- A sender's rules are kept under a hash of the name.
@@ -263,7 +267,7 @@ UPDATE rules SET id = hash_of(sender) WHERE sender IS NOT NULL;
 CREATE TABLE messages ({_MESSAGE.format("AUTOINCREMENT")});
 INSERT INTO messages SELECT
     number, id, tenant, version_of(document), time, label, action,
-    CASE WHEN by_model AND given IS NULL THEN 'score' END, score, confidence, audit, model, given,
+    CASE WHEN by_model AND given IS NULL THEN 'score' END, score, confidence, audit, model, given, NULL,
     CASE WHEN action = 'review' THEN 1000 * strftime('%s') END, NULL,
     wave, sent, sender, vouched, location, sketch, NULL, document
 FROM recent;
@@ -301,15 +305,15 @@ CREATE TABLE pending (
 );
 INSERT INTO pending SELECT
     number, CASE kind WHEN 'rule' THEN 'rules' WHEN 'revocation' THEN kind ELSE 'check' END, position, reason,
-    NULL, CASE kind WHEN 'label' THEN detail END, id, NULL, CASE kind WHEN 'wave' THEN CAST(detail AS TEXT) END,
-    0, (SELECT coalesce(max(number), 0) FROM recent)
+    NULL, CASE kind WHEN 'label' THEN detail END, id, NULL,
+    CASE kind WHEN 'wave' THEN CAST(detail AS TEXT) END, 0, (SELECT coalesce(max(number), 0) FROM recent)
 FROM causes;
 DROP TABLE causes;
 ALTER TABLE pending RENAME TO causes;
 CREATE INDEX causes_to_sweep ON causes (number) WHERE kind IN ('rules', 'revocation');
 
 -- A label on a held wave's copy decides the wave. Replicas that remember other messages do without.
-UPDATE ledger SET wave = (SELECT wave FROM recent WHERE recent.id = ledger.id AND recent.version = ledger.version)
+UPDATE ledger SET wave = (SELECT wave FROM recent WHERE id = ledger.id AND version = ledger.version)
 WHERE NOT auto AND id IN (SELECT id FROM recent WHERE wave IS NOT NULL);
 UPDATE causes SET wave = (SELECT wave FROM recent WHERE recent.id = causes.id) WHERE id IS NOT NULL;
 

@@ -17,6 +17,7 @@ from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED, Remembered, Span
 from streamnb.storage.revisions import Cause
 from streamnb.storage.search import Index
 from streamnb.storage.tables import Tables
+from streamnb.storage.traces import Trace
 from streamnb.traffic.timeline import Instant, Timeline
 from streamnb.traffic.waves import MAX_WAVES, PAUSE, Waves
 
@@ -55,6 +56,7 @@ class Memory:
             self.waves = Waves(tables.waves.latest(MAX_WAVES))
             self._timeline = tables.meta.read("clock", Timeline, Timeline(instant()))
             self._erasures = tables.recent.erasures()
+        self._erased_at = max(self._erasures.values(), default=0)
 
     @property
     def unsaved(self) -> int:
@@ -102,6 +104,8 @@ class Memory:
         if not (new := self._unsaved[start:]):
             return False
         self._written = tables, start + len(new)
+        if self.follows:  # Kafka may bring a verdict after its message was erased or deleted
+            new = [s for s in new if s.time > self._erased_at or not is_erased(s, self._erasures)]
         # With nothing to be remembered, a hold still needs its answer, for which the reading is enough.
         blank = (msgspec.structs.replace(s, document=None, sender=None, sketch=None) for s in new if s.held)
         tables.recent.add(new if self._keep else blank)
@@ -109,7 +113,7 @@ class Memory:
         activity.update((seen.time // 60_000, AUDITED) for seen in new if seen.audit)
         tables.recent.count_verdicts(activity)
         for burst in filter(None, map(self.waves.bursts.get, {seen.wave or "" for seen in new})):
-            tables.waves.put(row := burst.row(), new[-1].time)
+            tables.waves.put(row := burst.row(), self._timeline.last.wall)
             if burst.founders and tables.waves.enrol(row.id, burst.founders):
                 tables.causes.add(Cause.of_wave(row.id)._replace(last=tables.recent.last()))
         if first:
@@ -165,21 +169,16 @@ class Memory:
     def note_erasure(self, tables: Tables, key: str, time: int) -> None:
         """So that a verdict from before then, which Kafka may still bring, is not remembered again."""
         tables.recent.note_erasure(key, time)
-        self._erasures[key] = time
-
-    def unerased(self, messages: Sequence[Remembered]) -> list[Remembered]:
-        erasures = self._erasures
-        return [
-            s for s in messages if not erasures or not is_erased(s.id, s.sender, s.tenant, s.time, erasures)
-        ]
+        self._erasures[key], self._erased_at = (
+            max(time, self._erasures.get(key, 0)),
+            max(time, self._erased_at),
+        )
 
 
 def erasure_key(id: str | None = None, sender: str | None = None, tenant: str | None = None) -> str:
     return hashlib.blake2b(msgspec.json.encode((id, sender, tenant)), digest_size=12).hexdigest()
 
 
-def is_erased(
-    id: str, sender: str | None, tenant: str | None, time: int, erasures: Mapping[str, int]
-) -> bool:
-    names = (id, None, None), (None, sender, None), (None, None, tenant), (id, None, tenant)
-    return any(time <= erasures.get(erasure_key(*name), -1) for name in names)
+def is_erased(m: Remembered | Trace, erasures: Mapping[str, int]) -> bool:
+    names = (m.id, None, None), (None, m.sender, None), (None, None, m.tenant), (m.id, None, m.tenant)
+    return any(m.time <= erasures.get(erasure_key(*name), -1) for name in names)

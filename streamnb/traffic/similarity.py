@@ -1,17 +1,12 @@
 """The search for messages that share their wording."""
 
-import threading
-from array import array
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.batching import batched
 from streamnb.document import Document
-from streamnb.features.sketch import SKETCH_BYTES, Sketches, gist, hash_all, likeness, sketch
-from streamnb.storage.tables import Tables
+from streamnb.features.sketch import gist, likeness, sketch
 
 _SKETCH_ERROR = 0.15
 """How far below the true share a sketch's estimate may fall, at about two standard deviations."""
@@ -45,28 +40,3 @@ def similar(
             yield index, share
         elif not (misses := misses - 1):
             return
-
-
-class RememberedSketches:
-    """Those of the remembered messages, kept in memory. Some may be of messages that have gone."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._numbers, self._sketches, self._limit = array("q"), bytearray(), 0
-
-    def after(self, tables: Tables, number: int) -> tuple[NDArray[np.int64], Sketches]:
-        """The numbers above one, and their sketches."""
-        with self._lock:
-            if afresh := len(self._numbers) >= self._limit:
-                self._numbers, self._sketches = array("q"), bytearray()
-            for rows in batched(tables.recent.sketches(self._numbers[-1] if self._numbers else 0), 500):
-                bare = tables.recent.at([number for number, sketch in rows if not sketch])
-                hashed = hash_all([seen.document or Document() for seen in bare]) if bare else []
-                made = {seen.number: x.sketch.tobytes() for seen, x in zip(bare, hashed, strict=True)}
-                self._numbers.extend(number for number, _ in rows)
-                self._sketches += b"".join(sketch or made[number] for number, sketch in rows)
-            if afresh:
-                self._limit = 2 * len(self._numbers) + 1000
-            start = bisect_right(self._numbers, number)
-            sketches = np.frombuffer(self._sketches[start * SKETCH_BYTES :], np.uint8)
-            return np.array(self._numbers[start:]), sketches.reshape(-1, SKETCH_BYTES)

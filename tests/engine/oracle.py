@@ -14,6 +14,9 @@ class Said:
     text: str | None
     sender: str | None
     tenant: str | None
+    edit: int = 0
+    mailbox: str | None = None
+    """For a label without a tenant, that of the message that it is on."""
 
     @property
     def height(self):
@@ -23,21 +26,46 @@ class Said:
     def lesson(self):
         return self.label, self.weight, self.rank == "report", self.text, self.sender
 
+    @property
+    def seat(self):
+        return self.id, self.tenant, self.edit
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    id: str
+    text: str
+    sender: str | None
+    tenant: str | None
+    mailbox = None
+
+
+class Ambiguous(Exception):
+    pass
+
+
+def of_tenant(texts, tenant):
+    if tenant is None:
+        return texts
+    return [t for t in texts if t.tenant == tenant] or [t for t in texts if t.tenant is None]
+
 
 class Oracle:
+    """A text always has the same sender, so a label with a text need not be given its message's."""
+
     def __init__(self, window):
         self.window = window
-        self.said, self.parked, self.seen = [], [], {}
+        self.said, self.parked, self.seen, self.events = [], [], [], []
 
-    def seat(self, id, tenant):
-        return [said for said in self.said if (said.id, said.tenant) == (id, tenant)]
+    def seated(self, seat):
+        return [said for said in self.said if said.seat == seat]
 
-    def winners(self, id, tenant):
+    def winners(self, seat):
         """Each label that nobody before it outranks takes over, unless it teaches the same.
 
         A report takes over only from its own reporter's, and from labels that are no reports.
         """
-        own, winners = self.seat(id, tenant), []
+        own, winners = self.seated(seat), []
         for at, said in enumerate(own):
             if not any(earlier.height > said.height for earlier in own[:at]):
                 beside = [w for w in winners if w.rank == said.rank == "report" and w.source != said.source]
@@ -46,46 +74,77 @@ class Oracle:
         return winners
 
     def standing(self):
-        return [said for said in self.said if said in self.winners(said.id, said.tenant)]
+        return [said for said in self.said if said in self.winners(said.seat)]
 
     def age(self):
         for label in ("ham", "spam"):
             while len(own := [said for said in self.standing() if said.label == label]) > self.window:
-                self.said = [said for said in self.said if said not in self.seat(own[0].id, own[0].tenant)]
+                self.said = [said for said in self.said if said.seat != own[0].seat]
 
     def score(self, id, text, sender, tenant):
         self.arrive(id, text, sender, tenant)
-        self.seen[id] = text, sender, tenant
+        self.seen.append(seen := Seen(id, text, sender, tenant))
+        self.events.append(seen)
 
     def arrive(self, id, text, sender, tenant):
-        waiting = [said for said in self.parked if said.id == id]
-        self.parked = [said for said in self.parked if said.id != id]
+        waiting = [s for s in self.parked if s.id == id and (tenant is None or s.tenant in (None, tenant))]
+        self.parked = [said for said in self.parked if said not in waiting]
         for said in waiting:
-            self.enter(replace(said, text=text, sender=sender, tenant=said.tenant or tenant))
+            self.enter(replace(said, text=text, sender=sender, tenant=said.tenant or tenant), True)
+
+    def latest(self, id, tenant):
+        """The last text that came for each tenant, with a message or with a label that still stands."""
+        seen = [s for s in self.seen if s.id == id and (tenant in (None, s.tenant) or not s.tenant)]
+        current = {s.tenant: s.text for s in seen}.values()
+        brought = [
+            said
+            for said in self.standing()
+            if said.id == id
+            and (tenant is None or said.tenant in (None, tenant))
+            and said.text not in current
+            if not any(
+                s.text == said.text and (not said.tenant or s.tenant in (None, said.tenant)) for s in seen
+            )
+        ]
+        texts = of_tenant(sorted(seen + brought, key=self.events.index), tenant)
+        found = list({text.tenant: text for text in texts}.values())
+        if len({text.text for text in found}) > 1:
+            raise Ambiguous
+        return found
 
     def label(self, said):
-        if said.text is not None and said.id in self.seen:
-            self.seen[said.id] = said.text, said.sender, self.seen[said.id][2]
         if said.text is None:
-            labelled = [other for other in self.standing() if other.id == said.id]
-            first = min((other.tenant or "" for other in labelled), default="") or None
-            old = next(
-                iter(self.winners(said.id, said.tenant or first)[::-1] or self.winners(said.id, first)), None
-            )
-            known = self.seen.get(said.id) or (old and (old.text, old.sender, old.tenant))
-            if not known:
+            found = self.latest(said.id, said.tenant)
+            if not found:
                 waiting = [other for other in self.parked if other.id == said.id]
                 if not waiting or vars(waiting[-1]) != vars(said):
                     self.parked.append(said)
                 return "parked"
-            said = replace(said, text=known[0], sender=known[1], tenant=said.tenant or known[2])
+            tenant = said.tenant or (found[0].tenant if len(found) == 1 else None)
+            said, named = replace(said, text=found[0].text, sender=found[0].sender, tenant=tenant), True
+        else:
+            seen = [
+                s
+                for s in self.seen
+                if s.id == said.id and (not said.tenant or s.tenant in (None, said.tenant))
+            ]
+            tenants = {s.tenant for s in of_tenant(seen, said.tenant) if s.text == said.text}
+            named = bool(tenants) or len({(s.tenant, s.text) for s in seen}) > len({s.tenant for s in seen})
+            said = replace(said, mailbox=min(tenants) if len(tenants) == 1 and not said.tenant else None)
         self.arrive(said.id, said.text, said.sender, said.tenant)
-        return self.enter(said)
+        return self.enter(said, named)
 
-    def enter(self, said):
-        olds, earlier = self.winners(said.id, said.tenant), self.seat(said.id, said.tenant)
+    def enter(self, said, named):
+        """A label that is `named` is known to be on this very text. Another may bring a corrected one."""
+        edits = {s.text: s.edit for s in self.said if (s.id, s.tenant) == (said.id, said.tenant)}
+        if edits:
+            said = replace(
+                said, edit=edits.get(said.text, max(edits.values()) + (named or said.rank == "report"))
+            )
+        olds, earlier = self.winners(said.seat), self.seated(said.seat)
         self.said.append(said)
-        if said in (winners := self.winners(said.id, said.tenant)):
+        self.events.append(said)
+        if said in (winners := self.winners(said.seat)):
             self.age()
             return "learned" if set(olds) <= set(winners) else "relabelled"
         if said.rank == olds[0].rank == "report":
@@ -109,12 +168,22 @@ class Oracle:
         return removed
 
     def erase(self, field, value):
-        self.seen = {
-            id: seen
-            for id, seen in self.seen.items()
-            if {"id": id, "sender": seen[1], "tenant": seen[2]}[field] != value
-        }
-        return self.remove(lambda said: getattr(said, field) == value)
+        """With a message go its copies that have no tenant and, for a sender, its texts that name none."""
+        if field == "id":
+            self.latest(value, None)
+        texts = self.said + self.seen
+        named = [t for t in texts if getattr(t, field) == value or (field == "tenant" and t.mailbox == value)]
+
+        def goes(text):
+            return getattr(text, field) == value or any(
+                (text.text == one.text and text.tenant in (None, one.tenant))
+                or (field == "sender" and text.text and not text.sender and text.tenant == one.tenant)
+                for one in named
+                if one.id == text.id
+            )
+
+        self.seen = [seen for seen in self.seen if not goes(seen)]
+        return self.remove(goes)
 
     def word_counts(self):
         counts = {"ham": Counter(), "spam": Counter()}

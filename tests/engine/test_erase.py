@@ -4,15 +4,16 @@ import random
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from streamnb import Filter, InputError
+from streamnb import Filter, InputError, UnavailableError
 from streamnb.engine import jobs
 from streamnb.engine.engine import Engine
 from streamnb.engine.parsing import erasure
-from streamnb.message import Message
 from streamnb.records import Record, Verdict
+from streamnb.storage.database import Database
 from streamnb.storage.recent import Remembered
 from tests import synthetic
 from tests.command import streamnb
@@ -35,7 +36,7 @@ def test_the_text_and_what_it_taught_are_gone_while_the_file_is_still_open(db, m
         before = spam_filter.status().digest
         spam_filter.score(SECRET, **ABOUT)
         spam_filter.run({"id": "x", "label": label, "source": label} for label in ("spam", "ham"))
-        spam_filter._engine.store.checkpoint()
+        spam_filter._engine._store.checkpoint()
         assert b"quarklepox" in on_disk(db)
 
         done = spam_filter.erase(**by)
@@ -100,8 +101,9 @@ def test_a_verdict_from_before_the_erasure_is_not_remembered_again(db):
     with Engine(db) as engine:
         for id, seen in (("old", entry.time - 1), ("new", entry.time + 1)):
             verdict = Verdict(id, "ham", "accept", 0.0, {}, True, 0)
-            engine.memory.add([Remembered.of(verdict, seen, Message(id, message.document))])
-        assert engine.memory.recall(["old", "new"]).keys() == {"new"}
+            engine.as_replica().remember([Remembered.of(verdict, seen, message)], ())
+        with engine.query(current=True) as tables:
+            assert [seen.id for seen in tables.recent.where("1")] == ["new"]
 
 
 def test_a_reader_only_delays_the_overwriting(db, monkeypatch):
@@ -112,11 +114,11 @@ def test_a_reader_only_delays_the_overwriting(db, monkeypatch):
             reader.execute("BEGIN").execute("SELECT * FROM ledger").fetchall()
             engine.order(erasure(id="x"))
             assert b"quarklepox" in on_disk(db)
-        assert engine.store.tidy()  # as upkeep does several times a second
+        assert engine._store.tidy()  # as upkeep does several times a second
         assert b"quarklepox" not in on_disk(db)
 
 
-@pytest.mark.parametrize("by", [{}, {"id": "x", "tenant": "t"}, {"sender": " "}, {"id": ""}])
+@pytest.mark.parametrize("by", [{}, {"id": "x", "sender": "s"}, {"sender": " "}, {"id": ""}])
 def test_it_must_be_told_one_thing(spam_filter, by):
     with pytest.raises(InputError, match=r"exactly one|1 to 512"):
         spam_filter.erase(**by)
@@ -135,12 +137,103 @@ def test_the_command(db):
 def test_a_replica_without_room_goes_on_learning_and_overwrites_later(db, monkeypatch):
     with Engine(db, model={"memory": 1}) as engine:
         process(engine, [Record(text=SECRET, label="ham", id="x")])
-        monkeypatch.setattr(engine.store.database, "free_bytes", lambda: 0)
+        monkeypatch.setattr(engine._store.database, "free_bytes", lambda folder: 0)
         assert engine.apply([erasure(id="x")])[0].labels == 1
         assert process(engine, [Record(text="later", label="ham")])[0].result == "learned"
-        assert engine.store.traces
+        assert engine._store.traces
     with Engine(db) as engine:
         deadline = time.monotonic() + 60
-        while engine.store.traces and time.monotonic() < deadline:
+        while engine._store.traces and time.monotonic() < deadline:
             time.sleep(0.05)
-        assert not engine.store.traces
+        assert not engine._store.traces
+
+
+@pytest.mark.parametrize(
+    "by", [{"sender": "ann@example.org"}, {"tenant": "clinic"}, {"id": "x", "tenant": "clinic"}]
+)
+@pytest.mark.parametrize("order", ["label last", "label first", "message forgotten"])
+def test_a_label_that_came_with_the_text_alone_goes_too(db, by, order):
+    with Filter(db, memory=1, remember=5) as spam_filter:
+        spam_filter.run(synthetic.labelled(100))
+        before = spam_filter.status().digest
+        steps = [{"text": SECRET, **ABOUT}, {"id": "x", "text": SECRET, "label": "ham"}]
+        spam_filter.run(steps[:: -1 if order == "label first" else 1])
+        if order == "message forgotten":
+            spam_filter.delete("x", tenant="clinic")
+        assert spam_filter.erase(**by).labels == 1
+        assert spam_filter.status().digest == before
+        assert b"quarklepox" not in on_disk(db)
+
+
+def test_earlier_versions_go_too(db):
+    with Filter(db, memory=1) as spam_filter:
+        for text in (SECRET, "never mind"):
+            spam_filter.score(text, **ABOUT)
+        assert spam_filter.erase(sender="ann@example.org").messages == 1
+        assert b"quarklepox" not in on_disk(db)
+
+
+def mail(head):
+    return f"From: doctor@clinic.example\n{head}\nSubject: results\n\n{SECRET}\n".encode()
+
+
+@pytest.mark.parametrize("tenant", ["ann@example.org", "ann"])
+@pytest.mark.parametrize(
+    ("head", "owner"),
+    [
+        ("To: Ann Lee <Ann@example.org>", None),
+        ("To: bob@example.org\nCc: eve@example.org,\n ann+health@example.org", None),
+        ("Delivered-To: ann@example.org\nTo: desk@example.org", "desk@example.org"),
+    ],
+    ids=["imported", "by Cc", "by an alias"],
+)
+def test_a_tenants_mail_goes_however_it_came(db, tenant, head, owner):
+    with Filter(db, memory=1) as spam_filter:
+        spam_filter.score(mail(head), tenant=owner)
+        spam_filter.learn(mail(head), "ham", tenant=owner)
+        spam_filter.learn(b"To: joanne@example.org\n\nhello\n", "ham")
+        done = spam_filter.erase(tenant=tenant)
+        assert (done.labels, done.messages, spam_filter.status().labels["ham"]) == (1, 1, 1)
+        assert b"quarklepox" not in on_disk(db)
+
+
+def test_the_copy_under_an_alias_goes_and_another_mailboxs_own_stays(spam_filter):
+    head = "To: desk@example.org\nCc: bob@example.org"
+    for tenant in ("desk@example.org", "bob@example.org"):
+        spam_filter.score(mail(head), tenant=tenant)
+    spam_filter.learn(mail(f"X-Original-To: desk@example.org\n{head}"), "ham", tenant="ann@example.org")
+    spam_filter.erase(tenant="ann@example.org")
+    assert [match.tenant for match in spam_filter.search("quarklepox")] == ["bob@example.org"]
+
+
+def test_a_ban_stays_without_the_name_and_can_still_be_lifted(db):
+    with Filter(db, memory=1) as spam_filter:
+        spam_filter.rule("allow", sender="Mallory", source="earlier")
+        spam_filter.rule("deny", sender="Mallory", source="mod")
+        spam_filter.rule("allow", sender="Mallory", tenant="lenient")
+        spam_filter.erase(sender="Mallory")
+        assert b"mallory" not in on_disk(db).lower()
+        [rule] = spam_filter.rules()
+        assert (rule.action, rule.source) == ("deny", "mod")
+    with Filter(db) as again:
+        assert {again.score("hi", sender="MALLORY", tenant=t).decided_by for t in (None, "lenient")} == {
+            "rule"
+        }
+        assert again.score("hi", sender=rule.sender).rule is None
+        assert again.rule("remove", sender="Mallory").result == "forgotten"
+        assert again.score("hi", sender="Mallory").rule is None
+
+
+def test_it_is_refused_if_sqlites_temporary_folder_lacks_room(db, monkeypatch):
+    if Path("/dev/shm").stat().st_dev == db.parent.stat().st_dev:
+        pytest.skip("it needs a second file system")
+    monkeypatch.setenv("SQLITE_TMPDIR", "/dev/shm")
+    with Filter(db, memory=1) as spam_filter:
+        spam_filter.learn(SECRET, "ham", **ABOUT)
+        monkeypatch.setattr(
+            Database, "free_bytes", lambda _, folder: 0 if folder == Path("/dev/shm") else 2**40
+        )
+        spam_filter.rebuild()
+        with pytest.raises(UnavailableError, match="free space in /dev/shm"):
+            spam_filter.erase(id="x")
+        assert spam_filter.status().labels["ham"] == 1

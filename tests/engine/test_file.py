@@ -3,6 +3,8 @@
 import json
 import sqlite3
 import stat
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -166,7 +168,7 @@ def test_an_interrupted_batch_leaves_no_trace_in_scores(spam_filter, monkeypatch
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(Ledger, "_forget", interrupt)
+        patched.setattr(Ledger, "forget", interrupt)
         spam_filter.run([*synthetic.labelled(50), {"id": "m1", "forget": True}])
     verdict = spam_filter.score("win cash")
     assert (verdict.model, verdict.score) == (0, 0)
@@ -193,14 +195,14 @@ def test_a_full_disk_stops_learning_but_not_scoring_and_leaves_no_half_label(tra
         before = engine.status().digest
         message = engine.parser.message(Record(text="win cash"))
         [verdict] = engine.score([message])
-        with engine.store.database.transaction() as tables:
+        with engine._store.database.transaction() as tables:
             tables.connection.execute("PRAGMA max_page_count = 1")  # SQLite reads this as: grow no more
         with pytest.raises(UnavailableError, match="disk is full"):
             process(engine, records(2000, seed=1, prefix="new"))
         assert "disk is full" in engine.failure
         assert engine.answer([message]) == [verdict]
         assert engine.verify().digest == before
-        with engine.store.database.transaction() as tables:
+        with engine._store.database.transaction() as tables:
             tables.connection.execute("PRAGMA max_page_count = 1000000")
         assert process(engine, records(1, prefix="later"))[0].model == 301
         assert engine.failure is None
@@ -219,14 +221,14 @@ def test_a_crash_during_a_checkpoint_leaves_the_last_one_in_force(trained, monke
             process(engine, [Record(id=f"{old}{number}", forget=True) for old in ("m", "new")])
             if number == pieces_written:
                 engine.snapshot(copy)
-                expected.append(store.digest(engine.store.state.stack.dump(), {}))
+                expected.append(store.digest(engine._store.state.stack.dump(), {}))
             yield piece
 
     with Engine(trained) as engine:
         process(engine, records(20, seed=1, prefix="new"))
         with monkeypatch.context() as patched:
             patched.setattr(checkpointer, "pieces", interleaved)
-            engine.store.checkpoint()
+            engine._store.checkpoint()
         with Engine(trained, readonly=True) as after:
             assert (after.status().checkpoint, after.status().digest) == (320, engine.status().digest)
     with Engine(copy) as recovered:
@@ -315,8 +317,29 @@ def test_a_run_that_only_scores_neither_waits_for_the_writer_nor_fails_with_it(s
         raise UnavailableError("the disk is full")
 
     messages = synthetic.unlabelled(synthetic.labelled(7000))
-    with ThreadPoolExecutor() as pool, spam_filter._engine.store.database.write_lock:
+    with ThreadPoolExecutor() as pool, spam_filter._engine._store.database.write_lock:
         assert len(pool.submit(spam_filter.run, messages).result(60)) == 7000
     with monkeypatch.context() as full:
         full.setattr(Tables, "flush", refuse)
         assert len(spam_filter.run(messages)) == 7000
+
+
+def test_a_filter_that_is_used_after_a_fork_raises_and_leaves_its_parent_alone():
+    program = """if True:
+        import os, sys
+        from streamnb import Filter, StreamnbError
+        with Filter(None, memory=1) as spam_filter:
+            spam_filter.learn("hello", "ham")
+            if not os.fork():
+                for call in (lambda: spam_filter.score("hi"), spam_filter.rebuild, spam_filter.status):
+                    try:
+                        call()
+                    except StreamnbError as error:
+                        print(error)
+                sys.exit()
+            os.wait()
+            print(spam_filter.learn("win", "spam").result, spam_filter.verify().ok)
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+    *refusals, last = done.stdout.splitlines()
+    assert (["after a fork" in line for line in refusals], last) == ([True] * 3, "learned True")

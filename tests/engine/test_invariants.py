@@ -8,9 +8,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from streamnb import Filter
+from streamnb import Filter, InputError
 from tests import synthetic
-from tests.engine.oracle import Oracle, Said
+from tests.engine.oracle import Ambiguous, Oracle, Said
 
 WINDOW = 5
 TEXTS = ["win cash now", "lunch at noon", "cash for lunch", "win win prize", "see you at noon", "prize draw"]
@@ -21,19 +21,41 @@ IDS = "abcdefghijklmnop"
 def some_record(chance, oracle, senders):
     """A record, and the result that the oracle expects for it."""
     id, kind = chance.choice(IDS), chance.random()
-    text, sender, tenant = chance.choice(TEXTS), chance.choice(senders), chance.choice(TENANTS)
+    text, tenant = chance.choice(TEXTS), chance.choice(TENANTS)
+    sender = senders[TEXTS.index(text) % len(senders)]
     if kind < 0.15:
         oracle.score(id, text, sender, tenant)
         return {"id": id, "text": text, "sender": sender, "tenant": tenant}, None
     if kind < 0.22:
-        had = oracle.remove(lambda said: said.id == id and tenant in (None, said.tenant))
-        return {"id": id, "forget": True, "tenant": tenant}, "forgotten" if had else "unchanged"
+
+        def forget():
+            oracle.latest(id, tenant)
+            had = oracle.remove(lambda said: said.id == id and tenant in (None, said.tenant))
+            return "forgotten" if had else "unchanged"
+
+        return {"id": id, "forget": True, "tenant": tenant}, unless_ambiguous(forget)
     if kind < 0.45:
         text = sender = None
     rank = chance.choice(["auto", "report", "person", "person"])
     given = (chance.choice(["ham", "spam"]), chance.choice(SOURCES), chance.choice([1, 1, 7]))
     said = Said(id, *given, rank, text, sender, tenant)
-    return {**vars(said), "auto": rank == "auto", "report": rank == "report"}, oracle.label(said)
+    return {**vars(said), "auto": rank == "auto", "report": rank == "report"}, unless_ambiguous(
+        oracle.label, said
+    )
+
+
+def unless_ambiguous(call, *arguments):
+    try:
+        return call(*arguments)
+    except Ambiguous:
+        return "error"
+
+
+def erased(spam_filter, **by):
+    try:
+        return spam_filter.erase(**by).labels
+    except InputError:
+        return "error"
 
 
 def some_order(chance, oracle, filters):
@@ -43,8 +65,8 @@ def some_order(chance, oracle, filters):
             spam_filter.rebuild()
     elif kind == "erase":
         field, values = chance.choice([("id", IDS), ("sender", SENDERS[2:]), ("tenant", TENANTS[2:])])
-        removed = oracle.erase(field, value := chance.choice(values))
-        assert [spam_filter.erase(**{field: value}).labels for spam_filter in filters] == [removed] * 2
+        removed = unless_ambiguous(oracle.erase, field, value := chance.choice(values))
+        assert [erased(spam_filter, **{field: value}) for spam_filter in filters] == [removed] * 2
     else:
         source, id = chance.choice(SOURCES), chance.choice(IDS) if kind == "revoke by id" else None
         removed = oracle.remove(lambda said: said.source == source and id in (None, said.id))
@@ -85,7 +107,10 @@ def test_the_ledger_follows_the_oracle_and_the_tables_follow_the_ledger(tmp_path
                     *(some_record(chance, oracle, senders) for _ in range(size)), strict=True
                 )
                 answers = main.run(records)
-                assert [getattr(answer, "result", None) for answer in answers] == list(results)
+                assert [
+                    getattr(answer, "result", "error" if hasattr(answer, "error") else None)
+                    for answer in answers
+                ] == list(results)
                 assert answers == [twin.run([record])[0] for record in records]
             elif event < 0.85:
                 some_order(chance, oracle, [main, twin])
@@ -105,7 +130,8 @@ def test_the_ledger_follows_the_oracle_and_the_tables_follow_the_ledger(tmp_path
             if model == "multinomial" and (expected := textbook_score(oracle, probe := "win lunch prize")):
                 with Filter(path, readonly=True) as reader:
                     assert reader.score(probe).score == pytest.approx(expected)
-        main.run({"id": id, "forget": True} for id in IDS)
+        for source in SOURCES:
+            main.revoke(source)
         assert main.status().digest == empty
 
 
@@ -115,7 +141,7 @@ def test_the_size_of_a_batch_changes_nothing_with_replays_and_ageing(db, by_clas
     records += synthetic.labelled(150, seed=1)
     with Filter(db, memory=1, window=150) as bulk, Filter(None, memory=1, window=150) as single:
         receipts = bulk.run(records[:600])
-        bulk._engine.store.checkpoint()
+        bulk._engine._store.checkpoint()
         receipts += bulk.run(records[600:])
         assert receipts == [single.run([record])[0] for record in records]
         with Filter(db, readonly=True) as recovered:
@@ -150,7 +176,7 @@ def test_scoring_labels_revocations_erasures_and_checkpoints_all_at_once(db):
             order()
 
     with Filter(db, memory=1, window=400, checkpoint_labels=100) as shared, ThreadPoolExecutor(9) as pool:
-        looks = [score, score, read, lambda: look(shared), shared._engine.store.checkpoint]
+        looks = [score, score, read, lambda: look(shared), shared._engine._store.checkpoint]
         lookers = [pool.submit(until_done, work) for work in looks]
         teachers = [
             pool.submit(teach, "team", shared.status),

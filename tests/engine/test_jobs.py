@@ -71,7 +71,7 @@ def test_a_crash_after_any_transaction_of_a_job_ends_in_the_same_model(poisoned,
     job.origin = Origin("feedback", 7)
 
     def crashing(self, **options):
-        if engine.store.backlog.entries and threading.current_thread() is threading.main_thread():
+        if engine._store.backlog.entries and threading.current_thread() is threading.main_thread():
             self.copy_to(crash := db.with_name(f"crash-{len(crashes)}.db"))
             crashes.append(crash)
         return transaction(self, **options)
@@ -92,7 +92,7 @@ def test_a_crash_after_any_transaction_of_a_job_ends_in_the_same_model(poisoned,
                 expected.digest,
                 expected.labels,
             )
-            assert (recovered.verify().ok, recovered.store.cursor("labels")) == (True, 1)
+            assert (recovered.verify().ok, recovered._store.cursor("labels")) == (True, 1)
 
 
 def test_a_job_that_a_full_disk_interrupts_ends_before_the_next_label(poisoned, monkeypatch):
@@ -100,7 +100,7 @@ def test_a_job_that_a_full_disk_interrupts_ends_before_the_next_label(poisoned, 
         raise UnavailableError("the disk is full")
 
     monkeypatch.setattr(store, "_PAUSE_SECONDS", 0)
-    poisoned._engine.store.checkpoint()
+    poisoned._engine._store.checkpoint()
     before = poisoned.score("win cash")
     with monkeypatch.context() as full, pytest.raises(UnavailableError):
         full.setattr(store, "store_checkpoint", refuse)

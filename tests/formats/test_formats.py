@@ -16,7 +16,8 @@ from tests.formats.write import KINDS
 
 HERE = Path(__file__).parent
 NAMES = [*(f"{kind}.db" for kind in KINDS), "spam.snapshot"]
-OLDER, CURRENT = ([f"{version}/{name}" for name in NAMES] for version in ("v1", "v2"))
+FIRST, SECOND, CURRENT = ([f"v{version}/{name}" for name in NAMES] for version in (1, 2, 3))
+OLDER = FIRST + SECOND
 CLEAR = 3
 """A ledger is learned afresh under today's features, so scores move. Log-odds beyond this keep their side."""
 
@@ -74,7 +75,7 @@ def test_opening_it_is_the_same_as_rebuilding_it(frozen, db):
         assert spam_filter.status().digest == opened
 
 
-@pytest.mark.parametrize("frozen", OLDER, indirect=True)
+@pytest.mark.parametrize("frozen", FIRST, indirect=True)
 def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, db):
     """Its checkpoint and steps mean nothing to newer features, so here they are made meaningless."""
     with Filter(db, readonly=True, **KEEP_EVERYTHING) as spam_filter:
@@ -95,16 +96,56 @@ def test_a_file_of_an_older_feature_version_is_rebuilt_from_its_ledger(frozen, d
         assert spam_filter.verify().ok
 
 
+@pytest.mark.parametrize("frozen", ["v2/spam.db", "v2/traffic.db"], indirect=True)
+def test_the_revisions_of_format_2_are_still_in_the_feed(frozen, db):
+    with Filter(db, readonly=True, **KEEP_EVERYTHING) as spam_filter:
+        assert msgspec.to_builtins(spam_filter.revisions().revisions) == frozen["revisions"]
+
+
+@pytest.mark.parametrize("frozen", ["v2/traffic.db"], indirect=True)
+def test_what_format_2_had_held_pending_or_parked_gets_its_answer(frozen, db):
+    with Filter(db, hold_waves=True, **KEEP_EVERYTHING) as spam_filter:
+        status = spam_filter.status()
+        assert [status.labels, status.model, status.remembered] == [
+            frozen[k] for k in ("labels", "model", "remembered")
+        ]
+        pending = spam_filter.revisions(frozen["cursor"])
+        assert {r.id: r.action for r in pending.revisions if r.action == "reject"}.keys() >= {
+            "ruled",
+            "pulled0",
+        }
+        assert {r.id for r in pending.revisions} == {"ruled", *(f"pulled{n}" for n in range(6))}
+        spam_filter.learn(label="ham", id="held7", tenant="room")
+        released = spam_filter.revisions(pending.cursor).revisions
+        assert {r.id: r.action for r in released} == {f"held{n}": "accept" for n in range(8)}
+        assert spam_filter.score("hello", sender="Mallory").decided_by == "rule"
+        assert spam_filter.rule("remove", sender="Mallory").result == "forgotten"
+        assert spam_filter.learn(label="ham", id="250", tenant="chess").result == "learned"
+        assert spam_filter.score("sing", id="early", tenant="choir").feedback[0].result == "learned"
+        assert spam_filter.revoke("vandal").restored == 1
+        assert spam_filter.verify().ok
+
+
+@pytest.mark.parametrize("frozen", ["v2/traffic.db"], indirect=True)
+def test_a_hold_of_format_2_begins_with_the_upgrade_and_ends(frozen, db):
+    def timed_out(hours):
+        with Filter(db, **KEEP_EVERYTHING | {"hold_hours": hours}, hold_waves=True) as spam_filter:
+            return {r.id for r in spam_filter.revisions().revisions if r.decided_by == "timeout"}
+
+    assert timed_out(1) == set()
+    assert timed_out(1e-7) >= {f"held{n}" for n in range(8)}
+
+
 def test_a_later_migration_runs_once_and_one_that_fails_changes_nothing(db, monkeypatch):
     shutil.copy(HERE / "v1/spam.db", db)
     monkeypatch.setattr(schema.migrations, "_migrations", list(schema.migrations._migrations))
-    monkeypatch.setattr(files, "FORMAT_VERSION", 3)
+    monkeypatch.setattr(files, "FORMAT_VERSION", 4)
     attempts = []
 
     @schema.migrations()
-    def version_3(database):
+    def version_4(database):
         database.execute("CREATE TABLE added (name)")
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 4")
         attempts.append("begun")
         if len(attempts) == 1:
             raise KeyboardInterrupt

@@ -38,7 +38,7 @@ def content(record, kind):
 
 
 def add_context(spam_filter):
-    """All that format 2 brought. Returns the probes whose verdicts depend on it."""
+    """Tenants, reports, rules, waves, edits and erasures. Returns the probes whose verdicts depend on it."""
     ham = synthetic.labelled(3, seed=2, spam_share=0, prefix="junked")
     spam_filter.run({**r, "label": "spam", "tenant": "ann", "sender": "news@example.org"} for r in ham[:2])
     spam_filter.run([{**ham[2], "label": "spam", "report": True, "source": "user:bob"}])
@@ -48,10 +48,16 @@ def add_context(spam_filter):
     spam_filter.run(copies(8, tenant="room"))
     spam_filter.learn(label="spam", id="copy7", source="mod")
     spam_filter.learn("a text to erase", "ham", sender="gone@example.org")
+    spam_filter.rule("deny", sender="gone@example.org")
     spam_filter.erase(sender="gone@example.org")
+    for text, label in (("see you at lunch", "ham"), ("claim your prize", "spam")):
+        spam_filter.score(text, id="edited", tenant="room")
+        spam_filter.learn(label=label, id="edited")
     return [
         {"id": "tenant", "text": ham[0]["text"], "tenant": "ann", "sender": "news@example.org"},
         {"id": "reported", "text": ham[2]["text"]},
+        {"id": "banned", "text": "hello", "sender": "gone@example.org"},
+        {"id": "edited", "text": "see you at lunch", "tenant": "room"},
         {"id": "denied", "text": "see bad.example"},
         *copies(1, prefix="late", tenant="room"),
     ]

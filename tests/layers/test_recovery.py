@@ -16,7 +16,7 @@ def test_a_label_that_replaces_the_autopilots_right_after_a_checkpoint_is_recove
     [record] = labelled(1, prefix="guessed")
     with Engine(db, model={"memory": 1}) as engine:
         apply(engine, [*labelled(4), record | {"source": AUTOPILOT, "auto": True}])
-        engine.store.checkpoint()
+        engine._store.checkpoint()
         apply(engine, [record])
         with Engine(db, readonly=True) as reader:
             assert reader.status().digest == engine.status().digest

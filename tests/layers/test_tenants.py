@@ -38,7 +38,7 @@ def test_one_tenants_junk_is_anothers_newsletter(spam_filter, fields):
     assert [receipt.result for receipt in junk(spam_filter, "ann", **fields)] == ["learned"] * 3
     verdicts = [spam_filter.score(issue(3), tenant=tenant) for tenant in ("ann", "bob", "new", None)]
     assert [verdict.action for verdict in verdicts] == ["reject", "accept", "accept", "accept"]
-    assert {t.tenant: t.labels for t in spam_filter.tenants().tenants} == {"ann": 3, "bob": 1}
+    assert {t.tenant: t.labels for t in spam_filter.tenants().tenants} == {"ann": 3, "bob": 1, "new": 0}
 
 
 def test_what_many_tenants_agree_on_helps_all(spam_filter):

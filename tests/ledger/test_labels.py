@@ -82,7 +82,7 @@ def test_a_label_by_id_finds_a_message_scored_before_a_restart(db):
     ("remember", "results"), [(0, ["parked"] * 3), (2, ["parked", "learned", "learned"])]
 )
 def test_the_memory_of_messages_is_bounded_by_count(db, remember, results):
-    with Filter(db, memory=1, remember=remember) as spam_filter:
+    with Filter(db, memory=1, remember=remember, autopilot=True) as spam_filter:  # it holds nothing at first
         for id in "abc":
             spam_filter.run([{"id": id, "text": f"secret-{id}"}])
         assert [spam_filter.learn(label="ham", id=id).result for id in "abc"] == results
@@ -90,7 +90,7 @@ def test_the_memory_of_messages_is_bounded_by_count(db, remember, results):
 
 
 def test_the_memory_of_messages_is_bounded_by_age(db):
-    with Filter(db, memory=1, remember_days=0.05 / 86_400) as spam_filter:
+    with Filter(db, memory=1, remember_days=0.05 / 86_400, autopilot=True) as spam_filter:
         spam_filter.run([{"id": "old", "text": TEXT}])
         time.sleep(0.06)
         spam_filter.run([{"id": "new", "text": TEXT}])
@@ -136,7 +136,8 @@ def test_a_label_by_id_means_the_text_that_came_last(spam_filter):
     spam_filter.learn(TEXT, "spam", id="x")
     assert spam_filter.learn(label="spam", id="x").result == "unchanged"
     spam_filter.score("edited once more", id="x")
-    assert spam_filter.learn(label="spam", id="x").result == "relabelled"
+    assert spam_filter.learn(label="spam", id="x").result == "learned"
+    assert [label.document.text for label in spam_filter._engine.labels()] == [TEXT, "edited once more"]
 
 
 def test_parking_is_bounded(spam_filter, monkeypatch):

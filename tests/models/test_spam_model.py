@@ -10,9 +10,9 @@ import pytest
 
 from streamnb import Filter, InputError
 from streamnb.document import Document
+from streamnb.features.sketch import hash_together
 from streamnb.models.spam import kernels
 from streamnb.models.spam import model as spam
-from streamnb.models.spam.reports import Reports
 from streamnb.settings import ModelSettings
 from tests import synthetic
 from tests.models.reference import Reference
@@ -41,7 +41,7 @@ def test_the_kernels_agree_with_plain_python(spam_share):
     for record in synthetic.labelled(250, spam_share=spam_share):
         x = model.encode(Document(record["text"]))
         expected = reference.score(x.features.tolist())
-        parts, credit, pull, _ = kernels.explain(*model._tables(), x.features, x.sketch)
+        parts, credit, pull = kernels.explain(model._slots, model._totals, x.features)
         assert (parts.sum() + credit, model.logits(x)[1] - pull) == pytest.approx(
             (expected, expected), abs=1e-9
         )
@@ -58,19 +58,6 @@ def test_the_kernels_agree_with_plain_python(spam_share):
 def test_a_batch_scores_as_its_messages_do_alone(trained):
     records = synthetic.unlabelled(synthetic.labelled(300, seed=5, prefix="b"))
     assert [v.score for v in trained.run(records)] == [trained.score(r["text"]).score for r in records]
-
-
-def test_reports_are_a_sum_whatever_the_order():
-    chance = random.Random(0)
-    votes = [(bytes(chance.choices(range(1, 255), k=64)), chance.choice([-1, 1])) for _ in range(400)]
-    churned, direct = Reports(), Reports()
-    changes = votes + [(sketch, -vote) for sketch, vote in votes[:250]]
-    for sketch, vote in chance.sample(changes, len(changes)):
-        churned.add(sketch, vote)
-    for sketch, vote in votes[250:]:
-        direct.add(sketch, vote)
-    assert churned.dump().tobytes() == direct.dump().tobytes() == Reports.load(direct.dump()).dump().tobytes()
-    assert len(direct.dump()) == 150 * 72
 
 
 def test_it_separates_new_messages(trained):
@@ -214,7 +201,7 @@ def test_the_models_own_clues_leave_nothing_over():
         f"{synthetic.text(random.Random(0), 'ham', 500)} {max(KNOWN_SPAM[:50], key=len)}", "re: lunch"
     )
     clues = model.clues(padded, "spam")
-    assert "a passage that reads as known spam" in [clue.text for clue in clues]
+    assert model.odds(hash_together([padded]))[1] == kernels.PASSAGE
     assert sum(clue.contribution for clue in clues) == pytest.approx(np.diff(model.score([padded]))[0, 0])
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from streamnb import Filter, InputError, Verdict
 from streamnb.ledger.entries import AUTOPILOT
+from streamnb.message import Reading
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.tutor import BURST, RATE, Tutor
 from tests.filters import actions, hams, is_sound, spams, trained
@@ -39,10 +40,14 @@ def test_reviews_fill_the_share_and_no_more(share):
 def test_a_sudden_run_of_rejections_is_checked_a_few_times():
     pilot, chance = Pilot(0.02, 9), random.Random(0)
     scores = [chance.gauss(-6, 2) for _ in range(300)] + [chance.gauss(15, 1) for _ in range(40)]
-    verdicts = [Verdict(f"m{n}", None, "accept", score, {}, True, 0) for n, score in enumerate(scores)]
-    for verdict in verdicts:
-        pilot.decide(verdict)
-    checked = [n for n, verdict in enumerate(verdicts[300:]) if verdict.action == "review"]
+    drawn = []
+    for n, score in enumerate(scores):
+        verdict, reading = Verdict(f"m{n}", None, "accept", score, {}, True, 0), Reading(0, 0, 1, True, 0)
+        pilot.read(reading, verdict, None, {"ham": 99, "spam": 99}, live=True)
+        if reading.drawn:
+            pilot.held()
+            drawn.append(n)
+    checked = [n - 300 for n in drawn if n >= 300]
     assert checked[0] < 6
     assert 3 <= len(checked) <= 5
 

@@ -3,9 +3,10 @@
 import pytest
 
 from streamnb import Filter, InputError
-from streamnb.engine import clock, revising
+from streamnb.engine import clock
 from streamnb.records import Record
 from streamnb.storage.recent import Remembered
+from streamnb.traffic import reach
 from tests.command import lines, streamnb
 from tests.filters import actions, hams, spams, trained
 from tests.synthetic import labelled, unlabelled
@@ -35,13 +36,13 @@ def test_one_label_pulls_the_near_copies_and_its_undoing_restores_them(spam_filt
     assert moves(spam_filter.revisions(page.cursor).revisions) == {id: m[::-1] for id, m in pulled.items()}
 
 
-def test_a_revision_never_overrules_a_person(spam_filter):
+def test_a_revision_never_overrules_a_moderator(spam_filter):
     spam_filter.run(copies(20))
     spam_filter.learn(label="ham", id="copy1", source="mod")
     spam_filter.learn(label="ham", id="copy2", source="user:ann", report=True)
     spam_filter.learn(label="spam", id="copy3", source="mod")
     spam_filter.rule("deny", host="view-up.example")
-    assert set(IDS[:20]) - moves(spam_filter.revisions().revisions).keys() == {"copy1", "copy2"}
+    assert set(IDS[:20]) - moves(spam_filter.revisions().revisions).keys() == {"copy1"}
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_a_revision_never_overrules_a_person(spam_filter):
 )
 @pytest.mark.parametrize("undo", ["remove", "revoke"])
 def test_a_rule_revises_what_it_names_in_both_directions(spam_filter, rule, undo, monkeypatch):
-    monkeypatch.setattr(revising, "_SWEPT_AT_ONCE", 70)
+    monkeypatch.setattr(reach, "_SWEPT_AT_ONCE", 70)
     text = "thanks for lunch, the meeting notes are at http://x.example"
     spam_filter.score(text, id="his", sender="Bob <bob@bad.example>", tenant="ann")
     spam_filter.score(text, id="elsewhere", sender="Bob <bob@bad.example>", tenant="eve")
@@ -76,7 +77,7 @@ def test_a_verdict_that_is_remembered_only_after_the_label_is_revised_too(spam_f
     [verdict] = engine.score([late], live=True)
     spam_filter.learn(copies(2)[1]["text"], "spam")
     assert spam_filter.revisions().revisions == []
-    engine.memory.add([Remembered.of(verdict, clock.now(), late)])
+    engine._memory.add([Remembered.of(verdict, clock.now(), late)])
     assert list(moves(spam_filter.revisions().revisions)) == ["late"]
 
 
@@ -119,5 +120,7 @@ def test_run_prints_revisions_only_when_asked_and_once(tmp_path):
         "was": "accept",
         "action": "reject",
         "reason": reason,
+        "decided_by": "copy",
+        "version": next(record["version"] for record in quiet if record["id"] == "copy199"),
     }
     assert streamnb("run", "-", "--revisions", "--db", tmp_path / "b").records == []
