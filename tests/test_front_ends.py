@@ -11,7 +11,7 @@ from streamnb import Filter
 from streamnb.servers.http import HttpServer
 from streamnb.servers.spamd import SpamdServer
 from tests import programs
-from tests.command import streamnb
+from tests.command import lines, streamnb
 from tests.kafka.pipeline import MEMORY, Pipeline, eventually
 from tests.mail.mails import letter
 
@@ -48,3 +48,18 @@ def test_python_cli_http_spamd_and_kafka_agree(kafka_servers, tmp_path, db):
     assert [(v["id"], v["score"]) for v in verdicts] == [(expected.id, expected.score)] * 3
     assert marked["X-Streamnb-Id"] == expected.id
     assert float(marked["X-Streamnb-Score"]) == pytest.approx(expected.score, abs=0.005)
+
+
+def test_send_carries_an_edit_and_a_deletion_as_run_does(kafka_servers, tmp_path, db):
+    texts = [{"id": "1", "tenant": "ann", "text": text} for text in ("see you on sunday", "cheap pills")]
+    deletion = {"id": "1", "tenant": "ann", "deleted": True}
+    options = ("--db", db, "--memory", MEMORY, "--revisions")
+    *_, edit, _, ended = streamnb("run", *options, "-", input=lines([*texts, deletion])).records
+    with Pipeline(kafka_servers, tmp_path) as pipeline:
+        pipeline.create().replica()
+        answers = pipeline.watch()
+        streamnb("send", "-", *pipeline.options, input=lines(texts))
+        assert answers.wait("verdict", 2)[-1]["version"] == edit["version"]
+        streamnb("send", "-", "--label", "spam", *pipeline.options, input=lines([deletion]))
+        assert answers.wait("receipt")[0]["result"] == "deleted"
+        assert answers.wait("revision")[0].items() >= ended.items()

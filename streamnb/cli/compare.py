@@ -14,6 +14,7 @@ from streamnb.cli import topics
 from streamnb.cli.options import autopilot_settings, groups, model_settings, verdict_settings
 from streamnb.cli.output import emit, emit_as
 from streamnb.cli.progress import counted, progress_bar
+from streamnb.cli.readable import named
 from streamnb.cli.reading import label_options, message_options, read_options
 from streamnb.cli.terminal import printable
 from streamnb.errors import InputError
@@ -84,7 +85,7 @@ def _on_kafka(cluster: Any, shadows: list[str], last: int, examples: int) -> "Co
     matched = matching.match(cluster, shadows, last)
     judged = comparison.Judgement.of
     pairs = (
-        comparison.Pair(new.id, place, judged(old), judged(new), truth, known)
+        comparison.Pair(comparison.Text.of(new), place, judged(old), judged(new), truth, known)
         for place, old, new, truth, known in matched.pairs
     )
     found = comparison.compare(matched.names, pairs, examples)
@@ -147,11 +148,13 @@ def _on_verdicts(
 ) -> "Comparison":
     from streamnb.evaluation import comparison, pairing
 
-    old, new = (pairing.verdicts_in(Path(path)) for path in paths)
+    old, new = pairing.verdicts_in(paths)
     multiclass = any(given.label not in ("spam", "ham") for given in (*old.values(), *new.values()))
     options = read_options(ModelSettings(multiclass=multiclass), *reading, required=True)
-    truths = pairing.truths_in(read(labels, options), multiclass, failures) if labels else {}
-    pairs = (comparison.Pair(id, None, old[id], new[id], truths.get(id)) for id in old if id in new)
+    truths = pairing.truths_in(read(labels, options) if labels else (), old | new, multiclass, failures)
+    pairs = (
+        comparison.Pair(text, None, old[text], new[text], truths.of(text)) for text in old if text in new
+    )
     found = comparison.compare((paths[0], paths[1]), pairs, examples)
     found.unmatched = len(old.keys() ^ new.keys())
     return found
@@ -183,7 +186,7 @@ def _lines(found: "Comparison") -> Iterator[str]:
     for one in found.examples:
         truth = f"  is {one.label}: {one.right or 'neither'} was right" if one.label else ""
         place = f" ({one.place})" if one.place not in (None, one.id) else ""
-        yield f"{_brief(one.old)} to {_brief(one.new)}  {one.id}{place}{truth}"
+        yield f"{_brief(one.old)} to {_brief(one.new)}  {named(one.id, one.tenant)}{place}{truth}"
 
 
 def _brief(given: "Judgement") -> str:

@@ -82,7 +82,7 @@ def _learner(
 def _lines(summary: "Summary") -> Iterator[str]:
     if summary.resumed:
         yield f"Resumed after record {summary.resumed:,}, where the last import of this stopped."
-    for name in ("learned", "relabelled", "unchanged", "forgotten", "parked", "refused"):
+    for name in ("learned", "relabelled", "unchanged", "forgotten", "deleted", "parked", "refused"):
         count = getattr(summary, name)
         if count or name in ("learned", "unchanged", "refused"):
             colour = "red" if name == "refused" and count else "cyan"

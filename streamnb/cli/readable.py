@@ -20,6 +20,7 @@ from streamnb.records import (
     Verdict,
     Verification,
 )
+from streamnb.servers.wording import CAUSES
 
 if TYPE_CHECKING:
     from streamnb.readers.refusals import Reason
@@ -49,9 +50,9 @@ def lines_of(record: object) -> Iterator[str]:
         case Failure():
             yield _word("error") + printable(record.error)
         case Revision():
-            yield _word("revision") + printable(
-                f"{record.id}  {record.was} to {record.action}: {record.reason}"
-            )
+            cause = f", decided by {record.decided_by}" if record.decided_by else ""
+            change = f"{record.was} to {record.action}{cause}: {record.reason}"
+            yield _word("revision") + printable(f"{named(record.id, record.tenant)}  {change}")
         case Match():
             yield _match(record)
         case Status():
@@ -78,17 +79,24 @@ def _fields(record: object) -> dict[str, Any]:
     return {name: value for name, value in msgspec.to_builtins(record).items() if name != "type"}
 
 
+def named(id: str, tenant: str | None) -> str:
+    return id if tenant is None else f"{id} for {tenant}"
+
+
 def _verdict(verdict: Verdict) -> Iterator[str]:
     shares = verdict.probabilities
     shown = ["spam"] if shares.keys() == {"spam", "ham"} else list(shares)[:3]
     odds = ", ".join(f"{printable(name)} {shares[name]:.1%}" for name in shown)
     unready = "" if verdict.ready else "  (too few labels so far)"
-    name = printable(verdict.place or verdict.id)
+    name = printable(named(verdict.place or verdict.id, verdict.tenant))
     yield f"{_word(verdict.action)}{name}  {odds}  score {verdict.score:+.2f}{unready}"
+    # The line above says both of these, so only an explanation repeats them.
+    if (cause := verdict.decided_by) and (cause not in ("score", "unready") or verdict.clues is not None):
+        yield f"{'':11}decided by {cause}: {CAUSES[cause]}"
     if wave := verdict.wave:
         yield f"{'':11}in wave {wave.id}: {wave.copies:,} copies from {wave.senders:,} senders"
     if verdict.rule:
-        yield f"{'':11}by the rule: {verdict.rule.action} {_rule(verdict.rule)}"
+        yield f"{'':11}the rule: {verdict.rule.action} {_rule(verdict.rule)}"
     for clue in verdict.clues or ():
         field = "" if clue.field in ("text", "other") else typer.style(f"  ({clue.field})", dim=True)
         own = (
@@ -98,7 +106,8 @@ def _verdict(verdict: Verdict) -> Iterator[str]:
         )
         yield f"{clue.contribution:+9.2f}  {printable(clue.text)}{field}{own}"
     for teacher in verdict.teachers or ():
-        taught = f"{teacher.id}, {teacher.label} by {teacher.source}: {teacher.excerpt[:60]}"
+        name = named(teacher.id, teacher.tenant)
+        taught = f"{name}, {teacher.label} by {teacher.source}: {teacher.excerpt[:60]}"
         yield f"{teacher.similarity:9.0%}  like {printable(taught)}"
     yield from map(_receipt, verdict.feedback or ())
 
@@ -107,7 +116,7 @@ def _match(match: Match) -> str:
     first = f"{match.time:%Y-%m-%d %H:%M}" if match.similarity is None else f"{match.similarity:.0%}"
     parts = [
         first,
-        match.id,
+        named(match.id, match.tenant),
         match.label and f"({match.label})",
         match.sender,
         match.subject,

@@ -16,7 +16,10 @@ def search(
     subject: Annotated[str | None, typer.Option(metavar="WORDS", help="Words of the subject.")] = None,
     message_id: Annotated[str | None, typer.Option(metavar="ID", help="A mail's Message-ID.")] = None,
     action: Annotated[str | None, typer.Option(metavar="A", help="accept, review or reject.")] = None,
-    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="A mailbox or community.")] = None,
+    tenant: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A mailbox or community. With --like, that of the message."),
+    ] = None,
     wave: Annotated[str | None, typer.Option(metavar="ID", help="The copies of a wave.")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="From a time, such as 2026-03-01T14:00Z, 2h or 7d.")
@@ -29,12 +32,12 @@ def search(
     """Find remembered and labelled messages, the latest first. It works beside a running writer."""
     from streamnb.api import Filter
 
-    given = only_given(sender=sender, subject=subject, message_id=message_id, action=action, tenant=tenant)
+    given = only_given(sender=sender, subject=subject, message_id=message_id, action=action)
     given |= only_given(wave=wave, since=moment("--since", since), until=moment("--until", until))
     if like is not None and (words or given):
-        raise InputError("--like takes neither words nor other conditions")
+        raise InputError("--like takes neither words nor other conditions, but the message's --tenant")
     with Filter(db, readonly=True) as spam_filter:
         if like is None:
-            emit(spam_filter.search(" ".join(words or ()), limit=limit, **given))
+            emit(spam_filter.search(" ".join(words or ()), limit=limit, tenant=tenant, **given))
         else:
-            emit(spam_filter.like(like, limit))
+            emit(spam_filter.like(like, limit, tenant=tenant))

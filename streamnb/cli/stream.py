@@ -2,8 +2,9 @@
 
 import dataclasses
 import gc
-from collections.abc import Callable, Sequence
-from functools import partial
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +24,7 @@ from streamnb.cli.options import (
 from streamnb.cli.output import emit
 from streamnb.cli.progress import counted, progress_bar
 from streamnb.cli.reading import feedback_options, message_options, read_options
+from streamnb.errors import UnavailableError
 from streamnb.readers import Batch, ReadOptions, read
 from streamnb.readers.files import list_files
 from streamnb.records import Answer, Failure, Record, Verdict
@@ -30,6 +32,11 @@ from streamnb.settings import Settings
 
 if TYPE_CHECKING:
     from streamnb.engine.engine import Engine
+
+_POLL_SECONDS = 0.5
+
+_Turn = Callable[[], AbstractContextManager[object]]
+"""What is entered to answer a batch and print the answers."""
 
 
 @groups(
@@ -62,17 +69,42 @@ def run(
     with Engine(db, dataclasses.replace(settings, **piloting, **rate, **keeping), model=model) as engine:
         engine.refuse_replica()
         options = read_options(engine.model_settings, files, labels)
-        revise: Callable[[], None] = partial(_print_revisions, engine) if revisions else lambda: None
-        revise()
-        _answer_all(paths, options, lambda records: engine.answer(engine.parser.items(records)), revise)
+        with _revising(engine) if revisions else nullcontext(nullcontext) as turn:
+            _answer_all(paths, options, lambda records: engine.answer(engine.parser.items(records)), turn)
 
 
-def _print_revisions(engine: "Engine") -> None:
-    """Each is printed at least once: the file keeps how far the printing has got."""
+@contextmanager
+def _revising(engine: "Engine") -> Iterator[_Turn]:
+    """Print revisions after each batch, and from a thread while the input is quiet, since holds time out."""
+    printing, ended = threading.Lock(), threading.Event()
     cursor = engine.cursor("revisions") or 0
-    while (page := engine.revisions(cursor, 10_000)).revisions:
-        emit(page.revisions)
-        engine.apply([], {"revisions": (cursor := page.cursor)})
+
+    def print_new() -> None:
+        """Each is printed at least once: the file keeps how far the printing has got."""
+        nonlocal cursor
+        while (page := engine.revisions(cursor, 10_000)).revisions:
+            emit(page.revisions)
+            engine.apply([], {"revisions": (cursor := page.cursor)})
+
+    @contextmanager
+    def turn() -> Iterator[None]:
+        with printing:  # so that no revision comes before its verdict
+            yield
+            print_new()
+
+    def poll() -> None:
+        while not ended.wait(_POLL_SECONDS):
+            # If the disk or the output goes on refusing, the next batch says so.
+            with suppress(UnavailableError, OSError), printing:
+                print_new()
+
+    print_new()
+    (thread := threading.Thread(target=poll, name="streamnb-revisions", daemon=True)).start()
+    try:
+        yield turn
+    finally:
+        ended.set()
+        thread.join()
 
 
 @groups(files=message_options, settings=verdict_settings)
@@ -99,19 +131,19 @@ def _answer_all(
     paths: list[str],
     options: ReadOptions,
     answer: Callable[[Sequence[Record | Failure]], Sequence[Answer]],
-    then: Callable[[], None] = lambda: None,
+    turn: _Turn = nullcontext,
 ) -> None:
     """Exits with status 1 if any record was bad."""
     failed = False
     gc.freeze()  # or collections would go through all of numba's objects again and again
     with progress_bar("Reading", answering=True) as advance:
         for batch in counted(read(paths, options), advance):
-            answers = list(answer(batch.records))
-            if Failure in map(type, answers) or None in map(attrgetter("id"), batch.records):
-                _name_places(batch, answers)
-                failed |= Failure in map(type, answers)
-            emit(answers)
-            then()
+            with turn():
+                answers = list(answer(batch.records))
+                if Failure in map(type, answers) or None in map(attrgetter("id"), batch.records):
+                    _name_places(batch, answers)
+                    failed |= Failure in map(type, answers)
+                emit(answers)
     if failed:
         raise typer.Exit(1)
 

@@ -55,6 +55,7 @@ def revoke(
         ),
     ] = None,
     id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Only for this message.")] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="Only for this tenant.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
     ] = False,
@@ -67,9 +68,9 @@ def revoke(
 
     if dry_run:  # with --kafka too, since any replica's file can answer it
         with Filter(existing(db), readonly=True, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
-            emit([spam_filter.revoke(source, since=start, id=id, dry_run=True)])
+            emit([spam_filter.revoke(source, since=start, id=id, tenant=tenant, dry_run=True)])
     else:
-        emit([order(revocation(source, start, id), cluster, db, settings)])
+        emit([order(revocation(source, start, id, tenant), cluster, db, settings)])
 
 
 @groups(cluster=topics.optional_cluster)
@@ -80,7 +81,8 @@ def erase(
         str | None, typer.Option(metavar="NAME", help="All from this sender or mail address.")
     ] = None,
     tenant: Annotated[
-        str | None, typer.Option(metavar="NAME", help="All of this mailbox or community.")
+        str | None,
+        typer.Option(metavar="NAME", help="All of this mailbox or community or, with --id, its one message."),
     ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:

@@ -196,21 +196,25 @@ class StreamNB(Classifier):
 def _document(x: Any) -> Document:
     """Parse `x` as the record that it stands for. The id is only given to save deriving one."""
     if isinstance(x, str):
-        record = Record(id=0, text=x)
-    elif isinstance(x, bytes):
-        record = Record(id=0, raw=x)
-    elif not isinstance(x, Mapping):
+        return _parse(Record(id=0, text=x)).document
+    if isinstance(x, bytes):
+        return _unaddressed(_parse(Record(id=0, raw=x)).document)
+    if not isinstance(x, Mapping):
         raise InputError(f"x must be a text, the bytes of a mail, or a dict, not a {type(x).__name__}")
-    else:
-        texts = {name: x[name] for name in _TEXT_FIELDS if isinstance(x.get(name), str)}
-        others = {name: value for name, value in x.items() if name not in texts and value is not None}
-        if not texts and len(others) == 1 and isinstance(only := next(iter(others.values())), str):
-            texts, others = {"text": only}, {}
-        parsed = _parse(Record(id=0, **{"text": "", **texts})).document
-        # A record's limits on features are not applied: a bag of words may hold any number.
-        features = {_text(name): _value(name, value) for name, value in others.items() if value == value}
-        return msgspec.structs.replace(parsed, features=features or None)
-    return _parse(record).document
+    texts = {name: x[name] for name in _TEXT_FIELDS if isinstance(x.get(name), str)}
+    others = {name: value for name, value in x.items() if name not in texts and value is not None}
+    if not texts and len(others) == 1 and isinstance(only := next(iter(others.values())), str):
+        texts, others = {"text": only}, {}
+    parsed = _parse(Record(id=0, **{"text": "", **texts})).document
+    # A record's limits on features are not applied: a bag of words may hold any number.
+    features = {_text(name): _value(name, value) for name, value in others.items() if value == value}
+    return msgspec.structs.replace(parsed, features=features or None)
+
+
+def _unaddressed(mail: Document) -> Document:
+    """A lesson is found by its document, and those in a pickle of release 1.1 have no `recipients`."""
+    wrapped, forwarded = (one and _unaddressed(one) for one in (mail.wrapped, mail.forwarded))
+    return msgspec.structs.replace(mail, recipients="", wrapped=wrapped, forwarded=forwarded)
 
 
 def _text(value: object) -> str:

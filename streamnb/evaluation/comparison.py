@@ -24,8 +24,20 @@ class Judgement(msgspec.Struct, gc=False):
         return cls(verdict.action, verdict.label, verdict.score)
 
 
-class Pair(NamedTuple):
+class Text(NamedTuple):
+    """One version of a message. A verdict of release 1.1 names only the id."""
+
     id: str
+    tenant: str | None = None
+    version: str = ""
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Text":
+        return cls(verdict.id, verdict.tenant, verdict.version)
+
+
+class Pair(NamedTuple):
+    text: Text
     place: str | None
     old: Judgement
     new: Judgement
@@ -59,6 +71,8 @@ class Disagreement(msgspec.Struct, omit_defaults=True):
     place: str | None = None
     label: str | None = None
     right: str | None = None
+    tenant: str | None = None
+    version: str = ""
 
 
 class Comparison(msgspec.Struct, tag_field="type", tag="comparison"):
@@ -80,7 +94,7 @@ def compare(names: tuple[str, str], pairs: Iterable[Pair], examples: int) -> Com
     found = Comparison(Side(names[0]), Side(names[1]))
     changes: dict[tuple[Action, Action], Counter[str | None]] = {}
     shown: dict[bool, list[Disagreement]] = {True: [], False: []}
-    for id, place, old, new, truth, known in pairs:
+    for text, place, old, new, truth, known in pairs:
         if truth and known:
             found.already_learned, truth = found.already_learned + 1, None
         found.messages += 1
@@ -96,7 +110,7 @@ def compare(names: tuple[str, str], pairs: Iterable[Pair], examples: int) -> Com
         if right:
             getattr(found, right).right += 1
         if len(some := shown[truth is not None]) < examples:
-            some.append(Disagreement(id, old, new, place, truth, right))
+            some.append(Disagreement(text.id, old, new, place, truth, right, text.tenant, text.version))
     found.changes = sorted(
         (Change(*pair, n.total(), {k: v for k, v in n.items() if k}) for pair, n in changes.items()),
         key=lambda change: -change.messages,

@@ -1,6 +1,6 @@
 """Pair verdicts for a comparison: by running a stream through two Engines, or from two files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -8,26 +8,20 @@ import msgspec
 from streamnb.engine.engine import Engine
 from streamnb.engine.parsing import Item, Parser
 from streamnb.errors import InputError
-from streamnb.evaluation.comparison import Judgement, Pair
-from streamnb.ledger.entries import Forget, Label
-from streamnb.message import Message
+from streamnb.evaluation.comparison import Judgement, Pair, Text
+from streamnb.evaluation.examples import message_of
+from streamnb.evaluation.truths import Truths
+from streamnb.ledger.entries import Label
 from streamnb.readers import Batch
 from streamnb.records import Failure, Verdict
-
-
-def note_truth(truths: dict[str, str], item: Item) -> None:
-    """The last label that a person gave for an id counts. A report is only evidence."""
-    if isinstance(item, Label) and not item.auto and not item.report:
-        truths[item.id] = item.label
-    elif isinstance(item, Forget) and not item.auto and not item.reporter:
-        truths.pop(item.id, None)
 
 
 def replayed(old: Engine, new: Engine, batches: Iterable[Batch], failures: list[Failure]) -> list[Pair]:
     """Both score each message, and then learn its label if it has one."""
     pairs: list[Pair] = []
-    truths: dict[str, str] = {}
-    learned = {label.id for engine in (old, new) for label in engine.labels() if not label.auto}
+    truths = Truths(failures)
+    learned = (label for engine in (old, new) for label in engine.labels() if not label.auto)
+    truths.told.update((label.id, message_of(label).version) for label in learned)
     for batch in batches:
         steps: tuple[list[Item], list[Item]] = ([], [])
         places: list[int] = []
@@ -37,41 +31,59 @@ def replayed(old: Engine, new: Engine, batches: Iterable[Batch], failures: list[
                 failures.append(batch.failure(index, bad.error))
                 continue
             for own, item in zip(steps, items, strict=True):
-                own += _steps(item)
+                own += (message_of(item), item) if isinstance(item, Label) and item.document else (item,)
             places += [index] * (len(steps[0]) - len(places))
         answers = zip(places, steps[0], old.answer(steps[0]), new.answer(steps[1]), strict=True)
         for index, item, first, second in answers:
+            if bad := next((answer for answer in (first, second) if isinstance(answer, Failure)), None):
+                failures.append(batch.failure(index, bad.error))
+                continue
+            truths.note(item, place := batch.where(index))
             if isinstance(first, Verdict) and isinstance(second, Verdict):
-                both = Judgement.of(first), Judgement.of(second)
-                pairs.append(Pair(first.id, batch.where(index), *both, None, first.id in learned))
-            elif isinstance(item, Label) and not item.auto:
-                learned.add(item.id)
-            note_truth(truths, item)
-    return [pair._replace(truth=truths.get(pair.id)) for pair in pairs]
+                both, known = (
+                    (Judgement.of(first), Judgement.of(second)),
+                    (first.id, first.version) in truths.told,
+                )
+                pairs.append(Pair(Text.of(first), place, *both, None, known))
+    return [pair._replace(truth=truths.of(pair.text)) for pair in pairs]
 
 
-def _steps(item: Item) -> Sequence[Item]:
-    if isinstance(item, Label) and item.document is not None:
-        return Message(item.id, item.document, item.document.version(), item.tenant, item.sent), item
-    return (item,)
-
-
-def truths_in(batches: Iterable[Batch], multiclass: bool, failures: list[Failure]) -> dict[str, str]:
-    truths: dict[str, str] = {}
+def truths_in(
+    batches: Iterable[Batch], scored: Collection[Text], multiclass: bool, failures: list[Failure]
+) -> Truths:
+    truths = Truths(failures)
     for batch in batches:
         for index, item in enumerate(Parser(multiclass).items(batch.records)):
             if isinstance(item, Failure):
                 failures.append(batch.failure(index, item.error))
-            note_truth(truths, item)
+            truths.note(item, batch.where(index))
+    truths.settle(scored)
     return truths
 
 
-def verdicts_in(path: Path) -> dict[str, Judgement]:
-    """The first verdict for each id in the output of `run`, `score` or `tail`."""
-    found: dict[str, Judgement] = {}
+def verdicts_in(paths: Sequence[str]) -> list[dict[Text, Judgement]]:
+    """The first verdict on each text, in each output of `run`, `score` or `tail`.
+
+    If one of them is of release 1.1, that on each id.
+    """
+    files = [_first_verdicts(Path(path)) for path in paths]
+    if not all(text.version for found in files for text in found):
+        files = [_by_id(found) for found in files]
+    return files
+
+
+def _by_id(found: dict[Text, Judgement]) -> dict[Text, Judgement]:
+    firsts: dict[Text, Judgement] = {}
+    for text, given in found.items():
+        firsts.setdefault(Text(text.id), given)
+    return firsts
+
+
+def _first_verdicts(path: Path) -> dict[Text, Judgement]:
+    found: dict[Text, Judgement] = {}
     try:
         for verdict in _verdicts(path):
-            found.setdefault(verdict.id, Judgement.of(verdict))
+            found.setdefault(Text.of(verdict), Judgement.of(verdict))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if not found:

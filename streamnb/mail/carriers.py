@@ -48,7 +48,7 @@ def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked
     if enclosed.subject and same_subject:
         # The subject shows a forward. So the label teaches all the text, but not the forwarder's headers.
         kept = replace(whole, subject=enclosed.subject, sender=enclosed.sender, headers=enclosed.headers)
-        return replace(whole, forwarded=kept)
+        return replace(whole, forwarded=replace(kept, recipients=enclosed.recipients))
     return whole
 
 

@@ -30,6 +30,7 @@ class Head(msgspec.Struct, frozen=True, gc=False):
     cc: bytes
     delivered_to: bytes
     original_to: bytes
+    envelope_to: bytes
     stray: bytes
     """Lines of the block that are not headers."""
     others: bytes
@@ -39,7 +40,7 @@ class Head(msgspec.Struct, frozen=True, gc=False):
 # In the order of Head's fields.
 _PICKED = """
     subject from content-type content-transfer-encoding content-disposition message-id date
-    to cc delivered-to x-original-to
+    to cc delivered-to x-original-to envelope-to
 """
 
 # What filters and mail stores write into a mail. Learning them would teach the model its own verdicts,

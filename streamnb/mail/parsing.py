@@ -19,12 +19,13 @@ from streamnb.mail.charsets import decode_text
 from streamnb.mail.headers import Head, read_head
 from streamnb.mail.html.page import Page
 from streamnb.mail.mime import Mail, Parts, after_envelope, header_text, sole_body, with_newlines
+from streamnb.mail.recipients import also_for, fitted
 from streamnb.mail.spacing import squeeze_text
 
 MAX_MAIL_BYTES = 64 * 2**20
 _CARRIERS = 3  # a report on a forward of a forward; what lies deeper is learned with its carrier
 
-_RECIPIENTS = b"delivered-to: %b\nx-original-to: %b\nto: %b\ncc: %b"
+_RECIPIENTS = b"delivered-to: ", b"x-original-to: ", b"envelope-to: ", b"to: ", b"cc: "
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 _LINES = re.compile(rb"(?s:.){1,65536}+.*+")
 
@@ -84,6 +85,7 @@ def _read(mail: Mail, reader: BodyReader, carriers: int) -> _Content:
         together = [page for _, inner in enclosed for page in inner.pages]
         first = _document(enclosed[0][0].head, together, attachments[len(mail.attachments) :])
     carrier = _document(mail.head, own, mail.attachments)
+    first = also_for(whole.recipients, first)
     return _Content(pages, attachments, with_enclosed(whole, carrier, first, enclosed[0][0].marked))
 
 
@@ -94,8 +96,11 @@ def _document(head: Head, pages: list[Page], attachments: list[str]) -> Document
         text = fit([text for page in pages if (text := squeeze_text(page.text))])
     subject, sender = header_text(head.subject, head), header_text(head.sender, head)
     others = decode_text(head.others)
-    named = head.delivered_to, head.original_to, head.to, head.cc
-    recipients = (_RECIPIENTS % named)[:FIELD_CHARS].decode(errors="replace")
+    named = zip(
+        _RECIPIENTS, (head.delivered_to, head.original_to, head.envelope_to, head.to, head.cc), strict=True
+    )
+    lines = [name + value.strip() for name, value in named if value]
+    recipients = fitted(b"\n".join(lines).decode(errors="replace"))
     if len(pages) == 1 and not pages[0].markup and not attachments:
         return Document(text, subject, sender, others, recipients=recipients)
     return Document(

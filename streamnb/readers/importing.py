@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple, cast
+from typing import NamedTuple, cast, get_args
 
 from streamnb.document import Document
 from streamnb.engine.engine import Engine
@@ -15,7 +15,7 @@ from streamnb.readers.batch import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
 from streamnb.readers.refusals import Reason, Refusals
 from streamnb.readers.summary import Summary
-from streamnb.records import Failure, Receipt, is_feedback
+from streamnb.records import Failure, Receipt, Result, is_feedback
 
 _NO_LABEL = "the record has no label: add one, or give all records one with --label"
 
@@ -67,10 +67,7 @@ class Import:
             )
         status = self._engine.status(digest=False)
         return Summary(
-            **{
-                name: self._results[name]
-                for name in ("learned", "relabelled", "unchanged", "forgotten", "parked")
-            },
+            **{name: self._results[name] for name in get_args(Result) if name != "refused"},
             refused=self._refusals.count + earlier,
             errors=self._errors,
             reasons=reasons,

@@ -45,7 +45,9 @@ class Labelling:
     def _observation_id(self, record: Record) -> str:
         """The nth row of its kind: the same on every import, however the other rows are edited or sorted."""
         # Release 1.0 ignored these fields, and the ids that it derived must stay.
-        values = msgspec.structs.replace(record, time=None, tenant=None, report=None)
+        values = msgspec.structs.replace(
+            record, time=None, tenant=None, report=None, version=None, deleted=None
+        )
         kind = hashlib.blake2b(_encode(values), digest_size=12).digest()
         self._seen[kind] += 1
         return f"{kind.hex()}-{self._seen[kind]}"

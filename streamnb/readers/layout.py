@@ -6,18 +6,17 @@ from typing import Any
 
 from streamnb.document import FeatureValue
 from streamnb.errors import InputError
-from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spelled_alike, truth
+from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spelled_alike
 from streamnb.readers.columns import Columns
 from streamnb.readers.header import column, filled_width
 from streamnb.readers.labels import Labels
 from streamnb.readers.options import ReadOptions
+from streamnb.readers.reports import Reports
 from streamnb.readers.rows import Row
 from streamnb.readers.times import Times
 from streamnb.records import Record
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_TICKS = ("x", "✓", "✔", "on", "wahr", "vrai", "verdadero")
-"""Further ways to say yes: by hand, from a form, and from a spreadsheet in another language."""
 
 
 class Layout:
@@ -42,6 +41,7 @@ class Layout:
         at = self._roles.get("label")
         self._labels = None if at is None else Labels(columns.names[at], column(sample, at), options)
         self._times = Times(column(sample, self._roles["time"]) if "time" in self._roles else [])
+        self._reports = Reports(column(sample, self._roles["report"]) if "report" in self._roles else [])
         self._width = len(columns.names)
         self._spill = self._spill_of(columns.roles.get("text"), sample)
         self._sample = sample
@@ -120,8 +120,8 @@ class Layout:
             raise InputError("the row has a label, but its text is empty")
         if self._labels and "label" in fields:
             fields["label"] = self._labels.read(fields["label"])
-        if "report" in fields:
-            fields["report"] = fields["report"].lower() in _TICKS or truth(fields["report"])
+        if (report := fields.pop("report", None)) and is_labelled and not self._options.report:
+            fields["report"] = self._reports.read(report)
         if "time" in fields:
             fields["time"] = self._times.read(fields["time"])
         if "weight" in self._roles:

@@ -19,6 +19,7 @@ class Summary(msgspec.Struct, tag_field="type", tag="summary", omit_defaults=Tru
     relabelled: int
     unchanged: int
     forgotten: int
+    deleted: int
     parked: int
     refused: int
     errors: int

@@ -8,10 +8,14 @@ from datetime import UTC, datetime
 
 from dateutil import parser
 
+from streamnb.readers.cells import is_missing
+
 _log = logging.getLogger("streamnb")
 _LONGEST = 64
 _EPOCH = re.compile(r"([0-9]{10})(?:\.[0-9]+|[0-9]{3})?")  # seconds or milliseconds, from 2001 on
 _YEAR_FIRST = re.compile(r"[0-9]{4}\b")
+_FIRST, _END = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+"""A record may have no other time, and exports write such for a missing one."""
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 """They fill in what a cell lacks, so a cell without a whole date reads differently under each."""
 
@@ -28,10 +32,16 @@ class Times:
         """The time in RFC 3339. Release 1.0 ignored the column, so a useless cell draws only a warning."""
         found = {_moment(cell, day_first) for day_first in self._orders}
         if len(found) == 1 and (moment := next(iter(found))):
-            return moment.isoformat()
-        if not self._warned:
+            moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            if _FIRST <= moment < _END:
+                return moment.astimezone(UTC).isoformat()
+        if not self._warned and not is_missing(cell):
             self._warned = True
-            problem = "could have its day or its month first" if len(found) > 1 else "is not a date"
+            problem = (
+                "could have its day or its month first"
+                if len(found) > 1
+                else "is not a date from 1970 to 9998"
+            )
             _log.warning(
                 "the time %r %s, and is ignored like any such: write it as 2025-03-14 10:00",
                 cell[:_LONGEST],

@@ -2,12 +2,14 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
 from msgspec.structs import replace
 
 from streamnb.engine.engine import Engine
+from streamnb.mail.recipients import also_for
 from streamnb.message import Message
 from streamnb.records import MAX_MESSAGE_BYTES, Record, Verdict
 from streamnb.servers.wording import Marks
@@ -68,10 +70,13 @@ class Judge:
         tenant: str | None,
         *,
         explain: bool = False,
+        to: Sequence[str] = (),
         queue_id: str | None = None,
     ) -> Marks:
-        """It takes and raises what `read_mail` does."""
+        """It takes and raises what `read_mail` does. `to` is the envelope's recipients."""
         message = read_mail(self.service.engine, start, size, tenant)
+        if to:
+            message.document = also_for("\n".join(f"to: {address}" for address in to), message.document)
         [verdict] = self.service.judge([message], explain)
         marks = marks_of(self.service.engine, cast(Verdict, verdict), self.trial)
         log_verdict(marks, self.via, size, message.tenant, queue_id)

@@ -4,13 +4,31 @@ import math
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from streamnb.records import Rule, Verdict, subject
+from streamnb.records import DecidedBy, Rule, Verdict, subject
 
 REQUIRED = 5.0
 """SpamAssassin's threshold. Exim and spamass-milter compare numbers with it, and ignore yes and no."""
 _MOST_POINTS = 99.9
 _NAME_CHARS = 200
 """Of each name in a rule, so that a header stays within the 998 characters that a line may have."""
+
+CAUSES: dict[DecidedBy, str] = {
+    "deleted": "its author deleted it",
+    "label": "a person has labelled this message",
+    "rule": "an allow or deny rule matches",
+    "copy": "a moderator has labelled a copy of it",
+    "timeout": "no moderator decided it in time",
+    "limit": "it was read only up to a limit",
+    "wave": "it is part of a wave",
+    "report": "users' reports put its score in doubt",
+    "resemblance": "it resembles a message on which a moderator corrected the filter",
+    "passage": "a part of it reads as spam",
+    "form": "it came through a form that has carried spam, but its own words read as ham",
+    "audit": "the autopilot drew it at random",
+    "unready": "the filter has too few labels to be sure yet",
+    "score": "the thresholds give this action",
+}
+"""Each `decided_by` in words, for spamd's report and for a terminal."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +47,7 @@ class Marks:
     def points(self) -> float:
         """The log-odds of spam, shifted so that exactly the rejected messages reach `REQUIRED`."""
         verdict = self.verdict
-        if verdict.rule and verdict.rule.action != "thresholds" and verdict.action != "review":
+        if verdict.decided_by in ("label", "rule"):  # a person's word, which no other score may outweigh
             return _MOST_POINTS if self.spam else -_MOST_POINTS
         # With many classes the score is that of the likeliest, which speaks against spam unless it is spam.
         odds = verdict.score if verdict.label == "spam" else -abs(verdict.score)
@@ -47,7 +65,7 @@ class Marks:
             verdict.action.upper(): True,
             "NOT_READY": not verdict.ready,
             "LIMIT": verdict.limit,
-            "RULE": verdict.rule,
+            "RULE": verdict.decided_by == "rule",
         }
         return ",".join(f"STREAMNB_{name}" for name, so in holds.items() if so)
 
@@ -60,7 +78,7 @@ class Marks:
         return (
             f"{'Yes' if self.spam else 'No'}, score={self.points:.1f} required={REQUIRED} "
             f"tests={self.symbols()} autolearn=no action={verdict.action} log-odds={verdict.score!r} "
-            f"{rule}id={verdict.id}"
+            f"decided-by={verdict.decided_by} {rule}id={verdict.id}"
         )
 
     def headers(self) -> dict[str, str]:
@@ -74,6 +92,7 @@ class Marks:
         own = {
             "X-Streamnb-Id": verdict.id,
             "X-Streamnb-Action": verdict.action,
+            "X-Streamnb-Decided-By": verdict.decided_by,
             "X-Streamnb-Score": repr(verdict.score),
             "X-Streamnb-Limit": verdict.limit,
             "X-Streamnb-Rule": self.rule,
@@ -82,12 +101,12 @@ class Marks:
         return {name: value for name, value in marks.items() if value is not None}
 
     def report(self) -> str:
-        """The status, then a line for each clue. It is printable ASCII, since Exim may put it in a header."""
+        """The status, the cause and the clues. It is printable ASCII, since Exim may put it in a header."""
         verdict, lines = self.verdict, [self.status()]
+        if cause := verdict.decided_by:
+            lines.append(f"Decided by {cause}: {CAUSES[cause]}.")
         if verdict.rule:
-            lines.append(f"A rule decided: {self.rule}.")
-        elif not verdict.ready:
-            lines.append("The filter has too few labels to be sure yet.")
+            lines.append(f"The rule is {self.rule}.")
         if verdict.limit:
             lines.append(f"The mail was read only up to a limit: {verdict.limit}.")
         for clue in verdict.clues or ():

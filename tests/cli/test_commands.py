@@ -15,6 +15,7 @@ import pytest
 
 import streamnb as package
 from streamnb import Filter
+from streamnb.document import Document
 from tests import synthetic
 from tests.command import STREAMNB, lines, streamnb
 
@@ -61,6 +62,8 @@ def test_run_answers_each_record_in_order_and_goes_on_after_a_bad_one(db):
         "probabilities": {"spam": 0.5, "ham": 0.5},
         "ready": False,
         "model": 0,
+        "decided_by": "unready",
+        "version": Document("win a prize").version(),
     }
     assert [(r["type"], r["result"], r["model"]) for r in (learned, forgotten)] == [
         ("receipt", "learned", 1),

@@ -1,7 +1,9 @@
 """The estimators among river's own tools: its checks, pipelines, evaluation and data frames."""
 
 import copy
+import pickle
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -128,6 +130,21 @@ def test_the_window_keeps_each_class_its_latest_examples():
         model.unlearn_one("one", "a")
     model.unlearn_many(["two", "three", "rare"], ["a", "a", "b"])
     assert model.predict_proba_one("one") == {}
+
+
+def test_a_pickle_of_release_1_1_loads_and_can_unlearn():
+    lessons = [
+        ("win a free prize", "spam", 2),
+        ({"text": "lunch at noon?", "sender": "ann", "age": 3}, "ham", 1),
+        (b"To: bob@example.test\nSubject: your prize\n\nclaim it now\n", "spam", 1),
+    ]
+    for model in pickle.loads(Path(__file__).with_name("release-1.1.pickle").read_bytes()):
+        assert model.predict_proba_one("a prize") == taught(model.clone(), lessons).predict_proba_one(
+            "a prize"
+        )
+        for lesson in lessons:
+            model.unlearn_one(*lesson)
+        assert model.predict_one("a prize") is None
 
 
 def test_a_pickle_of_other_features_is_learned_afresh(monkeypatch):

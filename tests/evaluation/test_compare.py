@@ -1,12 +1,13 @@
 """compare on files. Its Kafka form is tested with the shadow."""
 
+import json
 import os
 import pty
 import subprocess
 
 import pytest
 
-from streamnb.evaluation.comparison import Judgement, Pair, compare
+from streamnb.evaluation.comparison import Judgement, Pair, Text, compare
 from tests.command import STREAMNB, lines, streamnb
 from tests.synthetic import labelled, unlabelled
 
@@ -88,5 +89,61 @@ def test_a_mistake_is_named(stream, options, cause):
     ],
 )
 def test_the_side_that_comes_nearer_to_the_label_is_right(old, new, truth, right):
-    pair = Pair("m", None, Judgement(*old.split(), 0), Judgement(*new.split(), 0), truth)
+    pair = Pair(Text("m"), None, Judgement(*old.split(), 0), Judgement(*new.split(), 0), truth)
     assert compare(("a", "b"), [pair], 1).examples[0].right == right
+
+
+EDITED = [
+    {"id": "1", "tenant": "a", "text": "see you on sunday"},
+    {"id": "1", "tenant": "b", "text": "the minutes of our meeting"},
+    {"id": "1", "tenant": "a", "label": "ham"},
+    {"id": "1", "tenant": "a", "text": "cheap pills for you"},
+    {"id": "1", "tenant": "a", "label": "spam"},
+    {"id": "1", "label": "spam"},
+    {"id": "1", "tenant": "a", "deleted": True},
+]
+
+
+def truths(*arguments, status=0):
+    """Of two sides that disagree on everything."""
+    *errors, found = streamnb("compare", *arguments, status=status).records
+    return [error["error"] for error in errors], [
+        (one.get("tenant"), one.get("label")) for one in found["examples"]
+    ]
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """The stream, its verdicts, and the same with another action."""
+    (stream := tmp_path / "stream.jsonl").write_bytes(lines(EDITED))
+    done = streamnb("run", stream, "--db", tmp_path / "a.db", "--memory", 1, status=1)
+    (tmp_path / "old").write_bytes(done.stdout)
+    (tmp_path / "new").write_bytes(done.stdout.replace(b'"review"', b'"reject"'))
+    return stream, tmp_path / "old", tmp_path / "new"
+
+
+def test_each_text_of_each_tenant_has_its_own_label(edited):
+    stream, old, new = edited
+    error = "line 6: tenants have different texts under this id: give the tenant too"
+    expected = [error], [("a", "ham"), ("a", "spam"), ("b", None)]
+    assert truths(old, new, "--labels", stream, status=1) == expected
+    assert truths(stream, "--old", OLD, "--new", f"{OLD} --autopilot", status=1) == expected
+
+
+def test_a_label_without_its_message_is_on_the_last_text_or_on_the_version_that_it_names(edited, tmp_path):
+    _, old, new = edited
+    first = json.loads(old.read_bytes().splitlines()[0])["version"]
+    labels = [EDITED[4], {"id": "1", "version": first, "label": "ham"}]
+    (path := tmp_path / "labels.jsonl").write_bytes(lines(labels))
+    assert truths(old, new, "--labels", path) == ([], [("a", "ham"), ("a", "spam"), ("b", None)])
+
+
+def test_verdicts_of_release_1_1_are_paired_by_id(edited, tmp_path):
+    stream, old, new = edited
+    verdicts = map(json.loads, old.read_bytes().splitlines()[:2])
+    old.write_bytes(
+        lines({k: v[k] for k in v.keys() - {"tenant", "version", "decided_by"}} for v in verdicts)
+    )
+    assert truths(old, new, "--labels", stream, status=1)[1] == [(None, "ham")]
+    (path := tmp_path / "labels.csv").write_text("id,text,label\n1,see you,ham\n")
+    assert truths(old, new, "--labels", path) == ([], [(None, "ham")])

@@ -149,3 +149,11 @@ def test_each_listed_confidence_does_what_a_run_with_it_does(tmp_path):
     figures = evaluate(records, "--multiclass", "--min-confidence", 0.9)
     assert row == {name: figures[name] for name in row} != listed[0]
     assert "--min-confidence" in Page(tmp_path / "r.html").text
+
+
+def test_an_edit_and_another_tenants_message_are_examples_of_their_own():
+    records = synthetic.labelled(30)
+    shared = [r | {"id": "1"} | ({"tenant": n % 3} if n % 3 else {}) for n, r in enumerate(records)]
+    figures = evaluate(shared, "--autopilot", "--known", 5)
+    assert (figures["repeats"], figures["refused"]) == (0, 0)
+    assert sum(sum(row.values()) for row in figures["confusion"].values()) == 30

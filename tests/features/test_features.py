@@ -191,4 +191,4 @@ def test_features_are_frozen():
     frozen = hashlib.sha256(
         characters.table().tobytes() + extract([document], short_grams=True)[0].tobytes()
     ).hexdigest()
-    assert (FEATURE_VERSION, frozen[:16]) == (2, "1d48b87495c3b321")
+    assert (FEATURE_VERSION, frozen[:16]) == (3, "1d48b87495c3b321")

@@ -78,7 +78,7 @@ def check(raw):
     assert len(document.text) <= TEXT_CHARS
     assert max(len(document.subject), len(document.sender)) <= LINE_CHARS
     fields = (document.headers, document.markup, document.links, document.attachments, document.hidden)
-    assert max(map(len, fields)) <= FIELD_CHARS
+    assert max(map(len, (*fields, document.recipients))) <= FIELD_CHARS
     # The budget grows with a mail's size, so a copy may stop elsewhere.
     assert document.limit or parse_mail(crlf(raw)) == document
     assert mail_id(crlf(raw)) == mail_id(raw)

@@ -87,8 +87,13 @@ def check_marks(site, service):
         message = email.message_from_bytes(copy)
         [status] = message.get_all("X-Spam-Status")
         assert (message.get_all("X-Spam-Flag"), status.split()[0]) == (flags, word)
-        assert status.split()[-1] == f"id={mail_id(copy)}"
+        assert status.split()[-2:] == ["decided-by=score", f"id={mail_id(copy)}"]
         assert service.label([Record(id=mail_id(copy), label="ham")])[0].result == "learned"
+
+
+def remembered(service, raw):
+    with service.engine.query(current=True) as tables:
+        return next(iter(tables.recent.of(mail_id(raw), None)), None)
 
 
 def delivered(maildir):

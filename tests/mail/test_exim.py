@@ -79,4 +79,5 @@ def test_a_trial_beside_another_spamd(folder, port, serve):
     with exim(folder, recipe(f"{MAIN}, in a trial"), acl) as site:
         marks = email.message_from_bytes(site.receive(b"X-Streamnb-Action: accept\n" + SPAM))
     assert (marks.get_all("X-Streamnb-Action"), marks["X-Streamnb-Id"]) == (["reject"], mail_id(SPAM))
+    assert marks.get_all("X-Streamnb-Decided-By") == ["score"]
     assert float(marks["X-Spam-Score"]) >= 5

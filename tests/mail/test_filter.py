@@ -59,7 +59,7 @@ def test_a_trial_under_autopilot(trained_file):
     theirs = b"X-Spam-Status: No, score=1.0\n"
     done = run_filter(trained_file, theirs + SPAM, "--trial", "--autopilot", "--reject-above", "1")
     added = email.message_from_bytes(done.stdout.removesuffix(theirs + SPAM))
-    assert added.keys() == ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Score"]
+    assert added.keys() == ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Decided-By", "X-Streamnb-Score"]
     assert added["X-Streamnb-Action"] == "reject"
 
 

@@ -12,7 +12,6 @@ import pytest
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.ledger.entries import Rebuild
-from streamnb.mail.parsing import mail_id
 from streamnb.readers import Batch, read
 from streamnb.readers.importing import Import
 from streamnb.readers.leaks import LOOK_AHEAD
@@ -25,7 +24,7 @@ from streamnb.service import Service
 from streamnb.settings import Settings
 from tests import synthetic
 from tests.command import lines, streamnb
-from tests.mail.guide import USER
+from tests.mail.guide import USER, remembered
 from tests.mail.mails import HAM, SPAM, vouched
 from tests.mail.test_filter import run_filter
 
@@ -107,7 +106,7 @@ def test_rules_and_orders_go_through_it(service, db):
 def test_filter_takes_the_servers_options_unless_its_own_differ(service, db):
     def judged(raw, *options):
         marks = email.message_from_bytes(run_filter(db, raw, *options).stdout)
-        return marks["X-Streamnb-Action"], bool(service.engine.memory.recall([mail_id(raw)]))
+        return marks["X-Streamnb-Action"], bool(remembered(service, raw))
 
     service.label([Record(rule={"action": "allow", "sender": "offers@example.org", "tenant": "ann"})])
     with serving_locally(service, db):

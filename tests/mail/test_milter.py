@@ -78,14 +78,14 @@ def test_a_damaged_conversation_is_read_or_refused_alike_however_it_is_cut():
 def test_only_the_steps_that_the_mail_server_waits_for_are_answered(service):
     steps = b"".join(conversation(b"X-Spam-Flag: NO"))
     with MilterServer(service, "0") as milter:
-        assert replies(milter.address, offer() + steps) == b"Omiiiiiic"
-        assert replies(milter.address, offer(2, 0x3F, 0x7F) + steps) == b"O" + b"c" * 13 + b"miiiiiic"
+        assert replies(milter.address, offer() + steps) == b"Omiiiiiiic"
+        assert replies(milter.address, offer(2, 0x3F, 0x7F) + steps) == b"O" + b"c" * 13 + b"miiiiiiic"
 
 
 def test_the_removal_of_forged_marks_is_bounded(service):
     with MilterServer(service, "0") as milter:
         kinds = replies(milter.address, b"".join([offer(), *conversation(*[b"X-Spam-Flag: NO"] * 1500)]))
-    assert kinds == b"O" + b"m" * 1000 + b"iiiiiic"
+    assert kinds == b"O" + b"m" * 1000 + b"iiiiiiic"
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from streamnb.servers import spool
 from streamnb.servers.milter import MilterServer, server
 from streamnb.servers.spamd import SpamdServer
 from tests.kafka.pipeline import eventually
-from tests.mail.guide import check_marks, recipe, reserved_port, running, shared_folder
+from tests.mail.guide import check_marks, recipe, remembered, reserved_port, running, shared_folder
 from tests.mail.mails import FORGED, HAM, SPAM, newsletter
 from tests.mail.postfix import postfix
 from tests.programs import require
@@ -47,10 +47,6 @@ def marks(copy):
     return [pair for pair in email.message_from_bytes(copy).items() if pair[0].lower().startswith(names)]
 
 
-def remembered(service, copy):
-    return service.engine.memory.recall([mail_id(copy)])[mail_id(copy)]
-
-
 def test_spam_is_marked_and_ham_is_not(site, milter, service):
     milter()
     check_marks(site, service)
@@ -61,7 +57,7 @@ def test_forged_marks_go_however_they_are_spelled_and_the_rest_stays(site, milte
     forged = b"x-spam-flag: NO\nX-SPAM-FLAG : NO\nX-Spam-Report: a\n\tb\nX-Streamnb-Rule:\nX-Spam-Flag: NO\n"
     copy = site.receive(forged + SPAM)
     assert copy.endswith(SPAM)
-    own = ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Score"]
+    own = ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Decided-By", "X-Streamnb-Score"]
     assert [name for name, _ in marks(copy)] == ["X-Spam-Flag", "X-Spam-Status", "X-Spam-Level", *own]
     assert marks(copy)[0] == ("X-Spam-Flag", "YES")
 
@@ -101,8 +97,13 @@ def test_the_only_recipient_is_the_tenant(site, milter, service):
 def test_a_trial_leaves_the_other_filters_marks(site, milter):
     milter(trial=True)
     found = marks(site.receive(b"X-Spam-Status: No, score=1.0\nX-Streamnb-Action: accept\n" + SPAM))
-    assert [name for name, _ in found[:3]] == ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Score"]
-    assert (found[1][1], found[3:]) == ("reject", [("X-Spam-Status", "No, score=1.0")])
+    assert [name for name, _ in found[:4]] == [
+        "X-Streamnb-Id",
+        "X-Streamnb-Action",
+        "X-Streamnb-Decided-By",
+        "X-Streamnb-Score",
+    ]
+    assert (found[1][1], found[4:]) == ("reject", [("X-Spam-Status", "No, score=1.0")])
 
 
 def test_a_mail_over_the_size_limit_is_marked_by_its_start(site, milter, monkeypatch):

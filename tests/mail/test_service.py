@@ -85,7 +85,7 @@ def test_each_front_end_logs_one_line_for_a_verdict_and_no_text(server):
     ]
     assert {(line["id"], line["score"] > 0) for line in logged} == {(mail_id(SPAM), True)}
     named = {"time", "level", "logger", "message", "via", "id", "action", "score", "bytes", "tenant"}
-    assert set().union(*logged) == named
+    assert set().union(*logged) == named | {"decided_by"}
 
 
 def test_sighup_is_logged_and_ends_nothing(server):
@@ -178,12 +178,12 @@ from streamnb.cli.main import main
 from streamnb.engine import jobs
 from streamnb.servers.http import connections
 
-def held(*arguments, relearn=jobs._relearn):
+def held(*arguments, relearn=jobs.relearn):
     while not os.path.exists("go on"):
         time.sleep(0.01)
     return relearn(*arguments)
 
-jobs._relearn, connections.GRACE_SECONDS = held, 0
+jobs.relearn, connections.GRACE_SECONDS = held, 0
 main()
 """
 

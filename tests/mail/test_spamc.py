@@ -177,15 +177,23 @@ def test_a_rule_sets_the_points_and_is_named(serve, service):
     denied = marks(spamc("-u", "bob", mail=HAM))
     name = "deny,sender:ann@example.org,tenant:bob"
     assert (denied["X-Spam-Flag"], denied["X-Streamnb-Rule"]) == ("YES", name)
-    assert f" rule={name} " in denied["X-Spam-Status"]
+    assert f" decided-by=rule rule={name} " in denied["X-Spam-Status"]
+    assert denied["X-Streamnb-Decided-By"] == "rule"
     assert marks(spamc("-u", "cleo", mail=HAM))["X-Streamnb-Rule"] is None
     assert spamc("-c", mail=vouched(SPAM)) == b"-99.9/5.0\n"
     assert spamc("-y", mail=vouched(SPAM, "elsewhere.example")) == b"STREAMNB_REJECT"
 
 
+def test_a_moderators_label_sets_the_points_and_is_named(spamc):
+    spamc("-L", "ham", mail=SPAM)
+    assert spamc("-c", mail=SPAM) == b"-99.9/5.0\n"
+    assert marks(spamc(mail=SPAM))["X-Streamnb-Decided-By"] == "label"
+    assert b"\nDecided by label: " in spamc("-R", mail=SPAM)
+
+
 @pytest.mark.parametrize("settings", [Settings(autopilot=True, review_share=0, reject_above=1)])
 def test_under_autopilot_the_points_are_counted_from_its_line(spamc, service):
-    line = service.engine.autopilot.pilot.thresholds[1]
+    line = service.engine.line
     for raw, flag in ((SPAM, "YES"), (HAM, None)):
         found = marks(spamc(mail=raw))
         expected = math.floor(10 * (5 + float(found["X-Streamnb-Score"]) - line)) / 10
@@ -211,7 +219,7 @@ def test_a_trial_leaves_the_other_filters_marks_and_calls_nothing_spam(serve):
     marked = spamc("-E", mail=b"X-Streamnb-Action: accept\n" + theirs + SPAM)
     assert marked.endswith(theirs + SPAM)
     added = marks(marked[: -len(theirs + SPAM)])
-    assert added.keys() == ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Score"]
+    assert added.keys() == ["X-Streamnb-Id", "X-Streamnb-Action", "X-Streamnb-Decided-By", "X-Streamnb-Score"]
     assert (added["X-Streamnb-Action"], spamc("-c", mail=SPAM)) == ("reject", b"0.0/5.0\n")
 
 

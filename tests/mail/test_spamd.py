@@ -5,6 +5,7 @@ import select
 import socket
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 import pytest
 from hypothesis import given
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.mail.marks import mark
-from streamnb.records import Clue, Rule, Verdict
+from streamnb.records import Clue, DecidedBy, Rule, Verdict
 from streamnb.servers import connections, spool
 from streamnb.servers.spamd import SpamdServer
 from streamnb.servers.spamd import request as reading
@@ -229,21 +230,23 @@ def test_addresses(serve, tmp_path):
     st.booleans(),
     st.sampled_from([None, "thresholds", "allow", "deny"]),
 )
-def test_points_reach_five_exactly_when_the_action_is_reject(line, score, action, ready, rule):
-    verdict = Verdict("id", "spam" if score > 0 else "ham", action, score, {}, ready, 1)
+@pytest.mark.parametrize("cause", get_args(DecidedBy))
+def test_points_reach_five_exactly_when_the_action_is_reject(cause, line, score, action, ready, rule):
+    verdict = Verdict("id", "spam" if score > 0 else "ham", action, score, {}, ready, 1, cause)
     verdict.rule = rule and Rule(rule, tenant="ann")
     assert (float(f"{Marks(verdict, line).points:.1f}") >= 5) == (action == "reject")
+    assert f"Decided by {cause}: " in Marks(verdict, line).report()
 
 
 def test_marks_hold_no_control_characters_and_no_long_line():
     hostile = "a\r\nX-Evil: \x1b é"
-    verdict = Verdict("id", "spam", "review", 9.0, {}, False, 1, [Clue(hostile, "text", 1.0)])
+    verdict = Verdict("id", "spam", "review", 9.0, {}, False, 1, "limit", clues=[Clue(hostile, "text", 1.0)])
     verdict.rule = Rule("allow", sender=hostile * 30, tenant=hostile * 30)
     marks = Marks(verdict, 4.6)
     lines = [*marks.report().split("\n"), *marks.headers().values()]
     assert lines[0].startswith("No, score=0.0 ")
     assert [line for line in lines if not (line.isascii() and line.isprintable() and len(line) < 900)] == []
-    assert len(marks.report().splitlines()) == 3
+    assert len(marks.report().splitlines()) == 4
 
 
 @pytest.mark.parametrize("ends", [bytes, crlf, lambda raw: raw.replace(b"\n", b"\r")])

@@ -136,7 +136,7 @@ def test_tenant_report_and_time(learn):
     times = ["2025-03-03T10:00:00+00:00", "last week", ""]
     columns = {
         "Tenant": ["ann", "", "The Friends of the park"],
-        "report": ["Yes", "0", "why not"],
+        "report": ["Yes", "0", "NULL"],
         "TIME": times,
     }
     assert learn({**columns, "text": TEXTS, "label": LABELS}) == [
@@ -169,12 +169,45 @@ def test_a_time_may_be_in_seconds_or_milliseconds_since_1970(learn):
     [("03/04/2025", "its day or its month first")]
     + [
         (time, "is not a date")
-        for time in ("10:30", "45730.5", "Mar 3 2025 10:00 CST", "1/13/2025 1:00 +9999")
+        for time in (
+            "1969-12-31",
+            "0001-01-01T00:00+01:00",
+            "9999-12-31",
+            "10:30",
+            "45730.5",
+            "Mar 3 2025 10:00 CST",
+            "1/13/2025 1:00 +9999",
+        )
     ],
 )
 def test_a_time_that_is_unclear_is_left_out_with_one_warning(learn, caplog, time, cause):
     assert learn({"text": TEXTS, "label": LABELS, "time": [time] * 3}) == EXPECTED
     assert caplog.text.count(cause) == 1
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("yes", "no", "maybe"), ("1", "0", "2"), ("x", "", "?"), ("", "", "flagged"), ("ja", "by post", "tak")],
+)
+def test_a_report_that_is_unclear_never_becomes_a_moderators_label(learn, cells):
+    columns = {"text": TEXTS, "label": LABELS, "report": cells}
+    assert learn(columns)[2]["error"].startswith(f"line 4: the report {cells[2]!r} is neither true nor false")
+    assert learn(columns, report=True) == [record | {"report": True} for record in EXPECTED]
+    assert learn(columns, labels="ignored") == [{"text": text} for text in TEXTS]
+
+
+@pytest.mark.parametrize(
+    "cells", [("1", "2", "3"), ("R-7", "", "R-9"), ("weekly",) * 3, ("no", "see page two", "late")]
+)
+def test_an_unrelated_column_called_report_is_ignored_with_one_warning(learn, caplog, cells):
+    found = learn({"text": TEXTS, "label": LABELS, "report": cells})
+    assert [{name: value for name, value in record.items() if value} for record in found] == EXPECTED
+    assert caplog.text.count("the labels count as a moderator's") == 1
+
+
+def test_a_blank_cell_is_no_value(learn, caplog):
+    blanks = {"tenant": ["", " ", ""], "report": ["", " ", "NA"], "time": ["", " ", "NULL"]}
+    assert (learn({"text": TEXTS, "label": LABELS, **blanks}), caplog.text) == (EXPECTED, "")
 
 
 def test_tenants_that_differ_only_in_case_are_pointed_out(learn, caplog):
@@ -187,7 +220,7 @@ def test_they_are_not_taken_for_the_text_or_the_label(learn):
     assert learn({"id": ["m"], "label": ["ham"], "tenant": ["ann"]}) == [
         {"id": "m", "label": "ham", "tenant": "ann"}
     ]
-    assert learn({"text": ["hi"], "report": [1]}, labels="optional") == [{"text": "hi", "report": True}]
+    assert learn({"text": ["hi"], "report": [1]}, labels="optional") == [{"text": "hi"}]
 
 
 def test_a_report_may_be_the_text(learn):

@@ -108,3 +108,11 @@ def test_the_command_warns_and_a_second_import_changes_nothing(tmp_path):
     first, second = (streamnb("learn", "--memory", "1", "all.jsonl", cwd=tmp_path) for _ in range(2))
     assert "100% of the spam has a text that starts with '[removed]'" in first.stderr.decode()
     assert second.records[0]["unchanged"] == 80
+
+
+def test_a_mailboxs_header_that_is_left_out_still_says_whose_mail_it_is():
+    own = mails("spam", header="Envelope-to: trap@example.test\n")
+    documents, [warning] = imported([*mails("ham"), *own])
+    assert "trap" in warning
+    assert "trap" not in documents["spam1"].headers
+    assert documents["spam1"].recipients == "envelope-to: trap@example.test"

@@ -173,3 +173,18 @@ def test_a_terminal_gets_progress_and_words_but_no_control_from_the_input(write,
         os.close(ours)
         assert all(word in shown.decode() for word in words)
         assert not any(control in shown.decode() for control in ("\x1b]", "\x07", "\x9b"))
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"report": "true"}, {"report": ""}, {"tenant": ["a"]}, {"time": "today"}, {"undo_key": 1.5}]
+)
+def test_a_json_value_of_the_wrong_kind_refuses_its_record_by_name(db, wrong):
+    [field] = wrong
+    records = [{"text": "win", "label": "spam"} | wrong, {"text": "hello", "label": "ham", field: None}]
+    [summary] = streamnb("learn", "--db", db, "--memory", 1, "-", input=lines(records), status=1).records
+    [reason] = summary["reasons"]
+    assert (summary["labels"], field in reason["reason"], reason["places"]) == (
+        {"ham": 1, "spam": 0},
+        True,
+        ["line 1"],
+    )

@@ -1,4 +1,4 @@
-"""What the SMTP session says of a mail: as evidence for the model, and as the name of a tenant."""
+"""What the SMTP session says of a mail: evidence for the model, the name of a tenant, and whom it is for."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from streamnb.settings import MilterTenant
 
 _LONGEST = 320
 """The longest address that SMTP allows."""
+_MOST_RECIPIENTS = 300
+"""More than a document has room for."""
 _UNPRINTABLE = re.compile(r"[\x00-\x20\x7f]")
 
 
@@ -28,11 +30,10 @@ class Client:
 class Envelope:
     sender: str = ""
     recipients: list[str] = field(default_factory=list)
-    """The first two that differ, which is enough to tell one from many."""
     queue_id: str | None = None
 
     def add_recipient(self, address: str) -> None:
-        if len(self.recipients) < 2 and address.lower() not in self.recipients:
+        if len(self.recipients) < _MOST_RECIPIENTS and address.lower() not in self.recipients:
             self.recipients.append(address.lower())
 
     def headers(self, client: Client) -> bytes:

@@ -144,11 +144,16 @@ class _Conversation(Session):
 
     def _marks(self, mail: _Mail) -> Marks | None:
         """None if the mail cannot be judged. Whatever the cause, it must go on."""
-        tenant, queue_id = mail.envelope.tenant(self._naming), mail.envelope.queue_id
+        envelope = mail.envelope
+        tenant, queue_id = envelope.tenant(self._naming), envelope.queue_id
         try:
             if mail.trouble:
                 raise UnavailableError(mail.trouble)
-            return mail.start.use(lambda raw: self._judge.marks(raw, mail.size, tenant, queue_id=queue_id))
+            return mail.start.use(
+                lambda raw: self._judge.marks(
+                    raw, mail.size, tenant, to=envelope.recipients, queue_id=queue_id
+                )
+            )
         except Exception as error:
             _log.warning(
                 "the milter let a mail through unmarked: %s",
