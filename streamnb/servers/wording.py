@@ -26,7 +26,7 @@ CAUSES: dict[DecidedBy, str] = {
     "form": "it came through a form that has carried spam, but its own words read as ham",
     "audit": "the autopilot drew it at random",
     "unready": "the filter has too few labels to be sure yet",
-    "score": "the thresholds give this action",
+    "score": "nothing outweighs its score",
 }
 """Each `decided_by` in words, for spamd's report and for a terminal."""
 
