@@ -88,7 +88,7 @@ class Remembered(msgspec.Struct, gc=False):
     @property
     def by_model(self) -> bool:
         """Whether nothing but the model had a say in the action."""
-        return self.decided_by in ("score", "audit", "unready") and self.wave is None
+        return self.decided_by in ("score", "audit", "unready", "passage", "form") and self.wave is None
 
     def message(self) -> Message:
         """Of one that is kept without its document, only the sender is known."""
