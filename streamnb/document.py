@@ -15,6 +15,8 @@ FIELD_CHARS = 3000
 FeatureValue = str | float | bool | None
 
 _encode = msgspec.msgpack.Encoder(order="deterministic").encode
+_HASH = blake2b(digest_size=12)
+"""Copying it is quicker than making one."""
 
 
 class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -52,7 +54,8 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         anything. It is too long for an author to find a harmless text and a spam that share it.
         """
         shown = self.text, self.subject, self.markup, self.links, self.attachments, self.features
-        return blake2b(_encode(shown), digest_size=12).hexdigest()
+        (hashed := _HASH.copy()).update(_encode(shown))
+        return hashed.hexdigest()
 
     def lesson(self, label: str) -> "Document":
         """What a label on this message teaches. A verdict is on the message itself.

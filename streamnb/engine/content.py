@@ -35,7 +35,8 @@ def _mended(text: str) -> str:
 
 def id_of(record: Record, document: Document | None) -> str:
     if record.id is not None:
-        return checked_name("id", str(record.id))
+        id = str(record.id)
+        return id if 0 < len(id) <= MAX_NAME_CHARS and id.isascii() else checked_name("id", id)
     if record.raw is not None:
         return mail_id(record.raw)
     text = _mended(record.text or "")
@@ -77,6 +78,8 @@ def document_of(record: Record) -> Document | None:
 
 
 def _text(text: str) -> str:
+    if len(text) <= TEXT_CHARS and text.isascii():
+        return text
     if len(text) > MAX_MESSAGE_BYTES:
         raise InputError(f"the text is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
     text = _mended(text)

@@ -35,7 +35,7 @@ against the shared model."""
 
 _ROW = struct.Struct(f"={SKETCH_BYTES}s{len(Case._fields)}q")
 _COLUMNS = _ROW.size // 8
-_ORDER, _LINKS, _FLAGS = (GROUP + Case._fields.index(name) for name in ("order", "links", "flags"))
+_ORDER, _VOICE, _LINKS, _FLAGS = range(GROUP + Case._fields.index("order"), _COLUMNS - 1)
 _FLUSHED_AT = 1000
 _NOTHING, _RESEMBLING, _COPY, _SAME = range(4)
 _PRECEDENTS = [
@@ -51,14 +51,19 @@ def group(kind: Kind, tenant: str | None = None) -> int:
     return key_of(f"{kind}\0{tenant or ''}")
 
 
-def _name(id: str, version: str) -> int:
-    return int(version[:15], 16) ^ zlib.crc32(id.encode())
-
-
 def moderators_case(row: Row, links: int, corrects: bool) -> Case:
+    """It is found by most of its version and its id. An author may choose the id, so all the rest must match."""
     own, wave = group("moderated", row.tenant), key_of(row.wave) if row.wave else 0
-    flags = SPAM * (row.label == "spam") + CORRECTS * corrects
-    return Case(own, _name(row.id, row.version) ^ own, wave, 1, 2 * row.position, 0, links, flags)
+    most, rest = struct.unpack("<qi", bytes.fromhex(row.version))
+    name, flags = most ^ zlib.crc32(row.id.encode()) ^ own, SPAM * (row.label == "spam") + CORRECTS * corrects
+    return Case(own, name, wave, 1, 2 * row.position, rest, links, flags)
+
+
+def _names(messages: Sequence[Message]) -> Ints:
+    """Those two numbers for each message."""
+    versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
+    ids = np.array([zlib.crc32(m.id.encode()) for m in messages])
+    return np.column_stack([versions["f0"] ^ ids, versions["f1"]])
 
 
 class Precedents:
@@ -127,9 +132,9 @@ class Precedents:
         groups = np.zeros((len(messages), 4), np.int64)
         used = {tenant: self._groups(tenant) for tenant in set(tenants)}
         groups[:] = used[tenants[0]] if len(used) == 1 else list(map(used.__getitem__, tenants))
-        names = np.array([_name(message.id, message.version) for message in messages])
+        names = _names(messages)
         sketches = batch.sketches if batch else np.zeros((len(messages), SKETCH_BYTES), np.uint8)
-        links = batch.links if batch else names
+        links = batch.links if batch else np.zeros(len(messages), np.int64)
         codes, orders, reported = _look_up(self._index.tables(), groups, names, sketches, links)
         found = list(map(_PRECEDENTS.__getitem__, codes.tolist()))
         for at in reported.nonzero()[0].tolist():
@@ -172,9 +177,8 @@ def warm_up() -> None:
     precedents, sketches, zero = Precedents(), np.ones((1, SKETCH_BYTES), np.uint8), np.zeros(1, np.int64)
     for order in range(_FLUSHED_AT):
         precedents.add(Case(group("moderated"), order + 1, order=order), sketches.tobytes(), 1)
-    precedents.on(
-        [Message("", Document(), "0", wave="a")], HashedBatch(np.zeros(0, np.uint32), zero, sketches, zero)
-    )
+    message = Message("", Document(), Document().version(), wave="a")
+    precedents.on([message], HashedBatch(np.zeros(0, np.uint32), zero, sketches, zero))
     precedents.near(sketches[0], group("moderated"))
     precedents.resembling(sketches, group("moderated"))
 
@@ -229,8 +233,8 @@ def _look_up(
     reported = np.zeros(len(names), np.bool_)
     for d in range(len(names)):
         for own in groups[d, :2]:
-            row = nearby.latest_named(tables, names[d] ^ own) if own and not codes[d] else -1
-            if row >= 0:
+            row = nearby.latest_named(tables, names[d, 0] ^ own) if own and not codes[d] else -1
+            if row >= 0 and rows[row, _VOICE] == names[d, 1]:
                 codes[d] = 2 * _SAME + (rows[row, _FLAGS] & SPAM)
         for own in groups[d, :2]:
             if own and not codes[d]:

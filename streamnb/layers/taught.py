@@ -24,7 +24,7 @@ class Case(NamedTuple):
     order: int = 0
     """Twice the label's position, less one for its second case."""
     voice: int = 0
-    """Whose word it is: a reporter's or a tenant's."""
+    """Whose word it is: a reporter's or a tenant's. A moderator's case has the rest of its version here."""
     links: int = 0
     flags: int = 0
     odds: int = 0

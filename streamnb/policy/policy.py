@@ -1,6 +1,7 @@
 """Gather each message's evidence, have it decided, and write the verdict."""
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from streamnb.message import Message, Reading
@@ -38,23 +39,23 @@ class Policy:
         self, messages: Sequence[Message], scores: Scores, context: Context, live: bool, pasts: Sequence[Past]
     ) -> list[Verdict]:
         """Each message gets its reading too. Only `live` ones count against the review share."""
-        verdicts, pilot, book = self._thresholds.drafts(messages, scores), self._pilot, context.rules
-        for at, (message, verdict, precedent) in enumerate(
-            zip(messages, verdicts, context.precedents, strict=True)
+        verdicts, pilot = self._thresholds.drafts(messages, scores), self._pilot
+        book, rule, own = context.rules or None, None, None
+        for message, verdict, precedent, past in zip(
+            messages, verdicts, context.precedents, pasts or repeat(None), strict=False
         ):
             assert message.reading
             evidence = Evidence(message.reading, precedent)
-            rule = own = None
-            if book:
+            if book is not None:
                 rule, own = book.deciding(message), book.thresholds(message.tenant)
                 evidence.rule = rule.action if rule else None
             # A wave would use up the reviews, and bend the line.
             counts = live and not (rule or message.wave)
             if own or pilot:
                 own = self._set_thresholds(message.reading, verdict, own, context.labels, counts)
-            if pasts:
-                evidence.reading = message.reading = pasts[at].reading or message.reading
-                evidence.overdue, evidence.deleted = pasts[at][1:]
+            if past:
+                evidence.reading = message.reading = past.reading or message.reading
+                evidence.overdue, evidence.deleted = past.overdue, past.deleted
             if message.wave or message.document.limit:
                 verdict.limit = message.document.limit or None
                 evidence.wave, evidence.limit = self._holds_waves and bool(message.wave), bool(verdict.limit)
