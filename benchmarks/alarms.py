@@ -13,7 +13,7 @@ import msgspec
 
 from benchmarks.streams import OTHER, read_corpus, unlabelled
 from streamnb.engine.engine import Engine
-from streamnb.engine.parsing import revocation
+from streamnb.intake.parsing import revocation
 from streamnb.records import Record
 from streamnb.review.dashboard import dashboard
 from streamnb.service import Service

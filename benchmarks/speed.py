@@ -18,7 +18,7 @@ from river import feature_extraction, naive_bayes
 
 from benchmarks.streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
 from streamnb.decoding import decode_record
-from streamnb.engine.parsing import Parser
+from streamnb.intake.parsing import Parser
 
 
 def as_mail(record):

@@ -11,8 +11,8 @@ import msgspec
 from streamnb.batching import batched
 from streamnb.document import FeatureValue
 from streamnb.engine.engine import Engine
-from streamnb.engine.parsing import erasure, revocation
 from streamnb.errors import InputError
+from streamnb.intake.parsing import erasure, revocation
 from streamnb.ledger.entries import Rebuild
 from streamnb.records import (
     Answer,

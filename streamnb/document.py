@@ -1,5 +1,6 @@
 """The parsed, size-bounded form of a message: all that a model sees and all that is stored."""
 
+import re
 from hashlib import blake2b
 
 import msgspec
@@ -11,6 +12,9 @@ LINE_CHARS = 300
 """The bound on a subject or a sender."""
 FIELD_CHARS = 3000
 """The bound on each of `headers`, `markup`, `links`, `attachments`, `hidden` and `recipients`."""
+
+VERSION = re.compile("[0-9a-f]{24}")
+"""What `Document.version` gives."""
 
 FeatureValue = str | float | bool | None
 

@@ -11,8 +11,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamnb.batching import batched
 from streamnb.engine.engine import Engine
-from streamnb.engine.rate import by_source
 from streamnb.errors import UnavailableError
+from streamnb.intake.rate import by_source
 from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
 from streamnb.message import Message
 from streamnb.records import Failure, Receipt, Record, Status, Verdict

@@ -66,7 +66,7 @@ class Reporter(Worker):
 
     def _report(self) -> Report:
         report = Report(self._role, self._model, self._digest, FEATURE_VERSION, time.time())
-        report.autopilot = self.replica.autopilot.kept().status if self.replica.autopilot else None
+        report.autopilot = self.replica.autopilot_status()
         report.config, report.options = self.configuration
         report.shadow, report.stopped = self._shadow, self.halt.is_set()
         return report

@@ -67,8 +67,7 @@ class KafkaService(Service):
         if role != "labeler":
             self._workers.append(Scorer(context, follower))
         if role != "scorer":
-            pilot = context.replica.autopilot
-            tutoring = Tutoring(pilot, follower, scores=role == "all") if pilot else None
+            tutoring = Tutoring(follower, scores=role == "all") if self.engine.settings.autopilot else None
             indexer = Indexer(context, follower, tutoring)
             shortener = Shortener(context, follower, lambda: labeler.in_charge)
             labeler: Labeler = Labeler(context, follower, indexer, shortener, tutoring)

@@ -20,7 +20,7 @@ def export(
 ) -> None:
     """Write the labels, oldest first, and then the rules, as JSON Lines that learn reads back."""
     from streamnb.engine.engine import Engine
-    from streamnb.engine.parsing import as_record
+    from streamnb.intake.parsing import as_record
     from streamnb.ledger.entries import Feedback
 
     encode = msgspec.json.Encoder().encode

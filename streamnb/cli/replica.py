@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from streamnb.cli.arguments import moment
 from streamnb.cli.options import option
 from streamnb.cli.topics import PIPELINE_OPTION, KafkaConfig, Prefix
-from streamnb.engine import clock
 from streamnb.errors import InputError
+from streamnb.intake import clock
 
 if TYPE_CHECKING:
     from streamnb.engine.engine import Engine

@@ -43,7 +43,7 @@ def rule(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Allow or deny a sender, a domain or a link host, set a tenant's thresholds, or remove such a rule."""
-    from streamnb.engine.rules import checked_rule
+    from streamnb.intake.rules import checked_rule
 
     asked = Rule(
         action, sender, domain, host, tenant, source, unauthenticated, accept_below, reject_above, ham_cost

@@ -64,7 +64,7 @@ def revoke(
     """Take back all that a source taught. Labels that it overrode return."""
     start = moment("--since", since)
     from streamnb.api import Filter
-    from streamnb.engine.parsing import revocation
+    from streamnb.intake.parsing import revocation
 
     if dry_run:  # with --kafka too, since any replica's file can answer it
         with Filter(existing(db), readonly=True, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
@@ -87,7 +87,7 @@ def erase(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Remove messages from the file for good, and subtract all that they taught."""
-    from streamnb.engine.parsing import erasure
+    from streamnb.intake.parsing import erasure
 
     emit([order(erasure(id, sender, tenant), cluster, db)])
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, cast
 
-from streamnb.engine import clock
 from streamnb.engine.autopilot import Autopilot
-from streamnb.engine.parsing import Item
-from streamnb.engine.rate import LabelRate, by_source
 from streamnb.engine.scoring import Scoring, around_failures
 from streamnb.engine.store import Store
 from streamnb.engine.writer import Writer
 from streamnb.errors import RateError, UnavailableError
+from streamnb.intake import clock
+from streamnb.intake.parsing import Item
+from streamnb.intake.rate import LabelRate, by_source
 from streamnb.ledger.entries import Arrival, Feedback
 from streamnb.message import Message
 from streamnb.records import Answer, Failure, Receipt

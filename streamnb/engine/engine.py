@@ -19,19 +19,20 @@ from streamnb.document import Document
 from streamnb.engine import inspection, jobs, resolving, status
 from streamnb.engine.answering import Answering
 from streamnb.engine.autopilot import Autopilot
-from streamnb.engine.clock import instant
-from streamnb.engine.parsing import Item, Parser
-from streamnb.engine.rate import LabelRate
 from streamnb.engine.replica import Replica
 from streamnb.engine.revising import Reviser
 from streamnb.engine.scoring import Scoring, around_failures
-from streamnb.engine.store import Store, is_outdated, open_database
+from streamnb.engine.store import Store, is_outdated, open_database, require_model
 from streamnb.engine.teachers import teachers
 from streamnb.engine.upkeep import Upkeep
 from streamnb.engine.writer import Writer
 from streamnb.errors import InputError, StreamnbError, UnavailableError
 from streamnb.features.sketch import Sketches
+from streamnb.intake.clock import instant
+from streamnb.intake.parsing import Item, Parser
+from streamnb.intake.rate import LabelRate
 from streamnb.layers import precedents
+from streamnb.layers.ordering import is_sorted
 from streamnb.layers.stack import warm_up
 from streamnb.layers.state import State
 from streamnb.ledger.entries import Entry, Erase, Label, Rebuild, Refusal, Revoke, Ruling
@@ -47,6 +48,7 @@ from streamnb.storage.rules import rule_key
 from streamnb.storage.search import Index
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
+from streamnb.traffic.timeline import Instant
 
 _SAMPLE = Document("a sample", sender="a sender", features={"sample": 1.0})
 _WAIT_SECONDS = 0.25
@@ -87,7 +89,7 @@ class Engine:
                 )
             check = None if kind.model == "default" else create_model(kind).check
             self.parser = Parser(kind.multiclass, check, settings.trust)
-            self._memory = memory = Memory(store.database, settings, instant)
+            self._memory = memory = Memory(store.database, settings, lambda: Instant(*instant()))
             memory.follows = store.label_log is not None
             self._autopilot = autopilot = Autopilot(store, settings) if settings.autopilot else None
             self._scoring = Scoring(
@@ -215,6 +217,17 @@ class Engine:
     def line(self) -> float | None:
         """The log-odds over which the autopilot rejects, if it is on."""
         return self._autopilot.pilot.thresholds[1] if self._autopilot else None
+
+    def require_model(self, asked: Mapping[str, Any]) -> None:
+        """Raise unless the file has these `ModelSettings`."""
+        require_model(self.path, self.model_settings, asked)
+
+    def needs_mixing(self) -> bool:
+        """Whether a multiclass ledger is sorted by class, so that a rebuild would give a better model."""
+        with self.query() as tables:
+            mixed = tables.meta.read("progress", Progress).mixed
+            rows = list(tables.ledger.standing()) if self.model_settings.multiclass else []
+        return is_sorted([row[1] for row in rows], self.model_settings) and rows[-1][0] > mixed
 
     def cursor(self, name: str) -> int | None:
         """How far an input has been read."""

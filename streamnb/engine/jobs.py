@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from typing import TypeGuard
 
 from streamnb.batching import batched
-from streamnb.engine import clock, erasing
+from streamnb.engine import erasing
 from streamnb.engine.store import ROWS_AT_ONCE, Backlog, Store, is_outdated
 from streamnb.errors import UnavailableError
 from streamnb.features.sketch import hash_all
+from streamnb.intake import clock
 from streamnb.layers.relearning import Relearning
 from streamnb.layers.state import State
 from streamnb.ledger.entries import Entry, Erase, Rebuild, Revoke

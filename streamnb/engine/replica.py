@@ -18,6 +18,7 @@ from streamnb.features.sketch import hash_all
 from streamnb.ledger.base import Head, Piece
 from streamnb.ledger.entries import Arrival, Entry, Expire, Label, Lapse, Rebuild
 from streamnb.ledger.progress import Progress
+from streamnb.records import AutopilotStatus
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
 from streamnb.storage.recent import Fetch, Remembered, Revised
@@ -34,9 +35,9 @@ class Replica:
         self, store: Store, memory: Memory, scoring: Scoring, reviser: Reviser, autopilot: Autopilot | None
     ) -> None:
         self._store, self._memory, self._scoring, self._reviser = store, memory, scoring, reviser
-        self.autopilot = autopilot
-        self.waves = memory.waves
-        """Counts the verdicts of all scorers. This process's own traffic is counted apart."""
+        self._autopilot = autopilot
+        self.count_copies, self.burst = memory.waves.see, memory.waves.bursts.get
+        """For the verdicts of all scorers. This process's own traffic is counted apart."""
         self.rename_wave, self.save = memory.rename_wave, memory.save
         scoring.waves, memory.follows = Waves(), True
         self._workplace = Path(f"{store.database.path.resolve()}-base")
@@ -97,13 +98,30 @@ class Replica:
         fetch(found)
         return [Arrival.of(seen, seen.document) for seen in found if seen.document]
 
+    def autopilot_status(self) -> AutopilotStatus | None:
+        return self._autopilot.kept().status if self._autopilot else None
+
+    def observe(self, messages: Sequence[Remembered], since: int, *, mirror: bool) -> None:
+        """Let the autopilot choose labels among the verdicts that were given since a position of the log.
+
+        A process without a scorer has no thresholds of its own to show, and can `mirror` those of the others.
+        """
+        if self._autopilot:
+            self._autopilot.observe([seen for seen in messages if seen.model >= since])
+            if mirror:
+                self._autopilot.mirror([seen.score for seen in messages if seen.by_model])
+
+    def discard_guesses(self) -> None:
+        if self._autopilot:
+            self._autopilot.discard()
+
     def guesses(self, limit: int, fetch: Fetch) -> list[Label]:
         """Up to so many of the labels that the autopilot has chosen. The rest are dropped."""
-        if not self.autopilot or not self.autopilot.waiting:
+        if not self._autopilot or not self._autopilot.waiting:
             return []
         self._memory.save()
         with self._store.database.reading() as tables:
-            return self.autopilot.take(tables, fetch, limit)
+            return self._autopilot.take(tables, fetch, limit)
 
     def expiries(self) -> list[Expire | Lapse]:
         return expiries(self._store, self._memory)

@@ -17,9 +17,9 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from streamnb.batching import batched
-from streamnb.engine import clock
 from streamnb.engine.scoring import Scoring
 from streamnb.engine.store import Store
+from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.message import Reading
 from streamnb.policy.policy import Past

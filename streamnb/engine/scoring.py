@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from streamnb.engine import clock
 from streamnb.features.sketch import SKETCH_BYTES, HashedBatch, hash_together
+from streamnb.intake import clock
 from streamnb.layers.state import State
 from streamnb.message import Message
 from streamnb.policy.explanations import strongest
@@ -90,11 +90,9 @@ class Scoring:
         return waves
 
 
-def around_failures(items: Sequence[Any], judge: Callable[[list[Message]], list[Verdict]]) -> list[Any]:
+def around_failures(items: Sequence[Any], judge: Callable[[Sequence[Message]], list[Verdict]]) -> list[Any]:
     """A verdict in the place of each message. Anything else passes through."""
-    messages = [item for item in items if isinstance(item, Message)]
-    verdicts = judge(messages)
-    if len(messages) == len(items):
-        return verdicts
-    rest = iter(verdicts)
+    if {Message}.issuperset(map(type, items)):
+        return judge(items)
+    rest = iter(judge([item for item in items if isinstance(item, Message)]))
     return [next(rest) if isinstance(item, Message) else item for item in items]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import islice
 
 from streamnb.document import Document
+from streamnb.features.similarity import similar
 from streamnb.records import Teacher
 from streamnb.storage.ledger import Row, Rows
-from streamnb.traffic.similarity import similar
 
 MAX_TEACHERS = 5
 _CANDIDATES, _MIN_SIMILARITY = 40, 0.05

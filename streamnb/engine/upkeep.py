@@ -5,12 +5,13 @@ import threading
 import time
 from contextlib import suppress
 
-from streamnb.engine import clock, jobs
+from streamnb.engine import jobs
 from streamnb.engine.answering import Answering
 from streamnb.engine.autopilot import Kept, kept_in
 from streamnb.engine.revising import Reviser
 from streamnb.engine.store import Store
 from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT, Expire, Lapse
 from streamnb.settings import Settings
 from streamnb.storage.selection import Selection

@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 
 from streamnb.document import Document, FeatureValue
-from streamnb.engine.parsing import Parser
 from streamnb.errors import InputError
 from streamnb.estimators.batches import Classifier, checked_label
 from streamnb.features.extraction import FEATURE_VERSION
+from streamnb.intake.parsing import Parser
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.catalog import create_model
 from streamnb.models.textbook.bayes import NUMBER

@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.parsing import Item, Parser
 from streamnb.errors import InputError
 from streamnb.evaluation.comparison import Judgement, Pair, Text
 from streamnb.evaluation.examples import message_of
 from streamnb.evaluation.truths import Truths
+from streamnb.intake.parsing import Item, Parser
 from streamnb.ledger.entries import Label
 from streamnb.readers import Batch
 from streamnb.records import Failure, Verdict

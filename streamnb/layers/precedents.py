@@ -52,7 +52,7 @@ def group(kind: Kind, tenant: str | None = None) -> int:
 
 
 def moderators_case(row: Row, links: int, corrects: bool) -> Case:
-    """It is found by most of its version and its id. An author may choose the id, so all the rest must match."""
+    """It is found by its id and most of its version. An author may choose the id, so the rest counts too."""
     own, wave = group("moderated", row.tenant), key_of(row.wave) if row.wave else 0
     most, rest = struct.unpack("<qi", bytes.fromhex(row.version))
     name, flags = most ^ zlib.crc32(row.id.encode()) ^ own, SPAM * (row.label == "spam") + CORRECTS * corrects

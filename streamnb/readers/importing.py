@@ -8,9 +8,7 @@ from typing import NamedTuple, cast, get_args
 from streamnb.document import Document
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
-from streamnb.layers.ordering import is_sorted
 from streamnb.ledger.entries import Feedback, Rebuild
-from streamnb.ledger.progress import Progress
 from streamnb.readers.batch import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
 from streamnb.readers.refusals import Reason, Refusals
@@ -59,7 +57,7 @@ class Import:
 
     def finish(self) -> Summary:
         self._learn_waiting()
-        self._engine.apply([Rebuild()] if self._needs_mixing() else [], dict.fromkeys(self._cursors))
+        self._engine.apply([Rebuild()] if self._engine.needs_mixing() else [], dict.fromkeys(self._cursors))
         reasons, earlier = self._refusals.reasons(), self._earlier_errors
         if earlier:
             reasons.append(
@@ -78,14 +76,6 @@ class Import:
             seconds=round(time.monotonic() - self._started, 2),
             marks=self._leaks.warnings(),
         )
-
-    def _needs_mixing(self) -> bool:
-        """Whether a multiclass ledger is sorted by class, so that a rebuild would give a better model."""
-        settings = self._engine.model_settings
-        with self._engine.query() as tables:
-            mixed = tables.meta.read("progress", Progress).mixed
-            rows = [row[:2] for row in tables.ledger.standing()] if settings.multiclass else []
-        return is_sorted([label for _, label in rows], settings) and rows[-1][0] > mixed
 
     def _parse(self, batch: Batch, first: int) -> _Parsed:
         entries, places = [], []

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from streamnb.engine.clock import moment
+from streamnb.intake.clock import moment
 from streamnb.review import opinions
 from streamnb.review.checks import Checked
 from streamnb.review.drift import MIN_VALUES, Stretch, stretches

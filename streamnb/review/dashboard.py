@@ -6,8 +6,8 @@ from datetime import datetime
 
 import msgspec
 
-from streamnb.engine.clock import moment, now
 from streamnb.engine.engine import Engine
+from streamnb.intake.clock import moment, now
 from streamnb.records import AutopilotStatus, Status
 from streamnb.review import checks
 from streamnb.review.alarms import Alarm, Signal, watch

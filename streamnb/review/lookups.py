@@ -9,10 +9,11 @@ from typing import get_args
 from msgspec.structs import replace
 
 from streamnb.document import Document
-from streamnb.engine import clock
 from streamnb.engine.engine import Engine
 from streamnb.engine.resolving import latest_texts
 from streamnb.errors import InputError
+from streamnb.features.similarity import similar
+from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.message import sender_key
 from streamnb.records import Action, Match
@@ -20,7 +21,6 @@ from streamnb.storage.ledger import Row
 from streamnb.storage.recent import Remembered
 from streamnb.storage.search import Search
 from streamnb.storage.tables import Tables
-from streamnb.traffic.similarity import similar
 
 MAX_MATCHES = 1000
 MAX_QUERY_CHARS = 1000

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from streamnb.document import FIELD_CHARS, HEAD_CHARS, LINE_CHARS, TEXT_CHARS, Document
-from streamnb.engine.clock import moment
 from streamnb.engine.engine import Engine
 from streamnb.engine.resolving import latest_texts
+from streamnb.intake.clock import moment
 from streamnb.message import Message
 from streamnb.records import Action, DecidedBy, Verdict
 from streamnb.review.lookups import kept_text

@@ -11,13 +11,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.document import Document
-from streamnb.engine.clock import moment
 from streamnb.engine.engine import Engine
+from streamnb.features.similarity import similar
 from streamnb.features.sketch import hash_together
+from streamnb.intake.clock import moment
 from streamnb.records import Verdict
 from streamnb.storage.recent import Remembered
 from streamnb.storage.review import Current, ReviewQueries
-from streamnb.traffic.similarity import similar
 
 MAX_ITEMS = 200
 CANDIDATES = 2000

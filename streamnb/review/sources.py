@@ -6,8 +6,8 @@ from datetime import datetime
 
 import msgspec
 
-from streamnb.engine.clock import moment
 from streamnb.engine.engine import Engine
+from streamnb.intake.clock import moment
 from streamnb.review.drift import interval
 from streamnb.review.opinions import SAMPLED, opinions
 from streamnb.storage.review import ReviewQueries

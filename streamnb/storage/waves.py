@@ -4,6 +4,9 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
+MAX_WAVES = 8000
+"""The most that are followed at once."""
+
 Name = tuple[str, str | None, str]
 """A message's id, tenant and version."""
 

@@ -18,8 +18,9 @@ from streamnb.storage.revisions import Cause
 from streamnb.storage.search import Index
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace
+from streamnb.storage.waves import MAX_WAVES
 from streamnb.traffic.timeline import Instant, Timeline
-from streamnb.traffic.waves import MAX_WAVES, PAUSE, Waves
+from streamnb.traffic.waves import PAUSE, Waves
 
 HOUR, DAY = 3_600_000, 86_400_000
 _log = logging.getLogger("streamnb")

@@ -19,7 +19,7 @@ from streamnb.features.nearby import Index
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, as_sketches, best_likeness
 from streamnb.message import LONG_CHARS, Message, domain_of, sender_key
 from streamnb.records import Wave
-from streamnb.storage.waves import Name, WaveRow
+from streamnb.storage.waves import MAX_WAVES, Name, WaveRow
 
 WINDOW = 10 * 60_000
 SENDERS, FLOOD = 5, 8
@@ -28,7 +28,6 @@ PAUSE = 30 * 60_000
 """It ends when no copy has come for this long."""
 ALIKE, LONG_ALIKE = 0.5, 0.7
 """The likeness of copies. Long texts need more: the replies in a thread share what they quote."""
-MAX_WAVES = 8000
 _COMPARED = 2**16
 """A message is compared with up to this many before it, and at least half as many."""
 _FEWEST_WORDS, _FEWEST_LETTERS, _WIDE_LETTER = 6, 30, 2.5

@@ -11,7 +11,7 @@ import pytest
 from streamnb import Filter, InputError, UnavailableError
 from streamnb.engine import jobs
 from streamnb.engine.engine import Engine
-from streamnb.engine.parsing import erasure
+from streamnb.intake.parsing import erasure
 from streamnb.records import Record, Verdict
 from streamnb.storage.database import Database
 from streamnb.storage.recent import Remembered

@@ -6,7 +6,7 @@ from itertools import count, islice
 import httpx
 
 from streamnb.document import Document
-from streamnb.engine.clock import now
+from streamnb.intake.clock import now
 from streamnb.message import Message
 from streamnb.records import Verdict
 from streamnb.service import Service

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 from streamnb.document import Document
-from streamnb.engine.clock import now
 from streamnb.engine.engine import Engine
+from streamnb.intake.clock import now
 from streamnb.ledger.entries import Label, Revoke
 from streamnb.message import Message
 from streamnb.records import Record

@@ -5,8 +5,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from streamnb.engine.rate import LabelRate
 from streamnb.errors import InputError, RateError
+from streamnb.intake.rate import LabelRate
 from streamnb.servers import spool
 from streamnb.servers.http import app
 from streamnb.servers.http.examples import REQUESTS

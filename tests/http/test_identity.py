@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamnb.engine.clock import now
+from streamnb.intake.clock import now
 from streamnb.settings import Settings
 from tests.http.running import ids
 from tests.http.test_api import AS_MAIL, MAIL

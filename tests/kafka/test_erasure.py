@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from streamnb.engine import replica
-from streamnb.engine.parsing import erasure
 from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.intake.parsing import erasure
 from streamnb.ledger.entries import Revoke
 from streamnb.storage import replacing
 from streamnb_consumers import commands

@@ -10,7 +10,7 @@ import pytest
 from kafka import TopicPartition
 
 from streamnb.document import Document
-from streamnb.engine.parsing import Parser
+from streamnb.intake.parsing import Parser
 from streamnb.ledger.entries import Label, Rebuild
 from streamnb.settings import KEEP_EVERYTHING
 from streamnb_consumers import topics
@@ -136,3 +136,12 @@ def test_a_replicas_file_of_the_previous_release_goes_on_from_its_offset(pipelin
     service.label(as_records([{"id": "held0", "tenant": "room", "label": "ham"}]))
     become(verdicts, copies(8, prefix="held"), "accept")
     assert service.engine.verify().ok
+
+
+@pytest.mark.parametrize(("version", "is_read"), [("ab" * 12, True), ("abc", False), ("x" * 24, False)])
+def test_a_verdict_with_a_malformed_version_is_not_remembered(version, is_read):
+    record = json.loads(frozen("verdicts-2")[0])
+    value = json.dumps(json.loads(record["value"]) | {"version": version}).encode()
+    headers = [(name, text.encode()) for name, text in record["headers"].items()]
+    incoming = SimpleNamespace(value=value, headers=headers, timestamp=1)
+    assert (read_verdict(incoming, piloted=False) is not None) == is_read

@@ -8,8 +8,8 @@ import pytest
 from kafka import TopicPartition
 
 from streamnb.document import Document
-from streamnb.engine.parsing import erasure
 from streamnb.errors import InputError, StreamnbError
+from streamnb.intake.parsing import erasure
 from streamnb.records import Failure
 from streamnb.traffic.memory import HOUR, Memory
 from streamnb_consumers import commands

@@ -2,8 +2,8 @@
 
 import pytest
 
-from streamnb.engine.parsing import erasure
 from streamnb.engine.revising import Reviser
+from streamnb.intake.parsing import erasure
 from streamnb.ledger.entries import Revoke
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.labeler import announcer

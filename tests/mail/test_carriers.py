@@ -5,7 +5,7 @@ import base64
 import msgspec
 import pytest
 
-from streamnb.engine.content import document_of
+from streamnb.intake.content import document_of
 from streamnb.mail.parsing import parse_mail
 from streamnb.records import Record
 from tests.mail.mails import HAM, SPAM, mail, multipart

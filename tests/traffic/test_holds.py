@@ -3,8 +3,8 @@
 import pytest
 
 from streamnb import Filter
-from streamnb.engine import clock
 from streamnb.engine.upkeep import expiries
+from streamnb.intake import clock
 from streamnb.traffic import reach
 from tests.filters import actions, hams, trained
 from tests.kafka.pipeline import eventually

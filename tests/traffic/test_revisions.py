@@ -3,7 +3,7 @@
 import pytest
 
 from streamnb import Filter, InputError
-from streamnb.engine import clock
+from streamnb.intake import clock
 from streamnb.records import Record
 from streamnb.storage.recent import Remembered
 from streamnb.traffic import reach

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection
 from functools import cache
 from typing import NamedTuple
 
-from streamnb.engine import clock
 from streamnb.engine.engine import Engine
-from streamnb.engine.parsing import checked_revocation, erasure
-from streamnb.engine.rate import LabelRate, by_source
 from streamnb.engine.replica import Replica
 from streamnb.errors import InputError, RateError
+from streamnb.intake import clock
+from streamnb.intake.parsing import checked_revocation, erasure
+from streamnb.intake.rate import LabelRate, by_source
 from streamnb.ledger.entries import Entry, Erase, Feedback, Origin, Rebuild, Revoke
 from streamnb.records import Failure, is_feedback
 from streamnb_consumers.client.admin import Admin, Topic

@@ -203,8 +203,7 @@ class Labeler(GroupWorker):
         candidates = self._indexer.take_candidates()
         if in_charge and not self.in_charge:  # it has just taken over
             candidates = list(self.engine.awaited)
-            if self.replica.autopilot:
-                self.replica.autopilot.discard()
+            self.replica.discard_guesses()
         self.in_charge = in_charge
         if not in_charge:
             return

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Sequence
 
-from streamnb.engine.autopilot import Autopilot
 from streamnb.ledger.entries import Label
 from streamnb.ledger.standing import AUTOPILOT_WINDOW
 from streamnb.storage.recent import Fetch, Remembered
@@ -18,9 +17,9 @@ about three minutes, so a higher one would cost more and teach nothing more."""
 class Tutoring:
     """A standby watches the traffic too, so that it has the thresholds and alarms when it takes over."""
 
-    def __init__(self, autopilot: Autopilot, follower: Follower, *, scores: bool) -> None:
+    def __init__(self, follower: Follower, *, scores: bool) -> None:
         """`scores` says whether this process has a scorer, and so thresholds of its own to show."""
-        self._autopilot, self._follower, self._scores = autopilot, follower, scores
+        self._follower, self._scores = follower, scores
         self._lock = threading.Lock()
         self._revoked_at = 0
         self._allowed, self._allowed_at = float(BURST), time.monotonic()
@@ -28,9 +27,7 @@ class Tutoring:
     def observe(self, messages: Sequence[Remembered]) -> None:
         with self._lock:
             self._heed_revocation()
-            self._autopilot.observe([seen for seen in messages if seen.model >= self._revoked_at])
-        if not self._scores:
-            self._autopilot.mirror([seen.score for seen in messages if seen.by_model])
+            self._follower.replica.observe(messages, self._revoked_at, mirror=not self._scores)
 
     def take(self, fetch: Fetch) -> list[Label]:
         """The labels to append. Those past the rate are dropped before their text is fetched."""
@@ -46,4 +43,4 @@ class Tutoring:
         """Verdicts from before a revocation rest on what was revoked, and must not teach it again."""
         if self._follower.revoked_at != self._revoked_at:
             self._revoked_at = self._follower.revoked_at
-            self._autopilot.discard()
+            self._follower.replica.discard_guesses()

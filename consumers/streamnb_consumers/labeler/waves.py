@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamnb.engine import clock
 from streamnb.features.sketch import as_sketches, hash_together
+from streamnb.intake import clock
 from streamnb.message import Message
 from streamnb.records import Wave
-from streamnb.storage.waves import WaveRow
-from streamnb.traffic.waves import MAX_WAVES
+from streamnb.storage.waves import MAX_WAVES, WaveRow
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.wire.answers import Heard
 
@@ -26,7 +25,7 @@ class WaveCounter:
     """The indexer calls `count`. A standby counts too, and takes the ids that the active labeler gave."""
 
     def __init__(self, follower: Follower) -> None:
-        self._follower, self._waves = follower, follower.replica.waves
+        self._follower, self._replica = follower, follower.replica
         self._lock = threading.Lock()
         self._noted: dict[str, tuple[int, float]] = {}
         """For the latest waves in the log, the copies that their last note stated, and when it came."""
@@ -38,7 +37,7 @@ class WaveCounter:
     def count(self, heard: Sequence[Heard]) -> None:
         """Give the messages their sketches and waves, and remember them."""
         missed = self._mark(heard) if not self._follower.engine.model_settings.multiclass else ()
-        self._follower.replica.remember([one.seen for one in heard], missed)
+        self._replica.remember([one.seen for one in heard], missed)
 
     def _mark(self, heard: Sequence[Heard]) -> set[str]:
         """Returns the waves that a scorer did not know of, or whose labels it may not have known."""
@@ -52,7 +51,7 @@ class WaveCounter:
             if s.sender and s.sketch and (document := s.document or outline)
         ]
         sketches = np.array(as_sketches(b"".join(seen.sketch or b"" for seen, _ in copies)))
-        found = self._waves.see([message for _, message in copies], sketches, clock.now())
+        found = self._replica.count_copies([message for _, message in copies], sketches, clock.now())
         ids = self._ids([(wave, copies[index][0].wave) for index, wave in found.items()])
         missed = set()
         with self._lock:
@@ -70,11 +69,11 @@ class WaveCounter:
         """A wave takes the id that verdicts gave its copies, until the log has named it."""
         ids: dict[str, str] = {}
         for wave, given in marks:
-            burst = self._waves.bursts.get(wave.id)
+            burst = self._replica.burst(wave.id)
             if not burst or burst.id != wave.id or wave.id in self._noted:
                 continue
-            if given and given not in self._waves.bursts and (burst.founders or given in self._noted):
-                self._follower.replica.rename_wave(wave.id, given)
+            if given and not self._replica.burst(given) and (burst.founders or given in self._noted):
+                self._replica.rename_wave(wave.id, given)
                 ids[wave.id] = given
         return ids
 
@@ -92,7 +91,7 @@ class WaveCounter:
         with self._lock:
             self.news.clear()
             for id, missed in list(self._changed.items()):
-                burst, (copies, at) = self._waves.bursts.get(id), self._noted.get(id, (0, -np.inf))
+                burst, (copies, at) = self._replica.burst(id), self._noted.get(id, (0, -np.inf))
                 pause = (
                     _SOONEST_SECONDS
                     if missed or (burst and burst.copies >= _GROWTH * copies)

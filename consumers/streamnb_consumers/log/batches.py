@@ -75,7 +75,7 @@ class Item(msgspec.Struct, omit_defaults=True):
     @classmethod
     def of(cls, entry: Feedback, origin: Origin | None = None, ticket: str | None = None) -> "Item":
         """A parsed record goes as a record again, so that the labeler has one way to check its input."""
-        from streamnb.engine.parsing import as_record  # it loads the compiler, which commands do without
+        from streamnb.intake.parsing import as_record  # it loads the compiler, which commands do without
 
         return cls(as_record(entry), origin=origin, ticket=ticket)
 

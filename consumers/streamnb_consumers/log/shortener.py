@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from streamnb.engine import clock, jobs
+from streamnb.engine import jobs
 from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.intake import clock
 from streamnb.ledger.entries import Rebuild
 from streamnb.records import Failure
 from streamnb_consumers.client.admin import Admin

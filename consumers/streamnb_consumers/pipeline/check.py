@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.parsing import Parser
 from streamnb.errors import InputError
+from streamnb.intake.parsing import Parser
 from streamnb.message import Message
 from streamnb.records import Failure, Record
 from streamnb_consumers import topics

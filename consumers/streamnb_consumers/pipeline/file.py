@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
 
-from streamnb.engine import clock
 from streamnb.errors import InputError
+from streamnb.intake import clock
 from streamnb.records import Action
 from streamnb_consumers.pipeline.paths import Path
 from streamnb_consumers.web import checked_url

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine import clock
 from streamnb.errors import InputError
+from streamnb.intake import clock
 from streamnb.records import Record
 from streamnb_consumers.client.consumer import Incoming, coordinates, header
 from streamnb_consumers.pipeline import formats

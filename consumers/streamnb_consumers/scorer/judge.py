@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterator
 
-from streamnb.engine.parsing import Item as Parsed
 from streamnb.errors import InputError
+from streamnb.intake.parsing import Item as Parsed
 from streamnb.message import Message
 from streamnb.records import Failure, Record, Verdict
 from streamnb_consumers.client.consumer import Incoming

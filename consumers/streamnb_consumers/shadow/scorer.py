@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 import msgspec
 
-from streamnb.engine import clock
+from streamnb.intake import clock
 from streamnb.message import Message
 from streamnb.records import Failure, Verdict
 from streamnb_consumers import groups, topics

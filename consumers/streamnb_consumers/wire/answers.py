@@ -7,16 +7,14 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec.structs import astuple
 
-from streamnb.document import Document
+from streamnb.document import VERSION, Document
 from streamnb.message import Message, Reading, outline, sender_key
 from streamnb.records import Receipt, Revision, Verdict
 from streamnb.storage.recent import Remembered, Revised
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.consumer import Incoming, header
 from streamnb_consumers.client.producer import Headers, Outgoing
-from streamnb_consumers.log.batches import (
-    encode,
-)
+from streamnb_consumers.log.batches import encode
 from streamnb_consumers.topics import Topics
 
 TICKET = "streamnb-ticket"
@@ -109,7 +107,8 @@ def read_verdict(incoming: Incoming, piloted: bool) -> Heard | None:
     outlined = None
     try:
         verdict = _decode_verdict(incoming.value or b"")
-        int(verdict.version or "0", 16)
+        if verdict.version and not VERSION.fullmatch(verdict.version):
+            return None
         seen = Remembered.of(verdict, incoming.timestamp, piloted=piloted or verdict.audit)
         seen.location = (
             location.decode() if location else verdict.topic and f"{verdict.partition}:{verdict.offset}"

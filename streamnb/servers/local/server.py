@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.store import require_model
 from streamnb.errors import InputError, StreamnbError
 from streamnb.ledger.entries import Erase, Rebuild, Revoke
 from streamnb.mail.marks import mark
@@ -108,7 +107,7 @@ class _Requests(Session):
                 self._require_settings(settings)
                 return {"body": self._given.use(lambda start: self._mark(start, size, tenant, trial))}
             case {"job": "model", "asked": asked}, _:
-                require_model(self._engine.path, self._engine.model_settings, asked)
+                self._engine.require_model(asked)
                 return {"settings": self._engine.model_settings}
             case {"job": "begin"}, _ if self._replica:
                 raise InputError("this serve learns from Kafka alone: give the labels to streamnb send")

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from streamnb.document import Document
-from streamnb.engine.clock import milliseconds
 from streamnb.errors import UnavailableError
+from streamnb.intake.clock import milliseconds
 from streamnb.ledger.entries import Label
 from tests import synthetic
 from tests.http.page.using import at, paused, tab

@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 from streamnb.document import Document
-from streamnb.engine import clock
-from streamnb.engine.parsing import erasure
 from streamnb.features.sketch import sketch
+from streamnb.intake import clock
+from streamnb.intake.parsing import erasure
 from streamnb.ledger.entries import AUTOPILOT, Lapse, Rebuild, Revoke
 from streamnb.storage.waves import WaveRow
 from streamnb_consumers import commands

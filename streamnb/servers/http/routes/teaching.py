@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
-from streamnb.engine.parsing import erasure, revocation
 from streamnb.errors import InputError
+from streamnb.intake.parsing import erasure, revocation
 from streamnb.ledger.entries import MAX_UNDONE, Rebuild, Revoke
 from streamnb.records import (
     Erasure,

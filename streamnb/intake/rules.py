@@ -5,8 +5,8 @@ import re
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.engine.content import checked_name
 from streamnb.errors import InputError
+from streamnb.intake.content import checked_name
 from streamnb.ledger.entries import AUTOPILOT, DEFAULT_SOURCE
 from streamnb.links import hosts_of
 from streamnb.message import sender_key

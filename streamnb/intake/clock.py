@@ -5,8 +5,6 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from streamnb.traffic.timeline import Instant
-
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _BOOT_FILE = Path("/proc/sys/kernel/random/boot_id")
 _BOOT = _BOOT_FILE.read_text().strip() if _BOOT_FILE.exists() else f"process {os.getpid()}"
@@ -16,8 +14,9 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def instant() -> Instant:
-    return Instant(now(), time.monotonic_ns() // 1_000_000, _BOOT)
+def instant() -> tuple[int, int, str]:
+    """The time, that of a clock which is never set, and the boot since which that one runs."""
+    return now(), time.monotonic_ns() // 1_000_000, _BOOT
 
 
 def milliseconds(moment: datetime) -> int:

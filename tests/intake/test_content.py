@@ -6,7 +6,7 @@ import pytest
 
 from streamnb.decoding import decode_record
 from streamnb.document import Document
-from streamnb.engine.content import document_of, id_of
+from streamnb.intake.content import document_of, id_of
 from streamnb.records import Record
 
 

@@ -1,17 +1,16 @@
 """Check records, and turn them into messages to score or entries of the label log."""
 
-import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TypeVar
 
 import msgspec
 
-from streamnb.document import LINE_CHARS, Document
-from streamnb.engine import clock
-from streamnb.engine.content import checked_name, document_of, id_of
-from streamnb.engine.rules import checked_rule
+from streamnb.document import LINE_CHARS, VERSION, Document
 from streamnb.errors import InputError
+from streamnb.intake import clock
+from streamnb.intake.content import checked_name, document_of, id_of
+from streamnb.intake.rules import checked_rule
 from streamnb.ledger.entries import (
     AUTOPILOT,
     DEFAULT_SOURCE,
@@ -32,7 +31,6 @@ Item = Message | Feedback | Failure
 
 _SPAM_LABELS = {"spam": "spam", "1": "spam", "true": "spam", "ham": "ham", "0": "ham", "false": "ham"}
 _END_OF_TIME = clock.milliseconds(datetime(9999, 1, 1))
-_VERSION = re.compile("[0-9a-f]{24}")
 _MAX_INTEGER = 2**63 - 1
 
 
@@ -234,7 +232,7 @@ def _flag(field: str, value: object) -> bool:
 
 
 def _version(value: object) -> str | None:
-    if value is None or (isinstance(value, str) and _VERSION.fullmatch(value)):
+    if value is None or (isinstance(value, str) and VERSION.fullmatch(value)):
         return value
     raise InputError("the version must be that of a verdict, as it was given")
 

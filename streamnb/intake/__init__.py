@@ -1,0 +1,1 @@
+"""What a record goes through before the Engine sees it: checks, parsing, a time and the limit on labels."""
