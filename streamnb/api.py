@@ -12,7 +12,7 @@ from streamnb.batching import batched
 from streamnb.document import FeatureValue
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
-from streamnb.intake.parsing import erasure, revocation
+from streamnb.intake.parsing import checked_tenant, erasure, revocation
 from streamnb.ledger.entries import Rebuild
 from streamnb.records import (
     Answer,
@@ -127,6 +127,7 @@ class Filter:
 
     def rules(self, tenant: str | None = None) -> list[Rule]:
         """The rules in force: all, or those of one tenant."""
+        tenant = checked_tenant(tenant)
         return [ruling.rule for ruling in self._engine.rules() if tenant in (None, ruling.rule.tenant)]
 
     def tenants(self, search: str = "", limit: int = 100) -> Tenants:
@@ -145,11 +146,12 @@ class Filter:
         Those are `sender`, `subject`, `message_id`, `tenant`, `action`, `wave`, `since`, `until` and `limit`.
         """
         fields |= {name: value.astimezone() for name, value in fields.items() if isinstance(value, datetime)}
+        fields["tenant"] = checked_tenant(fields.get("tenant"))
         return lookups.search(self._engine, words, **fields)
 
     def like(self, id: str, limit: int = 50, *, tenant: str | None = None) -> list[Match]:
         """The remembered or labelled messages that are most like this one."""
-        if (found := lookups.like(self._engine, id, limit, tenant)) is None:
+        if (found := lookups.like(self._engine, id, limit, checked_tenant(tenant))) is None:
             raise InputError("no text is kept for this id: it is neither labelled nor remembered")
         return found
 

@@ -35,7 +35,7 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     """It came through a form that has carried spam, and its own words read as ham."""
     drawn: Literal["score", "audit"] | None = None
     """Whether the autopilot chose it for review, by its score or at random."""
-    label: int = 0
+    for_label: int = 0
     """The position of the label for whose sake it was read again, if it was."""
 
 

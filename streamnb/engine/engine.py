@@ -276,7 +276,7 @@ class Engine:
 
     def labels(self, reserve: bool = False) -> Iterator[Label]:
         """The standing labels in log order; with `reserve`, also those that a revocation would restore."""
-        fields = set(Label.__struct_fields__) - {"origin", "old", "version"}
+        fields = set(Label.__struct_fields__) - {"origin", "legacy", "version"}
         with self.query() as tables:
             edited = tables.ledger.edited()
             for row in tables.ledger.all(reserve=reserve):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from streamnb.batching import batched
+from streamnb.document import VERSION
 from streamnb.engine.store import ROWS_AT_ONCE, Store
 from streamnb.ledger.entries import Erase
 from streamnb.ledger.rules import Rules
@@ -20,25 +21,33 @@ _ADDRESS = re.compile(r"([^\s<>,;:\"@+]++)(?:\+[^\s<>,;:\"@]*+)?@([^\s<>,;:\"@]+
 
 
 def belonging(tables: Tables, job: Erase) -> list[Trace]:
-    """The rows that the order names, and before them the other rows that hold the same messages."""
+    """The rows that the order means, and before them the other rows that hold the same messages."""
     by_tenant = job.id is None and job.tenant is not None
-    rows = list(traces(tables.connection, job.id, recipients=by_tenant))
-    named: defaultdict[str, set[Trace]] = defaultdict(set)
+    rows = list(traces(tables.connection, recipients=by_tenant))
+    meant: defaultdict[str, set[Trace]] = defaultdict(set)
     for row in rows:
-        if _is_named(row, job) or (by_tenant and _is_addressed(row, job.tenant or "")):
-            named[row.id].add(row)
-    others = [
+        if _is_named(row, job, row.owner or row.tenant) or (
+            by_tenant and _is_addressed(row, job.tenant or "")
+        ):
+            meant[row.id].add(row)
+    own = {row for some in meant.values() for row in some}
+    texts = {(row.version, tenant) for row in own for tenant in (None, row.tenant) if job.id is None}
+    others = (
         row
         for row in rows
-        if row.id in named
-        and row not in named[row.id]
-        and any(_is_same(row, one, job) for one in named[row.id])
-    ]
-    return [*others, *(row for some in named.values() for row in some)]
+        if any(_is_same(row, one, job) for one in meant.get(row.id, ()))
+        or ((row.version, row.tenant) in texts and _is_bare(row))
+    )
+    return [*(row for row in others if row not in own), *own]
 
 
-def _is_named(row: Trace, job: Erase) -> bool:
-    return job.id in (None, row.id) and job.sender in (None, row.sender) and job.tenant in (None, row.tenant)
+def _is_named(row: Trace, job: Erase, tenant: str | None) -> bool:
+    return job.id in (None, row.id) and job.sender in (None, row.sender) and job.tenant in (None, tenant)
+
+
+def _is_bare(row: Trace) -> bool:
+    """A label that came with no sender or id, and so got a hash for one. Only its text shows whose it is."""
+    return row.labelled and row.sender is None and VERSION.fullmatch(row.id) is not None
 
 
 def _is_addressed(row: Trace, tenant: str) -> bool:
@@ -70,7 +79,8 @@ def _mailboxes(row: Trace, *headers: str) -> Iterator[str]:
 
 def further_labels(tables: Tables, job: Erase) -> list[int]:
     """The positions of the labels that belong to the order, but that its fields do not select."""
-    return sorted(row.key for row in belonging(tables, job) if row.labelled and not _is_named(row, job))
+    labels = (row for row in belonging(tables, job) if row.labelled)
+    return sorted(row.key for row in labels if not _is_named(row, job, row.tenant))
 
 
 def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
@@ -79,8 +89,6 @@ def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
         memory.flush(tables)
         memory.note_erasure(tables, erasure_key(job.id, job.sender, job.tenant), job.time)
         found = belonging(tables, job)
-        tables.revisions.erase(job.selection)
-        tables.revisions.erase_messages({(row.id, row.tenant) for row in found})
     for some in batched(found, ROWS_AT_ONCE):
         with store.transaction() as tables:
             _forget(tables, some)
@@ -88,6 +96,8 @@ def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
     while removed := _take_back(store, job):
         labels += removed
     with store.transaction() as tables, store.state.held(writer=True) as progress:
+        tables.revisions.erase(job.selection)
+        tables.causes.drop_ids()
         tables.waves.drop_empty()
         if job.id is None and _erase_rules(tables, job):
             progress.position += 1
@@ -98,7 +108,7 @@ def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
 
 def _forget(tables: Tables, rows: list[Trace]) -> None:
     tables.recent.erase([row.key for row in rows if not row.labelled])
-    tables.causes.erase({row.id for row in rows})
+    tables.revisions.erase_messages({(row.id, row.tenant) for row in rows})
 
 
 def _take_back(store: Store, job: Erase) -> int:
@@ -119,7 +129,7 @@ def _next_labels(tables: Tables, job: Erase) -> dict[Seat, set[int]]:
 
 
 def _erase_rules(tables: Tables, job: Erase) -> int:
-    if job.sender is None or job.old:
+    if job.sender is None or job.legacy:
         return tables.rules.delete(job.selection)
     return tables.rules.erase_sender(job.sender)
 
@@ -130,10 +140,10 @@ def catch_up(tables: Tables, memory: Memory, erasures: Mapping[str, int]) -> boo
     missed = {key: time for key, time in erasures.items() if time > known.get(key, 0)}
     for key, time in missed.items():
         memory.note_erasure(tables, key, time)
-    rows = traces(tables.connection, None, recipients=False) if missed else ()
+    rows = traces(tables.connection, recipients=False) if missed else ()
     found = [row for row in rows if not row.labelled and is_erased(row, missed)]
     for some in batched(found, ROWS_AT_ONCE):
         _forget(tables, some)
-    tables.revisions.erase_messages({(row.id, row.tenant) for row in found})
+    tables.causes.drop_ids()
     tables.after_commit.append(memory.drop_search_index)
     return bool(missed)

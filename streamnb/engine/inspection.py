@@ -67,8 +67,9 @@ def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
             parking, standing = Parking(tables.parked, Counter()), Standing(tables.ledger.standing())
             ledger = Ledger(tables.ledger, parking, trial.progress, standing, trial.settings.window)
             teaching = Teaching(trial, ledger, tables)
-            removed, restored = sum(map(len, selected.values())), teaching.take_back(selected)
-            teaching.age()
+            with trial.held(writer=True):
+                removed, restored = sum(map(len, selected.values())), teaching.take_back(selected)
+                teaching.age()
             trial.commit()
         removed += len(tables.parked.find(entry.parked))
     changes = [

@@ -104,12 +104,12 @@ def relearn(store: Store, job: Revoke | Rebuild) -> tuple[int, int]:
         with store.transaction() as tables:
             parked = store.parking(tables).take(job.parked) if isinstance(job, Revoke) else []
             rules = tables.rules.count(job.selection) if isinstance(job, Revoke) else 0
-            if isinstance(job, Revoke) and (first := tables.first_position(job.selection)):
-                tables.causes.add(
-                    Cause("revocation", first, "a source was revoked", last=tables.recent.last())
-                )
-            if plan.removed:  # the dashboard's alarms start afresh from here
-                tables.meta.write(revoked=clock.now())
+            cause = Cause("revocation", plan.first_removed, "a source was revoked", last=tables.recent.last())
+            if rules:
+                tables.causes.add(cause._replace(kind="rules", position=progress.position + 1))
+            if plan.removed:
+                tables.causes.add(cause)
+                tables.meta.write(revoked=clock.now())  # the dashboard's alarms start afresh from here
             # A job that is idle may begin again after a crash, with its parked labels gone.
             counts = (max(plan.removed + len(parked) + rules, store.backlog.counts[0]), plan.restored)
             store.backlog = Backlog(store.backlog.entries, None if idle else plan.first, counts)

@@ -14,7 +14,7 @@ from streamnb.engine.erasing import further_labels
 from streamnb.errors import InputError
 from streamnb.features.nearby import COPY
 from streamnb.features.sketch import best_likeness, sketch
-from streamnb.ledger.entries import Delete, Entry, Erase, Forget, Label, Refusal
+from streamnb.ledger.entries import Arrival, Delete, Entry, Erase, Forget, Label, Refusal
 from streamnb.storage.ledger import Row, Scored
 from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
@@ -33,17 +33,23 @@ class _Versioned(Protocol):
 _T = TypeVar("_T", bound=_Versioned)
 
 
-def runs(entries: Iterable[Entry], size: int) -> Iterator[list[Entry]]:
-    """Split entries so that none changes what a later one of its run means."""
+def runs(entries: Iterable[Entry], size: int, labelled: set[str] | None = None) -> Iterator[list[Entry]]:
+    """Split entries so that none changes what a later one of its run means.
+
+    Given the ids that are `labelled` already, not even by pushing its text out of the window.
+    """
     run: list[Entry] = []
     changed: set[str] = set()
     for entry in entries:
-        if len(run) == size or getattr(entry, "id", None) in changed:
+        id, has_text = getattr(entry, "id", ""), getattr(entry, "document", None) is not None
+        if run and (len(run) == size or id in changed or (labelled and id in labelled and not has_text)):
             yield run
             run, changed = [], set()
         run.append(entry)
-        if isinstance(entry, Forget | Delete) or (isinstance(entry, Label) and entry.document):
-            changed.add(entry.id)
+        if isinstance(entry, Forget | Delete) or (isinstance(entry, Label) and has_text):
+            changed.add(id)
+        if labelled is not None and isinstance(entry, Label | Arrival):
+            labelled.add(id)
     if run:
         yield run
 
@@ -74,10 +80,12 @@ def resolve(tables: Tables, entries: Sequence[Entry], fetch: Fetch | None = None
 
 
 def latest_texts(tables: Tables, id: str, tenant: str | None, version: str | None = None) -> list[Text]:
-    """The message that an id means, as `meant` gives it. Its last text may have come with a label."""
+    """The text that an id means, once for each tenant that has it. A label may have brought a later one than
+    is remembered. Raises `InputError` if tenants have different texts."""
     seen = [*(tables.recent.earlier(id, tenant, version) if version else ()), *tables.recent.of(id, tenant)]
     known = {one.version for one in seen}
-    rows = (row for row in tables.ledger.of(id, tenant) if row.stands and row.version not in known)
+    rows = [row for row in tables.ledger.of_version(id, tenant, version) if row.stands]
+    rows = [row for row in rows if row.version not in known and (not tenant or row.owner in (None, tenant))]
     texts: list[Text] = [
         *(row for row in rows if not tables.recent.earlier(id, row.tenant, row.version)),
         *seen,
@@ -123,11 +131,10 @@ def _completed(label: Label, texts: Sequence[Text]) -> Label:
         sender = (
             document.sender or (text.document.sender if text.document else getattr(text, "sender", "")) or ""
         )
-        mailbox = f"delivered-to: {tenant}\n" if tenant and not label.tenant else ""
-        document = replace(document, sender=sender, recipients=mailbox + document.recipients)
-        label = replace(label, document=document, version=version or label.version)
+        label = replace(label, document=replace(document, sender=sender), version=version or label.version)
     else:
         label = label.about(text.document, version, tenant, text.sent)
+    label.owner = None if label.tenant else tenant or getattr(text, "owner", None)
     if isinstance(text, Remembered) and not label.auto:
         label.scored = Scored(text.time, text.label, text.given or text.action, text.audit)
     label.wave = text.wave

@@ -32,7 +32,7 @@ from streamnb.traffic.reach import Reach
 
 _CAUSES_AT_ONCE, _MESSAGES_AT_ONCE = 50_000, 500
 _MAX_READINGS = 8
-"""Of one message: its verdict's and the latest others. Labels can be taken back exactly that far."""
+"""Of one message, besides its verdict's. Labels can be taken back exactly that far."""
 _LATE_SECONDS = 60
 """For this long, a cause also reaches verdicts that were given before it and are remembered only now."""
 _SEVERITY = {"accept": 0, "review": 1, "reject": 2}
@@ -87,7 +87,7 @@ class Reviser:
                 r = revised.revision
                 for seen in tables.recent.where("id = ? AND tenant IS ?", r.id, r.tenant):
                     kept = r.version in ("", seen.version) and self._keep(tables, seen, revised)
-                    if kept and revised.model < seen.model:  # a labeler that was frozen sent it late
+                    if kept and revised.model < seen.decided_at:  # a frozen labeler sent it late
                         reason = "the revision before this one was out of date"
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
 
@@ -100,6 +100,7 @@ class Reviser:
             with self._store.database.transaction(durable=False) as tables:
                 for cause in late:
                     tables.causes.add(cause._replace(above=self._checked, last=last))
+                tables.causes.drop_ids()  # an erasure may have come since
         self._checked = last
 
     def _step(self, outlet: Outlet | None) -> bool:
@@ -129,27 +130,31 @@ class Reviser:
     def _revise(self, causes: Mapping[int, Cause], outlet: Outlet | None) -> None:
         with self._store.database.reading() as tables:
             found = reversed(tables.recent.at(causes))
-            some = [s for s in found if any(_leads(causes[s.number], s.action, to) for to in _SEVERITY)]
-            standing = tables.ledger.present(reading.label for seen in some for reading in seen.readings)
+            some = [s for s in found if any(_may_move(causes[s.number], s.action, to) for to in _SEVERITY)]
+            standing = tables.ledger.present(reading.for_label for seen in some for reading in seen.readings)
         unseen = {seen.number for seen in some if seen.document is None}
         if outlet and unseen:
             outlet.fetch(some)
         for seen in some:
-            seen.readings = [r for r in seen.readings if not r.label or r.label in standing]
+            kept = [r for r in seen.readings if not r.for_label or r.for_label in standing]
+            seen.readings = kept if seen.readings else seen.assumed_readings()
         messages, pasts = [seen.message() for seen in some], self._pasts(some, causes)
-        verdicts, changed = self._scoring.verdicts(self._store.state, messages, pasts=pasts), []
+        verdicts, changed, ruled = self._scoring.verdicts(self._store.state, messages, pasts=pasts), [], []
         for seen, message, verdict in zip(some, messages, verdicts, strict=True):
             cause, action, by = causes[seen.number], verdict.action, verdict.decided_by
-            if action != seen.action and _leads(cause, seen.action, action) and message.reading:
+            if action != seen.action and _may_move(cause, seen.action, action) and message.reading:
                 reason = _REASONS.get(by or "", cause.reason)
                 revision = Revision(seen.id, seen.action, action, reason, seen.tenant, by, seen.version)
                 shown = seen.document if action == "review" and seen.number in unseen else None
-                readings = _with(seen.readings, message.reading, cause)
+                readings = _readings_after(seen.readings, message.reading, cause)
                 changed.append((seen, Revised(revision, verdict.model, shown, readings)))
+            elif action == seen.action and by == "rule" != seen.decided_by:  # so removing the rule finds it
+                ruled.append(seen.number)
         if changed and outlet:
             outlet.send([revised for _, revised in changed])
-        if changed:
+        if changed or ruled:
             with self._store.database.transaction(durable=not self._store.temporary) as tables:
+                tables.recent.note_ruled(ruled)
                 for seen, revised in changed:
                     self._keep(tables, seen, revised)
 
@@ -170,7 +175,7 @@ class Reviser:
         return kept
 
 
-def _leads(cause: Cause, was: str, action: str) -> bool:
+def _may_move(cause: Cause, was: str, action: str) -> bool:
     """A spam label only makes actions harsher, and taking it back only milder. For ham it is the reverse."""
     if cause.spam is None:
         return True
@@ -188,10 +193,11 @@ def _reading(seen: Remembered, cause: Cause) -> Reading | None:
     return None if (stale or cause is _DUE) and seen.document else seen.readings[-1]
 
 
-def _with(readings: Sequence[Reading], used: Reading, cause: Cause) -> Sequence[Reading]:
-    """The readings to keep after a revision."""
+def _readings_after(readings: Sequence[Reading], used: Reading, cause: Cause) -> Sequence[Reading]:
+    """A label adds a reading, which goes when the label does. Any other cause replaces the last one."""
     if readings and used is readings[-1]:
         return readings
     if cause.kind == "label":
-        return [*readings[:1], *readings[1:][2 - _MAX_READINGS :], replace(used, label=cause.position)]
-    return [*readings[:-1], replace(used, label=readings[-1].label if readings else 0)]
+        later = [*readings[1:], replace(used, for_label=cause.position)]
+        return [*readings[:1], *later[-_MAX_READINGS:]]
+    return [*readings[:-1], replace(used, for_label=readings[-1].for_label if readings else 0)]

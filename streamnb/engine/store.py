@@ -219,7 +219,7 @@ class Store:
         with ExitStack() as viewing:
             with self.database.write_lock:
                 self.catch_up(tables := viewing.enter_context(self.database.reading()))
-                progress, dump = self.state.committed, self.state.stack.dump()
+                progress, dump = self.state.committed, self.state.dump()
             yield tables, progress, dump
 
     def catch_up(self, tables: Tables) -> None:
@@ -253,7 +253,7 @@ class Store:
                 self._mend()
                 if not self.unsaved()[0]:
                     return
-                dump, self.horizon = self.state.stack.dump(), self.state.committed.position
+                dump, self.horizon = self.state.dump(), self.state.committed.position
             self.saved = store_checkpoint(self.database, dump, self.horizon)
             self._saved_at, self._log_emptied = begun, False
         self.tidy()
@@ -272,7 +272,7 @@ class Store:
 
         with self.copying, self.database.write_lock:  # or another thread could find the file ahead
             self._sound = False
-            self.saved = store_checkpoint(self.database, state.stack.dump(), state.progress.position, along)
+            self.saved = store_checkpoint(self.database, state.dump(), state.progress.position, along)
             state.commit()
             self.state, self.backlog, self.horizon = state, backlog, self.saved.position
             self._standing, self._digest, self._sound, self._log_emptied = None, (-1, ""), True, False

@@ -11,7 +11,7 @@ from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.store import Backlog, Store
 from streamnb.errors import UnavailableError
 from streamnb.layers.teaching import Teaching
-from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Entry, Ruling
+from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Entry, Forget, Label, Ruling
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.ranks import moderates
 from streamnb.records import Receipt
@@ -102,7 +102,12 @@ class Writer:
             return [
                 done for some in batched(entries, _AT_ONCE) for done in self._teach(tables, some, rescore)
             ]
-        for run in resolving.runs(entries, _AT_ONCE):
+        by_id = {
+            e.id
+            for e in entries
+            if isinstance(e, Forget | Delete) or (isinstance(e, Label) and not e.document)
+        }
+        for run in resolving.runs(entries, _AT_ONCE, tables.ledger.known(by_id) if by_id else None):
             self._memory.flush(tables)
             done = self._teach(tables, resolving.resolve(tables, run), rescore)
             outcomes += (self._unless_seen(tables, outcome) for outcome in done)
@@ -140,14 +145,14 @@ def _of_labels(teaching: Teaching) -> Iterator[Cause]:
         if row.source == AUTOPILOT:
             continue
         if kind == "removed":
-            yield Cause("undo", row.position, "a label on a near-copy was taken back", *about)
+            yield Cause("undo", row.position, "a label on it or on a near-copy was taken back", *about)
         elif kind == "restored" or (kind == "added" and (row.position in believed or moderates(row))):
             reason = f"a near-copy was {'reported as' if row.report else 'labelled'} {row.label}"
             yield Cause("label", row.position, reason, *about)
 
 
 def _of_rules(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> list[Cause]:
-    """One stands for all. A tenant's thresholds hold from now on, and revise nothing."""
+    """Only the last, since one pass over the messages serves them all. Thresholds revise nothing."""
     causes = [
         Cause("rules", outcome.model, f"a rule was {'removed' if entry.rule.action == 'remove' else 'made'}")
         for entry, outcome in zip(entries, outcomes, strict=True)

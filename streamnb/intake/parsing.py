@@ -84,9 +84,14 @@ class Parser:
         return message
 
     def _entry(self, record: Record, time: int) -> Feedback:
-        if record.rule and is_rule(record):
-            return Ruling(rule=checked_rule(record.rule, self._multiclass), time=time)
         tenant, deleted = _name("tenant", record.tenant), _flag("deleted", record.deleted)
+        if isinstance(record.rule, dict) and record.rule and is_rule(record):
+            own = _name("tenant", record.rule.get("tenant"))
+            if own and tenant and own != tenant:
+                raise InputError("the record and its rule name different tenants")
+            return Ruling(
+                rule=checked_rule(record.rule | {"tenant": own or tenant}, self._multiclass), time=time
+            )
         report, undo_key = (
             _flag("report", record.report) and not record.auto,
             _name("undo_key", record.undo_key),
@@ -217,6 +222,10 @@ def erasure(id: str | None = None, sender: str | None = None, tenant: str | None
     return Erase(
         time=clock.now(), id=_name("id", id), sender=_name("sender", key), tenant=_name("tenant", tenant)
     )
+
+
+def checked_tenant(tenant: object) -> str | None:
+    return _name("tenant", tenant)
 
 
 def _name(field: str, value: object) -> str | None:

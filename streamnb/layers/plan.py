@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.layers.precedents import group
+from streamnb.layers.precedents import case_of, group
 from streamnb.layers.senders import points_for
 from streamnb.layers.taught import BELIEVED, CORRECTS, LONE, SPAM, Case, Own, Taught, key_of
 from streamnb.layers.tenants import Tenant
@@ -144,10 +144,8 @@ def _weigh_report(planned: Plan, row: Row, known: Known) -> bool:
         _credits(points, records),
     )
     if believed or not own:  # or one reporter's repeats could push the others out of sight
-        flags = SPAM * spam + CORRECTS * against + BELIEVED * believed + LONE * lone
-        taught.cases = (
-            Case(group("reported", row.tenant), order=2 * row.position, voice=voice, flags=flags),
-        )
+        flags = CORRECTS * against + BELIEVED * believed + LONE * lone
+        taught.cases = (case_of(row, "reported", flags, voice=voice),)
 
     reporters = f"{1 + len(others)} reporters" if others else "one reporter"
     if not believed:

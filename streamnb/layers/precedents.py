@@ -35,35 +35,42 @@ against the shared model."""
 
 _ROW = struct.Struct(f"={SKETCH_BYTES}s{len(Case._fields)}q")
 _COLUMNS = _ROW.size // 8
-_ORDER, _VOICE, _LINKS, _FLAGS = range(GROUP + Case._fields.index("order"), _COLUMNS - 1)
+_ORDER, _REST, _LINKS, _FLAGS = (GROUP + Case._fields.index(n) for n in ("order", "rest", "links", "flags"))
 _FLUSHED_AT = 1000
 _NOTHING, _RESEMBLING, _COPY, _SAME = range(4)
-_PRECEDENTS = [
-    *(Precedent(), Precedent()),
-    *(Precedent(not_rejected="resemblance"), Precedent(not_accepted="resemblance")),
-    *(Precedent(copy="ham", not_rejected="copy"), Precedent(copy="spam")),
-    *(Precedent(label="ham"), Precedent(label="spam")),
-]
-"""For ham and for spam, by how near the closest label is."""
+_PRECEDENTS = {
+    (_NOTHING, 0): Precedent(),
+    (_RESEMBLING, 0): Precedent(not_rejected="resemblance"),
+    (_RESEMBLING, SPAM): Precedent(not_accepted="resemblance"),
+    (_COPY, 0): Precedent(copy="ham", not_rejected="copy"),
+    (_COPY, SPAM): Precedent(copy="spam"),
+    (_SAME, 0): Precedent(label="ham"),
+    (_SAME, SPAM): Precedent(label="spam"),
+}
+"""By how near the closest moderator's label is, and its class."""
 
 
 def group(kind: Kind, tenant: str | None = None) -> int:
     return key_of(f"{kind}\0{tenant or ''}")
 
 
-def moderators_case(row: Row, links: int, corrects: bool) -> Case:
-    """It is found by its id and most of its version. An author may choose the id, so the rest counts too."""
-    own, wave = group("moderated", row.tenant), key_of(row.wave) if row.wave else 0
+def case_of(row: Row, kind: Kind, flags: int, *, voice: int = 0, links: int = 0) -> Case:
+    """For a moderator's label or a report."""
+    own, spam, id = group(kind, row.tenant), row.label == "spam", zlib.crc32(row.id.encode()) + 1
     most, rest = struct.unpack("<qi", bytes.fromhex(row.version))
-    name, flags = most ^ zlib.crc32(row.id.encode()) ^ own, SPAM * (row.label == "spam") + CORRECTS * corrects
-    return Case(own, name, wave, 1, 2 * row.position, rest, links, flags)
+    wave = key_of(row.wave) if row.wave and kind == "moderated" else 0
+    hidden_from, order = 0 if spam else id, 2 * row.position
+    return Case(own, most ^ id ^ own, wave, 1, hidden_from, order, voice, rest, links, flags + SPAM * spam)
 
 
 def _names(messages: Sequence[Message]) -> Ints:
-    """Those two numbers for each message."""
+    """For each message, as in `case_of`: its name less the group, the rest of its version, and its id's key.
+
+    An author may choose the id, so a name only counts along with that rest.
+    """
     versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
-    ids = np.array([zlib.crc32(m.id.encode()) for m in messages])
-    return np.column_stack([versions["f0"] ^ ids, versions["f1"]])
+    ids = np.array([zlib.crc32(m.id.encode()) for m in messages]) + 1
+    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids])
 
 
 class Precedents:
@@ -81,9 +88,9 @@ class Precedents:
         tally(self._sizes, case.group, sign)
         self._count += sign
         if len(self._pending) >= _FLUSHED_AT:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         """A row that goes stays in its chains for a while, dead, since it may well come back."""
         if not self._pending:
             return
@@ -103,20 +110,20 @@ class Precedents:
         """The group's cases that resemble a text, the latest first."""
         if group not in self._sizes:
             return []
-        self._flush()
+        self.flush()
         return self._cases(self._index.near(sketch, group, RESEMBLES))
 
     def resembling(self, sketches: Sketches, group: int) -> list[int]:
         """The indexes of those sketches that any case of the group resembles."""
         if group not in self._sizes:
             return []
-        self._flush()
+        self.flush()
         found: list[int] = np.flatnonzero(self._index.closest(sketches, RESEMBLES, group) >= 0).tolist()
         return found
 
     def is_known_ham(self, sketch: Sketches, tenant: str | None) -> bool:
         groups = {group("moderated", tenant), group("moderated")} & self._sizes.keys()
-        self._flush()
+        self.flush()
         rows = [row for one in groups for row in self._index.near(sketch, one, 1.0)]
         return any(not self._index.rows[row, _FLAGS] & SPAM for row in rows)
 
@@ -126,8 +133,8 @@ class Precedents:
     def on(self, messages: Sequence[Message], batch: HashedBatch | None) -> list[Precedent]:
         """Without a batch, which only the default spam model has, wording is not compared."""
         if not self._count:
-            return [_PRECEDENTS[0]] * len(messages)
-        self._flush()
+            return [Precedent()] * len(messages)
+        self.flush()
         tenants = [message.tenant for message in messages]
         groups = np.zeros((len(messages), 4), np.int64)
         used = {tenant: self._groups(tenant) for tenant in set(tenants)}
@@ -135,10 +142,12 @@ class Precedents:
         names = _names(messages)
         sketches = batch.sketches if batch else np.zeros((len(messages), SKETCH_BYTES), np.uint8)
         links = batch.links if batch else np.zeros(len(messages), np.int64)
-        codes, orders, reported = _look_up(self._index.tables(), groups, names, sketches, links)
-        found = list(map(_PRECEDENTS.__getitem__, codes.tolist()))
+        nearness, classes, orders, reported = _look_up(self._index.tables(), groups, names, sketches, links)
+        found = list(map(_PRECEDENTS.__getitem__, zip(nearness.tolist(), classes.tolist(), strict=True)))
         for at in reported.nonzero()[0].tolist():
-            reports = [case for one in groups[at, 2:].tolist() for case in self.near(sketches[at], one)]
+            name, _, id = names[at].tolist()
+            near = (case for one in groups[at, 2:].tolist() for case in self.near(sketches[at], one))
+            reports = [case for case in near if case.hidden_from != id or case.message == name ^ case.group]
             found[at] = _with_reports(found[at], sorted(reports, key=lambda case: -case.order), orders[at])
         waves: dict[str, dict[int, str]] = {}
         for at, message in enumerate(messages):
@@ -161,7 +170,7 @@ class Precedents:
         return {case.group: "spam" if case.flags & SPAM else "ham" for case in cases}
 
     def dump(self) -> NDArray[np.uint8]:
-        self._flush()
+        self.flush()
         rows = self._index.rows
         dump: NDArray[np.uint8] = rows[rows[:, ALIVE] > 0].view(np.uint8).ravel()
         return dump
@@ -225,26 +234,28 @@ def _update(rows: Ints, new: Ints) -> NDArray[np.bool_]:
 @kernel
 def _look_up(
     tables: nearby.Tables, groups: Ints, names: Ints, sketches: Sketches, links: Ints
-) -> tuple[Ints, Ints, NDArray[np.bool_]]:
-    """For each message: an index of `_PRECEDENTS`, the order of the moderator's label that it rests on, and
-    whether a report resembles it. The tenant's own labels come before the shared ones."""
-    rows, keys = tables[0], np.empty(nearby.KEYS, np.uint64)
-    codes, orders = np.zeros(len(names), np.int64), np.zeros(len(names), np.int64)
-    reported = np.zeros(len(names), np.bool_)
+) -> tuple[Ints, Ints, Ints, NDArray[np.bool_]]:
+    """For each message: how near a moderator's label is, its class and its order; and whether a report
+    resembles the message. The tenant's own labels come before the shared ones."""
+    rows, keys, reported = tables[0], np.empty(nearby.KEYS, np.uint64), np.zeros(len(names), np.bool_)
+    nearness, classes, orders = np.zeros((3, len(names)), np.int64)
     for d in range(len(names)):
         for own in groups[d, :2]:
-            row = nearby.latest_named(tables, names[d, 0] ^ own) if own and not codes[d] else -1
-            if row >= 0 and rows[row, _VOICE] == names[d, 1]:
-                codes[d] = 2 * _SAME + (rows[row, _FLAGS] & SPAM)
+            row = nearby.latest_named(tables, names[d, 0] ^ own) if own and not nearness[d] else -1
+            if row >= 0 and rows[row, _REST] == names[d, 1]:
+                nearness[d], classes[d] = _SAME, rows[row, _FLAGS] & SPAM
         for own in groups[d, :2]:
-            if own and not codes[d]:
-                row, share = nearby.closest(tables, sketches[d], own, -1, keys)
+            if own and not nearness[d]:
+                row, share = nearby.closest(tables, sketches[d], own, names[d, 2], -1, keys)
                 if share >= RESEMBLES:
                     flags, orders[d] = rows[row, _FLAGS], rows[row, _ORDER]
-                    copy = share >= COPY and rows[row, _LINKS] == links[d]
-                    if copy or flags & CORRECTS:
-                        codes[d] = 2 * (_COPY if copy else _RESEMBLING) + (flags & SPAM)
+                    # Or else any good text would do as padding for a little spam.
+                    needed = COPY if flags & (SPAM | CORRECTS) else 1.0
+                    if share >= needed and rows[row, _LINKS] == links[d]:
+                        nearness[d], classes[d] = _COPY, flags & SPAM
+                    elif flags & CORRECTS:
+                        nearness[d], classes[d] = _RESEMBLING, flags & SPAM
         for own in groups[d, 2:]:
-            if own and codes[d] < 2 * _COPY:
-                reported[d] |= nearby.closest(tables, sketches[d], own, -1, keys)[1] >= RESEMBLES
-    return codes, orders, reported
+            if own and nearness[d] < _COPY:
+                reported[d] |= nearby.closest(tables, sketches[d], own, -1, -1, keys)[1] >= RESEMBLES
+    return nearness, classes, orders, reported

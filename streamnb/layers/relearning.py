@@ -48,6 +48,8 @@ class Relearning:
         self._weights: dict[int, int] = {}
         for seat, gone in rows.select(entry.selection).items() if isinstance(entry, Revoke) else ():
             self._revoke(rows, seat, gone)
+        removed = (at for edits in self.edits.values() for at, stands in edits.items() if stands is None)
+        self.first_removed = min(removed, default=0)
         if isinstance(entry, Revoke):
             self._drop_own(min(self._changed(), default=progress.position) if first is None else first)
         self._standing = dict(sorted(self._standing.items()))

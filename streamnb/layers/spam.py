@@ -12,10 +12,10 @@ from streamnb.features.sketch import Hashed, HashedBatch, hash_together
 from streamnb.layers import fields, ordering
 from streamnb.layers.fields import Fields, fields_of, without
 from streamnb.layers.plan import Known, plan
-from streamnb.layers.precedents import group, moderators_case
+from streamnb.layers.precedents import case_of, group
 from streamnb.layers.senders import Senders
 from streamnb.layers.stack import Dump, Learned, Stack, Weighed
-from streamnb.layers.taught import LONE, SPAM, Taught, key_of, pack, tally
+from streamnb.layers.taught import CORRECTS, LONE, SPAM, Taught, key_of, pack, tally
 from streamnb.layers.tenants import NEW, Tenant, Tenants
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.ranks import moderates
@@ -127,7 +127,7 @@ class SpamStack(Stack):
             taught.own.steps = self._tenants.margins.steps(x.features, commonness, _side(row) * tenant_step)
         if moderates(row):
             young = min(len(standing.windows[name, False]) for name in SPAM_CLASSES) < MIN_LABELS
-            taught.cases += (moderators_case(row, x.links, odds < 0 or young),)
+            taught.cases += (case_of(row, "moderated", CORRECTS * (odds < 0 or young), links=x.links),)
         if (
             row.label == "spam"
             and row.source != AUTOPILOT

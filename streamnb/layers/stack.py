@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamnb.document import Document
 from streamnb.features.sketch import HashedBatch, sketch_of
-from streamnb.layers.precedents import Precedents, moderators_case
+from streamnb.layers.precedents import Precedents, case_of
 from streamnb.layers.taught import Taught
 from streamnb.ledger.ranks import moderates
 from streamnb.ledger.standing import Standing
@@ -62,7 +62,7 @@ class Stack:
         learned = self.model.learn(x, row.label, row.weight)
         taught = Taught(row.weight, learned.steps)
         if moderates(row):
-            taught.cases = (moderators_case(row, 0, False),)
+            taught.cases = (case_of(row, "moderated", 0),)
             self.precedents.add(taught.cases[0], b"", 1)
         return Learned(taught, learned.odds)
 

@@ -72,6 +72,12 @@ class State:
             self._uncommitted.clear()
             self.committed, self.committed_rules = self.progress.copy(), self.rules.settle()
 
+    def dump(self) -> Dump:
+        """For a caller that holds the writer off. Scoring goes on, and must find nothing left to flush."""
+        with self._lock:
+            self.stack.precedents.flush()
+        return self.stack.dump()
+
     def learn(self, x: Any, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
         """As `Stack.learn`, for the writer that holds the layers."""
         learned = self.stack.learn(x, row, earlier, standing)

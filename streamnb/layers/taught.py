@@ -15,16 +15,20 @@ it; and whether that was on the word of one unproven reporter or tenant."""
 
 
 class Case(NamedTuple):
-    """A label in the index of precedents, less its sketch. The first four fields are the index's own."""
+    """A label in the index of precedents, less its sketch. The first five fields are the index's own."""
 
     group: int
     message: int = 0
     wave: int = 0
     alive: int = 1
+    hidden_from: int = 0
+    """For ham, the key of its message's id: it must not protect an edit of that message."""
     order: int = 0
     """Twice the label's position, less one for its second case."""
     voice: int = 0
-    """Whose word it is: a reporter's or a tenant's. A moderator's case has the rest of its version here."""
+    """Whose word it is: a reporter's or a tenant's."""
+    rest: int = 0
+    """What `message` has no room for of the version."""
     links: int = 0
     flags: int = 0
     odds: int = 0

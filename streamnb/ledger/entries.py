@@ -25,7 +25,7 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
 
 class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True, omit_defaults=True, gc=False):
     origin: Origin | None = None
-    old: bool = False
+    legacy: bool = False
     """It was stored in format 1 or 2, and must do what it did then: an id named one message for all tenants,
     without versions, and an erasure lifted a ban."""
 
@@ -51,6 +51,8 @@ class Label(_Entry, kw_only=True):
     scored: Scored | None = None
     wave: str | None = None
     """That of its message."""
+    owner: str | None = None
+    """If it names no tenant, and so teaches everyone, the tenant whose message it is on."""
 
     def about(
         self, document: Document | None, version: str | None, tenant: str | None, sent: int | None
@@ -110,8 +112,8 @@ class Arrival(_Entry, kw_only=True):
 
     @classmethod
     def of(cls, m: Message | Remembered | Label, document: Document) -> "Arrival":
-        old = isinstance(m, Label) and m.old
-        return cls(id=m.id, document=document, version=m.version, tenant=m.tenant, sent=m.sent, old=old)
+        tenant, legacy = (m.tenant or m.owner, m.legacy) if isinstance(m, Label) else (m.tenant, False)
+        return cls(id=m.id, document=document, version=m.version, tenant=tenant, sent=m.sent, legacy=legacy)
 
 
 class Expire(_Entry, kw_only=True):

@@ -67,18 +67,19 @@ class Ledger:
             self.rows.delete(row.position)
 
     def label(self, entry: Label) -> Answer:
-        known = (
-            [] if entry.id in self._new_ids else self.rows.of(entry.id, None if entry.old else entry.tenant)
-        )
+        known = []
+        if entry.id not in self._new_ids:
+            version = entry.version or (entry.document.version() if entry.document else None)
+            known = self.rows.of_version(entry.id, None if entry.legacy else entry.tenant, version)
         self._new_ids.discard(entry.id)
         if entry.document is None:
             if (like := _text_of(entry, known)) is None:
                 return Answer(self._park(entry))
-            entry = entry.about(like.document, like.version, like.tenant if entry.old else None, like.sent)
+            entry = entry.about(like.document, like.version, like.tenant if entry.legacy else None, like.sent)
         row = _row(entry, self.progress.position + 1, known)
         if not known:
             return self._add(row, [], [])
-        same = [old for old in known if entry.old or old.version == row.version or old.seat == row.seat]
+        same = [old for old in known if entry.legacy or old.version == row.version or old.seat == row.seat]
         if same and entry.source == AUTOPILOT:
             return Answer(self._receipt(row.id, "unchanged", "it has a label already", same[-1]))
         guesses = [old for old in same if old.source == AUTOPILOT]  # they give way to any other for good
@@ -163,9 +164,9 @@ class Ledger:
 
     def arrive(self, message: Arrival) -> list[Label]:
         """The labels that were parked for the message, to be given now."""
-        version, old = message.version or message.document.version(), message.old
-        labels = self.parking.take_for(message.id, None if old else message.tenant, version)
-        given = (Label(**label._asdict(), old=old) for label in labels)
+        version, legacy = message.version or message.document.version(), message.legacy
+        labels = self.parking.take_for(message.id, None if legacy else message.tenant, version)
+        given = (Label(**label._asdict(), legacy=legacy) for label in labels)
         return [
             label.about(message.document, message.version, message.tenant, message.sent) for label in given
         ]
@@ -195,8 +196,8 @@ def _overflow(row: Row, rows: Sequence[Row]) -> list[Change]:
 
 
 def _text_of(entry: Label, rows: Sequence[Row]) -> Row | None:
-    """For a label that found no text elsewhere. An `old` one takes any tenant's, but rather its own."""
-    rows = [row for row in rows if row.stands and (entry.old or row.version == entry.version)]
+    """For a label that found no text elsewhere. A `legacy` one takes any tenant's, but rather its own."""
+    rows = [row for row in rows if row.stands and (entry.legacy or row.version == entry.version)]
     return min(reversed(rows), key=lambda row: (row.tenant != entry.tenant, row.tenant or ""), default=None)
 
 
@@ -206,9 +207,9 @@ def _row(entry: Label, position: int, known: Sequence[Row]) -> Row:
     assert entry.document is not None
     given = (entry.label, entry.source, entry.time, entry.weight, entry.auto, entry.report)
     row = Row(position, entry.id, *given, entry.tenant, entry.sent, entry.document.lesson(entry.label))
-    row.undo_key, row.scored, row.wave = entry.undo_key, entry.scored, entry.wave
+    row.undo_key, row.scored, row.wave, row.owner = entry.undo_key, entry.scored, entry.wave, entry.owner
     row.version = entry.version or entry.document.version()
     if edits := {old.version: old.edit for old in known if old.tenant == row.tenant}:
-        is_edit = not entry.old and (entry.version is not None or entry.report)
+        is_edit = not entry.legacy and (entry.version is not None or entry.report)
         row.edit = edits.get(row.version, max(edits.values()) + is_edit)
     return row

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from streamnb.batching import batched
 from streamnb.document import Document
 from streamnb.message import sender_key
 from streamnb.records import Action
@@ -49,6 +50,7 @@ class Row(msgspec.Struct, gc=False):
     version: str = ""
     edit: int = 0
     wave: str | None = None
+    owner: str | None = None
 
     @property
     def seat(self) -> "Seat":
@@ -110,6 +112,13 @@ class Rows(Batched):
         """The rows of an id: all, or only those of one tenant and of none."""
         return list(self._where(*under(id, tenant)))
 
+    def of_version(self, id: str, tenant: str | None, version: str | None) -> list[Row]:
+        """As `of`, for the first and last seats and that of one version, however many edits lie between."""
+        edits = """SELECT 0 UNION SELECT edit FROM ledger WHERE edit AND id = ? AND version = ?
+                   UNION SELECT max(edit) FROM ledger WHERE edit AND id = ? GROUP BY tenant"""
+        condition, *values = under(id, tenant)
+        return list(self._where(f"{condition} AND edit IN ({edits})", *values, id, version, id))
+
     def in_seat(self, seat: Seat) -> list[Row]:
         return list(self._where("id = ? AND tenant IS ? AND edit = ?", *seat))
 
@@ -157,8 +166,8 @@ class Rows(Batched):
 
     def known(self, ids: Collection[str]) -> set[str]:
         """Those of the ids that have a row."""
-        query = f"SELECT id FROM ledger WHERE id IN ({marks(ids)})"
-        return {id for (id,) in self._execute(query, tuple(ids))}
+        query = "SELECT id FROM ledger WHERE id IN ({})"
+        return {id for some in batched(ids, 1000) for (id,) in self._execute(query.format(marks(some)), some)}
 
     def select(self, selection: Selection, limit: int = -1) -> dict[Seat, set[int]]:
         """The positions of the selected rows, by seat. A `limit` on the rows never splits an id."""

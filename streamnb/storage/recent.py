@@ -43,11 +43,12 @@ class Remembered(msgspec.Struct, gc=False):
     decided_by: DecidedBy | None = None
     version: str = ""
     model: int = 0
-    """The position in the label log at which it got its action."""
+    """The position in the label log at which it got its verdict."""
     tenant: str | None = None
     wave: str | None = None
     held: int | None = None
-    """When it first went to review, if it did. 0 once the time for holding it is over."""
+    """When it first went to review, if it did. It is 1, and so overdue, once the message is deleted, and 0
+    once its hold is over."""
     location: str | None = None
     """Where the message is on Kafka."""
     sent: int | None = None
@@ -59,10 +60,12 @@ class Remembered(msgspec.Struct, gc=False):
     given: Action | None = None
     """The action of its verdict, once `action` has been revised."""
     given_by: DecidedBy | None = None
+    revised_at: int | None = None
+    """The position at which it was last revised."""
     deleted: bool | None = None
     """Its author has deleted it, and it is kept without its text until its hold has an answer."""
     readings: Sequence[Reading] = ()
-    """That of its verdict, and those for which labels have changed its action since."""
+    """That of its verdict, and then one for each label that had it scored again and changed its action."""
     document: Document | None = None
     number: int = 0
     """Its place among all that were remembered, once it is stored."""
@@ -90,11 +93,24 @@ class Remembered(msgspec.Struct, gc=False):
         """Whether nothing but the model had a say in the action."""
         return self.decided_by in ("score", "audit", "unready", "passage", "form") and self.wave is None
 
+    @property
+    def decided_at(self) -> int:
+        """The position at which it got its present action."""
+        return self.revised_at or self.model
+
     def message(self) -> Message:
         """Of one that is kept without its document, only the sender is known."""
         document = self.document or Document(sender=self.sender or "")
         version = self.version or document.version()  # an earlier release's verdict on Kafka has none
         return Message(self.id, document, version, self.tenant, self.sent, self.vouched, None, self.wave)
+
+    def assumed_readings(self) -> list[Reading]:
+        """An earlier release kept no reading. Unless a rule may have given the action, this one gives it."""
+        if self.action != "review" and self.decided_by != "score":
+            return []
+        return [
+            Reading(0.5, float(self.action == "accept"), float(self.action != "reject"), True, self.model)
+        ]
 
     @classmethod
     def from_row(cls, row: tuple[Any, ...]) -> "Remembered":
@@ -178,7 +194,7 @@ class Recent:
 
     def revise(self, number: int, revised: Revised, held: int | None) -> bool:
         """Store a message's new action, and when its hold begins. False if it has it already, or is gone."""
-        query = """UPDATE recent SET action = ?1, decided_by = ?, model = ?, readings = ?,
+        query = """UPDATE recent SET action = ?1, decided_by = ?, revised_at = ?, readings = ?,
                        held = coalesce(held, ?), given = coalesce(given, action),
                        document = coalesce(document, CASE WHEN deleted IS NULL THEN ? END),
                        given_by = CASE WHEN given IS NULL THEN decided_by ELSE given_by END
@@ -194,11 +210,17 @@ class Recent:
         )
         return self._execute(query, (*values, number)).rowcount > 0
 
+    def note_ruled(self, numbers: Collection[int]) -> None:
+        """A rule is now what gives these messages the actions that they had."""
+        query = f"UPDATE recent SET decided_by = 'rule' WHERE number IN ({marks(numbers)})"
+        self._execute(query, tuple(numbers))
+
     def delete(self, id: str, tenant: str | None, time: int) -> None:
         """For its author: all versions up to a time. One that is held falls due, and keeps no text."""
         same = "id = :id AND (:tenant IS NULL OR tenant = :tenant) AND time <= :time"
         for statement in (
-            f"DELETE FROM edited WHERE {same}",
+            f"""DELETE FROM edited WHERE {same}
+                OR id = :id AND EXISTS (SELECT 1 FROM recent WHERE {same} AND tenant IS edited.tenant)""",
             f"DELETE FROM recent WHERE {same} AND action != 'review'",
             f"""UPDATE recent SET deleted = 1, held = 1, document = NULL, location = NULL, sketch = NULL
                 WHERE {same}""",
@@ -206,8 +228,12 @@ class Recent:
             self._execute(statement, {"id": id, "tenant": tenant, "time": time})
 
     def erase(self, numbers: Collection[int]) -> None:
-        for table in ("recent", "edited"):
-            self._execute(f"DELETE FROM {table} WHERE number IN ({marks(numbers)})", tuple(numbers))
+        """With a latest version go all the earlier ones."""
+        among = f"number IN ({marks(numbers)})"
+        earlier = f"""SELECT edited.number FROM recent JOIN edited USING (id)
+                      WHERE recent.{among} AND recent.tenant IS edited.tenant"""
+        self._execute(f"DELETE FROM edited WHERE {among} OR number IN ({earlier})", (*numbers, *numbers))
+        self._execute(f"DELETE FROM recent WHERE {among}", tuple(numbers))
 
     def erasures(self) -> dict[str, int]:
         return dict(self._execute("SELECT key, time FROM erasures"))
@@ -220,6 +246,7 @@ class Recent:
         return self._execute("DELETE FROM erasures WHERE time < ?", (before,)).rowcount
 
     def count(self) -> int:
+        """Less those that are deleted. Only with `held > 0` does SQLite use the index."""
         query = "SELECT count(*) - (SELECT count(*) FROM recent WHERE held = 1 AND held > 0) FROM recent"
         return int(self._execute(query).fetchone()[0])
 

@@ -64,9 +64,9 @@ class Causes(Batched):
         """Those up to this number."""
         self._write("DELETE FROM causes WHERE number <= ?", (last,))
 
-    def erase(self, ids: Collection[str]) -> None:
-        """They still reach their waves, which may have other messages."""
-        self._write(f"UPDATE causes SET id = NULL, version = NULL WHERE id IN ({marks(ids)})", tuple(ids))
+    def drop_ids(self) -> None:
+        """Those of messages that are not remembered. The causes still reach their near-copies and waves."""
+        self._write("UPDATE causes SET id = NULL, version = NULL WHERE id NOT IN (SELECT id FROM recent)", ())
 
 
 class Feed:
@@ -100,7 +100,8 @@ class Feed:
 
     def erase_messages(self, messages: Collection[tuple[str, str | None]]) -> None:
         """Those of these ids and tenants."""
-        rows = self._execute("SELECT number, id, tenant FROM revisions").fetchall() if messages else []
-        for number, id, tenant in rows:
+        ids = tuple({id for id, _ in messages})
+        query = f"SELECT number, id, tenant FROM revisions WHERE id IN ({marks(ids)})"
+        for number, id, tenant in self._execute(query, ids).fetchall():
             if (id, tenant) in messages:
                 self._execute("DELETE FROM revisions WHERE number = ?", (number,))

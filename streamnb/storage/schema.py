@@ -236,6 +236,7 @@ _MESSAGE = """
     model INTEGER NOT NULL,
     given TEXT,
     given_by TEXT,
+    revised_at INTEGER,
     held INTEGER,
     deleted INTEGER,
     wave TEXT,
@@ -254,7 +255,12 @@ _VERSION_3 = f"""
 ALTER TABLE ledger ADD COLUMN version TEXT NOT NULL DEFAULT '';
 ALTER TABLE ledger ADD COLUMN edit INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE ledger ADD COLUMN wave TEXT;
+-- For a label that names no tenant and so teaches everyone, the tenant whose message it is on.
+ALTER TABLE ledger ADD COLUMN owner TEXT;
 UPDATE ledger SET version = version_of(document);
+DROP INDEX ledger_by_id;
+CREATE INDEX ledger_by_id ON ledger (id, tenant, edit);
+CREATE INDEX ledger_edits ON ledger (id, version, tenant, edit) WHERE edit;
 DROP INDEX ledger_scored;
 CREATE INDEX ledger_scored ON ledger (position, id, tenant, label, source, time, report, scored, version)
     WHERE scored IS NOT NULL;
@@ -267,7 +273,7 @@ UPDATE rules SET id = hash_of(sender) WHERE sender IS NOT NULL;
 CREATE TABLE messages ({_MESSAGE.format("AUTOINCREMENT")});
 INSERT INTO messages SELECT
     number, id, tenant, version_of(document), time, label, action,
-    CASE WHEN by_model AND given IS NULL THEN 'score' END, score, confidence, audit, model, given, NULL,
+    CASE WHEN by_model AND given IS NULL THEN 'score' END, score, confidence, audit, model, given, NULL, NULL,
     CASE WHEN action = 'review' THEN 1000 * strftime('%s') END, NULL,
     wave, sent, sender, vouched, location, sketch, NULL, document
 FROM recent;
@@ -303,8 +309,11 @@ CREATE TABLE pending (
     above INTEGER NOT NULL,
     last INTEGER NOT NULL
 );
+-- What a label was to reach is scored again, in either direction, which is what an undo at position 0 does.
 INSERT INTO pending SELECT
-    number, CASE kind WHEN 'rule' THEN 'rules' WHEN 'revocation' THEN kind ELSE 'check' END, position, reason,
+    number, CASE kind WHEN 'rule' THEN 'rules' WHEN 'label' THEN 'undo'
+        WHEN 'revocation' THEN kind ELSE 'check' END,
+    CASE kind WHEN 'label' THEN 0 ELSE position END, reason,
     NULL, CASE kind WHEN 'label' THEN detail END, id, NULL,
     CASE kind WHEN 'wave' THEN CAST(detail AS TEXT) END, 0, (SELECT coalesce(max(number), 0) FROM recent)
 FROM causes;
@@ -315,6 +324,8 @@ CREATE INDEX causes_to_sweep ON causes (number) WHERE kind IN ('rules', 'revocat
 -- A label on a held wave's copy decides the wave. Replicas that remember other messages do without.
 UPDATE ledger SET wave = (SELECT wave FROM recent WHERE id = ledger.id AND version = ledger.version)
 WHERE NOT auto AND id IN (SELECT id FROM recent WHERE wave IS NOT NULL);
+UPDATE ledger SET owner = (SELECT tenant FROM recent WHERE id = ledger.id AND version = ledger.version)
+WHERE tenant IS NULL AND id IN (SELECT id FROM recent WHERE tenant IS NOT NULL);
 UPDATE causes SET wave = (SELECT wave FROM recent WHERE recent.id = causes.id) WHERE id IS NOT NULL;
 
 ALTER TABLE revisions ADD COLUMN decided_by TEXT;

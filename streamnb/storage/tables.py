@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import msgspec
 
@@ -13,7 +13,6 @@ from streamnb.storage.parked import Parked
 from streamnb.storage.recent import Recent
 from streamnb.storage.revisions import Causes, Feed
 from streamnb.storage.rules import RuleRows
-from streamnb.storage.selection import Selection
 from streamnb.storage.waves import WaveRows
 
 T = TypeVar("T")
@@ -94,13 +93,6 @@ class Tables:
                WHERE instr(lower(tenant), lower(?)) GROUP BY tenant""",
             (search,),
         )
-
-    def first_position(self, selection: Selection) -> int | None:
-        """That of the earliest label or rule that a revocation selects."""
-        self.flush()
-        each = (f"SELECT position FROM {table} WHERE {selection.condition}" for table in ("ledger", "rules"))
-        query = f"SELECT min(position) FROM ({' UNION ALL '.join(each)})"
-        return cast(int | None, self.connection.execute(query, selection.values * 2).fetchone()[0])
 
     def stored_bytes(self) -> int:
         query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"

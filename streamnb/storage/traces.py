@@ -14,6 +14,8 @@ class Trace(NamedTuple):
     key: int
     id: str
     tenant: str | None
+    owner: str | None
+    """For a label that names no tenant, that of its message."""
     version: str
     sender: str | None
     time: int
@@ -25,12 +27,12 @@ class Trace(NamedTuple):
         return self.table == "ledger"
 
 
-def traces(connection: sqlite3.Connection, id: str | None, *, recipients: bool) -> Iterator[Trace]:
-    """Those of one id, or all. Reading their `recipients` takes most of the time."""
+def traces(connection: sqlite3.Connection, *, recipients: bool) -> Iterator[Trace]:
+    """Reading their `recipients` takes most of the time."""
     for table, key in _KEYS.items():
-        query = f"""SELECT {key}, id, tenant, version, sender, time, {"document" if recipients else "NULL"}
-                    FROM {table} {"" if id is None else "WHERE id = ?"}"""
-        for *values, packed in connection.execute(query, () if id is None else (id,)):
+        owner, document = "owner" if table == "ledger" else "NULL", "document" if recipients else "NULL"
+        query = f"SELECT {key}, id, tenant, {owner}, version, sender, time, {document} FROM {table}"
+        for *values, packed in connection.execute(query):
             yield Trace._make((table, *values, _recipients(packed) if packed else ""))
 
 

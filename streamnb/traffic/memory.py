@@ -64,10 +64,14 @@ class Memory:
         return len(self._unsaved)
 
     def within(self, period: int) -> Span:
-        """A time outside this span is older than the period, however the clock has jumped."""
+        """A time outside this span is older than the period, however the clock has jumped.
+
+        It reaches ahead, for what is stored meanwhile and, on Kafka, for the clocks of other machines.
+        """
         with self._lock:
             self._timeline.advance(self._instant())
-            return self._timeline.within(period)
+            first, last = self._timeline.within(period)
+        return first, last + (period if self.follows else min(period, HOUR))
 
     def overdue(self, tables: Tables) -> list[tuple[int, Action]]:
         """The number and action of each message whose time of holding is over."""
@@ -109,6 +113,7 @@ class Memory:
             new = [s for s in new if s.time > self._erased_at or not is_erased(s, self._erasures)]
         # With nothing to be remembered, a hold still needs its answer, for which the reading is enough.
         blank = (msgspec.structs.replace(s, document=None, sender=None, sketch=None) for s in new if s.held)
+        last = tables.recent.last()
         tables.recent.add(new if self._keep else blank)
         activity: Counter[tuple[int, str]] = Counter((seen.time // 60_000, seen.action) for seen in new)
         activity.update((seen.time // 60_000, AUDITED) for seen in new if seen.audit)
@@ -116,7 +121,7 @@ class Memory:
         for burst in filter(None, map(self.waves.bursts.get, {seen.wave or "" for seen in new})):
             tables.waves.put(row := burst.row(), self._timeline.last.wall)
             if burst.founders and tables.waves.enrol(row.id, burst.founders):
-                tables.causes.add(Cause.of_wave(row.id)._replace(last=tables.recent.last()))
+                tables.causes.add(Cause.of_wave(row.id)._replace(last=last))
         if first:
             self._forget(tables)
             tables.after_commit.append(self._release)

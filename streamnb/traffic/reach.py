@@ -93,7 +93,7 @@ class Reach:
         revoked = min((c for c in causes if c.kind == "revocation"), key=lambda c: c.position, default=None)
         ruled = next((cause for cause in reversed(causes) if cause.kind == "rules"), None)
         for seen in some:
-            if revoked and seen.model >= revoked.position:  # it was decided while something revoked stood
+            if revoked and seen.decided_at >= revoked.position:  # while something revoked stood
                 found[seen.number] = revoked
             elif ruled and rules.may_change(seen.message(), seen.action, seen.decided_by):
                 found[seen.number] = ruled

@@ -42,10 +42,7 @@ class Timeline(msgspec.Struct):
         self.last = now
 
     def within(self, period: int) -> Span:
-        """The clock read nothing outside these times during the last period. So a time outside is older.
-
-        The span reaches one period further ahead, for times that other machines' clocks gave.
-        """
+        """The clock read nothing outside these times during the last period. So a time outside is older."""
         first = last = time = self.last.wall
         left = period
         for before, after, unwatched in reversed(self.jumps):
@@ -57,4 +54,4 @@ class Timeline(msgspec.Struct):
                 left - (time - after),
                 before,
             )
-        return min(first, time - left), last + period
+        return min(first, time - left), last

@@ -100,7 +100,7 @@ class Oracle:
             said
             for said in self.standing()
             if said.id == id
-            and (tenant is None or said.tenant in (None, tenant))
+            and (tenant is None or (said.tenant or said.mailbox) in (None, tenant))
             and said.text not in current
             if not any(
                 s.text == said.text and (not said.tenant or s.tenant in (None, said.tenant)) for s in seen
@@ -122,6 +122,7 @@ class Oracle:
                 return "parked"
             tenant = said.tenant or (found[0].tenant if len(found) == 1 else None)
             said, named = replace(said, text=found[0].text, sender=found[0].sender, tenant=tenant), True
+            said = replace(said, mailbox=None if tenant else found[-1].mailbox)
         else:
             seen = [
                 s
@@ -131,7 +132,7 @@ class Oracle:
             tenants = {s.tenant for s in of_tenant(seen, said.tenant) if s.text == said.text}
             named = bool(tenants) or len({(s.tenant, s.text) for s in seen}) > len({s.tenant for s in seen})
             said = replace(said, mailbox=min(tenants) if len(tenants) == 1 and not said.tenant else None)
-        self.arrive(said.id, said.text, said.sender, said.tenant)
+        self.arrive(said.id, said.text, said.sender, said.tenant or said.mailbox)
         return self.enter(said, named)
 
     def enter(self, said, named):
@@ -182,7 +183,8 @@ class Oracle:
                 if one.id == text.id
             )
 
-        self.seen = [seen for seen in self.seen if not goes(seen)]
+        latest = {(seen.id, seen.tenant): seen for seen in self.seen}
+        self.seen = [seen for seen in self.seen if not goes(seen) and not goes(latest[seen.id, seen.tenant])]
         return self.remove(goes)
 
     def word_counts(self):

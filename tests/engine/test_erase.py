@@ -237,3 +237,21 @@ def test_it_is_refused_if_sqlites_temporary_folder_lacks_room(db, monkeypatch):
         with pytest.raises(UnavailableError, match="free space in /dev/shm"):
             spam_filter.erase(id="x")
         assert spam_filter.status().labels["ham"] == 1
+
+
+@pytest.mark.parametrize("by", [{"sender": "ann@example.org"}, {"tenant": "clinic"}])
+def test_a_label_that_came_with_neither_id_nor_sender_goes_by_its_text(spam_filter, by):
+    spam_filter.score(SECRET, **ABOUT)
+    spam_filter.learn(SECRET, "ham")
+    spam_filter.learn("another text", "ham")
+    assert spam_filter.erase(**by).labels == 1
+    assert (spam_filter.search("quarklepox"), len(spam_filter.search("another"))) == ([], 1)
+
+
+def test_the_id_of_a_label_that_is_gone_does_not_stay_among_the_pending_revisions(db):
+    with Filter(db, memory=1) as spam_filter:
+        spam_filter.score("hello")
+        spam_filter.learn(SECRET, "ham", id="quarklepox-1", sender="ann")
+        spam_filter.forget("quarklepox-1")
+        spam_filter.erase(sender="ann")
+        assert b"quarklepox" not in on_disk(db)

@@ -156,3 +156,14 @@ def test_a_later_migration_runs_once_and_one_that_fails_changes_nothing(db, monk
         with Filter(db, **KEEP_EVERYTHING) as spam_filter:
             assert spam_filter.verify().ok
     assert len(attempts) == 2
+
+
+@pytest.mark.parametrize("frozen", ["v2/traffic.db"], indirect=True)
+def test_an_undo_returns_a_message_of_format_2_to_its_hold(frozen, db):
+    with Filter(db, **KEEP_EVERYTHING) as spam_filter:
+        cursor = spam_filter.revisions().cursor
+        spam_filter.learn(label="spam", id="held7", tenant="room")
+        cursor = spam_filter.revisions(cursor).cursor
+        spam_filter.forget("held7", tenant="room")
+        undone = {r.id: (r.was, r.action) for r in spam_filter.revisions(cursor).revisions}
+        assert undone == {f"held{n}": ("reject", "review") for n in range(8)}

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -17,6 +18,7 @@ from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.log import batches
 from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
+from streamnb_consumers.wire.answers import read_verdict
 from tests.kafka.embedded import as_records
 from tests.kafka.formats.freeze import FOLDER, state
 from tests.kafka.moderation import actions, become, held
@@ -80,8 +82,8 @@ def test_the_latest_frozen_logs_have_every_field_of_every_record():
     lines = frozen(f"labels-{FORMAT_VERSION}", f"labels-{FORMAT_VERSION}-shortened")
     found = set(fields_in([batches.decode(line, Batch, "") for line in lines]))
     unasked = {(kind, "origin") for kind in ("Arrival", "Expire", "Lapse")}
-    assert not any(name == "old" for _, name in found)  # a reader sets it, by the record's format
-    defined = {(kind, name) for kind, name in defined if name != "old"}
+    assert not any(name == "legacy" for _, name in found)  # a reader sets it, by the record's format
+    defined = {(kind, name) for kind, name in defined if name != "legacy"}
     assert {pair for pair in defined - found if pair[0] != "ModelSettings"} == unasked
 
 

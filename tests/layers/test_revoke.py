@@ -103,3 +103,14 @@ def test_an_explanation_names_the_label_that_taught_it(spam_filter):
     ).teachers
     assert (first.id, first.label, first.source) == ("bad", "ham", "vandal")
     assert 0.5 < first.similarity < 1
+
+
+def test_a_dry_run_by_id_gives_the_scores_that_the_revocation_then_does():
+    text = "thanks for the notes, see you at the office"
+    with Filter(None, memory=1) as spam_filter:
+        spam_filter.run(synthetic.labelled(200))
+        spam_filter.score(text, id="m")
+        spam_filter.learn(label="spam", id="m", source="mod")
+        [change] = spam_filter.revoke("mod", id="m", dry_run=True).changes
+        spam_filter.revoke("mod", id="m")
+        assert change.after.score == spam_filter.score(text).score

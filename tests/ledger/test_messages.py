@@ -3,9 +3,11 @@
 import pytest
 
 from streamnb import Filter, InputError
+from streamnb.storage import ledger
 from tests.command import lines, streamnb
 from tests.filters import is_sound, trained
 from tests.synthetic import labelled, unlabelled
+from tests.traffic.clocks import Clocks
 from tests.traffic.copies import moves
 
 NOTE = "thanks for the notes, see you at the office tomorrow"
@@ -147,3 +149,50 @@ def test_the_autopilots_label_goes_with_a_deleted_message():
         assert any(piloted.status().autopilot.labels.values())
         piloted.run({"id": record["id"], "deleted": True} for record in traffic)
         assert not any(piloted.status().autopilot.labels.values())
+
+
+@pytest.mark.parametrize("comes", ["first", "last"])
+def test_a_label_for_all_on_one_tenants_text_does_not_give_that_text_to_another(spam_filter, comes):
+    others = [{"id": "250", "tenant": "choir", "label": "spam"}]
+    own = [{"id": "250", "tenant": "chess", "text": NOTE}, {"id": "250", "text": NOTE, "label": "ham"}]
+    spam_filter.run(others + own if comes == "first" else own + others)
+    assert taught(spam_filter) == [(None, NOTE, "ham")]
+    assert spam_filter.score(PRIZE, id="250", tenant="choir").decided_by == "label"
+
+
+def test_a_revision_does_not_change_which_text_an_id_means(spam_filter):
+    spam_filter.score(NOTE, id="m", sender="eve")
+    spam_filter.learn(PRIZE, "ham", id="m")
+    spam_filter.rule("deny", sender="eve")
+    assert moves(spam_filter.revisions().revisions) == {"m": ("accept", "reject")}
+    spam_filter.learn(label="spam", id="m")
+    assert taught(spam_filter) == [(None, PRIZE, "spam")]
+
+
+@pytest.mark.parametrize("said", [{}, {"report": True}], ids=["moderator", "report"])
+def test_calling_a_post_good_does_not_protect_what_is_added_to_it(said):
+    post = " ".join(record["text"] for record in labelled(6, seed=5, spam_share=1))
+    with trained(count=2000, accept_below=1e-9, reject_above=1e-9) as spam_filter:
+        spam_filter.run({"id": id, "text": post} for id in ("approved", "twin"))
+        for reporter in "abc":
+            spam_filter.learn(label="ham", id="approved", source=reporter, **said)
+        edit = " ".join([post, *(record["text"] for record in labelled(1, seed=7, spam_share=1))])
+        own, other = (spam_filter.score(edit, id=id) for id in ("approved", "twin"))
+        assert (own.action, other.action) == ("reject", "review")
+
+
+def test_a_label_reads_few_rows_however_often_its_message_was_edited(spam_filter, monkeypatch):
+    edits = ({"id": "m", "text": f"{PRIZE} {n}"} for n in range(100))
+    first = spam_filter.run(x for edit in edits for x in (edit, {"id": "m", "label": "spam"}))[60]
+    read, unpack = [], ledger.unpack
+    monkeypatch.setattr(ledger, "unpack", lambda data: read.append(1) or unpack(data))
+    assert spam_filter.learn(label="ham", id="m", version=first.version).result == "relabelled"
+    assert len(read) < 15
+
+
+def test_a_deletion_takes_every_version_although_the_clock_was_set_back(spam_filter, monkeypatch):
+    first = spam_filter.score(NOTE, id="m")
+    Clocks(monkeypatch).jump(-2)
+    spam_filter.score(PRIZE, id="m")
+    spam_filter.delete("m")
+    assert spam_filter.learn(label="ham", id="m", version=first.version).result == "parked"

@@ -86,3 +86,13 @@ def test_a_copy_leads_to_the_same_hosts():
         spam_filter.learn(f"{note} https://bad.example/1", "spam")
         same, other = (spam_filter.score(f"{note} https://{host}.example/2") for host in ("bad", "good"))
         assert (same.decided_by, other.decided_by != "copy") == ("copy", True)
+
+
+def test_a_text_that_is_labelled_ham_is_no_cover_for_a_passage_of_spam():
+    spam = max((record["text"] for record in labelled(50, spam_share=1)), key=len)
+    with trained(count=2000) as spam_filter:
+        spam_filter.learn(good := text(random.Random(0), "ham", 500), "ham")
+        assert [spam_filter.score(t).decided_by for t in (f"{good} ", f"{good} {spam}")] == [
+            "copy",
+            "passage",
+        ]

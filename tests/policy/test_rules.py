@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamnb import InputError
+from streamnb import Filter, InputError
 from tests.command import streamnb
 from tests.filters import is_sound, spams, trained
 
@@ -129,3 +129,24 @@ def test_the_commands_make_list_and_remove_rules(tmp_path):
     assert streamnb("tenants", *db).records[0]["tenants"][0]["rules"] == 1
     streamnb("rule", "remove", "--host", "bad.example", "--tenant", "ann", *db)
     assert streamnb("rules", *db).records == []
+
+
+@pytest.mark.parametrize("where", ["in the rule", "beside it"])
+def test_a_rules_tenant_may_be_a_number_and_may_stand_beside_the_rule(where):
+    def ruling(tenant):
+        rule = {"action": "deny", "sender": "eve"}
+        return (
+            {"rule": rule | {"tenant": tenant}}
+            if where == "in the rule"
+            else {"rule": rule, "tenant": tenant}
+        )
+
+    with Filter(None, memory=1) as spam_filter:
+        learned, wrong = spam_filter.run([ruling(7), ruling(["chess"])])
+        assert (learned.result, "tenant" in wrong.error) == ("learned", True)
+        assert [rule.tenant for rule in spam_filter.rules()] == [rule.tenant for rule in spam_filter.rules(7)]
+        assert [spam_filter.score("hi", sender="eve", tenant=t).action for t in (7, 8)] == [
+            "reject",
+            "review",
+        ]
+        assert [match.tenant for match in spam_filter.search(tenant=7)] == ["7"]

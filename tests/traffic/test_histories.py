@@ -141,3 +141,23 @@ def test_a_moderator_or_a_rule_has_the_last_word_and_an_undo_restores_every_acti
             client.send({"rule": {"action": "remove", "host": "view-up.example"}})
             assert client.poll() == before
     assert changed > 40
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_labels_and_rules_that_are_taken_back_in_any_order_leave_every_action_as_it_was(seed, monkeypatch):
+    chance = random.Random(seed)
+    with trained(count=60) as spam_filter:
+        client = Client(spam_filter, monkeypatch)
+        client.send(*({**message(chance), "id": f"m{n}", "tenant": None} for n in range(40)))
+        before = client.poll()
+        for _ in range(5):
+            ids, senders = chance.sample(sorted(id for id, _ in before), 4), chance.sample(SENDERS, 6)
+            given = [{"id": id, "label": "spam"} for id in ids]
+            given += [{"rule": {"action": "deny", "sender": sender}} for sender in senders]
+            undone = [{"id": id, "forget": True} for id in ids]
+            undone += [{"rule": {"action": "remove", "sender": sender}} for sender in senders]
+            for records in (given, undone):
+                assert (client.poll() == before) == (records is given)
+                for record in chance.sample(records, len(records)):
+                    client.send(record)
+        assert client.poll() == before

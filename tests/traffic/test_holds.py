@@ -157,3 +157,18 @@ def test_a_clock_that_goes_wrong_and_is_put_right_leaves_each_hold_its_time(cloc
         assert answers(spam_filter) == {}
         clocks.wait(11)
         assert answers(spam_filter).keys() == {"before", "during", "after"}
+
+
+@pytest.mark.parametrize("hours", [-5, -15, -25])
+def test_a_clock_that_is_set_back_makes_a_hold_at_most_twice_as_long(clocks, hours):
+    with Filter(None, memory=1, hold_hours=10) as spam_filter:
+        spam_filter.score("hello", id="m")
+        clocks.jump(hours)
+        waited = next(hour for hour in range(100) if answers(spam_filter) or clocks.wait(1))
+        assert 10 <= waited <= 20
+
+
+def test_the_first_copies_of_a_wave_are_held_although_much_traffic_is_saved_with_them():
+    with trained(remember=50, hold_waves=True) as spam_filter:
+        spam_filter.run([*copies(6), *unlabelled(hams(100))])
+        assert answers(spam_filter) == {f"copy{n}": ("review", "wave") for n in range(4)}

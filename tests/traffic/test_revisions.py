@@ -124,3 +124,14 @@ def test_run_prints_revisions_only_when_asked_and_once(tmp_path):
         "version": next(record["version"] for record in quiet if record["id"] == "copy199"),
     }
     assert streamnb("run", "-", "--revisions", "--db", tmp_path / "b").records == []
+
+
+def test_revoking_a_source_that_only_made_a_rule_scores_nothing_again():
+    with trained(count=30) as spam_filter:
+        spam_filter.rule("deny", sender="eve", source="list")
+        spam_filter.score("thanks for the notes and the agenda, see you at lunch", id="banned", sender="eve")
+        assert "review" in actions(spam_filter, labelled(300, seed=3))
+        spam_filter.run(labelled(1000, seed=4, prefix="later"))
+        cursor = spam_filter.revisions().cursor
+        spam_filter.revoke("list")
+        assert moves(spam_filter.revisions(cursor).revisions).keys() == {"banned"}

@@ -185,7 +185,7 @@ class Follower(Worker):
         if record.offset == 0 and batch.settings is not None:
             self._check(batch.settings)
         for entry in batch.entries:
-            entry.old = batch.version < 3
+            entry.legacy = batch.version < 3
         return batch
 
     def _check(self, settings: ModelSettings) -> None:

@@ -133,6 +133,8 @@ def write_tenants_and_edits(service):
     post(*({"id": "7", "tenant": tenant, "text": f"notes on {tenant}"} for tenant in ("chess", "choir")))
     teach({"id": "7", "label": "spam"}, {"id": "7", "tenant": "chess", "label": "ham"})
     teach({"id": "7", "tenant": "choir", "deleted": True})
+    post({"id": "8", "tenant": "chess", "text": "minutes of the club"})
+    teach({"id": "8", "text": "minutes of the club", "label": "ham"})
 
     first, _ = post({"id": "edited", "text": "free casino bonus"}, {"id": "edited", "text": "see you"})
     teach({"id": "edited", "label": "spam", "version": first.version}, {"id": "edited", "label": "ham"})
