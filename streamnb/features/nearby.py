@@ -36,6 +36,8 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _LOW = np.uint64(0xFFFFFFFF)
 _FULL = 0.75
+_SLOTS_PER_ROW = 6
+"""To begin with. Distinct texts need up to four times as many."""
 
 
 class Index:
@@ -45,7 +47,7 @@ class Index:
     def replace(self, rows: Ints) -> None:
         self.rows = self._room = rows
         self._links = np.empty((len(rows), _CHAINS), np.int32)
-        self._slots = np.zeros(1024, np.uint64)
+        self._slots = np.zeros(1024 + _SLOTS_PER_ROW * len(rows), np.uint64)
         """Each holds 32 bits of a key, and the latest row that has the key."""
         self._linked = self._used = 0
 

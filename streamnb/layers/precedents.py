@@ -7,6 +7,7 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
 
@@ -50,6 +51,7 @@ _PRECEDENTS = {
 """By how near the closest moderator's label is, and its class."""
 
 
+@lru_cache(maxsize=4096)
 def group(kind: Kind, tenant: str | None = None) -> int:
     return key_of(f"{kind}\0{tenant or ''}")
 
@@ -69,7 +71,7 @@ def _names(messages: Sequence[Message]) -> Ints:
     An author may choose the id, so a name only counts along with that rest.
     """
     versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
-    ids = np.array([zlib.crc32(m.id.encode()) for m in messages]) + 1
+    ids = np.fromiter(map(zlib.crc32, [m.id.encode() for m in messages]), np.int64, len(messages)) + 1
     return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids])
 
 

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from streamnb.document import Document
+from streamnb.features.folding import Ints
 from streamnb.features.sketch import Hashed, HashedBatch, hash_together
 from streamnb.layers import fields, ordering
 from streamnb.layers.fields import Fields, fields_of, without
@@ -23,6 +24,7 @@ from streamnb.ledger.standing import Standing
 from streamnb.message import Message
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.pieces import clues_from
+from streamnb.models.spam.kernels import IN_FORM
 from streamnb.models.spam.margins import Floats
 from streamnb.models.spam.model import SpamModel
 from streamnb.records import Clue
@@ -63,18 +65,26 @@ class SpamStack(Stack):
         logits, (odds, findings) = np.zeros((len(messages), 2)), self.model.odds(batch)
         if self._tenants.known or self._senders.records:
             tenants, senders = [m.tenant for m in messages], [m.document.sender for m in messages]
-            odds = np.sum(self._terms(batch, odds, tenants, senders), axis=0)
+            odds = np.sum(self._terms(batch, odds, findings, tenants, senders), axis=0)
         logits[:, 1] = odds
         return Weighed(logits, findings.tolist(), batch)
 
     def _terms(
-        self, batch: HashedBatch, odds: Floats, tenants: Sequence[str | None], senders: Sequence[str]
+        self,
+        batch: HashedBatch,
+        odds: Floats,
+        findings: Ints,
+        tenants: Sequence[str | None],
+        senders: Sequence[str],
     ) -> Terms:
         terms = Terms(odds, *np.zeros((3, len(odds))))
         for at, record in enumerate(self._senders.evidence(senders, tenants) if any(senders) else ()):
             # A contact form sends everybody's words, so it is not to blame.
-            if record < 0 or (record and not self.model.is_form(batch.features_of(at))):
-                terms.sender[at] = record
+            if record > 0 and (
+                findings[at] & IN_FORM or (odds[at] <= 0 and self.model.is_form(batch.features_of(at)))
+            ):
+                continue
+            terms.sender[at] = record
         if any(tenants):
             terms.tenant[:] = self._tenants.offsets(batch, tenants)
         for at in self.precedents.resembling(batch.sketches, group("contrary")):
@@ -84,10 +94,10 @@ class SpamStack(Stack):
         return terms
 
     def _terms_of(self, x: Hashed, tenant: str | None, sender: str) -> list[float]:
-        odds = self.model.odds(batch := HashedBatch.of(x))[0]
+        odds, findings = self.model.odds(batch := HashedBatch.of(x))
         if not self._tenants.known and not (sender and self._senders.records):
             return [odds.item(), 0.0, 0.0, 0.0]
-        return [term.item() for term in self._terms(batch, odds, [tenant], [sender])]
+        return [term.item() for term in self._terms(batch, odds, findings, [tenant], [sender])]
 
     def odds(self, x: Hashed, row: Row) -> float:
         return _side(row) * sum(self._terms_of(x, row.tenant, row.document.sender))

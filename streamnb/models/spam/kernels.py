@@ -18,8 +18,9 @@ Steps = NDArray[np.int16]
 
 CONFIRMS, CONTRADICTS = 1, 2
 """The flags of a label: what it did to a sure verdict."""
-PASSAGE, FORM = 1, 2
-"""The findings on a message: a part of it reads as spam; only the form that it came through does."""
+PASSAGE, FORM, IN_FORM = 1, 2, 4
+"""The findings on a message: a part of it reads as spam; only the form that it came through does; it reads as
+spam and `is_form`."""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 
@@ -51,20 +52,20 @@ def odds_all(slots: Slots, totals: Ints, features: kinds.Features, bounds: Ints)
         w.weigh(slots, totals, x, work, (0, 0))
         bayes, margin, _, _ = w.sum_up(totals, work, len(x))
         odds[d], form = _without_form(totals, x, work, w.log_odds(totals, bayes + margin))
-        findings[d] = PASSAGE * has_passage(x, work) + FORM * form
+        findings[d] = PASSAGE * has_passage(x, work) + form
     return odds, findings
 
 
 @loop
-def _without_form(totals: Ints, x: kinds.Features, work: Floats, odds: float) -> tuple[float, bool]:
+def _without_form(totals: Ints, x: kinds.Features, work: Floats, odds: float) -> tuple[float, int]:
     """New text in a form that has carried spam is judged alone, if that is milder. If there is too little
-    of it for that, the second result says whether it reads as ham. This spoils the weights in `work`."""
+    of it for that, the findings say whether it reads as ham. This spoils the weights in `work`."""
     in_form, mostly_new = drop_form(x, work) if odds > 0 else (False, False)
     if not in_form:
-        return odds, False
+        return odds, 0
     bayes, margin, _, _ = w.sum_up(totals, work, len(x))
     own_words = w.log_odds(totals, bayes + margin)
-    return (min(own_words, odds), False) if mostly_new else (odds, own_words < 0)
+    return (min(own_words, odds), IN_FORM) if mostly_new else (odds, IN_FORM + FORM * (own_words < 0))
 
 
 @kernel
