@@ -166,7 +166,7 @@ class Rows(Batched):
 
     def known(self, ids: Collection[str]) -> set[str]:
         """Those of the ids that have a row."""
-        query = "SELECT id FROM ledger WHERE id IN ({})"
+        query = "SELECT DISTINCT id FROM ledger WHERE id IN ({})"
         return {id for some in batched(ids, 1000) for (id,) in self._execute(query.format(marks(some)), some)}
 
     def select(self, selection: Selection, limit: int = -1) -> dict[Seat, set[int]]:
