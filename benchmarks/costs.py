@@ -72,7 +72,7 @@ def of_running(bench, count):
 def of_memory(bench, count):
     """Resident MB, and the peak so far, along one run in which every message has a new sender."""
     db, found, step = bench.taught("db", bench.file("labels", 2000, True)), {}, 500_000
-    path = bench.file("long", 4 * step + 10_000, fields=lambda n: {"sender": f"user{n}"})
+    path = bench.file("long", 2 * step + 10_000, fields=lambda n: {"sender": f"user{n}"})
     with subprocess.Popen([*STREAMNB, "run", "--autopilot", "--db", db, path], stdout=subprocess.PIPE) as run:
         for n, _ in enumerate(run.stdout, 1):
             if n % step == 0:

@@ -164,8 +164,8 @@ def latency(pipeline, bodies, rate, seconds, labels=True):
             elif answer["type"] == "receipt":
                 receipts[answer["id"]] = max(receipts.get(answer["id"], (0, 0)), (at, answer["model"]))
     verdicts.sort()
-    effects = [
-        max(at, verdicts[bisect_left(verdicts, (model,))][1]) - labelled_at[id]
+    effects = [  # a label that took until after the last verdict counts until its receipt
+        max(at, verdicts[min(bisect_left(verdicts, (model,)), len(verdicts) - 1)][1]) - labelled_at[id]
         for id, (at, model) in receipts.items()
     ]
     cuts = statistics.quantiles([1000 * delay for _, _, delay in verdicts], n=100)
