@@ -23,7 +23,7 @@ _ADDRESS = re.compile(r"([^\s<>,;:\"@+]++)(?:\+[^\s<>,;:\"@]*+)?@([^\s<>,;:\"@]+
 def belonging(tables: Tables, job: Erase) -> list[Trace]:
     """The rows that the order means, and before them the other rows that hold the same messages."""
     by_tenant = job.id is None and job.tenant is not None
-    rows = list(traces(tables.connection, recipients=by_tenant))
+    rows = list(traces(tables.connection, job.id, recipients=by_tenant))
     meant: defaultdict[str, set[Trace]] = defaultdict(set)
     for row in rows:
         if _is_named(row, job, row.owner or row.tenant) or (
@@ -140,7 +140,7 @@ def catch_up(tables: Tables, memory: Memory, erasures: Mapping[str, int]) -> boo
     missed = {key: time for key, time in erasures.items() if time > known.get(key, 0)}
     for key, time in missed.items():
         memory.note_erasure(tables, key, time)
-    rows = traces(tables.connection, recipients=False) if missed else ()
+    rows = traces(tables.connection, None, recipients=False) if missed else ()
     found = [row for row in rows if not row.labelled and is_erased(row, missed)]
     for some in batched(found, ROWS_AT_ONCE):
         _forget(tables, some)

@@ -5,7 +5,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
+EPOCH, END = datetime.fromtimestamp(0, UTC), datetime(9999, 1, 1, tzinfo=UTC)
+"""A record's time must lie between these."""
 _BOOT_FILE = Path("/proc/sys/kernel/random/boot_id")
 _BOOT = _BOOT_FILE.read_text().strip() if _BOOT_FILE.exists() else f"process {os.getpid()}"
 
@@ -25,4 +26,4 @@ def milliseconds(moment: datetime) -> int:
 
 
 def moment(milliseconds: int) -> datetime:
-    return _EPOCH + timedelta(milliseconds=milliseconds)
+    return EPOCH + timedelta(milliseconds=milliseconds)

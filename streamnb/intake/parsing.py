@@ -30,7 +30,7 @@ T = TypeVar("T")
 Item = Message | Feedback | Failure
 
 _SPAM_LABELS = {"spam": "spam", "1": "spam", "true": "spam", "ham": "ham", "0": "ham", "false": "ham"}
-_END_OF_TIME = clock.milliseconds(datetime(9999, 1, 1))
+_END_OF_TIME = clock.milliseconds(clock.END)
 _MAX_INTEGER = 2**63 - 1
 
 
@@ -75,7 +75,7 @@ class Parser:
             document = _readable(document, self._check)
         message = Message(id_of(record, document), document, document.version())
         if record.tenant is not None:
-            message.tenant = _name("tenant", record.tenant)
+            message.tenant = checked_tenant(record.tenant)
         if record.time is not None:
             message.sent = _time("time", record.time)
         if record.raw is not None or record.document is not None:
@@ -84,9 +84,9 @@ class Parser:
         return message
 
     def _entry(self, record: Record, time: int) -> Feedback:
-        tenant, deleted = _name("tenant", record.tenant), _flag("deleted", record.deleted)
+        tenant, deleted = checked_tenant(record.tenant), _flag("deleted", record.deleted)
         if isinstance(record.rule, dict) and record.rule and is_rule(record):
-            own = _name("tenant", record.rule.get("tenant"))
+            own = checked_tenant(record.rule.get("tenant"))
             if own and tenant and own != tenant:
                 raise InputError("the record and its rule name different tenants")
             return Ruling(
@@ -199,7 +199,7 @@ def revocation(
 ) -> Revoke:
     start = 0 if since is None else clock.milliseconds(since)
     return Revoke(
-        source=checked_name("source", source), since=start, id=_name("id", id), tenant=_name("tenant", tenant)
+        source=checked_name("source", source), since=start, id=_name("id", id), tenant=checked_tenant(tenant)
     )
 
 
@@ -220,7 +220,7 @@ def erasure(id: str | None = None, sender: str | None = None, tenant: str | None
         )
     key = None if sender is None else sender_key(str(sender)[:LINE_CHARS]) or ""
     return Erase(
-        time=clock.now(), id=_name("id", id), sender=_name("sender", key), tenant=_name("tenant", tenant)
+        time=clock.now(), id=_name("id", id), sender=_name("sender", key), tenant=checked_tenant(tenant)
     )
 
 

@@ -8,14 +8,13 @@ from datetime import UTC, datetime
 
 from dateutil import parser
 
+from streamnb.intake import clock
 from streamnb.readers.cells import is_missing
 
 _log = logging.getLogger("streamnb")
 _LONGEST = 64
 _EPOCH = re.compile(r"([0-9]{10})(?:\.[0-9]+|[0-9]{3})?")  # seconds or milliseconds, from 2001 on
 _YEAR_FIRST = re.compile(r"[0-9]{4}\b")
-_FIRST, _END = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
-"""A record may have no other time, and exports write such for a missing one."""
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 """They fill in what a cell lacks, so a cell without a whole date reads differently under each."""
 
@@ -33,7 +32,7 @@ class Times:
         found = {_moment(cell, day_first) for day_first in self._orders}
         if len(found) == 1 and (moment := next(iter(found))):
             moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-            if _FIRST <= moment < _END:
+            if clock.EPOCH <= moment < clock.END:  # exports write others for a missing one
                 return moment.astimezone(UTC).isoformat()
         if not self._warned and not is_missing(cell):
             self._warned = True

@@ -125,9 +125,8 @@ class Database:
         own, temporary = self._file.parent, _temporary_folder()
         needs = {own: 2 * checkpoint + min(_LOG_BYTES, 2 * used) - spare}
         if rewriting and own.stat().st_dev == temporary.stat().st_dev:
-            needs = {
-                own: max(needs[own], 2 * used)
-            }  # the rows go to a temporary file, and back through the log
+            # The rows go to a temporary file, and back through the log.
+            needs = {own: max(needs[own], 2 * used)}
         elif rewriting:
             needs = {own: max(needs[own], used), temporary: used}
         return next(((at, n, free) for at, n in needs.items() if (free := self.free_bytes(at)) < n), None)

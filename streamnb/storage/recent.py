@@ -28,6 +28,13 @@ Span = tuple[int, int]
 _decode_readings = msgspec.msgpack.Decoder(list[Reading]).decode
 
 
+def is_audited(v: Verdict, piloted: bool) -> bool:
+    """An autopilot draws its own audit sample, within the review share."""
+    # Drawn by id, so that the sample is blind to the verdict and every replica draws the same one.
+    drawn = v.audit if piloted else zlib.crc32(v.id.encode()) % AUDIT_ONE_IN == 0
+    return drawn and v.wave is None  # a wave is one item of the queue
+
+
 class Remembered(msgspec.Struct, gc=False):
     """One version of a message, and the verdict it got."""
 
@@ -72,11 +79,7 @@ class Remembered(msgspec.Struct, gc=False):
 
     @classmethod
     def of(cls, v: Verdict, time: int, message: Message | None = None, piloted: bool = False) -> "Remembered":
-        """An autopilot draws its own audit sample, within the review share."""
-        # Drawn by id, so that the sample is blind to the verdict and every replica draws the same one.
-        audit = v.audit if piloted else zlib.crc32(v.id.encode()) % AUDIT_ONE_IN == 0
-        audit = audit and v.wave is None  # a wave is one item of the queue
-        confidence = max(v.probabilities.values(), default=0.0)
+        confidence, audit = max(v.probabilities.values(), default=0.0), is_audited(v, piloted)
         seen = cls(
             v.id, time, v.label, v.action, v.score, confidence, audit, v.decided_by, v.version, v.model
         )

@@ -27,12 +27,15 @@ class Trace(NamedTuple):
         return self.table == "ledger"
 
 
-def traces(connection: sqlite3.Connection, *, recipients: bool) -> Iterator[Trace]:
-    """Reading their `recipients` takes most of the time."""
+def traces(connection: sqlite3.Connection, id: str | None, *, recipients: bool) -> Iterator[Trace]:
+    """Those of one id, or all. Reading their `recipients` takes most of the time."""
     for table, key in _KEYS.items():
         owner, document = "owner" if table == "ledger" else "NULL", "document" if recipients else "NULL"
         query = f"SELECT {key}, id, tenant, {owner}, version, sender, time, {document} FROM {table}"
-        for *values, packed in connection.execute(query):
+        found = (
+            connection.execute(query) if id is None else connection.execute(f"{query} WHERE id = ?", (id,))
+        )
+        for *values, packed in found:
             yield Trace._make((table, *values, _recipients(packed) if packed else ""))
 
 

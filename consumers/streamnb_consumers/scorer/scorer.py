@@ -8,7 +8,7 @@ from streamnb.errors import StreamnbError
 from streamnb.ledger.entries import Origin
 from streamnb.message import Message
 from streamnb.records import Failure, Verdict
-from streamnb.storage.recent import Remembered
+from streamnb.storage.recent import is_audited
 from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, coordinates
@@ -101,7 +101,7 @@ class Scorer(Judge):
         carried = (
             len(at.value or b"") <= _SMALL_BYTES
             or verdict.action == "review"
-            or Remembered.of(verdict, 0, piloted=self.engine.settings.autopilot).audit
+            or is_audited(verdict, self.engine.settings.autopilot)
         )
         return answers.write_verdict(self.follower.topics, verdict, message, None if carried else at, traces)
 
