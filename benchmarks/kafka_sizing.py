@@ -53,6 +53,7 @@ def revision_seconds(pipeline, good):
     """From sending a spam label on one of 200 held copies until the last of their revisions is read.
 
     Each wave is a good message of the corpus with a link of its own, so that only its label rejects it.
+    That label is then forgotten, or the model would learn to reject the next wave for its link.
     """
     answers, chance, seconds = pipeline.watch(), random.Random(1), []
     answers.consumer.seek_to_end()
@@ -73,6 +74,8 @@ def revision_seconds(pipeline, good):
         pipeline.send("feedback", [{"id": wave[-1]["id"], "label": "spam"}])
         eventually(lambda: not standing(), what=standing)
         seconds.append(time.monotonic() - begun)
+        pipeline.send("feedback", [{"id": wave[-1]["id"], "forget": True}])
+        eventually(lambda: standing().total() == COPIES, what=standing)
     return seconds
 
 

@@ -11,12 +11,11 @@ import itertools
 import json
 import mailbox
 import tempfile
-import time
 from pathlib import Path
 
 from river import feature_extraction, naive_bayes
 
-from benchmarks.streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
+from benchmarks.streams import STREAMNB, cost, read_corpus, timed, unlabelled, write_lines
 from streamnb.decoding import decode_record
 from streamnb.intake.parsing import Parser
 
@@ -54,13 +53,6 @@ def bogofilter(records, folder):
         return cost(["bogofilter", "-C", "-d", folder, "-M", flag, "-I", folder / flag]).cpu
 
     return [run("-s", ["spam"]) + run("-n", ["ham"]), run("-TT", ["spam", "ham"])]
-
-
-def timed(job, items):
-    begun = time.process_time()
-    for item in items:
-        job(item)
-    return time.process_time() - begun
 
 
 def river(records, folder):

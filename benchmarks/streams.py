@@ -29,6 +29,14 @@ def write_lines(path, records):
     return path
 
 
+def timed(job, items):
+    """CPU seconds for doing it to each."""
+    begun = time.process_time()
+    for item in items:
+        job(item)
+    return time.process_time() - begun
+
+
 class Cost(NamedTuple):
     cpu: float
     wall: float

@@ -143,7 +143,8 @@ class Filter:
     def search(self, words: str = "", **fields: Any) -> list[Match]:
         """The latest remembered or labelled messages that have these words and fields.
 
-        Those are `sender`, `subject`, `message_id`, `tenant`, `action`, `wave`, `since`, `until` and `limit`.
+        Those are `sender`, `subject`, `message_id`, `recipient`, `tenant`, `action`, `wave`, `since`,
+        `until` and `limit`.
         """
         fields |= {name: value.astimezone() for name, value in fields.items() if isinstance(value, datetime)}
         fields["tenant"] = checked_tenant(fields.get("tenant"))

@@ -17,6 +17,7 @@ from streamnb.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 Codes = NDArray[np.uint32]
+Laid = tuple[Codes, NDArray[np.int64]]
 
 int64 = cast(Callable[[object], int], np.int64)
 """In a kernel: a plain integer. A constant argument would get a compilation of its own."""
@@ -27,7 +28,11 @@ def code_points(text: str) -> Codes:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-def laid_out(texts: Sequence[str]) -> tuple[Codes, NDArray[np.int64]]:
+def text_of(codes: Codes) -> str:
+    return codes.tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def laid_out(texts: Sequence[str]) -> Laid:
     """Several texts end to end, and where each starts. The last of those is the end of all."""
     starts = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
     return code_points("".join(texts)), starts

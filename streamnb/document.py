@@ -9,9 +9,9 @@ HEAD_CHARS = 6000
 TAIL_CHARS = 2000
 TEXT_CHARS = HEAD_CHARS + 1 + TAIL_CHARS
 LINE_CHARS = 300
-"""The bound on a subject or a sender."""
+"""The bound on a subject, a sender or a Message-ID."""
 FIELD_CHARS = 3000
-"""The bound on each of `headers`, `markup`, `links`, `attachments`, `hidden` and `recipients`."""
+"""The bound on each of `headers`, `markup`, `links`, `attachments`, `hidden`, `recipients` and `pages`."""
 
 VERSION = re.compile("[0-9a-f]{24}")
 """What `Document.version` gives."""
@@ -35,7 +35,8 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     markup: str = ""
     """The tag names and attributes of a mail's HTML, in order."""
     links: str = ""
-    """The distinct hosts that a mail's HTML leads to or loads from, separated by spaces."""
+    """The hosts of the links that `text` does not show, separated by spaces: those that a mail's HTML leads
+    to or loads from, and those in the middle of a long text."""
     attachments: str = ""
     """One `type/subtype filename` line for each part that is not body text."""
     hidden: str = ""
@@ -49,7 +50,11 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     forwarded: "Document | None" = None
     """The mail that this one forwards. Neither of these two carries another."""
     recipients: str = ""
-    """A mail's headers that say whom it was for, as `name: value` lines. Only erasure reads them."""
+    """A mail's headers that say whom it was for, as `name: value` lines. They give no feature."""
+    pages: str = ""
+    """The same links as in `links`, as `host/path`, as far as they have a path and there is room."""
+    message_id: str = ""
+    """A mail's Message-ID. In `headers` it may be cut."""
 
     def version(self) -> str:
         """The name of this text among the edits of a message.

@@ -1,17 +1,11 @@
 """A parsed message with its context, as it goes from a front end to the model and to traffic."""
 
-import hashlib
-import re
 from typing import Literal
 
 import msgspec
 
 from streamnb.document import Document
-from streamnb.links import hosts_of
 
-_ADDRESS = re.compile(r"<([^<>@]*@[^<>]*)>\s*$")
-
-ERASED = "erased:"
 LONG_CHARS = 400
 """A text of more is no chat message, and must be more like another to be its copy."""
 
@@ -32,11 +26,13 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     passage: bool = False
     """A part of it reads as spam, whatever the whole does."""
     form: bool = False
-    """It came through a form that has carried spam, and its own words read as ham."""
+    """It came through a form that has carried spam, and its own words may be honest."""
     drawn: Literal["score", "audit"] | None = None
     """Whether the autopilot chose it for review, by its score or at random."""
     for_label: int = 0
     """The position of the label for whose sake it was read again, if it was."""
+    own: float | None = None
+    """If it quotes, the probability for its author's own words."""
 
 
 class Message(msgspec.Struct, gc=False):
@@ -63,24 +59,3 @@ def outline(document: Document) -> Document:
     return Document(
         d.text[: LONG_CHARS + 1], d.subject, d.sender, links=d.links[:1], attachments=d.attachments[:1]
     )
-
-
-def sender_key(sender: str) -> str | None:
-    """What a sender is looked up by: a mail address in lower case, or else the name as it is."""
-    if "@" not in sender:
-        return sender.strip() or None
-    named = _ADDRESS.search(sender)
-    return (named[1] if named else sender).strip().lower()
-
-
-def sender_hash(sender: str) -> str:
-    """What rules know a `sender_key` by, in any letter case. A ban stays in this form after an erasure."""
-    return ERASED + hashlib.blake2b(sender.casefold().encode(), digest_size=12).hexdigest()
-
-
-def domain_of(sender: str | None) -> str:
-    """The domain of a `sender_key`, spelled as a link's host is. Empty if it is no mail address."""
-    _, at, domain = (sender or "").rpartition("@")
-    if not at or domain.isascii():
-        return domain.removesuffix(".") if at else ""
-    return next(iter(hosts_of(f"http://{domain}")), "")

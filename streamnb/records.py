@@ -33,6 +33,7 @@ DecidedBy = Literal[
     "resemblance",
     "passage",
     "form",
+    "quote",
     "audit",
     "unready",
     "score",

@@ -41,8 +41,10 @@ def _prepare() -> None:
 def _features() -> None:
     from streamnb.document import Document
     from streamnb.features.extraction import extract
+    from streamnb.features.words import words
 
     extract([Document("sample")])
+    words("sample")
 
 
 def _model() -> None:
@@ -50,19 +52,17 @@ def _model() -> None:
     import numpy as np
 
     from streamnb.document import Document
-    from streamnb.features.detours import with_detours
     from streamnb.features.sketch import Hashed, HashedBatch, sketch_all
     from streamnb.models.spam.model import SpamModel
     from streamnb.settings import ModelSettings
 
     features = np.arange(16, dtype=np.uint32)
-    sketches, _ = sketch_all(features, np.array([0, len(features)]))
+    sketches = sketch_all(features, np.array([0, len(features)]), np.array([len(features)]))
     x, model = Hashed(features, sketches[0], 0, Document()), SpamModel(ModelSettings(memory=1))
     model.add(x, "spam", 1, model.learn(x, "spam", 1).steps, -1)
     model.is_form(features)
     model.replay(x, "spam", 1)
     model.odds(HashedBatch.of(x))
-    with_detours(["http://sample.example"])
 
 
 def _precedents() -> None:

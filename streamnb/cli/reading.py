@@ -20,11 +20,15 @@ def message_options(
     encoding: Annotated[
         str | None, _files("--encoding", metavar="NAME", help="A table's encoding, such as cp1251.")
     ] = None,
+    separator: Annotated[
+        str | None, _files("--separator", metavar="CHAR", help="What parts a table's columns, such as ';'.")
+    ] = None,
     header: Annotated[
         bool | None, _files("--header/--no-header", help="Whether a table's first row names its columns.")
     ] = None,
     text_column: Annotated[
-        str | None, _files("--text-column", metavar="C", help="A column's name, or its position from 1.")
+        str | None,
+        _files("--text-column", metavar="C", help="A column's name or position from 1, or a key in JSON."),
     ] = None,
     label_column: Annotated[
         str | None, _files("--label-column", metavar="C", help="The column of labels.")
@@ -38,9 +42,12 @@ def message_options(
     ] = None,
 ) -> ReadOptions:
     """For a command that reads no labels."""
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError("--separator takes one character, and not a quote: for a tab, give --format tsv")
     return ReadOptions(
         format=format,
         encoding=encoding,
+        separator=separator,
         header=header,
         text_column=text_column,
         label_column=label_column,

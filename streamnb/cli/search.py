@@ -12,7 +12,10 @@ from streamnb.errors import InputError
 
 def search(
     words: Annotated[list[str] | None, typer.Argument(help="One that ends in * is a prefix.")] = None,
-    sender: Annotated[str | None, typer.Option(metavar="NAME", help="A whole name or mail address.")] = None,
+    sender: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A whole name, display name or address.")
+    ] = None,
+    recipient: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Whom a mail was for.")] = None,
     subject: Annotated[str | None, typer.Option(metavar="WORDS", help="Words of the subject.")] = None,
     message_id: Annotated[str | None, typer.Option(metavar="ID", help="A mail's Message-ID.")] = None,
     action: Annotated[str | None, typer.Option(metavar="A", help="accept, review or reject.")] = None,
@@ -32,8 +35,9 @@ def search(
     """Find remembered and labelled messages, the latest first. It works beside a running writer."""
     from streamnb.api import Filter
 
-    given = only_given(sender=sender, subject=subject, message_id=message_id, action=action)
-    given |= only_given(wave=wave, since=moment("--since", since), until=moment("--until", until))
+    given = only_given(sender=sender, recipient=recipient, subject=subject, message_id=message_id)
+    given |= only_given(action=action, wave=wave)
+    given |= only_given(since=moment("--since", since), until=moment("--until", until))
     if like is not None and (words or given):
         raise InputError("--like takes neither words nor other conditions, but the message's --tenant")
     with Filter(db, readonly=True) as spam_filter:

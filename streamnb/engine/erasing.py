@@ -1,14 +1,14 @@
 """Erasure: which rows hold a person's messages, and the job that removes them."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from streamnb.batching import batched
 from streamnb.document import VERSION
 from streamnb.engine.store import ROWS_AT_ONCE, Store
 from streamnb.ledger.entries import Erase
 from streamnb.ledger.rules import Rules
+from streamnb.mail.recipients import HEADERS, mailboxes
 from streamnb.records import Erasure
 from streamnb.storage.ledger import Seat
 from streamnb.storage.tables import Tables
@@ -17,7 +17,6 @@ from streamnb.traffic.memory import Memory, erasure_key, is_erased
 
 _ERASED_AT_ONCE = 100
 """Each such step moves the position, so replicas must agree on it."""
-_ADDRESS = re.compile(r"([^\s<>,;:\"@+]++)(?:\+[^\s<>,;:\"@]*+)?@([^\s<>,;:\"@]++)")
 
 
 def belonging(tables: Tables, job: Erase) -> list[Trace]:
@@ -53,28 +52,16 @@ def _is_bare(row: Trace) -> bool:
 def _is_addressed(row: Trace, tenant: str) -> bool:
     """Mail that has no tenant, as when it was imported or had several recipients, belongs to all whom it
     names. Mail of another tenant, such as an alias, belongs to the mailbox that it was delivered to."""
-    headers = (
-        ("delivered-to",) if row.tenant else ("delivered-to", "x-original-to", "envelope-to", "to", "cc")
-    )
-    return tenant.lower() in _mailboxes(row, *headers)
+    headers = ("delivered-to",) if row.tenant else HEADERS
+    return tenant.lower() in mailboxes(row.recipients, *headers)
 
 
 def _is_same(row: Trace, named: Trace, job: Erase) -> bool:
     """The same text, unless it is another mailbox's own; or a label on the message without its sender."""
-    is_alias = (row.tenant or "").lower() in _mailboxes(named, "x-original-to")
+    is_alias = (row.tenant or "").lower() in mailboxes(named.recipients, "x-original-to")
     if row.version == named.version and (row.tenant in (None, named.tenant) or is_alias):
         return True
     return job.sender is not None and row.tenant == named.tenant and row.sender is None
-
-
-def _mailboxes(row: Trace, *headers: str) -> Iterator[str]:
-    """Each way in which a tenant may be named after the addresses in these headers."""
-    for line in row.recipients.lower().splitlines():
-        name, _, value = line.partition(": ")
-        if name in headers:
-            yield value.strip()
-            for user, domain in _ADDRESS.findall(value):
-                yield from (f"{user}@{domain}", user, domain)
 
 
 def further_labels(tables: Tables, job: Erase) -> list[int]:

@@ -51,10 +51,12 @@ class Scoring:
             end = start + (1 if explain else _SHORT_AT_ONCE if short else _AT_ONCE)
             some = messages[start:end]
             with state.held(writer=writer) as progress:
-                logits, findings, batch = state.stack.weigh(some)
+                logits, findings, batch, quoting = state.stack.weigh(some)
                 waves = self._count(some, batch) if live else {}
                 shift, ready = state.shift(progress, self._base_rate), state.unready(progress) is None
-                scores = Scores(logits, findings, state.model.classes, shift, ready, progress.position)
+                scores = Scores(
+                    logits, findings, quoting, state.model.classes, shift, ready, progress.position
+                )
                 context = Context(
                     state.stack.precedents.on(some, batch), self.rules(state, writer), progress.labels
                 )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.compiled import Codes, int64, kernel, loop, step
-from streamnb.features import characters as c
+from streamnb.text import characters as c
 
 Places = NDArray[np.int32]
 

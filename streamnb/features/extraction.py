@@ -1,28 +1,36 @@
 """Turn documents into hashed features.
 
-Each counts once in a document. They come in the order in which they first appear, the text's words and
-pairs before all others.
+Each counts once in a document. They come in the order in which they first appear: the words and pairs of
+the author's text first, and all that a quotation adds last.
 """
 
 import re
+import zlib
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import astuple
 
 from streamnb.compiled import laid_out
 from streamnb.document import FIELD_CHARS, Document, FeatureValue, clip
-from streamnb.features.characters import table
-from streamnb.features.detours import with_detours, without_detours
 from streamnb.features.folding import Ints
 from streamnb.features.hashing import MOST_BESIDES, MOST_PER_CHARACTER, extract_all
-from streamnb.features.kinds import FIELDS, Features
+from streamnb.features.kinds import COLUMNS, FIELDS, Features
+from streamnb.text.characters import table
+from streamnb.text.links import Written
+from streamnb.text.reading import Prose, read_all
 
 FEATURE_VERSION = 3
 """Rises with any change to features or to how a model learns them; older files are then rebuilt."""
 
-_SUBJECT, _LINKS, _FEATURES = map(FIELDS.index, ("subject", "links", "features"))
+_TEXT, _SUBJECT, _MARKUP, _LINKS = map(COLUMNS.index, ("text", "subject", "markup", "links"))
+_FEATURES, _ASIDES, _QUOTED, _QUOTED_LINKS = map(
+    COLUMNS.index, ("features", "asides", "quoted", "quoted links")
+)
+_DISGUISE = "://"
+"""What is left of a disguised link in the text, and what stands for it among the hosts."""
 _UNLOCATED = np.zeros((3, 0), np.int64)
 _FILTERS_TAG = re.compile(
     r"(?:[\[({*<]++ ?(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)(?:\W{1,3}score)?[ \d.,/:=?-]*+"
@@ -31,41 +39,91 @@ _FILTERS_TAG = re.compile(
 )
 """`***SPAM***` or `[Spam 7.3]`. An import finds any tag by itself, but labels that come one by one cannot."""
 
+_fields = attrgetter(*FIELDS)
 
-def extract(documents: Sequence[Document], *, short_grams: bool = False) -> tuple[Features, Ints]:
-    """The features of all documents end to end; those of the i-th lie between bounds i and i + 1.
 
-    `short_grams` adds runs of two and three characters. They tell topics apart, but not spam from ham.
-    """
-    rows = list(map(astuple, documents))
-    for i in with_detours([document.text for document in documents]):
-        rows[i] = _with_plain_links(documents[i])
-    columns = list(zip(*rows, strict=True))[: len(FIELDS)] or [()]
-    fields = [field for field, column in enumerate(columns) if any(column)] or [0]
-    texts: list[str] = []
-    for field in fields:
-        column = map(_untagged, columns[field]) if field == _SUBJECT else columns[field]
-        texts += map(_columns, columns[field]) if field == _FEATURES else column
-    return extract_all(*laid_out(texts), np.array(fields, np.int64), table(), short_grams, _UNLOCATED)
+class Extracted(NamedTuple):
+    """The features of some documents."""
+
+    features: Features
+    """End to end."""
+    bounds: Ints
+    """Those of the i-th document lie between bounds i and i + 1."""
+    quotes: Ints
+    """Where those begin that only its quotations have."""
+    links: Ints
+    """A hash of the hosts that it leads to."""
+
+
+def extract(documents: Sequence[Document], *, short_grams: bool = False) -> Extracted:
+    """`short_grams` adds runs of two and three characters. They tell topics apart, but not spam from ham."""
+    columns, links = _columns(documents)
+    used = [index for index, column in enumerate(columns) if any(column)] or [_TEXT]
+    texts = list(chain.from_iterable(columns[index] for index in used))
+    found = extract_all(*laid_out(texts), np.array(used, np.int64), table(), short_grams, _UNLOCATED)
+    return Extracted(*found, links)
 
 
 def locate(document: Document, *, short_grams: bool = False) -> tuple[Features, Ints, Ints, Ints]:
-    """A document's features, and for each its index in `FIELDS` and its start and end in that field.
+    """A document's features, and for each its index in `COLUMNS` and its start and end in that text.
 
     A feature of the whole message, such as its length, has an empty span.
     """
-    codes, starts = laid_out(field_texts(document))
+    codes, starts = laid_out(column_texts(document))
     located = np.zeros((3, MOST_PER_CHARACTER * len(codes) + MOST_BESIDES), np.int64)
-    found, _ = extract_all(codes, starts, np.arange(len(FIELDS)), table(), short_grams, located)
+    found, _, _ = extract_all(codes, starts, np.arange(len(COLUMNS)), table(), short_grams, located)
     firsts = np.sort(np.unique(found, return_index=True)[1])
-    start, end, fields = located[:, firsts]
-    return found[firsts], fields, start, end
+    start, end, columns = located[:, firsts]
+    return found[firsts], columns, start, end
 
 
-def field_texts(document: Document) -> tuple[str, ...]:
-    """The text of each of `FIELDS`."""
-    text, subject, *others = _with_plain_links(document)[:_FEATURES]
-    return text, _untagged(subject), *others, _columns(document.features)
+def column_texts(document: Document) -> list[str]:
+    """The text of each of `COLUMNS`."""
+    return [column[0] for column in _columns([document])[0]]
+
+
+def _columns(documents: Sequence[Document]) -> tuple[list[list[str]], Ints]:
+    """Each of `COLUMNS` for all documents, and the hash of each one's hosts."""
+    fields = list(map(list, zip(*map(_fields, documents), strict=True)))
+    columns = fields + [[""] * len(documents) for _ in COLUMNS[len(fields) :]]
+    if any(columns[_SUBJECT]):
+        columns[_SUBJECT] = list(map(_untagged, columns[_SUBJECT]))
+    columns[_FEATURES] = [_tabular(d.features) if d.features else "" for d in documents]
+    read = read_all(documents)
+    if any(columns[_LINKS]):
+        read = {i: Prose(document.text) for i, document in enumerate(documents) if document.links} | read
+    hashes = np.zeros(len(documents), np.int64)
+    for i, prose in read.items():
+        stored, asides = documents[i].links.split(), list(prose.asides)
+        columns[_TEXT][i], columns[_LINKS][i] = _undisguised(prose.own, prose.links, stored, asides)
+        if prose.quoted:
+            columns[_QUOTED][i], columns[_QUOTED_LINKS][i] = _undisguised(
+                prose.quoted, prose.quoted_links, [], asides
+            )
+        if prose.tags:
+            columns[_MARKUP][i] = prose.tags[:FIELD_CHARS]
+        if asides:
+            columns[_ASIDES][i] = " ".join(dict.fromkeys(asides))
+        hosts = {link.host for one in (*prose.links, *prose.quoted_links) for link in one.leads_to}
+        hashes[i] = zlib.crc32(" ".join(sorted(hosts.union(stored))).encode(errors="replace"))
+    return columns, hashes
+
+
+def _undisguised(
+    text: str, links: Sequence[Written], stored: list[str], asides: list[str]
+) -> tuple[str, str]:
+    """The text without its disguised links, whose hosts join the `asides`; and the list of the other hosts.
+
+    `https://bank.example@evil.example` and a redirector's link are mostly the name of a trusted host, which
+    would vouch for the message.
+    """
+    hosts = dict.fromkeys(stored)
+    for link in links:
+        hosts[_DISGUISE if link.disguise else link.host] = None
+        if link.disguise:
+            text = text.replace(link.disguise, _DISGUISE.ljust(len(link.disguise)))
+            asides += (f"{_DISGUISE}{place.host}" for place in link.leads_to)
+    return text, " ".join(hosts)[: 2 * FIELD_CHARS]
 
 
 def _untagged(subject: str) -> str:
@@ -74,17 +132,7 @@ def _untagged(subject: str) -> str:
     return subject[tag.end() :].rjust(len(subject)) if tag else subject
 
 
-def _with_plain_links(document: Document) -> tuple[Any, ...]:
-    """Its fields, with the hosts of the text's disguised links moved to `links`, each as `://host/`."""
-    fields = astuple(document)
-    text, hosts = without_detours(document.text)
-    if not hosts:
-        return fields
-    links = " ".join([document.links, *(f"://{host}/" for host in dict.fromkeys(hosts))]).lstrip()
-    return text, *fields[1:_LINKS], links[: len(document.links) + FIELD_CHARS], *fields[_LINKS + 1 :]
-
-
-def _columns(features: dict[str, FeatureValue] | None) -> str:
+def _tabular(features: dict[str, FeatureValue] | None) -> str:
     """Tabular values as text, numbers rounded so that close ones share a feature."""
     return clip(
         "\n".join(

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.compiled import Codes, code_points, kernel, loop, step
-from streamnb.features import characters as c
 from streamnb.features.direction import Places, is_control, reading_order
 from streamnb.features.spelling import join_spaced, undo_leet
+from streamnb.text import characters as c
 
 Ints = NDArray[np.int64]
 
@@ -18,18 +18,16 @@ _ARMOUR_LINE = 48  # Encoders wrap at 64 or 76 characters; no word is this long.
 
 def folded(text: str, is_prose: bool) -> tuple[Ints, Places]:
     """The text as entries of the character table, and the offset of each in the original."""
-    codes = code_points(text)
-    chars, places = (
-        np.empty(c.LONGEST_FOLD * len(codes), np.int64),
-        np.empty(c.LONGEST_FOLD * len(codes), np.int32),
-    )
-    size = _fold_one(codes, is_prose, c.table(), chars, places)
-    return chars[:size], places[:size]
+    return fold_one(code_points(text), is_prose, c.table())
 
 
 @kernel
-def _fold_one(codes: Codes, is_prose: bool, table: Ints, chars: Ints, places: Places) -> int:
-    return fold(codes, is_prose, table, chars, places)
+def fold_one(codes: Codes, is_prose: bool, table: Ints) -> tuple[Ints, Places]:
+    """`folded`, for kernels."""
+    chars = np.empty(c.LONGEST_FOLD * len(codes), np.int64)
+    places = np.empty(len(chars), np.int32)
+    size = fold(codes, is_prose, table, chars, places)
+    return chars[:size], places[:size]
 
 
 @step

@@ -3,43 +3,45 @@
 import numpy as np
 
 from streamnb.compiled import Codes, int64, kernel, loop, step
-from streamnb.features import characters as c
 from streamnb.features import kinds as k
 from streamnb.features import looks
 from streamnb.features.direction import Places
 from streamnb.features.folding import Ints, fold
-from streamnb.features.kinds import FIELDS, Features
+from streamnb.features.kinds import COLUMNS, Features
 from streamnb.features.mixing import feature, roll, span
+from streamnb.text import characters as c
 
-_SUBJECT, _SENDER, _LINKS, _HIDDEN = map(FIELDS.index, ("subject", "sender", "links", "hidden"))
+_TEXT, _SUBJECT, _SENDER, _LINKS = map(COLUMNS.index, ("text", "subject", "sender", "links"))
+_ASIDES, _QUOTED = map(COLUMNS.index, ("asides", "quoted"))
+_READ_AS = (*range(_QUOTED), _TEXT, _LINKS)
+"""For each column, the one whose features it gives."""
 _FIELD_KINDS = (k.WORD, k.SUBJECT, k.SENDER, k.HEADER, k.MARKUP, k.HOST, k.ATTACHMENT, k.HIDDEN, k.COLUMN)
 
 # How many characters, from the start, give runs of characters. They matter in short messages, where words
 # are few; in long ones they would only cost time.
-_GRAM4_CHARS = 1000
+_GRAM4_CHARS = 400
 _SHORT_GRAM_CHARS = 200
 # Enough to know a trick by, and too little for hidden padding to dilute the rest.
 _HIDDEN_CHARS = 200
+_MARKUP_CHARS = 600  # Later tags repeat what the first ones tell.
 
 MOST_PER_CHARACTER, MOST_BESIDES = 12 * c.LONGEST_FOLD, 160
 """Bounds on the features of a document: for each character before folding, and for the whole."""
 
 _GRAM_MIX = (0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F)  # large primes below 2^32
-_IN_NAME = c.LATIN | c.CYRILLIC | c.DIGIT
-_LONGEST_SUFFIX = 6  # `.online`. After a longer word, the dot has more likely lost its blank.
 _IN_WORD = c.WORD | c.IDEOGRAPH | c.SYMBOL
 
 
 @kernel
 def extract_all(
-    codes: Codes, starts: Ints, fields: Ints, table: Ints, short_grams: bool, located: Ints
-) -> tuple[Features, Ints]:
-    """The texts are those of the first field for each document, then those of the next.
+    codes: Codes, starts: Ints, columns: Ints, table: Ints, short_grams: bool, located: Ints
+) -> tuple[Features, Ints, Ints]:
+    """The texts are those of the first of `columns` for each document, then those of the next.
 
     `located` has three rows. If it has any columns there is one document, whose features come with their
-    repetitions, and each gets a column: its start, its end and its field.
+    repetitions, and each gets a column: its start, its end and its index in `COLUMNS`.
     """
-    count = (len(starts) - 1) // len(fields)
+    count = (len(starts) - 1) // len(columns)
     longest = 0
     for d in range(count):
         length = 0
@@ -47,25 +49,32 @@ def extract_all(
             length += starts[at + 1] - starts[at]
         longest = max(longest, length)
     features = np.empty(_room(len(codes)) + _room(0) * count, np.uint32)
-    ends = np.empty(count + 1, np.int64)
+    ends, quotes = np.empty(count + 1, np.int64), np.empty(count, np.int64)
     ends[0] = 0
     # Every text goes through the same arrays, which so stay in the processor's cache.
     found, seen = np.empty(_room(longest), np.uint32), np.empty(_table_size(_room(longest)), np.uint32)
     chars, places = np.empty(c.LONGEST_FOLD * longest, np.int64), np.empty(c.LONGEST_FOLD * longest, np.int32)
     work, spans = np.empty(c.LONGEST_FOLD * longest + 1, np.int64), located[0]
     for d in range(count):
-        n = 0
-        for i in range(len(fields)):
-            start, end = starts[i * count + d], starts[i * count + d + 1]
+        n = own = 0
+        has_link = False
+        for i in range(len(columns)):
+            has_link |= columns[i] == _LINKS and starts[i * count + d + 1] > starts[i * count + d]
+        for i in range(len(columns)):
+            start, end, field = starts[i * count + d], starts[i * count + d + 1], _READ_AS[columns[i]]
             if end > start:
-                size = fold(codes[start:end], fields[i] <= _SENDER, table, chars, places)
-                first, n = n, n + _find(chars[:size], fields[i], short_grams, work, found[n:], spans[n:])
+                text = chars[: fold(codes[start:end], field <= _SENDER, table, chars, places)]
+                first, n = n, n + _find(text, field, has_link, short_grams, work, found[n:], spans[n:])
+                own = n if columns[i] < _QUOTED else own
                 if len(spans):
-                    _locate(located, first, n, fields[i], places)
+                    _locate(located, first, n, columns[i], places)
         if len(spans):
-            return found[:n], ends
-        ends[d + 1] = ends[d] + _distinct(found[:n], seen[: _table_size(n)], features[ends[d] :])
-    return features[: ends[count]], ends
+            return found[:n], ends, quotes
+        slots = seen[: _table_size(n)]
+        slots[:] = 0
+        quotes[d] = ends[d] + _distinct(found[:own], slots, features[ends[d] :])
+        ends[d + 1] = quotes[d] + _distinct(found[own:n], slots, features[quotes[d] :])
+    return features[: ends[count]], ends, quotes
 
 
 @loop
@@ -75,31 +84,34 @@ def _room(length: int) -> int:
 
 
 @loop
-def _locate(located: Ints, first: int, last: int, field: int, places: Places) -> None:
+def _locate(located: Ints, first: int, last: int, column: int, places: Places) -> None:
     """Turn the spans in the first row, which are of folded text, into offsets in the original."""
     for i in range(first, last):
-        where, located[2, i] = located[0, i], field
+        where, located[2, i] = located[0, i], column
         if where:
             one, other = places[where & 0xFFFFFFFF], places[(where >> 32) - 1]  # text may be reversed
             located[0, i], located[1, i] = min(one, other), max(one, other) + 1
 
 
 @loop
-def _find(text: Ints, field: int, short_grams: bool, work: Ints, out: Features, spans: Ints) -> int:
+def _find(
+    text: Ints, field: int, has_link: bool, short_grams: bool, work: Ints, out: Features, spans: Ints
+) -> int:
     """Write the features of one field to `out`, and return how many there are.
 
     Here and below, unless `spans` is empty, each feature's `span` is written to it.
     """
     if len(text) == 0:
         return 0
+    if field in (_LINKS, _ASIDES):
+        return _tokens(text, field, work, out, spans)
     kind = _FIELD_KINDS[field]
-    if field == _LINKS:
-        return _links(text, work, out, spans)
     if field == _SENDER:
         n = _words(text, kind, work, out, spans)
         return n + _aside(text, work, out[n:], spans[n:])
     if field > _SUBJECT:
-        return _words(text[: _HIDDEN_CHARS if field == _HIDDEN else len(text)], kind, work, out, spans)
+        size = _HIDDEN_CHARS if kind == k.HIDDEN else _MARKUP_CHARS if kind == k.MARKUP else len(text)
+        return _words(text[:size], kind, work, out, spans)
     n = _words(text, kind, work, out, spans)
     words, word_spans = out[:n], spans[:n]
     if field == _SUBJECT:  # its words count as the subject's, and as the text's
@@ -115,8 +127,7 @@ def _find(text: Ints, field: int, short_grams: bool, work: Ints, out: Features, 
     n += looks.edge_shapes(text, out[n:], spans[n:])
     n += looks.edge_words(words, word_spans, out[n:], spans[n:])
     n += looks.marks(text, out[n:], spans[n:])
-    hosts, has_link = _hosts(text, out[n:], spans[n:])
-    return n + hosts + looks.traits(text, field, has_link, out[n + hosts :])
+    return n + looks.traits(text, field, has_link, out[n:])
 
 
 @loop
@@ -219,19 +230,19 @@ def _is_unspaced(entry: int) -> bool:
 
 
 @loop
-def _links(text: Ints, work: Ints, out: Features, spans: Ints) -> int:
-    """A list of hosts. Those that are written `://host/` come from disguised links, and are asides."""
-    n = start = 0
+def _tokens(text: Ints, field: int, work: Ints, out: Features, spans: Ints) -> int:
+    """A list of hosts, or of asides."""
+    n = start = count = 0
     for end in range(len(text) + 1):
         if end < len(text) and not text[end] & c.SPACE:
             continue
-        if end > start and text[start] & c.CODE == ord(":"):
-            out[n] = feature(roll(1 << 28, n), k.TRAIT)  # it parts this aside from the one before
+        if field == _ASIDES:
+            out[n] = feature(roll(1 << 28, count), k.TRAIT)  # it parts this aside from the one before
             found = 1 + _aside(text[start:end], work, out[n + 1 :], spans[n + 1 :])
         else:
             found = _domains(text[start:end], out[n:], spans[n:])
         _shift(spans[n : n + found], start)
-        n, start = n + found, end + 1
+        n, start, count = n + found, end + 1, count + 1
     return n
 
 
@@ -240,7 +251,10 @@ def _aside(text: Ints, work: Ints, out: Features, spans: Ints) -> int:
     """What the text would give in the message."""
     n = _words(text, k.WORD, work, out, spans)
     n += _grams(text, 4, k.GRAM4, out[n:], spans[n:])
-    n += _hosts(text, out[n:], spans[n:])[0]
+    if text[0] & c.CODE == ord(":"):  # `://host`
+        hosts = _domains(text[3:], out[n:], spans[n:])
+        _shift(spans[n : n + hosts], 3)
+        n += hosts
     for i in range(n):
         out[i] = out[i] & ~k.KIND | k.ASIDE
     return n
@@ -250,53 +264,6 @@ def _aside(text: Ints, work: Ints, out: Features, spans: Ints) -> int:
 def _shift(spans: Ints, offset: int) -> None:
     for i in range(len(spans)):
         spans[i] += span(offset, offset) * (spans[i] != 0)
-
-
-@loop
-def _hosts(text: Ints, out: Features, spans: Ints) -> tuple[int, bool]:
-    """Each name with a dot that follows `://`, starts with `www.` or ends like a domain.
-
-    Also returns whether there is a link. Of a disguised one, only `://` is left in the text.
-    """
-    n = end = 0
-    has_scheme = False
-    for dot in range(1, len(text) - 1):
-        code = text[np.uint64(dot)] & c.CODE
-        if code >> 1 != ord(".") >> 1 or dot < end:  # one test for a dot and a slash
-            continue
-        if code == ord("/"):
-            has_scheme |= text[dot - 1] & c.CODE == ord(":") and text[dot + 1] & c.CODE == code
-            continue
-        if not (text[dot - 1] & _IN_NAME and text[dot + 1] & _IN_NAME):
-            continue
-        start = end = dot
-        while start and _in_host(text[start - 1]):
-            start -= 1
-        while end < len(text) and _in_host(text[end]):
-            end += 1
-        last = end
-        while not text[last - 1] & c.WORD:
-            last -= 1
-        letters = 0
-        while letters < last - start and text[last - 1 - letters] & c.LATIN:
-            letters += 1
-        in_link = start > 1 and text[start - 1] & c.CODE == text[start - 2] & c.CODE == ord("/")
-        in_link |= dot == start + 3 and _is_www(text[start:dot])
-        if in_link or (2 <= letters <= _LONGEST_SUFFIX and text[last - 1 - letters] & c.CODE == ord(".")):
-            found = _domains(text[start:last], out[n:], spans[n:])
-            _shift(spans[n : n + found], start)
-            n += found
-    return n, has_scheme or n > 0
-
-
-@step
-def _is_www(name: Ints) -> bool:
-    return bool(name[0] & c.CODE == name[1] & c.CODE == name[2] & c.CODE == ord("w"))
-
-
-@step
-def _in_host(entry: int) -> bool:
-    return entry & _IN_NAME != 0 or entry & c.CODE in (ord("."), ord("-"), ord("_"))
 
 
 @loop
@@ -324,9 +291,7 @@ def _table_size(count: int) -> int:
 
 @loop
 def _distinct(found: Features, seen: Features, out: Features) -> int:
-    """Copy the first of each feature. Returns how many there are."""
-    for i in range(len(seen)):
-        seen[i] = 0
+    """Copy the first of each feature that is not `seen` yet. Returns how many there are."""
     mask = np.uint64(len(seen) - 1)
     n = 0
     for i in range(len(found)):

@@ -11,8 +11,11 @@ KIND = 15
 WORD, PAIR, ASIDE, GRAMS, GRAM4, SHAPE, TRAIT, HOST = range(8)
 SUBJECT, SENDER, HEADER, MARKUP, ATTACHMENT, HIDDEN, COLUMN, EDGE = range(8, 16)
 # GRAMS are runs of any length but four. An aside is text that may accuse a message but not vouch for it: a
-# sender's name, or a host in a disguised link. Its features have the hashes that the same text would give
-# in the message, and follow a feature of another kind, which parts one aside from the next.
+# sender's name, a mention, what a tag holds, or a host in a disguised link. Its features have the hashes
+# that the same text would give in the message, and follow a feature of another kind, which parts one aside
+# from the next.
 
 FIELDS = Document.__struct_fields__[: Document.__struct_fields__.index("features") + 1]
-"""The fields of a document, in the order in which they give features."""
+"""The fields of a document that give features."""
+COLUMNS = (*FIELDS, "asides", "quoted", "quoted links")
+"""The texts that features come from, in order. `text` and `links` are here without what is quoted."""

@@ -22,6 +22,8 @@ Sketches = NDArray[np.uint8]
 _KINDS = sum(
     1 << kind for kind in (kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.HOST, kinds.ATTACHMENT, kinds.COLUMN)
 )
+_QUOTED = 0x9E3779B0
+"""Changes the hash of a quoted feature, so that a text is not like one that quotes it."""
 
 
 class Hashed(msgspec.Struct, gc=False):
@@ -39,24 +41,27 @@ class HashedBatch(NamedTuple):
 
     features: kinds.Features
     bounds: Ints
-    sketches: Sketches
+    quotes: Ints
     links: Ints
+    sketches: Sketches
 
     @classmethod
     def of(cls, x: Hashed) -> "HashedBatch":
-        return cls(x.features, np.array([0, len(x.features)]), x.sketch.reshape(1, -1), np.array([x.links]))
+        """What it quotes is not told apart."""
+        bounds = np.array([0, len(x.features)])
+        return cls(x.features, bounds, bounds[1:], np.array([x.links]), x.sketch.reshape(1, -1))
 
     def features_of(self, index: int) -> kinds.Features:
         return self.features[self.bounds[index] : self.bounds[index + 1]]
 
 
 def hash_together(documents: Sequence[Document]) -> HashedBatch:
-    features, bounds = extract(documents)
-    return HashedBatch(features, bounds, *sketch_all(features, bounds))
+    features, bounds, quotes, links = extract(documents)
+    return HashedBatch(features, bounds, quotes, links, sketch_all(features, bounds, quotes))
 
 
 def hash_all(documents: Sequence[Document]) -> list[Hashed]:
-    features, bounds, sketches, links = hash_together(documents)
+    features, bounds, _, links, sketches = hash_together(documents)
     each = (features[start:end] for start, end in pairwise(bounds.tolist()))
     return list(map(Hashed, each, sketches, links.tolist(), documents))
 
@@ -72,7 +77,9 @@ def sketch_of(document: Document, encoded: object) -> bytes:
 
 def gist(document: Document) -> set[int]:
     """The features that a sketch summarises."""
-    return {feature for feature in extract([document])[0].tolist() if _KINDS >> (feature & kinds.KIND) & 1}
+    features, _, (quotes,), _ = extract([document])
+    features[quotes:] ^= _QUOTED
+    return {feature for feature in features.tolist() if _KINDS >> (feature & kinds.KIND) & 1}
 
 
 def likeness(one: bytes, many: bytes | bytearray | memoryview) -> NDArray[np.float64]:
@@ -117,26 +124,22 @@ def alike(mine: Sketches, theirs: Sketches) -> float:
 
 
 @kernel
-def sketch_all(features: kinds.Features, bounds: Ints) -> tuple[Sketches, Ints]:
-    """For each document its sketch, and the hash of its links."""
+def sketch_all(features: kinds.Features, bounds: Ints, quotes: Ints) -> Sketches:
     sketches = np.empty((len(bounds) - 1, SKETCH_BYTES), np.uint8)
-    links = np.zeros(len(sketches), np.int64)
     largest = np.empty(SKETCH_BYTES, np.uint32)
     for d in range(len(sketches)):
-        links[d] = _sketch(features[bounds[d] : bounds[d + 1]], largest, sketches[d])
-    return sketches, links
+        _sketch(features[bounds[d] : bounds[d + 1]], quotes[d] - bounds[d], largest, sketches[d])
+    return sketches
 
 
 @loop
-def _sketch(x: kinds.Features, largest: kinds.Features, out: Sketches) -> int:
+def _sketch(x: kinds.Features, own: int, largest: kinds.Features, out: Sketches) -> None:
     """A feature falls in one bin, which keeps a byte of its largest: 1 to 254, or 0 if it is empty."""
     for i in range(SKETCH_BYTES):
         largest[i] = 0
-    links = 0
     for i in range(len(x)):
-        links += x[i] * (x[i] & kinds.KIND == kinds.HOST)
-        at = np.uint64(x[i] >> 4 & SKETCH_BYTES - 1)
-        largest[at] = max(largest[at], np.uint32(x[i] & -(_KINDS >> (x[i] & kinds.KIND) & 1)))
+        feature = x[i] ^ _QUOTED * (i >= own)
+        at = np.uint64(feature >> 4 & SKETCH_BYTES - 1)
+        largest[at] = max(largest[at], np.uint32(feature & -(_KINDS >> (feature & kinds.KIND) & 1)))
     for i in range(SKETCH_BYTES):
         out[i] = (1 + ((largest[i] >> 10 & 0xFF) * 254 >> 8)) * (largest[i] != 0)
-    return links

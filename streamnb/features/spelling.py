@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.compiled import int64, loop, step
-from streamnb.features import characters as c
 from streamnb.features.direction import Places
+from streamnb.text import characters as c
 
 _SPELLS = c.WORD | c.IDEOGRAPH
 _ALPHABETIC = c.LATIN | c.CYRILLIC

@@ -1,11 +1,13 @@
 """The folded words of a text, for models that keep an exact vocabulary."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel
-from streamnb.features import characters as c
-from streamnb.features.folding import Ints, folded
+from streamnb.compiled import Codes, kernel, laid_out, text_of
+from streamnb.features.folding import Ints, fold_one, folded
+from streamnb.text import characters as c
 
 
 def words(text: str) -> list[str]:
@@ -14,14 +16,38 @@ def words(text: str) -> list[str]:
     >>> words("WIN £5 免费 pаypal!")
     ['win', '£', '5', '免', '费', 'paypal']
     """
-    return [word for word, _, _ in placed_words(text)]
+    return word_lines([text], respelled=True)[0].split()
+
+
+def word_lines(texts: Sequence[str], *, respelled: bool) -> list[str]:
+    """The `words` of each text, with a blank after each word.
+
+    Spaced-out letters and digits that stand for letters are read as meant if they are to be `respelled`.
+    """
+    return text_of(_lines(*laid_out(texts), respelled, c.table())).split("\n")[:-1]
 
 
 def placed_words(text: str) -> list[tuple[str, int, int]]:
     """Each of `words`, with its start and end in the text."""
     chars, places = folded(text, True)
-    plain = (chars & c.CODE).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    plain = text_of((chars & c.CODE).astype("<u4"))
     return [(plain[first:last], start, end) for first, last, start, end in _find(chars, places).tolist()]
+
+
+@kernel
+def _lines(codes: Codes, starts: Ints, respelled: bool, table: Ints) -> Codes:
+    lines, n = np.empty(2 * c.LONGEST_FOLD * len(codes) + len(starts), np.uint32), 0
+    for index in range(len(starts) - 1):
+        chars, places = fold_one(codes[starts[index] : starts[index + 1]], respelled, table)
+        for first, last, _, _ in _find(chars, places):
+            for i in range(first, last):
+                lines[n] = chars[i] & c.CODE
+                n += 1
+            lines[n] = ord(" ")
+            n += 1
+        lines[n] = ord("\n")
+        n += 1
+    return lines[:n]
 
 
 @kernel

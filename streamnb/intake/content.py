@@ -10,8 +10,10 @@ import msgspec
 from streamnb.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS, Document, FeatureValue, clip
 from streamnb.errors import InputError
 from streamnb.mail.parsing import mail_id, parse_mail
-from streamnb.mail.spacing import squeeze_text
 from streamnb.records import MAX_FEATURE_CHARS, MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, Record
+from streamnb.text.reading import with_links
+from streamnb.text.senders import shortened
+from streamnb.text.spacing import squeeze_text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPARE_BLANKS = re.compile(r"(?<=[ \t\r\n])[ \t\r\n]{2,}")
@@ -41,7 +43,9 @@ def id_of(record: Record, document: Document | None) -> str:
         return mail_id(record.raw)
     text = _mended(record.text or "")
     if document is not None and record.document is None and len(text) > TEXT_CHARS:
-        document = msgspec.structs.replace(document, text=_shortened_for_id(text))
+        document = msgspec.structs.replace(
+            document, text=_shortened_for_id(text), links="", pages="", limit=""
+        )
     # The whole text counts, not only the part that the document keeps.
     content = msgspec.msgpack.encode((text, document), order="deterministic")
     return hashlib.blake2b(content, digest_size=12).hexdigest()
@@ -66,24 +70,34 @@ def document_of(record: Record) -> Document | None:
     if record.document is not None:
         return _parsed_mail(record.document)
     if record.subject is None and record.sender is None and record.features is None:
-        return None if record.text is None else Document(_text(record.text))
+        return None if record.text is None else _of_text(record.text)
     if record.text is None and record.features is None and record.id is not None and record.label is not None:
         return None  # feedback that quotes its message's subject or sender is still a label by id
-    return Document(
-        _text(record.text or ""),
-        _mended((record.subject or "")[:LINE_CHARS]),
-        _mended((record.sender or "")[:LINE_CHARS]),
+    return _of_text(
+        record.text or "",
+        subject=_mended((record.subject or "")[:LINE_CHARS]),
+        sender=_mended(shortened(record.sender or "")),
         features=None if record.features is None else _features(record.features),
     )
 
 
-def _text(text: str) -> str:
+def _of_text(
+    text: str, subject: str = "", sender: str = "", features: dict[str, FeatureValue] | None = None
+) -> Document:
+    whole = _squeezed(text)
+    if len(whole) <= TEXT_CHARS:
+        return Document(whole, subject, sender, features=features)
+    return with_links(Document(clip(whole), subject, sender, features=features), (), [whole])
+
+
+def _squeezed(text: str) -> str:
+    """Only a text that is too long loses its runs of blanks."""
     if len(text) <= TEXT_CHARS and text.isascii():
         return text
     if len(text) > MAX_MESSAGE_BYTES:
         raise InputError(f"the text is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
     text = _mended(text)
-    return text if len(text) <= TEXT_CHARS else clip(squeeze_text(text))
+    return text if len(text) <= TEXT_CHARS else squeeze_text(text)
 
 
 def _features(features: dict[str, FeatureValue]) -> dict[str, FeatureValue]:
@@ -119,7 +133,11 @@ def _parsed_mail(fields: dict[str, str | dict[str, FeatureValue]]) -> Document:
 
 def _bounded(given: Document) -> Document:
     """The document within the sizes that parsing keeps to, without any that it carries."""
-    sizes = dict.fromkeys(("subject", "sender", "limit"), LINE_CHARS)
-    sizes |= dict.fromkeys(("headers", "markup", "links", "attachments", "hidden", "recipients"), FIELD_CHARS)
+    sizes = dict.fromkeys(("subject", "sender", "limit", "message_id"), LINE_CHARS)
+    sizes |= dict.fromkeys(
+        ("headers", "markup", "links", "attachments", "hidden", "recipients", "pages"), FIELD_CHARS
+    )
     fields: dict[str, Any] = {name: _mended(getattr(given, name)[:size]) for name, size in sizes.items()}
-    return Document(_text(given.text), features=given.features and _features(given.features), **fields)
+    return Document(
+        clip(_squeezed(given.text)), features=given.features and _features(given.features), **fields
+    )

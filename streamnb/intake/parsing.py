@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from streamnb.document import LINE_CHARS, VERSION, Document
+from streamnb.document import VERSION, Document
 from streamnb.errors import InputError
 from streamnb.intake import clock
 from streamnb.intake.content import checked_name, document_of, id_of
@@ -23,8 +23,9 @@ from streamnb.ledger.entries import (
     Ruling,
 )
 from streamnb.mail.authentication import vouches
-from streamnb.message import Message, domain_of, sender_key
+from streamnb.message import Message
 from streamnb.records import MAX_WEIGHT, Failure, Record, is_feedback, is_rule
+from streamnb.text.senders import domain_of, sender_key, shortened
 
 T = TypeVar("T")
 Item = Message | Feedback | Failure
@@ -79,7 +80,7 @@ class Parser:
         if record.time is not None:
             message.sent = _time("time", record.time)
         if record.raw is not None or record.document is not None:
-            domain = domain_of(sender_key(document.sender)) if self._trust else ""
+            domain = domain_of(document.sender) if self._trust else ""
             message.vouched = bool(domain) and vouches(record.raw or b"", self._trust, domain)
         return message
 
@@ -218,7 +219,7 @@ def erasure(id: str | None = None, sender: str | None = None, tenant: str | None
         raise InputError(
             "say what to erase by exactly one of id, sender and tenant, or by an id and its tenant"
         )
-    key = None if sender is None else sender_key(str(sender)[:LINE_CHARS]) or ""
+    key = None if sender is None else sender_key(shortened(str(sender))) or ""
     return Erase(
         time=clock.now(), id=_name("id", id), sender=_name("sender", key), tenant=checked_tenant(tenant)
     )

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from streamnb.errors import InputError
 from streamnb.intake.content import checked_name
 from streamnb.ledger.entries import AUTOPILOT, DEFAULT_SOURCE
-from streamnb.links import hosts_of
-from streamnb.message import sender_key
 from streamnb.records import Rule
 from streamnb.settings import Settings
+from streamnb.text.senders import address_in
+from streamnb.text.urls import host_named
 
 _HOST = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]")
 
@@ -58,9 +58,8 @@ def _check_thresholds(rule: Rule, has_subject: bool, limits: dict[str, float], m
 
 def _spelled(kind: str, value: str) -> str:
     if kind == "sender":
-        return checked_name(kind, sender_key(value) or "")
+        return checked_name(kind, address_in(value) or value)
     name = value.lstrip("*@.")
-    hosts = () if "@" in name else hosts_of(name if "://" in name else f"http://{name}")
-    if not hosts or not _HOST.fullmatch(hosts[0]):
+    if "@" in name or not _HOST.fullmatch(host := host_named(name)):
         raise InputError(f"the {kind} {value[:60]!r} is not a name such as example.org")
-    return hosts[0]
+    return host

@@ -189,7 +189,7 @@ def warm_up() -> None:
     for order in range(_FLUSHED_AT):
         precedents.add(Case(group("moderated"), order + 1, order=order), sketches.tobytes(), 1)
     message = Message("", Document(), Document().version(), wave="a")
-    precedents.on([message], HashedBatch(np.zeros(0, np.uint32), zero, sketches, zero))
+    precedents.on([message], HashedBatch(np.zeros(0, np.uint32), zero, zero, zero, sketches))
     precedents.near(sketches[0], group("moderated"))
     precedents.resembling(sketches, group("moderated"))
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.layers.taught import key_of, tally
-from streamnb.message import sender_key
 from streamnb.storage.ledger import Row
+from streamnb.text.senders import sender_key
 
 SPAM, HAM = 6.0, 1.5
 """The most log-odds that a record adds, or takes away. Ham counts less, since senders are forged, and

@@ -63,11 +63,12 @@ class SpamStack(Stack):
     def weigh(self, messages: Sequence[Message]) -> Weighed:
         batch = hash_together([message.document for message in messages])
         logits, (odds, findings) = np.zeros((len(messages), 2)), self.model.odds(batch)
+        quoting = self.model.quoting(batch, odds)
         if self._tenants.known or self._senders.records:
             tenants, senders = [m.tenant for m in messages], [m.document.sender for m in messages]
             odds = np.sum(self._terms(batch, odds, findings, tenants, senders), axis=0)
         logits[:, 1] = odds
-        return Weighed(logits, findings.tolist(), batch)
+        return Weighed(logits, findings.tolist(), batch, quoting)
 
     def _terms(
         self,

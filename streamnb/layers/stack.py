@@ -1,6 +1,6 @@
 """All the layers of one filter, as one sum over its labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -31,6 +31,8 @@ class Weighed(NamedTuple):
     """As the default spam model's kernels give them."""
     batch: HashedBatch | None = None
     """If the model has made it anyway."""
+    quoting: Mapping[int, float] = {}
+    """For each message that quotes, what that adds to its log-odds."""
 
 
 class Learned(msgspec.Struct, gc=False):

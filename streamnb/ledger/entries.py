@@ -8,6 +8,7 @@ from streamnb.records import Rule, subject
 from streamnb.storage.ledger import Scored
 from streamnb.storage.recent import Remembered
 from streamnb.storage.selection import Selection
+from streamnb.text.senders import sender_key
 
 DEFAULT_SOURCE = "default"
 AUTOPILOT = "streamnb:autopilot"
@@ -169,6 +170,9 @@ class Erase(_Entry, kw_only=True):
     tenant: str | None = None
     positions: list[int] = []
     """Further labels on those messages, which only the memory of traffic could tell."""
+
+    def __post_init__(self) -> None:
+        self.sender = self.sender and sender_key(self.sender)  # A stored order may spell it otherwise.
 
     @property
     def selection(self) -> Selection:

@@ -3,13 +3,13 @@
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.document import HEAD_CHARS, TEXT_CHARS
+from streamnb.document import TEXT_CHARS
 from streamnb.mail.budget import Budget
 from streamnb.mail.cards import read_card, unfold
 from streamnb.mail.charsets import declared_in_page, decode_text
 from streamnb.mail.html.page import Page, read_page
-from streamnb.mail.spacing import squeeze_text
 from streamnb.mail.transfer import unwrap
+from streamnb.text.spacing import squeeze_text
 
 TEXT_BYTES = 8 * 2**20
 """How much of a mail's text and HTML is read."""
@@ -49,9 +49,7 @@ class BodyReader:
         last = data[len(data) - quarter :].tobytes()
         start = self._decode(data[: 2 * quarter].tobytes(), body)
         end = self._decode(last[last.find(b"\n") + 1 :], body)
-        # Nothing is lost of a plain text whose start fills the document anyway.
-        if body.form in (HTML, CARD) or len(squeeze_text(start)) < HEAD_CHARS:
-            self._budget.reach(TEXT_SIZE)
+        self._budget.reach(TEXT_SIZE)
         return self._page(f"{start}\n{end}", body.form)
 
     def _decode(self, data: bytes, body: Body) -> str:

@@ -6,16 +6,17 @@ has no link or file of its own.
 """
 
 import re
+from collections import Counter
+from itertools import islice
 
 from msgspec.structs import replace
 
 from streamnb.document import LINE_CHARS, Document
-from streamnb.links import hosts_of
+from streamnb.text.reading import links_of
+from streamnb.text.senders import address_in, addresses, domain_of, shortened
 
 _NOTE_CHARS = 300  # a sentence or two, and a signature
 _REPORT_CHARS = 900  # SpamAssassin's report has about 600 beside its preview and its table of rules.
-_LINK = re.compile(r"(?:https?:|www\.)[^\s<>\"')]++", re.I)
-_DOMAIN = re.compile(r"@([\w.-]++)")
 _RULES = re.compile(r"^ *+-?\d++(?:\.\d++)? [A-Z][A-Z\d_]{2,}+\b.*+(?:\n {20}.*+)*+", re.M)
 _WORD = re.compile(r"\S++")
 # Attachments that any forward or report has, and that so do not count as the carrier's own files.
@@ -23,11 +24,17 @@ _CARRYING = re.compile(
     r"message/(?:rfc822|global$|global |feedback-report)|application/(?:x-)?(?:pgp|pkcs7)-signature|.*\.eml$"
 )
 
-_FORWARD = re.compile(
-    r"(?:\[[^\]]*+\] *+)?\[?(?:fwd?|wg|tr|rv|enc|vs|vb|i|doorst|转发|転送|пересл) ?[:：]", re.I
+_PREFIX = re.compile(r"\s*+(?:\[[^\]:]*+\]\s*+)?\[?([^:：]{1,24}+)[:：]")
+"""What a mail program puts before a subject: `Fwd:`, `TR :`, `Πρθ:`, `転送：`, or a reply's `Re:`."""
+_REPLIES = """re aw sv antw odp odg r res rif ynt vá ats atb vast bls balas trảlời απ отв ответ відп
+    回复 答复 回覆 返信 답장 회신 ตอบกลับ رد השב""".split()
+"""A reply can have a forward's very shape. It is known by its recipients, or else by these."""
+_FIELD = r"[>\ \t*]*+ [^\d\s:：][^:：.,\n]{0,30}+ [:：](?!//)"
+_QUOTED_HEAD = re.compile(  # lines of a name in any script and a value, which may be wrapped
+    rf"^(?: {_FIELD} .*+\n (?: [>\ \t<]*+\w[^:：\n]*+\n (?={_FIELD}) )? (?:[>\ ]*+\n)?? ){{3,8}}", re.M | re.X
 )
-_QUOTED_HEAD = re.compile(r"^(?:[> *]*+[^\W\d][\w -]{0,20}+\*?[:：].*+\n(?:[> ]*+\n)??){3,8}", re.M)
-_QUOTED_FIELD = re.compile(r"[:：]\*?(.*+)")
+_QUOTED_FIELD = re.compile(rf"^{_FIELD}\*?", re.M | re.X)
+_DIRECTION_MARKS = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F)])
 _QUOTE = re.compile(r"^> ?", re.M)
 
 
@@ -48,25 +55,46 @@ def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked
     if enclosed.subject and same_subject:
         # The subject shows a forward. So the label teaches all the text, but not the forwarder's headers.
         kept = replace(whole, subject=enclosed.subject, sender=enclosed.sender, headers=enclosed.headers)
-        return replace(whole, forwarded=replace(kept, recipients=enclosed.recipients))
+        return replace(
+            whole, forwarded=replace(kept, recipients=enclosed.recipients, message_id=enclosed.message_id)
+        )
     return whole
 
 
 def with_quoted(whole: Document) -> Document:
     """The same for a forward in the text: a note, lines such as `From:` and `Subject:`, and the mail."""
-    prefix = _FORWARD.match(whole.subject)
-    if not prefix or not (found := _QUOTED_HEAD.search(whole.text)):
+    prefixes, topic = _parted(whole.subject) if ":" in whole.subject or "：" in whole.subject else ([], "")
+    if not prefixes or prefixes[0] in _REPLIES:
         return whole
-    # The names of the lines are in the forwarder's language, so they are known by their values.
-    subject = whole.subject[prefix.end() :].strip(" ]")
-    values = [" ".join(value.split()) for value in _QUOTED_FIELD.findall(found[0])]
-    sender = next((value for value in values if "@" in value), None)
-    if sender is None or not any(value and subject.startswith(value) for value in values):
-        return whole
-    note, text = whole.text[: found.start()], whole.text[found.end() :]
-    quoted = replace(whole, subject=subject, sender=sender[:LINE_CHARS], headers="")
-    bare = replace(quoted, text=(_QUOTE.sub("", text) if found[0].startswith(">") else text).strip())
-    return replace(whole, forwarded=bare if _says_little(note, replace(whole, links=""), bare) else quoted)
+    forwarder = address_in(whole.sender)
+    recipients = {f"{user}@{domain}" for user, domain in addresses(whole.recipients.lower())} - {forwarder}
+    for found in islice(_QUOTED_HEAD.finditer(whole.text), 3):  # A signature may have this shape too.
+        # The names of the lines are in the forwarder's language, so they are known by their values.
+        values = [" ".join(v.split()) for v in _QUOTED_FIELD.split(found[0].translate(_DIRECTION_MARKS))]
+        subject = next((v for v in values if (same := _parted(v)[1]) and topic.startswith(same)), None)
+        named = [v for v in values if v != subject and address_in(v)]
+        if subject is None or not named:
+            continue
+        added = Counter(prefixes) - Counter(_parted(subject)[0])
+        if any(word in added for word in _REPLIES) or any(one in found[0].lower() for one in recipients):
+            break
+        sender = next((shortened(v) for v in named if address_in(v) != forwarder), "")
+        note, text = whole.text[: found.start()], whole.text[found.end() :].strip()
+        quoted = replace(whole, subject=subject[:LINE_CHARS], sender=sender, headers="", message_id="")
+        bare = replace(quoted, text=_QUOTE.sub("", text).strip() if text.startswith(">") else text)
+        return replace(
+            whole, forwarded=bare if _says_little(note, replace(whole, links=""), bare) else quoted
+        )
+    return whole
+
+
+def _parted(subject: str) -> tuple[list[str], str]:
+    """Its prefixes, in lower case and without blanks or counters, and the rest."""
+    prefixes, at, subject = [], 0, subject.translate(_DIRECTION_MARKS)
+    while prefix := _PREFIX.match(subject, at):
+        prefixes.append("".join(prefix[1].lower().split()).rstrip(".[]()0123456789"))
+        at = prefix.end()
+    return prefixes, subject[at:].strip()
 
 
 def _says_little(note: str, carrier: Document, enclosed: Document) -> bool:
@@ -75,9 +103,7 @@ def _says_little(note: str, carrier: Document, enclosed: Document) -> bool:
 
 def _has_own_link(note: str, carrier: Document, enclosed: Document) -> bool:
     """Whether the carrier links to a host that is neither the enclosed mail's nor its sender's."""
-    domain = _DOMAIN.search(carrier.sender) if carrier.sender != enclosed.sender else None
-    hosts = {*carrier.links.split(), *(host for link in _LINK.findall(note) for host in hosts_of(link))}
-    return any(
-        host not in enclosed.text and not (domain and f".{host}".endswith(f".{domain[1].lower()}"))
-        for host in hosts.difference(enclosed.links.split())
-    )
+    domain = domain_of(carrier.sender) if carrier.sender != enclosed.sender else ""
+    hosts = {link.host for link in links_of(Document(note, links=carrier.links))}
+    known = {link.host for link in links_of(enclosed)} if hosts else set()
+    return any(not (domain and f".{host}".endswith(f".{domain}")) for host in hosts - known)

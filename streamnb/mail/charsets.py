@@ -2,9 +2,11 @@
 
 import binascii
 import codecs
+import encodings
 import re
 from collections.abc import Callable
 from encodings.aliases import aliases
+from pkgutil import iter_modules
 
 import webencodings
 
@@ -14,12 +16,13 @@ from streamnb.mail.transfer import decode_base64
 # The web's decoders for these read more than Python's of the same name.
 _WIDER = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
 _SEPARATORS = str.maketrans("", "", "-_ .:")
-# Mail also uses charsets that the web has dropped, such as UTF-7. They come from a fixed table:
-# `codecs.lookup` would also offer punycode and zlib, and remembers every name that it is asked.
+_NO_CHARSET = re.compile(r"aliases|charmap|idna|mbcs|oem|punycode|rot_13|tactis|undefined|.*_(codec|escape)")
+# Mail also uses charsets that the web lacks, such as UTF-7. They come from a fixed table, since
+# `codecs.lookup` remembers every name that it is asked.
 _PYTHON_CODECS = {
-    label.translate(_SEPARATORS): codec
-    for label, codec in ({codec: codec for codec in aliases.values()} | aliases).items()
-    if not re.fullmatch(r"mbcs|rot_13|tactis|.*_codec", codec)
+    label.lower().translate(_SEPARATORS): codec
+    for label, codec in [*((name, name) for _, name, _ in iter_modules(encodings.__path__)), *aliases.items()]
+    if not _NO_CHARSET.fullmatch(codec)
 }
 _WEB_LABELS = {
     label.translate(_SEPARATORS): name

@@ -10,7 +10,7 @@ from operator import iadd
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.document import FIELD_CHARS, Document, clip, fit
+from streamnb.document import FIELD_CHARS, LINE_CHARS, Document, fit
 from streamnb.errors import InputError
 from streamnb.mail.bodies import Body, BodyReader
 from streamnb.mail.budget import Budget
@@ -19,13 +19,15 @@ from streamnb.mail.charsets import decode_text
 from streamnb.mail.headers import Head, read_head
 from streamnb.mail.html.page import Page
 from streamnb.mail.mime import Mail, Parts, after_envelope, header_text, sole_body, with_newlines
-from streamnb.mail.recipients import also_for, fitted
-from streamnb.mail.spacing import squeeze_text
+from streamnb.mail.recipients import HEADERS, also_for, fitted
+from streamnb.text.reading import with_links
+from streamnb.text.senders import address_in, shortened
+from streamnb.text.spacing import squeeze_text
 
 MAX_MAIL_BYTES = 64 * 2**20
 _CARRIERS = 3  # a report on a forward of a forward; what lies deeper is learned with its carrier
 
-_RECIPIENTS = b"delivered-to: ", b"x-original-to: ", b"envelope-to: ", b"to: ", b"cc: "
+_RECIPIENTS = [f"{name}: ".encode() for name in HEADERS]
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 _LINES = re.compile(rb"(?s:.){1,65536}+.*+")
 
@@ -91,29 +93,40 @@ def _read(mail: Mail, reader: BodyReader, carriers: int) -> _Content:
 
 def _document(head: Head, pages: list[Page], attachments: list[str]) -> Document:
     if len(pages) == 1:
-        text = clip(pages[0].text.strip())
+        texts = [pages[0].text.strip()]
     else:
-        text = fit([text for page in pages if (text := squeeze_text(page.text))])
-    subject, sender = header_text(head.subject, head), header_text(head.sender, head)
+        texts = [text for page in pages if (text := squeeze_text(page.text))]
+    text = fit(texts)
+    subject, sender = header_text(head.subject, head), _sender(head)
     others = decode_text(head.others)
     named = zip(
         _RECIPIENTS, (head.delivered_to, head.original_to, head.envelope_to, head.to, head.cc), strict=True
     )
     lines = [name + value.strip() for name, value in named if value]
     recipients = fitted(b"\n".join(lines).decode(errors="replace"))
-    if len(pages) == 1 and not pages[0].markup and not attachments:
-        return Document(text, subject, sender, others, recipients=recipients)
-    return Document(
+    message_id = head.message_id.strip()[:LINE_CHARS].decode(errors="replace")
+    is_cut = len(text) < sum(map(len, texts)) + len(texts) - 1
+    if len(pages) == 1 and not (pages[0].markup or attachments or is_cut):
+        return Document(text, subject, sender, others, recipients=recipients, message_id=message_id)
+    document = Document(
         text,
         subject,
         sender,
         others,
-        _field(" ", [page.markup for page in pages if page.markup]),
-        _field(" ", dict.fromkeys([host for page in pages for host in page.hosts])),
-        _field("\n", attachments),
-        _field("\n", [page.hidden for page in pages if page.markup]),
+        markup=_field(" ", [page.markup for page in pages if page.markup]),
+        attachments=_field("\n", attachments),
+        hidden=_field("\n", [page.hidden for page in pages if page.markup]),
         recipients=recipients,
+        message_id=message_id,
     )
+    return with_links(document, [link for page in pages for link in page.links], texts if is_cut else ())
+
+
+def _sender(head: Head) -> str:
+    shown = header_text(head.sender, head)
+    if len(head.sender) <= LINE_CHARS and b"=?" not in head.sender:
+        return shown
+    return shortened(shown, address_in(decode_text(head.sender)))
 
 
 def mail_id(raw: bytes) -> str:

@@ -1,13 +1,33 @@
-"""Keep `Document.recipients`, by which an erasure finds a mailbox's mail, within its bound."""
+"""Whom a mail was for: `Document.recipients`, by which an erasure or a search finds a mailbox's mail."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from streamnb.document import FIELD_CHARS, Document
+from streamnb.text.senders import addresses
 
+HEADERS = ("delivered-to", "x-original-to", "envelope-to", "to", "cc")
 _MOST_READ = 20 * FIELD_CHARS
 _NOT_AN_ADDRESS = re.compile(r"[ \t][^\s@]*+(?!@)")
+
+
+def recipients_of(document: Document) -> str:
+    """A mail that an earlier release stored has them only among its other headers."""
+    lines = (line for line in document.headers.splitlines() if line.partition(":")[0] in HEADERS)
+    return "\n".join((document.recipients, *lines))
+
+
+def mailboxes(lines: str, *headers: str) -> Iterator[str]:
+    """Each way in which a mailbox may be named after the addresses in these headers, in lower case."""
+    for line in lines.lower().splitlines():
+        name, _, value = line.partition(": ")
+        if name in headers:
+            yield value.strip()
+            for tagged, domain in addresses(value):
+                user = tagged.partition("+")[0]
+                yield from (f"{tagged}@{domain}", f"{user}@{domain}", user, domain)
 
 
 def fitted(lines: str) -> str:

@@ -7,14 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.document import Document
-from streamnb.features.extraction import field_texts, locate
-from streamnb.features.kinds import FIELDS, Features
+from streamnb.features.extraction import column_texts, locate
+from streamnb.features.kinds import COLUMNS, Features
 from streamnb.records import Clue
+from streamnb.text.characters import GONE
 
 _CJK = "\u2e80-\u9fff\uf900-\ufaff"
-_TOKEN = re.compile(f"[{_CJK}]{{1,4}}|[^\\s{_CJK}]{{1,80}}")
+_TOKEN = re.compile(f"[{_CJK}]{{1,4}}|(?!{GONE})[^\\s{_CJK}]{{1,80}}(?<!{GONE})")
 _LINE = re.compile(r"[^\n]+")
 _BY_LINE = ("headers", "attachments", "features", "sender")
+_LISTS = ("markup", "links", "asides", "quoted links")
+_FIELD_OF = {"asides": "text", "quoted": "text", "quoted links": "links"}
 _SHOWN_CHARS = 80
 
 
@@ -22,15 +25,29 @@ def clues_from(
     document: Document, contributions: Callable[[Features], NDArray[np.float64]], *, short_grams: bool = False
 ) -> list[Clue]:
     """Share each feature's contribution among the pieces that it spans. Equal pieces make one clue."""
-    features, fields, starts, ends = locate(document, short_grams=short_grams)
+    features, columns, starts, ends = locate(document, short_grams=short_grams)
     parts = contributions(features)
     unplaced = starts == ends
-    clues = [Clue("length, digits, capitals and tricks", "other", float(parts[unplaced].sum()))]
-    for index, (field, text) in enumerate(zip(FIELDS, field_texts(document), strict=True)):
-        mine = (fields == index) & ~unplaced
+    whole = Clue("length, digits, capitals and tricks", "other", float(parts[unplaced].sum()))
+    clues: dict[tuple[str, str], Clue] = {}
+    for index, (column, text) in enumerate(zip(COLUMNS, column_texts(document), strict=True)):
+        mine = (columns == index) & ~unplaced
         if mine.any():
-            clues += _field_clues(field, text, starts[mine], ends[mine], parts[mine])
-    return clues
+            found = _field_clues(_FIELD_OF.get(column, column), text, starts[mine], ends[mine], parts[mine])
+            for clue in [_placed(clue, document) for clue in found] if column in _LISTS else found:
+                first = clues.setdefault((clue.field, clue.text.lower()), clue)
+                if first is not clue:
+                    first.contribution += clue.contribution
+                    first.spans = sorted({*first.spans, *clue.spans})
+    return [whole, *clues.values()]
+
+
+def _placed(clue: Clue, document: Document) -> Clue:
+    """Point an entry of a list at where the document has it, if it is spelled there as in the list."""
+    for field in (clue.field, "text"):
+        if (start := getattr(document, field).find(clue.text)) >= 0:
+            return Clue(clue.text, field, clue.contribution, [(start, start + len(clue.text))])
+    return Clue(clue.text, clue.field, clue.contribution, [])
 
 
 def _field_clues(
@@ -47,7 +64,8 @@ def _field_clues(
     totals = (np.bincount(low, each, len(pieces) + 1) - np.bincount(high, each, len(pieces) + 1)).cumsum()
     clues: dict[str, Clue] = {}
     for piece, total in zip(pieces, totals.tolist(), strict=False):
-        clue = clues.setdefault(piece[0].lower(), Clue(piece[0][:_SHOWN_CHARS], field, 0.0))
+        shown = piece[0].replace(GONE, "")
+        clue = clues.setdefault(shown.lower(), Clue(shown[:_SHOWN_CHARS], field, 0.0))
         clue.contribution += total
         clue.spans.append(piece.span())
     return list(clues.values())

@@ -41,7 +41,9 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
     """The first line that applies decides. The thresholds are those of the reading."""
     reading, (label, copy, not_accepted, not_rejected) = evidence.reading, evidence.precedent
     over = reading.spam > reading.reject_above
-    doubt = not_rejected or ("form" if reading.form else reading.drawn)
+    quotes = reading.own is not None and reading.own <= reading.reject_above
+    excuse = not_rejected or ("form" if reading.form else "quote" if quotes else None)
+    doubt = excuse or reading.drawn
 
     if evidence.deleted:
         return "reject", "deleted"
@@ -58,7 +60,7 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
     if copy == "ham" and not over and not evidence.limit:
         return "accept", "copy"
     if evidence.overdue:
-        return "reject" if over and not not_rejected and not reading.form else "accept", "timeout"
+        return "reject" if over and not excuse else "accept", "timeout"
     if over and doubt:
         return "review", doubt
     if evidence.limit:

@@ -1,16 +1,11 @@
 """Which allow or deny rule decides a message: a tenant's before a shared one, and the most specific first."""
 
-import re
 from collections.abc import Iterator, Mapping
 
-from streamnb.links import hosts_of
-from streamnb.message import Message, domain_of, sender_hash, sender_key
+from streamnb.message import Message
 from streamnb.records import Action, DecidedBy, Rule
-
-_LINK = re.compile(
-    r"""(?i:https?://)[^\s<>"]++|(?<![\w@.-])(?:[\w-]{1,63}+\.){1,8}[^\W\d_][\w-]{1,62}+(?!@)"""
-)
-_LAST_PUNCTUATION = ".,;:!?)]'"
+from streamnb.text.reading import links_of
+from streamnb.text.senders import domain_of, sender_hash
 
 
 class Rulebook:
@@ -31,7 +26,8 @@ class Rulebook:
         return self.rules.get((tenant, "thresholds"))
 
     def deciding(self, message: Message) -> Rule | None:
-        sender, hosts = sender_key(message.document.sender), _hosts(message) if self._by_host else []
+        sender = message.document.sender
+        hosts = [link.host for link in links_of(message.document)] if self._by_host else []
         subjects = (
             [sender_hash(sender), *(f"domain {name}" for name in _parents(domain_of(sender)))]
             if sender
@@ -61,12 +57,3 @@ def _parents(host: str) -> Iterator[str]:
     while host:
         yield host
         host = host.partition(".")[2]
-
-
-def _hosts(message: Message) -> list[str]:
-    document = message.document
-    written = (
-        link.rstrip(_LAST_PUNCTUATION) for link in _LINK.findall(f"{document.subject} {document.text}")
-    )
-    found = (host for link in written for host in hosts_of(link if "://" in link else f"http://{link}"))
-    return list(dict.fromkeys([*document.links.split(), *found]))

@@ -1,7 +1,7 @@
 """From a model's logits to probabilities, and the fixed thresholds that those are held against."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from streamnb.message import Message, Reading
 from streamnb.models.base import Logits
 from streamnb.models.classes import log_odds
+from streamnb.models.odds import probability
 from streamnb.models.spam.kernels import FORM, PASSAGE
 from streamnb.records import Rule, Verdict
 from streamnb.settings import Settings
@@ -19,6 +20,7 @@ class Scores(NamedTuple):
 
     logits: Logits
     findings: Sequence[int]
+    quoting: Mapping[int, float]
     classes: Sequence[str]
     shift: float
     """What the base rate adds to the log-odds of spam."""
@@ -43,7 +45,7 @@ class Thresholds:
         ) if rule.accept_below is None else rule.accept_below, high
 
     def _of_spam(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
-        logits, findings, _, shift, ready, position = scores
+        logits, findings, quoting, _, shift, ready, position = scores
         low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0.0, 1.0)
         odds = logits[:, 1] - logits[:, 0] + shift
         shares = 1 / (1 + np.exp(-odds.clip(-700)))
@@ -56,11 +58,16 @@ class Thresholds:
             verdicts.append(
                 Verdict(m.id, label, "review", score, both, ready, position, None, m.version, m.tenant)
             )
+        for at, added in quoting.items():
+            if reading := messages[at].reading:
+                reading.own = probability(odds.item(at) - added)
+                # Good text in a quotation is padding like any other.
+                reading.passage |= bool(odds[at] - shift < 0 < odds[at] - shift - added)
         return verdicts
 
     def _of_classes(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
         """A class named `spam` is rejected or reviewed. Any other is accepted, unless it is in doubt."""
-        logits, _, classes, _, ready, position = scores
+        logits, _, _, classes, _, ready, position = scores
         doubt = math.nextafter(1 - self._settings.min_confidence, 2)
         shares = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
         shares /= shares.sum(axis=1, keepdims=True)

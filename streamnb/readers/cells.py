@@ -1,8 +1,9 @@
-"""What a table's cell means: a number, a label, or nothing."""
+"""What a table's cell means: a number, a label, a flag, a time, or nothing."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 
 from streamnb.errors import InputError
 
@@ -11,6 +12,13 @@ _TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y"), True),
     **dict.fromkeys(("false", "f", "no", "n"), False),
 }
+_TICKS = {
+    **dict.fromkeys("x ✓ ✔ on checked report reported wahr vrai verdadero ja oui sí".split(), True),
+    **dict.fromkeys("off unchecked falsch faux falso nein non".split(), False),
+    **dict.fromkeys(_MISSING - {"?"}, False),
+}
+"""Further ways to say yes and no: by hand, from a form, and from a spreadsheet in another language."""
+_EPOCH = re.compile(r"([0-9]{10})(?:\.[0-9]+|[0-9]{3})?")  # from 2001 on
 _SPAM_WORDS = {"spam": "spam", "true": "spam", "ham": "ham", "false": "ham"}
 _ORNAMENTS = str.maketrans({"−": "-", **dict.fromkeys("$€£¥ '’")})
 _NUMBER = re.compile(r"[+-]?(?!0\d)(\d[\d.,]*|[.,]\d+)(e[+-]?\d{1,3})?%?", re.ASCII | re.IGNORECASE)
@@ -25,6 +33,12 @@ _WITH_MARK = {
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
+
+
+def mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
+    """Whether the test holds for most of the cells that have a value."""
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(bool(test(cell)) for cell in present) > len(present)
 
 
 def readings(cell: str) -> dict[str, float]:
@@ -60,6 +74,10 @@ def number(cell: str, mark: str | None) -> float | None:
     return values[mark]
 
 
+def is_spelled(cell: str) -> bool:
+    return cell.lower() in ("spam", "ham")
+
+
 def spam_label(cell: str) -> str | None:
     """`spam` or `ham` for the ways in which tables spell them, such as TRUE and 1.0."""
     if word := _SPAM_WORDS.get(cell.lower()):
@@ -71,6 +89,16 @@ def truth(cell: str) -> bool | None:
     """True or False for the ways in which people and programs write a flag, such as yes, f and 1.0."""
     word = _TRUTHS.get(cell.lower())
     return {1.0: True, 0.0: False}.get(readings(cell).get(".", -1)) if word is None else word
+
+
+def ticked(cell: str) -> bool | None:
+    """`truth` for a column of ticks, in which a blank cell means no."""
+    return _TICKS.get(cell.lower(), truth(cell))
+
+
+def epoch(cell: str) -> datetime | None:
+    """The time, if the cell is seconds or milliseconds since 1970."""
+    return datetime.fromtimestamp(int(found[1]), UTC) if (found := _EPOCH.fullmatch(cell)) else None
 
 
 def is_prose(cells: Sequence[str]) -> bool:

@@ -39,6 +39,13 @@ _MAIL_HEADER = re.compile(
 )
 EMLX_LENGTH = re.compile(rb" *(\d{1,10}) *\r?\n")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_MARKUP = re.compile(rb"<(\?xml|!doctype|!--|html|[a-z][^<>]*>([^<>\n]*</[^<>]*>)?\s*<)", re.IGNORECASE)
+_CHAT_LINE = re.compile(
+    rb"\W{0,4}([A-Za-z]{3} )?\d[\w./, \x80-\xff-]{0,20}[:.]\d\d[^\t,;|]{0,14}([\])]\s| - | <.[^\s<>]*>\s)"
+    rb"|<[^\s<>]+> "
+)
+"""A time and then a name, as in `3/14/25, 10:00 - Ann: hi` and `[10:00] <ann> hi`, or just `<ann> hi`."""
+_CHAT_BANNER_LINES = 10
 _TABLE_WORD = re.compile(
     rb'^[01][,;]|(^|[,;|\t]) ?"?(spam|ham|label|class|text|message|content)"? *([,;|\t]|\r?$)',
     re.MULTILINE | re.IGNORECASE,
@@ -74,7 +81,21 @@ def format_of(file: File, stream: Stream, options: ReadOptions) -> Format | None
     is_text = options.encoding or text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b'{"'))
     if stream.regular and not is_text and is_binary(unpadded):
         raise InputError("it is binary data: decrypt or convert it first")
-    return by_name or _by_content(unpadded.lstrip(b"\xff\xfe"), file, options)
+    plain = unpadded.lstrip(b"\xff\xfe")
+    lines = [line for line in plain.splitlines() if line.strip()]
+    # A table's first message may well look like either, but it has a label beside it.
+    is_row = bool(lines and _TABLE_WORD.search(lines[0]))
+    if _MARKUP.match(plain) and not is_row:
+        raise InputError("it is XML or HTML, which is not read: convert it to CSV or JSON Lines")
+    if by_name == "jsonl" or (by_name is None and (_JSON_START.match(plain) or _JSON_LINE.search(plain))):
+        return "jsonl"
+    # Below the header of a table, such lines may be a chat that someone pasted into a cell.
+    if not is_row and any(map(_CHAT_LINE.match, lines[: 1 if by_name else _CHAT_BANNER_LINES])):
+        raise InputError(
+            "it is a chat log, whose times and names would count as text: convert it to CSV or JSON Lines, "
+            "or cut them off and give --format lines. If it is a table, give --format csv"
+        )
+    return by_name or _by_content(plain, lines, file, options)
 
 
 def is_binary(data: bytes) -> bool:
@@ -117,18 +138,14 @@ def _as_mail(text: bytes) -> Format | None:
     return None
 
 
-def _by_content(text: bytes, file: File, options: ReadOptions) -> Format:
-    if not text or text.startswith((b"{", b"[")) or _JSON_LINE.search(text):
+def _by_content(text: bytes, lines: list[bytes], file: File, options: ReadOptions) -> Format:
+    if not text or text.startswith((b"{", b"[")):
         return "jsonl"
-    lines = [line for line in text.splitlines() if line.strip()]
-    if (
-        options.text_column
-        or options.label_column
-        or options.header is not None
-        or _TABLE_WORD.search(text)
-        or 2 * sum(b"\t" in line for line in lines) > len(lines)
-        or (len(lines) > 1 and any(0 < lines[0].count(mark) == lines[1].count(mark) for mark in (b",", b";")))
-    ):
+    is_stated = options.columns or options.separator or options.header is not None
+    has_tabs = 2 * sum(b"\t" in line.lstrip() for line in lines) > len(lines)
+    # In prose, a space follows a comma.
+    is_split = len(lines) > 1 and all(re.search(rb"[,;|]\S", line) for line in lines[:2])
+    if is_stated or has_tabs or is_split or _TABLE_WORD.search(text):
         return "csv"
     if file.path == STDIN:
         return "jsonl"  # a stream of records goes on after a first line that is bad

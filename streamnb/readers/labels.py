@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from streamnb.errors import InputError
-from streamnb.readers.cells import spam_label, truth
+from streamnb.readers.cells import is_spelled, spam_label, truth
 from streamnb.readers.header import LABEL_NAMES, key
 from streamnb.readers.options import ReadOptions
 from streamnb.records import MAX_NAME_CHARS
@@ -26,13 +26,13 @@ _CACHED_LABELS = 1024
 """A table has few labels and many rows, and working one out costs as much as the rest of its row."""
 
 
-def is_spelled(cell: str) -> bool:
-    return cell.lower() in ("spam", "ham")
+def says_spam(name: str) -> bool:
+    return bool(_SAYS_SPAM.fullmatch(key(name)))
 
 
-def means_spam(name: str) -> bool:
+def _means_spam(name: str) -> bool:
     """Whether 1 is spam in a column of this name: `is_spam`, or `label` and its like, as in a record."""
-    return bool(_SAYS_SPAM.fullmatch(key(name))) or key(name) in LABEL_NAMES[0] | LABEL_NAMES[1]
+    return says_spam(name) or key(name) in LABEL_NAMES[0] | LABEL_NAMES[1]
 
 
 class Labels:
@@ -42,7 +42,6 @@ class Labels:
         self._name = name
         self._options = options
         self._read_short = lru_cache(_CACHED_LABELS)(self._read)
-        self._reads_yes = bool(_SAYS_SPAM.fullmatch(key(name)))
         self._reads_flags = self._flags_are_clear(sample)
         self._has_classes = any(cell and truth(cell) is None and not spam_label(cell) for cell in sample)
         if options.multiclass or options.label is not None:
@@ -52,7 +51,7 @@ class Labels:
             return
         if flags := Counter(cell for cell in sample if truth(cell) is not None):
             self.read(flags.most_common(1)[0][0])
-            if not means_spam(name):
+            if not _means_spam(name):
                 _log.warning(
                     "1 and true in column %r are read as spam: --label-map can change that", name[:30]
                 )
@@ -66,7 +65,7 @@ class Labels:
         words = {cell.lower() for cell in sample if is_spelled(cell)}
         if words == {"spam"} and any(map(truth, sample)):
             return False
-        if means_spam(self._name):
+        if _means_spam(self._name):
             return True
         return self._options.label_column is not None and not _SAYS_OTHERWISE.search(key(self._name))
 
@@ -81,7 +80,7 @@ class Labels:
         flag = truth(cell)
         if flag is None:
             return spam_label(cell) or cell
-        if self._reads_flags and (self._reads_yes or spam_label(cell)):
+        if self._reads_flags and (says_spam(self._name) or spam_label(cell)):
             return "spam" if flag else "ham"
         raise InputError(
             f"cannot tell whether {cell!r} in column {self._name[:30]!r} means spam or ham: say which with "

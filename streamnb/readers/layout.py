@@ -6,13 +6,12 @@ from typing import Any
 
 from streamnb.document import FeatureValue
 from streamnb.errors import InputError
-from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spelled_alike
+from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spelled_alike, ticked
 from streamnb.readers.columns import Columns
-from streamnb.readers.header import column, filled_width
+from streamnb.readers.header import key
 from streamnb.readers.labels import Labels
 from streamnb.readers.options import ReadOptions
-from streamnb.readers.reports import Reports
-from streamnb.readers.rows import Row
+from streamnb.readers.rows import Row, filled_width
 from streamnb.readers.times import Times
 from streamnb.records import Record
 
@@ -21,62 +20,40 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 class Layout:
     def __init__(
-        self,
-        delimiter: str | None,
-        header: Row | None,
-        header_line: int,
-        columns: Columns,
-        sample: list[Row],
-        encoding: str,
-        options: ReadOptions,
+        self, separator: str | None, header_line: int, columns: Columns, encoding: str, options: ReadOptions
     ) -> None:
-        self.delimiter = delimiter
+        self.separator = separator
         self.header_line = header_line
-        self._header = header
         self._columns = columns
         self._encoding = encoding
         self._options = options
         ignored = ("label", "weight") if options.labels == "ignored" else ()
         self._roles = {role: i for role, i in columns.roles.items() if role not in ignored}
         at = self._roles.get("label")
-        self._labels = None if at is None else Labels(columns.names[at], column(sample, at), options)
-        self._times = Times(column(sample, self._roles["time"]) if "time" in self._roles else [])
-        self._reports = Reports(column(sample, self._roles["report"]) if "report" in self._roles else [])
+        self._labels = None if at is None else Labels(columns.names[at], columns.sample[at], options)
+        self._times = Times(columns.sample[self._roles["time"]] if "time" in self._roles else [])
         self._width = len(columns.names)
-        self._spill = self._spill_of(columns.roles.get("text"), sample)
-        self._sample = sample
+        self._spill = _spill(columns)
         self._least = 1 + max((*columns.features, columns.roles.get("text", 0)))
         numeric = [i for i, is_numeric in columns.features.items() if is_numeric]
-        self._mark = decimal_mark(cell for i in numeric for cell in column(sample, i))
-
-    def _spill_of(self, text: int | None, sample: list[Row]) -> slice | None:
-        """The text's column and the nameless ones after it, where a text with unquoted delimiters runs on."""
-        if text is None:
-            return None
-        names = self._columns.names
-        end = next((i for i in range(text + 1, len(names)) if names[i]), None)
-        if end is not None and 2 * sum(map(bool, column(sample, text + 1))) > len(sample):
-            return None
-        return slice(text, end)
+        self._mark = decimal_mark(cell for i in numeric for cell in columns.sample[i])
 
     def notes(self) -> str:
         """What was guessed, for the user to check."""
-        names, notes = self._columns.names, []
-        if self._columns.guessed:
-            notes += [f"the {role} is column {names[i]!r}" for role, i in self._roles.items()]
-        for kind, wanted in (("numbers", True), ("categories", False)):
-            if some := [names[i] for i, numeric in self._columns.features.items() if numeric == wanted]:
-                notes.append(f"{kind} in {', '.join(map(repr, some[:20]))}")
-        kinds = [i for i, numeric in self._columns.features.items() if not numeric]
-        if self._options.multiclass and "label" in self._roles:
-            kinds.append(self._roles["label"])
-        if "tenant" in self._roles:
-            kinds.append(self._roles["tenant"])
-        for i in kinds:
-            if alike := spelled_alike(column(self._sample, i)):
-                notes.append(f"{alike[0][:30]!r} and {alike[1][:30]!r} in {names[i]!r} count as different")
-        if self._header and (self._columns.guessed or self.header_line > 1):
+        names, features = self._columns.names, self._columns.features
+        notes = [
+            f"the {role} is column {names[i]!r}" for role, i in self._roles.items() if key(names[i]) != role
+        ]
+        if self._columns.header and self.header_line > (0 if notes else 1):
             notes.append(f"the header is line {self.header_line}")
+        for kind, wanted in (("numbers", True), ("categories", False)):
+            if some := [names[i] for i, numeric in features.items() if numeric == wanted]:
+                notes.append(f"{kind} in {', '.join(map(repr, some[:20]))}")
+        exact = ("tenant", "label") if self._options.multiclass else ("tenant",)
+        categories = [i for i, numeric in features.items() if not numeric]
+        for i in categories + [i for role, i in self._roles.items() if role in exact]:
+            if alike := spelled_alike(self._columns.sample[i]):
+                notes.append(f"{alike[0][:30]!r} and {alike[1][:30]!r} in {names[i]!r} count as different")
         if not self._options.encoding and not self._encoding.startswith("utf"):
             notes.append(f"read as {self._encoding} (--encoding names another)")
         return "; ".join(notes)
@@ -92,17 +69,17 @@ class Layout:
         if isinstance(row, str):
             raise InputError(row)
         cells = [cell.strip() for cell in row]
-        if not any(cells) or [cells[0].removeprefix("\ufeff"), *cells[1:]] == self._header:
+        if not any(cells) or [cells[0].removeprefix("\ufeff"), *cells[1:]] == self._columns.header:
             return None
         if any(not cell.isascii() and _UNDECODED.search(cell) for cell in cells):
             raise InputError(f"the row is not in {self._encoding}: name the file's encoding with --encoding")
-        if self._spill and self.delimiter and any(cells[self._spill][1:]):
+        if self._spill and self.separator and any(cells[self._spill][1:]):
             pieces = row[self._spill]
-            cells[self._spill.start] = self.delimiter.join(pieces[: filled_width(cells[self._spill])]).strip()
+            cells[self._spill.start] = self.separator.join(pieces[: filled_width(cells[self._spill])]).strip()
         if any(cells[self._width :]) and not (self._spill and self._spill.stop is None):
             raise InputError(
                 f"the row has {len(cells)} cells, but the table has {self._width} columns: "
-                f"put quotes around a cell that holds {self.delimiter!r}"
+                f"put quotes around a cell that holds {self.separator!r}"
             )
         if len(cells) < self._least:
             raise InputError(f"the row has only {len(cells)} of the table's {self._width} columns")
@@ -121,7 +98,7 @@ class Layout:
         if self._labels and "label" in fields:
             fields["label"] = self._labels.read(fields["label"])
         if (report := fields.pop("report", None)) and is_labelled and not self._options.report:
-            fields["report"] = self._reports.read(report)
+            fields["report"] = _report(report)
         if "time" in fields:
             fields["time"] = self._times.read(fields["time"])
         if "weight" in self._roles:
@@ -145,7 +122,7 @@ class Layout:
 
     def _usual_mark(self, cell: str, expected: str) -> str | None:
         """The point, if the cell has the `expected` sign. Semicolons hint at a decimal comma."""
-        return "." if self.delimiter != ";" and expected in cell else None
+        return "." if self.separator != ";" and expected in cell else None
 
     def _feature(self, index: int, cell: str) -> FeatureValue:
         if is_missing(cell):
@@ -160,3 +137,22 @@ class Layout:
                 f"{cell[:40]!r} is not a number, unlike the rest of {self._columns.names[index]!r}"
             )
         return value
+
+
+def _spill(columns: Columns) -> slice | None:
+    """The text's column and the nameless ones after it, where a text with unquoted separators runs on."""
+    if (text := columns.roles.get("text")) is None:
+        return None
+    end = next((i for i in range(text + 1, len(columns.names)) if columns.names[i]), None)
+    if end is not None and 2 * sum(map(bool, columns.sample[text + 1])) > len(columns.sample[text]):
+        return None
+    return slice(text, end)
+
+
+def _report(cell: str) -> bool | None:
+    """An unclear cell is refused, since a label that is no report has a moderator's power."""
+    if (flag := ticked(cell)) is None:
+        raise InputError(
+            f"the report {cell[:40]!r} is neither true nor false: write one, or rename the column"
+        )
+    return None if is_missing(cell) else flag

@@ -15,6 +15,8 @@ class ReadOptions:
     format: Format | None = None
     encoding: str | None = None
     """Of a table. JSON Lines are Unicode, and a mail names its own."""
+    separator: str | None = None
+    """The character between a table's columns."""
     label: str | None = None
     """Given to every message, in the place of its own."""
     source: str | None = None
@@ -28,7 +30,7 @@ class ReadOptions:
     header: bool | None = None
     """Whether a table starts with the names of its columns."""
     text_column: str | None = None
-    """A name, or a position from 1, like the other columns."""
+    """A name, or a position from 1, like the other columns. In JSON it is a key, or a path of keys."""
     label_column: str | None = None
     weight_column: str | None = None
     id_column: str | None = None
@@ -38,6 +40,12 @@ class ReadOptions:
     """Whether labels other than spam and ham are to be expected."""
     features: bool = False
     """Whether a table's columns are features, as the mixed model reads them, rather than a text."""
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The column that the user named for each field of a record."""
+        named = {role: getattr(self, f"{role}_column") for role in ("text", "label", "weight", "id")}
+        return {role: name for role, name in named.items() if name is not None}
 
     @cached_property
     def _translations(self) -> dict[str, str]:

@@ -9,11 +9,12 @@ from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
 from streamnb.readers.cells import spam_label
 from streamnb.readers.files import File, list_files
 from streamnb.readers.formats import format_of
+from streamnb.readers.json_fields import Fields
 from streamnb.readers.jsonl import read_jsonl
 from streamnb.readers.labelling import Labelling
 from streamnb.readers.mail import Mail, read_eml, read_emlx, read_mbox
 from streamnb.readers.marks import Mark, header_mark, is_junk_mailbox
-from streamnb.readers.omissions import Omissions
+from streamnb.readers.notices import Notices
 from streamnb.readers.options import Format, ReadOptions
 from streamnb.readers.streams import DamagedError, Stream, open_stream
 from streamnb.records import Failure, Record
@@ -45,8 +46,8 @@ class _Reading:
         self._files = files
         self._several = several
         self._options = options
-        self._labelling = Labelling(options)
-        self._omissions = Omissions()
+        self._notices = Notices()
+        self._labelling = Labelling(options, self._notices)
         self._as_ham = spam_label(options.translation(options.label) or options.label or "") == "ham"
         sizes = [file.size for file in files]
         self._total = 0 if None in sizes else sum(filter(None, sizes))
@@ -73,20 +74,20 @@ class _Reading:
                 self._mails.append((file.name, Failure(None, problem)))
             self._done += file.size or 0
         yield from self._flush(0)
-        self._omissions.sum_up()
+        self._notices.sum_up()
 
     def _left_out(self, place: str, mark: Mark | None) -> bool:
         """A deleted mail takes no label at all: it may have been moved out of Junk, or into it."""
         if mark is None or (mark == "junk" and not self._as_ham):
             return False
-        self._omissions.add(place, _REASONS[mark])
+        self._notices.add(place, "skipped", _REASONS[mark])
         return True
 
     def _file(self, file: File, stream: Stream) -> Iterator[Batch]:
         format = format_of(file, stream, self._options)
         prefix = f"{file.name}: " if self._several or file.found != "named" else ""
         if format is None:
-            self._omissions.add(file.name, "it is not mail, CSV, TSV or JSON, or is encrypted")
+            self._notices.add(file.name, "skipped", "it is not mail, CSV, TSV or JSON, or is encrypted")
         elif format in ("eml", "emlx", "mbox"):
             if self._options.labels == "required" and self._options.label is None:
                 raise UnlabelledError(f"{file.name}: mail carries no label")
@@ -97,14 +98,15 @@ class _Reading:
                     yield from self._flush(stream.position)
         else:
             yield from self._flush(0)
+            whole = stream.regular or self._options.labels == "required"
             if format == "jsonl":
-                batches = read_jsonl(stream, prefix)
+                batches = read_jsonl(stream, prefix, Fields(self._options, self._notices, whole=whole))
             else:
-                from streamnb.readers.table import read_table  # its encoding detector is slow to import
+                from streamnb.readers.table import read_table  # its detectors are slow to import
 
-                batches = read_table(stream, file.name, prefix, format, self._options)
+                batches = read_table(stream, file.name, prefix, self._options)
             for batch in batches:
-                yield self._finished(batch, stream.position, table=format != "jsonl")
+                yield self._finished(batch, stream.position, table=format != "jsonl", whole=whole)
 
     def _read_mails(self, file: File, stream: Stream, format: Format, prefix: str) -> Iterator[Mail]:
         if format != "mbox":
@@ -129,8 +131,8 @@ class _Reading:
                 Batch([mail for _, mail in mails], "", [place for place, _ in mails]), position
             )
 
-    def _finished(self, batch: Batch, position: int, *, table: bool = False) -> Batch:
-        self._labelling.apply(batch, table=table)
+    def _finished(self, batch: Batch, position: int, *, table: bool = False, whole: bool = False) -> Batch:
+        self._labelling.apply(batch, table=table, whole=whole)
         if self._total:
             batch.share = min(1, (self._done + position) / self._total)
         return batch

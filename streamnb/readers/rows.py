@@ -2,7 +2,7 @@
 
 import csv
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from streamnb.records import MAX_MESSAGE_BYTES
 
@@ -11,17 +11,25 @@ _TOO_LARGE = f"the row is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} 
 _UNCLOSED = 'a quote is never closed: end the cell with ", and write "" for a quote inside it'
 
 
+def column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row)]
+
+
+def filled_width(row: Row) -> int:
+    return next((len(row) - i for i, cell in enumerate(reversed(row)) if cell), 0)
+
+
 class Rows:
     """Yields each row, or what is wrong with it, with the number of its first line.
 
-    `lines` is what `split_lines` yields. Without a delimiter, each line is one cell.
+    `lines` is what `split_lines` yields. Without a separator, each line is one cell.
     """
 
-    def __init__(self, lines: Iterable[list[str] | None], delimiter: str | None) -> None:
+    def __init__(self, lines: Iterable[list[str]], separator: str | None) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_MESSAGE_BYTES))
         self._more = iter(lines)
-        self._delimiter = delimiter
-        self._waiting: deque[str | None] = deque()
+        self._separator = separator
+        self._waiting: deque[str] = deque()
         self._number = 0
         self._single_until = 0
 
@@ -34,24 +42,21 @@ class Rows:
         while self._fill():
             line = self._waiting.popleft()
             number = self._number = self._number + 1
-            if line is None:
+            if len(line) > MAX_MESSAGE_BYTES:
                 yield number, _TOO_LARGE
-            elif self._delimiter is None:
+            elif self._separator is None:
                 yield number, [line]
             elif '"' not in line:
-                yield number, line.split(self._delimiter)
+                yield number, line.split(self._separator)
             else:
-                yield number, self._quoted(line, self._delimiter)
+                yield number, self._quoted(line, self._separator)
 
     def _fill(self) -> bool:
-        while not self._waiting:
-            lines = next(self._more, False)
-            if lines is False:
-                return False
-            self._waiting.extend(lines if isinstance(lines, list) else [None])
-        return True
+        while not self._waiting and (lines := next(self._more, None)) is not None:
+            self._waiting.extend(lines)
+        return bool(self._waiting)
 
-    def _quoted(self, line: str, delimiter: str) -> Row | str:
+    def _quoted(self, line: str, separator: str) -> Row | str:
         taken: list[str] = []
         open_ended = False
 
@@ -61,26 +66,27 @@ class Rows:
             open_ended = True
             size = len(line)
             while self._number >= self._single_until and size <= MAX_MESSAGE_BYTES and self._fill():
-                following = self._waiting[0]
+                if len(following := self._waiting[0]) > MAX_MESSAGE_BYTES:
+                    return
                 # Most tab-separated files know no quoting: a text may just start with a quote.
-                if following is None or (delimiter == "\t" and 0 < line.count("\t") == following.count("\t")):
+                if separator == "\t" and 0 < line.count("\t") == following.count("\t"):
                     return
                 self._waiting.popleft()
                 taken.append(following)
                 size += len(following) + 1
                 yield following + "\n"
 
-        padded = f'{delimiter} "' in line or line.startswith(' "')
+        padded = f'{separator} "' in line or line.startswith(' "')
         try:
-            row = next(csv.reader(lines(), delimiter=delimiter, skipinitialspace=padded, strict=True))
+            row = next(csv.reader(lines(), delimiter=separator, skipinitialspace=padded, strict=True))
         except csv.Error:
             # Lines that were read in vain cannot start a long row again, which keeps the cost linear.
             self._single_until = max(self._single_until, self._number + len(taken))
             self._waiting.extendleft(reversed(taken))
-            if delimiter == "\t":
-                return line.split(delimiter)
+            if separator == "\t":
+                return line.split(separator)
             if open_ended:
                 return _UNCLOSED
-            return next(csv.reader([line], delimiter=delimiter, skipinitialspace=padded))
+            return next(csv.reader([line], delimiter=separator, skipinitialspace=padded))
         self._number += len(taken)
         return row

@@ -1,15 +1,22 @@
 """A file or standard input as chunks of bytes: decompressed, and handed on as soon as they arrive."""
 
+import bz2
+import gzip
 import io
+import lzma
 import os
+import re
 import select
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import AnyStr
+
+import zstandard
 
 from streamnb.errors import InputError
 from streamnb.readers.batch import BATCH_BYTES
@@ -19,6 +26,11 @@ _PAUSE_SECONDS = 0.1
 """A pipe that stays empty this long has a writer that waits for an answer."""
 _SAMPLE_SECONDS = 1
 """How long the start of a pipe that trickles without a pause is collected."""
+_PACKED: tuple[tuple[bytes, Callable[[io.BufferedReader], io.BufferedIOBase]], ...] = (
+    (rb"\x1f\x8b", gzip.open),
+    (rb"\xfd7zXZ\0", lzma.open),
+    (rb"BZh.(1AY&SY|\x17rE8P\x90)", bz2.open),
+)
 
 
 class DamagedError(InputError):
@@ -74,28 +86,24 @@ def open_stream(path: str) -> Iterator[Stream]:
         yield Stream(file)
 
 
-def split_lines(chunks: Iterable[AnyStr], newline: AnyStr, limit: int) -> Iterator[list[AnyStr] | None]:
-    """The lines that each chunk completes. None stands for a line over the limit, which is not held."""
+def split_lines(chunks: Iterable[AnyStr], newline: AnyStr, limit: int) -> Iterator[list[AnyStr]]:
+    """The lines that each chunk completes. A line is cut off as soon as it is over the limit."""
     nothing = newline[:0]
     pieces: list[AnyStr] = []
     size = 0
     for chunk in chunks:
         lines = _split(chunk, newline)
-        was_held = size <= limit
-        size += len(lines[0])
-        if size <= limit:
+        rest = lines.pop()
+        if lines:
             pieces.append(lines[0])
-        elif was_held:
-            pieces.clear()
-            yield None
-        if len(lines) > 1:
-            if size <= limit:
-                lines[0] = nothing.join(pieces)
-            else:
-                del lines[0]
-            pieces = [lines.pop()]
-            size = len(pieces[0])
-            yield lines
+            lines[0] = nothing.join(pieces)
+            yield lines[1:] if size > limit else lines
+            pieces, size = [], 0
+        if size <= limit:
+            pieces.append(rest)
+            if (size := size + len(rest)) > limit:
+                yield [nothing.join(pieces)]
+                pieces = []
     if any(pieces):
         yield [nothing.join(pieces)]
 
@@ -108,46 +116,19 @@ def _split(chunk: AnyStr, newline: AnyStr) -> list[AnyStr]:
 
 
 def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
-    faults: tuple[type[Exception], ...] = (OSError, EOFError)
     try:
         magic = file.peek(10)
-        if magic.startswith(b"\x1f\x8b"):
-            import gzip
-            import zlib
-
-            faults += (zlib.error,)
-            with gzip.GzipFile(fileobj=file) as inner:
-                yield from _chunks(inner)
-        elif magic.startswith(b"\xfd7zXZ\0"):
-            import lzma
-
-            faults += (lzma.LZMAError,)
-            with lzma.LZMAFile(file) as inner:
-                yield from _chunks(inner)
-        elif magic.startswith(b"BZh") and magic[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
-            import bz2
-
-            with bz2.BZ2File(file) as inner:
-                yield from _chunks(inner)
-        elif magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
-            import zstandard
-
-            faults += (zstandard.ZstdError,)
+        if magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
             yield from _zstandard_chunks(file)
         else:
-            yield from _chunks(file)
-    except faults as error:
+            unpacked = next((reader(file) for start, reader in _PACKED if re.match(start, magic)), file)
+            yield from iter(lambda: unpacked.read1(BATCH_BYTES), b"")
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
         raise DamagedError(f"the rest of the file cannot be read: {error}") from None
-
-
-def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
-    return iter(lambda: file.read1(BATCH_BYTES), b"")
 
 
 def _zstandard_chunks(file: io.BufferedReader) -> Iterator[bytes]:
     """The library's own reader takes a file that was cut short for a whole one."""
-    import zstandard
-
     decompressor = zstandard.ZstdDecompressor()
     frame = None
     # Small reads bound the output: a kilobyte can hold 32 MiB.

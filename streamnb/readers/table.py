@@ -4,50 +4,51 @@ import codecs
 import io
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import chardet
+import clevercsv
 
 from streamnb.errors import InputError
-from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
-from streamnb.readers.columns import Columns, find_columns
-from streamnb.readers.header import find_delimiter, find_header, sample_rows
+from streamnb.readers.batch import BATCH_RECORDS, Batch
+from streamnb.readers.cells import is_spelled
+from streamnb.readers.columns import Columns
+from streamnb.readers.header import find_header
 from streamnb.readers.layout import Layout
-from streamnb.readers.options import Format, ReadOptions
-from streamnb.readers.rows import Rows
+from streamnb.readers.options import ReadOptions
+from streamnb.readers.rows import Row, Rows
 from streamnb.readers.streams import Stream, split_lines
-from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
+from streamnb.records import MAX_FEATURES, MAX_MESSAGE_BYTES, Failure, Record
 
 _log = logging.getLogger("streamnb")
 _HEAD_BYTES = 2**20
+_SAMPLE_ROWS = 500
+_OUTLINE_CHARS = 20_000
 _UNLIKELY = ("utf-7", "hz", "utf-16-le", "utf-16-be", "cp1258")
 """Ordinary Western text can pass for these. UTF-16 with a byte-order mark is not among them."""
+_SEPARATORS = "\t,;|"
+_CELL = re.compile(r'"[^"]*"|[^\t,;|\n]+')
 _CONTENT = re.compile(r'[^\s,;|"]')
 
 
-def read_table(
-    stream: Stream, name: str, prefix: str, format: Format, options: ReadOptions
-) -> Iterator[Batch]:
+def read_table(stream: Stream, name: str, prefix: str, options: ReadOptions) -> Iterator[Batch]:
     head = stream.head(_HEAD_BYTES)
     encoding = options.encoding or _encoding(head)
-    lines = next(_decoded([head], encoding)).split("\n")
-    table: Layout | None
-    if format == "lines":
-        table = Layout(None, None, 0, Columns(["1"], {"text": 0}, {}, False), [], encoding, options)
-    elif not (table := _survey(lines, format, encoding, options)):
+    if not (table := _survey(next(_decoded([head], encoding)).split("\n"), encoding, options)):
         if any(_CONTENT.search(text) for text in _decoded(stream, encoding)):
             raise InputError("its first MiB holds no whole row: look for a quote that is never closed")
         return
     if notes := table.notes():
         _log.info("%s: %s", name, notes)
-    lines_read = split_lines(_decoded(stream, encoding), "\n", MAX_MESSAGE_BYTES)
-    yield from _batches(Rows(lines_read, table.delimiter), table, f"{prefix}line ")
+    lines = split_lines(_decoded(stream, encoding), "\n", MAX_MESSAGE_BYTES)
+    yield from _batches(Rows(lines, table.separator), table, f"{prefix}line ")
 
 
 def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
     records: list[Record | Failure] = []
     numbers: list[int] = []
-    size = 0
     try:
         for line, row in rows:
             record: Record | Failure | None
@@ -58,10 +59,9 @@ def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
             if record is not None:
                 records.append(record)
                 numbers.append(line)
-                size += sum(map(len, row))
-            if records and (rows.drained or len(records) == BATCH_RECORDS or size >= BATCH_BYTES):
+            if records and (rows.drained or len(records) == BATCH_RECORDS):
                 yield Batch(records, prefix, numbers)
-                records, numbers, size = [], [], 0
+                records, numbers = [], []
     except InputError:
         if records:
             yield Batch(records, prefix, numbers)
@@ -69,6 +69,10 @@ def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
 
 
 def _encoding(head: bytes) -> str:
+    """The library takes UTF-8 with one stray byte for a code page, which would garble every other row."""
+    strays = len(head) - len(head.decode(errors="ignore").encode())
+    if 10 * strays < len(head.translate(None, bytes(range(128)))):
+        return "utf-8"
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(head, encoding_era=era, max_bytes=_HEAD_BYTES, exclude_encodings=_UNLIKELY)
     name = codecs.lookup(found["encoding"] or "ascii").name
@@ -91,25 +95,48 @@ def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
         raise InputError(f"it is not in {encoding} ({error}): name its encoding with --encoding") from None
 
 
-def _survey(lines: list[str], format: Format, encoding: str, options: ReadOptions) -> Layout | None:
+def _survey(lines: list[str], encoding: str, options: ReadOptions) -> Layout | None:
     """Work out the table's layout from its first lines. None if they hold nothing."""
-    skipped = 0
+    if options.format == "lines":
+        return Layout(None, 0, Columns(["text"], [], ReadOptions()), encoding, options)
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # as written for Excel
-        delimiter, lines[0], skipped = declared[1], "", 1
-    else:
-        delimiter = "\t" if options.format == "tsv" else find_delimiter(lines)
-    if delimiter is None and format == "csv" and any(line.startswith('"') for line in lines):
-        delimiter = ","  # a single column, which may be quoted
-    sample = sample_rows(lines, delimiter)
+        lines[0] = ""
+    stated = options.separator or (declared[1] if declared else "\t" if options.format == "tsv" else None)
+    separator = stated or _separator("\n".join(lines))
+    sample = dict(islice(_filled_rows(lines, separator), _SAMPLE_ROWS))
     if not sample or not any(map(_CONTENT.search, lines)):
         return None
-    rows = [row for _, row in sample]
+    rows = list(sample.values())
     at = find_header(rows, options)
-    header, rows = (None, rows) if at is None else (rows[at], rows[at + 1 :])
-    # A title or a note has one cell, and says nothing about the columns.
-    several = [row for row in rows if sum(map(bool, row)) > 1]
-    rows = several if header is None and 2 * len(several) > len(rows) else rows
-    columns = find_columns(header, rows, options)
-    return Layout(
-        delimiter, header, skipped if at is None else sample[at][0], columns, rows, encoding, options
-    )
+    if not stated and (_is_list(rows) if at is None else len(rows[at]) == 1):
+        separator = "\t"  # in a single column, commas and semicolons belong to the text
+        rows = [[" ".join(row)] for row in rows]
+    if at is None:
+        # A title or a note has one cell, and says nothing about the columns.
+        several = [row for row in rows if sum(map(bool, row)) > 1]
+        columns = Columns(None, several if 2 * len(several) > len(rows) else rows, options)
+        return Layout(separator, 1 if declared else 0, columns, encoding, options)
+    return Layout(separator, list(sample)[at], Columns(rows[at], rows[at + 1 :], options), encoding, options)
+
+
+def _separator(text: str) -> str:
+    """Prose would mislead the library, so it gets an outline: `x` for a cell of one word, else `#`."""
+    outline = _CELL.sub(lambda cell: "x" if cell[0].isalnum() else "#", text)[:_OUTLINE_CHARS]
+    dialect = clevercsv.Detector().detect(outline, delimiters=_SEPARATORS)
+    if dialect is None:
+        raise InputError("cannot tell what separates its columns: give --separator, or --format lines")
+    return dialect.delimiter or "\t"
+
+
+def _filled_rows(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
+    """The rows that hold anything, with their line numbers and with their cells stripped."""
+    for number, row in Rows([lines], separator):
+        if isinstance(row, list) and any(cells := [cell.strip() for cell in row[: MAX_FEATURES + 1]]):
+            yield number, cells
+
+
+def _is_list(rows: list[Row]) -> bool:
+    """Whether rows without a header are whole messages: they have no labels, and no width in common."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    has_labels = any(is_spelled(cell) for row in rows for cell in row)
+    return not has_labels and 2 * max(widths.values(), default=0) <= len(rows)

@@ -9,11 +9,10 @@ from datetime import UTC, datetime
 from dateutil import parser
 
 from streamnb.intake import clock
-from streamnb.readers.cells import is_missing
+from streamnb.readers.cells import epoch, is_missing
 
 _log = logging.getLogger("streamnb")
 _LONGEST = 64
-_EPOCH = re.compile(r"([0-9]{10})(?:\.[0-9]+|[0-9]{3})?")  # seconds or milliseconds, from 2001 on
 _YEAR_FIRST = re.compile(r"[0-9]{4}\b")
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 """They fill in what a cell lacks, so a cell without a whole date reads differently under each."""
@@ -58,8 +57,8 @@ def _day_comes_first(cell: str) -> bool | None:
 def _moment(cell: str, day_first: bool) -> datetime | None:
     if len(cell) > _LONGEST:
         return None
-    if epoch := _EPOCH.fullmatch(cell):
-        return datetime.fromtimestamp(int(epoch[1]), UTC)
+    if moment := epoch(cell):
+        return moment
     with suppress(ValueError):
         return datetime.fromisoformat(cell)
     if cell.replace(".", "", 1).isdigit():  # such as a spreadsheet's serial number

@@ -15,12 +15,12 @@ from streamnb.errors import InputError
 from streamnb.features.similarity import similar
 from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.message import sender_key
 from streamnb.records import Action, Match
 from streamnb.storage.ledger import Row
 from streamnb.storage.recent import Remembered
 from streamnb.storage.search import Search
 from streamnb.storage.tables import Tables
+from streamnb.text.senders import address_in, sender_key
 
 MAX_MATCHES = 1000
 MAX_QUERY_CHARS = 1000
@@ -36,6 +36,7 @@ def search(
     *,
     subject: str = "",
     message_id: str = "",
+    recipient: str = "",
     sender: str | None = None,
     tenant: str | None = None,
     action: str | None = None,
@@ -45,13 +46,12 @@ def search(
     limit: int = 50,
 ) -> list[Match]:
     """The latest messages that match all that is given. A word that ends in * matches longer ones too."""
-    _check(limit, words, subject, message_id, sender, tenant, wave)
+    _check(limit, words, subject, message_id, recipient, sender, tenant, wave)
     if action not in (None, *get_args(Action)):
         raise InputError("the action must be accept, review or reject")
     start, end = (None if time is None else clock.milliseconds(time) for time in (since, until))
-    asked = Search(
-        words, subject, message_id, sender and sender_key(sender), tenant, action, wave, start, end
-    )
+    name, key = ("", sender and sender_key(sender)) if not sender or address_in(sender) else (sender, None)
+    asked = Search(words, subject, message_id, recipient, name, key, tenant, action, wave, start, end)
     index = engine.search_index()
     with engine.query(current=True) as tables:
         numbers = list(islice(index.keys(tables, "recent", asked), limit))

@@ -9,11 +9,11 @@ import msgspec
 
 from streamnb.batching import batched
 from streamnb.document import Document
-from streamnb.message import sender_key
 from streamnb.records import Action
 from streamnb.storage.batched import Batched, marks, under
 from streamnb.storage.documents import pack, unpack
 from streamnb.storage.selection import Selection
+from streamnb.text.senders import sender_key
 
 
 class Scored(msgspec.Struct, frozen=True, array_like=True, gc=False):

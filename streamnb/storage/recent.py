@@ -12,10 +12,11 @@ import msgspec
 
 from streamnb.batching import batched
 from streamnb.document import Document
-from streamnb.message import Message, Reading, sender_key
+from streamnb.message import Message, Reading
 from streamnb.records import Action, DecidedBy, Revision, Verdict
 from streamnb.storage.batched import insert_all, marks, under
 from streamnb.storage.documents import pack, unpack
+from streamnb.text.senders import sender_key
 
 AUDIT_ONE_IN = 50
 ACTIVITY_DAYS = 30
@@ -94,7 +95,9 @@ class Remembered(msgspec.Struct, gc=False):
     @property
     def by_model(self) -> bool:
         """Whether nothing but the model had a say in the action."""
-        return self.decided_by in ("score", "audit", "unready", "passage", "form") and self.wave is None
+        return (
+            self.decided_by in ("score", "audit", "unready", "passage", "form", "quote") and self.wave is None
+        )
 
     @property
     def decided_at(self) -> int:

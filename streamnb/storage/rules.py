@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from streamnb.message import ERASED, sender_hash
 from streamnb.records import Rule, subject
 from streamnb.storage.selection import Selection
+from streamnb.text.senders import ERASED, sender_hash, sender_key
 
 _decode = msgspec.json.Decoder(Rule).decode
 
@@ -31,7 +31,14 @@ class RuleRows:
             self.insert(position, rule, time)
 
     def insert(self, position: int, rule: Rule, time: int) -> None:
-        row = (position, rule_key(rule), rule.tenant, rule.source, rule.sender, time)
+        row = (
+            position,
+            rule_key(rule),
+            rule.tenant,
+            rule.source,
+            rule.sender and sender_key(rule.sender),
+            time,
+        )
         self._execute(
             "INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(rule).decode())
         )

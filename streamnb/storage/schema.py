@@ -5,8 +5,8 @@ Each ends by setting `user_version`, the last to `files.FORMAT_VERSION`.
 
 from sqlite_utils import Database, Migrations
 
-from streamnb.message import sender_hash, sender_key
 from streamnb.storage.documents import unpack
+from streamnb.text.senders import sender_hash, sender_key
 
 migrations = Migrations("streamnb")
 
@@ -266,8 +266,11 @@ CREATE INDEX ledger_scored ON ledger (position, id, tenant, label, source, time,
     WHERE scored IS NOT NULL;
 ALTER TABLE parked ADD COLUMN version TEXT;
 
--- A sender's rules are kept under a hash of the name.
-UPDATE rules SET id = hash_of(sender) WHERE sender IS NOT NULL;
+-- Senders are known by their address in any form, or their name in any letter case; their rules by a hash.
+UPDATE ledger SET sender = sender_of(document) WHERE sender IS NOT NULL;
+UPDATE recent SET sender = coalesce(sender_of(document), key_of(sender)) WHERE sender IS NOT NULL;
+UPDATE revisions SET sender = key_of(sender) WHERE sender IS NOT NULL;
+UPDATE rules SET id = hash_of(sender), sender = key_of(sender) WHERE sender IS NOT NULL;
 
 -- The latest version of each message. What was waiting for a moderator is held from now on.
 CREATE TABLE messages ({_MESSAGE.format("AUTOINCREMENT")});
@@ -341,6 +344,10 @@ def _run(db: Database, script: str) -> None:
         db.execute(statement)
 
 
+def _sender_of(document: bytes | None) -> str | None:
+    return sender_key(unpack(document).sender) if document else None
+
+
 @migrations()
 def version_1(db: Database) -> None:
     _run(db, _VERSION_1)
@@ -348,12 +355,14 @@ def version_1(db: Database) -> None:
 
 @migrations()
 def version_2(db: Database) -> None:
-    db.conn.create_function("sender_of", 1, lambda document: sender_key(unpack(document).sender))
+    db.conn.create_function("sender_of", 1, _sender_of)
     _run(db, _VERSION_2)
 
 
 @migrations()
 def version_3(db: Database) -> None:
     db.conn.create_function("version_of", 1, lambda document: unpack(document).version() if document else "")
+    db.conn.create_function("sender_of", 1, _sender_of)
+    db.conn.create_function("key_of", 1, sender_key)
     db.conn.create_function("hash_of", 1, sender_hash)
     _run(db, _VERSION_3)

@@ -9,20 +9,30 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.batching import batched
+from streamnb.document import Document
+from streamnb.features.words import word_lines, words
+from streamnb.mail.recipients import HEADERS, mailboxes, recipients_of
 from streamnb.storage import files
 from streamnb.storage.documents import unpack
 from streamnb.storage.tables import Tables
+from streamnb.text.reading import Prose, links_of, read_all
+from streamnb.text.senders import address_in, display_name
 
 Table = Literal["recent", "ledger"]
 
 _KEYS: dict[Table, str] = {"recent": "number", "ledger": "position"}
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-"""Thai, Lao, Burmese, Khmer, kana and Han. Each letter is indexed as a word, and a word found as a phrase."""
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\uac00-\ud7a3]")
+"""Thai to Burmese, Khmer, and Korean, whose endings join its words. Each letter is indexed as a word, as
+ideographs are, and a word is found as a phrase."""
+_WIDE_KANA = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF66, 0xFFA0)}
+"""A narrow kana and its sound mark are two characters, which compose only when they are wide."""
+_FOLDED_AT_ONCE = 100
 _MESSAGE_ID = re.compile(r"^message-id:(.*)", re.MULTILINE)
 
 
@@ -32,7 +42,11 @@ class Search(NamedTuple):
     words: str = ""
     subject: str = ""
     message_id: str = ""
+    recipient: str = ""
+    name: str = ""
+    """A sender without an address, or the display name of one that has."""
     sender: str | None = None
+    """The `sender_key` of an address."""
     tenant: str | None = None
     action: str | None = None
     wave: str | None = None
@@ -40,26 +54,54 @@ class Search(NamedTuple):
     until: int | None = None
 
     def expression(self) -> str:
-        """In the index's query language. Every word is quoted, so none is taken for an operator."""
-        terms = [
-            f'{column}"{_spaced(word).replace(chr(34), " ").replace(chr(0), " ")}"{"*" * word.endswith("*")}'
-            for column, words in (("", self.words), ("subject: ", self.subject))
-            for word in words.split()
-        ]
-        return " ".join(terms + [f"id: {_token(self.message_id)}"] * bool(self.message_id))
+        """In the index's query language."""
+        terms = [f"{{subject text}}: ({_phrases(word)})" for word in _terms(self.words)]
+        terms += [f"subject: ({_phrases(word)})" for word in _terms(self.subject)]
+        if self.message_id:
+            terms.append(f"keys: {_key('id', self.message_id)}")
+        if self.recipient:
+            terms.append(f"keys: {_key('to', address_in(self.recipient) or self.recipient)}")
+        if self.name:
+            terms.append(f"keys: ({_key('from', self.name)} OR {_name_key(self.name)})")
+        return " AND ".join(terms)
 
     def condition(self) -> str:
         tests = {"since": "coalesce(sent, time) >= :since", "until": "coalesce(sent, time) < :until"}
-        given = (name for name in self._fields[3:] if getattr(self, name) is not None)
+        columns = self._fields[self._fields.index("sender") :]
+        given = (name for name in columns if getattr(self, name) is not None)
         return " AND ".join(["document IS NOT NULL", *(tests.get(f, f"{f} = :{f}") for f in given)])
 
 
-def _spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+def _folded(texts: Sequence[str], *, respelled: bool) -> list[str]:
+    composed = [t if t.isascii() else unicodedata.normalize("NFC", t.translate(_WIDE_KANA)) for t in texts]
+    lines = word_lines(composed, respelled=respelled)
+    return [line if line.isascii() else _UNSPACED.sub(r" \g<0> ", line) for line in lines]
 
 
-def _token(message_id: str) -> str:
-    return "m" + hashlib.blake2b(message_id.strip().strip("<>").lower().encode(), digest_size=8).hexdigest()
+def _spellings(texts: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each text's words as they are spelled and, if that differs, as the model respells them."""
+    pairs = zip(_folded(texts, respelled=False), _folded(texts, respelled=True), strict=True)
+    return [pair[:1] if pair[0] == pair[1] else pair for pair in pairs]
+
+
+def _terms(query: str) -> list[str]:
+    """Mere punctuation is left out, unless it is all that there is."""
+    return list(filter(words, query.split())) or query.split()
+
+
+def _phrases(word: str) -> str:
+    """Folding leaves no quotation mark, so no word is taken for an operator."""
+    texts = [word, *(link.host + link.path for link in links_of(Document(word))[:1])]
+    return " OR ".join(f'"{one}"{"*" * word.endswith("*")}' for both in _spellings(texts) for one in both)
+
+
+def _key(kind: str, value: str) -> str:
+    """A whole value as one word of the index."""
+    return kind + hashlib.blake2b(value.strip().strip("<>").casefold().encode(), digest_size=8).hexdigest()
+
+
+def _name_key(name: str) -> str:
+    return _key("name", " ".join(_folded([name], respelled=False)[0].split()))
 
 
 class Index:
@@ -95,20 +137,37 @@ class Index:
     def _catch_up(self, tables: Tables, table: Table) -> None:
         self._connection.execute(
             f"""CREATE VIRTUAL TABLE IF NOT EXISTS {table} USING fts5(
-                    subject, text, id,
-                    content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2')"""
+                    subject, text, keys, content = '', columnsize = 0, tokenize = 'ascii')"""
         )
         key = _KEYS[table]
         query = f"SELECT {key}, document FROM {table} WHERE {key} > ? AND document IS NOT NULL ORDER BY 1"
         for rows in batched(tables.connection.execute(query, (self._last[table],)), 5000):
+            entries = (entry for some in batched(rows, _FOLDED_AT_ONCE) for entry in _entries(some))
             with self._connection:
-                insert = f"INSERT INTO {table} (rowid, subject, text, id) VALUES (?, ?, ?, ?)"
-                self._connection.executemany(insert, (_entry(*row) for row in rows))
+                insert = f"INSERT INTO {table} (rowid, subject, text, keys) VALUES (?, ?, ?, ?)"
+                self._connection.executemany(insert, entries)
             self._last[table], self.entries = rows[-1][0], self.entries + len(rows)
 
 
-def _entry(key: int, packed: bytes) -> tuple[int, str, str, str]:
-    d = unpack(packed)
-    named = _MESSAGE_ID.search(d.headers)
-    text = " ".join((d.text, d.sender, d.links, d.attachments, *map(str, (d.features or {}).values())))
-    return key, _spaced(d.subject), _spaced(text), _token(named[1]) if named else ""
+def _entries(rows: Sequence[tuple[int, bytes]]) -> Iterator[tuple[int, str, str, str]]:
+    """The index's rows, for numbered and packed documents."""
+    numbers, documents = [number for number, _ in rows], [unpack(packed) for _, packed in rows]
+    read = read_all(documents)
+    texts, keys = zip(*(_text_and_keys(d, read.get(i)) for i, d in enumerate(documents)), strict=True)
+    subjects = _spellings([d.subject for d in documents])
+    return zip(numbers, map("".join, subjects), map("".join, _spellings(texts)), keys, strict=True)
+
+
+def _text_and_keys(d: Document, prose: Prose | None) -> tuple[str, str]:
+    prose, recipients = prose or Prose(d.text), recipients_of(d)
+    named = _MESSAGE_ID.search(d.headers)  # An earlier release kept it there alone.
+    message_id = d.message_id or (named[1] if named else "")
+    texts = [*dict.fromkeys((d.text, prose.own, prose.quoted)), d.sender, d.attachments, message_id]
+    texts += (line.partition(": ")[2] for line in recipients.splitlines())
+    texts += (link.host + link.path for link in links_of(d, prose))
+    texts += map(str, (d.features or {}).values())
+    whole = [("id", message_id), ("from", d.sender), *(("to", to) for to in mailboxes(recipients, *HEADERS))]
+    keys = [_key(kind, value) for kind, value in whole if value]
+    if name := display_name(d.sender):
+        keys.append(_name_key(name))
+    return " ".join(texts), " ".join(keys)

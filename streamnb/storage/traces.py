@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from streamnb.mail.recipients import recipients_of
 from streamnb.storage.documents import unpack
 
 _KEYS = {"ledger": "position", "recent": "number", "edited": "number"}
@@ -36,11 +37,4 @@ def traces(connection: sqlite3.Connection, id: str | None, *, recipients: bool) 
             connection.execute(query) if id is None else connection.execute(f"{query} WHERE id = ?", (id,))
         )
         for *values, packed in found:
-            yield Trace._make((table, *values, _recipients(packed) if packed else ""))
-
-
-def _recipients(packed: bytes) -> str:
-    """A mail that an earlier release stored has them only among its other headers."""
-    document = unpack(packed)
-    lines = (line for line in document.headers.splitlines() if line.partition(":")[0].endswith(("to", "cc")))
-    return "\n".join((document.recipients, *lines))
+            yield Trace._make((table, *values, recipients_of(unpack(packed)) if packed else ""))

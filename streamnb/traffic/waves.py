@@ -17,9 +17,11 @@ import numpy as np
 from streamnb.document import Document
 from streamnb.features.nearby import Index
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, as_sketches, best_likeness
-from streamnb.message import LONG_CHARS, Message, domain_of, sender_key
+from streamnb.message import LONG_CHARS, Message, outline
 from streamnb.records import Wave
 from streamnb.storage.waves import MAX_WAVES, Name, WaveRow
+from streamnb.text.reading import links_of, read_one
+from streamnb.text.senders import domain_of, sender_key
 
 WINDOW = 10 * 60_000
 SENDERS, FLOOD = 5, 8
@@ -37,7 +39,7 @@ _SAMPLE, _SAME = 16, 0.8
 _LATEST = 32
 _COUNTED_SENDERS = 50_000
 """Of all waves together. A sender that comes back after more than this many others may count as a new one."""
-_LEAD = re.compile(r"://|\w\w\.[^\W\d_]{2}|(?:\d[ -]?){7}")
+_PHONE_NUMBER = re.compile(r"(?:\d[ -]?){7}")
 
 
 class _Copy(msgspec.Struct, gc=False):
@@ -189,7 +191,7 @@ def _is_wave(copies: Sequence[_Copy], document: Document) -> bool:
     if len({copy.sender for copy in copies}) < SENDERS:
         last = copies[-1]
         # One mail address that writes the same to many is a newsletter, unless all goes to one mailbox.
-        if last.name[1] is None and "." in domain_of(sender_key(document.sender.lstrip("@"))):
+        if last.name[1] is None and "." in domain_of(document.sender):
             return False
         if sum((copy.sender, copy.name[1]) == (last.sender, last.name[1]) for copy in copies) < FLOOD:
             return False
@@ -197,8 +199,10 @@ def _is_wave(copies: Sequence[_Copy], document: Document) -> bool:
 
 
 def _says_something(document: Document) -> bool:
-    text = unicodedata.normalize("NFKC", f"{document.subject} {document.text[:LONG_CHARS]}").lower()
-    if document.links or document.attachments or _LEAD.search(text):
+    document = outline(document)
+    prose = read_one(document)
+    text = unicodedata.normalize("NFKC", f"{document.subject} {prose.own} {prose.quoted}").lower()
+    if links_of(document, prose) or document.attachments or _PHONE_NUMBER.search(text):
         return True
     words = {word if word.isalnum() else "".join(filter(_is_in_word, word)) for word in text.split()} - {""}
     letters = "".join(words)

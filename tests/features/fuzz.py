@@ -8,7 +8,7 @@ import random
 import sys
 
 from streamnb.document import Document
-from streamnb.features.extraction import extract, field_texts, locate
+from streamnb.features.extraction import column_texts, extract, locate
 from streamnb.features.words import placed_words
 from tests.features import reference
 
@@ -16,6 +16,19 @@ PIECES = [
     *"aiIw130 \n.-/:@$!|=_éßﬃ免яр🎉£กש\u200b\u0301\ud800\x00",
     *map(chr, [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]),
     *("w i n ", "f.r.e.e", "a - b - c - d", "fr33 ", "m0ney ", "สวัสดี", "Ab3d" * 13, "[SPAM] "),
+    *(
+        "**",
+        "<b>",
+        "</b>",
+        "<a title='x y'>",
+        "[quote]",
+        "[/quote]",
+        "\n> ",
+        "&#46;",
+        "@ann",
+        ":ok:",
+        "<@12>",
+    ),
     *(
         "://",
         "www.",
@@ -35,12 +48,12 @@ def text(chance):
 
 
 def check(documents, short_grams):
-    features, bounds = extract(documents, short_grams=short_grams)
+    features, bounds, *_ = extract(documents, short_grams=short_grams)
     for i, document in enumerate(documents):
         found, fields, starts, ends = locate(document, short_grams=short_grams)
         assert found.tolist() == features[bounds[i] : bounds[i + 1]].tolist()
         assert found.tolist() == reference.features(document, short_grams)
-        lengths = list(map(len, field_texts(document)))
+        lengths = list(map(len, column_texts(document)))
         assert all(0 <= s <= e <= lengths[field] for field, s, e in zip(fields, starts, ends, strict=True))
         assert all(0 <= s < e <= len(document.text) for _, s, e in placed_words(document.text))
 

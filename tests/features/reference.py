@@ -3,10 +3,10 @@
 import re
 from itertools import groupby, pairwise
 
-from streamnb.features import characters as c
 from streamnb.features import kinds
-from streamnb.features.extraction import field_texts
+from streamnb.features.extraction import column_texts
 from streamnb.features.folding import folded
+from streamnb.text import characters as c
 
 MIX = 0x9E3779B97F4A7C15
 
@@ -96,18 +96,6 @@ def domains(host):
         yield feature(rolled(1 << 29, map(ord, reversed(".".join(labels[i:])))), kinds.HOST)
 
 
-def hosts(entries):
-    text = "".join(map(chr, codes(entries)))
-    classes = "".join(
-        "a" if e & c.LATIN else "0" if e & (c.CYRILLIC | c.DIGIT) else char if char in "./-_" else " "
-        for e, char in zip(entries, text, strict=True)
-    )
-    for name in re.finditer(r"[a0._-]*[a0]\.[a0](?:[a0._-]*[a0])?", classes):
-        www = text.startswith("www.", name.start()) and name[0][4] in "a0"
-        if classes[: name.start()].endswith("//") or www or re.search(r"\.a{2,6}$", name[0]):
-            yield from domains(text[name.start() : name.end()])
-
-
 def unspaced_grams(entries, short):
     for end in range(1, len(entries) + 1):
         for size in (size for size in (2, 3, 6) if size <= end):
@@ -133,53 +121,53 @@ def edges(entries, own_words):
 
 
 def aside(entries):
-    found = [*words(entries, kinds.WORD), *grams(codes(entries), 4, kinds.GRAM4), *hosts(entries)]
+    text = "".join(map(chr, codes(entries)))
+    hosts = domains(text[3:]) if text.startswith(":") else ()
+    found = [*words(entries, kinds.WORD), *grams(codes(entries), 4, kinds.GRAM4), *hosts]
     return [one >> 4 << 4 | kinds.ASIDE for one in found]
 
 
-def links(entries):
-    text, found = "".join(map(chr, codes(entries))), []
-    for link in re.finditer("[^ ]+", text):
-        if link[0].startswith(":"):
-            found += [feature(roll(1 << 28, len(found)), kinds.TRAIT), *aside(entries[slice(*link.span())])]
+def listed(entries, name):
+    for count, token in enumerate(re.finditer("[^ ]+", "".join(map(chr, codes(entries))))):
+        if name == "asides":
+            yield from (feature(roll(1 << 28, count), kinds.TRAIT), *aside(entries[slice(*token.span())]))
         else:
-            found += domains(link[0])
-    return found
+            yield from domains(token[0])
 
 
-def prose(entries, field, own_words, short_grams):
+def prose(entries, field, own_words, has_link, short_grams):
     text = codes(entries)
-    yield from grams(text[:1000], 4, kinds.GRAM4)
+    yield from grams(text[:400], 4, kinds.GRAM4)
     for size in (3, 2) if short_grams else ():
         yield from grams(text[:200], size, kinds.GRAMS)
-    yield from unspaced_grams(entries[:1000], not short_grams)
+    yield from unspaced_grams(entries[:400], not short_grams)
     yield from grams(list(map(shape, entries[:300])), 4, kinds.SHAPE)
     yield from grams(list(map(shape, entries[:200])), 2, kinds.SHAPE)
     yield from edges(entries, own_words)
     for entry in entries[:300]:
         if entry & (c.PUNCTUATION | c.SYMBOL):
             yield feature(roll(3 + rough_length(entries) << 40, entry & c.CODE), kinds.TRAIT)
-    yield from (named := list(hosts(entries)))
-    yield from traits(entries, field, bool(named) or "://" in "".join(map(chr, text)))
+    yield from traits(entries, field, has_link)
 
 
-def field_features(entries, field, short_grams):
-    name = kinds.FIELDS[field]
-    if name == "links":
-        return links(entries)
+def field_features(entries, name, has_link, short_grams):
+    if name in ("links", "asides"):
+        return listed(entries, name)
     kind = {"text": kinds.WORD, "subject": kinds.SUBJECT, "sender": kinds.SENDER, "headers": kinds.HEADER}
     kind |= {"markup": kinds.MARKUP, "attachments": kinds.ATTACHMENT, "hidden": kinds.HIDDEN}
-    own = list(words(entries[:200] if name == "hidden" else entries, kind.get(name, kinds.COLUMN)))
+    own = list(words(entries[: {"hidden": 200, "markup": 600}.get(name)], kind.get(name, kinds.COLUMN)))
     if name == "sender":
         return own + aside(entries)
-    if name == "subject":
-        return [*own, *words(entries, kinds.WORD), *prose(entries, field, own, short_grams)]
-    return [*own, *prose(entries, field, own, short_grams)] if name == "text" else own
+    if name not in ("text", "subject"):
+        return own
+    as_text = words(entries, kinds.WORD) if name == "subject" else ()
+    return [*own, *as_text, *prose(entries, kinds.COLUMNS.index(name), own, has_link, short_grams)]
 
 
 def features(document, short_grams=False):
-    found = []
-    for field, text in enumerate(field_texts(document)):
-        if entries := folded(text, field < 3)[0].tolist():
-            found += field_features(entries, field, short_grams)
+    found, texts = [], dict(zip(kinds.COLUMNS, column_texts(document), strict=True))
+    for column, text in texts.items():
+        name = {"quoted": "text", "quoted links": "links"}.get(column, column)
+        if entries := folded(text, name in ("text", "subject", "sender"))[0].tolist():
+            found += field_features(entries, name, bool(texts["links"]), short_grams)
     return list(dict.fromkeys(found))

@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.document import Document, clip
-from streamnb.features import characters, kinds, make_characters
-from streamnb.features.extraction import FEATURE_VERSION, extract, field_texts, locate
+from streamnb.features import kinds
+from streamnb.features.extraction import FEATURE_VERSION, column_texts, extract, locate
 from streamnb.features.words import words
+from streamnb.text import characters, make_characters
+from streamnb.text.links import top_level_domains
 from tests import synthetic
 from tests.features import reference
 from tests.features.fuzz import fuzz
@@ -62,7 +64,7 @@ def features(text, among=None, **fields):
     st.booleans(),
 )
 def test_the_kernels_agree_with_plain_python(documents, short_grams):
-    found, bounds = extract(documents, short_grams=short_grams)
+    found, bounds, *_ = extract(documents, short_grams=short_grams)
     for i, document in enumerate(documents):
         assert found[bounds[i] : bounds[i + 1]].tolist() == reference.features(document, short_grams)
 
@@ -78,10 +80,10 @@ def test_any_text_gives_the_same_features_with_spans_that_lie_in_it(text, subjec
     found, fields, starts, ends = locate(document)
     assert found.tolist() == extract([document])[0].tolist()
     for field, start, end in zip(fields, starts, ends, strict=True):
-        assert 0 <= start <= end <= len(field_texts(document)[field])
+        assert 0 <= start <= end <= len(column_texts(document)[field])
 
 
-@pytest.mark.parametrize("unit", ["ﬃ", "免", "www.", "://a.", "🎉", "a."])
+@pytest.mark.parametrize("unit", ["ﬃ", "免", "www.", "://a.", "🎉", "a.", "@a ", "ﬃ\n>"])
 def test_the_densest_texts_fit_the_room_that_the_kernels_allow(unit):
     document = Document(unit * 2000, unit * 300, links=(unit + " ") * 1000)
     found = extract([document], short_grams=True)[0]
@@ -96,6 +98,9 @@ def test_the_densest_texts_fit_the_room_that_the_kernels_allow(unit):
         ("ᴠᴇʀɪғʏ", "verify"),
         ("pаypal", "paypal"),
         ("ｆｒｅｅ 𝐜𝐚𝐬𝐡 ⓝⓞⓦ", "free cash now"),
+        ("🅵🆁🅴🅴 🅒🅐🅢🅗 ⒩⒪⒲ ᶠʳᵉᵉ", "free cash now free"),
+        ("🇫\u200b🇷\u200b🇪\u200b🇪 f⃝r⃝e⃝e⃝ f̶r̶e̶e̶", "free free free"),
+        ("ᏒᏋᏋᏝ ᖇᕮᕮ", "reel ree"),
         ("пpивeт", "привет"),
         ("w i n  c a s h  n o w", "win cash now"),
         ("get f.r.e.e c.a.s.h", "get free cash"),
@@ -121,6 +126,8 @@ def test_a_disguise_adds_only_a_sign_of_the_trick(disguised, plain):
         ("免费领取iPhone15", ["免", "费", "领", "取", "iphone15"]),
         ("무료 쿠폰", ["무료", "쿠폰"]),
         ("नमस्ते दुनिया", ["नमस्ते", "दुनिया"]),
+        ("Đà Nẵng Łódź Καλημέρα مُحَمَّد שָׁלוֹם ١٢ ❸", "da nang lodz καλημερα محمد שלום 12 3".split()),
+        ("ꓝꓣꓰꓰ ᖴᖇEE \U0001ccdb\U0001cce7\U0001ccda\U0001ccda", ["free"] * 3),
         ("", []),
         ("the U.S.A. sold 1 2 3 4 mp3 for £100", "the u s a sold 1 2 3 4 mp3 for £ 100".split()),
         ("see paypa1.com or b0ok.example", "see paypa1 com or b0ok example".split()),
@@ -136,6 +143,8 @@ def test_a_link_gives_its_host_and_parent_domains_however_it_is_written():
     hosts = features("", [kinds.HOST], links="pay.evil.example")
     assert len(hosts) == 3
     assert features("see HTTPS://Pay.Evil.example:8443/login", [kinds.HOST]) == hosts
+    assert features("", [kinds.HOST], subject="pay.evil.example!") == hosts
+    assert features("bücher.example", [kinds.HOST]) == features("xn--bcher-kva.example", [kinds.HOST])
     assert features("(www.pay.evil.example.)", [kinds.HOST]) > hosts
 
 
@@ -189,6 +198,8 @@ def test_features_are_frozen():
         "".join(PIECES + LINKS), "Re: 你好", "a@b", "x: y", "a href", "h.example", "image/png", "shh"
     )
     frozen = hashlib.sha256(
-        characters.table().tobytes() + extract([document], short_grams=True)[0].tobytes()
+        characters.table().tobytes()
+        + " ".join(sorted(top_level_domains())).encode()
+        + extract([document], short_grams=True)[0].tobytes()
     ).hexdigest()
-    assert (FEATURE_VERSION, frozen[:16]) == (3, "1d48b87495c3b321")
+    assert (FEATURE_VERSION, frozen[:16]) == (3, "0ab0b8bba700b4cf")

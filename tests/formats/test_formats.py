@@ -119,6 +119,7 @@ def test_what_format_2_had_held_pending_or_parked_gets_its_answer(frozen, db):
         released = spam_filter.revisions(pending.cursor).revisions
         assert {r.id: r.action for r in released} == {f"held{n}": "accept" for n in range(8)}
         assert spam_filter.score("hello", sender="Mallory").decided_by == "rule"
+        assert spam_filter.score("hello", sender="MALLORY").decided_by == "rule"
         assert spam_filter.rule("remove", sender="Mallory").result == "forgotten"
         assert spam_filter.learn(label="ham", id="250", tenant="chess").result == "learned"
         assert spam_filter.score("sing", id="early", tenant="choir").feedback[0].result == "learned"

@@ -6,7 +6,6 @@
 import itertools
 import random
 import re
-import shutil
 import sys
 from contextlib import contextmanager
 
@@ -14,6 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from streamnb.mail.parsing import parse_mail
 from tests.mail.mails import html
+from tests.programs import chromium
 
 NAMES = """div div p p span span b i font a center h3 ul li table tr td td section details summary template
     noscript button blockquote""".split()
@@ -136,7 +136,7 @@ def disagreements(tab, source):
 
 def main(count, first=0):
     wrong_pages = wrong_words = words = 0
-    with tab_in(shutil.which("chromium")) as tab:
+    with tab_in(chromium()) as tab:
         for seed in range(first, first + count):
             missed, extra, _ = disagreements(tab, generated(seed))
             words += len(re.findall(r"w\d+x", generated(seed)))

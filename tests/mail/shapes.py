@@ -21,6 +21,10 @@ def repeated(start, unit):
     return lambda size: start + unit * ((size - len(start)) // len(unit))
 
 
+def numbered(start, unit, end=b""):
+    return lambda size: start + b"".join(unit % n for n in range(size // len(unit % size))) + end
+
+
 def deep(size):
     start = b"".join(b"Content-Type: multipart/mixed; boundary=b%d.\n\n--b%d.\n" % (n, n) for n in range(32))
     return repeated(start + b"\n", b"\n--b")(size)
@@ -53,9 +57,13 @@ SHAPES = {
     "quoted From": repeated(b"\n", b"\n>From "),
     "quotes": repeated(b"\n>From \n", b">"),
     "nested tags": repeated(PAGE, b"<div>"),
+    "nested tables": repeated(PAGE, b"<table><td>"),
+    "misnested tags": repeated(PAGE, b"<a><div><b></a>"),
+    "quoted lines": repeated(PAGE + b"<blockquote>", b"<p>x"),
     "stray end tags": repeated(PAGE + b"<b>" * 1000, b"</i>"),
     "open comments": repeated(PAGE, b"<!--"),
     "attributes": repeated(PAGE + b"<a ", b"href=//a id=b "),
+    "distinct attributes": numbered(PAGE + b"<a", b" a%d", b">"),
     "entities": repeated(PAGE, b"&CounterClockwiseContourIntegra"),
     "style sheets": repeated(PARTS, b"--b\n" + html("<style>" + "a,b,.c{color:red}" * 4000 + "\n")),
     "selectors": repeated(PAGE + b"<style>" + b"b:has(b) b~b{top:0}" * 5000 + b"</style>", b"<b>x"),

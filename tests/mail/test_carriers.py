@@ -8,6 +8,7 @@ import pytest
 from streamnb.intake.content import document_of
 from streamnb.mail.parsing import parse_mail
 from streamnb.records import Record
+from streamnb.text.senders import address_in
 from tests.mail.mails import HAM, SPAM, mail, multipart
 
 ORIGINAL = parse_mail(SPAM)
@@ -58,6 +59,50 @@ def test_a_forward_in_the_text_spares_the_forwarder(quote):
     taught = parse_mail(ANN + mail(f"{NOTE}\n\n{quoted}")).lesson("spam")
     assert taught.same_message(ORIGINAL)
     assert taught.headers == ""
+
+
+@pytest.mark.parametrize(
+    ("prefix", "names"),
+    [
+        ("TR :", "De\u00a0:|Envoyé\u00a0:|À\u00a0:|Objet\u00a0:"),
+        ("Πρθ:", "Από:|Ημερομηνία:|Προς:|Θέμα:"),
+        ("轉寄：", "寄件者：|日期：|收件者：|主旨："),
+        ("अग्रेषित:", "प्रेषक:|दिनांक:|प्रति:|विषय:"),
+        ("إعادة توجيه:", "\u200fمن:|\u200fالتاريخ:|\u200fإلى:|\u200fالموضوع:"),
+        ("[EXT] İLT:", "*Kimden:*|*Tarih:*|*Kime:*|*Konu:*"),
+    ],
+)
+def test_a_forward_is_known_by_its_shape_in_any_language(prefix, names):
+    values = ORIGINAL.sender, "14.3.2026 10:00", "ann@work.example,\n  bob@work.example", ORIGINAL.subject
+    block = "".join(f"{name} {value}\n" for name, value in zip(names.split("|"), values, strict=True))
+    raw = f"From: ann@work.example\nSubject: {prefix} {ORIGINAL.subject}\n\nHm.\n\n{block}\n{ORIGINAL.text}"
+    assert parse_mail(raw.encode()).lesson("spam").same_message(ORIGINAL)
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["Subject: AW: Lunch", "Subject: EXTERNAL: RE: Lunch", "Subject: Freagra: Lunch\nTo: ann@work.example"],
+)
+def test_a_reply_in_that_shape_teaches_itself(head):
+    block = "From: ann@work.example\nSent: today\nSubject: Lunch\n\nshall we?"
+    assert parse_mail(f"From: eve@bad.example\n{head}\n\nOpen my file.\n\n{block}".encode()).forwarded is None
+
+
+@pytest.mark.parametrize(
+    ("block", "sender"),
+    [
+        ("From: Eve <\neve@bad.example>\nSubject: Win [50%\noff]\nTo: ann@work.example", "eve@bad.example"),
+        ("From: Eve\nTo: ann@work.example\nSubject: RE: Win [50% off]", ""),
+        (
+            "Tel: 1\nFax: 2\nMail: ann@work.example\n\n---\nFrom: eve@bad.example\nSent: now\nSubject: Win",
+            "eve@bad.example",
+        ),
+    ],
+)
+def test_the_forwarder_is_never_taken_for_the_sender(block, sender):
+    raw = f"From: ann@work.example\nSubject: FW: Win [50% off]\n\nHm.\n\n{block}\n\nsend the fee"
+    taught = parse_mail(raw.encode()).forwarded
+    assert (address_in(taught.sender), taught.text) == (sender, "send the fee")
 
 
 @pytest.mark.parametrize("pitch", ["the prize is at https://prize.example", "the prize is yours " * 100])

@@ -94,6 +94,31 @@ def test_tags_and_hidden_letters_do_not_split_a_word():
     assert (document.text, document.hidden) == ("prize\nnow\na b", "qq")
 
 
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        (
+            "own<blockquote>one <b>two</b><br>three<p>four</blockquote>own",
+            "own\n> one two\n> three\n> four\nown",
+        ),
+        ("<blockquote>one<blockquote>two</blockquote>three", "> one\n> two\n> three"),
+        ("<blockquote><table><tr><td>a<td>b<tr><td>c", "> a b\n> c"),
+        ("<table><td>own<td><blockquote>one</blockquote><td>own<td>too", "own\n> one\nown too"),
+        ("<blockquote><p>&nbsp;<p>one<p> <p>&#8203;<p>two<p>&nbsp;", "> one\n> two"),
+        ("<blockquote>&nbsp;</blockquote>&gt;<br>own", ">\nown"),
+        ("pr<blockquote style=display:inline>ize</blockquote>", "prize"),
+        ("<style>p {color:red}</style><blockquote><p>one", "> one"),
+    ],
+)
+def test_each_line_of_a_blockquote_is_quoted(source, text):
+    assert read(source).text == text
+
+
+def test_hidden_text_in_a_blockquote_is_not_quoted():
+    document = read("<blockquote><p hidden>padding</p><p><font color=white>more</font> one")
+    assert (document.text, document.hidden) == ("> one", "padding more")
+
+
 def test_entities():
     source = (
         "&#112;&#x72ize &amp;lt; &euro;5&nbsp;&copy2 &#150; &#0;&#xD800;&#" + "9" * 5000 + "; a&b &no; 1 < 2"

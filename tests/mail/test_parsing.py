@@ -55,6 +55,20 @@ def test_every_charset_gives_the_same_text(text, codec, declared, encoding):
 
 
 @pytest.mark.parametrize(
+    ("label", "text"),
+    [
+        ("KOI8-T", "ғалаба"),
+        ("cp720", "جائزة"),
+        ("cp737", "δώρο"),
+        ("cp874", "รางวัล"),
+        ("mac-croatian", "čaša"),
+    ],
+)
+def test_a_charset_that_only_python_knows_is_read(label, text):
+    assert parse_mail(mail(text.encode(label), f"Content-Type: text/plain; charset={label}")).text == text
+
+
+@pytest.mark.parametrize(
     ("kind", "start", "codec"),
     [
         ("text/html", '<meta charset="windows-1251">', "cp1251"),

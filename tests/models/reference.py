@@ -43,8 +43,9 @@ class Reference:
             commonness = (ham + spam) / (self.ham + self.spam + 20)
             sizes.append(size * (1 + w.EVIDENCE_BOOST * abs(evidence[-1])) / (1 + commonness))
             margins.append(margin / w.MARGIN_UNIT)
-        length = self.noise() + (1 - self.noise()) * math.sqrt((len(x) + 1) / w.USUAL_FEATURES)
-        weight = w.BAYES_WEIGHT * length / (min(self.labels, w.GROWN_UP) + 10) ** 0.125
+        features = (len(x) + 1) * w.MOST_FEATURES / (len(x) + 1 + w.MOST_FEATURES)
+        length = self.noise() + (1 - self.noise()) * math.sqrt(features / w.USUAL_FEATURES)
+        weight = w.BAYES_WEIGHT * length
         weight *= 1 + w.NOISE_BAYES * self.noise()
         return weight * dot(says, evidence) / sum(says), dot(sizes, margins) / math.hypot(*sizes), sizes
 

@@ -6,7 +6,9 @@ def over(e):
 
 
 def doubts(e):
-    return [d for d in (e.precedent.not_rejected, e.reading.form and "form", e.reading.drawn) if d]
+    quote = e.reading.own is not None and not e.reading.own > e.reading.reject_above
+    named = (e.precedent.not_rejected, e.reading.form and "form", quote and "quote", e.reading.drawn)
+    return [doubt for doubt in named if doubt]
 
 
 def by_threshold(e):

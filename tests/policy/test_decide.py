@@ -21,9 +21,10 @@ NO_YES = (False, True)
 
 def all_evidence():
     readings = [
-        Reading(spam, 0.2, 0.99, ready, 0, passage, form, drawn)
+        Reading(spam, 0.2, 0.99, ready, 0, passage, form, drawn, own=own)
         for spam, ready, passage, form in product((0.1, 0.2, 0.99, 0.999), NO_YES, NO_YES, NO_YES)
         for drawn in (None, "score", "audit")
+        for own in ((None, 0.99, 0.999) if spam > 0.99 else (None,))
     ]
     classes, bounds = (None, "ham", "spam"), (None, "resemblance", "report")
     precedents = [Precedent(*fields) for fields in product(classes, classes, bounds, (*bounds, "copy"))]

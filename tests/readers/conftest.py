@@ -24,3 +24,10 @@ def records():
         return [msgspec.to_builtins(r, builtin_types=[bytes]) for batch in batches for r in batch.records]
 
     return records
+
+
+@pytest.fixture
+def small_limit(monkeypatch):
+    """A JSON record may have 1 MiB."""
+    for module in ("decoding", "readers.jsonl", "readers.json_fields"):
+        monkeypatch.setattr(f"streamnb.{module}.MAX_RECORD_BYTES", 2**20)

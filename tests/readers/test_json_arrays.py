@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from streamnb.decoding import decode_record
 from streamnb.errors import InputError
-from streamnb.readers import jsonl, read
+from streamnb.readers import read
 from streamnb.readers.json_values import split_values
 from streamnb.servers.http.bodies import Body, read_batch
 
@@ -81,8 +81,7 @@ def test_a_bad_first_line_in_brackets_is_no_array(write, records):
     assert (failure["error"][:7], record) == ("line 1:", {"text": "a"})
 
 
-def test_a_long_array_on_one_line_is_not_held(write, monkeypatch):
-    monkeypatch.setattr(jsonl, "MAX_RECORD_BYTES", 2**20)
+def test_a_long_array_on_one_line_is_not_held(write, small_limit):
     path = write("a.json", json.dumps([{"text": "x" * 2**24}, *[{"text": "y" * 2**14}] * 1000]))
     tracemalloc.start()
     found = [getattr(r, "error", None) or len(r.text) for batch in read([path]) for r in batch.records]

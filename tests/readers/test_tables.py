@@ -51,6 +51,10 @@ VARIANTS = {
     "other columns": table([("Ann", "2024-01-31", *row) for row in ROWS], ("author", "date", "type", "body")),
     "title": "Exported messages,\n,\n" + CLEAN,
     "notes": "# Exported: 2024-01-31\n# By: Ann\n" + CLEAN,
+    "a title with commas": "Exported by Ann, Monday, 3 March\n" + table(ROWS, delimiter=";"),
+    "an index, and names in another language": table(
+        [(i, *row) for i, row in enumerate(ROWS)], ("", "Kategorie", "Nachricht")
+    ),
     "sep line": "sep=;\n" + table(ROWS, delimiter=";"),
     "blank rows": CLEAN.replace("\nspam", "\n\n  \n,\nspam") + ",\n\n",
     "spaces after commas": CLEAN.replace("am,", "am, ").replace("label,", "label, "),
@@ -93,7 +97,11 @@ def test_what_the_csv_module_writes_is_read_back(write, records, texts, delimite
         ("ham,1,5\n", {"text_column": "2"}, [{"text": "1", "label": "ham"}]),
         ("label,text\rspam,ham\n", {}, [{"text": "ham", "label": "spam"}]),
         ("id,label\n1,\n", {}, [{"id": "1"}]),
-        ('text,label\n"",\n" ",ham\n', {}, ["line 3: the row has a label, but its text is empty"]),
+        (
+            'text,label\nhi,\n"",\n" ",ham\n',
+            {},
+            [{"text": "hi"}, "line 4: the row has a label, but its text is empty"],
+        ),
         ("label\ttext\nspam\t1,5\n", {"multiclass": True}, [{"text": "1,5", "label": "spam"}]),
         ("x;label\n1,5;ham\n", SCORE_FEATURES, [{"features": {"x": 1.5}}]),
         ("x,label\n,ham\n", SCORE_FEATURES, [{"features": {}}]),
@@ -112,6 +120,8 @@ def test_tables_with_next_to_nothing_in_them(write, records, content, options, e
         ("text\nhi\n", {"labels": "required"}, "cannot tell which column is the label"),
         ("x,x,label\n1,2,ham\n", {"features": True}, "several columns are called 'x'"),
         ('"ham,text\n', {}, "a quote that is never closed"),
+        ("text,html,label\n,hi,ham\n ,ho,ham\n", {}, "'text' holds no text.*2 'html'.*--text-column"),
+        ("a b,c d;e f\ng h,i j;k l\n", {}, "cannot tell what separates its columns: give --separator"),
     ],
 )
 def test_tables_that_cannot_be_read_name_the_cause(write, records, content, options, cause):
@@ -136,6 +146,14 @@ def test_a_row_in_another_encoding_far_down_names_the_flag(write, records):
     path = write("a.csv", ("label,text\n" + f"ham,{'a ' * 600}\n" * 2000 + "ham,café\n").encode("cp1252"))
     assert records(path)[-1]["error"].startswith("line 2002: the row is not in utf-8")
     assert records(path, encoding="cp1252")[-1]["text"] == "café"
+
+
+@pytest.mark.parametrize("text", ["今天的天气很好", "Привет, как дела", "win £100 🎉"])
+def test_one_row_in_another_encoding_does_not_garble_the_others(write, records, text):
+    rows = f"ham\t{text}\n".encode() * 3
+    found = records(write("a.tsv", rows + "ham\tcafé\n".encode("cp1252") + rows))
+    assert found.pop(3)["error"].startswith("line 4: the row is not in utf-8")
+    assert found == [{"text": text, "label": "ham"}] * 6
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "hex", "utf-16"])
@@ -248,7 +266,7 @@ def test_one_message_a_line(write, records):
 
 def test_a_table_without_a_readable_start_is_not_taken_for_an_empty_one(write, records):
     assert records(write("a.csv", "")) == records(write("a.csv", "\n,,\n")) == []
-    for content in ("\n" * 2**21 + CLEAN, '"never closed\n'):
+    for content in ("\n" * 2**21 + CLEAN, 'ham,"never closed\n'):
         with pytest.raises(InputError, match="no whole row"):
             records(write("a.csv", content))
 
@@ -258,3 +276,21 @@ def test_texts_of_many_lines_do_not_hide_the_delimiter(write, records, delimiter
     text = "\n".join(["well, well"] * 200)
     path = write("a.txt", table([("ham", text)] * 3, None, delimiter=delimiter))
     assert records(path) == [{"text": text, "label": "ham"}] * 3
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("text", ["Dear Ann, see you, bye", "Tom &amp; Ann; hello", "tea | coffee | milk"])
+@pytest.mark.parametrize("rows", [1, 5])
+def test_punctuation_in_every_text_is_not_the_separator(write, records, separator, text, rows):
+    path = write("a.csv", table([("ham", text)] * rows, None, delimiter=separator))
+    assert records(path) == [{"text": text, "label": "ham"}] * rows
+
+
+def test_any_separator_can_be_named(write, records):
+    assert records(write("a", table(ROWS, delimiter="^")), separator="^") == EXPECTED
+
+
+@pytest.mark.parametrize("header", ["", "text\n", "My messages\ntext\n"])
+def test_a_single_column_keeps_its_punctuation(write, records, header):
+    texts = ["Hi, you", "see you there", "well; fine;", "one, two, three", "no more of that"]
+    assert records(write("a.csv", header + "\n".join(texts))) == [{"text": text} for text in texts]

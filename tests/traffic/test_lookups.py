@@ -9,8 +9,14 @@ from tests.command import streamnb
 from tests.filters import trained
 from tests.traffic.copies import START, copies
 
-MAIL = b"From: Zoe <Zoe@Shop.example>\nSubject: Quarterly invoice\nMessage-ID: <A1.b@shop.example>\n\n"
-MAIL += "see the café".encode()
+MESSAGE_ID = f"<A1.{'Ab3d' * 12}@shop.example>"
+MAIL = f"""From: Zoë Lee <Zoe@Shop.example>
+To: Ann <Ann+bills@home.example>, bob@home.example
+Subject: Quarterly invoice
+Message-ID: {MESSAGE_ID}
+
+see the café""".encode()
+SCRIPTS = "Đà Nẵng, ΚΑΛΗΜΈΡΑ, Ёлка, مُحَمَّد, ＶＩＰ ٤٢, 서울에서, สวัสดีครับ, ｶﾞｲﾄﾞ, 🅿🆁🅸🆉🅴🆂, w1nn3r, gi**r**affe 🦒"
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +28,7 @@ def db(tmp_path_factory):
 def spam_filter(db):
     with trained(db) as spam_filter:
         spam_filter.score(MAIL, id="mail", tenant="ann", time=START - timedelta(days=1))
+        spam_filter.score(f"{SCRIPTS} bücher.example", id="scripts")
         spam_filter.score("今天下午三点开会", id="zh")
         spam_filter.score(
             "win cash prize jackpot casino bonus zebra",
@@ -45,7 +52,17 @@ def spam_filter(db):
         ({"subject": "quarterly"}, ["mail"]),
         ({"sender": "zoe@shop.EXAMPLE"}, ["mail"]),
         ({"sender": "mal"}, ["bad", "taught"]),
-        ({"message_id": "a1.b@shop.example"}, ["mail"]),
+        ({"sender": "MAL"}, ["bad", "taught"]),
+        ({"sender": "zoe lee"}, ["mail"]),
+        ({"sender": "zoe"}, []),
+        ({"recipient": "Ann <ann@home.example>"}, ["mail"]),
+        ({"recipient": "zoe@shop.example"}, []),
+        ({"words": "bob@home.example"}, ["mail"]),
+        ({"words": MESSAGE_ID}, ["mail"]),
+        ({"message_id": MESSAGE_ID.strip("<>").lower()}, ["mail"]),
+        ({"words": "da nang καλημερα елка محمد vip 42 서울 สวัสดี ガイド prizes 🦒"}, ["scripts"]),
+        ({"words": "w1nn3r giraffe xn--bcher-kva.example"}, ["scripts"]),
+        ({"words": "zebra - !"}, ["bad", "taught"]),
         ({"message_id": "<b@shop.example>"}, []),
         ({"words": "zebra", "action": "reject"}, ["bad"]),
         ({"tenant": "ann"}, ["mail"]),

@@ -8,9 +8,10 @@ import msgspec
 from msgspec.structs import astuple
 
 from streamnb.document import VERSION, Document
-from streamnb.message import Message, Reading, outline, sender_key
+from streamnb.message import Message, Reading, outline
 from streamnb.records import Receipt, Revision, Verdict
 from streamnb.storage.recent import Remembered, Revised
+from streamnb.text.senders import sender_key
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.consumer import Incoming, header
 from streamnb_consumers.client.producer import Headers, Outgoing

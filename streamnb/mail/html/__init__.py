@@ -2,6 +2,6 @@
 
 `tokens` cuts the source into text and tags, `elements` says what each distinct tag means, `tree` nests
 them, `cascade` applies the style sheets, and `layout` tells the text that is seen from the text that is
-hidden. A ready-made HTML5 parser would take time that grows with the square of the nesting, which the
-sender chooses, and cannot be stopped halfway.
+hidden. The ready-made HTML5 parsers cannot be given a budget, and a sender can make them take many
+times the time and memory: `benchmarks.html_parsers` measures that.
 """

@@ -6,15 +6,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.compiled import kernel
 from streamnb.mail.budget import Budget, OverBudgetError
 from streamnb.mail.html import columns as c
-from streamnb.mail.html.elements import INLINE, INLINE_IMPORTANT, Look, declarations_of
-from streamnb.mail.html.matching import Ints, Mask, Matcher
+from streamnb.mail.html.elements import INLINE, INLINE_IMPORTANT, declarations_of
+from streamnb.mail.html.matching import Mask, Matcher
 from streamnb.mail.html.properties import declared
 from streamnb.mail.html.sheets import Sheets
+from streamnb.mail.html.tokens import Ints
 
 _IMPORTANT = re.compile(r"!\s*+important$", re.I)
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+))?\)")
@@ -63,11 +63,9 @@ class Cascade:
                 strength, layer = strength + INLINE_IMPORTANT - INLINE, tuple(-rank for rank in layer)
         self._applied.append(_Applied((strength, layer, specificity), source, mask))
 
-    def rows(self, looks: list[Look], rows: Ints) -> Ints:
+    def rows(self, looks: Ints) -> Ints:
         """One row for each element. Past the budget, it has the declarations that were applied until then."""
-        rows = rows[self._look_of]
-        joined = b"".join(look.strengths for look in looks)
-        strengths = np.frombuffer(joined, np.uint8).reshape(-1, c.COLUMNS)
+        rows = looks[self._look_of, : c.COLUMNS]
         with suppress(OverBudgetError):
             for (strength, _, _), source, mask in self._applied:
                 if source.startswith("--"):
@@ -79,7 +77,7 @@ class Cascade:
                         settings = declared[self._quirks](f"{text.partition(':')[0]}:unset")[0]
                     self._matcher.spend(len(settings))
                     for column, value in settings:
-                        _set(rows, elements, self._look_of, strengths, strength, column, value)
+                        _set(rows, elements, self._look_of, looks, strength, column, value)
         return rows
 
     def _substituted(self, source: str, mask: Mask, allowed: int) -> Iterator[tuple[str, Mask]]:
@@ -113,17 +111,9 @@ class Cascade:
 
 
 @kernel
-def _set(
-    rows: Ints,
-    mask: Mask,
-    look_of: Ints,
-    strengths: NDArray[np.uint8],
-    strength: int,
-    column: int,
-    value: int,
-) -> None:
+def _set(rows: Ints, mask: Mask, look_of: Ints, looks: Ints, strength: int, column: int, value: int) -> None:
     for i in range(len(mask)):
-        if mask[i] and strengths[look_of[i], column] <= strength:
+        if mask[i] and looks[look_of[i], c.STRENGTHS + column] <= strength:
             rows[i, column] = value
 
 

@@ -7,6 +7,7 @@ from tinycss2 import color4
 
 from streamnb.mail.budget import remembered
 from streamnb.mail.html import columns as c
+from streamnb.mail.html.lengths import keyword
 
 _NOT_HEX = re.compile("[^0-9a-f]")
 _SYSTEM = {
@@ -18,7 +19,7 @@ _UNREAD_FUNCTIONS = ("color-mix", "light-dark", "rgb", "rgba", "hsl", "hsla")
 
 def css_colour(token: Any) -> int | None:
     """A token of tinycss2 as a colour, or None if it is not one."""
-    if token.type == "ident" and token.lower_value in _SYSTEM:
+    if keyword(token) in _SYSTEM:
         return c.OPAQUE | _SYSTEM[token.lower_value]
     if token.type == "function" and token.lower_name in _UNREAD_FUNCTIONS:
         computed = any(part.type in ("function", "ident") for part in token.arguments)

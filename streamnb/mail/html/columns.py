@@ -43,6 +43,8 @@
     SCALED_AWAY,
     COLUMNS,
 ) = range(40)
+STRENGTHS = COLUMNS
+"""A tag's row goes on from here with how strongly its `style` attribute has set each column."""
 
 # FLAGS: the groups of elements that the HTML standard's rules for nesting speak of.
 (
@@ -74,8 +76,9 @@
     BREAK,
     FOLDED,  # a `details` that is not open
     SUMMARY,
+    QUOTE,
     STYLED,  # It has an attribute that bears on its look.
-) = (1 << bit for bit in range(29))
+) = (1 << bit for bit in range(30))
 
 NONE, INLINE, INLINE_BLOCK, BLOCK, FLEX, TABLE_BOX, TABLE_CELL, CONTENTS, AS_PARENT = range(1, 10)  # DISPLAY
 YES, NO = 1, 2  # VISIBILITY and SHADOW

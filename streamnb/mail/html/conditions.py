@@ -7,7 +7,7 @@ from typing import Any
 import tinycss2
 
 from streamnb.mail.budget import remembered_by_mode
-from streamnb.mail.html.lengths import HEIGHT, WIDTH, pixels, significant, split
+from streamnb.mail.html.lengths import HEIGHT, WIDTH, keyword, pixels, significant, split
 from streamnb.mail.html.properties import PROPERTIES, declared
 
 Truth = bool | None
@@ -43,12 +43,8 @@ def holds(condition: str, supports: bool) -> bool:
         return False
 
 
-def _words(tokens: list[Any]) -> list[str]:
-    return [token.value if token.type == "ident" else "" for token in tokens]
-
-
 def _query(tokens: list[Any]) -> Truth:
-    words = _words(tokens)
+    words = [keyword(token) for token in tokens]
     start = 1 if words[:1] in (["not"], ["only"]) else 0
     if len(words) <= start or not words[start]:
         return _combine(tokens, _feature)
@@ -67,10 +63,10 @@ def _combine(tokens: list[Any], test: Callable[[list[Any]], Truth]) -> Truth:
         if token.type != "() block":
             return True if token.type == "function" and token.name == "selector" else None
         inside = significant(token.content)
-        nested = bool(inside) and (inside[0].type == "() block" or _words(inside)[0] == "not")
+        nested = bool(inside) and (inside[0].type == "() block" or keyword(inside[0]) == "not")
         return _combine(inside, test) if nested else test(inside)
 
-    words = _words(tokens)
+    words = [keyword(token) for token in tokens]
     if len(words) == 2 and words[0] == "not":
         truth = bracket(tokens[1])
         return None if truth is None else not truth
@@ -91,14 +87,14 @@ def _is_supported(tokens: list[Any]) -> Truth:
 
 
 def _feature(tokens: list[Any]) -> Truth:
-    name = _words(tokens)[0] if tokens else ""
+    name = keyword(tokens[0]) if tokens else ""
     if len(tokens) == 1:
         value = _NUMBERS.get(name, _WORDS.get(name))
         return None if value is None else value not in (0, "none", "no-preference")
     if tokens[1:2] != [":"]:
         return _range(tokens)
     if name in _WORDS:
-        return _words(tokens[2:]) == [_WORDS[name]]
+        return len(tokens) == 3 and keyword(tokens[2]) == _WORDS[name]
     actual, wanted = _NUMBERS.get(name.replace("min-", "").replace("max-", "")), _number(tokens[2:])
     if actual is None or wanted is None:
         return None
@@ -117,7 +113,7 @@ def _range(tokens: list[Any]) -> Truth:
             signs.append(token.value)
         else:
             signs[-1] += token.value
-    values = [_NUMBERS.get("".join(_words(operand)), _number(operand)) for operand in operands]
+    values = [_NUMBERS.get("".join(map(keyword, operand)), _number(operand)) for operand in operands]
     known = [value for value in values if value is not None]
     if not signs or known != values or not set(signs) <= set(_COMPARISONS):
         return None

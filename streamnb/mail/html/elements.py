@@ -3,13 +3,14 @@
 import zlib
 from array import array
 
-import msgspec
+import numpy as np
 
 from streamnb.mail.budget import Budget, OverBudgetError, remembered, remembered_by_mode
 from streamnb.mail.html import columns as c
 from streamnb.mail.html.colours import attribute_colour
 from streamnb.mail.html.properties import declared
 from streamnb.mail.html.syntax import cost_of_cutting, inline_declarations
+from streamnb.mail.html.tokens import Ints
 
 _HEADINGS = "h1 h2 h3 h4 h5 h6"
 _SECTIONS = f"""article aside blockquote center dd details dir dl dt fieldset figcaption figure footer form
@@ -48,6 +49,7 @@ _FLAGS = {
         meta ol p pre ruby span sub sup table ul var""",
     c.BREAK: "br",
     c.SUMMARY: "summary",
+    c.QUOTE: "blockquote",
 }
 _DISPLAYS = {
     c.NONE: f"{_METADATA} datalist head noembed rp",
@@ -83,15 +85,6 @@ INLINE, INLINE_IMPORTANT = 2, 4
 """The strength of a declaration in a `style` attribute. One in a style sheet has 1 or, if important, 3."""
 
 
-class Look(msgspec.Struct, frozen=True, gc=False):
-    """A distinct tag."""
-
-    row: bytes
-    """Its `columns`, as 32-bit integers."""
-    strengths: bytes
-    """How strongly its `style` attribute has set each column."""
-
-
 def name_hash(name: str) -> int:
     return zlib.crc32(name.encode()) >> 1
 
@@ -107,8 +100,8 @@ def declarations_of(tag: str) -> tuple[str, ...]:
     return inline_declarations(attributes_of(tag)[1].get("style", ""))
 
 
-def looks_of(listing: str, quirks: bool, budget: Budget) -> list[Look]:
-    """The look of each distinct tag. Once the budget is spent, the rest count by their names alone."""
+def looks_of(listing: str, quirks: bool, budget: Budget) -> Ints:
+    """A row for each distinct tag. Once the budget is spent, the rest count by their names alone."""
     tags, paid = listing.split("\n"), 0
     try:
         budget.spend(10 * len(tags) + 10 * listing.count("color="))
@@ -120,13 +113,13 @@ def looks_of(listing: str, quirks: bool, budget: Budget) -> list[Look]:
                         budget.spend_on_css(declaration)
     except OverBudgetError:
         tags[paid:] = (tag.partition("\t")[0] for tag in tags[paid:])
-    return list(map(_look[quirks], tags))
+    return np.frombuffer(bytearray().join(map(_look[quirks], tags)), np.int32).reshape(len(tags), -1)
 
 
 @remembered_by_mode
-def _look(tag: str, quirks: bool) -> Look:
+def _look(tag: str, quirks: bool) -> bytes:
     name, attributes = attributes_of(tag)
-    row, strengths = array("i", bytes(4 * c.COLUMNS)), bytearray(c.COLUMNS)
+    row, strengths = array("i", bytes(4 * c.COLUMNS)), array("i", bytes(4 * c.COLUMNS))
     flags = c.END_TAG * name.startswith("/") | c.STYLED * bool(attributes)
     name = name.removeprefix("/")
     flags |= _FLAGS_OF.get(name, 0) | c.VOID * ("/" in attributes)
@@ -145,7 +138,7 @@ def _look(tag: str, quirks: bool) -> Look:
                 row[column], strengths[column] = value, strength
     if name in _REPLACED:
         row[c.DISPLAY], strengths[c.DISPLAY] = c.NONE, INLINE_IMPORTANT + 1
-    return Look(row.tobytes(), bytes(strengths))
+    return (row + strengths).tobytes()
 
 
 def _presentation(name: str, attributes: dict[str, str], quirks: bool) -> dict[int, int]:

@@ -1,20 +1,16 @@
 """Work out each element's style from its parent's, and sort the text into what is seen and what is hidden."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.compiled import kernel, loop, step
 from streamnb.mail.html import columns as c
 from streamnb.mail.html.properties import OFF_SCREEN
-from streamnb.mail.html.tokens import TEXT_END
+from streamnb.mail.html.tokens import TEXT_END, Bytes, Ints, copy
 from streamnb.mail.html.tree import BEFORE, BODY, HTML, ITS_LOOK, ORIGIN, OWNER, PARENT, is_blank
-
-Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
 
 # The columns of an element's computed style. _BLOCK is the block that its text is laid out in.
 _DISPLAY, _BLOCK, _SHOWN, _FOLDED, _CUT, _VISIBILITY, _OPACITY, _FONT = range(8)
-_COLOUR, _FILL, _SHADOW, _BACKGROUND, _X, _Y, _INDENT, _COMPUTED = range(8, 16)
+_COLOUR, _FILL, _SHADOW, _BACKGROUND, _X, _Y, _INDENT, _QUOTED, _COMPUTED = range(8, 17)
 # _CUT: a box of no size cuts off what is inside it, but what is positioned may escape.
 _UNLESS_ABSOLUTE, _UNLESS_FIXED, _ALWAYS = 1, 2, 3
 # _FOLDED: a closed `details` shows its first summary and nothing else.
@@ -28,27 +24,35 @@ _FARTHEST = 10**8
 _WHITE, _BLUE = c.OPAQUE | 0xFFFFFF, c.OPAQUE | 0x0000EE
 _NEWLINE, _SPACE = b"\n "
 
+QUOTE_MARK = "\ufdd0"
+"""Starts each quoted line. Unicode keeps this code point for a program's own use."""
+_QUOTE_START = np.frombuffer(f"{QUOTE_MARK} ".encode(), np.uint8)
+
 
 @kernel
 def lay_out(text: Bytes, tags: Ints, elements: Ints, runs: Ints, rows: Ints) -> tuple[Bytes, Bytes]:
     """The text that is seen and the text that is hidden. An element's look is its number in `rows`."""
-    seen = np.empty(len(text) + len(runs) + len(elements), np.uint8)
+    seen = np.empty(len(text) + (1 + len(_QUOTE_START)) * len(runs) + len(elements), np.uint8)
     hidden = np.empty(len(text) + len(runs) + 1, np.uint8)
     styles = np.empty((len(elements), _COMPUTED), np.int32)
     styles[0] = 0
     styles[0, _DISPLAY], styles[0, _SHOWN], styles[0, _OPACITY] = c.BLOCK, 1, 100
     styles[0, _FONT], styles[0, _COLOUR], styles[0, _BACKGROUND] = c.USUAL_FONT, c.OPAQUE, _WHITE
     link = rows[elements[BODY, ITS_LOOK], c.LINK_COLOUR] or _BLUE
-    start = n_seen = n_hidden = block = 0
+    start = n_seen = n_hidden = block = quoted = 0
     styled = 1
     parted = True  # whether the hidden text so far ends in a break
+    new_line = True  # whether the current line of seen text is still blank
     for t in range(len(runs)):
         while styled < runs[t, BEFORE]:
             _compute(styles, styled, elements, rows, link)
             if styles[styled, _BLOCK] == styled:
                 parted = True
                 if styles[styled, _SHOWN]:
-                    seen[n_seen] = _SPACE if styles[styled, _DISPLAY] == c.TABLE_CELL else _NEWLINE
+                    # Cells share a line, unless that would join a quote and the author's own text.
+                    beside = styles[styled, _DISPLAY] == c.TABLE_CELL and styles[styled, _QUOTED] == quoted
+                    seen[n_seen] = _SPACE if beside else _NEWLINE
+                    new_line |= not beside
                     n_seen, block = n_seen + 1, styled
             styled += 1
         end, owner = tags[t, TEXT_END] if t < len(tags) else len(text), runs[t, OWNER]
@@ -56,27 +60,25 @@ def lay_out(text: Bytes, tags: Ints, elements: Ints, runs: Ints, rows: Ints) -> 
             continue
         if _is_hidden(styles, owner):
             hidden[n_hidden] = _SPACE
-            n_hidden = _copy(text, start, end, hidden, n_hidden + parted)
+            n_hidden = copy(text, start, end, hidden, n_hidden + parted)
             parted = False
             # Text that only blends in still takes up room between its neighbours.
             if styles[owner, _SHOWN] and styles[owner, _FONT] >= _SMALLEST_FONT:
                 seen[n_seen] = _SPACE
                 n_seen += 1
         else:
-            if styles[owner, _BLOCK] != block and not is_blank(text, start, end):
-                seen[n_seen] = _NEWLINE
-                n_seen, block = n_seen + 1, styles[owner, _BLOCK]
-            n_seen = _copy(text, start, end, seen, n_seen)
+            if not is_blank(text, start, end):
+                if styles[owner, _BLOCK] != block:
+                    seen[n_seen] = _NEWLINE
+                    n_seen, block, new_line = n_seen + 1, styles[owner, _BLOCK], True
+                if new_line:
+                    quoted, new_line = styles[owner, _QUOTED], False
+                    if quoted:
+                        n_seen = copy(_QUOTE_START, 0, len(_QUOTE_START), seen, n_seen)
+            n_seen = copy(text, start, end, seen, n_seen)
             parted = True
         start = end
     return seen[:n_seen], hidden[:n_hidden]
-
-
-@loop
-def _copy(text: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
-    for i in range(end - start):
-        out[np.uint64(n + i)] = text[np.uint64(start + i)]
-    return n + end - start
 
 
 @loop
@@ -103,6 +105,8 @@ def _compute(styles: Ints, element: int, elements: Ints, rows: Ints, link: int) 
     own[_FOLDED] = _AWAITS_SUMMARY if row[c.FLAGS] & c.FOLDED else 0
     if display == c.NONE:
         own[_SHOWN] = 0
+    if row[c.FLAGS] & c.QUOTE:
+        own[_QUOTED] = 1
     own[_VISIBILITY] = row[c.VISIBILITY] or parent[_VISIBILITY]
     own[_SHADOW] = row[c.SHADOW] or parent[_SHADOW]
     own[_INDENT] = row[c.INDENT] or parent[_INDENT]

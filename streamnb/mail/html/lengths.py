@@ -16,6 +16,11 @@ def significant(tokens: list[Any]) -> list[Any]:
     return [token for token in tokens if token.type not in ("whitespace", "comment")]
 
 
+def keyword(token: Any) -> str:
+    """The token in lower case if it is a word, or else nothing."""
+    return str(token.lower_value) if token.type == "ident" else ""
+
+
 def split(tokens: list[Any], separator: str) -> list[list[Any]]:
     groups: list[list[Any]] = [[]]
     for token in tokens:

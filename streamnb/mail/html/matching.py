@@ -17,11 +17,9 @@ from streamnb.mail.budget import Budget
 from streamnb.mail.html import columns as c
 from streamnb.mail.html.elements import name_hash
 from streamnb.mail.html.selectors import Attribute, Named, Nested, Nth, Selector, Test, parse
-from streamnb.mail.html.tokens import TEXT_END, attribute_values, key_of
+from streamnb.mail.html.tokens import TEXT_END, Ints, Tokens, attribute_values, key_of
 from streamnb.mail.html.tree import HTML, ITS_LOOK, OWNER, PARENT, TAG
 
-Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 
 _ELEMENTS_PER_STEP = 400
@@ -44,9 +42,10 @@ class Matcher:
     """The elements of one page. Element 0 stands for "no such element", and is false in every mask."""
 
     def __init__(
-        self, html: Bytes, tags: Ints, looks: Ints, elements: Ints, runs: Ints, quirks: bool, budget: Budget
+        self, tokens: Tokens, looks: Ints, elements: Ints, runs: Ints, quirks: bool, budget: Budget
     ) -> None:
-        self._html, self._tags, self._runs, self._quirks, self._budget = html, tags, runs, quirks, budget
+        self._html, self._tags, self._runs = tokens.html, tokens.tags, runs
+        self._quirks, self._budget = quirks, budget
         self.parents, self._tag_of = elements[:, PARENT].copy(), elements[:, TAG].copy()
         self._names: Ints = looks[:, c.NAME][elements[:, ITS_LOOK]]
         # What a template holds is not part of the page.
@@ -78,18 +77,19 @@ class Matcher:
         for combinator, tests in selector.steps[1:]:
             if not np.count_nonzero(mask):
                 break
-            self.spend(2)
-            links = self.parents if combinator in " >" else self._previous
-            mask = _follow(mask, links, combinator in " ~") & self._compound(tests)
+            mask = _follow(mask, *self._links(combinator)) & self._compound(tests)
         return mask
 
     def _has(self, selector: Selector) -> Mask:
         mask = self._all
         for combinator, tests in reversed(selector.steps):
-            self.spend(2)
-            links = self.parents if combinator in " >" else self._previous
-            mask = _follow_back(mask & self._compound(tests), links, combinator in " ~")
+            mask = _follow_back(mask & self._compound(tests), *self._links(combinator))
         return mask
+
+    def _links(self, combinator: str) -> tuple[Ints, bool]:
+        """Where a combinator leads from each element, and whether it may go on from there."""
+        self.spend(2)
+        return self.parents if combinator in " >" else self._previous, combinator in " ~"
 
     def _compound(self, tests: tuple[Test, ...]) -> Mask:
         mask = self._all

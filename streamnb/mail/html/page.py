@@ -7,15 +7,15 @@ import msgspec
 import numpy as np
 
 from streamnb.mail.budget import WORK, Budget, OverBudgetError
-from streamnb.mail.html import columns as c
 from streamnb.mail.html.cascade import Cascade
 from streamnb.mail.html.elements import looks_of
 from streamnb.mail.html.hosts import add_hosts
-from streamnb.mail.html.layout import lay_out
+from streamnb.mail.html.layout import QUOTE_MARK, lay_out
 from streamnb.mail.html.matching import Matcher
 from streamnb.mail.html.tokens import tokenize
 from streamnb.mail.html.tree import ITS_LOOK, build
-from streamnb.mail.spacing import squeeze
+from streamnb.text.spacing import squeeze
+from streamnb.text.urls import Link
 
 MAX_ELEMENTS = 400_000
 """For the whole mail. The 8 MiB of HTML that are read hold fewer, unless they are little but tags."""
@@ -34,34 +34,37 @@ class Page(msgspec.Struct, frozen=True, gc=False):
     text: str
     hidden: str = ""
     markup: str = ""
-    hosts: tuple[str, ...] = ()
+    links: tuple[Link, ...] = ()
 
 
 def read_page(source: str, budget: Budget) -> Page:
     """Past the budget, styles and links are no longer read, and the text that is left counts as seen."""
-    html = np.frombuffer(source.encode(), np.uint8)
     room = max(MAX_ELEMENTS - budget.elements, 0)
-    text, tags, lists, whole = tokenize(html, 2 * room)
-    listing, markup, links, *sheets = lists.tobytes().decode(errors="ignore").split("\0")
+    tokens = tokenize(source, 2 * room)
     quirks = not _MODERN.match(source, 0, 2000)
-    looks = looks_of(listing, quirks, budget)
-    rows = np.frombuffer(bytearray().join([look.row for look in looks]), np.int32).reshape(-1, c.COLUMNS)
+    rows = looks_of(tokens.distinct, quirks, budget)
     # Half of the budget at most, so that deep nesting leaves some for the styles.
-    elements, runs, steps = build(text, tags, rows, room, max(budget.left // 2, 1000) * _NESTING_PER_STEP)
+    most_steps = max(budget.left // 2, 1000) * _NESTING_PER_STEP
+    elements, runs, steps = build(tokens.text, tokens.tags, rows, room, most_steps)
     budget.elements += len(elements)
-    if not whole or len(runs) <= len(tags):
+    if not tokens.whole or len(runs) <= len(tokens.tags):
         budget.reach(WORK)
-    hosts: dict[str, None] = {}
+    hosts: dict[Link, None] = {}
     with suppress(OverBudgetError):
         budget.spend(steps // _NESTING_PER_STEP)
-        if links:
-            add_hosts(links, hosts, budget)
-        if sheets or "--" in listing:
+        if tokens.links:
+            add_hosts(tokens.links, hosts, budget)
+        if tokens.sheets or "--" in tokens.distinct:
             budget.spend(30 + len(elements) // 16)
-            matcher = Matcher(html, tags, rows, elements, runs, quirks, budget)
+            matcher = Matcher(tokens, rows, elements, runs, quirks, budget)
             cascade = Cascade(matcher, elements[:, ITS_LOOK].copy(), quirks, budget)
-            if cascade.read(sheets, listing):
-                rows = cascade.rows(looks, rows)
+            if cascade.read(tokens.sheets, tokens.distinct):
+                rows = cascade.rows(rows)
                 elements[:, ITS_LOOK] = np.arange(len(elements))
-    seen, hidden = lay_out(text, tags, elements, runs, rows)
-    return Page(squeeze(seen), squeeze(hidden), markup.rstrip(), tuple(hosts))
+    seen, hidden = lay_out(tokens.text, tokens.tags, elements, runs, rows)
+    return Page(_with_quotes(squeeze(seen)), squeeze(hidden), tokens.markup, tuple(hosts))
+
+
+def _with_quotes(text: str) -> str:
+    """Start quoted lines with `>`, as plain text does. Blank ones go, so they cannot fill a document."""
+    return text.replace(f"{QUOTE_MARK}\n", "").removesuffix(QUOTE_MARK).rstrip("\n").replace(QUOTE_MARK, ">")

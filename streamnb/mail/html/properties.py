@@ -11,7 +11,7 @@ import tinycss2
 from streamnb.mail.budget import remembered_by_mode
 from streamnb.mail.html import columns as c
 from streamnb.mail.html.colours import css_colour
-from streamnb.mail.html.lengths import pixels, significant, split
+from streamnb.mail.html.lengths import keyword, pixels, significant, split
 
 Settings = tuple[tuple[int, int], ...]
 """Pairs of a column and its value."""
@@ -72,8 +72,8 @@ def declared(source: str, quirks: bool) -> tuple[Settings, bool]:
             return (), False
         columns, read = PROPERTIES[found.lower_name]
         tokens = significant(found.value)
-        if len(tokens) == 1 and _word(tokens[0]) in _EVERYWHERE:
-            values = tuple(_EVERYWHERE[_word(tokens[0])].get(column, 0) for column in columns)
+        if len(tokens) == 1 and keyword(tokens[0]) in _EVERYWHERE:
+            values = tuple(_EVERYWHERE[keyword(tokens[0])].get(column, 0) for column in columns)
             return tuple(zip(columns, values, strict=True)), found.important
         given = read(tokens, quirks) if tokens else ()
     except (ValueError, ArithmeticError):  # a number of hundreds of digits
@@ -82,16 +82,12 @@ def declared(source: str, quirks: bool) -> tuple[Settings, bool]:
     return tuple(zip(columns, valid, strict=True)) if len(valid) == len(columns) else (), found.important
 
 
-def _word(token: Any) -> str:
-    return str(token.lower_value) if token.type == "ident" else ""
-
-
 def _one(read: Callable[[Any, bool], int | None]) -> Reader:
     return lambda tokens, quirks: (read(tokens[0], quirks),) if len(tokens) == 1 else ()
 
 
-def _keyword(table: dict[str, int]) -> Reader:
-    return _one(lambda token, _: table.get(_word(token)))
+def _choice(table: dict[str, int]) -> Reader:
+    return _one(lambda token, _: table.get(keyword(token)))
 
 
 def _sides(read: Callable[[Any, bool], int | None], *wanted: int) -> Reader:
@@ -107,7 +103,7 @@ def _sides(read: Callable[[Any, bool], int | None], *wanted: int) -> Reader:
 
 
 def _display(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
-    outer, *inner = sorted(map(_word, tokens), key=lambda word: word not in ("block", "inline"))
+    outer, *inner = sorted(map(keyword, tokens), key=lambda word: word not in ("block", "inline"))
     if not inner:
         return (_DISPLAY_OF.get(outer),)
     if outer not in ("block", "inline") or inner[1:] or inner[0] not in _INNER_DISPLAYS:
@@ -129,7 +125,7 @@ def _fade(token: Any, _: bool = False) -> int | None:
 
 def _calls(tokens: list[Any]) -> list[tuple[str, list[Any]]] | None:
     """The names and arguments of a list of functions, as in `filter` and `transform`."""
-    if len(tokens) == 1 and (_word(tokens[0]) == "none" or tokens[0].type == "url"):
+    if len(tokens) == 1 and (keyword(tokens[0]) == "none" or tokens[0].type == "url"):
         return []
     if any(token.type != "function" for token in tokens):
         return None
@@ -157,7 +153,7 @@ def _transform(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
 
 
 def _clip(token: Any, quirks: bool) -> int | None:
-    if _word(token) == "auto":
+    if keyword(token) == "auto":
         return 0
     calls = _calls([token])
     if not calls or calls[0][0] != "rect" or len(calls[0][1]) != 4:
@@ -182,7 +178,7 @@ def _clip_path(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
 
 
 def _font_size(token: Any, quirks: bool) -> int | None:
-    word = _word(token)
+    word = keyword(token)
     if word in _FONT_SIZES:
         return _FONT_SIZES[word] * c.FONT_UNIT + 1
     if word in ("smaller", "larger"):
@@ -198,7 +194,7 @@ def _font_size(token: Any, quirks: bool) -> int | None:
 
 def _font(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
     """The shorthand: styles and a weight, the size, perhaps `/` and a line height, and then families."""
-    if len(tokens) == 1 and _word(tokens[0]) in _SYSTEM_FONTS:
+    if len(tokens) == 1 and keyword(tokens[0]) in _SYSTEM_FONTS:
         return (c.USUAL_FONT + 1,)
     for i, token in enumerate(tokens):
         if (size := _font_size(token, False)) is not None:
@@ -228,7 +224,7 @@ def _background(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
     others = [
         token
         for token in tokens
-        if not (_is_image(token) or _word(token) in _BACKGROUND_WORDS or token in (",", "/"))
+        if not (_is_image(token) or keyword(token) in _BACKGROUND_WORDS or token in (",", "/"))
         and pixels(token) is None
     ]
     if len(others) > 1:
@@ -237,15 +233,15 @@ def _background(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
 
 
 def _image(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
-    return (1,) if any(map(_is_image, tokens)) else (0,) if _word(tokens[0]) == "none" else ()
+    return (1,) if any(map(_is_image, tokens)) else (0,) if keyword(tokens[0]) == "none" else ()
 
 
 def _overflow(tokens: list[Any], _: bool) -> tuple[int | None, ...]:
-    return () if tokens[2:] else (_OVERFLOWS.get(_word(tokens[0])), _OVERFLOWS.get(_word(tokens[-1])))
+    return () if tokens[2:] else (_OVERFLOWS.get(keyword(tokens[0])), _OVERFLOWS.get(keyword(tokens[-1])))
 
 
 def _offset(token: Any, quirks: bool) -> int | None:
-    size = 0 if _word(token) == "auto" else pixels(token, bare=quirks)
+    size = 0 if keyword(token) == "auto" else pixels(token, bare=quirks)
     return None if size is None else round(size)
 
 
@@ -255,7 +251,7 @@ def _indent(token: Any, quirks: bool) -> int | None:
 
 
 def _tiny(token: Any, quirks: bool) -> int | None:
-    if _word(token) in _AUTOMATIC:
+    if keyword(token) in _AUTOMATIC:
         return 0
     size = pixels(token, bare=quirks)
     return None if size is None or size < 0 else size < _SMALLEST_BOX
@@ -268,11 +264,11 @@ def _tiny_height(token: Any, quirks: bool) -> int | None:
 
 def _roomy(token: Any, quirks: bool) -> int | None:
     tiny = _tiny(token, quirks)
-    return None if tiny is None else not (tiny or _word(token))
+    return None if tiny is None else not (tiny or keyword(token))
 
 
 def _unless_none(yes: int, no: int) -> Reader:
-    return lambda tokens, _: (no if _word(tokens[0]) == "none" else yes,)
+    return lambda tokens, _: (no if keyword(tokens[0]) == "none" else yes,)
 
 
 _POSITIONS = {"static": 0, "sticky": 0, "relative": c.RELATIVE, "absolute": c.ABSOLUTE, "fixed": c.FIXED}
@@ -280,8 +276,8 @@ _BOXES = {"text": 1, "border-box": 0, "padding-box": 0, "content-box": 0}
 PROPERTIES: dict[str, tuple[tuple[int, ...], Reader]] = {
     "all": (tuple(range(c.DISPLAY, c.COLUMNS)), lambda *_: ()),
     "display": ((c.DISPLAY,), _display),
-    "visibility": ((c.VISIBILITY,), _keyword({"visible": c.YES, "hidden": c.NO, "collapse": c.NO})),
-    "content-visibility": ((c.CONTENT_HIDDEN,), _keyword({"visible": 0, "auto": 0, "hidden": 1})),
+    "visibility": ((c.VISIBILITY,), _choice({"visible": c.YES, "hidden": c.NO, "collapse": c.NO})),
+    "content-visibility": ((c.CONTENT_HIDDEN,), _choice({"visible": 0, "auto": 0, "hidden": 1})),
     "opacity": ((c.FADE,), _one(_fade)),
     "filter": ((c.FILTER_FADE,), _filter),
     "animation": ((c.ANIMATED,), _unless_none(1, 0)),
@@ -294,11 +290,11 @@ PROPERTIES: dict[str, tuple[tuple[int, ...], Reader]] = {
     "background": ((c.BACKGROUND, c.IMAGE), _background),
     "background-color": ((c.BACKGROUND,), _one(_colour)),
     "background-image": ((c.IMAGE,), _image),
-    "background-clip": ((c.IMAGE_IN_TEXT,), _keyword(_BOXES)),
-    "-webkit-background-clip": ((c.IMAGE_IN_TEXT,), _keyword(_BOXES)),
+    "background-clip": ((c.IMAGE_IN_TEXT,), _choice(_BOXES)),
+    "-webkit-background-clip": ((c.IMAGE_IN_TEXT,), _choice(_BOXES)),
     "overflow": ((c.CLIPS_X, c.CLIPS_Y), _overflow),
-    "overflow-x": ((c.CLIPS_X,), _keyword(_OVERFLOWS)),
-    "overflow-y": ((c.CLIPS_Y,), _keyword(_OVERFLOWS)),
+    "overflow-x": ((c.CLIPS_X,), _choice(_OVERFLOWS)),
+    "overflow-y": ((c.CLIPS_Y,), _choice(_OVERFLOWS)),
     "width": ((c.NO_WIDTH,), _one(_tiny)),
     "max-width": ((c.NO_MAX_WIDTH,), _one(_tiny)),
     "min-width": ((c.MIN_WIDTH,), _one(_roomy)),
@@ -307,8 +303,8 @@ PROPERTIES: dict[str, tuple[tuple[int, ...], Reader]] = {
     "min-height": ((c.MIN_HEIGHT,), _one(_roomy)),
     "padding": ((c.PADDED_BELOW,), _sides(_roomy, 2)),
     "padding-bottom": ((c.PADDED_BELOW,), _one(_roomy)),
-    "position": ((c.POSITION,), _keyword(_POSITIONS)),
-    "float": ((c.FLOATS,), _keyword({"none": 0, "left": 1, "right": 1})),
+    "position": ((c.POSITION,), _choice(_POSITIONS)),
+    "float": ((c.FLOATS,), _choice({"none": 0, "left": 1, "right": 1})),
     "inset": ((c.TOP, c.RIGHT, c.BOTTOM, c.LEFT), _sides(_offset, 0, 1, 2, 3)),
     "top": ((c.TOP,), _one(_offset)),
     "right": ((c.RIGHT,), _one(_offset)),

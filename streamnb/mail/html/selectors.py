@@ -7,7 +7,7 @@ import tinycss2
 from tinycss2.nth import parse_nth
 
 from streamnb.mail.budget import remembered
-from streamnb.mail.html.lengths import significant, split
+from streamnb.mail.html.lengths import keyword, significant, split
 
 
 class Named(NamedTuple):
@@ -50,6 +50,8 @@ class Selector(NamedTuple):
 _ID, _CLASS, _TYPE = 2**40, 2**20, 1
 _NEVER = Nested("is")
 _OPERATORS = ("=", "~=", "|=", "^=", "$=", "*=")
+# HTML compares the values of its old keyword attributes in any case.
+_ANY_CASE = ("align", "bgcolor", "color", "dir", "face", "lang", "rel", "target", "type", "valign")
 _POSITIONS = {
     f"{place}-{kind}": tuple(Nth(0, 1, from_end, kind == "of-type") for from_end in ends)
     for place, ends in (("first", [False]), ("last", [True]), ("only", [False, True]))
@@ -139,7 +141,7 @@ def _compound(tokens: list[Any], last: bool) -> Iterator[tuple[tuple[Test, ...],
             raise _InvalidError
         elif token == "." and name.type == "ident":
             yield (Attribute("class", ".", name.value),), _CLASS
-        elif token == ":" and name.type == "ident" and name.lower_value in _PSEUDO_CLASSES:
+        elif token == ":" and keyword(name) in _PSEUDO_CLASSES:
             yield _PSEUDO_CLASSES[name.lower_value], _CLASS
         elif token == ":" and name.type == "function":
             yield _function(name.lower_name, name.arguments)
@@ -170,20 +172,7 @@ def _attribute(tokens: list[Any]) -> Attribute:
     if tokens[1] not in _OPERATORS:
         raise _InvalidError
     name = tokens[0].lower_value
-    # HTML compares the values of its old keyword attributes in any case.
-    any_case |= name in (
-        "align",
-        "bgcolor",
-        "color",
-        "dir",
-        "face",
-        "lang",
-        "rel",
-        "target",
-        "type",
-        "valign",
-    )
-    return Attribute(name, tokens[1].value, tokens[2].value, any_case)
+    return Attribute(name, tokens[1].value, tokens[2].value, any_case or name in _ANY_CASE)
 
 
 def _function(name: str, arguments: list[Any]) -> tuple[tuple[Test, ...], int]:
@@ -192,7 +181,7 @@ def _function(name: str, arguments: list[Any]) -> tuple[tuple[Test, ...], int]:
         inner = tuple(_forgiving_list(arguments)) if forgiving else _list(arguments, name == "has")
         return (Nested(name, inner),), 0 if name == "where" else _strongest(inner)
     if name in ("nth-child", "nth-last-child", "nth-of-type", "nth-last-of-type"):
-        words = [token.lower_value if token.type == "ident" else "" for token in arguments]
+        words = [keyword(token) for token in arguments]
         cut = words.index("of") if "of" in words and name.endswith("child") else len(words)
         among = _list(arguments[cut + 1 :]) if cut < len(words) else None
         step, first = (min(max(number, -(2**30)), 2**30) for number in _nth(arguments[:cut]))

@@ -2,6 +2,7 @@
 
 from html.entities import html5
 from string import hexdigits
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,18 +58,33 @@ _DIGITS = np.array([int(char, 16) if char in hexdigits else 16 for char in map(c
 _WINDOWS = np.array([ord(char) for char in bytes(range(0x80, 0xA0)).decode("cp1252", "replace")])
 
 
+class Tokens(NamedTuple):
+    html: Bytes
+    text: Bytes
+    """All the text end to end, with a space for each control character."""
+    tags: Ints
+    distinct: str
+    """The distinct tags by number, a line each: `name` or `/name`, then `\\tattribute=value` for each
+    attribute that bears on its look."""
+    markup: str
+    """The start tags as they were written, and the title."""
+    links: str
+    """A line each."""
+    sheets: list[str]
+    """Each style sheet, after a line with its tag."""
+    whole: bool
+    """Whether the page is within `MAX_LOOKS`, and has no more tags than were asked for."""
+
+
+def tokenize(source: str, most_tags: int) -> Tokens:
+    html = np.frombuffer(source.encode(), np.uint8)
+    text, tags, lists, whole = _tokenize(html, most_tags)
+    distinct, markup, links, sheets = (part.tobytes().decode(errors="ignore") for part in lists)
+    return Tokens(html, text, tags, distinct, markup.rstrip(), links, sheets.split("\0")[1:], whole)
+
+
 @kernel
-def tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, Bytes, bool]:
-    """Returns the text, the tags, some lists, and whether they are within `most` tags and `MAX_LOOKS`.
-
-    The lists have NUL between them:
-
-    - The distinct tags by number, a line each: `name` or `/name`, then `\\tattribute=value` for each
-      attribute that bears on its look.
-    - The start tags as they were written, and the title.
-    - The links, a line each.
-    - Each style sheet, after a line with its tag.
-    """
+def _tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, tuple[Bytes, ...], bool]:
     size = len(html)
     text = np.empty(size + 4, np.uint8)
     tags = np.empty((min(size // 3 + 1, most), 3), np.int32)
@@ -78,7 +94,7 @@ def tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, Bytes, bool]:
     table = np.zeros((512 if size < 2**14 else 2 * MAX_LOOKS, 2), np.int32)
     i = written = count = marked = linked = styled = 0
     templates = drawings = 0  # how many `template` and `svg` elements are open
-    listed, known = _copy(_IMPLIED, 0, len(_IMPLIED), distinct, 0), _IMPLIED_COUNT
+    listed, known = copy(_IMPLIED, 0, len(_IMPLIED), distinct, 0), _IMPLIED_COUNT
     while i < size:
         byte = html[np.uint64(i)]
         if byte == _AMP:
@@ -131,18 +147,12 @@ def tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, Bytes, bool]:
                 marked = _copy_spaced(html, first, min(i, first + _MARKUP_BYTES), markup, marked)
             elif name == _STYLE and not templates:
                 sheets[styled] = 0
-                styled = _copy(html, first, i, sheets, _copy(distinct, line, end + 1, sheets, styled + 1))
+                styled = copy(html, first, i, sheets, copy(distinct, line, end + 1, sheets, styled + 1))
         elif name in (_TEXTAREA, _XMP, _PLAINTEXT):
             i = size if name == _PLAINTEXT else _raw_end(html, first, name)
             written = _copy_value(html[first:i], _SPACE, text, written)
-    lists = np.empty(listed + marked + linked + styled + 2, np.uint8)
-    n = 0
-    for source, length in ((distinct, listed - 1), (markup, marked), (links, linked)):
-        n = _copy(source, 0, length, lists, n) + 1
-        lists[n - 1] = 0
-    for j in range(styled):
-        lists[np.uint64(n - 1 + j)] = sheets[np.uint64(j)]
-    return text[:written], tags[:count], lists[:-1], i >= size and known < MAX_LOOKS
+    lists = distinct[: listed - 1], markup[:marked], links[:linked], sheets[:styled]
+    return text[:written], tags[:count], lists, i >= size and known < MAX_LOOKS
 
 
 @kernel
@@ -270,8 +280,8 @@ def _copy_value(value: Bytes, line_end: int, out: Bytes, n: int) -> int:
 
 
 @loop
-def _copy(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
-    """Append bytes, but no NUL, which parts the lists."""
+def copy(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
+    """Append bytes, but no NUL, which parts the style sheets."""
     for i in range(end - start):
         out[np.uint64(n + i)] = max(source[np.uint64(start + i)], 1)
     return n + end - start

@@ -6,15 +6,11 @@ order, though not its parent.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.compiled import kernel, loop, step
 from streamnb.mail.html import columns as c
 from streamnb.mail.html.elements import name_hash
-from streamnb.mail.html.tokens import IMPLIED, LOOK, TEXT_END
-
-Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
+from streamnb.mail.html.tokens import IMPLIED, LOOK, TEXT_END, Bytes, Ints
 
 # The columns of an element. Its TAG is -1 if none was written; ORIGIN is the element that it continues.
 PARENT, ITS_LOOK, TAG, ORIGIN = range(4)

@@ -88,14 +88,14 @@ class MulticlassModel:
         return extract([document], short_grams=True)[0]
 
     def encode_all(self, documents: Sequence[Document]) -> list[kinds.Features]:
-        features, bounds = extract(documents, short_grams=True)
+        features, bounds, *_ = extract(documents, short_grams=True)
         return [features[start:end] for start, end in pairwise(bounds.tolist())]
 
     def logits(self, x: kinds.Features) -> Logits:
         return kernels.weigh(*self._tables(), x, _NO_MIX)[0]
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return kernels.score_all(*self._tables(), *extract(documents, short_grams=True))
+        return kernels.score_all(*self._tables(), *extract(documents, short_grams=True)[:2])
 
     def learn(self, x: kinds.Features, label: str, weight: int) -> Learned:
         require_room_for(label, self._places)

@@ -10,16 +10,17 @@ from streamnb.models.spam.weighing import EVIDENCE, HAM, SPAM, Floats
 
 Flags = NDArray[np.bool_]
 
+STEP = 0.4
+"""Of the usual step, since so few features share it."""
 SEASONED = 100
 """With less weight in either class, all text reads as the other one, and nothing is spared."""
 
 REPOST_KNOWN = 0.85
-"""The share of a repost's word pairs that ham has had. A new message seldom passes a half."""
+"""The share of a repost's word pairs that ham has had, and of its runs of four characters. A new message
+seldom passes a half in both: in English the runs are common, and in Chinese the pairs of characters."""
 REPOST_MIN_PAIRS = 4
 REPOST_BLAMED = 0.2
 """The share of its features, those rarest in ham, that take the blame. They tell it from other ham."""
-REPOST_STEP = 0.4
-"""Of the usual step, since so few features share it."""
 
 SALAD_MIN_WORDS = 50
 SALAD_EVIDENCE = -0.5
@@ -33,7 +34,7 @@ def spare(totals: Ints, x: kinds.Features, work: Floats, bayes: float, spared: F
     if min(totals[HAM], totals[SPAM]) < SEASONED:
         return 1.0
     evidence, hams = work[EVIDENCE], work[HAM]
-    words = pairs = known_pairs = 0
+    words = pairs = known_pairs = runs = known_runs = 0
     word_evidence = 0.0
     for i in range(len(x)):
         is_word, is_pair = x[i] & kinds.KIND == kinds.WORD, x[i] & kinds.KIND == kinds.PAIR
@@ -41,17 +42,20 @@ def spare(totals: Ints, x: kinds.Features, work: Floats, bayes: float, spared: F
         word_evidence += is_word * evidence[i]
         pairs += is_pair
         known_pairs += is_pair & (hams[i] > 0)
-    if bayes < 0 and pairs >= REPOST_MIN_PAIRS and known_pairs > REPOST_KNOWN * pairs:
+        runs += x[i] & kinds.KIND == kinds.GRAM4
+        known_runs += (x[i] & kinds.KIND == kinds.GRAM4) & (hams[i] > 0)
+    is_known = known_pairs > REPOST_KNOWN * pairs and known_runs > REPOST_KNOWN * runs
+    if bayes < 0 and pairs >= REPOST_MIN_PAIRS and is_known:
         rare = _rare_count(hams[: len(x)])
         for i in range(len(x)):
             spared[i] = hams[i] > rare
-        return REPOST_STEP
+        return STEP
     if words >= SALAD_MIN_WORDS and word_evidence < SALAD_EVIDENCE * words:
         # What is new in a salad is mostly chance meetings of good words. Its new words, hosts and headers
-        # are the spam's own. A step would have to turn the whole salad through them alone.
+        # are the spam's own.
         for i in range(len(x)):
             spared[i] = evidence[i] < 0 or (evidence[i] == 0 and _WORDING >> (x[i] & kinds.KIND) & 1 != 0)
-        return 0.0
+        return STEP
     return 1.0
 
 

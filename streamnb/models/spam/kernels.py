@@ -24,31 +24,33 @@ spam and `is_form`."""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 
-BAYES_IN_LOSS = 0.8
+BAYES_IN_LOSS = 0.9
 """The margin may lean on only this share of the counts' part, so that each stays a check on the other."""
-TARGET_MARGIN = 0.6
-MAX_LOSS = 2.1
+TARGET_MARGIN = 0.54
+MAX_LOSS = 2.2
 """A label steps until its message has the target margin, but by no more than this for each unit of weight."""
-COUNT_DAMPING = 0.008
+COUNT_DAMPING = 0.005
 """Features that have often been seen take less of a step, and rare ones more."""
-SURE = 0.45
+SURE = 0.5
 """A sum of both parts beyond this is a sure verdict."""
-NOISE_DAMPING = 6.0
+NOISE_DAMPING = 10.0
 """At full noise a step is at most 1 / (1 + this) of its usual limit."""
 
 
 @kernel
-def odds_all(slots: Slots, totals: Ints, features: kinds.Features, bounds: Ints) -> tuple[Floats, Ints]:
+def odds_all(
+    slots: Slots, totals: Ints, features: kinds.Features, starts: Ints, ends: Ints
+) -> tuple[Floats, Ints]:
     """For each document, the log-odds of spam, and the findings."""
-    odds, findings = np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1, np.int64)
+    odds, findings = np.zeros(len(starts)), np.zeros(len(starts), np.int64)
     longest = 0
     for d in range(len(odds)):
-        longest = max(longest, bounds[d + 1] - bounds[d])
+        longest = max(longest, ends[d] - starts[d])
     work = w.work_for(longest)
     for d in range(len(odds)):
-        x = features[bounds[d] : bounds[d + 1]]
+        x = features[starts[d] : ends[d]]
         if d + 1 < len(odds):  # the next one's first slots arrive while this one is weighed
-            w.fetch(slots, features[bounds[d + 1] : bounds[d + 2]])
+            w.fetch(slots, features[starts[d + 1] : ends[d + 1]])
         w.weigh(slots, totals, x, work, (0, 0))
         bayes, margin, _, _ = w.sum_up(totals, work, len(x))
         odds[d], form = _without_form(totals, x, work, w.log_odds(totals, bayes + margin))
@@ -58,14 +60,17 @@ def odds_all(slots: Slots, totals: Ints, features: kinds.Features, bounds: Ints)
 
 @loop
 def _without_form(totals: Ints, x: kinds.Features, work: Floats, odds: float) -> tuple[float, int]:
-    """New text in a form that has carried spam is judged alone, if that is milder. If there is too little
-    of it for that, the findings say whether it reads as ham. This spoils the weights in `work`."""
+    """New text in a form that has carried spam is judged alone, if it reads as ham and is most of the
+    message. Otherwise the findings say whether it is in doubt. This spoils the weights in `work`."""
     in_form, mostly_new = drop_form(x, work) if odds > 0 else (False, False)
     if not in_form:
         return odds, 0
     bayes, margin, _, _ = w.sum_up(totals, work, len(x))
     own_words = w.log_odds(totals, bayes + margin)
-    return (min(own_words, odds), IN_FORM) if mostly_new else (odds, IN_FORM + FORM * (own_words < 0))
+    if mostly_new and own_words < 0:
+        return own_words, IN_FORM
+    # A spammer who writes again looks like a form too, so the score stays, and with it the ranking.
+    return odds, IN_FORM + FORM * (own_words < mostly_new * w.SCALE * SURE)
 
 
 @kernel

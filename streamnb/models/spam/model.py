@@ -57,7 +57,18 @@ class SpamModel:
 
     def odds(self, batch: HashedBatch) -> tuple[weighing.Floats, Ints]:
         """For each document, the log-odds of spam, and the kernels' findings."""
-        return kernels.odds_all(self._slots, self._totals, batch.features, batch.bounds)
+        return kernels.odds_all(
+            self._slots, self._totals, batch.features, batch.bounds[:-1], batch.bounds[1:]
+        )
+
+    def quoting(self, batch: HashedBatch, odds: weighing.Floats) -> dict[int, float]:
+        """For each document that quotes, how much of its `odds` comes from that."""
+        if not len(at := np.flatnonzero(batch.quotes < batch.bounds[1:])):
+            return {}
+        own, _ = kernels.odds_all(
+            self._slots, self._totals, batch.features, batch.bounds[at], batch.quotes[at]
+        )
+        return dict(zip(at.tolist(), (odds[at] - own).tolist(), strict=True))
 
     def is_form(self, features: Features) -> bool:
         return kernels.is_form(self._slots, self._totals, features)

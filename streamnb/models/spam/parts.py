@@ -34,8 +34,10 @@ def has_passage(x: kinds.Features, work: Floats) -> bool:
         return False
     run = best = opening = best_opening = 0.0
     count = 0
-    while count < len(x) and x[count] & kinds.KIND <= kinds.PAIR:
-        evidence = work[EVIDENCE, count] + PASSAGE_MARGIN * work[MARGIN, count]
+    for i in range(len(x)):
+        if x[i] & kinds.KIND > kinds.PAIR:
+            continue
+        evidence = work[EVIDENCE, i] + PASSAGE_MARGIN * work[MARGIN, i]
         run = max(0.0, run + (evidence - PASSAGE_COST))
         best = max(best, run)
         if count < OPENING_FEATURES:

@@ -28,37 +28,38 @@ and in the margin. The last row has a column for each kind."""
 
 MARGIN_UNIT = 2.0**13
 
-SMOOTHING = 0.12
+SMOOTHING = 0.127
 """Far below Laplace's 1: a word that was seen once, in spam, is already good evidence."""
-STRETCH = 0.83
+STRETCH = 0.835
 """Bends a share in -1..1 towards a log-ratio, but keeps it under 6 so that no feature decides alone."""
-BAYES_WEIGHT = 1.5
-"""Of the counts' part. It falls with the eighth root of the labels, as the margin learns."""
-GROWN_UP = 8000
-"""With more labels than this it falls no further."""
-UNSEEN_SAY = 2.0
-"""A feature that no label had is no evidence, and weighs double: a novel message is an unsure one."""
-UNSEEN_SIZE = 1.25
+BAYES_WEIGHT = 0.59
+"""Of the counts' part."""
+UNSEEN_SAY = 1.7
+"""A feature that no label had is no evidence, and weighs more: a novel message is an unsure one."""
+UNSEEN_SIZE = 1.35
 """In the margin it weighs a little more too."""
 USUAL_FEATURES = 150
 """Of a short message. The counts' part grows with the root of the features, since they repeat each other."""
-EVIDENCE_BOOST = 0.36
+MOST_FEATURES = 800
+"""It levels off, as if no message had more. A long text, above all one without blanks, would otherwise look
+so sure by its counts alone that the margin never learned from it."""
+EVIDENCE_BOOST = 0.37
 """How much more of the margin goes to the features that the counts find telling."""
 ASIDE_ACCUSES = 0.5
 """The mean evidence from which an aside counts. An honest name seldom reaches it by chance."""
 
-FULL_NOISE = 0.04
+FULL_NOISE = 0.03
 """About the share of contradictions that 5% of wrong labels cause."""
 NOISE_PRIOR_LABELS = 10
 """Keeps the first few contradictions from passing for noise."""
 NOISE_SMOOTHING = 4.0
 """At full noise, smoothing is this much greater: a feature that was seen once may owe it to a wrong label."""
-NOISE_BAYES = 0.5
+NOISE_BAYES = 1.0
 """And the counts, which wrong labels hurt least, weigh this much more."""
 NOISE_BALANCE = 0.1
 """And both classes count as larger by this share of all labels: a rare one may consist of wrong labels."""
 
-SCALE = 7.2
+SCALE = 8.3
 """Turns the sum of both parts into log-odds. It is fixed: fitted to labels, it would learn their bias."""
 RARE_SPAM_CREDIT = 0.05
 """Rare spam has fewer known features, so both parts are too slow to see it. It gets this much for each unit
@@ -78,14 +79,14 @@ _KINDS = kinds.KIND + 1
 _AHEAD = 48
 
 KIND_SIZES = np.ones(_KINDS)
-KIND_SIZES[[kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.ASIDE]] = 1.4, 1.65, 1.55, 2.1
-KIND_SIZES[[kinds.TRAIT, kinds.EDGE, kinds.SUBJECT, kinds.HOST]] = 1.2, 1.3, 1.4, 1.4
+KIND_SIZES[[kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.ASIDE]] = 1.25, 1.5, 1.4, 2.1
+KIND_SIZES[[kinds.GRAMS, kinds.TRAIT, kinds.EDGE, kinds.SUBJECT, kinds.HOST]] = 1.25, 1.1, 1.15, 1.4, 2.0
 # A spammer chooses the body freely, but not the route; and good mail has the same markup.
 KIND_SIZES[[kinds.HEADER, kinds.MARKUP]] = 3.0, 0.25
 KIND_SAYS = np.ones(_KINDS)
 """In the counts' part, as a multiple of the size. Words overlap least, which suits naive Bayes."""
 KIND_SAYS[kinds.EDGE] = 0.75
-KIND_SAYS[[kinds.WORD, kinds.PAIR, kinds.ASIDE, kinds.GRAM4, kinds.TRAIT]] = 2.0, 2.0, 2.0, 1.3, 1.15
+KIND_SAYS[[kinds.WORD, kinds.PAIR, kinds.ASIDE, kinds.GRAM4, kinds.TRAIT]] = 2.2, 2.1, 2.0, 1.3, 1.05
 
 
 @step
@@ -200,9 +201,9 @@ def sum_up(totals: Ints, work: Floats, n: int) -> tuple[float, float, float, flo
         margin += sizes[i] * margins[i]
         heard += says[i] > 0
     # One wrong label taints all the features of a long message at once, so with noise length is no proof.
-    length = 1 + (math.sqrt((heard + 1) / USUAL_FEATURES) - 1) * (1 - noise(totals))
-    age = math.sqrt(math.sqrt(math.sqrt(min(totals[LABELS], GROWN_UP) + 10)))
-    per_evidence = BAYES_WEIGHT * (1 + NOISE_BAYES * noise(totals)) * length / (age * max(all_say, 1e-9))
+    features = 1 / (1 / (heard + 1) + 1 / MOST_FEATURES)
+    length = 1 + (math.sqrt(features / USUAL_FEATURES) - 1) * (1 - noise(totals))
+    per_evidence = BAYES_WEIGHT * (1 + NOISE_BAYES * noise(totals)) * length / max(all_say, 1e-9)
     per_margin = 1 / (MARGIN_UNIT * math.sqrt(max(square, 1e-9)))
     return all_evidence * per_evidence, margin * per_margin, per_evidence, per_margin
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from streamnb.document import Document, FeatureValue
 from streamnb.errors import InputError
-from streamnb.features import characters
 from streamnb.features.words import placed_words
 from streamnb.records import Clue
+from streamnb.text import characters
 
 _LONGEST_WORD = 64
 # A word means the same in the subject as in the text. In the other fields it is a term of its own.

@@ -144,7 +144,9 @@ def write_tenants_and_edits(service):
     teach({"id": wave[0]["id"], "label": "spam"})
 
     # Mail without a tenant is erased by its position.
-    mail = {"parsed_mail": {"text": "minutes", "recipients": "to: left@example.com\n"}, "label": "ham"}
+    minutes = {"text": "minutes", "recipients": "to: left@example.com\n", "message_id": "<1@example.com>"}
+    minutes |= {"links": "example.com", "pages": "example.com/minutes"}
+    mail = {"parsed_mail": minutes, "label": "ham"}
     teach({"id": "imported", **mail}, {"rule": {"action": "deny", "sender": "trudy"}})
     service.order(erasure(tenant="left@example.com"))
     service.order(erasure(sender="trudy"))

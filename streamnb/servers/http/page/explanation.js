@@ -17,6 +17,7 @@ const CAUSES = {
   resemblance: "its likeness to a corrected message",
   passage: "a passage that reads as spam",
   form: "the form that it came through",
+  quote: "the text that it quotes",
   audit: "the draw for the audit sample",
   unready: "a model that is not ready",
   score: "its score",

@@ -28,7 +28,10 @@ class SearchQuery(Query):
     words: Annotated[str, Meta(description="Words that it has. One that ends in * is a prefix.")] = ""
     subject: Annotated[str, Meta(description="Words of its subject.")] = ""
     message_id: Annotated[str, Meta(description="A mail's Message-ID.")] = ""
-    sender: Annotated[str | None, Meta(description="Its sender's whole name or address.")] = None
+    recipient: Annotated[str, Meta(description="An address that a mail was for, or its user or domain.")] = ""
+    sender: Annotated[str | None, Meta(description="Its sender's whole name, display name or address.")] = (
+        None
+    )
     tenant: Annotated[str | None, Meta(description="Its mailbox or community.")] = None
     action: Annotated[Action | None, Meta(description="Its action, as last revised.")] = None
     wave: Annotated[str | None, Meta(description="The id of its wave.")] = None

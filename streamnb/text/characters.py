@@ -31,7 +31,7 @@ SYMBOL = 1 << 26
 PUNCTUATION = 1 << 27
 INVISIBLE = 1 << 28
 SEVERAL = 1 << 29
-"""Folds to several characters, whose entries stand after the last code point and end with a 0."""
+"""Folds to none or several characters, whose entries stand after the last code point and end with a 0."""
 UPPER = 1 << 30
 LOWER = 1 << 31
 ACCENTED = 1 << 32
@@ -45,6 +45,9 @@ RESPELLED = 1 << 37
 """Set by folding on a letter that was spaced out, or written as a digit or symbol."""
 TWIN_SHIFT = 40
 """From this bit on: the letter that this one can pass for. Cyrillic for a Latin letter, else Latin."""
+
+GONE = "\uffff"
+"""It folds to nothing, and is no trick. It takes the place of markup, so that offsets in a text hold."""
 
 WORD = LATIN | LETTER | DIGIT
 CODE_POINTS = 0x110000

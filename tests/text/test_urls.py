@@ -1,15 +1,18 @@
 import base64
 import random
+import re
 from urllib.parse import quote
 
 import pytest
 
-from streamnb.features.detours import with_detours, without_detours
-from streamnb.links import hosts_of
-from streamnb.mail.budget import Budget
-from streamnb.mail.html.hosts import add_hosts
+from streamnb.text import urls
+from streamnb.text.urls import Link, destinations
 
 TARGET = "https://prize.example/x?a=1&b=2"
+
+
+def hosts_of(url, base=""):
+    return tuple(link.host for link in destinations(url, base))
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,7 @@ def test_a_link_that_leads_to_no_server_has_no_host(link):
         f"r/*{TARGET}",
         f"#{TARGET}",
         "amp/s/prize.example/x",
+        "go/aHR0cHM6Ly9wcml6ZS5leGFtcGxlLw%D1%8F",
         "v2/url?u=https-3A__prize.example_x&d=1",
         "v3/__https://prize.example__;!!a",
         f"ck/a?u=a1{base64.urlsafe_b64encode(TARGET.encode()).decode()}",
@@ -74,6 +78,16 @@ def test_redirectors_nest():
     inner = f"https://two.example/?u={quote(TARGET, safe='')}"
     link = f"https://one.example/?u={quote(inner, safe='')}"
     assert hosts_of(link) == ("one.example", "two.example", "prize.example")
+
+
+def test_a_link_and_its_target_keep_their_paths():
+    assert destinations(
+        f"HTTPS://Go.example:8443/a/../Out?u={quote('https://prize.example/x', safe='')}"
+    ) == (
+        Link("go.example", "/Out?u=https%3A%2F%2Fprize.example%2Fx"),
+        Link("prize.example", "/x"),
+    )
+    assert destinations("https://go.example/") == destinations("https://go.example") == (Link("go.example"),)
 
 
 def test_a_relative_link_follows_its_base():
@@ -101,17 +115,8 @@ def random_links():
     ]
 
 
-def test_the_quick_ways_agree_with_the_parser():
-    for link in random_links():
-        parsed = hosts_of(f" {link}")  # The space sends it to the parser.
-        in_page = {}
-        add_hosts(f"{link}\n", in_page, Budget(0))
-        assert hosts_of(link) == tuple(in_page) == parsed, link
-
-
-def test_no_text_with_a_detour_is_taken_for_plain():
-    texts = [f"see {link.removeprefix('http://' * (i % 2))} now" for i, link in enumerate(random_links())]
-    changed = {i for i, text in enumerate(texts) if without_detours(text)[1]}
-    doubtful = set(with_detours(texts))
-    assert changed <= doubtful
-    assert len(changed) > 500 and len(doubtful) < len(texts) - 500
+def test_the_quick_ways_agree_with_the_parser(monkeypatch):
+    quick = list(map(destinations, random_links()))
+    monkeypatch.setattr(urls, "_SIMPLE", re.compile("(?!)"))
+    monkeypatch.setattr(urls, "_MAY_REDIRECT", re.compile(""))
+    assert quick == list(map(destinations, random_links()))
