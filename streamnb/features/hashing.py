@@ -237,7 +237,7 @@ def _tokens(text: Ints, field: int, work: Ints, out: Features, spans: Ints) -> i
         if end < len(text) and not text[end] & c.SPACE:
             continue
         if field == _ASIDES:
-            out[n] = feature(roll(1 << 28, count), k.TRAIT)  # it parts this aside from the one before
+            out[n] = count << 4 | k.ASIDE  # a separator
             found = 1 + _aside(text[start:end], work, out[n + 1 :], spans[n + 1 :])
         else:
             found = _domains(text[start:end], out[n:], spans[n:])

@@ -136,7 +136,7 @@ def unmarked(text: str, kinds: int) -> Unmarked:
         return (" " if _BREAKS(found["name"] or "") else GONE) * len(found[0])
 
     def without_mention(found: re.Match[str]) -> str:
-        asides.append(found[found.lastgroup] if found.lastgroup else "")
+        asides.append(found[found.lastgroup] if found.lastgroup else "@")  # an id names nothing
         return " " * len(found[0])
 
     plain = _TAG.sub(without_tag, text) if kinds & TAGS else text

@@ -130,7 +130,7 @@ def aside(entries):
 def listed(entries, name):
     for count, token in enumerate(re.finditer("[^ ]+", "".join(map(chr, codes(entries))))):
         if name == "asides":
-            yield from (feature(roll(1 << 28, count), kinds.TRAIT), *aside(entries[slice(*token.span())]))
+            yield from (count << 4 | kinds.ASIDE, *aside(entries[slice(*token.span())]))
         else:
             yield from domains(token[0])
 

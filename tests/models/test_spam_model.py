@@ -41,7 +41,7 @@ def test_the_kernels_agree_with_plain_python(spam_share):
     for record in synthetic.labelled(250, spam_share=spam_share):
         x = model.encode(Document(record["text"]))
         expected = reference.score(x.features.tolist())
-        parts, credit, pull = kernels.explain(model._slots, model._totals, x.features)
+        parts, credit, pull, _ = kernels.explain(model._slots, model._totals, x.features)
         assert (parts.sum() + credit, model.logits(x)[1] - pull) == pytest.approx(
             (expected, expected), abs=1e-9
         )

@@ -164,3 +164,46 @@ def test_clues_point_into_the_text_as_it_was_written(trained):
     text = f"<p>hi</p> {word[:2]}**{word[2]}**{word[3:]}"
     [clue] = [clue for clue in trained.score(text, explain=True).clues if clue.text == word]
     assert (clue.field, clue.spans) == ("text", [(10, len(text))])
+
+
+UNTAGGED = [mention for mention in MENTIONS if not read_one(Document(mention)).tags]
+
+
+@pytest.fixture(scope="module")
+def only_spam_mentions():
+    chance = random.Random(0)
+    with Filter(None) as spam_filter:
+        for n in range(150):
+            spam_filter.learn(f"@{n:x>9} {synthetic.text(chance, 'spam', 8)}", "spam")
+            spam_filter.learn(synthetic.text(chance, "ham", 8), "ham")
+        for n in range(30):
+            spam_filter.learn(f"@{n:y>9} {synthetic.text(chance, 'ham', 8)}", "spam", tenant="club")
+            spam_filter.learn(synthetic.text(chance, "ham", 8), "ham", tenant="club")
+        for bare in ("<@123456789012345678>", "@bob", "@bob@spam.test"):
+            spam_filter.learn(bare, "spam")
+        yield spam_filter
+
+
+@pytest.mark.parametrize("tenant", [None, "club"])
+@pytest.mark.parametrize("mention", UNTAGGED)
+def test_a_harmless_mention_does_not_move_the_score(only_spam_mentions, mention, tenant):
+    scores = [only_spam_mentions.score(text, tenant=tenant).score for text in (f"{mention} hello", "hello")]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+@pytest.mark.parametrize("text", [*UNTAGGED, "\u200b@ann", "@ann <@12> :+1:"])
+def test_a_bare_mention_is_accepted_although_spam_had_others(only_spam_mentions, text):
+    verdict = only_spam_mentions.score(text, sender="carl", explain=True)
+    assert (verdict.action, verdict.clues[0].text) == ("accept", "nothing but mentions or custom emoji")
+
+
+def test_a_bare_mention_that_was_spam_is_not_accepted(only_spam_mentions):
+    assert only_spam_mentions.score("@bob").action != "accept"
+
+
+@pytest.mark.parametrize("field", ["subject", "sender"])
+def test_bare_mentions_do_not_vouch_for_an_advert_beside_them(trained, field):
+    chance = random.Random(4)
+    advert, good = synthetic.text(chance, "spam", 8), synthetic.text(chance, "ham", 20)
+    for text in (f"<@1|{good}>", " ".join(f"@{word}" for word in good.split())):
+        assert trained.score(text, **{field: advert}).score >= trained.score("", **{field: advert}).score > 3

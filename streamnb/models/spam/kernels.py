@@ -10,7 +10,7 @@ from streamnb.features import kinds
 from streamnb.features.folding import Ints
 from streamnb.models.spam import weighing as w
 from streamnb.models.spam.blame import Flags, spare
-from streamnb.models.spam.parts import drop_form, has_passage
+from streamnb.models.spam.parts import drop_form, has_passage, is_bare_mention
 from streamnb.models.spam.weighing import HAM, SPAM, Floats, Slots
 
 Steps = NDArray[np.int16]
@@ -53,9 +53,17 @@ def odds_all(
             w.fetch(slots, features[starts[d + 1] : ends[d + 1]])
         w.weigh(slots, totals, x, work, (0, 0))
         bayes, margin, _, _ = w.sum_up(totals, work, len(x))
-        odds[d], form = _without_form(totals, x, work, w.log_odds(totals, bayes + margin))
+        odds[d], form = _amended(totals, x, work, w.log_odds(totals, bayes + margin))
         findings[d] = PASSAGE * has_passage(x, work) + form
     return odds, findings
+
+
+@loop
+def _amended(totals: Ints, x: kinds.Features, work: Floats, odds: float) -> tuple[float, int]:
+    """A bare mention is sure ham. It has no wording that labels could teach, and would always be in doubt."""
+    if is_bare_mention(x, work):
+        return min(odds, -w.SCALE * SURE), 0
+    return _without_form(totals, x, work, odds)
 
 
 @loop
@@ -82,8 +90,9 @@ def is_form(slots: Slots, totals: Ints, x: kinds.Features) -> bool:
 
 
 @kernel
-def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, float, float]:
-    """Each feature's part of the log-odds, the credit for rare spam, and what leaving out a form adds."""
+def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, float, float, bool]:
+    """Each feature's part of the log-odds; the credit for rare spam; what `_amended` adds; and whether that
+    is for a bare mention."""
     work = w.work_for(len(x))
     w.weigh(slots, totals, x, work, (0, 0))
     bayes, margin, per_evidence, per_margin = w.sum_up(totals, work, len(x))
@@ -92,8 +101,8 @@ def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, floa
     for i in range(len(x)):
         by_counts, by_margin = work[w.SAY, i] * work[w.EVIDENCE, i], work[w.SIZE, i] * work[w.MARGIN, i]
         parts[i] = scale * (by_counts * per_evidence + by_margin * per_margin)
-    plain = w.log_odds(totals, bayes + margin)
-    return parts, credit, _without_form(totals, x, work, plain)[0] - plain
+    plain, bare = w.log_odds(totals, bayes + margin), is_bare_mention(x, work)
+    return parts, credit, _amended(totals, x, work, plain)[0] - plain, bare
 
 
 @kernel
@@ -105,7 +114,7 @@ def learn(
     side, work = 2 * column - 1, w.work_for(len(x))
     w.weigh(slots, totals, x, work, (0, 0))
     lead, steps = _plan(totals, x, work, column, most)
-    odds, _ = _without_form(totals, x, work, w.log_odds(totals, lead))
+    odds, _ = _amended(totals, x, work, w.log_odds(totals, lead))
     steps[0] = flagged * (CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0)
     _add(slots, totals, x, column, weight, steps, 1)
     return odds, steps

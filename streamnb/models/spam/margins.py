@@ -22,8 +22,8 @@ _UNIT = 512
 _RARITY = 20
 """A feature that one label in this many has takes half the step of a new one. A tenant's quarrel is with a
 sender or a topic, and must not spill over through common words."""
-_GRAMS = 1 << kinds.GRAMS | 1 << kinds.GRAM4
-"""Left out: they are most of the features, and so of the cost."""
+_LEFT_OUT = 1 << kinds.GRAMS | 1 << kinds.GRAM4 | 1 << kinds.ASIDE
+"""Runs of characters are most of the features, and so of the cost. An aside would vouch here."""
 
 
 class Margins:
@@ -42,7 +42,7 @@ class Margins:
 
     def steps(self, features: kinds.Features, commonness: Floats, change: float) -> bytes:
         """What moves the document's offset by `change`."""
-        shares = 1 / (1 + _RARITY * commonness[_GRAMS >> (features & kinds.KIND) & 1 == 0])
+        shares = 1 / (1 + _RARITY * commonness[_LEFT_OUT >> (features & kinds.KIND) & 1 == 0])
         shares *= change * _scale(len(shares)) / (math.fsum(shares.tolist()) or 1)
         return bytes(np.rint(shares).clip(-32767, 32767).astype("<i2"))
 
@@ -61,7 +61,8 @@ def _place(size: int, feature: int, seed: int) -> tuple[np.uint64, int]:
     """A slot, and a sign that is 0 for a feature that is left out."""
     mixed = (np.uint64(feature) ^ np.uint64(seed)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    sign = (1 - 2 * int(np.int64(mixed >> np.uint64(31)) & 1)) * (1 - (_GRAMS >> (feature & kinds.KIND) & 1))
+    used = 1 - (_LEFT_OUT >> (feature & kinds.KIND) & 1)
+    sign = (1 - 2 * int(np.int64(mixed >> np.uint64(31)) & 1)) * used
     return (mixed >> np.uint64(32)) * np.uint64(size) >> np.uint64(32), sign
 
 
@@ -80,7 +81,7 @@ def _offsets(table: Table, features: kinds.Features, bounds: Ints, seeds: Ints) 
     for d in range(len(seeds)):
         count = total = 0
         for i in range(bounds[d], bounds[d + 1] if seeds[d] else 0):
-            if not _GRAMS >> (features[i] & kinds.KIND) & 1:
+            if not _LEFT_OUT >> (features[i] & kinds.KIND) & 1:
                 slots[count], signs[count] = _place(len(table), features[i], seeds[d])
                 prefetch(np.uint64(table.ctypes.data) + np.uint64(2) * slots[count])
                 count += 1

@@ -104,10 +104,11 @@ class SpamModel:
             raise InputError(f"the {SPAM_CLASSES[column]} labels would pass {limit}")
 
     def clues(self, document: Document, label: str) -> list[Clue]:
-        parts, credit, form = kernels.explain(self._slots, self._totals, self.encode(document).features)
+        parts, credit, more, bare = kernels.explain(self._slots, self._totals, self.encode(document).features)
         clues = clues_from(document, lambda features: parts)
         clues.append(Clue("the share of spam among the labels", "other", credit))
-        clues.append(Clue("new text in a form that has carried spam", "other", form))
+        cause = "nothing but mentions or custom emoji" if bare else "new text in a form that has carried spam"
+        clues.append(Clue(cause, "other", more))
         for clue in clues if label == "ham" else ():
             clue.contribution *= -1
         return clues

@@ -1,4 +1,4 @@
-"""The parts of a message that read otherwise than the whole: a passage of spam, or a form around its text."""
+"""What the sum over a message misses: a passage of spam, a form around its text, or that it says nothing."""
 
 from streamnb.compiled import loop
 from streamnb.features import kinds
@@ -81,3 +81,15 @@ def drop_form(x: kinds.Features, work: Floats) -> tuple[bool, bool]:
         if outside or (evidence[i] > 0 and spams[sender] <= spams[i] <= FORM_SLACK * spams[sender]):
             work[SAY, i] = work[SIZE, i] = 0.0
     return True, 2 * new_pairs > pairs
+
+
+@loop
+def is_bare_mention(x: kinds.Features, work: Floats) -> bool:
+    """Whether a message has only harmless asides, beside its sender."""
+    found = False
+    for i in range(len(x)):
+        if x[i] & kinds.KIND == kinds.ASIDE and work[SAY, i] == 0:
+            found |= x[i] < kinds.SEPARATOR_LIMIT
+        elif x[i] & kinds.KIND != kinds.SENDER:
+            return False
+    return found

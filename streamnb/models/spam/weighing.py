@@ -180,8 +180,10 @@ def _drop_harmless_asides(x: kinds.Features, work: Floats) -> None:
     start, total = 0, 0.0
     for end in range(len(x) + 1):
         if end < len(x) and x[end] & kinds.KIND == kinds.ASIDE:
-            total += work[EVIDENCE, end]
-            continue
+            if x[end] >= kinds.SEPARATOR_LIMIT:
+                total += work[EVIDENCE, end]
+                continue
+            work[EVIDENCE, end] = work[SAY, end] = work[SIZE, end] = 0.0
         if start < end and total < ASIDE_ACCUSES * (end - start):
             for i in range(start, end):
                 work[SAY, i] = work[SIZE, i] = 0.0
