@@ -20,7 +20,8 @@ from streamnb.features.hashing import MOST_BESIDES, MOST_PER_CHARACTER, extract_
 from streamnb.features.kinds import COLUMNS, FIELDS, Features
 from streamnb.text.characters import table
 from streamnb.text.links import Written
-from streamnb.text.reading import Prose, read_all
+from streamnb.text.markup import Prose
+from streamnb.text.reading import read_all
 
 FEATURE_VERSION = 3
 """Rises with any change to features or to how a model learns them; older files are then rebuilt."""

@@ -63,7 +63,7 @@ def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked
 
 def with_quoted(whole: Document) -> Document:
     """The same for a forward in the text: a note, lines such as `From:` and `Subject:`, and the mail."""
-    prefixes, topic = _parted(whole.subject) if ":" in whole.subject or "：" in whole.subject else ([], "")
+    prefixes, topic = _parted(whole.subject)
     if not prefixes or prefixes[0] in _REPLIES:
         return whole
     forwarder = address_in(whole.sender)

@@ -72,8 +72,9 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
 
 def _is_data(rows: Sequence[Row], at: int) -> bool:
     """Whether the row has a number, a label, or an unfamiliar value that comes again in its column."""
+    others = [row for row in rows[at + 1 :] if row != rows[at]]
     for i, cell in enumerate(rows[at]):
-        below = column([row for row in rows[at + 1 :] if row != rows[at]], i)
+        below = column(others, i)
         if readings(cell) or (cell and cell in below and key(cell) not in _KNOWN):
             return True
         # `spam` may name a column too: one of 1 and 0, or one beside `text` at the very top.

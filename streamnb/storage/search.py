@@ -21,7 +21,8 @@ from streamnb.mail.recipients import HEADERS, mailboxes, recipients_of
 from streamnb.storage import files
 from streamnb.storage.documents import unpack
 from streamnb.storage.tables import Tables
-from streamnb.text.reading import Prose, links_of, read_all
+from streamnb.text.markup import Prose
+from streamnb.text.reading import links_of, read_all
 from streamnb.text.senders import address_in, display_name
 
 Table = Literal["recent", "ledger"]

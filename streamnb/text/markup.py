@@ -7,14 +7,16 @@ carry a message is kept as an aside. Patterns name their characters, and no clas
 import html
 import re
 import string
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.compiled import Codes, kernel
 from streamnb.text.characters import GONE
+from streamnb.text.links import Written
 
 TAGS, MENTIONS, EMPHASIS, QUOTED_LINES = 1, 2, 4, 8
 """The kinds of markup, as bits."""
@@ -81,17 +83,20 @@ _QUOTE_TAG = re.compile(
 _NO_WORDS = f"{string.whitespace}{string.punctuation}{GONE}"
 
 
-class Unmarked(NamedTuple):
-    """Both texts keep the offsets of the original."""
+class Prose(msgspec.Struct, gc=False):
+    """A text as it is meant. `own` and `quoted` keep the offsets of the original."""
 
     own: str
     """The author's words."""
-    quoted: str
+    quoted: str = ""
     """The words that they quote. A text that is all quotation is its author's own."""
-    asides: list[str]
+    asides: Sequence[str] = ()
     """Mentions, names of emoji, and what tags hold. They are no part of the wording."""
-    tags: str
+    tags: str = ""
     """The tags, and the targets of Markdown's links."""
+    links: Sequence[Written] = ()
+    """Those of the subject and the text, but for the next. `reading` fills in both."""
+    quoted_links: Sequence[Written] = ()
 
 
 def clues_in(codes: Codes, starts: NDArray[np.int64]) -> NDArray[np.uint8]:
@@ -122,7 +127,7 @@ def _clues_in(codes: Codes, starts: NDArray[np.int64], table: NDArray[np.uint8])
     return kinds
 
 
-def unmarked(text: str, kinds: int) -> Unmarked:
+def unmarked(text: str, kinds: int) -> Prose:
     """Without these kinds of markup."""
     asides: list[str] = []
     tags: list[str] = []
@@ -145,7 +150,7 @@ def unmarked(text: str, kinds: int) -> Unmarked:
     quotes = _quoted_blocks(text) if tags else []
     if kinds & QUOTED_LINES:
         quotes += ((found.start(), found.end() - 1) for found in _QUOTED_LINES.finditer(f"\n{text}"))
-    return Unmarked(*_parted(plain, quotes), list(filter(None, asides)), " ".join(tags))
+    return Prose(*_parted(plain, quotes), list(filter(None, asides)), " ".join(tags))
 
 
 def _as_one_word(found: re.Match[str]) -> str:

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from streamnb.compiled import laid_out
 from streamnb.document import FIELD_CHARS, Document
 from streamnb.text.links import Written, candidates, links_in, top_level_domains
-from streamnb.text.markup import QUOTED_LINES, clues_in, unmarked
+from streamnb.text.markup import QUOTED_LINES, Prose, clues_in, unmarked
 from streamnb.text.urls import Link
 
 MANY_LINKS = "number of links"
@@ -18,19 +17,6 @@ _PAGE_CHARS = 200
 _MOST_SEARCHED = 2**20
 """Of a long text, so many characters of distinct tokens that look like links."""
 _PIECE = re.compile(rf".{{1,65536}}+\S{{0,{_MOST_SEARCHED}}}+", re.S)
-
-
-class Prose(msgspec.Struct, gc=False):
-    """A document's text as it is meant. `own` and `quoted` keep its offsets."""
-
-    own: str
-    quoted: str = ""
-    asides: Sequence[str] = ()
-    tags: str = ""
-    """These four are as in `Unmarked`."""
-    links: Sequence[Written] = ()
-    """Those of the subject and the text, but for the next."""
-    quoted_links: Sequence[Written] = ()
 
 
 def read_all(documents: Sequence[Document]) -> dict[int, Prose]:
@@ -46,8 +32,9 @@ def read_all(documents: Sequence[Document]) -> dict[int, Prose]:
     for i in clues.nonzero()[0].tolist():
         kinds = clues.item(i) & (QUOTED_LINES if documents[i].headers or documents[i].markup else -1)
         if kinds and (plain := unmarked(texts[i], kinds)).own != texts[i]:
-            read[i] = Prose(*plain, links=read[i].links if i in read else ())
-            marked.append(read[i])
+            plain.links = read[i].links if i in read else ()
+            read[i] = plain
+            marked.append(plain)
     if marked:
         own = links_in([" ".join((prose.own, prose.tags, *prose.asides)) for prose in marked])
         quoted = links_in([prose.quoted for prose in marked])

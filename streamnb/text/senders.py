@@ -44,8 +44,10 @@ def sender_hash(sender: str) -> str:
 
 def domain_of(sender: str) -> str:
     """Spelled as a link's host is. A sender that is no mailbox has that of any address in it, or none."""
-    others = (_spelled(user, domain) for user, domain in reversed(addresses(sender)) if "." in domain)
-    return (address_in(sender) or next(others, "")).rpartition("@")[2]
+    address = address_in(sender) or next(
+        (_spelled(user, domain) for user, domain in reversed(addresses(sender)) if "." in domain), ""
+    )
+    return address.rpartition("@")[2]
 
 
 def address_in(sender: str) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 from streamnb.mail.budget import WORK, Budget, OverBudgetError
 from streamnb.mail.html.cascade import Cascade
 from streamnb.mail.html.elements import looks_of
-from streamnb.mail.html.hosts import add_hosts
 from streamnb.mail.html.layout import QUOTE_MARK, lay_out
+from streamnb.mail.html.links import add_links
 from streamnb.mail.html.matching import Matcher
 from streamnb.mail.html.tokens import tokenize
 from streamnb.mail.html.tree import ITS_LOOK, build
@@ -49,11 +49,11 @@ def read_page(source: str, budget: Budget) -> Page:
     budget.elements += len(elements)
     if not tokens.whole or len(runs) <= len(tokens.tags):
         budget.reach(WORK)
-    hosts: dict[Link, None] = {}
+    places: dict[Link, None] = {}
     with suppress(OverBudgetError):
         budget.spend(steps // _NESTING_PER_STEP)
         if tokens.links:
-            add_hosts(tokens.links, hosts, budget)
+            add_links(tokens.links, places, budget)
         if tokens.sheets or "--" in tokens.distinct:
             budget.spend(30 + len(elements) // 16)
             matcher = Matcher(tokens, rows, elements, runs, quirks, budget)
@@ -62,7 +62,7 @@ def read_page(source: str, budget: Budget) -> Page:
                 rows = cascade.rows(rows)
                 elements[:, ITS_LOOK] = np.arange(len(elements))
     seen, hidden = lay_out(tokens.text, tokens.tags, elements, runs, rows)
-    return Page(_with_quotes(squeeze(seen)), squeeze(hidden), tokens.markup, tuple(hosts))
+    return Page(_with_quotes(squeeze(seen)), squeeze(hidden), tokens.markup, tuple(places))
 
 
 def _with_quotes(text: str) -> str:
