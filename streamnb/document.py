@@ -55,6 +55,8 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The same links as in `links`, as `host/path`, as far as they have a path and there is room."""
     message_id: str = ""
     """A mail's Message-ID. In `headers` it may be cut."""
+    authenticated: str = ""
+    """The domain of a mail's From, if a trusted server has vouched for it. It gives no feature."""
 
     def version(self) -> str:
         """The name of this text among the edits of a message.

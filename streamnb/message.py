@@ -6,9 +6,6 @@ import msgspec
 
 from streamnb.document import Document
 
-LONG_CHARS = 400
-"""A text of more is no chat message, and must be more like another to be its copy."""
-
 
 class Reading(msgspec.Struct, array_like=True, gc=False):
     """What the model made of a message at one moment, and the thresholds of that moment.
@@ -27,12 +24,18 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     """A part of it reads as spam, whatever the whole does."""
     form: bool = False
     """It came through a form that has carried spam, and its own words may be honest."""
-    drawn: Literal["score", "audit"] | None = None
-    """Whether the autopilot chose it for review, by its score or at random."""
+    drawn: Literal["score", "audit", "unfamiliar"] | None = None
+    """Whether the autopilot chose it for review: by its score, at random, or as a sample of new traffic."""
     for_label: int = 0
     """The position of the label for whose sake it was read again, if it was."""
     own: float | None = None
     """If it quotes, the probability for its author's own words."""
+    unblamed: float | None = None
+    """If its sender has a bad record, the probability without that."""
+    hearsay: bool = False
+    """It reads as spam only by the tentative labels."""
+    unfamiliar: bool = False
+    """No label covers its kind of text."""
 
 
 class Message(msgspec.Struct, gc=False):
@@ -47,15 +50,8 @@ class Message(msgspec.Struct, gc=False):
     vouched: bool | None = None
     """For a mail, whether a trusted server has authenticated its From. None for any other message."""
     sketch: bytes | None = None
-    """Filled in when it is scored as traffic, like the next."""
+    """Filled in when it is scored as traffic, like the next two."""
+    words: int = 0
     wave: str | None = None
     reading: Reading | None = None
     """That of its last verdict."""
-
-
-def outline(document: Document) -> Document:
-    """All that the search for waves reads of a document, besides its sketch."""
-    d = document
-    return Document(
-        d.text[: LONG_CHARS + 1], d.subject, d.sender, links=d.links[:1], attachments=d.attachments[:1]
-    )

@@ -34,6 +34,8 @@ DecidedBy = Literal[
     "passage",
     "form",
     "quote",
+    "sender",
+    "unfamiliar",
     "audit",
     "unready",
     "score",

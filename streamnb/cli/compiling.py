@@ -51,14 +51,14 @@ def _model() -> None:
     """With made-up features, since real ones would need the kernels of `_features`."""
     import numpy as np
 
-    from streamnb.document import Document
     from streamnb.features.sketch import Hashed, HashedBatch, sketch_all
     from streamnb.models.spam.model import SpamModel
     from streamnb.settings import ModelSettings
 
     features = np.arange(16, dtype=np.uint32)
-    sketches = sketch_all(features, np.array([0, len(features)]), np.array([len(features)]))
-    x, model = Hashed(features, sketches[0], 0, Document()), SpamModel(ModelSettings(memory=1))
+    bounds = np.array([0, len(features)])
+    sketches, outlines = sketch_all(features, bounds, bounds[1:], np.zeros((1, 2), np.int64))
+    x, model = Hashed(features, sketches[0], outlines[0]), SpamModel(ModelSettings(memory=1))
     model.add(x, "spam", 1, model.learn(x, "spam", 1).steps, -1)
     model.is_form(features)
     model.replay(x, "spam", 1)

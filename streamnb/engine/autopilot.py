@@ -9,7 +9,7 @@ from itertools import islice
 import msgspec
 
 from streamnb.engine.store import Store
-from streamnb.ledger.entries import AUTOPILOT, Label
+from streamnb.ledger.entries import AUTOPILOT, Label, Lapse
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.odds import probability
 from streamnb.policy.line import WINDOW
@@ -20,6 +20,7 @@ from streamnb.settings import Settings
 from streamnb.storage.ledger import Row
 from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
+from streamnb.storage.waves import MAX_WAVES
 
 _log = logging.getLogger("streamnb")
 _MOST_WAITING = 2000
@@ -49,6 +50,8 @@ class Autopilot:
         self._tutor = Tutor(settings.ham_cost, scores, kept.checks if kept else None)
         self._lock = threading.Lock()
         self._waiting: deque[tuple[Remembered, str]] = deque(maxlen=_MOST_WAITING)
+        self._new_waves: deque[str] = deque(maxlen=MAX_WAVES)
+        self._waves: set[str] = set()
         self._alarms: list[str] = []
         self._seen, self.round = 0, 1
         """How many more messages it is to see before its labels are taught."""
@@ -58,7 +61,12 @@ class Autopilot:
         labels = self._store.state.progress.labels
         with self._lock:
             for seen in messages:
-                if seen.by_model and (
+                if seen.wave and seen.wave not in self._waves:
+                    if len(self._waves) >= MAX_WAVES:
+                        self._waves.clear()
+                    self._waves.add(seen.wave)
+                    self._new_waves.append(seen.wave)
+                elif seen.by_model and (
                     label := self._tutor.label(
                         (seen.id, seen.tenant), seen.score, seen.action, seen.audit, labels
                     )
@@ -97,33 +105,40 @@ class Autopilot:
 
     @property
     def waiting(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._waiting or self._new_waves)
 
     def discard(self) -> None:
         """Drop the messages that it has chosen so far."""
         with self._lock:
             self._waiting.clear()
 
-    def take(self, tables: Tables, fetch: Fetch | None = None, limit: int = _MOST_WAITING) -> list[Label]:
+    def take(
+        self, tables: Tables, fetch: Fetch | None = None, limit: int = _MOST_WAITING
+    ) -> list[Label | Lapse]:
         """The labels that it has chosen, for those messages that are still remembered as they were.
 
         Those past the limit are dropped. A message that a parked label waits for gets that one instead.
+        The first copies of a wave passed for ordinary messages, so its ham labels on those are taken back.
         """
         with self._lock:
             chosen = {(seen.id, seen.tenant, seen.version): label for seen, label in self._waiting}
+            waves = list(self._new_waves)
             self._waiting.clear()
+            self._new_waves.clear()
+        early = [position for wave in waves for position in tables.waves.taught_as_ham(wave, AUTOPILOT)]
         ids = {id for id, _, _ in islice(chosen, limit) if id not in self._store.awaited}
         found = tables.recent.at([number for _, _, number in tables.recent.having("id", ids)])[::-1]
-        found = [seen for seen in found if (seen.id, seen.tenant, seen.version) in chosen]
+        found = [seen for seen in found if (seen.id, seen.tenant, seen.version) in chosen and not seen.wave]
         if fetch:
             fetch(found)
-        return [
+        labels: list[Label | Lapse] = [
             Label(
                 id=s.id, label=chosen[s.id, s.tenant, s.version], source=AUTOPILOT, time=s.time, auto=True
             ).about(s.document, s.version or None, s.tenant, s.sent)
             for s in found
             if s.document
         ]
+        return [Lapse(before=0, positions=early), *labels] if early else labels
 
     def kept(self) -> Kept:
         settings, own = self._settings, self._store.state.committed.own

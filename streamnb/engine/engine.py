@@ -93,7 +93,7 @@ class Engine:
             memory.follows = store.label_log is not None
             self._autopilot = autopilot = Autopilot(store, settings) if settings.autopilot else None
             self._scoring = Scoring(
-                settings, kind.multiclass, autopilot.pilot if autopilot else None, memory.waves
+                settings, kind.multiclass, autopilot.pilot if autopilot else None, memory.waves, memory.tenure
             )
             self._reviser = Reviser(store, memory, self._scoring)
             self._writer = Writer(store, memory, settings, autopilot)
@@ -169,7 +169,7 @@ class Engine:
         with self._writer.lock:
             with self._writer.transaction(durable=False) as tables:
                 self._memory.flush(tables)
-                [resolved] = resolving.resolve(tables, [entry])
+                [resolved] = resolving.resolve(tables, [entry], self._memory.tenure)
             if isinstance(resolved, Refusal):
                 raise InputError(resolved.error)
             return self.apply([resolved])[0]

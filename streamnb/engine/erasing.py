@@ -13,6 +13,7 @@ from streamnb.records import Erasure
 from streamnb.storage.ledger import Seat
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace, traces
+from streamnb.text.senders import account_of
 from streamnb.traffic.memory import Memory, erasure_key, is_erased
 
 _ERASED_AT_ONCE = 100
@@ -73,6 +74,8 @@ def further_labels(tables: Tables, job: Erase) -> list[int]:
 def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
     """In short transactions. After a crash it begins again, and finds what is left."""
     with store.transaction() as tables:
+        if job.sender:
+            memory.tenure.erase(account_of(job.sender, authenticated) for authenticated in (False, True))
         memory.flush(tables)
         memory.note_erasure(tables, erasure_key(job.id, job.sender, job.tenant), job.time)
         found = belonging(tables, job)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from streamnb.batching import batched
@@ -14,11 +15,11 @@ from streamnb.engine.revising import Outlet, Reviser
 from streamnb.engine.scoring import Scoring
 from streamnb.engine.store import ROWS_AT_ONCE, Store, open_database
 from streamnb.engine.upkeep import expiries
-from streamnb.features.sketch import hash_all
+from streamnb.features.sketch import as_sketches, hash_all
 from streamnb.ledger.base import Head, Piece
 from streamnb.ledger.entries import Arrival, Entry, Expire, Label, Lapse, Rebuild
 from streamnb.ledger.progress import Progress
-from streamnb.records import AutopilotStatus
+from streamnb.records import AutopilotStatus, Wave
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
 from streamnb.storage.recent import Fetch, Remembered, Revised
@@ -26,8 +27,9 @@ from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
 from streamnb.storage.waves import WaveRow
+from streamnb.text.senders import account_of
 from streamnb.traffic.memory import Memory
-from streamnb.traffic.waves import Waves
+from streamnb.traffic.waves import Post, Waves
 
 
 class Replica:
@@ -36,7 +38,7 @@ class Replica:
     ) -> None:
         self._store, self._memory, self._scoring, self._reviser = store, memory, scoring, reviser
         self._autopilot = autopilot
-        self.count_copies, self.burst = memory.waves.see, memory.waves.bursts.get
+        self.burst = memory.waves.bursts.get
         """For the verdicts of all scorers. This process's own traffic is counted apart."""
         self.rename_wave, self.save = memory.rename_wave, memory.save
         scoring.waves, memory.follows = Waves(), True
@@ -68,6 +70,23 @@ class Replica:
         """Mark the next copies of a wave that the log has named."""
         self._scoring.waves.adopt(wave)
 
+    def count_copies(self, messages: Sequence[tuple[Remembered, int]]) -> list[Wave | None]:
+        """The waves of what scorers have seen. Each message has a sender, a sketch and a number of words."""
+        posts = []
+        for s, words in messages:
+            account = account_of(s.sender or "", bool(s.vouched))
+            known = bool(s.vouched or self._scoring.record(self._store.state, account, s.tenant))
+            posts.append(
+                Post((s.id, s.tenant, s.version), s.time if s.sent is None else s.sent, account, words, known)
+            )
+        sketches = np.array(as_sketches(b"".join(s.sketch or b"" for s, _ in messages)))
+        waves = self._memory.waves.see(posts, sketches)
+        each = zip(posts, messages, waves, strict=True)
+        self._memory.tenure.earn(
+            (p.account, p.sent) for p, (s, _), wave in each if s.action == "accept" and not wave
+        )
+        return waves
+
     def remember(self, messages: Sequence[Remembered], late: Collection[str]) -> None:
         """Keep what scorers have seen. The messages of the `late` waves among them are decided again."""
         self._memory.add(messages)
@@ -81,7 +100,7 @@ class Replica:
         """Make one of `resolving.runs` ready for the log."""
         self._memory.save()
         with self._store.database.reading() as tables:
-            return resolving.resolve(tables, entries, fetch)
+            return resolving.resolve(tables, entries, self._memory.tenure, fetch)
 
     def arrivals(self, ids: Collection[str], fetch: Fetch) -> list[Arrival]:
         """For those remembered messages with these ids that parked labels wait for."""
@@ -115,7 +134,7 @@ class Replica:
         if self._autopilot:
             self._autopilot.discard()
 
-    def guesses(self, limit: int, fetch: Fetch) -> list[Label]:
+    def guesses(self, limit: int, fetch: Fetch) -> list[Label | Lapse]:
         """Up to so many of the labels that the autopilot has chosen. The rest are dropped."""
         if not self._autopilot or not self._autopilot.waiting:
             return []

@@ -15,9 +15,12 @@ from streamnb.errors import InputError
 from streamnb.features.nearby import COPY
 from streamnb.features.sketch import best_likeness, sketch
 from streamnb.ledger.entries import Arrival, Delete, Entry, Erase, Forget, Label, Refusal
+from streamnb.ledger.ranks import names_of
 from streamnb.storage.ledger import Row, Scored
 from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
+from streamnb.text.senders import account_of
+from streamnb.traffic.tenure import Tenure
 
 Text = Remembered | Row
 """One version of a message."""
@@ -54,12 +57,16 @@ def runs(entries: Iterable[Entry], size: int, labelled: set[str] | None = None) 
         yield run
 
 
-def resolve(tables: Tables, entries: Sequence[Entry], fetch: Fetch | None = None) -> list[Entry]:
+def resolve(
+    tables: Tables, entries: Sequence[Entry], tenure: Tenure, fetch: Fetch | None = None
+) -> list[Entry]:
     """For one of `runs`. An entry that is ambiguous becomes a `Refusal`."""
     labelled = {entry.id for entry in entries if isinstance(entry, Label)}
     remembered = {id for id, _, _ in tables.recent.having("id", labelled)}
     pairs: list[tuple[Entry, Sequence[Text]]] = []
     for entry in entries:
+        if isinstance(entry, Label) and entry.report:
+            entry = replace(entry, regular=any(map(tenure.has, map(account_of, names_of(entry.source)))))
         try:
             if not isinstance(entry, Label):
                 pairs.append((_order(tables, entry), ()))

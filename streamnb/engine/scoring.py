@@ -2,30 +2,42 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
-from streamnb.features.sketch import SKETCH_BYTES, HashedBatch, hash_together
+import numpy as np
+
+from streamnb.features.sketch import SKETCH_BYTES, WORDS, HashedBatch, hash_together
 from streamnb.intake import clock
+from streamnb.layers.stack import Weighed
 from streamnb.layers.state import State
+from streamnb.ledger.progress import Progress
 from streamnb.message import Message
+from streamnb.models.base import Logits
 from streamnb.policy.explanations import strongest
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.policy import Context, Past, Policy
 from streamnb.policy.rules import Rulebook
 from streamnb.policy.thresholds import Scores
-from streamnb.records import Verdict, Wave
+from streamnb.records import Clue, Verdict, Wave
 from streamnb.settings import Settings
-from streamnb.traffic.waves import Waves
+from streamnb.text.senders import account_of
+from streamnb.traffic.tenure import CREDIT, Tenure
+from streamnb.traffic.waves import Post, Waves
+
+GoodRecord = Literal["tenure", "ham"] | None
+"""What speaks for a sender, if anything: its accepted messages, or else a ham label."""
 
 _AT_ONCE, _SHORT_AT_ONCE = 24, 192
 """How many messages are scored under one hold of the model, and in the processor's cache."""
 
 
 class Scoring:
-    def __init__(self, settings: Settings, multiclass: bool, pilot: Pilot | None, waves: Waves) -> None:
+    def __init__(
+        self, settings: Settings, multiclass: bool, pilot: Pilot | None, waves: Waves, tenure: Tenure
+    ) -> None:
         self.waves = waves
         """What counts the live traffic."""
-        self._multiclass, self._base_rate = multiclass, settings.base_rate
+        self._multiclass, self._base_rate, self._tenure = multiclass, settings.base_rate, tenure
         self._policy = Policy(settings, multiclass, pilot)
         self._book = Rulebook({})
         self._counting = threading.Lock()
@@ -42,32 +54,60 @@ class Scoring:
     ) -> list[Verdict]:
         """By the labels that are committed or, for the `writer`, also those of its open transaction.
 
-        Only `live` messages count as traffic, in which waves are seen and an autopilot draws its line.
+        Only `live` messages count as traffic, in which waves are seen, senders earn tenure and an autopilot
+        draws its line.
         """
         verdicts: list[Verdict] = []
         while (start := len(verdicts)) < len(messages):
             first = messages[start]
             short = len(first.document.text) + len(first.document.headers) < 300
-            end = start + (1 if explain else _SHORT_AT_ONCE if short else _AT_ONCE)
-            some = messages[start:end]
+            some = messages[start : start + (1 if explain else _SHORT_AT_ONCE if short else _AT_ONCE)]
+            if (senders := [] if self._multiclass else _senders(some)) and live:
+                some = some[: self._tenure.independent(senders)]
             with state.held(writer=writer) as progress:
-                logits, findings, batch, quoting = state.stack.weigh(some)
-                waves = self._count(some, batch) if live else {}
-                shift, ready = state.shift(progress, self._base_rate), state.unready(progress) is None
-                scores = Scores(
-                    logits, findings, quoting, state.model.classes, shift, ready, progress.position
+                weighed = state.stack.weigh(some)
+                records = [
+                    self.record(state, account, m.tenant)
+                    for m, (account, _) in zip(some, senders, strict=False)
+                ]
+                waves = self._count(some, senders, records, weighed.batch) if live else {}
+                precedents = state.stack.precedents.on(some, weighed.batch)
+                context = Context(precedents, self.rules(state, writer), progress.labels)
+                scores = self._scores(state, progress, weighed, records)
+                verdicts += self._policy.verdicts(
+                    some, scores, context, live, pasts[start : start + len(some)]
                 )
-                context = Context(
-                    state.stack.precedents.on(some, batch), self.rules(state, writer), progress.labels
-                )
-                verdicts += self._policy.verdicts(some, scores, context, live, pasts[start:end])
                 if explain:
                     label = verdicts[-1].label if self._multiclass else "spam"
                     clues = state.stack.clues(first.document, first.tenant, label) if label else []
+                    if weighed.terms and records == ["tenure"]:
+                        clues.append(Clue("this sender's tenure", "other", -CREDIT))
                     verdicts[-1].clues = strongest(clues, verdicts[-1].score)
             for index, wave in waves.items():
                 verdicts[start + index].wave = wave
+            if live and senders:
+                given = zip(senders, verdicts[start:], strict=False)
+                self._tenure.earn(one for one, v in given if one[0] and v.action == "accept" and not v.wave)
         return verdicts
+
+    def record(self, state: State, account: int, tenant: str | None) -> GoodRecord:
+        """One spam label ends it."""
+        spam, ham = state.stack.senders.labels(account, tenant)
+        return (
+            None if spam or not account else "tenure" if self._tenure.has(account) else "ham" if ham else None
+        )
+
+    def _scores(
+        self, state: State, progress: Progress, weighed: Weighed, records: Sequence[GoodRecord]
+    ) -> Scores:
+        logits, findings, _, quoting, terms = weighed
+        if terms and "tenure" in records:
+            logits[:, 1] -= CREDIT * np.array([record == "tenure" for record in records])
+        blame, hearsay = (_positive(terms.sender), _positive(terms.tentative)) if terms else ({}, {})
+        shift, ready = state.shift(progress, self._base_rate), state.unready(progress) is None
+        return Scores(
+            logits, findings, quoting, blame, hearsay, state.model.classes, shift, ready, progress.position
+        )
 
     def rules(self, state: State, writer: bool = False) -> Rulebook:
         rules, book = state.rules.settle() if writer else state.committed_rules, self._book
@@ -75,21 +115,48 @@ class Scoring:
             book = self._book = Rulebook(rules)
         return book
 
-    def _count(self, messages: Sequence[Message], batch: HashedBatch | None) -> dict[int, Wave]:
-        """Give each message of the live traffic its sketch and its wave."""
-        if batch is None:
-            if self._multiclass or not any(message.document.sender for message in messages):
-                return {}
-            batch = hash_together([message.document for message in messages])
-        for message, sketch in zip(
-            messages, batch.sketches.view(f"V{SKETCH_BYTES}").ravel().tolist(), strict=True
-        ):
-            message.sketch = sketch
+    def _count(
+        self,
+        messages: Sequence[Message],
+        senders: Sequence[tuple[int, int]],
+        records: Sequence[GoodRecord],
+        batch: HashedBatch | None,
+    ) -> dict[int, Wave]:
+        """Give each message of the live traffic its sketch and its wave. Without a sender it is in none."""
+        if batch is None and not senders:
+            return {}
+        batch = batch or hash_together([message.document for message in messages])
+        sketches = batch.sketches.view(f"V{SKETCH_BYTES}").ravel().tolist()
+        for message, sketch, words in zip(messages, sketches, batch.outlines[:, WORDS].tolist(), strict=True):
+            message.sketch, message.words = sketch, words
+        posts = {
+            at: Post(
+                (m.id, m.tenant, m.version), sent, account, m.words, bool(record or m.document.authenticated)
+            )
+            for at, (m, (account, sent), record) in enumerate(zip(messages, senders, records, strict=False))
+            if account
+        }
         with self._counting:
-            waves = self.waves.see(messages, batch.sketches, clock.now())
-        for index, wave in waves.items():
-            messages[index].wave = wave.id
+            found = self.waves.see(list(posts.values()), batch.sketches[list(posts)]) if posts else []
+        waves = {at: wave for at, wave in zip(posts, found, strict=True) if wave}
+        for at, wave in waves.items():
+            messages[at].wave = wave.id
         return waves
+
+
+def _senders(messages: Sequence[Message]) -> list[tuple[int, int]]:
+    """Each one's account and time, or nothing if none has a sender."""
+    if not any(message.document.sender for message in messages):
+        return []
+    now = clock.now()
+    return [
+        (account_of(m.document.sender, bool(m.document.authenticated)), now if m.sent is None else m.sent)
+        for m in messages
+    ]
+
+
+def _positive(term: Logits) -> dict[int, float]:
+    return {at: term.item(at) for at in np.flatnonzero(term > 0).tolist()}
 
 
 def around_failures(items: Sequence[Any], judge: Callable[[Sequence[Message]], list[Verdict]]) -> list[Any]:

@@ -109,7 +109,7 @@ class Writer:
         }
         for run in resolving.runs(entries, _AT_ONCE, tables.ledger.known(by_id) if by_id else None):
             self._memory.flush(tables)
-            done = self._teach(tables, resolving.resolve(tables, run), rescore)
+            done = self._teach(tables, resolving.resolve(tables, run, self._memory.tenure), rescore)
             outcomes += (self._unless_seen(tables, outcome) for outcome in done)
         return outcomes
 

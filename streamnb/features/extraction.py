@@ -52,17 +52,17 @@ class Extracted(NamedTuple):
     """Those of the i-th document lie between bounds i and i + 1."""
     quotes: Ints
     """Where those begin that only its quotations have."""
-    links: Ints
-    """A hash of the hosts that it leads to."""
+    places: Ints
+    """For each, a hash of the hosts that it leads to, and one of the pages. Both are 0 without a link."""
 
 
 def extract(documents: Sequence[Document], *, short_grams: bool = False) -> Extracted:
     """`short_grams` adds runs of two and three characters. They tell topics apart, but not spam from ham."""
-    columns, links = _columns(documents)
+    columns, places = _columns(documents)
     used = [index for index, column in enumerate(columns) if any(column)] or [_TEXT]
     texts = list(chain.from_iterable(columns[index] for index in used))
     found = extract_all(*laid_out(texts), np.array(used, np.int64), table(), short_grams, _UNLOCATED)
-    return Extracted(*found, links)
+    return Extracted(*found, places)
 
 
 def locate(document: Document, *, short_grams: bool = False) -> tuple[Features, Ints, Ints, Ints]:
@@ -84,7 +84,7 @@ def column_texts(document: Document) -> list[str]:
 
 
 def _columns(documents: Sequence[Document]) -> tuple[list[list[str]], Ints]:
-    """Each of `COLUMNS` for all documents, and the hash of each one's hosts."""
+    """Each of `COLUMNS` for all documents, and each one's `places`."""
     fields = list(map(list, zip(*map(_fields, documents), strict=True)))
     columns = fields + [[""] * len(documents) for _ in COLUMNS[len(fields) :]]
     if any(columns[_SUBJECT]):
@@ -93,7 +93,7 @@ def _columns(documents: Sequence[Document]) -> tuple[list[list[str]], Ints]:
     read = read_all(documents)
     if any(columns[_LINKS]):
         read = {i: Prose(document.text) for i, document in enumerate(documents) if document.links} | read
-    hashes = np.zeros(len(documents), np.int64)
+    places = np.zeros((len(documents), 2), np.int64)
     for i, prose in read.items():
         stored, asides = documents[i].links.split(), list(prose.asides)
         columns[_TEXT][i], columns[_LINKS][i] = _undisguised(prose.own, prose.links, stored, asides)
@@ -105,9 +105,15 @@ def _columns(documents: Sequence[Document]) -> tuple[list[list[str]], Ints]:
             columns[_MARKUP][i] = prose.tags[:FIELD_CHARS]
         if asides:
             columns[_ASIDES][i] = " ".join(dict.fromkeys(asides))
-        hosts = {link.host for one in (*prose.links, *prose.quoted_links) for link in one.leads_to}
-        hashes[i] = zlib.crc32(" ".join(sorted(hosts.union(stored))).encode(errors="replace"))
-    return columns, hashes
+        links = [link for one in (*prose.links, *prose.quoted_links) for link in one.leads_to]
+        if hosts := {*stored, *(link.host for link in links)}:
+            pages = {*hosts, *documents[i].pages.split(), *(link.host + link.path for link in links)}
+            places[i] = _hash(hosts), _hash(pages)
+    return columns, places
+
+
+def _hash(names: set[str]) -> int:
+    return zlib.crc32(" ".join(sorted(names)).encode(errors="replace"))
 
 
 def _undisguised(

@@ -15,16 +15,15 @@ from streamnb.features.sketch import SKETCH_BYTES, Sketches, alike
 RESEMBLES = 0.4
 """The share of wording in common. Changing two words in twelve leaves about 0.6; strangers have 0.1."""
 COPY = 0.8
-"""A copy has this much, and links to the same hosts."""
+"""A copy has this much. layers/precedents.py says what else it needs."""
 
 Links = NDArray[np.int32]
 Slots = NDArray[np.uint64]
-Shares = NDArray[np.float64]
 Tables = tuple[Ints, Sketches, Links, Slots]
 
 GROUP, NAME, OTHER_NAME, ALIVE, HIDDEN_FROM, COLUMNS = range(SKETCH_BYTES // 8, SKETCH_BYTES // 8 + 6)
 """A row is a sketch and these numbers. It is found by its sketch within its group, and by each of two names
-that is not 0, as long as it is alive. It may be hidden from one asker. Further columns are the owner's."""
+that is not 0, as long as it is alive. It may be hidden from one key. Further columns are the owner's."""
 _BAND, _BANDS = 3, 16
 """Two texts that share half their wording have a band in common 88 times in 100, and with 60% of it, 98."""
 KEYS = 1 + _BANDS
@@ -178,7 +177,7 @@ def _find_keys(slots: Slots, sketch: Sketches, group: int, keys: Slots) -> None:
 
 @loop
 def closest(
-    tables: Tables, sketch: Sketches, group: int, asker: int, own: int, keys: Slots
+    tables: Tables, sketch: Sketches, group: int, asker: tuple[int, int], own: int, keys: Slots
 ) -> tuple[int, float]:
     """The most alike row, the latest of equals, and its likeness. If the sketch is that of the row `own`,
     and not -1, only earlier rows count. `keys` is room for `KEYS` numbers."""
@@ -189,7 +188,7 @@ def closest(
     for chain in range(KEYS):
         row, left = _head(slots, keys[chain]) if own < 0 else int64(links[own, chain]), DEPTH
         while row >= 0 and left and best < 1:
-            if rows[row, ALIVE] and rows[row, GROUP] == group and rows[row, HIDDEN_FROM] != asker:
+            if rows[row, ALIVE] and rows[row, GROUP] == group and rows[row, HIDDEN_FROM] not in asker:
                 share, left = alike(sketch, sketches[row]), left - 1
                 if share > best or (share == best and row > found):
                     found, best = row, share
@@ -213,7 +212,7 @@ def latest_named(tables: Tables, name: int) -> int:
 def _closest_all(tables: Tables, sketches: Sketches, group: int, at_least: float, first: int) -> Ints:
     found, keys = np.empty(len(sketches), np.int64), np.empty(KEYS, np.uint64)
     for d in range(len(sketches)):
-        row, share = closest(tables, sketches[d], group, -1, -1 if first < 0 else first + d, keys)
+        row, share = closest(tables, sketches[d], group, (-1, -1), -1 if first < 0 else first + d, keys)
         found[d] = row if share >= at_least else -1
     return found
 

@@ -15,6 +15,9 @@ from streamnb.features.extraction import extract
 from streamnb.features.folding import Ints
 
 SKETCH_BYTES = 64
+HOSTS, PAGES, WORDS = range(3)
+"""A document's *outline* is what a copy must match besides the wording: hashes of the hosts and of the pages
+that it leads to, and the number of its different words."""
 
 Sketches = NDArray[np.uint8]
 
@@ -27,43 +30,41 @@ _QUOTED = 0x9E3779B0
 
 
 class Hashed(msgspec.Struct, gc=False):
-    """A document's features, with their sketch."""
+    """A document's features, with their sketch and its outline."""
 
     features: kinds.Features
     sketch: Sketches
-    links: int
-    """A hash of the hosts that it leads to."""
-    document: Document
+    outline: Ints
 
 
 class HashedBatch(NamedTuple):
-    """The features of many documents end to end, as `extract` gives them, and a sketch for each."""
+    """The features of many documents end to end, as `extract` gives them, and a row for each."""
 
     features: kinds.Features
     bounds: Ints
     quotes: Ints
-    links: Ints
     sketches: Sketches
+    outlines: Ints
 
     @classmethod
     def of(cls, x: Hashed) -> "HashedBatch":
         """What it quotes is not told apart."""
         bounds = np.array([0, len(x.features)])
-        return cls(x.features, bounds, bounds[1:], np.array([x.links]), x.sketch.reshape(1, -1))
+        return cls(x.features, bounds, bounds[1:], x.sketch.reshape(1, -1), x.outline.reshape(1, -1))
 
     def features_of(self, index: int) -> kinds.Features:
         return self.features[self.bounds[index] : self.bounds[index + 1]]
 
 
 def hash_together(documents: Sequence[Document]) -> HashedBatch:
-    features, bounds, quotes, links = extract(documents)
-    return HashedBatch(features, bounds, quotes, links, sketch_all(features, bounds, quotes))
+    features, bounds, quotes, places = extract(documents)
+    return HashedBatch(features, bounds, quotes, *sketch_all(features, bounds, quotes, places))
 
 
 def hash_all(documents: Sequence[Document]) -> list[Hashed]:
-    features, bounds, _, links, sketches = hash_together(documents)
+    features, bounds, _, sketches, outlines = hash_together(documents)
     each = (features[start:end] for start, end in pairwise(bounds.tolist()))
-    return list(map(Hashed, each, sketches, links.tolist(), documents))
+    return list(map(Hashed, each, sketches, outlines))
 
 
 def sketch(document: Document) -> bytes:
@@ -124,12 +125,17 @@ def alike(mine: Sketches, theirs: Sketches) -> float:
 
 
 @kernel
-def sketch_all(features: kinds.Features, bounds: Ints, quotes: Ints) -> Sketches:
-    sketches = np.empty((len(bounds) - 1, SKETCH_BYTES), np.uint8)
+def sketch_all(features: kinds.Features, bounds: Ints, quotes: Ints, places: Ints) -> tuple[Sketches, Ints]:
+    """The sketches and the outlines."""
+    sketches, outlines = np.empty((len(places), SKETCH_BYTES), np.uint8), np.zeros((len(places), 3), np.int64)
     largest = np.empty(SKETCH_BYTES, np.uint32)
     for d in range(len(sketches)):
         _sketch(features[bounds[d] : bounds[d + 1]], quotes[d] - bounds[d], largest, sketches[d])
-    return sketches
+        words = 0
+        for feature in features[bounds[d] : bounds[d + 1]]:
+            words += feature & kinds.KIND == kinds.WORD
+        outlines[d, HOSTS], outlines[d, PAGES], outlines[d, WORDS] = places[d, HOSTS], places[d, PAGES], words
+    return sketches, outlines
 
 
 @loop

@@ -133,7 +133,7 @@ def _parsed_mail(fields: dict[str, str | dict[str, FeatureValue]]) -> Document:
 
 def _bounded(given: Document) -> Document:
     """The document within the sizes that parsing keeps to, without any that it carries."""
-    sizes = dict.fromkeys(("subject", "sender", "limit", "message_id"), LINE_CHARS)
+    sizes = dict.fromkeys(("subject", "sender", "limit", "message_id", "authenticated"), LINE_CHARS)
     sizes |= dict.fromkeys(
         ("headers", "markup", "links", "attachments", "hidden", "recipients", "pages"), FIELD_CHARS
     )

@@ -69,7 +69,7 @@ class Parser:
 
     def message(self, record: Record) -> Message:
         """Raises `InputError`."""
-        document = document_of(record)
+        document = self._document(record)
         if document is None:
             raise InputError("the record has no text, raw_b64 or features to score")
         if self._check:
@@ -80,9 +80,15 @@ class Parser:
         if record.time is not None:
             message.sent = _time("time", record.time)
         if record.raw is not None or record.document is not None:
-            domain = domain_of(document.sender) if self._trust else ""
-            message.vouched = bool(domain) and vouches(record.raw or b"", self._trust, domain)
+            message.vouched = record.raw is not None and bool(document.authenticated)
         return message
+
+    def _document(self, record: Record) -> Document | None:
+        document = document_of(record)
+        domain = domain_of(document.sender) if document and record.raw and self._trust else ""
+        if document and domain and vouches(record.raw or b"", self._trust, domain):
+            return msgspec.structs.replace(document, authenticated=domain)
+        return document
 
     def _entry(self, record: Record, time: int) -> Feedback:
         tenant, deleted = checked_tenant(record.tenant), _flag("deleted", record.deleted)
@@ -113,7 +119,7 @@ class Parser:
                 if asked
                 else "the record has neither a label nor forget"
             )
-        document = None if deleted and record.id is not None else document_of(record)
+        document = None if deleted and record.id is not None else self._document(record)
         if document is None and record.id is None:
             raise InputError("the record has neither an id nor any text, raw_b64 or features")
         id = id_of(record, document)

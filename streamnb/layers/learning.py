@@ -17,6 +17,9 @@ from streamnb.storage.ledger import Row
 from streamnb.storage.lessons import KEYS, Lesson
 from streamnb.storage.tables import Tables
 
+Counted = tuple[int, bool]
+"""The weight with which the model has counted a label, and whether as a tentative one."""
+
 
 class Learning:
     """For one batch of labels. Documents are encoded together, which takes a quarter of the time."""
@@ -27,12 +30,11 @@ class Learning:
         standing: Standing,
         tables: Tables,
         batch: Sequence[tuple[str, Document]],
-        weights: dict[int, int] | None = None,
+        weights: dict[int, Counted] | None = None,
     ) -> None:
         """`batch` has the class and the document of each label that is about to come.
 
-        `weights` gathers, by position, the weight with which the shared model has learned labels whole. What
-        it lacks is read from the lessons.
+        `weights` gathers, by position, how labels were counted. What it lacks is read from the lessons.
         """
         self._state, self._standing, self._tables = state, standing, tables
         self._weights = {} if weights is None else weights
@@ -73,7 +75,7 @@ class Learning:
         """Raises `InputError` as a model does. The row must have its sketch, and not be in `standing` yet."""
         learned = self._state.learn(x, row, earlier, self._standing)
         lessons = [Lesson(KEYS * row.position, None, 1, pack(learned.taught))]
-        self._weights[row.position] = _whole(learned.taught)
+        self._weights[row.position] = _counted(learned.taught)
         replaying = latest and learned.taught.weight and self._state.settings.layered
         if replaying and (positions := ordering.replays(self._standing, row.label, row.source, row.sketch)):
             self._replay(row, positions, lessons)
@@ -84,11 +86,15 @@ class Learning:
             self._fetch([*positions, *self._replayed_next(row)])
         if any(position not in self._weights for position in positions):
             unknown = {p for p in (*positions, *self._stored) if p not in self._weights}
-            self._weights |= {p: _whole(unpack(own)) for p, own in self._tables.lessons.own(unknown).items()}
-        for position in filter(self._weights.get, positions):
-            other, x = self.stored(position)
-            if steps := cast(SpamModel, self._state.model).replay(x, other.label, self._weights[position]):
-                self._state.add(x, other.label, taught := Taught(0, steps), 1)
+            self._weights |= {
+                p: _counted(unpack(own)) for p, own in self._tables.lessons.own(unknown).items()
+            }
+        for position in positions:
+            (other, x), (weight, tentative) = self.stored(position), self._weights.get(position, (0, False))
+            if weight and (
+                steps := cast(SpamModel, self._state.model).replay(x, other.label, weight, tentative)
+            ):
+                self._state.add(x, other.label, taught := Taught(0, steps, tentative=tentative), 1)
                 lessons.append(Lesson(KEYS * row.position + len(lessons), position, 1, pack(taught)))
 
     def _replayed_next(self, row: Row) -> Iterator[int]:
@@ -102,6 +108,5 @@ class Learning:
             yield from ordering.replays(self._standing, label, row.source, sketch_of(d, self._new[id(d)]))
 
 
-def _whole(taught: Taught) -> int:
-    """What was kept from the shared model must not reach it through a replay."""
-    return 0 if taught.hidden else taught.weight
+def _counted(taught: Taught) -> Counted:
+    return taught.weight, taught.tentative

@@ -42,7 +42,8 @@ def extends_run(standing: Standing, label: str) -> bool:
 def replays(standing: Standing, label: str, source: str, sketch: bytes) -> list[int]:
     """The positions of the labels that a new one replays. Its sketch stands in for a random number."""
     if source == AUTOPILOT:
-        others, multipliers, share = standing.windows[_OTHER[label], False], _MULTIPLIERS[:1], _ANCHORED
+        others = standing.windows[_OTHER[label], "labels"] or standing.windows[_OTHER[label], "reports"]
+        multipliers, share = _MULTIPLIERS[:1], _ANCHORED
     elif extends_run(standing, label):
         others, multipliers = standing.classes[_OTHER[label]], _MULTIPLIERS
         share = _PASSES * len(others) / len(standing.classes[label])

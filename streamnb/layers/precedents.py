@@ -8,41 +8,47 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel
+from streamnb.compiled import kernel, loop
 from streamnb.document import Document
 from streamnb.features import nearby
 from streamnb.features.folding import Ints
 from streamnb.features.nearby import ALIVE, COPY, GROUP, RESEMBLES, Index
-from streamnb.features.sketch import SKETCH_BYTES, HashedBatch, Sketches
-from streamnb.layers.taught import BELIEVED, CORRECTS, LONE, SPAM, Case, key_of, tally
+from streamnb.features.sketch import HOSTS, PAGES, SKETCH_BYTES, WORDS, Hashed, HashedBatch, Sketches
+from streamnb.layers.taught import BY_PAGE, CORRECTS, SPAM, Case, tally
 from streamnb.message import Message
 from streamnb.policy.decide import Precedent
 from streamnb.storage.ledger import Row
+from streamnb.text.senders import domain_of, key_of
 
 _WAVE_LABELS = 64
 """How many of the latest labels on a wave's messages are read."""
 _AGREEING = 2
 """A tenant's label decides only its own part of a wave, until this many tenants agree and none differs."""
 
-Kind = Literal["moderated", "reported", "contrary"]
-"""Moderators' labels and users' reports, each for one tenant or for all; and tenants' labels that went
-against the shared model."""
+_SPARE_WORDS = 1
+"""A copy may lack a counter or a name. If it lacks more, it may be the good text that a spam borrowed."""
+
+Kind = Literal["moderated", "reported", "doubted", "contrary"]
+"""Moderators' labels; reports of spam that hold a text, and those that are too few for that, each for one
+tenant or for all; and tenants' labels that went against the shared model."""
 
 _ROW = struct.Struct(f"={SKETCH_BYTES}s{len(Case._fields)}q")
 _COLUMNS = _ROW.size // 8
-_ORDER, _REST, _LINKS, _FLAGS = (GROUP + Case._fields.index(n) for n in ("order", "rest", "links", "flags"))
+_ORDER, _REST, _FLAGS, _PLACES, _WORDS = (
+    GROUP + Case._fields.index(name) for name in ("order", "rest", "flags", "places", "words")
+)
 _FLUSHED_AT = 1000
-_NOTHING, _RESEMBLING, _COPY, _SAME = range(4)
+_NOTHING, _RESEMBLING, _LACKING, _COPY, _SAME = range(5)
 _PRECEDENTS = {
     (_NOTHING, 0): Precedent(),
     (_RESEMBLING, 0): Precedent(not_rejected="resemblance"),
     (_RESEMBLING, SPAM): Precedent(not_accepted="resemblance"),
+    (_LACKING, SPAM): Precedent(not_accepted="resemblance", not_rejected="resemblance"),
     (_COPY, 0): Precedent(copy="ham", not_rejected="copy"),
     (_COPY, SPAM): Precedent(copy="spam"),
     (_SAME, 0): Precedent(label="ham"),
@@ -56,23 +62,30 @@ def group(kind: Kind, tenant: str | None = None) -> int:
     return key_of(f"{kind}\0{tenant or ''}")
 
 
-def case_of(row: Row, kind: Kind, flags: int, *, voice: int = 0, links: int = 0) -> Case:
-    """For a moderator's label or a report."""
-    own, spam, id = group(kind, row.tenant), row.label == "spam", zlib.crc32(row.id.encode()) + 1
-    most, rest = struct.unpack("<qi", bytes.fromhex(row.version))
-    wave = key_of(row.wave) if row.wave and kind == "moderated" else 0
-    hidden_from, order = 0 if spam else id, 2 * row.position
-    return Case(own, most ^ id ^ own, wave, 1, hidden_from, order, voice, rest, links, flags + SPAM * spam)
+def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Case:
+    d, spam, id = row.document, row.label == "spam", zlib.crc32(row.id.encode()) + 1
+    outline = x.outline.tolist() if x else [0, 0, 0]
+    last = flags + SPAM * spam, outline[PAGES if flags & BY_PAGE else HOSTS], outline[WORDS]
+    claimed = domain_of(d.sender) if spam and d.sender and not d.authenticated else ""
+    hidden_from = (key_of(claimed) if claimed else 0) if spam else id
+    if kind != "moderated":
+        tenant, voice = (None, row.tenant or "") if kind == "contrary" else (row.tenant, row.source)
+        return Case(group(kind, tenant), 0, 0, 1, hidden_from, 2 * row.position - 1, key_of(voice), 0, *last)
+    own, (most, rest) = group(kind, row.tenant), struct.unpack("<qi", bytes.fromhex(row.version))
+    wave = key_of(row.wave) if row.wave else 0
+    return Case(own, most ^ id ^ own, wave, 1, hidden_from, 2 * row.position, 0, rest, *last)
 
 
 def _names(messages: Sequence[Message]) -> Ints:
-    """For each message, as in `case_of`: its name less the group, the rest of its version, and its id's key.
+    """For each message, as in `case_of`: its name less the group, the rest of its version, its id's key, and
+    that of its authenticated domain or -1.
 
     An author may choose the id, so a name only counts along with that rest.
     """
     versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
     ids = np.fromiter(map(zlib.crc32, [m.id.encode() for m in messages]), np.int64, len(messages)) + 1
-    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids])
+    domains = [key_of(m.document.authenticated) if m.document.authenticated else -1 for m in messages]
+    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids, domains])
 
 
 class Precedents:
@@ -115,14 +128,6 @@ class Precedents:
         self.flush()
         return self._cases(self._index.near(sketch, group, RESEMBLES))
 
-    def resembling(self, sketches: Sketches, group: int) -> list[int]:
-        """The indexes of those sketches that any case of the group resembles."""
-        if group not in self._sizes:
-            return []
-        self.flush()
-        found: list[int] = np.flatnonzero(self._index.closest(sketches, RESEMBLES, group) >= 0).tolist()
-        return found
-
     def is_known_ham(self, sketch: Sketches, tenant: str | None) -> bool:
         groups = {group("moderated", tenant), group("moderated")} & self._sizes.keys()
         self.flush()
@@ -143,21 +148,23 @@ class Precedents:
         groups[:] = used[tenants[0]] if len(used) == 1 else list(map(used.__getitem__, tenants))
         names = _names(messages)
         sketches = batch.sketches if batch else np.zeros((len(messages), SKETCH_BYTES), np.uint8)
-        links = batch.links if batch else np.zeros(len(messages), np.int64)
-        nearness, classes, orders, reported = _look_up(self._index.tables(), groups, names, sketches, links)
+        outlines = batch.outlines if batch else np.zeros((len(messages), 3), np.int64)
+        nearness, classes, reports = _look_up(self._index.tables(), groups, names, sketches, outlines)
         found = list(map(_PRECEDENTS.__getitem__, zip(nearness.tolist(), classes.tolist(), strict=True)))
-        for at in reported.nonzero()[0].tolist():
-            name, _, id = names[at].tolist()
-            near = (case for one in groups[at, 2:].tolist() for case in self.near(sketches[at], one))
-            reports = [case for case in near if case.hidden_from != id or case.message == name ^ case.group]
-            found[at] = _with_reports(found[at], sorted(reports, key=lambda case: -case.order), orders[at])
-        waves: dict[str, dict[int, str]] = {}
+        for at in reports.nonzero()[0].tolist():
+            # While the model was young it learned reports as firm labels, so its own view is not known.
+            doubt = found[at].not_rejected or ("report" if reports[at] & CORRECTS else None)
+            found[at] = found[at]._replace(not_accepted="report", not_rejected=doubt)
+        waves: dict[str, list[Case]] = {}
         for at, message in enumerate(messages):
-            if message.wave:
-                labels = waves.get(message.wave) or waves.setdefault(
-                    message.wave, self._on_wave(message.wave)
-                )
-                found[at] = _with_wave(found[at], labels, message.tenant) if labels else found[at]
+            if message.wave and message.wave not in waves:
+                waves[message.wave] = self._cases(self._index.named(key_of(message.wave), _WAVE_LABELS))
+            if cases := waves.get(message.wave or ""):
+                # On Kafka a message may be remembered without its text, and then its wave is all there is.
+                known = batch is not None and bool(batch.sketches[at].any())
+                places = outlines[at, :WORDS].tolist()
+                cases = [case for case in cases if not known or case.places in places]
+                found[at] = _with_wave(found[at], cases, message.tenant)
         return found
 
     def _groups(self, tenant: str | None) -> list[int]:
@@ -165,11 +172,6 @@ class Precedents:
         kinds: tuple[Kind, Kind] = ("moderated", "reported")
         each = (one for kind in kinds for one in (group(kind, tenant) if tenant else 0, group(kind)))
         return [one if one in self._sizes else 0 for one in each]
-
-    def _on_wave(self, wave: str) -> dict[int, str]:
-        """The latest label of each group."""
-        cases = reversed(self._cases(self._index.named(key_of(wave), _WAVE_LABELS)))
-        return {case.group: "spam" if case.flags & SPAM else "ham" for case in cases}
 
     def dump(self) -> NDArray[np.uint8]:
         self.flush()
@@ -189,26 +191,16 @@ def warm_up() -> None:
     for order in range(_FLUSHED_AT):
         precedents.add(Case(group("moderated"), order + 1, order=order), sketches.tobytes(), 1)
     message = Message("", Document(), Document().version(), wave="a")
-    precedents.on([message], HashedBatch(np.zeros(0, np.uint32), zero, zero, zero, sketches))
+    precedents.on(
+        [message], HashedBatch(np.zeros(0, np.uint32), zero, zero, sketches, np.zeros((1, 3), np.int64))
+    )
     precedents.near(sketches[0], group("moderated"))
-    precedents.resembling(sketches, group("moderated"))
+    Index().closest(sketches, RESEMBLES)
 
 
-def _with_reports(found: Precedent, reports: Sequence[Case], moderated: int) -> Precedent:
-    """The latest report that was believed bounds the action, unless a moderator has spoken since."""
-    believed = [case for case in takewhile(lambda c: c.order > moderated, reports) if case.flags & BELIEVED]
-    if not believed:
-        return found
-    agreeing = list(takewhile(lambda case: case.flags & SPAM == believed[0].flags & SPAM, believed))
-    if not any(case.flags & CORRECTS for case in agreeing):
-        return found
-    if not agreeing[0].flags & SPAM:
-        return found._replace(not_rejected=found.not_rejected or "report")
-    alone = all(case.flags & LONE for case in agreeing)
-    return found._replace(not_accepted="report", not_rejected="report" if alone else found.not_rejected)
-
-
-def _with_wave(found: Precedent, labels: dict[int, str], tenant: str | None) -> Precedent:
+def _with_wave(found: Precedent, cases: Sequence[Case], tenant: str | None) -> Precedent:
+    """The cases are those of its wave that lead to the same places, the latest first."""
+    labels = {case.group: "spam" if case.flags & SPAM else "ham" for case in reversed(cases)}
     agreed = len(labels) >= _AGREEING and len(set(labels.values())) == 1
     label = labels.get(group("moderated", tenant)) or labels.get(group("moderated"))
     return found._replace(copy=label or (next(iter(labels.values())) if agreed else found.copy))
@@ -235,29 +227,40 @@ def _update(rows: Ints, new: Ints) -> NDArray[np.bool_]:
 
 @kernel
 def _look_up(
-    tables: nearby.Tables, groups: Ints, names: Ints, sketches: Sketches, links: Ints
-) -> tuple[Ints, Ints, Ints, NDArray[np.bool_]]:
-    """For each message: how near a moderator's label is, its class and its order; and whether a report
-    resembles the message. The tenant's own labels come before the shared ones."""
-    rows, keys, reported = tables[0], np.empty(nearby.KEYS, np.uint64), np.zeros(len(names), np.bool_)
-    nearness, classes, orders = np.zeros((3, len(names)), np.int64)
+    tables: nearby.Tables, groups: Ints, names: Ints, sketches: Sketches, outlines: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """For each message: how near a moderator's label is, and its class; and the flags of a report that holds
+    a copy, if there is one. The tenant's own labels come before the shared ones."""
+    rows, keys = tables[0], np.empty(nearby.KEYS, np.uint64)
+    nearness, classes, reports = np.zeros((3, len(names)), np.int64)
     for d in range(len(names)):
         for own in groups[d, :2]:
             row = nearby.latest_named(tables, names[d, 0] ^ own) if own and not nearness[d] else -1
             if row >= 0 and rows[row, _REST] == names[d, 1]:
                 nearness[d], classes[d] = _SAME, rows[row, _FLAGS] & SPAM
-        for own in groups[d, :2]:
-            if own and not nearness[d]:
-                row, share = nearby.closest(tables, sketches[d], own, names[d, 2], -1, keys)
-                if share >= RESEMBLES:
-                    flags, orders[d] = rows[row, _FLAGS], rows[row, _ORDER]
-                    # Or else any good text would do as padding for a little spam.
-                    needed = COPY if flags & (SPAM | CORRECTS) else 1.0
-                    if share >= needed and rows[row, _LINKS] == links[d]:
-                        nearness[d], classes[d] = _COPY, flags & SPAM
-                    elif flags & CORRECTS:
-                        nearness[d], classes[d] = _RESEMBLING, flags & SPAM
-        for own in groups[d, 2:]:
-            if own and nearness[d] < _COPY:
-                reported[d] |= nearby.closest(tables, sketches[d], own, -1, -1, keys)[1] >= RESEMBLES
-    return nearness, classes, orders, reported
+        for at, own in enumerate(groups[d]):
+            if own and not (nearness[d] if at < 2 else reports[d] or nearness[d] >= _COPY):
+                row, share = nearby.closest(tables, sketches[d], own, (names[d, 2], names[d, 3]), -1, keys)
+                near = _nearness(rows[row], share, outlines[d]) if share >= RESEMBLES else _NOTHING
+                if at < 2 and near:
+                    nearness[d], classes[d] = near, rows[row, _FLAGS] & SPAM
+                elif near == _COPY:
+                    reports[d] = rows[row, _FLAGS]
+    return nearness, classes, reports
+
+
+@loop
+def _nearness(case: Ints, share: float, outline: Ints) -> int:
+    """What a message is to a case, with which it has this share of the wording in common."""
+    spam, corrects = case[_FLAGS] & SPAM, case[_FLAGS] & CORRECTS
+    same_places = case[_PLACES] == outline[PAGES if case[_FLAGS] & BY_PAGE else HOSTS]
+    shorter = outline[WORDS] < case[_WORDS] - _SPARE_WORDS
+    # Ham needs all of it, or else any good text would do as padding for a little spam.
+    if share >= (COPY if spam or corrects else 1.0) and same_places and not (spam and shorter):
+        return _COPY
+    if not corrects:
+        return _NOTHING
+    lacks = shorter or (
+        case[_PLACES] != 0 and (outline[HOSTS] == 0 or (case[_FLAGS] & BY_PAGE and not same_places))
+    )
+    return _LACKING if spam and lacks else _RESEMBLING

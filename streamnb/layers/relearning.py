@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from streamnb.batching import batched
 from streamnb.errors import InputError
 from streamnb.layers import ordering
-from streamnb.layers.learning import Learning
+from streamnb.layers.learning import Counted, Learning
 from streamnb.layers.stack import Dump
 from streamnb.layers.state import State
 from streamnb.ledger.entries import AUTOPILOT, Rebuild, Revoke
@@ -45,7 +45,7 @@ class Relearning:
         self.edits: dict[Seat | int, dict[int, bool | None]] = {}
         """Whether the row at a position is to stand, or None if it is to go, in groups to write together."""
         self.removed = self.restored = 0
-        self._weights: dict[int, int] = {}
+        self._weights: dict[int, Counted] = {}
         for seat, gone in rows.select(entry.selection).items() if isinstance(entry, Revoke) else ():
             self._revoke(rows, seat, gone)
         removed = (at for edits in self.edits.values() for at, stands in edits.items() if stands is None)
@@ -72,26 +72,28 @@ class Relearning:
             self.removed += kind == "removed"
             self.restored += kind == "restored"
             if kind == "restored":
-                self._standing[row.position] = (row.position, row.label, row.weight, row.sketch, row.source)
+                brief = row.label, row.weight, row.sketch, row.source, row.report
+                self._standing[row.position] = (row.position, *brief)
             else:
                 self._standing.pop(row.position, None)
 
     def _drop_own(self, first: int) -> None:
-        for position, _, _, _, source in list(self._standing.values()):
+        for position, _, _, _, source, _ in list(self._standing.values()):
             if source == AUTOPILOT and position > first:
                 del self._standing[position]
                 self.edits[position] = {position: None}
 
     def _age(self, rows: Rows) -> None:
         """Restored labels may take their class past the window."""
-        counts = Counter(window_of(row[1], row[4]) for row in self._standing.values())
-        for position, label, _, _, source in list(self._standing.values()):
-            window = window_of(label, source)
+        counts = Counter(window_of(row[1], *row[4:]) for row in self._standing.values())
+        for position, label, _, _, source, report in list(self._standing.values()):
+            window = window_of(label, source, report)
             if position in self._standing and counts[window] > capacity(window, self._settings.window):
                 seated = rows.beside(position)
                 self.edits[seated[0].seat] = dict.fromkeys(row.position for row in seated)
                 for row in seated:
-                    counts[window_of(row.label, row.source)] -= bool(self._standing.pop(row.position, None))
+                    stood = self._standing.pop(row.position, None)
+                    counts[window_of(row.label, row.source, row.report)] -= bool(stood)
 
     def keeps_most(self) -> bool:
         return 2 * sum(position < self.first for position in self._standing) > len(self._standing)
@@ -101,7 +103,7 @@ class Relearning:
         progress = self._progress
         progress.labels, progress.weights, progress.own = {}, {}, {}
         progress.mixed = self._position if self._mix else progress.mixed if self.first else 0
-        for _, label, weight, _, source in self._standing.values():
+        for _, label, weight, _, source, _ in self._standing.values():
             progress.count(label, weight, source, 1)
         state = State(self._settings, progress, dump)
         if dump is None:
@@ -129,9 +131,9 @@ class Relearning:
                 lessons += learning.learn(row, learning.encoded(row), earlier, latest=True)[1]
             except InputError as error:  # raising would stop every replica at this entry for ever
                 _log.warning("a label stands, but teaches nothing: %s", error, extra={"id": row.id})
-                self._weights[row.position] = 0
+                self._weights[row.position] = 0, False
             if not self._mix:
-                self._learned.add(row.position, row.label, row.source)
+                self._learned.add(row.position, window_of(row.label, row.source, row.report))
         state.commit()
         return lessons
 

@@ -1,51 +1,44 @@
-"""A sender's record: people's labels on a sender's earlier messages are evidence on the next."""
+"""What moderators have said of each sender. The other side of a sender's record is in traffic/tenure.py."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.layers.taught import key_of, tally
-from streamnb.storage.ledger import Row
-from streamnb.text.senders import sender_key
+from streamnb.layers.taught import tally
+from streamnb.text.senders import key_of
 
 SPAM, HAM = 6.0, 1.5
-"""The most log-odds that a record adds, or takes away. Ham counts less, since senders are forged, and
-accounts are stolen."""
-HALFWAY = 4
-"""A record of this many points gives half of that. A moderator's label is 2 points, and a report 1."""
+"""The most log-odds that labels add, or take away. Ham counts less, since senders are forged, and accounts
+are stolen."""
+HALFWAY = 2
+"""This many labels give half of that."""
 _SPAM_SHIFT = 32
 
 
-def _key(sender: str | None, tenant: str | None) -> int:
-    return key_of(f"{sender}\0{tenant or ''}")
-
-
-def points_for(row: Row) -> tuple[int, int] | None:
-    """Whose record a label goes on, and with how many points. A tenant's labels count only for it."""
-    if not row.document.sender or row.auto:
-        return None
-    return _key(sender_key(row.document.sender), row.tenant), 1 if row.report else 2
+def record_key(account: int, tenant: str | None) -> int:
+    """A tenant's labels count only for it."""
+    return account and account ^ key_of(tenant or "")
 
 
 class Senders:
     def __init__(self) -> None:
         self.records: Counter[int] = Counter()
-        """The points of both classes in one number, which takes half the memory of a pair."""
+        """The labels of both classes in one number, which takes half the memory of a pair."""
 
-    def add(self, points: tuple[int, int], label: str, sign: int) -> None:
-        tally(self.records, points[0], sign * points[1] << _SPAM_SHIFT * (label == "spam"))
+    def add(self, key: int, label: str, sign: int) -> None:
+        tally(self.records, key, sign << _SPAM_SHIFT * (label == "spam"))
 
-    def evidence(self, senders: Sequence[str], tenants: Sequence[str | None]) -> list[float]:
-        """The log-odds that each message's sender adds."""
-        added, get = [], self.records.get
-        for sender, tenant in zip(senders, tenants, strict=True):
-            name = sender_key(sender)
-            record = (get(_key(name, None), 0) + (get(_key(name, tenant), 0) if tenant else 0)) if name else 0
-            spam, ham = divmod(record, 1 << _SPAM_SHIFT)
-            added.append((SPAM * spam - HAM * ham) / (HALFWAY + spam + ham))
-        return added
+    def labels(self, account: int, tenant: str | None) -> tuple[int, int]:
+        """How many of its messages are labelled spam, and how many ham."""
+        get = self.records.get
+        own = get(record_key(account, tenant), 0) if tenant else 0
+        return divmod(get(record_key(account, None), 0) + own, 1 << _SPAM_SHIFT)
+
+    def evidence(self, account: int, tenant: str | None) -> float:
+        """The log-odds that they add to its next message."""
+        spam, ham = self.labels(account, tenant)
+        return (SPAM * spam - HAM * ham) / (HALFWAY + spam + ham)
 
     def dump(self) -> NDArray[np.uint8]:
         keys, records = (np.fromiter(column, np.int64) for column in (self.records, self.records.values()))

@@ -2,52 +2,33 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from streamnb.document import Document
-from streamnb.features.folding import Ints
 from streamnb.features.sketch import Hashed, HashedBatch, hash_together
-from streamnb.layers import fields, ordering
-from streamnb.layers.fields import Fields, fields_of, without
-from streamnb.layers.plan import Known, plan
+from streamnb.layers.hosting import is_hosted
+from streamnb.layers.plan import MIN_LABELS, Known, plan
 from streamnb.layers.precedents import case_of, group
-from streamnb.layers.senders import Senders
-from streamnb.layers.stack import Dump, Learned, Stack, Weighed
-from streamnb.layers.taught import CORRECTS, LONE, SPAM, Taught, key_of, pack, tally
+from streamnb.layers.stack import Dump, Learned, Stack, Terms, Weighed
+from streamnb.layers.taught import BY_PAGE, CORRECTS, Case, Taught, pack, tally
 from streamnb.layers.tenants import NEW, Tenant, Tenants
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.ledger.ranks import moderates
+from streamnb.ledger.ranks import moderates, names_of
 from streamnb.ledger.standing import Standing
 from streamnb.message import Message
-from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.pieces import clues_from
 from streamnb.models.spam.kernels import IN_FORM
-from streamnb.models.spam.margins import Floats
-from streamnb.models.spam.model import SpamModel
+from streamnb.models.spam.model import Odds, SpamModel
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row
+from streamnb.text.senders import account_of
 
-MIN_LABELS = 10
-"""The model is ready with this many of each class."""
 _KNOWN_HAM = "the same text is labelled ham under another id: check that this is no repost of a good message"
 
-_decode = msgspec.msgpack.Decoder(
-    tuple[list[tuple[int, int]], list[tuple[str, Tenant]], fields.Stored]
-).decode
-
-
-class Terms(NamedTuple):
-    """The log-odds of spam that each layer gives each of some messages. Their sum is the score."""
-
-    model: Floats
-    sender: Floats
-    tenant: Floats
-    unbacked: Floats
-    """Takes back, for all other tenants, what the model learned of a text on the word of one."""
+_decode = msgspec.msgpack.Decoder(tuple[list[tuple[int, int]], list[tuple[str, Tenant]]]).decode
 
 
 class SpamStack(Stack):
@@ -57,51 +38,40 @@ class SpamStack(Stack):
         super().__init__(SpamModel(settings))
         self._reporters: Counter[int] = Counter()
         self._tenants = Tenants(settings.memory / 4)
-        self._fields = Fields()
-        self._senders = Senders()
 
     def weigh(self, messages: Sequence[Message]) -> Weighed:
-        batch = hash_together([message.document for message in messages])
-        logits, (odds, findings) = np.zeros((len(messages), 2)), self.model.odds(batch)
-        quoting = self.model.quoting(batch, odds)
-        if self._tenants.known or self._senders.records:
-            tenants, senders = [m.tenant for m in messages], [m.document.sender for m in messages]
-            odds = np.sum(self._terms(batch, odds, findings, tenants, senders), axis=0)
-        logits[:, 1] = odds
-        return Weighed(logits, findings.tolist(), batch, quoting)
+        batch = hash_together(documents := [message.document for message in messages])
+        logits, odds = np.zeros((len(messages), 2)), self.model.odds(batch)
+        terms = self._terms(batch, odds, documents, [message.tenant for message in messages])
+        logits[:, 1] = sum(terms)
+        return Weighed(logits, odds.findings.tolist(), batch, self.model.quoting(batch, odds), terms)
 
     def _terms(
-        self,
-        batch: HashedBatch,
-        odds: Floats,
-        findings: Ints,
-        tenants: Sequence[str | None],
-        senders: Sequence[str],
+        self, batch: HashedBatch, odds: Odds, documents: Sequence[Document], tenants: Sequence[str | None]
     ) -> Terms:
-        terms = Terms(odds, *np.zeros((3, len(odds))))
-        for at, record in enumerate(self._senders.evidence(senders, tenants) if any(senders) else ()):
+        terms = Terms(odds.firm, odds.tentative, *np.zeros((2, len(documents))))
+        for at, d in enumerate(documents if self.senders.records else ()):
+            record = d.sender and self.senders.evidence(
+                account_of(d.sender, bool(d.authenticated)), tenants[at]
+            )
             # A contact form sends everybody's words, so it is not to blame.
-            if record > 0 and (
-                findings[at] & IN_FORM or (odds[at] <= 0 and self.model.is_form(batch.features_of(at)))
-            ):
-                continue
-            terms.sender[at] = record
-        if any(tenants):
+            if record and not (record > 0 and self._is_form(batch, odds, at)):
+                terms.sender[at] = record
+        if self._tenants.known and any(tenants):
             terms.tenant[:] = self._tenants.offsets(batch, tenants)
-        for at in self.precedents.resembling(batch.sketches, group("contrary")):
-            near = [c for c in self.precedents.near(batch.sketches[at], group("contrary")) if c.flags & SPAM]
-            if len(near) == 1 and near[0].flags & LONE and near[0].voice != key_of(tenants[at] or ""):
-                terms.unbacked[at] = min(0.0, near[0].odds - odds[at])
         return terms
 
-    def _terms_of(self, x: Hashed, tenant: str | None, sender: str) -> list[float]:
-        odds, findings = self.model.odds(batch := HashedBatch.of(x))
-        if not self._tenants.known and not (sender and self._senders.records):
-            return [odds.item(), 0.0, 0.0, 0.0]
-        return [term.item() for term in self._terms(batch, odds, findings, [tenant], [sender])]
+    def _is_form(self, batch: HashedBatch, odds: Odds, at: int) -> bool:
+        """The findings say so only of a message that reads as spam."""
+        in_form = bool(odds.findings[at] & IN_FORM)
+        return in_form or (odds.firm[at] <= 0 and self.model.is_form(batch.features_of(at)))
+
+    def _terms_of(self, x: Hashed, document: Document, tenant: str | None) -> list[float]:
+        odds = self.model.odds(batch := HashedBatch.of(x))
+        return [term.item() for term in self._terms(batch, odds, [document], [tenant])]
 
     def odds(self, x: Hashed, row: Row) -> float:
-        return _side(row) * sum(self._terms_of(x, row.tenant, row.document.sender))
+        return _side(row) * sum(self._terms_of(x, row.document, row.tenant))
 
     def clues(self, document: Document, tenant: str | None, label: str) -> list[Clue]:
         clues, x = self.model.clues(document, label), self.model.encode(document)
@@ -110,35 +80,33 @@ class SpamStack(Stack):
             for clue, own in zip(clues, clues_from(document, lambda features: parts), strict=False):
                 clue.tenant = own.contribution
                 clue.contribution += own.contribution
-        whole, shared = (self._terms_of(x, name, document.sender) for name in (tenant, None))
-        for at, text in (
-            (Terms._fields.index("sender"), "labels on this sender's earlier messages"),
-            (Terms._fields.index("unbacked"), "only one tenant calls this text spam"),
-        ):
-            clues.append(Clue(text, "other", whole[at], tenant=whole[at] - shared[at]))
-        return clues
+        (_, tentative, sender, _), shared = (self._terms_of(x, document, name) for name in (tenant, None))
+        return [
+            *clues,
+            Clue("reports, and labels that only one tenant gives", "other", tentative),
+            Clue("labels on this sender's earlier messages", "other", sender, tenant=sender - shared[2]),
+        ]
 
     def learn(self, x: Hashed, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
-        carried, hidden = fields_of(row.document), 0
-        if carried and row.source != AUTOPILOT and (row.report or ordering.extends_run(standing, row.label)):
-            hidden = self._fields.to_hide(row.label, carried)
-        shown = without(x, hidden) if hidden else x
         # For most labels the odds decide nothing, and the model gives them as it learns.
-        scored = bool(row.report or self._tenants.known or row.tenant or row.document.sender)
-        terms = self._terms_of(shown, row.tenant, row.document.sender) if scored else [0.0] * 4
-        known = self._known(x, row, earlier, standing, terms)
-        taught, step, tenant_step, remark = msgspec.structs.astuple(plan(row, known))
-        odds, taught.hidden = known.odds, hidden
-        if taught.weight or step:
-            learned = self.model.learn(shown, row.label, taught.weight, step)
-            taught.steps, taught.fields = learned.steps, carried & ~hidden
-            odds = odds if scored else learned.odds
+        scored = bool(row.report or row.tenant or row.document.sender or self.model.has_tentative)
+        known = self._known(x, row, earlier, standing, scored)
+        taught, step, tenant_step, kind, remark = msgspec.structs.astuple(plan(row, known))
+        odds, decides = known.odds, moderates(row)
+        believed = bool(decides or taught.weight or taught.own or kind == "reported")
+        flags = BY_PAGE * bool((decides or kind) and is_hosted(x, self.model))
+        if taught.weight:
+            learned = self.model.learn(x, row.label, taught.weight, step, taught.tentative)
+            taught.steps, odds = learned.steps or None, odds if scored else learned.odds
+            taught.weight *= bool(learned.steps)
         if tenant_step:
-            commonness = self.model.commonness(x.features)
+            commonness = self.model.counts(x.features).sum(axis=1) / (sum(self.model.weights.values()) + 1)
             taught.own.steps = self._tenants.margins.steps(x.features, commonness, _side(row) * tenant_step)
-        if moderates(row):
-            young = min(len(standing.windows[name, False]) for name in SPAM_CLASSES) < MIN_LABELS
-            taught.cases += (case_of(row, "moderated", CORRECTS * (odds < 0 or young), links=x.links),)
+        if kind:
+            taught.cases = (case_of(row, kind, flags + CORRECTS * known.young, x),)
+        if decides:
+            missed = odds < 0 or known.young
+            taught.cases += (case_of(row, "moderated", flags + CORRECTS * missed, x),)
         if (
             row.label == "spam"
             and row.source != AUTOPILOT
@@ -146,40 +114,43 @@ class SpamStack(Stack):
         ):
             remark = "; ".join(filter(None, (remark, _KNOWN_HAM)))
         self._add_above(x, row.label, taught, 1)
-        return Learned(taught, odds, remark)
+        return Learned(taught, odds, remark, believed)
 
-    def _known(
-        self, x: Hashed, row: Row, earlier: Sequence[Row], standing: Standing, terms: Sequence[float]
-    ) -> Known:
-        near, side, (model, _, layer, unbacked) = self.precedents.near, _side(row), terms
-        reports = () if row.auto else near(x.sketch, group("reported", row.tenant))
-        moderated = near(x.sketch, group("moderated", row.tenant)) if reports else ()
+    def _known(self, x: Hashed, row: Row, earlier: Sequence[Row], standing: Standing, scored: bool) -> Known:
+        side, windows, near = _side(row), standing.windows, self.precedents.near
+        terms = self._terms_of(x, row.document, row.tenant) if scored else [0.0] * 4
+        cases: list[Case] = []
+        if row.report and not moderates(row):
+            cases = near(x.sketch, group("reported", row.tenant)) + near(
+                x.sketch, group("doubted", row.tenant)
+            )
+        elif row.tenant:
+            cases = near(x.sketch, group("contrary"))
+        ham, spam = len(windows["ham", "labels"]), len(windows["spam", "labels"])
+        accounts = map(account_of, names_of(row.source))
         return Known(
             side * sum(terms),
-            side * model,
-            side * (layer + unbacked),
-            standing,
+            side * terms[0],
+            side * terms[-1],
+            min(ham, spam) < MIN_LABELS,
+            ham + spam + len(windows["ham", "reports"]) + len(windows["spam", "reports"]),
             earlier,
-            reports,
-            moderated[0].order if moderated else 0,
             self._reporters,
+            row.regular and not any(self.senders.labels(account, row.tenant)[0] for account in accounts),
             self._tenants.known.get(row.tenant, NEW),
-            near(x.sketch, group("contrary")) if row.tenant else (),
+            cases,
         )
 
     def add(self, x: Hashed, label: str, taught: Taught, sign: int) -> None:
         if taught.steps is not None:
-            shown = without(x, taught.hidden) if taught.hidden else x
-            self.model.add(shown, label, taught.weight, taught.steps, sign)
+            self.model.add(x, label, taught.weight, taught.steps, sign, taught.tentative)
         self._add_above(x, label, taught, sign)
 
     def _add_above(self, x: Hashed, label: str, taught: Taught, sign: int) -> None:
-        if taught.weight:
-            self._fields.add(label, taught.fields, sign)
         if taught.own:
             self._tenants.add(taught.own, x, sign)
         if taught.sender:
-            self._senders.add(taught.sender, label, sign)
+            self.senders.add(taught.sender, label, sign)
         for voice, points in taught.credits:
             tally(self._reporters, voice, sign * points)
         for case in taught.cases:
@@ -187,17 +158,17 @@ class SpamStack(Stack):
 
     def dump(self) -> Dump:
         table = self._tenants.margins.table[: None if self._tenants.known else 0]
-        people = sorted(self._reporters.items()), sorted(self._tenants.known.items()), self._fields.dump()
-        more = np.frombuffer(pack(people), np.uint8), self._senders.dump(), table.view(np.uint8).copy()
+        people = sorted(self._reporters.items()), sorted(self._tenants.known.items())
+        more = np.frombuffer(pack(people), np.uint8), self.senders.dump(), table.view(np.uint8).copy()
         return [*super().dump(), *more]
 
     def load(self, dump: Dump) -> None:
         super().load(dump)
         people, senders, table = dump[-3:]
-        reporters, tenants, shown = _decode(people.data)
-        self._reporters, self._fields = Counter(dict(reporters)), Fields(shown)
+        reporters, tenants = _decode(people.data)
+        self._reporters = Counter(dict(reporters))
         self._tenants.known.update(tenants)
-        self._senders.load(senders)
+        self.senders.load(senders)
         if len(table):
             self._tenants.margins.table = table.view(np.int16)
 

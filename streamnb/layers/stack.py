@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from streamnb.document import Document
 from streamnb.features.sketch import HashedBatch, sketch_of
 from streamnb.layers.precedents import Precedents, case_of
+from streamnb.layers.senders import Senders
 from streamnb.layers.taught import Taught
 from streamnb.ledger.ranks import moderates
 from streamnb.ledger.standing import Standing
@@ -23,6 +24,15 @@ Dump = list[NDArray[np.uint8]]
 """The first part is the index of precedents. It names messages and positions, so no digest includes it."""
 
 
+class Terms(NamedTuple):
+    """The log-odds of spam that each layer gives each of some messages. Their sum is the score."""
+
+    firm: Logits
+    tentative: Logits
+    sender: Logits
+    tenant: Logits
+
+
 class Weighed(NamedTuple):
     """What the layers make of some messages."""
 
@@ -33,6 +43,8 @@ class Weighed(NamedTuple):
     """If the model has made it anyway."""
     quoting: Mapping[int, float] = {}
     """For each message that quotes, what that adds to its log-odds."""
+    terms: Terms | None = None
+    """What the logits are the sum of, for the default spam model."""
 
 
 class Learned(msgspec.Struct, gc=False):
@@ -40,6 +52,7 @@ class Learned(msgspec.Struct, gc=False):
     odds: float
     """The log-odds that the label's class had just before."""
     remark: str | None = None
+    believed: bool = True
 
 
 class Stack:
@@ -48,6 +61,8 @@ class Stack:
     def __init__(self, model: Model[Any]) -> None:
         self.model = model
         self.precedents = Precedents()
+        self.senders = Senders()
+        """Only the default spam model keeps their records."""
 
     def weigh(self, messages: Sequence[Message]) -> Weighed:
         return Weighed(self.model.score([message.document for message in messages]), [0] * len(messages))
@@ -64,7 +79,7 @@ class Stack:
         learned = self.model.learn(x, row.label, row.weight)
         taught = Taught(row.weight, learned.steps)
         if moderates(row):
-            taught.cases = (case_of(row, "moderated", 0),)
+            taught.cases = (case_of(row, "moderated"),)
             self.precedents.add(taught.cases[0], b"", 1)
         return Learned(taught, learned.odds)
 

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from streamnb.batching import batched
-from streamnb.layers.spam import MIN_LABELS, SpamStack
+from streamnb.layers.plan import MIN_LABELS
+from streamnb.layers.spam import SpamStack
 from streamnb.layers.stack import Dump, Learned, Stack
 from streamnb.layers.taught import Taught, pack, unpack
 from streamnb.ledger.progress import Progress
@@ -16,6 +17,7 @@ from streamnb.ledger.rules import InForce, Rules
 from streamnb.ledger.standing import Standing
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.catalog import create_model
+from streamnb.models.spam.model import SpamModel
 from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row
 from streamnb.storage.lessons import Term
@@ -115,8 +117,10 @@ class State:
 
     def shift(self, progress: Progress, base_rate: float | None) -> float:
         """Bayes' rule: what swaps the prior odds that the labels imply for those of the base rate."""
-        weights = progress.weights
-        if base_rate is None or len(weights) < 2:
+        if base_rate is None:
+            return 0.0
+        weights = self.model.weights if isinstance(self.model, SpamModel) else progress.weights
+        if len(weights) < 2:
             return 0.0
         # Complement naive Bayes has no prior of its own to take out.
         implied = 1.0 if self.settings.model == "complement" else weights["spam"] / weights["ham"]

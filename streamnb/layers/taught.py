@@ -1,17 +1,15 @@
 """What one label added to the layers. It holds all that is needed to add it again, or to subtract it."""
 
-import hashlib
 from collections import Counter
-from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
 from streamnb.errors import DatabaseError
 
-SPAM, CORRECTS, BELIEVED, LONE = 1, 2, 4, 8
-"""The flags of a case: its class; whether the filter took it for the other one; whether the model learned
-it; and whether that was on the word of one unproven reporter or tenant."""
+SPAM, CORRECTS, BY_PAGE = 1, 2, 4
+"""The flags of a case: its class; whether the filter took it for the other one; and whether it links to a
+site that hosts other people's content, so that a copy must lead to the same pages."""
 
 
 class Case(NamedTuple):
@@ -22,26 +20,26 @@ class Case(NamedTuple):
     wave: int = 0
     alive: int = 1
     hidden_from: int = 0
-    """For ham, the key of its message's id: it must not protect an edit of that message."""
+    """For ham, the key of its message's id: it must not protect an edit of that message. For spam that may be
+    forged, the key of its sender's domain: it says nothing of that domain's real mail."""
     order: int = 0
     """Twice the label's position, less one for its second case."""
     voice: int = 0
     """Whose word it is: a reporter's or a tenant's."""
     rest: int = 0
     """What `message` has no room for of the version."""
-    links: int = 0
     flags: int = 0
-    odds: int = 0
-    """The log-odds of spam that the shared model gave the text before, rounded down."""
+    places: int = 0
+    """The hash of its hosts or, `BY_PAGE`, of its pages."""
+    words: int = 0
 
 
 class Own(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """What a label taught its tenant."""
 
     tenant: str
-    cost: int = 0
-    """What it spent of the tenant's say in the shared model."""
-    credit: int = 0
+    moved: bool = False
+    """Whether the shared model was in doubt, and learned it as a firm label."""
     steps: bytes = b""
 
 
@@ -50,16 +48,14 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Of the counts in the shared model."""
     steps: bytes | None = None
     """The shared model's, or None if it learned nothing."""
-    fields: int = 0
-    """A bit for each optional field that it showed the shared model."""
     cases: tuple[Case, ...] = ()
-    sender: tuple[int, int] | None = None
-    """The sender's record that it went on, and its points."""
+    sender: int = 0
+    """The key of the sender's record that it went on."""
     own: Own | None = None
     credits: tuple[tuple[int, int], ...] = ()
     """Reporters, and the points that their records gained."""
-    hidden: int = 0
-    """A bit for each field that it hid from the shared model."""
+    tentative: bool = False
+    """Whether the shared model learned it as a tentative label."""
 
 
 pack = msgspec.msgpack.Encoder().encode
@@ -73,13 +69,6 @@ def unpack(data: bytes) -> Taught:
         raise DatabaseError(
             f"the database is damaged: what a label taught cannot be read: {error}"
         ) from error
-
-
-@lru_cache(maxsize=4096)
-def key_of(name: str) -> int:
-    """A number for a name, never 0. A lesson may refer to another label's source, and must not name it."""
-    digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True) or 1
 
 
 def tally(counter: Counter[int], key: int, change: int) -> None:

@@ -50,7 +50,7 @@ class Teaching:
         self.changes: list[Change] = []
         """Those of standing labels."""
         self.believed: list[Row] = []
-        """The new labels that taught something."""
+        """The new labels, less the reports that changed nothing."""
 
     def apply(self, base_rate: float | None, rescore: bool) -> list[Outcome]:
         """No entry may be a long job. Without `rescore`, a new label's receipt has no `score_after`."""
@@ -83,7 +83,7 @@ class Teaching:
                 return Receipt(entry.id, result, ledger.progress.position, reason)
             case Lapse():
                 old = Selection(source=AUTOPILOT, before=entry.before, or_after=entry.after)
-                self.take_back(ledger.rows.select(old))
+                self.take_back(ledger.rows.select(old) | ledger.rows.among(entry.positions, MAX_UNDONE))
                 return None
         assert isinstance(entry, Revoke)
         selected = ledger.rows.select(entry.selection, MAX_UNDONE)
@@ -103,7 +103,7 @@ class Teaching:
                 self._make(changes)
                 if window not in self._read_ahead:  # each label of the batch will push out one of the oldest
                     self._read_ahead.add(window)
-                    count = sum(window_of(x.label, x.source) == window for x in self._labels) - 1
+                    count = sum(window_of(x.label, x.source, x.report) == window for x in self._labels) - 1
                     oldest = list(islice(self._ledger.standing.windows[window], max(count, 0)))
                     self._learning.keep(rows := self._tables.ledger.read_ahead(oldest))
                     self._tables.lessons.read_ahead([row.position for row in rows])
@@ -122,7 +122,7 @@ class Teaching:
             self._make(changes, receipt)
         except InputError as error:  # the model has no room for the label
             return self._refuse(receipt, changes, str(error))
-        self.age([window_of(row.label, row.source)] if added else ())
+        self.age([window_of(row.label, row.source, row.report)] if added else ())
         if self._rescore or not added:
             receipt.score_after = self._score(row)
         return receipt
@@ -173,7 +173,7 @@ class Teaching:
             receipt.score_before = self._score(row, learned.odds, first=True)
         if learned.remark:
             receipt.reason = "; ".join(filter(None, (receipt.reason, learned.remark)))
-        if learned.taught.weight or learned.taught.own:
+        if learned.believed:
             self.believed.append(row)
 
     def _restore(self, row: Row) -> None:

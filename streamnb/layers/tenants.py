@@ -6,17 +6,16 @@ import msgspec
 import numpy as np
 
 from streamnb.features.sketch import Hashed, HashedBatch
-from streamnb.layers.taught import Own, key_of
+from streamnb.layers.taught import Own
 from streamnb.models.spam.margins import Floats, Margins
+from streamnb.text.senders import key_of
 
 
 class Tenant(msgspec.Struct, array_like=True, gc=False):
     seed: int
     labels: int = 0
-    spent: int = 0
-    """Of its say in the shared model."""
-    credit: int = 0
-    """Labels that the shared model learned, less contrary ones that no other tenant backed."""
+    moved: int = 0
+    """How many of them have `Own.moved`."""
 
 
 NEW = Tenant(0)
@@ -34,8 +33,7 @@ class Tenants:
     def add(self, own: Own, x: Hashed, sign: int) -> None:
         record = self.known.get(own.tenant) or self.known.setdefault(own.tenant, Tenant(key_of(own.tenant)))
         record.labels += sign
-        record.spent += sign * own.cost
-        record.credit += sign * own.credit
+        record.moved += sign * own.moved
         if own.steps:
             self.margins.add(x.features, record.seed, own.steps, sign)
         if not record.labels:

@@ -54,6 +54,8 @@ class Label(_Entry, kw_only=True):
     """That of its message."""
     owner: str | None = None
     """If it names no tenant, and so teaches everyone, the tenant whose message it is on."""
+    regular: bool = False
+    """For a report, whether its source had tenure as a sender."""
 
     def about(
         self, document: Document | None, version: str | None, tenant: str | None, sent: int | None
@@ -125,10 +127,11 @@ class Expire(_Entry, kw_only=True):
 
 
 class Lapse(_Entry, kw_only=True):
-    """The same for the labels that the filter gave itself."""
+    """The same for the labels that the filter gave itself, and for those of them at some positions."""
 
     before: int
     after: int | None = None
+    positions: list[int] = []
 
 
 class Revoke(_Entry, kw_only=True):

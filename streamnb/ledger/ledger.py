@@ -13,7 +13,7 @@ from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Expire, Forget, 
 from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.ranks import MAX_ROWS, rank, same_lesson, spare, standing
-from streamnb.ledger.standing import Standing, Window, capacity
+from streamnb.ledger.standing import Standing, Window, capacity, window_of
 from streamnb.records import Erasure, Failure, Receipt, Result, Revocation
 from streamnb.storage.ledger import Row, Rows, Seat
 from streamnb.storage.selection import Selection
@@ -58,7 +58,8 @@ class Ledger:
         if row.stands != (kind in ("added", "restored")):
             row.stands = not row.stands
             self.progress.count(row.label, row.weight, row.source, 1 if row.stands else -1)
-            (self.standing.add if row.stands else self.standing.remove)(row.position, row.label, row.source)
+            window = window_of(row.label, row.source, row.report)
+            (self.standing.add if row.stands else self.standing.remove)(row.position, window)
         if kind in ("added", "reserved"):
             self.rows.insert(row)
         elif kind in ("displaced", "restored"):
@@ -208,7 +209,7 @@ def _row(entry: Label, position: int, known: Sequence[Row]) -> Row:
     given = (entry.label, entry.source, entry.time, entry.weight, entry.auto, entry.report)
     row = Row(position, entry.id, *given, entry.tenant, entry.sent, entry.document.lesson(entry.label))
     row.undo_key, row.scored, row.wave, row.owner = entry.undo_key, entry.scored, entry.wave, entry.owner
-    row.version = entry.version or entry.document.version()
+    row.version, row.regular = entry.version or entry.document.version(), entry.regular
     if edits := {old.version: old.edit for old in known if old.tenant == row.tenant}:
         is_edit = not entry.legacy and (entry.version is not None or entry.report)
         row.edit = edits.get(row.version, max(edits.values()) + is_edit)

@@ -17,13 +17,25 @@ def rank(label: Row | ParkedLabel) -> int:
     return _AUTO if label.auto else _REPORT if label.report else _PERSON
 
 
+def names_of(source: str) -> tuple[str, str]:
+    """Whom a source may name: itself, or what follows a prefix such as `user:`."""
+    return source, source.partition(":")[2] or source
+
+
 def moderates(label: Row) -> bool:
-    """Whether it is a moderator's word. In a mailbox its owner's report is: the source is then the tenant's
-    name, alone or after a prefix such as `user:`, or is left out."""
+    """Whether it is a moderator's word. In a mailbox its owner's report is.
+
+    The source is then the tenant's name. A prefix will not do in a chat, where anybody could take the name of
+    the room; and only the report of a mail may leave the source out.
+    """
     if not label.report:
         return not label.auto
-    names = (label.source, label.source.partition(":")[2])
-    return label.tenant is not None and (label.tenant in names or label.source == DEFAULT_SOURCE)
+    is_mail, (source, name) = bool(label.document.headers), names_of(label.source)
+    return label.tenant is not None and (
+        source == label.tenant
+        or (name == label.tenant and (is_mail or not label.document.sender))
+        or (source == DEFAULT_SOURCE and is_mail)
+    )
 
 
 def standing(rows: Sequence[Row]) -> list[Row]:

@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from typing import Literal
 
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.storage.ledger import Brief
@@ -10,16 +11,16 @@ from streamnb.storage.ledger import Brief
 AUTOPILOT_WINDOW = 5000
 """The most labels of each class that the filter gave itself."""
 
-Window = tuple[str, bool]
-"""A class, and whether these are the autopilot's labels: they age apart, so they push out nobody's."""
+Window = tuple[str, Literal["labels", "reports", "guesses"]]
+"""Within a class, reports and the autopilot's guesses age apart, so that they push out no other label."""
 
 
-def window_of(label: str, source: str) -> Window:
-    return label, source == AUTOPILOT
+def window_of(label: str, source: str, report: bool) -> Window:
+    return label, "reports" if report else "guesses" if source == AUTOPILOT else "labels"
 
 
 def capacity(window: Window, setting: int) -> int:
-    return min(setting, AUTOPILOT_WINDOW) if window[1] else setting
+    return min(setting, AUTOPILOT_WINDOW) if window[1] == "guesses" else setting
 
 
 class Standing:
@@ -27,20 +28,16 @@ class Standing:
         self.classes: defaultdict[str, deque[int]] = defaultdict(deque)
         """The positions of each class, sorted, as are those of each window."""
         self.windows: defaultdict[Window, deque[int]] = defaultdict(deque)
-        for position, label, _, _, source in rows:
-            self.add(position, label, source)
+        for position, label, _, _, source, report in rows:
+            self.add(position, window_of(label, source, report))
 
-    def add(self, position: int, label: str, source: str) -> None:
-        for positions in (self.classes[label], self.windows[window_of(label, source)]):
+    def add(self, position: int, window: Window) -> None:
+        for positions in (self.classes[window[0]], self.windows[window]):
             if positions and position < positions[-1]:
                 insort(positions, position)
             else:
                 positions.append(position)
 
-    def remove(self, position: int, label: str, source: str) -> None:
-        for positions in (self.classes[label], self.windows[window_of(label, source)]):
+    def remove(self, position: int, window: Window) -> None:
+        for positions in (self.classes[window[0]], self.windows[window]):
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
-
-    def given(self) -> int:
-        """How many labels stand, less the autopilot's."""
-        return sum(len(positions) for (_, own), positions in self.windows.items() if not own)

@@ -41,8 +41,7 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
     """The first line that applies decides. The thresholds are those of the reading."""
     reading, (label, copy, not_accepted, not_rejected) = evidence.reading, evidence.precedent
     over = reading.spam > reading.reject_above
-    quotes = reading.own is not None and reading.own <= reading.reject_above
-    excuse = not_rejected or ("form" if reading.form else "quote" if quotes else None)
+    excuse = not_rejected or (_excuse(reading, not_accepted == "report") if over else None)
     doubt = excuse or reading.drawn
 
     if evidence.deleted:
@@ -75,5 +74,18 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
         return "review", reading.drawn
     return (
         "accept" if reading.spam < reading.accept_below else "review",
-        "score" if reading.ready else "unready",
+        "unready" if not reading.ready else "unfamiliar" if reading.unfamiliar else "score",
     )
+
+
+def _excuse(reading: Reading, reported: bool) -> DecidedBy | None:
+    """Why a score that is over the line may not reject, if so."""
+    if reported and reading.hearsay:
+        return "report"
+    if reading.form:
+        return "form"
+    if reading.own is not None and reading.own <= reading.reject_above:
+        return "quote"
+    if reading.unblamed is not None and reading.unblamed <= reading.reject_above:
+        return "sender"
+    return "unfamiliar" if reading.unfamiliar else None

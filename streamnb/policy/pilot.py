@@ -69,6 +69,9 @@ class Pilot:
         if not reading.ready:
             reading.passage = False
             reading.drawn = "score" if live and self._is_unusual(score, labels) else None
+        elif reading.unfamiliar:  # its score means little, so it is accepted unless it is in the sample
+            reading.reject_above, reading.accept_below = 1.0, math.nextafter(1.0, 2)
+            reading.drawn = "unfamiliar" if live and self._is_sampled(verdict, cut) else None
         elif live:
             reading.drawn = self._drawn(verdict, cut)
         elif self._is_near(score, cut):
@@ -90,6 +93,12 @@ class Pilot:
         if zlib.crc32(verdict.id.encode()) < AUDIT * self._share * 2**32:
             return "audit"
         return "score" if surging or self._is_near(score, cut) else None
+
+    def _is_sampled(self, verdict: Verdict, cut: float) -> bool:
+        """Of unfamiliar text it takes what would be rejected or nearly so, and a little of the rest."""
+        self._spare = min(BURST, self._spare + self._share)
+        at_random = zlib.crc32(verdict.id.encode()) < self._share * 2**32
+        return self._spare >= 1 and (at_random or verdict.score > cut or self._is_near(verdict.score, cut))
 
     def _is_near(self, score: float, cut: float) -> bool:
         return abs(score - cut + REVIEW_BELOW) < self._width

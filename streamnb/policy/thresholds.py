@@ -10,7 +10,7 @@ from streamnb.message import Message, Reading
 from streamnb.models.base import Logits
 from streamnb.models.classes import log_odds
 from streamnb.models.odds import probability
-from streamnb.models.spam.kernels import FORM, PASSAGE
+from streamnb.models.spam.kernels import FORM, PASSAGE, UNFAMILIAR
 from streamnb.records import Rule, Verdict
 from streamnb.settings import Settings
 
@@ -21,6 +21,10 @@ class Scores(NamedTuple):
     logits: Logits
     findings: Sequence[int]
     quoting: Mapping[int, float]
+    """By index, what quotations add to the log-odds of spam. The next two say the same for a sender's bad
+    record, and for the tentative labels."""
+    blame: Mapping[int, float]
+    hearsay: Mapping[int, float]
     classes: Sequence[str]
     shift: float
     """What the base rate adds to the log-odds of spam."""
@@ -45,7 +49,7 @@ class Thresholds:
         ) if rule.accept_below is None else rule.accept_below, high
 
     def _of_spam(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
-        logits, findings, quoting, _, shift, ready, position = scores
+        logits, findings, quoting, blame, hearsay, _, shift, ready, position = scores
         low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0.0, 1.0)
         odds = logits[:, 1] - logits[:, 0] + shift
         shares = 1 / (1 + np.exp(-odds.clip(-700)))
@@ -54,6 +58,7 @@ class Thresholds:
             m.reading = Reading(p, low, high, ready, position)
             if found:
                 m.reading.passage, m.reading.form = bool(found & PASSAGE), bool(found & FORM)
+                m.reading.unfamiliar = bool(found & UNFAMILIAR)
             label, both = "spam" if score > 0 else "ham", {"spam": p, "ham": 1 - p}
             verdicts.append(
                 Verdict(m.id, label, "review", score, both, ready, position, None, m.version, m.tenant)
@@ -63,11 +68,17 @@ class Thresholds:
                 reading.own = probability(odds.item(at) - added)
                 # Good text in a quotation is padding like any other.
                 reading.passage |= bool(odds[at] - shift < 0 < odds[at] - shift - added)
+        for at, added in blame.items():
+            if reading := messages[at].reading:
+                reading.unblamed = probability(odds.item(at) - added)
+        for at, added in hearsay.items():
+            if reading := messages[at].reading:
+                reading.hearsay = odds.item(at) - added - blame.get(at, 0.0) < 0
         return verdicts
 
     def _of_classes(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
         """A class named `spam` is rejected or reviewed. Any other is accepted, unless it is in doubt."""
-        logits, _, _, classes, _, ready, position = scores
+        logits, *_, classes, _, ready, position = scores
         doubt = math.nextafter(1 - self._settings.min_confidence, 2)
         shares = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
         shares /= shares.sum(axis=1, keepdims=True)

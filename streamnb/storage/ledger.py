@@ -51,6 +51,7 @@ class Row(msgspec.Struct, gc=False):
     edit: int = 0
     wave: str | None = None
     owner: str | None = None
+    regular: bool = False
 
     @property
     def seat(self) -> "Seat":
@@ -60,8 +61,8 @@ class Row(msgspec.Struct, gc=False):
 Seat = tuple[str, str | None, int]
 """An id, a tenant and an edit. Labels compete only within a seat, so tenants can disagree about one message,
 and a label on one version neither replaces nor outranks those on another."""
-Brief = tuple[int, str, int, bytes, str]
-"""A row's position, label, weight, sketch and source."""
+Brief = tuple[int, str, int, bytes, str, bool]
+"""A row's position, label, weight, sketch and source, and whether it is a report."""
 
 _COLUMNS = ", ".join(Row.__struct_fields__)
 _DOCUMENT, _STANDS, _SCORED = map(Row.__struct_fields__.index, ("document", "stands", "scored"))
@@ -70,7 +71,7 @@ _DOCUMENT, _STANDS, _SCORED = map(Row.__struct_fields__.index, ("document", "sta
 def _row(values: tuple[Any, ...]) -> Row:
     row = Row(*values)
     row.auto, row.report, row.stands = bool(row.auto), bool(row.report), bool(row.stands)
-    row.document = unpack(values[_DOCUMENT])
+    row.document, row.regular = unpack(values[_DOCUMENT]), bool(row.regular)
     row.scored = values[_SCORED] and decode_scored(values[_SCORED])
     return row
 
@@ -190,6 +191,6 @@ class Rows(Batched):
     def standing(self) -> Iterator[Brief]:
         """Without a look at the documents."""
         return self._execute(
-            """SELECT position, label, weight, sketch, source FROM ledger INDEXED BY ledger_standing
+            """SELECT position, label, weight, sketch, source, report FROM ledger INDEXED BY ledger_standing
                WHERE stands ORDER BY position"""
         )

@@ -257,6 +257,10 @@ ALTER TABLE ledger ADD COLUMN edit INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE ledger ADD COLUMN wave TEXT;
 -- For a label that names no tenant and so teaches everyone, the tenant whose message it is on.
 ALTER TABLE ledger ADD COLUMN owner TEXT;
+-- For a report, whether its source had tenure as a sender.
+ALTER TABLE ledger ADD COLUMN regular INTEGER NOT NULL DEFAULT 0;
+DROP INDEX ledger_standing;
+CREATE INDEX ledger_standing ON ledger (position, label, weight, sketch, source, report, stands) WHERE stands;
 UPDATE ledger SET version = version_of(document);
 DROP INDEX ledger_by_id;
 CREATE INDEX ledger_by_id ON ledger (id, tenant, edit);
@@ -333,6 +337,10 @@ UPDATE causes SET wave = (SELECT wave FROM recent WHERE recent.id = causes.id) W
 
 ALTER TABLE revisions ADD COLUMN decided_by TEXT;
 ALTER TABLE revisions ADD COLUMN version TEXT NOT NULL DEFAULT '';
+
+-- By a hash of the sender: how many of its accepted messages count, and when the last of those was sent.
+CREATE TABLE tenure (sender INTEGER PRIMARY KEY, points INTEGER NOT NULL, sent INTEGER NOT NULL);
+
 CREATE INDEX erasures_by_time ON erasures (time);
 
 PRAGMA user_version = 3

@@ -34,6 +34,13 @@ class WaveRows:
                    WHERE id = ?2 AND tenant IS ?3 AND version = ?4 AND wave IS NOT ?1"""
         return sum(self._execute(query, (wave, *name)).rowcount for name in names) > 0
 
+    def taught_as_ham(self, wave: str, source: str) -> list[int]:
+        """The positions of a source's ham labels on the messages of a wave."""
+        query = """SELECT position FROM recent CROSS JOIN ledger INDEXED BY ledger_by_id USING (id, version)
+                   WHERE recent.wave = ? AND ledger.tenant IS recent.tenant AND source = ?
+                   AND ledger.label = 'ham'"""
+        return [position for (position,) in self._execute(query, (wave, source))]
+
     def rename(self, old: str, new: str) -> None:
         self._execute("UPDATE OR REPLACE waves SET id = ? WHERE id = ?", (new, old))
         self._execute("UPDATE recent SET wave = ? WHERE wave = ?", (new, old))

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from functools import lru_cache
 
 from streamnb.document import LINE_CHARS, clip
 from streamnb.text.urls import host_named
@@ -40,6 +41,20 @@ def sender_key(sender: str) -> str | None:
 def sender_hash(sender: str) -> str:
     """What a rule on a sender is kept under. A ban stays in this form after an erasure."""
     return ERASED + hashlib.blake2b((sender_key(sender) or "").encode(), digest_size=12).hexdigest()
+
+
+@lru_cache(maxsize=4096)
+def key_of(name: str) -> int:
+    """A number for a name, never 0, for where a record must not hold the name itself."""
+    digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True) or 1
+
+
+@lru_cache(maxsize=4096)
+def account_of(sender: str, authenticated: bool = False) -> int:
+    """What a sender's record is kept under, or 0 for none. Anybody can forge a From, so authenticated mail
+    has a record of its own."""
+    return key_of(f"{key}\0{authenticated:d}") if (key := sender_key(sender)) else 0
 
 
 def domain_of(sender: str) -> str:

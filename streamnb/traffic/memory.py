@@ -19,6 +19,7 @@ from streamnb.storage.search import Index
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace
 from streamnb.storage.waves import MAX_WAVES
+from streamnb.traffic.tenure import Tenure
 from streamnb.traffic.timeline import Instant, Timeline
 from streamnb.traffic.waves import PAUSE, Waves
 
@@ -55,6 +56,7 @@ class Memory:
         self._search: Index | None = None
         with database.reading() as tables:
             self.waves = Waves(tables.waves.latest(MAX_WAVES))
+            self.tenure = Tenure(tables.tenure.all())
             self._timeline = tables.meta.read("clock", Timeline, Timeline(instant()))
             self._erasures = tables.recent.erasures()
         self._erased_at = max(self._erasures.values(), default=0)
@@ -104,6 +106,7 @@ class Memory:
 
     def flush(self, tables: Tables) -> bool:
         """Write what the buffer has gained since this transaction last did. False if that is nothing."""
+        self.tenure.save(tables.tenure)
         first = self._written[0] is not tables
         start = 0 if first else self._written[1]
         if not (new := self._unsaved[start:]):

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from streamnb.ledger.entries import Label
+from streamnb.ledger.entries import Label, Lapse
 from streamnb.ledger.standing import AUTOPILOT_WINDOW
 from streamnb.storage.recent import Fetch, Remembered
 from streamnb_consumers.log.follower import Follower
@@ -29,7 +29,7 @@ class Tutoring:
             self._heed_revocation()
             self._follower.replica.observe(messages, self._revoked_at, mirror=not self._scores)
 
-    def take(self, fetch: Fetch) -> list[Label]:
+    def take(self, fetch: Fetch) -> list[Label | Lapse]:
         """The labels to append. Those past the rate are dropped before their text is fetched."""
         with self._lock:
             self._heed_revocation()

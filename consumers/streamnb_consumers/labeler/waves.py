@@ -6,9 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamnb.features.sketch import as_sketches, hash_together
-from streamnb.intake import clock
-from streamnb.message import Message
+from streamnb.features.sketch import WORDS, hash_together
 from streamnb.records import Wave
 from streamnb.storage.waves import MAX_WAVES, WaveRow
 from streamnb_consumers.log.follower import Follower
@@ -41,17 +39,16 @@ class WaveCounter:
 
     def _mark(self, heard: Sequence[Heard]) -> set[str]:
         """Returns the waves that a scorer did not know of, or whose labels it may not have known."""
-        carried = [(seen, seen.document) for seen, _ in heard if seen.document]
-        made = hash_together([document for _, document in carried]).sketches if carried else ()
-        for (seen, _), one in zip(carried, made, strict=True):
-            seen.sketch = one.tobytes()
-        copies = [
-            (s, Message(s.id, document, s.version, s.tenant, s.time if s.sent is None else s.sent))
-            for s, outline in heard
-            if s.sender and s.sketch and (document := s.document or outline)
-        ]
-        sketches = np.array(as_sketches(b"".join(seen.sketch or b"" for seen, _ in copies)))
-        found = self._replica.count_copies([message for _, message in copies], sketches, clock.now())
+        carried = [(at, one.seen.document) for at, one in enumerate(heard) if one.seen.document]
+        words = [one.words for one in heard]
+        if carried:
+            batch = hash_together([document for _, document in carried])
+            for (at, _), sketch, outline in zip(
+                carried, batch.sketches, batch.outlines.tolist(), strict=True
+            ):
+                heard[at].seen.sketch, words[at] = sketch.tobytes(), outline[WORDS]
+        copies = [(s, count) for (s, _), count in zip(heard, words, strict=True) if s.sender and s.sketch]
+        found = {index: wave for index, wave in enumerate(self._replica.count_copies(copies)) if wave}
         ids = self._ids([(wave, copies[index][0].wave) for index, wave in found.items()])
         missed = set()
         with self._lock:

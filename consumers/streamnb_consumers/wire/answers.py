@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from streamnb.document import VERSION, Document
-from streamnb.message import Message, Reading, outline
+from streamnb.message import Message, Reading
 from streamnb.records import Receipt, Revision, Verdict
 from streamnb.storage.recent import Remembered, Revised
 from streamnb.text.senders import sender_key
@@ -38,7 +38,8 @@ class _Context(msgspec.Struct, array_like=True, gc=False):
     sender: str | None
     vouched: bool | None
     sketch: _Sketch | None = None
-    outline: Document | None = None
+    words: int | Document | None = None
+    """How many different ones it has. Format 2 had the start of the message here."""
     reading: Reading | None = None
 
 
@@ -62,8 +63,8 @@ class Heard(NamedTuple):
     """A verdict as a labeler reads it."""
 
     seen: Remembered
-    outline: Document | None
-    """The start of the message, if it has a sender and its document did not come along. Waves need that."""
+    words: int
+    """Waves need their number, if its document did not come along."""
 
 
 def write_verdict(
@@ -79,12 +80,10 @@ def write_verdict(
     headers = [
         (_LOCATION, b"%d:%d" % (at.partition, at.offset)) if at else (_DOCUMENT, encode(message.document))
     ]
-    sender = message.document.sender
-    context = _Context(
-        message.tenant, message.sent, sender_key(sender), message.vouched, reading=message.reading
-    )
+    sender = sender_key(message.document.sender)
+    context = _Context(message.tenant, message.sent, sender, message.vouched, reading=message.reading)
     if at:
-        context.sketch, context.outline = message.sketch, outline(message.document) if sender else None
+        context.sketch, context.words = message.sketch, message.words
     headers.append((_CONTEXT, encode(context)))
     return _keyed(topics, verdict, [*traces, *headers] if traces else headers)
 
@@ -105,7 +104,7 @@ def read_verdict(incoming: Incoming, piloted: bool) -> Heard | None:
     document, location = header(incoming, _DOCUMENT), header(incoming, _LOCATION)
     if document is None and location is None:
         return None
-    outlined = None
+    words = None
     try:
         verdict = _decode_verdict(incoming.value or b"")
         if verdict.version and not VERSION.fullmatch(verdict.version):
@@ -121,12 +120,12 @@ def read_verdict(incoming: Incoming, piloted: bool) -> Heard | None:
                 seen.version or seen.document.version(),
             )
         if context := header(incoming, _CONTEXT):
-            *known, outlined, reading = astuple(_decode_context(context))
+            *known, words, reading = astuple(_decode_context(context))
             seen.tenant, seen.sent, seen.sender, seen.vouched, seen.sketch = known
             seen.readings = (reading,) if reading else ()
     except ValueError:  # anybody who can write to the topic can write nonsense
         return None
-    return Heard(seen, outlined)
+    return Heard(seen, words if isinstance(words, int) else 0)
 
 
 def write_revision(topics: Topics, revised: Revised, writer: str) -> Outgoing:

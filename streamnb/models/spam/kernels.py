@@ -10,17 +10,17 @@ from streamnb.features import kinds
 from streamnb.features.folding import Ints
 from streamnb.models.spam import weighing as w
 from streamnb.models.spam.blame import Flags, spare
-from streamnb.models.spam.parts import drop_form, has_passage, is_bare_mention
-from streamnb.models.spam.weighing import HAM, SPAM, Floats, Slots
+from streamnb.models.spam.parts import drop_form, has_passage, is_bare_mention, is_repeat, is_unfamiliar
+from streamnb.models.spam.weighing import HAM, SPAM, Floats, Slots, Table
 
 Steps = NDArray[np.int16]
 """What a label added: its flags and then, unless it only counted all its features, a step for each."""
 
 CONFIRMS, CONTRADICTS = 1, 2
 """The flags of a label: what it did to a sure verdict."""
-PASSAGE, FORM, IN_FORM = 1, 2, 4
+PASSAGE, FORM, IN_FORM, UNFAMILIAR = 1, 2, 4, 8
 """The findings on a message: a part of it reads as spam; only the form that it came through does; it reads as
-spam and `is_form`."""
+spam and `is_form`; no label covers its kind of text."""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 
@@ -33,16 +33,24 @@ COUNT_DAMPING = 0.005
 """Features that have often been seen take less of a step, and rare ones more."""
 SURE = 0.5
 """A sum of both parts beyond this is a sure verdict."""
+SURE_ODDS = w.SCALE * SURE
+SWAY = 2.0
+"""Tentative labels move a score towards a class by at most this many times its distance from being sure of
+the other. So they cannot move a sure one, however many there are."""
+REPEAT_LEAD = 0.4
+"""A text that it already takes for the label's class by this much has nothing more to teach."""
 NOISE_DAMPING = 10.0
 """At full noise a step is at most 1 / (1 + this) of its usual limit."""
 
 
 @kernel
 def odds_all(
-    slots: Slots, totals: Ints, features: kinds.Features, starts: Ints, ends: Ints
-) -> tuple[Floats, Ints]:
-    """For each document, the log-odds of spam, and the findings."""
-    odds, findings = np.zeros(len(starts)), np.zeros(len(starts), np.int64)
+    firm: Table, tentative: Table, features: kinds.Features, starts: Ints, ends: Ints
+) -> tuple[Floats, Floats, Ints]:
+    """For each document: the log-odds of spam by the firm labels, what the tentative ones add, and the
+    findings."""
+    (slots, totals), both = firm, firm[1] + tentative[1]
+    odds, added, findings = np.zeros(len(starts)), np.zeros(len(starts)), np.zeros(len(starts), np.int64)
     longest = 0
     for d in range(len(odds)):
         longest = max(longest, ends[d] - starts[d])
@@ -51,18 +59,26 @@ def odds_all(
         x = features[starts[d] : ends[d]]
         if d + 1 < len(odds):  # the next one's first slots arrive while this one is weighed
             w.fetch(slots, features[starts[d + 1] : ends[d + 1]])
-        w.weigh(slots, totals, x, work, (0, 0))
-        bayes, margin, _, _ = w.sum_up(totals, work, len(x))
-        odds[d], form = _amended(totals, x, work, w.log_odds(totals, bayes + margin))
-        findings[d] = PASSAGE * has_passage(x, work) + form
-    return odds, findings
+        odds[d], findings[d] = _odds(slots, slots[:0], totals, x, work)
+        findings[d] += PASSAGE * has_passage(x, work) + UNFAMILIAR * is_unfamiliar(x, work)
+        if tentative[1][w.LABELS] and abs(odds[d]) < SURE_ODDS:
+            moved = _odds(slots, tentative[0], both, x, work)[0] - odds[d]
+            added[d] = max(SWAY * (odds[d] - SURE_ODDS), min(moved, SWAY * (odds[d] + SURE_ODDS)))
+    return odds, added, findings
+
+
+@loop
+def _odds(slots: Slots, more: Slots, totals: Ints, x: kinds.Features, work: Floats) -> tuple[float, int]:
+    w.weigh(slots, more, totals, x, work, (0, 0))
+    bayes, margin, _, _ = w.sum_up(totals, work, len(x))
+    return _amended(totals, x, work, w.log_odds(totals, bayes + margin))
 
 
 @loop
 def _amended(totals: Ints, x: kinds.Features, work: Floats, odds: float) -> tuple[float, int]:
     """A bare mention is sure ham. It has no wording that labels could teach, and would always be in doubt."""
     if is_bare_mention(x, work):
-        return min(odds, -w.SCALE * SURE), 0
+        return min(odds, -SURE_ODDS), 0
     return _without_form(totals, x, work, odds)
 
 
@@ -78,14 +94,14 @@ def _without_form(totals: Ints, x: kinds.Features, work: Floats, odds: float) ->
     if mostly_new and own_words < 0:
         return own_words, IN_FORM
     # A spammer who writes again looks like a form too, so the score stays, and with it the ranking.
-    return odds, IN_FORM + FORM * (own_words < mostly_new * w.SCALE * SURE)
+    return odds, IN_FORM + FORM * (own_words < mostly_new * SURE_ODDS)
 
 
 @kernel
 def is_form(slots: Slots, totals: Ints, x: kinds.Features) -> bool:
     """Whether a message is new text in a form that has carried spam."""
     work = w.work_for(len(x))
-    w.weigh(slots, totals, x, work, (0, 0))
+    w.weigh(slots, slots[:0], totals, x, work, (0, 0))
     return drop_form(x, work)[0]
 
 
@@ -94,7 +110,7 @@ def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, floa
     """Each feature's part of the log-odds; the credit for rare spam; what `_amended` adds; and whether that
     is for a bare mention."""
     work = w.work_for(len(x))
-    w.weigh(slots, totals, x, work, (0, 0))
+    w.weigh(slots, slots[:0], totals, x, work, (0, 0))
     bayes, margin, per_evidence, per_margin = w.sum_up(totals, work, len(x))
     scale, credit = w.calibration(totals, bayes + margin)
     parts = np.empty(len(x))
@@ -107,25 +123,31 @@ def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, floa
 
 @kernel
 def learn(
-    slots: Slots, totals: Ints, x: kinds.Features, column: int, weight: int, most: float, flagged: bool
+    own: Table, under: Table, x: kinds.Features, column: int, weight: int, most: float
 ) -> tuple[float, Steps]:
-    """Add a label, with a step of at most `most`. Returns the log-odds of spam from before, and its steps."""
-    w.fetch(slots, x)
-    side, work = 2 * column - 1, w.work_for(len(x))
-    w.weigh(slots, totals, x, work, (0, 0))
+    """Add a label to a table, with a step of at most `most`. `under` is another that counts too, or is empty.
+
+    Returns the log-odds of spam from before, and its steps. A repeat has none, and adds nothing.
+    """
+    w.fetch(own[0], x)
+    side, work, totals = 2 * column - 1, w.work_for(len(x)), own[1] + under[1]
+    w.weigh(own[0], under[0], totals, x, work, (0, 0))
     lead, steps = _plan(totals, x, work, column, most)
     odds, _ = _amended(totals, x, work, w.log_odds(totals, lead))
-    steps[0] = flagged * (CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0)
-    _add(slots, totals, x, column, weight, steps, 1)
+    if side * lead > REPEAT_LEAD and is_repeat(x, work[column]):
+        return odds, steps[:0]
+    if most >= MAX_LOSS and not len(under[0]):
+        steps[0] = CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0
+    _add(own[0], own[1], x, column, weight, steps, 1)
     return odds, steps
 
 
 @kernel
-def replay(slots: Slots, totals: Ints, x: kinds.Features, column: int, weight: int) -> Steps:
+def replay(own: Table, under: Table, x: kinds.Features, column: int, weight: int) -> Steps:
     """The steps that a standing label would take if its counts were not in yet. It changes nothing."""
-    w.fetch(slots, x)
-    work = w.work_for(len(x))
-    w.weigh(slots, totals, x, work, (weight * (column == HAM), weight * (column == SPAM)))
+    w.fetch(own[0], x)
+    work, totals = w.work_for(len(x)), own[1] + under[1]
+    w.weigh(own[0], under[0], totals, x, work, (weight * (column == HAM), weight * (column == SPAM)))
     return _plan(totals, x, work, column, weight * MAX_LOSS)[1]
 
 

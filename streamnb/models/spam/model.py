@@ -24,21 +24,45 @@ _SLOT_BYTES = 12
 _TOTALS = 5
 
 
-class Step(NamedTuple):
-    """How a label moves the margin, where that is not as usual."""
+class Odds(NamedTuple):
+    """For each of some documents."""
 
-    most: float = kernels.MAX_LOSS
-    noise: bool = False
-    """Whether it counts as noise if it contradicts a sure verdict, which makes later steps smaller."""
+    firm: weighing.Floats
+    """The log-odds of spam."""
+    tentative: weighing.Floats
+    """What the tentative labels add to them."""
+    findings: Ints
+
+    @property
+    def total(self) -> weighing.Floats:
+        return self.firm + self.tentative
+
+
+def _table(mebibytes: float) -> weighing.Table:
+    slots = round(mebibytes * 2**20) // _SLOT_BYTES // 2 * 2  # even, so that a dump's totals are aligned
+    return np.zeros((slots, 3), np.int32), np.zeros(_TOTALS, np.int64)
+
+
+_NONE = _table(0)
 
 
 class SpamModel:
+    """A label is firm or tentative. Tentative ones have a table of their own, which firm ones never see, and
+    which counts only where those leave a doubt."""
+
     classes = SPAM_CLASSES
 
     def __init__(self, settings: ModelSettings) -> None:
-        slots = settings.memory * 2**20 // _SLOT_BYTES // 2 * 2  # even, so that a dump's totals are aligned
-        self._slots = np.zeros((slots, 3), np.int32)
-        self._totals = np.zeros(_TOTALS, np.int64)
+        self._firm, self._tentative = _table(settings.memory), _table(settings.memory / 4)
+
+    @property
+    def weights(self) -> dict[str, int]:
+        """Of the firm labels that it has counted, for each class that has any."""
+        return {name: n for name, n in zip(SPAM_CLASSES, self._firm[1].tolist(), strict=False) if n}
+
+    @property
+    def has_tentative(self) -> bool:
+        return bool(self._tentative[1][weighing.LABELS])
 
     def check(self, document: Document) -> None:
         """It reads any document."""
@@ -50,61 +74,64 @@ class SpamModel:
         return hash_all(documents)
 
     def logits(self, x: Hashed) -> Logits:
-        return np.array([0.0, self.odds(HashedBatch.of(x))[0].item()])
+        return np.array([0.0, self.odds(HashedBatch.of(x)).total.item()])
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return np.column_stack([np.zeros(len(documents)), self.odds(hash_together(documents))[0]])
+        return np.column_stack([np.zeros(len(documents)), self.odds(hash_together(documents)).total])
 
-    def odds(self, batch: HashedBatch) -> tuple[weighing.Floats, Ints]:
-        """For each document, the log-odds of spam, and the kernels' findings."""
-        return kernels.odds_all(
-            self._slots, self._totals, batch.features, batch.bounds[:-1], batch.bounds[1:]
-        )
+    def odds(self, batch: HashedBatch) -> Odds:
+        return self._odds(batch.features, batch.bounds[:-1], batch.bounds[1:])
 
-    def quoting(self, batch: HashedBatch, odds: weighing.Floats) -> dict[int, float]:
+    def _odds(self, features: Features, starts: Ints, ends: Ints) -> Odds:
+        return Odds(*kernels.odds_all(self._firm, self._tentative, features, starts, ends))
+
+    def quoting(self, batch: HashedBatch, odds: Odds) -> dict[int, float]:
         """For each document that quotes, how much of its `odds` comes from that."""
         if not len(at := np.flatnonzero(batch.quotes < batch.bounds[1:])):
             return {}
-        own, _ = kernels.odds_all(
-            self._slots, self._totals, batch.features, batch.bounds[at], batch.quotes[at]
-        )
-        return dict(zip(at.tolist(), (odds[at] - own).tolist(), strict=True))
+        own = self._odds(batch.features, batch.bounds[at], batch.quotes[at])
+        return dict(zip(at.tolist(), (odds.total[at] - own.total).tolist(), strict=True))
 
     def is_form(self, features: Features) -> bool:
-        return kernels.is_form(self._slots, self._totals, features)
+        return kernels.is_form(*self._firm, features)
 
-    def commonness(self, features: Features) -> NDArray[np.float64]:
-        """The share of all labels that have each feature."""
-        counts = self._slots[(features | KIND).astype(np.int64) * len(self._slots) >> 32, : len(SPAM_CLASSES)]
-        share: NDArray[np.float64] = counts.sum(axis=1) / (self._totals[: len(SPAM_CLASSES)].sum() + 1)
-        return share
+    def counts(self, features: Features) -> NDArray[np.int32]:
+        """For each feature, the weight of the firm labels of each class that have it."""
+        slots = self._firm[0]
+        return slots[(features | KIND).astype(np.int64) * len(slots) >> 32, : len(SPAM_CLASSES)]
 
-    def learn(self, x: Hashed, label: str, weight: int, step: Step | None = None) -> Learned:
-        column = SPAM_CLASSES.index(label)
-        self._require_room(column, weight)
-        most, noise = step or (weight * kernels.MAX_LOSS, True)
-        odds, steps = kernels.learn(self._slots, self._totals, x.features, column, weight, most, noise)
+    def learn(
+        self, x: Hashed, label: str, weight: int, most: float | None = None, tentative: bool = False
+    ) -> Learned:
+        """`most` is a smaller limit for its step. A repeat adds nothing, and its steps are empty."""
+        column, tables = SPAM_CLASSES.index(label), self._tables(tentative)
+        _require_room(tables[0], column, weight)
+        odds, steps = kernels.learn(*tables, x.features, column, weight, most or weight * kernels.MAX_LOSS)
         return Learned(steps.tobytes(), odds if column else -odds)
 
-    def replay(self, x: Hashed, label: str, weight: int) -> bytes:
+    def replay(self, x: Hashed, label: str, weight: int, tentative: bool = False) -> bytes:
         """One more step for a standing label, to `add` without a weight. It is empty if none is needed."""
-        steps = kernels.replay(self._slots, self._totals, x.features, SPAM_CLASSES.index(label), weight)
+        steps = kernels.replay(*self._tables(tentative), x.features, SPAM_CLASSES.index(label), weight)
         return steps.tobytes() if len(steps) > 1 else b""
 
-    def add(self, x: Hashed, label: str, weight: int, steps: bytes, sign: int) -> None:
-        column = SPAM_CLASSES.index(label)
+    def add(
+        self, x: Hashed, label: str, weight: int, steps: bytes, sign: int, tentative: bool = False
+    ) -> None:
+        if not steps:
+            return
+        column, (table, _) = SPAM_CLASSES.index(label), self._tables(tentative)
         if len(steps) not in (2, 2 + 2 * len(x.features)):
             raise DatabaseError("the database is damaged: a label's steps do not fit its document")
-        self._require_room(column, sign * weight)
-        kernels.add(self._slots, self._totals, x.features, column, weight, np.frombuffer(steps, "<i2"), sign)
+        _require_room(table, column, sign * weight)
+        kernels.add(*table, x.features, column, weight, np.frombuffer(steps, "<i2"), sign)
 
-    def _require_room(self, column: int, weight: int) -> None:
-        if self._totals.item(column) + weight > MAX_CLASS_WEIGHT:
-            limit = f"the limit of {MAX_CLASS_WEIGHT:,} in weight"
-            raise InputError(f"the {SPAM_CLASSES[column]} labels would pass {limit}")
+    def _tables(self, tentative: bool) -> tuple[weighing.Table, weighing.Table]:
+        """The one that a label goes to, and another that it takes into account."""
+        return (self._tentative, self._firm) if tentative else (self._firm, _NONE)
 
     def clues(self, document: Document, label: str) -> list[Clue]:
-        parts, credit, more, bare = kernels.explain(self._slots, self._totals, self.encode(document).features)
+        """Those of the firm labels."""
+        parts, credit, more, bare = kernels.explain(*self._firm, self.encode(document).features)
         clues = clues_from(document, lambda features: parts)
         clues.append(Clue("the share of spam among the labels", "other", credit))
         cause = "nothing but mentions or custom emoji" if bare else "new text in a form that has carried spam"
@@ -114,8 +141,22 @@ class SpamModel:
         return clues
 
     def dump(self) -> NDArray[np.uint8]:
-        return np.concatenate([self._slots.view(np.uint8).ravel(), self._totals.view(np.uint8)])
+        tables = [self._firm, self._tentative] if self.has_tentative else [self._firm]
+        return np.concatenate([np.frombuffer(array.data, np.uint8) for table in tables for array in table])
 
     def load(self, tables: NDArray[np.uint8]) -> None:
-        slots, totals = np.split(tables, [self._slots.nbytes])
-        self._slots, self._totals = slots.view(np.int32).reshape(-1, 3), totals.view(np.int64)
+        firm, tentative = np.split(tables, [sum(array.nbytes for array in self._firm)])
+        self._firm = _loaded(firm)
+        if len(tentative):
+            self._tentative = _loaded(tentative)
+
+
+def _loaded(dump: NDArray[np.uint8]) -> weighing.Table:
+    slots, totals = np.split(dump, [-8 * _TOTALS])
+    return slots.view(np.int32).reshape(-1, 3), totals.view(np.int64)
+
+
+def _require_room(table: weighing.Table, column: int, weight: int) -> None:
+    if table[1].item(column) + weight > MAX_CLASS_WEIGHT:
+        limit = f"the limit of {MAX_CLASS_WEIGHT:,} in weight"
+        raise InputError(f"the {SPAM_CLASSES[column]} labels would pass {limit}")

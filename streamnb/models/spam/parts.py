@@ -1,7 +1,9 @@
-"""What the sum over a message misses: a passage of spam, a form around its text, or that it says nothing."""
+"""What the sum over a message misses: a passage of spam, a form around its text, that it says nothing, or
+that the labels have had too little or enough of its wording."""
 
 from streamnb.compiled import loop
 from streamnb.features import kinds
+from streamnb.features.nearby import COPY
 from streamnb.models.spam.weighing import EVIDENCE, HAM, MARGIN, MARGIN_UNIT, SAY, SIZE, SPAM, Floats
 
 PASSAGE_MARGIN = 8 / MARGIN_UNIT
@@ -25,6 +27,14 @@ FORM_SLACK = 2
 """A feature of the template may have come in other spam too, up to this many times as often."""
 FORM_MIN_NEW = 30
 """The features of its text that must be new to the form. A spam that comes with another name has fewer."""
+
+FEW = 3
+"""How many labels on one text count."""
+FAMILIAR_WORDS, FAMILIAR_PAIRS = 0.35, 6
+"""Labels cover a text if they have had this share of its words, or this many of its pairs. By the second,
+spam cannot pass for a new language by adding nonsense."""
+FEWEST_WORDS = 4
+"""Less is no kind of text."""
 
 
 @loop
@@ -93,3 +103,25 @@ def is_bare_mention(x: kinds.Features, work: Floats) -> bool:
         elif x[i] & kinds.KIND != kinds.SENDER:
             return False
     return found
+
+
+@loop
+def is_unfamiliar(x: kinds.Features, work: Floats) -> bool:
+    words = known_words = known_pairs = 0
+    for i in range(len(x)):
+        kind, known = x[i] & kinds.KIND, work[HAM, i] + work[SPAM, i] > 0
+        words += kind == kinds.WORD
+        known_words += known & (kind == kinds.WORD)
+        known_pairs += known & (kind == kinds.PAIR)
+    return words >= FEWEST_WORDS and known_words < FAMILIAR_WORDS * words and known_pairs < FAMILIAR_PAIRS
+
+
+@loop
+def is_repeat(x: kinds.Features, counts: Floats) -> bool:
+    """Whether one class has had nearly all of a message's wording a few times."""
+    wording = repeated = 0
+    for i in range(len(x)):
+        worded = (x[i] & kinds.KIND == kinds.PAIR) | (x[i] & kinds.KIND == kinds.GRAM4)
+        wording += worded
+        repeated += worded & (counts[i] >= FEW)
+    return repeated > COPY * wording

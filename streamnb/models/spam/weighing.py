@@ -17,6 +17,8 @@ from streamnb.features.folding import Ints
 
 Slots = NDArray[np.int32]
 Floats = NDArray[np.float64]
+Table = tuple[Slots, Ints]
+"""Slots and their totals."""
 
 HAM, SPAM, MARGIN = range(3)
 """A slot: its counts in each class, and the sum of its margin steps."""
@@ -134,8 +136,11 @@ def _ratio_roots(totals: Ints) -> tuple[float, float]:
 
 
 @loop
-def weigh(slots: Slots, totals: Ints, x: kinds.Features, work: Floats, without: tuple[int, int]) -> None:
-    """Fill the work array. `without` is a weight to leave out of the counts of each class."""
+def weigh(
+    slots: Slots, more: Slots, totals: Ints, x: kinds.Features, work: Floats, without: tuple[int, int]
+) -> None:
+    """Fill the work array from the sum of two tables, of which the second may be empty. `without` is a weight
+    to leave out of the counts of each class."""
     n = len(x)
     hams, spams, margins = work[HAM], work[SPAM], work[MARGIN]
     evidence, says, sizes, of_kind = work[EVIDENCE], work[SAY], work[SIZE], work[OF_KIND]
@@ -148,6 +153,9 @@ def weigh(slots: Slots, totals: Ints, x: kinds.Features, work: Floats, without: 
         slot = slot_of(slots, x[i])
         hams[i], spams[i], margins[i] = slots[slot, HAM], slots[slot, SPAM], slots[slot, MARGIN]
         counts[np.uint64(x[i] & kinds.KIND)] += 1
+    for i in range(n if len(more) else 0):
+        for column in range(MARGIN + 1):
+            work[column, i] += more[slot_of(more, x[i]), column]
     has_asides = counts[kinds.ASIDE] > 0
     for kind in range(_KINDS):  # a kind with few features would drown among the others
         of_kind[kind] = KIND_SIZES[kind] / math.sqrt(math.sqrt(counts[kind] + 3))

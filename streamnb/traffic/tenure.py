@@ -1,0 +1,69 @@
+"""The good side of a sender's record: messages that were accepted, over time. Senders are known by a hash."""
+
+import threading
+from collections.abc import Iterable, Sequence
+
+from streamnb.storage.tenure import Record, TenureRows
+
+POINTS, GAP = 3, 10 * 60_000
+"""A sender has tenure after so many accepted messages, each at least this long after the one before."""
+CREDIT = 2.0
+"""The log-odds that it takes off a score."""
+MAX_SENDERS = 200_000
+"""Beyond this a quarter are dropped: those without tenure first, so that new accounts push out no regular."""
+_REFRESH = 86_400_000
+"""How often a regular's time is renewed. It only decides who is dropped."""
+_NEW = (0, -GAP)
+
+
+class Tenure:
+    """Threads may share it."""
+
+    def __init__(self, records: dict[int, Record]) -> None:
+        self._records, self._lock = records, threading.Lock()
+        self._unsaved: set[int] = set()
+
+    def has(self, account: int) -> bool:
+        return self._records.get(account, _NEW)[0] >= POINTS
+
+    def independent(self, messages: Sequence[tuple[int, int]]) -> int:
+        """Of messages, as their accounts and times: how many come before one whose sender may have gained
+        tenure by the others. Judging no more at once makes verdicts the same however they are batched."""
+        hoped: dict[int, Record] = {}
+        for at, (account, sent) in enumerate(messages):
+            if account and not self.has(account):
+                if (record := hoped.get(account) or self._records.get(account, _NEW))[0] >= POINTS:
+                    return at
+                hoped[account] = _after(record, sent)
+        return len(messages)
+
+    def earn(self, accepted: Iterable[tuple[int, int]]) -> None:
+        with self._lock:
+            for account, sent in accepted:
+                if (after := _after(before := self._records.get(account, _NEW), sent)) is not before:
+                    self._records[account] = after
+                    self._unsaved.add(account)
+                    if len(self._records) > MAX_SENDERS:
+                        self._drop(sorted(self._records, key=self._records.__getitem__)[: MAX_SENDERS // 4])
+
+    def erase(self, accounts: Iterable[int]) -> None:
+        with self._lock:
+            self._drop(accounts)
+
+    def _drop(self, accounts: Iterable[int]) -> None:
+        for account in accounts:
+            self._records.pop(account, None)
+            self._unsaved.add(account)
+
+    def save(self, rows: TenureRows) -> None:
+        if self._unsaved:
+            with self._lock:
+                changed, self._unsaved = {a: self._records.get(a) for a in self._unsaved}, set()
+            rows.put(changed)
+
+
+def _after(record: Record, sent: int) -> Record:
+    points, last = record
+    return (
+        (min(points + 1, POINTS), sent) if sent >= last + (GAP if points < POINTS else _REFRESH) else record
+    )
