@@ -36,6 +36,8 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     """It reads as spam only by the tentative labels."""
     unfamiliar: bool = False
     """No label covers its kind of text."""
+    common: bool = False
+    """As in `Message`."""
 
 
 class Message(msgspec.Struct, gc=False):
@@ -50,8 +52,10 @@ class Message(msgspec.Struct, gc=False):
     vouched: bool | None = None
     """For a mail, whether a trusted server has authenticated its From. None for any other message."""
     sketch: bytes | None = None
-    """Filled in when it is scored as traffic, like the next two."""
+    """Filled in when it is scored as traffic, like the next three."""
     words: int = 0
     wave: str | None = None
+    common: bool = False
+    """Whether senders with a good record had long been posting its text when it came."""
     reading: Reading | None = None
     """That of its last verdict."""

@@ -139,8 +139,8 @@ class Scoring:
         with self._counting:
             found = self.waves.see(list(posts.values()), batch.sketches[list(posts)]) if posts else []
         waves = {at: wave for at, wave in zip(posts, found, strict=True) if wave}
-        for at, wave in waves.items():
-            messages[at].wave = wave.id
+        for at, post in posts.items():
+            messages[at].wave, messages[at].common = waves[at].id if at in waves else None, post.common
         return waves
 
 

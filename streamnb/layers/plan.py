@@ -18,12 +18,9 @@ from streamnb.layers.taught import SPAM, Case, Own, Taught
 from streamnb.layers.tenants import Tenant
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.ranks import moderates, names_of
-from streamnb.models.spam.kernels import SURE_ODDS
 from streamnb.storage.ledger import Row
 from streamnb.text.senders import account_of, key_of, sender_key
 
-MIN_LABELS = 10
-"""The model is ready with this many of each class."""
 GUESS_STEP = 0.1
 """For a label that the filter gives itself: small, so that the right ones outvote the wrong."""
 
@@ -56,8 +53,8 @@ class Known(NamedTuple):
     """By the shared model's firm labels alone."""
     layer: float
     """What the tenant's layer adds."""
-    young: bool
-    """Whether there are too few labels, other than reports and guesses, to be sure of anything."""
+    sure: float
+    """Beyond these odds the firm labels are sure."""
     given: int
     """How many labels stand, less the guesses."""
     earlier: Sequence[Row]
@@ -101,7 +98,7 @@ def _of_report(row: Row, known: Known) -> Plan:
     voice, spam = key_of(row.source), row.label == "spam"
     record = known.reporters.get(voice, 0)
     trusted = record > 0 or (record == 0 and known.regular)
-    plausible = known.young or known.firm > -SURE_ODDS
+    plausible = known.firm > -known.sure
     if not spam and _is_by_sender(row):
         return Plan(Taught(), remark="it is an appeal by the sender, and waits for a moderator")
     if record < 0:
@@ -109,11 +106,11 @@ def _of_report(row: Row, known: Known) -> Plan:
     if not spam and not trusted and not plausible:
         return Plan(Taught(), remark="it is an appeal against a sure verdict, and waits for a moderator")
     if not spam:
-        return Plan(Taught(1, tentative=not (trusted or known.young)), remark="the report was learned")
+        return Plan(Taught(1, tentative=not trusted), remark="the report was learned")
     voices = {voice, *(case.voice for case in known.cases)}
     reporters = f"{len(voices)} reporters" if len(voices) > 1 else "one reporter"
     if trusted or plausible:
-        taught, remark = Taught(1, tentative=not known.young), f"the report was learned, from {reporters}"
+        taught, remark = Taught(1, tentative=True), f"the report was learned, from {reporters}"
         return Plan(taught, case="reported", remark=remark)
     if len(voices) >= CROWD:
         remark = f"the report teaches nothing, but {reporters} hold this text for a moderator"
@@ -150,7 +147,7 @@ def _of_tenant(row: Row, name: str, known: Known) -> Plan:
         allowed = known.tenant.moved < FREE_MOVES + MOVES_PER_LABEL * others
         own.moved = known.firm <= AGREES and plausible and allowed
         taught.tentative = known.firm <= AGREES and not own.moved
-        taught.weight = int(plausible or known.firm > -SURE_ODDS)
+        taught.weight = int(plausible or known.firm > -known.sure)
         planned.case = "contrary" if known.firm <= DISAGREES and key_of(name) not in voices else None
         planned.remark = None if taught.weight else "only its tenant learned it"
     if known.odds < MARGIN:

@@ -43,7 +43,7 @@ _ORDER, _REST, _FLAGS, _PLACES, _WORDS = (
     GROUP + Case._fields.index(name) for name in ("order", "rest", "flags", "places", "words")
 )
 _FLUSHED_AT = 1000
-_NOTHING, _RESEMBLING, _LACKING, _COPY, _SAME = range(5)
+_NOTHING, _RESEMBLING, _LACKING, _COMMON, _COPY, _SAME = range(6)
 _PRECEDENTS = {
     (_NOTHING, 0): Precedent(),
     (_RESEMBLING, 0): Precedent(not_rejected="resemblance"),
@@ -51,6 +51,7 @@ _PRECEDENTS = {
     (_LACKING, SPAM): Precedent(not_accepted="resemblance", not_rejected="resemblance"),
     (_COPY, 0): Precedent(copy="ham", not_rejected="copy"),
     (_COPY, SPAM): Precedent(copy="spam"),
+    (_COMMON, SPAM): Precedent(not_accepted="copy", not_rejected="copy"),
     (_SAME, 0): Precedent(label="ham"),
     (_SAME, SPAM): Precedent(label="spam"),
 }
@@ -78,14 +79,14 @@ def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Ca
 
 def _names(messages: Sequence[Message]) -> Ints:
     """For each message, as in `case_of`: its name less the group, the rest of its version, its id's key, and
-    that of its authenticated domain or -1.
+    that of its authenticated domain or -1. Last comes whether its text is common.
 
     An author may choose the id, so a name only counts along with that rest.
     """
     versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
     ids = np.fromiter(map(zlib.crc32, [m.id.encode() for m in messages]), np.int64, len(messages)) + 1
     domains = [key_of(m.document.authenticated) if m.document.authenticated else -1 for m in messages]
-    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids, domains])
+    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids, domains, [m.common for m in messages]])
 
 
 class Precedents:
@@ -152,9 +153,7 @@ class Precedents:
         nearness, classes, reports = _look_up(self._index.tables(), groups, names, sketches, outlines)
         found = list(map(_PRECEDENTS.__getitem__, zip(nearness.tolist(), classes.tolist(), strict=True)))
         for at in reports.nonzero()[0].tolist():
-            # While the model was young it learned reports as firm labels, so its own view is not known.
-            doubt = found[at].not_rejected or ("report" if reports[at] & CORRECTS else None)
-            found[at] = found[at]._replace(not_accepted="report", not_rejected=doubt)
+            found[at] = found[at]._replace(not_accepted="report")
         waves: dict[str, list[Case]] = {}
         for at, message in enumerate(messages):
             if message.wave and message.wave not in waves:
@@ -229,8 +228,8 @@ def _update(rows: Ints, new: Ints) -> NDArray[np.bool_]:
 def _look_up(
     tables: nearby.Tables, groups: Ints, names: Ints, sketches: Sketches, outlines: Ints
 ) -> tuple[Ints, Ints, Ints]:
-    """For each message: how near a moderator's label is, and its class; and the flags of a report that holds
-    a copy, if there is one. The tenant's own labels come before the shared ones."""
+    """For each message: how near a moderator's label is, and its class; and whether a report holds a copy.
+    The tenant's own labels come before the shared ones."""
     rows, keys = tables[0], np.empty(nearby.KEYS, np.uint64)
     nearness, classes, reports = np.zeros((3, len(names)), np.int64)
     for d in range(len(names)):
@@ -242,10 +241,11 @@ def _look_up(
             if own and not (nearness[d] if at < 2 else reports[d] or nearness[d] >= _COPY):
                 row, share = nearby.closest(tables, sketches[d], own, (names[d, 2], names[d, 3]), -1, keys)
                 near = _nearness(rows[row], share, outlines[d]) if share >= RESEMBLES else _NOTHING
+                if near == _COPY and names[d, 4] and rows[row, _FLAGS] & (SPAM | CORRECTS) == SPAM | CORRECTS:
+                    near = _COMMON
                 if at < 2 and near:
                     nearness[d], classes[d] = near, rows[row, _FLAGS] & SPAM
-                elif near == _COPY:
-                    reports[d] = rows[row, _FLAGS]
+                reports[d] = at >= 2 and near == _COPY
     return nearness, classes, reports
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.document import Document
 from streamnb.features.sketch import Hashed, HashedBatch, hash_together
 from streamnb.layers.hosting import is_hosted
-from streamnb.layers.plan import MIN_LABELS, Known, plan
+from streamnb.layers.plan import Known, plan
 from streamnb.layers.precedents import case_of, group
 from streamnb.layers.stack import Dump, Learned, Stack, Terms, Weighed
 from streamnb.layers.taught import BY_PAGE, CORRECTS, Case, Taught, pack, tally
@@ -18,6 +18,7 @@ from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.ledger.standing import Standing
 from streamnb.message import Message
+from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.pieces import clues_from
 from streamnb.models.spam.kernels import IN_FORM
 from streamnb.models.spam.model import Odds, SpamModel
@@ -26,6 +27,8 @@ from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row
 from streamnb.text.senders import account_of
 
+MIN_LABELS = 10
+"""The model is ready with this many of each class."""
 _KNOWN_HAM = "the same text is labelled ham under another id: check that this is no repost of a good message"
 
 _decode = msgspec.msgpack.Decoder(tuple[list[tuple[int, int]], list[tuple[str, Tenant]]]).decode
@@ -103,9 +106,11 @@ class SpamStack(Stack):
             commonness = self.model.counts(x.features).sum(axis=1) / (sum(self.model.weights.values()) + 1)
             taught.own.steps = self._tenants.margins.steps(x.features, commonness, _side(row) * tenant_step)
         if kind:
-            taught.cases = (case_of(row, kind, flags + CORRECTS * known.young, x),)
+            taught.cases = (case_of(row, kind, flags, x),)
         if decides:
-            missed = odds < 0 or known.young
+            missed = (
+                odds < 0 or min(len(standing.windows[name, "labels"]) for name in SPAM_CLASSES) < MIN_LABELS
+            )
             taught.cases += (case_of(row, "moderated", flags + CORRECTS * missed, x),)
         if (
             row.label == "spam"
@@ -117,7 +122,7 @@ class SpamStack(Stack):
         return Learned(taught, odds, remark, believed)
 
     def _known(self, x: Hashed, row: Row, earlier: Sequence[Row], standing: Standing, scored: bool) -> Known:
-        side, windows, near = _side(row), standing.windows, self.precedents.near
+        side, near = _side(row), self.precedents.near
         terms = self._terms_of(x, row.document, row.tenant) if scored else [0.0] * 4
         cases: list[Case] = []
         if row.report and not moderates(row):
@@ -126,14 +131,13 @@ class SpamStack(Stack):
             )
         elif row.tenant:
             cases = near(x.sketch, group("contrary"))
-        ham, spam = len(windows["ham", "labels"]), len(windows["spam", "labels"])
         accounts = map(account_of, names_of(row.source))
         return Known(
             side * sum(terms),
             side * terms[0],
             side * terms[-1],
-            min(ham, spam) < MIN_LABELS,
-            ham + spam + len(windows["ham", "reports"]) + len(windows["spam", "reports"]),
+            self.model.sure if scored else 0.0,
+            standing.given() if row.tenant else 0,
             earlier,
             self._reporters,
             row.regular and not any(self.senders.labels(account, row.tenant)[0] for account in accounts),

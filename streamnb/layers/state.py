@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from streamnb.batching import batched
-from streamnb.layers.plan import MIN_LABELS
-from streamnb.layers.spam import SpamStack
+from streamnb.layers.spam import MIN_LABELS, SpamStack
 from streamnb.layers.stack import Dump, Learned, Stack
 from streamnb.layers.taught import Taught, pack, unpack
 from streamnb.ledger.progress import Progress

@@ -41,3 +41,7 @@ class Standing:
     def remove(self, position: int, window: Window) -> None:
         for positions in (self.classes[window[0]], self.windows[window]):
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
+
+    def given(self) -> int:
+        """How many labels stand, less the autopilot's."""
+        return sum(len(positions) for (_, kind), positions in self.windows.items() if kind != "guesses")

@@ -56,6 +56,7 @@ class Thresholds:
         verdicts = []
         for m, score, p, found in zip(messages, odds.tolist(), shares.tolist(), findings, strict=True):
             m.reading = Reading(p, low, high, ready, position)
+            m.reading.common = m.common
             if found:
                 m.reading.passage, m.reading.form = bool(found & PASSAGE), bool(found & FORM)
                 m.reading.unfamiliar = bool(found & UNFAMILIAR)

@@ -108,7 +108,8 @@ class Remembered(msgspec.Struct, gc=False):
         """Of one that is kept without its document, only the sender is known."""
         document = self.document or Document(sender=self.sender or "")
         version = self.version or document.version()  # an earlier release's verdict on Kafka has none
-        return Message(self.id, document, version, self.tenant, self.sent, self.vouched, wave=self.wave)
+        about, common = (self.tenant, self.sent, self.vouched), any(r.common for r in self.readings)
+        return Message(self.id, document, version, *about, wave=self.wave, common=common)
 
     def assumed_readings(self) -> list[Reading]:
         """An earlier release kept no reading. Unless a rule may have given the action, this one gives it."""

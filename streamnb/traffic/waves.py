@@ -64,6 +64,8 @@ class Post(msgspec.Struct, gc=False):
     """Its sender has a good record, or is authenticated. The others are strangers."""
     member: bool = False
     """Its sender is known, or has at least posted before, outside any wave."""
+    common: bool = False
+    """Known senders have been posting its text for long."""
     number: int = 0
     """Its place in the traffic."""
 
@@ -84,6 +86,8 @@ class Burst:
     senders: int = 0
     usual: int = 0
     """How many copies members have posted while it was no wave."""
+    regular: int = 0
+    """How many of those were from known senders."""
     founders: Sequence[Name] = ()
     """The copies that came before it was a wave, until that is saved."""
     heir: "Burst | None" = None
@@ -137,7 +141,8 @@ class Waves:
                 continue
             self._members.add(post.account)
             if burst:
-                burst.usual += post.member
+                post.common = burst.regular >= SENDERS and not burst.is_new(post.number)
+                burst.usual, burst.regular = burst.usual + post.member, burst.regular + post.known
         return waves
 
     def _nearest(self, sketches: Sketches) -> list[int]:

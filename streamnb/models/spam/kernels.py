@@ -16,8 +16,8 @@ from streamnb.models.spam.weighing import HAM, SPAM, Floats, Slots, Table
 Steps = NDArray[np.int16]
 """What a label added: its flags and then, unless it only counted all its features, a step for each."""
 
-CONFIRMS, CONTRADICTS = 1, 2
-"""The flags of a label: what it did to a sure verdict."""
+CONFIRMS, CONTRADICTS, GIVEN = 1, 2, 4
+"""The flags of a firm label that is no guess: what it did to a sure verdict, and that it is one."""
 PASSAGE, FORM, IN_FORM, UNFAMILIAR = 1, 2, 4, 8
 """The findings on a message: a part of it reads as spam; only the form that it came through does; it reads as
 spam and `is_form`; no label covers its kind of text."""
@@ -34,6 +34,8 @@ COUNT_DAMPING = 0.005
 SURE = 0.5
 """A sum of both parts beyond this is a sure verdict."""
 SURE_ODDS = w.SCALE * SURE
+YOUTH = 30.0
+"""With this many labels of the rarer class, the firm labels are sure only of a score that is twice as far."""
 SWAY = 2.0
 """Tentative labels move a score towards a class by at most this many times its distance from being sure of
 the other. So they cannot move a sure one, however many there are."""
@@ -44,12 +46,18 @@ NOISE_DAMPING = 10.0
 
 
 @kernel
+def sure_from(totals: Ints) -> float:
+    """The log-odds beyond which the firm labels are sure. Their own guesses make them no surer."""
+    return float(SURE_ODDS * (1 + YOUTH / (min(totals[w.GIVEN + HAM], totals[w.GIVEN + SPAM]) + 0.1)))
+
+
+@kernel
 def odds_all(
     firm: Table, tentative: Table, features: kinds.Features, starts: Ints, ends: Ints
 ) -> tuple[Floats, Floats, Ints]:
     """For each document: the log-odds of spam by the firm labels, what the tentative ones add, and the
     findings."""
-    (slots, totals), both = firm, firm[1] + tentative[1]
+    (slots, totals), both, sure = firm, firm[1] + tentative[1], sure_from(firm[1])
     odds, added, findings = np.zeros(len(starts)), np.zeros(len(starts)), np.zeros(len(starts), np.int64)
     longest = 0
     for d in range(len(odds)):
@@ -61,9 +69,9 @@ def odds_all(
             w.fetch(slots, features[starts[d + 1] : ends[d + 1]])
         odds[d], findings[d] = _odds(slots, slots[:0], totals, x, work)
         findings[d] += PASSAGE * has_passage(x, work) + UNFAMILIAR * is_unfamiliar(x, work)
-        if tentative[1][w.LABELS] and abs(odds[d]) < SURE_ODDS:
+        if tentative[1][w.LABELS] and abs(odds[d]) < sure:
             moved = _odds(slots, tentative[0], both, x, work)[0] - odds[d]
-            added[d] = max(SWAY * (odds[d] - SURE_ODDS), min(moved, SWAY * (odds[d] + SURE_ODDS)))
+            added[d] = max(SWAY * (odds[d] - sure), min(moved, SWAY * (odds[d] + sure)))
     return odds, added, findings
 
 
@@ -123,7 +131,7 @@ def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, floa
 
 @kernel
 def learn(
-    own: Table, under: Table, x: kinds.Features, column: int, weight: int, most: float
+    own: Table, under: Table, x: kinds.Features, column: int, weight: int, most: float, given: bool
 ) -> tuple[float, Steps]:
     """Add a label to a table, with a step of at most `most`. `under` is another that counts too, or is empty.
 
@@ -136,8 +144,9 @@ def learn(
     odds, _ = _amended(totals, x, work, w.log_odds(totals, lead))
     if side * lead > REPEAT_LEAD and is_repeat(x, work[column]):
         return odds, steps[:0]
-    if most >= MAX_LOSS and not len(under[0]):
-        steps[0] = CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0
+    steps[0] = given * (
+        GIVEN + (CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0)
+    )
     _add(own[0], own[1], x, column, weight, steps, 1)
     return odds, steps
 
@@ -203,5 +212,6 @@ def _add(
             slots[slot, w.MARGIN] += sign * step
     totals[column] += sign * weight
     totals[w.LABELS] += sign * (weight > 0)
+    totals[w.GIVEN + column] += sign * (steps[0] & GIVEN != 0)
     totals[w.CONFIRMED] += sign * (steps[0] & CONFIRMS != 0)
     totals[w.CONTRADICTED] += sign * (steps[0] & CONTRADICTS != 0)

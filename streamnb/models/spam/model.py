@@ -21,7 +21,7 @@ MAX_CLASS_WEIGHT = 10**9
 """Counts are 32-bit."""
 
 _SLOT_BYTES = 12
-_TOTALS = 5
+_TOTALS = 7
 
 
 class Odds(NamedTuple):
@@ -47,8 +47,8 @@ _NONE = _table(0)
 
 
 class SpamModel:
-    """A label is firm or tentative. Tentative ones have a table of their own, which firm ones never see, and
-    which counts only where those leave a doubt."""
+    """A label is firm or tentative. Tentative ones have a table of their own, which counts only where the
+    firm ones leave a doubt."""
 
     classes = SPAM_CLASSES
 
@@ -59,6 +59,11 @@ class SpamModel:
     def weights(self) -> dict[str, int]:
         """Of the firm labels that it has counted, for each class that has any."""
         return {name: n for name, n in zip(SPAM_CLASSES, self._firm[1].tolist(), strict=False) if n}
+
+    @property
+    def sure(self) -> float:
+        """The log-odds beyond which tentative labels change nothing."""
+        return kernels.sure_from(self._firm[1])
 
     @property
     def has_tentative(self) -> bool:
@@ -103,10 +108,11 @@ class SpamModel:
     def learn(
         self, x: Hashed, label: str, weight: int, most: float | None = None, tentative: bool = False
     ) -> Learned:
-        """`most` is a smaller limit for its step. A repeat adds nothing, and its steps are empty."""
+        """`most` is a guess's limit for its step. A repeat adds nothing, and its steps are empty."""
         column, tables = SPAM_CLASSES.index(label), self._tables(tentative)
         _require_room(tables[0], column, weight)
-        odds, steps = kernels.learn(*tables, x.features, column, weight, most or weight * kernels.MAX_LOSS)
+        limit, given = most or weight * kernels.MAX_LOSS, not (most or tentative)
+        odds, steps = kernels.learn(*tables, x.features, column, weight, limit, given)
         return Learned(steps.tobytes(), odds if column else -odds)
 
     def replay(self, x: Hashed, label: str, weight: int, tentative: bool = False) -> bytes:
@@ -127,7 +133,11 @@ class SpamModel:
 
     def _tables(self, tentative: bool) -> tuple[weighing.Table, weighing.Table]:
         """The one that a label goes to, and another that it takes into account."""
-        return (self._tentative, self._firm) if tentative else (self._firm, _NONE)
+        return (
+            (self._tentative, self._firm)
+            if tentative
+            else (self._firm, self._tentative if self.has_tentative else _NONE)
+        )
 
     def clues(self, document: Document, label: str) -> list[Clue]:
         """Those of the firm labels."""

@@ -22,8 +22,9 @@ Table = tuple[Slots, Ints]
 
 HAM, SPAM, MARGIN = range(3)
 """A slot: its counts in each class, and the sum of its margin steps."""
-LABELS, CONFIRMED, CONTRADICTED = range(2, 5)
-"""The totals, after the two classes' weights: all labels, and those that met a sure verdict."""
+LABELS, CONFIRMED, CONTRADICTED, GIVEN = range(2, 6)
+"""The totals, after the two classes' weights: all labels; those that met a sure verdict; and for each class
+those that are no guess."""
 EVIDENCE, SAY, SIZE, OF_KIND = range(3, 7)
 """The work array has a column for each feature: its slot, its evidence, and its weights in the counts' part
 and in the margin. The last row has a column for each kind."""
