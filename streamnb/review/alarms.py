@@ -18,7 +18,7 @@ _FACTOR = 1.5
 _LEARNING_MESSAGES = 1000
 """A new autopilot rejects more and more for about this many messages after its first spam label."""
 
-Signal = Literal["audit", "complaints", "review", "reject", "source"]
+Signal = Literal["audit", "complaints", "review", "reject", "unfamiliar", "source"]
 Latest = Sequence[Given]
 
 
@@ -26,8 +26,8 @@ class Alarm(msgspec.Struct):
     """A rate that has changed for the worse."""
 
     signal: Signal
-    """Which rate: errors in the audit sample, complaints, the share sent to review, the share rejected, or
-    a source's contradicted labels."""
+    """Which rate: errors in the audit sample, complaints, the share sent to review, the share rejected, the
+    share of text that no label covers, or a source's contradicted labels."""
     since: datetime
     """About when it changed."""
     before: float
@@ -100,6 +100,8 @@ def _series(latest: Latest, checked: Sequence[Checked]) -> dict[Signal, list[tup
         "complaints": [(v.time, (v.id, v.time) in complainers and complained_of(v)) for v in latest],
         "review": [(v.time, v.action == "review") for v in latest],
         "reject": [(v.time, v.action == "reject") for v in latest],
+        # Until it is ready, a model knows too little for any text to be news.
+        "unfamiliar": [(v.time, v.reading.unfamiliar) for v in latest if v.reading and v.reading.ready],
     }
 
 

@@ -1,14 +1,16 @@
 """Verdicts that a person has checked by labelling the message, and the error rate that they imply."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 
+from streamnb.batching import batched
+from streamnb.ledger.ranks import moderates
 from streamnb.review.drift import interval
 from streamnb.review.queue import from_queue
-from streamnb.storage.ledger import Scored
-from streamnb.storage.review import Check
+from streamnb.storage.ledger import Rows, Scored
+from streamnb.storage.review import Check, is_appeal
 
 _MEANT = {"accept": "ham", "reject": "spam"}
 
@@ -45,13 +47,21 @@ class Estimate(msgspec.Struct):
     """How many labelled audit messages it rests on."""
 
 
-def checked(labels: Iterable[Check], multiclass: bool) -> list[Checked]:
-    """From the labels in log order, to their messages in the order in which they were scored."""
+def checked(labels: Sequence[Check], ledger: Rows, multiclass: bool) -> list[Checked]:
+    """From the labels in log order, to their messages in the order in which they were scored.
+
+    Any spammer can appeal, so an appeal shows no error until a moderator agrees.
+    """
+    pleas = (
+        label.position for label in labels if label.report and is_appeal(label.label, label.scored.action)
+    )
+    rows = (row for some in batched(pleas, 1000) for row in ledger.at(some).values())
+    appeals = {row.position for row in rows if not moderates(row)}
     first: dict[tuple[str, str | None, str], Check] = {}
     truth: dict[tuple[str, str | None, str], Check] = {}
     for label in labels:
         first.setdefault(seat := (label.id, label.tenant, label.version), label)
-        if not label.report or truth.get(seat, label).report:
+        if label.position not in appeals and (not label.report or truth.get(seat, label).report):
             truth[seat] = label
     found = [
         Checked(
@@ -62,6 +72,7 @@ def checked(labels: Iterable[Check], multiclass: bool) -> list[Checked]:
             from_queue(label.source),
         )
         for seat, label in first.items()
+        if seat in truth
     ]
     return sorted(found, key=lambda one: one.time)
 

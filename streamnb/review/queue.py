@@ -1,7 +1,7 @@
 """What a moderator is shown: the queue of messages that need a label."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, product, zip_longest
 from typing import cast
@@ -15,14 +15,17 @@ from streamnb.engine.engine import Engine
 from streamnb.features.similarity import similar
 from streamnb.features.sketch import hash_together
 from streamnb.intake.clock import moment
+from streamnb.ledger.ranks import moderates
 from streamnb.records import Verdict
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review import Current, ReviewQueries
+from streamnb.storage.review import Current, Disputed, ReviewQueries
 
 MAX_ITEMS = 200
 CANDIDATES = 2000
 """How many of the least confident messages are folded and ranked."""
 MAX_COUNTED = 10_000
+MAX_REPORTS = 10_000
+"""How many of the latest standing reports are read."""
 MAX_COPIES = 499
 """What one key press may label besides the message on show. The other copies come up afterwards."""
 AUDIT_EVERY = 5
@@ -69,17 +72,24 @@ class QueueItem(msgspec.Struct):
     version: str | None
     held: int = 0
     """For a wave, how many copies wait in review for this label."""
+    reporters: int = 0
+    """How many different users have reported it as spam. For a wave, any of its held copies."""
+    appeal: bool = False
+    """Whether a user has reported it as good, while it is rejected or held."""
 
 
 class Queue(msgspec.Struct, tag_field="type", tag="queue"):
     """What to label next."""
 
     items: list[QueueItem]
-    """Held waves first, then the most uncertain messages, with an audit message at every fifth place."""
+    """Held waves first. Then a reported message, an appeal and an uncertain message in turn, with an audit
+    message at every fifth place. Last come accepted messages that only one user has reported."""
     uncertain: int
     """How many messages wait, counted up to 10,000. A wave counts as one."""
     waves: int
     """How many of those are waves."""
+    reported: int
+    """How many of those are there for a report of spam or an appeal."""
     audits: int
     """How many audit messages wait besides."""
     labels: dict[str, int]
@@ -106,15 +116,21 @@ def from_queue(source: str) -> bool:
 def queue(
     engine: Engine, limit: int, tenant: str | None = None, without: Sequence[str | Named] = ()
 ) -> Queue:
-    """Held waves, then the most uncertain messages as the model is now, with an audit at every fifth.
+    """Anybody can report and appeal, so each kind of item takes turns, and no flood buries another kind.
 
     The messages in `without` are left out of the items, but not of the counts.
     """
     with engine.query(current=True) as tables:
         queries = ReviewQueries(tables.connection, tenant)
         hidden = {one.number for meant in _meant(queries, without if limit else ()) for one in meant}
-        candidates = queries.uncertain(CANDIDATES if limit else 0, hidden)
-        waiting, sample = queries.count_uncertain(MAX_COUNTED), queries.open_audits()
+        # The report of a mailbox's owner is a moderator's word, and has decided its message.
+        disputed = [one for one in queries.disputed(MAX_REPORTS) if not any(map(moderates, one.reports))]
+        alone = {one.number: one for one in disputed if one.wave is None}  # a held wave stays one item
+        kinds = [kind[:limit] for kind in _by_kind(one for one in alone.values() if one.number not in hidden)]
+        texts = {seen.number: seen for seen in tables.recent.at([one.number for one in chain(*kinds)])}
+        candidates = queries.uncertain(CANDIDATES if limit else 0, hidden | alone.keys())
+        waiting = queries.count_uncertain(MAX_COUNTED, alone)
+        sample = {number: id for number, id in queries.open_audits().items() if number not in alone}
         held = queries.held_waves()
         offered = [wave for wave in held if wave.numbers[0] not in hidden][:limit]
         groups = [tables.recent.at(wave.numbers)[::-1] for wave in offered]
@@ -122,17 +138,58 @@ def queue(
         first = sorted(sample.keys() - hidden, key=lambda number: zlib.crc32(sample[number].encode()))[:limit]
         drawn = [tables.recent.at([number]) for number in first]
     waves = [
-        replace(item, held=wave.copies) for item, wave in zip(_items(engine, groups), offered, strict=True)
+        _marked(replace(item, held=wave.copies), [one for one in disputed if one.wave == wave.id])
+        for item, wave in zip(_items(engine, groups), offered, strict=True)
     ]
+    reported, appeals, doubted = (_disputed_items(engine, kind, texts) for kind in kinds)
     uncertain = _items(engine, _fold(candidates))
     uncertain.sort(key=lambda item: max(item.verdict.probabilities.values(), default=0.0))
-    audits = _items(engine, drawn)
-    run = AUDIT_EVERY - 1
-    rounds = zip_longest(*(uncertain[start::run] for start in range(run)), audits)
-    items = [item for item in chain(waves, *rounds) if item is not None][:limit]
+    mixed, run = _in_turn(reported, appeals, uncertain), AUDIT_EVERY - 1
+    rounds = _in_turn(*(mixed[start::run] for start in range(run)), _items(engine, drawn))
+    items = [*waves, *rounds, *doubted][:limit]
     status = engine.status(digest=False)
     model = (status.labels, status.settings.multiclass, status.reason, status.autopilot is not None)
-    return Queue(items, waiting + len(held), len(held), len(sample), *model, status.remembered)
+    counts = (waiting + len(held) + len(alone), len(held), len(alone), len(sample))
+    return Queue(items, *counts, *model, status.remembered)
+
+
+def _in_turn(*kinds: Sequence[QueueItem]) -> list[QueueItem]:
+    return [item for item in chain(*zip_longest(*kinds)) if item is not None]
+
+
+def _by_kind(disputed: Iterable[Disputed]) -> tuple[list[Disputed], list[Disputed], list[Disputed]]:
+    """Reported messages, appeals, and accepted messages with one reporter, each in the order of the queue.
+
+    Reports that count hold their message. So one that is still accepted has too few reporters for what the
+    model makes of it, or reporters whom moderators have overruled.
+    """
+    reported, appeals, doubted = [], [], []
+    for one in disputed:
+        if one.action == "reject" or not one.reporters:
+            appeals.append(one)
+        elif one.action == "accept" and len(one.reporters) == 1:
+            doubted.append(one)
+        else:
+            reported.append(one)
+    reported.sort(key=lambda one: (one.action == "accept", -len(one.reporters)))
+    appeals.sort(key=lambda one: one.score)
+    doubted.sort(key=lambda one: -one.score)
+    return reported, appeals, doubted
+
+
+def _disputed_items(
+    engine: Engine, disputed: Sequence[Disputed], texts: Mapping[int, Remembered]
+) -> list[QueueItem]:
+    """They are not folded, or a stranger could choose which messages share a moderator's label."""
+    for one in disputed:  # on Kafka, a message that was not held may be remembered without its text
+        texts[one.number].document = texts[one.number].document or one.reports[0].document
+    items = _items(engine, [[texts[one.number]] for one in disputed])
+    return [_marked(item, [one]) for item, one in zip(items, disputed, strict=True)]
+
+
+def _marked(item: QueueItem, disputed: Sequence[Disputed]) -> QueueItem:
+    reporters = {name for one in disputed for name in one.reporters}
+    return replace(item, reporters=len(reporters), appeal=any(one.appeal for one in disputed))
 
 
 def find(

@@ -26,7 +26,7 @@ AUDITED = "audit"
 Span = tuple[int, int]
 """The first and the last of some times."""
 
-_decode_readings = msgspec.msgpack.Decoder(list[Reading]).decode
+decode_readings = msgspec.msgpack.Decoder(list[Reading]).decode
 
 
 def is_audited(v: Verdict, piloted: bool) -> bool:
@@ -124,7 +124,7 @@ class Remembered(msgspec.Struct, gc=False):
         """From a row of `COLUMNS`."""
         seen = cls(*row)
         seen.audit, seen.vouched = bool(seen.audit), None if seen.vouched is None else bool(seen.vouched)
-        seen.readings = _decode_readings(row[-3]) if row[-3] else ()
+        seen.readings = decode_readings(row[-3]) if row[-3] else ()
         seen.document = row[-2] and unpack(row[-2])
         return seen
 

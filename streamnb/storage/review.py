@@ -7,21 +7,23 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamnb.storage.ledger import Scored, Seat, decode_scored
-from streamnb.storage.recent import AUDITED, COLUMNS, Remembered
+from streamnb.message import Reading
+from streamnb.storage.ledger import Row, Rows, Scored, Seat, decode_scored
+from streamnb.storage.recent import AUDITED, COLUMNS, Remembered, decode_readings
 
 _MAX_TENANTS = 500
 """Of one wave, in one item. The others come up afterwards, unless these have decided it for all."""
 _MINE = "(:tenant IS NULL OR tenant = :tenant)"
 _GIVEN = "coalesce(given, action)"
-# A moderator has labelled this version. A machine's label or a report leaves the decision open.
-# An earlier release's verdict on Kafka has no version.
-_SETTLED = """EXISTS (SELECT 1 FROM ledger WHERE ledger.id = recent.id AND NOT auto AND NOT report
-    AND (ledger.tenant IS NULL OR ledger.tenant IS recent.tenant)
-    AND recent.version IN ('', ledger.version))"""
+# A label is on this version of the message. An earlier release's verdict on Kafka has no version.
+_ON_IT = """ledger.id = recent.id AND (ledger.tenant IS NULL OR ledger.tenant IS recent.tenant)
+    AND recent.version IN ('', ledger.version)"""
+# A moderator has labelled it. A machine's label or a report leaves the decision open.
+_SETTLED = f"EXISTS (SELECT 1 FROM ledger WHERE {_ON_IT} AND NOT auto AND NOT report)"
 _OPEN = f"{_MINE} AND NOT {_SETTLED}"
 _UNCERTAIN = f"""recent INDEXED BY recent_to_review
-    WHERE action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL AND {_OPEN}"""
+    WHERE action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL
+    AND number NOT IN (SELECT value FROM json_each(:without)) AND {_OPEN}"""
 
 
 class Current(NamedTuple):
@@ -43,9 +45,36 @@ class Given(NamedTuple):
     version: str
     time: int
     action: str
+    reading: Reading | None
+
+
+def is_appeal(label: str, action: str) -> bool:
+    """Whether a user's report with this label is an appeal against an action."""
+    return label != "spam" and action != "accept"
+
+
+class Disputed(NamedTuple):
+    """An open message with a standing report that asks for another action than it has."""
+
+    number: int
+    action: str
+    score: float
+    wave: str | None
+    """The wave that it is held with, if any."""
+    reports: list[Row]
+    """All that stand, of either class."""
+
+    @property
+    def reporters(self) -> set[str]:
+        return {row.source for row in self.reports if row.label == "spam"}
+
+    @property
+    def appeal(self) -> bool:
+        return any(is_appeal(row.label, self.action) for row in self.reports)
 
 
 class HeldWave(NamedTuple):
+    id: str
     numbers: list[int]
     """The oldest open copy of each tenant."""
     copies: int
@@ -64,6 +93,7 @@ class Sampled(NamedTuple):
 class Check(NamedTuple):
     """A person's label on a message whose verdict was known."""
 
+    position: int
     id: str
     tenant: str | None
     version: str
@@ -84,14 +114,28 @@ class ReviewQueries:
 
     def uncertain(self, limit: int, without: Collection[int]) -> list[Remembered]:
         """Open messages that went to review, least confident first, less those of the audit sample."""
-        query = f"""SELECT {COLUMNS} FROM {_UNCERTAIN}
-                    AND number NOT IN (SELECT value FROM json_each(:without))
-                    ORDER BY confidence LIMIT :limit"""
+        query = f"SELECT {COLUMNS} FROM {_UNCERTAIN} ORDER BY confidence LIMIT :limit"
         return list(map(Remembered.from_row, self._execute(query, limit=limit, without=_listed(without))))
 
-    def count_uncertain(self, at_most: int) -> int:
+    def count_uncertain(self, at_most: int, without: Collection[int]) -> int:
         query = f"SELECT count(*) FROM (SELECT 1 FROM {_UNCERTAIN} LIMIT :limit)"
-        return int(self._execute(query, limit=at_most).fetchone()[0])
+        return int(self._execute(query, limit=at_most, without=_listed(without)).fetchone()[0])
+
+    def disputed(self, reports: int) -> list[Disputed]:
+        """By the last so many standing `reports`, oldest first."""
+        query = f"""
+            SELECT number, action, score, iif(action = 'review', wave, NULL), json_group_array(position)
+            FROM (SELECT position, id, tenant, version, label FROM ledger INDEXED BY ledger_standing_reports
+                  WHERE report AND stands AND (tenant IS NULL OR {_MINE})
+                  ORDER BY position DESC LIMIT :limit) AS ledger
+            CROSS JOIN recent INDEXED BY recent_by_id ON {_ON_IT}
+            WHERE deleted IS NULL AND (:tenant IS NULL OR recent.tenant = :tenant)
+            GROUP BY number
+            HAVING max(action != iif(ledger.label = 'spam', 'reject', 'accept')) AND NOT {_SETTLED}
+            ORDER BY number"""
+        found = [(seen, msgspec.json.decode(own)) for *seen, own in self._execute(query, limit=reports)]
+        rows = Rows(self._connection).at({position for _, own in found for position in own})
+        return [Disputed._make((*seen, [rows[position] for position in own])) for seen, own in found]
 
     def held_waves(self) -> list[HeldWave]:
         """The waves with open copies in review, the largest first."""
@@ -103,7 +147,7 @@ class ReviewQueries:
         for wave, count, number in self._execute(query):
             firsts.setdefault(wave, []).append(number)
             sizes[wave] += count
-        return [HeldWave(firsts[wave][:_MAX_TENANTS], copies) for wave, copies in sizes.most_common()]
+        return [HeldWave(wave, firsts[wave][:_MAX_TENANTS], n) for wave, n in sizes.most_common()]
 
     def open_audits(self) -> dict[int, str]:
         """The ids of the audit sample's open messages, by number."""
@@ -164,7 +208,7 @@ class ReviewQueries:
 
     def checks(self) -> Iterator[Check]:
         """In log order."""
-        query = f"""SELECT id, tenant, version, label, source, report, scored
+        query = f"""SELECT position, id, tenant, version, label, source, report, scored
                     FROM ledger INDEXED BY ledger_scored
                     WHERE scored IS NOT NULL AND {_MINE} ORDER BY position"""
         return (Check._make((*row[:-1], decode_scored(row[-1]))) for row in self._execute(query))
@@ -195,9 +239,14 @@ class ReviewQueries:
 
     def latest(self, limit: int) -> list[Given]:
         """The last verdicts, oldest first. Each version of a message has one."""
-        mine = f"SELECT number, id, tenant, version, time, {_GIVEN} FROM {{}} WHERE {_MINE}".format
+        mine = f"SELECT number, id, tenant, version, time, {_GIVEN}, readings FROM {{}} WHERE {_MINE}".format
         query = f"{mine('recent')} UNION ALL {mine('edited')} ORDER BY number DESC LIMIT :limit"
-        return list(map(Given._make, self._execute(query, limit=limit)))[::-1]
+        found = reversed(self._execute(query, limit=limit).fetchall())
+        return [Given._make((*row[:-1], _first_reading(row[-1]))) for row in found]
+
+
+def _first_reading(readings: bytes | None) -> Reading | None:
+    return next(iter(decode_readings(readings)), None) if readings else None
 
 
 def _listed(values: Collection[str | int]) -> str:

@@ -268,6 +268,8 @@ CREATE INDEX ledger_edits ON ledger (id, version, tenant, edit) WHERE edit;
 DROP INDEX ledger_scored;
 CREATE INDEX ledger_scored ON ledger (position, id, tenant, label, source, time, report, scored, version)
     WHERE scored IS NOT NULL;
+CREATE INDEX ledger_standing_reports ON ledger (position, id, tenant, version, label, report, stands)
+    WHERE report AND stands;
 ALTER TABLE parked ADD COLUMN version TEXT;
 
 -- Senders are known by their address in any form, or their name in any letter case; their rules by a hash.

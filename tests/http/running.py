@@ -61,3 +61,9 @@ def moments_later():
     begun = now()
     while now() <= begun:
         pass
+
+
+def foreign(records):
+    """The same records in another script."""
+    letters = str.maketrans("abcdefghijklmnopqrstuvwxyz", "აბგდევზთიკლმნოპჟრსტუფქღყშჩ")
+    return [record | {"text": record["text"].translate(letters)} for record in records]

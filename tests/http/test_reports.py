@@ -9,7 +9,7 @@ from streamnb.review.alarms import last_change
 from streamnb.review.drift import interval
 from streamnb.settings import Settings
 from tests import synthetic
-from tests.http.running import ids, moments_later
+from tests.http.running import foreign, ids, moments_later
 
 
 def label(site, names, label, source):
@@ -188,3 +188,21 @@ def test_a_poisoner_that_outnumbers_the_others_does_not_frame_those_who_come_aft
     assert [alarm["source"] for alarm in site.get("dashboard")["alarms"]] == ["mallory"]
     assert site.get("source", source="mallory")["suspect_since"] is not None
     assert sum(step["contradicted"] for step in site.get("source", source="honest")["steps"]) < 15
+
+
+def test_a_new_language_is_news_until_it_is_labelled_and_a_young_models_ignorance_is_not(site):
+    def alarmed(records):
+        site.post("score", synthetic.unlabelled(records))
+        found = site.get("dashboard")
+        return "unfamiliar" in found["watched"] and "unfamiliar" in [a["signal"] for a in found["alarms"]]
+
+    assert not alarmed(synthetic.labelled(300, 1, prefix="unready"))
+    site.post(
+        "labels", [{"text": f"{label} {n}", "label": label} for label in ("ham", "spam") for n in range(10)]
+    )
+    assert not alarmed(synthetic.labelled(200, 2, prefix="young"))
+    site.post("labels", synthetic.labelled(400))
+    assert not alarmed(synthetic.labelled(600, 3, prefix="usual"))
+    assert alarmed(foreign(synthetic.labelled(150, 4, prefix="new")))
+    site.post("labels", foreign(synthetic.labelled(100, 5, prefix="sample")))
+    assert not alarmed(foreign(synthetic.labelled(200, 6, prefix="known")))

@@ -41,11 +41,13 @@ _EXPLAINED = _VERDICT | {
 _LISTED = _NAMED | {"time": _TIME, "excerpt": _TEXT}
 _MATCH = _record("match", **_LISTED, subject="", sender="eve", action="review")
 _LABELS = {"ham": 260, "spam": 152}
+_ITEM = _LISTED | {"subject": "", "audit": False, "verdict": _VERDICT, "copies": []}
 _QUEUE = _record(
     "queue",
-    items=[_LISTED | {"subject": "", "audit": False, "verdict": _VERDICT, "copies": [], "held": 0}],
+    items=[_ITEM | {"held": 0, "reporters": 2, "appeal": False}],
     uncertain=1,
     waves=0,
+    reported=1,
     audits=0,
     labels=_LABELS,
     multiclass=False,
@@ -143,7 +145,7 @@ ANSWERS: dict[str, Any] = {
         errors=[_ERRORS],
         overall=_ERRORS,
         alarms=[{"signal": "source", "since": _TIME, "before": 0.05, "after": 0.95, "source": "mod-7"}],
-        watched=["source", "audit", "complaints", "review", "reject"],
+        watched=["source", "audit", "complaints", "review", "reject", "unfamiliar"],
         caveats=[],
         reports={"spam": 8},
         autopilot=None,

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.page.using import tab
-from tests.http.running import ids
+from tests.http.running import foreign, ids
 
 
 def tile(page, title):
@@ -88,3 +88,13 @@ def test_it_shows_what_the_autopilot_does_and_the_queue_keeps_to_the_review_shar
     expect(page.get_by_role("rowheader", name="streamnb:autopilot")).to_have_text(
         "streamnb:autopilot the filter itself"
     )
+
+
+def test_a_new_kind_of_traffic_is_announced_and_leads_to_the_queue(trained, visit):
+    trained.post("score", synthetic.labelled(400, 1, prefix="a"))
+    trained.post("score", foreign(synthetic.labelled(100, 2, prefix="b")))
+    page = visit(trained.url, "/#dashboard")
+    news = page.locator("#report .alarm", has_text="A new kind of traffic has come")
+    news.get_by_role("link", name="Label a sample").click()
+    page.locator("#items button", has_text="ე").first.click()
+    expect(page.locator("#decided-by")).to_contain_text("a kind of text that no label covers")

@@ -8,6 +8,7 @@ const SIGNALS = {
   complaints: "complaints",
   review: "the share sent to review",
   reject: "the share rejected",
+  unfamiliar: "new kinds of traffic",
   source: "sources",
 };
 
@@ -19,6 +20,12 @@ function alarm({ signal, source, before, after, since }) {
     return banner(el("strong", {}, quoted(source), " stands out. "),
       `Since ${clock(since)}, ${percent(after)} of its labels contradict what was taught before; ${percent(before)} is usual. `,
       el("a", { href: link("sources", { revoke: source }) }, "Preview its revocation"));
+  }
+  if (signal === "unfamiliar") {
+    return banner(el("strong", {}, "A new kind of traffic has come. "),
+      `Since ${clock(since)}, ${percent(after)} of the messages are of a kind that no label covers, such as a new language; ${percent(before)} is usual. `,
+      "Their scores reject nothing until the filter knows them. ",
+      el("a", { href: link("review") }, "Label a sample in the queue"));
   }
   return banner(el("strong", {}, "Drift: "),
     `${SIGNALS[signal]} ${after > before ? "rose" : "fell"} from ${percent(before, 1)} to ${percent(after, 1)} around ${clock(since)}.`);

@@ -1,7 +1,7 @@
 // Why a message gets its verdict: the odds, the rule that acted, the clues and the teachers.
 
 import { link, linkTo } from "./address.js";
-import { el, meter, percent, quoted, signed, tag, tone } from "./dom.js";
+import { el, meter, percent, plural, quoted, signed, tag, tone } from "./dom.js";
 import { ruleWords } from "./rules.js";
 
 const LISTED_TEACHERS = 3;
@@ -13,11 +13,13 @@ const CAUSES = {
   timeout: "its score, once its hold ran out",
   limit: "a limit on reading",
   wave: "its wave",
-  report: "a user's report",
+  report: "users' reports, which can hold a message but never reject it",
   resemblance: "its likeness to a corrected message",
   passage: "a passage that reads as spam",
   form: "the form that it came through",
   quote: "the text that it quotes",
+  sender: "its sender's bad record, which can hold a message but never reject it",
+  unfamiliar: "its being a kind of text that no label covers",
   audit: "the draw for the audit sample",
   unready: "a model that is not ready",
   score: "its score",
@@ -43,6 +45,12 @@ export function lean(verdict, multiclass) {
   }
   return el(`span.lean.${tone(verdict.label)}`, {}, `${percent(verdict.probabilities.spam)} spam`);
 }
+
+/** What users have said of a queue item. */
+export const reportTags = ({ reporters, appeal }) => [
+  reporters > 0 && el("span.tag.spam", { title: "Users who reported it as spam" }, plural(reporters, "reporter")),
+  appeal && el("span.tag.ham", { title: "A user says that it is good. Ham restores it" }, "appeal"),
+];
 
 function odds(verdict, multiclass) {
   const cause = el("p.cause", { id: "decided-by" }, "Decided", by(verdict.decided_by));

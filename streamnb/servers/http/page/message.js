@@ -2,7 +2,7 @@
 
 import { link, linkTo, parametersOf } from "./address.js";
 import { ago, el, percent, plural, quoted, signed, tag, visible } from "./dom.js";
-import { by, leaning, strongest } from "./explanation.js";
+import { by, leaning, reportTags, strongest } from "./explanation.js";
 
 const EXTRAS = { hidden: "Hidden text", links: "Links", attachments: "Attachments", headers: "Headers", markup: "Markup" };
 
@@ -49,6 +49,7 @@ function letter({ view, item }, multiclass) {
       tenant && el("span", {}, "for ", el("span.tag", {}, quoted(tenant))),
       scored && el("span", { id: "scored" }, "scored ", ago(scored.time), " as ", tag(scored.action), by(scored.decided_by),
         (scored.revised || scored.revised_by) && [", revised to ", tag(scored.revised ?? scored.action), by(scored.revised_by)]),
+      item && reportTags(item),
       item?.audit && el("span.tag.for", { title: "Drawn at random, to measure the error rate" }, "audit sample")),
     "text" in cuts && el("p.banner", {}, "This text is too long to keep whole. The filter reads only what is shown here."),
     doc.limit && el("p.banner", {}, "Reading stopped at a limit, so a part is missing: ", quoted(doc.limit)),

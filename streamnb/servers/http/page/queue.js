@@ -4,7 +4,7 @@ import { here, keyOf, link, named } from "./address.js";
 import { get, post } from "./api.js";
 import { act, desk, learnOf, show } from "./desk.js";
 import { $, ago, el, fill, number, plural, quoted } from "./dom.js";
-import { lean } from "./explanation.js";
+import { lean, reportTags } from "./explanation.js";
 import { noteSkip } from "./labelling.js";
 import { desk as deskName } from "./session.js";
 
@@ -147,12 +147,13 @@ export async function keepUp() {
   } else show(null, emptyDesk());
 }
 
-function drawCounts({ uncertain, waves, audits, claimed }) {
+function drawCounts({ uncertain, waves, reported, audits, claimed }) {
   const more = uncertain >= MAX_COUNTED ? "+" : "";
   $("waiting").textContent = number(uncertain + audits) + more;
   $("waiting").hidden = uncertain + audits === 0;
   fill($("queue-note"), waves > 0 && el("strong", {}, `${plural(waves, "wave")} · `),
-    `${number(uncertain - waves)}${more} uncertain · ${number(audits)} to audit`, claimed > 0 && ` · ${number(claimed)} with others`);
+    reported > 0 && `${number(reported)} reported · `,
+    `${number(uncertain - waves - reported)}${more} uncertain · ${number(audits)} to audit`, claimed > 0 && ` · ${number(claimed)} with others`);
 }
 
 function row(item) {
@@ -160,6 +161,7 @@ function row(item) {
   return el("li", {}, el("button", { click, "aria-current": item === current() && "true" },
     el("span.line", {},
       !item.held && lean(item.verdict, desk.model.multiclass),
+      reportTags(item),
       item.audit && el("span.tag.for", {}, "audit"),
       item.held ? el("span.tag.spam", {}, `wave ×${number(item.held)}`)
         : item.copies.length > 0 && el("span.tag", { title: "With its near-copies" }, `×${item.copies.length + 1}`),
@@ -193,7 +195,7 @@ function emptyDesk() {
   });
   const why = waiting
     ? `${plural(waiting, "message waits", "messages wait")}, which you have skipped or another moderator has on show.`
-    : "Messages that the model is unsure of appear here as they are scored, with a few drawn at random. On Kafka, they appear on the labeler.";
+    : "Messages that the model is unsure of or that users report appear here, with a few drawn at random. On Kafka, they appear on the labeler.";
   return el("div.empty", {},
     el("h1", {}, waiting ? "Nothing more for you" : "Nothing to review"),
     el("p.quiet", {}, why),

@@ -75,9 +75,9 @@ class ReviewApi(Handlers):
     def queue(self, query: QueueQuery) -> Queue:
         """List what to label next.
 
-        Held waves come first, and then the most uncertain messages, with their near-copies folded in. Every
-        fifth is drawn from the audit sample. Label them all with the `source` review or review:NAME, and
-        each with its `tenant` and `version`.
+        Held waves come first. Then reported messages, appeals and the most uncertain messages take turns,
+        the last with their near-copies folded in. Every fifth is drawn from the audit sample. Label them all
+        with the `source` review or review:NAME, and each with its `tenant` and `version`.
         """
         return queue.queue(self.service.engine, query.limit, query.tenant)
 
