@@ -17,7 +17,7 @@ from tests.http.page.using import (
 )
 from tests.http.running import ids
 
-OFFER = "Cheap viewers for your stream at boost-{}.example, the first thousand are on us"
+OFFER = "Cheap viewers for your stream at boost.example, the first thousand are on us #{}"
 
 
 def listed(page):
