@@ -35,6 +35,7 @@ DecidedBy = Literal[
     "form",
     "quote",
     "sender",
+    "common",
     "unfamiliar",
     "audit",
     "unready",

@@ -18,11 +18,14 @@ from streamnb.layers.taught import SPAM, Case, Own, Taught
 from streamnb.layers.tenants import Tenant
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.ranks import moderates, names_of
+from streamnb.models.spam.kernels import SURE_ODDS
 from streamnb.storage.ledger import Row
 from streamnb.text.senders import account_of, key_of, sender_key
 
 GUESS_STEP = 0.1
 """For a label that the filter gives itself: small, so that the right ones outvote the wrong."""
+REPORT_STEP = 0.5
+"""For a report of spam: about a quarter of a moderator's."""
 
 CONFIRMED, OVERRULED = 1, -3
 """The points for a report that a moderator agrees with, and for one that a moderator contradicts."""
@@ -109,9 +112,9 @@ def _of_report(row: Row, known: Known) -> Plan:
         return Plan(Taught(1, tentative=not trusted), remark="the report was learned")
     voices = {voice, *(case.voice for case in known.cases)}
     reporters = f"{len(voices)} reporters" if len(voices) > 1 else "one reporter"
-    if trusted or plausible:
-        taught, remark = Taught(1, tentative=True), f"the report was learned, from {reporters}"
-        return Plan(taught, case="reported", remark=remark)
+    if trusted or (plausible and known.odds > -SURE_ODDS):
+        remark = f"the report was learned, from {reporters}"
+        return Plan(Taught(1, tentative=True), REPORT_STEP, case="reported", remark=remark)
     if len(voices) >= CROWD:
         remark = f"the report teaches nothing, but {reporters} hold this text for a moderator"
         return Plan(Taught(), case="reported", remark=remark)

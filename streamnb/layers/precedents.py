@@ -51,7 +51,7 @@ _PRECEDENTS = {
     (_LACKING, SPAM): Precedent(not_accepted="resemblance", not_rejected="resemblance"),
     (_COPY, 0): Precedent(copy="ham", not_rejected="copy"),
     (_COPY, SPAM): Precedent(copy="spam"),
-    (_COMMON, SPAM): Precedent(not_accepted="copy", not_rejected="copy"),
+    (_COMMON, SPAM): Precedent(not_accepted="copy"),
     (_SAME, 0): Precedent(label="ham"),
     (_SAME, SPAM): Precedent(label="spam"),
 }

@@ -88,4 +88,4 @@ def _excuse(reading: Reading, reported: bool) -> DecidedBy | None:
         return "quote"
     if reading.unblamed is not None and reading.unblamed <= reading.reject_above:
         return "sender"
-    return "unfamiliar" if reading.unfamiliar else None
+    return "common" if reading.common else "unfamiliar" if reading.unfamiliar else None

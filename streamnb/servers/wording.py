@@ -26,6 +26,7 @@ CAUSES: dict[DecidedBy, str] = {
     "form": "it came through a form that has carried spam, but its own words may be honest",
     "quote": "what it quotes reads as spam, but its own words do not",
     "sender": "its sender has a record of spam, but its own score would not reject it",
+    "common": "it reads as spam, but senders with a good record have long been posting it",
     "unfamiliar": "no label covers its kind of text",
     "audit": "the autopilot drew it at random",
     "unready": "the filter has too few labels to be sure yet",

@@ -194,7 +194,7 @@ def test_a_harmless_mention_does_not_move_the_score(only_spam_mentions, mention,
 @pytest.mark.parametrize("text", [*UNTAGGED, "\u200b@ann", "@ann <@12> :+1:"])
 def test_a_bare_mention_is_accepted_although_spam_had_others(only_spam_mentions, text):
     verdict = only_spam_mentions.score(text, sender="carl", explain=True)
-    assert (verdict.action, verdict.clues[0].text) == ("accept", "nothing but mentions or custom emoji")
+    assert (verdict.action, verdict.clues[0].text) == ("accept", "it has no words")
 
 
 def test_a_bare_mention_that_was_spam_is_not_accepted(only_spam_mentions):

@@ -10,7 +10,7 @@ from streamnb.features import kinds
 from streamnb.features.folding import Ints
 from streamnb.models.spam import weighing as w
 from streamnb.models.spam.blame import Flags, spare
-from streamnb.models.spam.parts import drop_form, has_passage, is_bare_mention, is_repeat, is_unfamiliar
+from streamnb.models.spam.parts import drop_form, has_passage, is_repeat, is_unfamiliar, is_wordless
 from streamnb.models.spam.weighing import HAM, SPAM, Floats, Slots, Table
 
 Steps = NDArray[np.int16]
@@ -84,8 +84,8 @@ def _odds(slots: Slots, more: Slots, totals: Ints, x: kinds.Features, work: Floa
 
 @loop
 def _amended(totals: Ints, x: kinds.Features, work: Floats, odds: float) -> tuple[float, int]:
-    """A bare mention is sure ham. It has no wording that labels could teach, and would always be in doubt."""
-    if is_bare_mention(x, work):
+    """A message without a word is sure ham. Labels could teach nothing of it, so it would be in doubt."""
+    if is_wordless(x, work):
         return min(odds, -SURE_ODDS), 0
     return _without_form(totals, x, work, odds)
 
@@ -116,7 +116,7 @@ def is_form(slots: Slots, totals: Ints, x: kinds.Features) -> bool:
 @kernel
 def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, float, float, bool]:
     """Each feature's part of the log-odds; the credit for rare spam; what `_amended` adds; and whether that
-    is for a bare mention."""
+    is for want of words."""
     work = w.work_for(len(x))
     w.weigh(slots, slots[:0], totals, x, work, (0, 0))
     bayes, margin, per_evidence, per_margin = w.sum_up(totals, work, len(x))
@@ -125,7 +125,7 @@ def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, floa
     for i in range(len(x)):
         by_counts, by_margin = work[w.SAY, i] * work[w.EVIDENCE, i], work[w.SIZE, i] * work[w.MARGIN, i]
         parts[i] = scale * (by_counts * per_evidence + by_margin * per_margin)
-    plain, bare = w.log_odds(totals, bayes + margin), is_bare_mention(x, work)
+    plain, bare = w.log_odds(totals, bayes + margin), is_wordless(x, work)
     return parts, credit, _amended(totals, x, work, plain)[0] - plain, bare
 
 

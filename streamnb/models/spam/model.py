@@ -144,7 +144,7 @@ class SpamModel:
         parts, credit, more, bare = kernels.explain(*self._firm, self.encode(document).features)
         clues = clues_from(document, lambda features: parts)
         clues.append(Clue("the share of spam among the labels", "other", credit))
-        cause = "nothing but mentions or custom emoji" if bare else "new text in a form that has carried spam"
+        cause = "it has no words" if bare else "new text in a form that has carried spam"
         clues.append(Clue(cause, "other", more))
         for clue in clues if label == "ham" else ():
             clue.contribution *= -1
