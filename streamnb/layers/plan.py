@@ -101,18 +101,17 @@ def _of_report(row: Row, known: Known) -> Plan:
     voice, spam = key_of(row.source), row.label == "spam"
     record = known.reporters.get(voice, 0)
     trusted = record > 0 or (record == 0 and known.regular)
-    plausible = known.firm > -known.sure
     if not spam and _is_by_sender(row):
         return Plan(Taught(), remark="it is an appeal by the sender, and waits for a moderator")
     if record < 0:
         return Plan(Taught(), remark="the report teaches nothing: moderators have overruled this reporter")
-    if not spam and not trusted and not plausible:
+    if not spam and not trusted and known.firm < -known.sure:
         return Plan(Taught(), remark="it is an appeal against a sure verdict, and waits for a moderator")
     if not spam:
         return Plan(Taught(1, tentative=not trusted), remark="the report was learned")
     voices = {voice, *(case.voice for case in known.cases)}
     reporters = f"{len(voices)} reporters" if len(voices) > 1 else "one reporter"
-    if trusted or (plausible and known.odds > -SURE_ODDS):
+    if trusted or known.odds > -SURE_ODDS:
         remark = f"the report was learned, from {reporters}"
         return Plan(Taught(1, tentative=True), REPORT_STEP, case="reported", remark=remark)
     if len(voices) >= CROWD:

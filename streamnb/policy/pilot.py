@@ -19,8 +19,8 @@ EXPLORES_FROM = 30
 """With this much ham and too little spam, it has a notion of what is unusual."""
 REVIEW_BELOW = 0.5
 """The middle of the review band lies this far under the line: missed spam teaches the most."""
-BURST = 20
-"""How many unused reviews can be saved up."""
+BURST, DEBT = 20, 100
+"""How many unused reviews can be saved up, and how many of the guards' holds are made up for."""
 HEAD_START = 300
 """It starts with the reviews of this many messages, since the first labels teach most."""
 AUDIT = 0.1
@@ -79,7 +79,7 @@ class Pilot:
 
     def held(self) -> None:
         """A message of the live traffic goes to review. A guard's holds are made up for by drawing fewer."""
-        self._spare = max(self._spare - 1, -BURST)
+        self._spare = max(self._spare - 1, -DEBT)
         self._unanswered += 1
 
     def _drawn(self, verdict: Verdict, cut: float) -> Literal["score", "audit"] | None:

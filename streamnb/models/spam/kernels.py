@@ -34,11 +34,12 @@ COUNT_DAMPING = 0.005
 SURE = 0.5
 """A sum of both parts beyond this is a sure verdict."""
 SURE_ODDS = w.SCALE * SURE
-YOUTH = 30.0
-"""With this many labels of the rarer class, the firm labels are sure only of a score that is twice as far."""
+YOUNG, MATURE = 40.0, 120.0
+"""With the first number of labels of the rarer class, a score must be twice as far to be sure. With the
+second, it must be twice as far to be beyond the reach of tentative labels."""
 SWAY = 2.0
-"""Tentative labels move a score towards a class by at most this many times its distance from being sure of
-the other. So they cannot move a sure one, however many there are."""
+"""Tentative labels move a score by at most this many times its distance from the end of their reach that it
+moves away from. So they cannot move one beyond that, however many there are."""
 REPEAT_LEAD = 0.4
 """A text that it already takes for the label's class by this much has nothing more to teach."""
 NOISE_DAMPING = 10.0
@@ -46,9 +47,10 @@ NOISE_DAMPING = 10.0
 
 
 @kernel
-def sure_from(totals: Ints) -> float:
-    """The log-odds beyond which the firm labels are sure. Their own guesses make them no surer."""
-    return float(SURE_ODDS * (1 + YOUTH / (min(totals[w.GIVEN + HAM], totals[w.GIVEN + SPAM]) + 0.1)))
+def caution(totals: Ints, labels: float) -> float:
+    """From 1 up: it is 2 with so many firm labels of the rarer class. Guesses make the model no surer."""
+    lack = labels / (min(totals[w.GIVEN + HAM], totals[w.GIVEN + SPAM]) + 0.1)
+    return float(1 + lack * lack)
 
 
 @kernel
@@ -57,7 +59,7 @@ def odds_all(
 ) -> tuple[Floats, Floats, Ints]:
     """For each document: the log-odds of spam by the firm labels, what the tentative ones add, and the
     findings."""
-    (slots, totals), both, sure = firm, firm[1] + tentative[1], sure_from(firm[1])
+    (slots, totals), both, reach = firm, firm[1] + tentative[1], SURE_ODDS * caution(firm[1], MATURE)
     odds, added, findings = np.zeros(len(starts)), np.zeros(len(starts)), np.zeros(len(starts), np.int64)
     longest = 0
     for d in range(len(odds)):
@@ -68,10 +70,11 @@ def odds_all(
         if d + 1 < len(odds):  # the next one's first slots arrive while this one is weighed
             w.fetch(slots, features[starts[d + 1] : ends[d + 1]])
         odds[d], findings[d] = _odds(slots, slots[:0], totals, x, work)
-        findings[d] += PASSAGE * has_passage(x, work) + UNFAMILIAR * is_unfamiliar(x, work)
-        if tentative[1][w.LABELS] and abs(odds[d]) < sure:
+        findings[d] += PASSAGE * has_passage(x, work, caution(totals, YOUNG))
+        findings[d] += UNFAMILIAR * is_unfamiliar(x, work)
+        if tentative[1][w.LABELS] and abs(odds[d]) < reach:
             moved = _odds(slots, tentative[0], both, x, work)[0] - odds[d]
-            added[d] = max(SWAY * (odds[d] - sure), min(moved, SWAY * (odds[d] + sure)))
+            added[d] = max(SWAY * (odds[d] - reach), min(moved, SWAY * (odds[d] + reach)))
     return odds, added, findings
 
 

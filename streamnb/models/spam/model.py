@@ -62,8 +62,8 @@ class SpamModel:
 
     @property
     def sure(self) -> float:
-        """The log-odds beyond which tentative labels change nothing."""
-        return kernels.sure_from(self._firm[1])
+        """The log-odds beyond which the firm labels are sure."""
+        return kernels.SURE_ODDS * kernels.caution(self._firm[1], kernels.YOUNG)
 
     @property
     def has_tentative(self) -> bool:

@@ -30,7 +30,7 @@ FORM_MIN_NEW = 30
 
 FEW = 3
 """How many labels on one text count."""
-FAMILIAR_WORDS, FAMILIAR_PAIRS = 0.35, 6
+FAMILIAR_WORDS, FAMILIAR_PAIRS = 0.35, 3
 """Labels cover a text if they have had this share of its words, or this many of its pairs. By the second,
 spam cannot pass for a new language by adding nonsense."""
 FEWEST_WORDS = 4
@@ -38,7 +38,7 @@ FEWEST_WORDS = 4
 
 
 @loop
-def has_passage(x: kinds.Features, work: Floats) -> bool:
+def has_passage(x: kinds.Features, work: Floats, caution: float) -> bool:
     """Whether a long text opens like spam, or has a run of words and pairs anywhere that reads as spam."""
     if len(x) <= PASSAGE_MIN_FEATURES:
         return False
@@ -54,8 +54,8 @@ def has_passage(x: kinds.Features, work: Floats) -> bool:
             opening += evidence - OPENING_COST
             best_opening = max(best_opening, opening)
         count += 1
-    return (best > PASSAGE_STRENGTH and count > PASSAGE_MIN_FEATURES) or (
-        best_opening > OPENING_STRENGTH and count > OPENING_MIN_FEATURES
+    return (best > caution * PASSAGE_STRENGTH and count > PASSAGE_MIN_FEATURES) or (
+        best_opening > caution * OPENING_STRENGTH and count > OPENING_MIN_FEATURES
     )
 
 
