@@ -38,6 +38,8 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     """No label covers its kind of text."""
     common: bool = False
     """As in `Message`."""
+    known: bool = False
+    """Its sender had a good record."""
 
 
 class Message(msgspec.Struct, gc=False):

@@ -71,7 +71,8 @@ class Autopilot:
                         (seen.id, seen.tenant), seen.score, seen.action, seen.audit, labels
                     )
                 ):
-                    self._waiting.append((seen, label))
+                    if label == "ham" or not any(reading.known for reading in seen.readings):
+                        self._waiting.append((seen, label))
             self._seen += len(messages)
             self.round -= len(messages)
             if ended := self.round <= 0:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from streamnb.intake import clock
 from streamnb.layers.stack import Weighed
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
-from streamnb.message import Message
+from streamnb.message import Message, Reading
 from streamnb.models.base import Logits
 from streamnb.policy.explanations import strongest
 from streamnb.policy.pilot import Pilot
@@ -77,6 +77,8 @@ class Scoring:
                 verdicts += self._policy.verdicts(
                     some, scores, context, live, pasts[start : start + len(some)]
                 )
+                for m, record in zip(some, records, strict=False):
+                    cast(Reading, m.reading).known = bool(record)
                 if explain:
                     label = verdicts[-1].label if self._multiclass else "spam"
                     clues = state.stack.clues(first.document, first.tenant, label) if label else []
