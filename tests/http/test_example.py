@@ -78,11 +78,12 @@ def test_the_guides_calls_give_what_it_says(serve):
         return [json.loads(line) for line in printed.splitlines() if line]
 
     answers = run("".join(before))
-    eventually(lambda: site.get("revisions")["cursor"] == 4)
+    eventually(lambda: site.get("revisions")["cursor"] == 5)
     answers += run(label)
-    eventually(lambda: site.get("revisions")["cursor"] >= 12)
+    eventually(lambda: site.get("revisions")["cursor"] >= 13)
     [feed] = run(poll)
     said = [answer.get("action") or answer["result"] for answer in answers]
     assert said == ["accept"] * 2 + ["learned"] + ["accept"] * 4 + ["review"] * 4 + ["learned"]
-    assert [revision["action"] for revision in feed["revisions"]] == ["review"] * 4 + ["reject"] * 8
+    moves = [(revision["id"][0], revision["action"]) for revision in feed["revisions"]]
+    assert moves == [("m", "review")] + [("w", "review")] * 4 + [("w", "reject")] * 8
     assert json.loads(re.search(r"```json\n(.*?)```", guide, re.S)[1]) in feed["revisions"]
