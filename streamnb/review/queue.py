@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from streamnb.document import Document
 from streamnb.engine.engine import Engine
 from streamnb.features.similarity import similar
-from streamnb.features.sketch import hash_together
+from streamnb.features.sketch import WORDS, hash_together
 from streamnb.intake.clock import moment
 from streamnb.ledger.ranks import moderates
 from streamnb.records import Verdict
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review import Current, Disputed, ReviewQueries
+from streamnb.storage.review import Current, Disputed, HeldWave, ReviewQueries
 
 MAX_ITEMS = 200
 CANDIDATES = 2000
@@ -67,7 +67,7 @@ class QueueItem(msgspec.Struct):
     verdict: Verdict
     """The verdict that it would get now."""
     copies: list[Copy]
-    """What to label along with it: its near-copies or, in a wave, one copy for each other tenant."""
+    """What to label along with it: its near-copies or, in a wave, one copy for each other tenant and link."""
     tenant: str | None
     version: str | None
     held: int = 0
@@ -132,14 +132,14 @@ def queue(
         waiting = queries.count_uncertain(MAX_COUNTED, alone)
         sample = {number: id for number, id in queries.open_audits().items() if number not in alone}
         held = queries.held_waves()
-        offered = [wave for wave in held if wave.numbers[0] not in hidden][:limit]
-        groups = [tables.recent.at(wave.numbers)[::-1] for wave in offered]
+        offered = [wave for wave in held if wave.first not in hidden][:limit]
+        groups = [queries.held_copies(wave.id, MAX_COPIES + 1) for wave in offered]
         # An order that is blind to verdict and time makes any first few of them a fair sample.
         first = sorted(sample.keys() - hidden, key=lambda number: zlib.crc32(sample[number].encode()))[:limit]
         drawn = [tables.recent.at([number]) for number in first]
     waves = [
-        _marked(replace(item, held=wave.copies), [one for one in disputed if one.wave == wave.id])
-        for item, wave in zip(_items(engine, groups), offered, strict=True)
+        _marked(_wave_item(engine, wave, copies), [one for one in disputed if one.wave == wave.id])
+        for wave, copies in zip(offered, groups, strict=True)
     ]
     reported, appeals, doubted = (_disputed_items(engine, kind, texts) for kind in kinds)
     uncertain = _items(engine, _fold(candidates))
@@ -175,6 +175,17 @@ def _by_kind(disputed: Iterable[Disputed]) -> tuple[list[Disputed], list[Dispute
     appeals.sort(key=lambda one: one.score)
     doubted.sort(key=lambda one: -one.score)
     return reported, appeals, doubted
+
+
+def _wave_item(engine: Engine, wave: HeldWave, copies: Sequence[Remembered]) -> QueueItem:
+    """A label decides the copies that have its tenant and its links, so the first of each kind needs one.
+    If the links differ, nothing is promised of the copies that were not read."""
+    places = map(tuple, hash_together(list(map(_document, copies))).outlines[:, :WORDS].tolist())
+    firsts: dict[tuple[str | None, object], Remembered] = {}
+    for seen, place in zip(copies, places, strict=True):
+        firsts.setdefault((seen.tenant, place), seen)
+    [item] = _items(engine, [list(firsts.values())])
+    return replace(item, held=len(copies) if len({place for _, place in firsts}) > 1 else wave.copies)
 
 
 def _disputed_items(

@@ -1,7 +1,6 @@
 """The queries behind the review page. They only read."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -11,8 +10,6 @@ from streamnb.message import Reading
 from streamnb.storage.ledger import Row, Rows, Scored, Seat, decode_scored
 from streamnb.storage.recent import AUDITED, COLUMNS, Remembered, decode_readings
 
-_MAX_TENANTS = 500
-"""Of one wave, in one item. The others come up afterwards, unless these have decided it for all."""
 _MINE = "(:tenant IS NULL OR tenant = :tenant)"
 _GIVEN = "coalesce(given, action)"
 # A label is on this version of the message. An earlier release's verdict on Kafka has no version.
@@ -24,6 +21,7 @@ _OPEN = f"{_MINE} AND NOT {_SETTLED}"
 _UNCERTAIN = f"""recent INDEXED BY recent_to_review
     WHERE action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL
     AND number NOT IN (SELECT value FROM json_each(:without)) AND {_OPEN}"""
+_HELD = f"recent INDEXED BY recent_by_wave WHERE action = 'review' AND document IS NOT NULL AND {_OPEN}"
 
 
 class Current(NamedTuple):
@@ -75,8 +73,8 @@ class Disputed(NamedTuple):
 
 class HeldWave(NamedTuple):
     id: str
-    numbers: list[int]
-    """The oldest open copy of each tenant."""
+    first: int
+    """The number of its oldest open copy."""
     copies: int
 
 
@@ -139,15 +137,16 @@ class ReviewQueries:
 
     def held_waves(self) -> list[HeldWave]:
         """The waves with open copies in review, the largest first."""
-        query = f"""SELECT wave, count(*), min(number) FROM recent INDEXED BY recent_by_wave
-                    WHERE wave IS NOT NULL AND action = 'review' AND document IS NOT NULL AND {_OPEN}
-                    GROUP BY wave, tenant ORDER BY min(number)"""
-        firsts: dict[str, list[int]] = {}
-        sizes: Counter[str] = Counter()
-        for wave, count, number in self._execute(query):
-            firsts.setdefault(wave, []).append(number)
-            sizes[wave] += count
-        return [HeldWave(wave, firsts[wave][:_MAX_TENANTS], n) for wave, n in sizes.most_common()]
+        query = f"""SELECT wave, min(number), count(*) FROM {_HELD} AND wave IS NOT NULL
+                    GROUP BY wave ORDER BY 3 DESC, 2"""
+        return list(map(HeldWave._make, self._execute(query)))
+
+    def held_copies(self, wave: str, limit: int) -> list[Remembered]:
+        """The oldest of each tenant in turn."""
+        query = f"""SELECT {COLUMNS} FROM recent WHERE number IN (SELECT number FROM {_HELD} AND wave = :wave
+                    ORDER BY row_number() OVER (PARTITION BY tenant ORDER BY number), number LIMIT :limit)
+                    ORDER BY number"""
+        return list(map(Remembered.from_row, self._execute(query, wave=wave, limit=limit)))
 
     def open_audits(self) -> dict[int, str]:
         """The ids of the audit sample's open messages, by number."""

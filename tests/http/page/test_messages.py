@@ -1,5 +1,6 @@
 """Searching, recent rejections, waves, and all that one sender posted."""
 
+import pytest
 from playwright.sync_api import expect
 
 from streamnb.settings import Settings
@@ -17,7 +18,7 @@ from tests.http.page.using import (
 )
 from tests.http.running import ids
 
-OFFER = "Cheap viewers for your stream at boost.example, the first thousand are on us #{}"
+OFFER = "Cheap viewers for your stream at boost-{}.example, the first thousand are on us #{}"
 
 
 def listed(page):
@@ -52,11 +53,12 @@ def test_rejections_are_listed_and_a_message_is_found_by_words_or_id_and_restore
     assert trained.get("dashboard")["overall"]["complaints"] == 1
 
 
-def test_a_wave_is_one_item_at_the_top_and_one_label_pulls_every_copy(serve, visit):
+@pytest.mark.parametrize("hosts", [1, 30])
+def test_a_wave_is_one_item_at_the_top_and_one_press_pulls_every_copy(serve, visit, hosts):
     site = serve(Settings(hold_waves=True))
     first, _, _ = queued(site)
     showing(page := visit(site.url), first)
-    copies = [{"id": f"w{n}", "text": OFFER.format(n), "sender": f"bot{n}"} for n in range(30)]
+    copies = [{"id": f"w{n}", "text": OFFER.format(n % hosts, n), "sender": f"bot{n}"} for n in range(30)]
     site.post("score", copies)
     look_again(page)
     expect(page.locator("#queue-note")).to_contain_text("1 wave · 3 uncertain")
@@ -68,12 +70,13 @@ def test_a_wave_is_one_item_at_the_top_and_one_label_pulls_every_copy(serve, vis
     page.go_back()
     page.get_by_role("button", name="spam × 30").click()
     outcome(page, "which decides its wave")
-    assert len(site.standing()) == 1
+    assert len(site.standing()) == hosts
     tab(page, "Messages")
     expect(listed(page)).to_have_count(30)
     tab(page, "Review")
     press(page, "u")
     expect(page.get_by_role("button", name="spam × 30")).to_be_enabled()
+    assert not site.standing()
 
 
 def test_one_key_shows_all_that_the_sender_posted_and_a_link_its_likes(site, visit):

@@ -57,8 +57,8 @@ export function choices() {
 
 function drawChoices() {
   const { item, view, records } = desk.subject ?? {};
-  const count = item?.held || records?.length;
-  const reach = count > 1 ? ` × ${number(count)}` : view?.verdict.wave && " + its wave";
+  const count = (!item?.alone && item?.held) || records?.length;
+  const reach = count > 1 ? ` × ${number(count)}` : view?.verdict.wave && " + its copies";
   fill($("choices"), [...choices()].map(([key, name]) =>
     el(`button.${tone(name)}`, { click: (event) => event.detail < 2 && desk.on.label(name) },
       quoted(name), reach && el("span", {}, reach), el("kbd", {}, key.toUpperCase()))));

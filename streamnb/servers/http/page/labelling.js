@@ -62,8 +62,8 @@ function describe(receipts, name, wave) {
 
 /** Label the subject on the desk. */
 export async function label(typed) {
-  const { view, kind, draft, records, afterLabel } = desk.subject;
-  const { id, verdict } = view;
+  const { view, item, kind, draft, records, afterLabel } = desk.subject;
+  const { id } = view;
   const name = desk.model.multiclass ? await knownClass(typed, Object.keys(desk.model.labels)) : typed;
   if (!name) return;
   // A second try is the same action, so that one undo takes back whichever of the two arrived.
@@ -85,7 +85,7 @@ export async function label(typed) {
   else if (!retry) done.pop();
   store();
   settled("label");
-  if (receipts.length) describe(receipts, name, verdict.wave);
+  if (receipts.length) describe(receipts, name, item?.held > 0 && !item.alone);
   if (refusals.length) {
     const what = records.length > 1 ? `${number(refusals.length)} of ${plural(records.length, "message")}` : id;
     throw failure(`Not saved: the label ${name} for ${what}. ${refusals[0].error ?? refusals[0].reason}`);

@@ -66,7 +66,7 @@ function waveNote({ id, copies, senders }, held) {
   return el("p.banner", { id: "wave" },
     el("strong", {}, `A wave: ${plural(copies, "copy", "copies")} from ${plural(senders, "sender")}. `),
     held > 0 && `${plural(held, "is", "are")} held for this label. `,
-    "Spam rejects its copies, and ham releases them. ",
+    "Spam rejects a message's copies with the same links, and ham releases them. ",
     el("a", { href: link("messages", { wave: id }) }, "See the copies"));
 }
 
@@ -115,7 +115,7 @@ export function messageCards(subject, multiclass, on) {
     news(subject),
     view.verdict.wave && waveNote(view.verdict.wave, item?.held),
     letter(subject, multiclass),
-    item?.copies.length > 0 && !item.held && copyList(item, on.include),
+    item?.copies.length > 0 && copyList(item, on.include),
     view.labels.length > 0 && labelList(view.labels, on.takeBack),
     el("section.card", {},
       el("h2", {}, "Labelled messages like it", !draft && el("a", { href: link("messages", { like, ...whose }) }, "All like it")),

@@ -56,7 +56,7 @@ const actions = {
   label: (name) => name && decide(() => label(name)),
   skip: () => desk.subject?.item && decide(skip),
   undo: () => canUndo() && act(undoLast),
-  include: (included) => desk.subject?.item?.copies.length && !desk.subject.item.held && !desk.busy && include(included),
+  include: (included) => desk.subject?.item?.copies.length && !desk.busy && include(included),
   takeBack: (given) => act(async () => {
     if (await takeBack(desk.subject.view.id, given)) await (desk.subject.item ? reread() : showDesk());
   }),
