@@ -1,5 +1,7 @@
 """Waves across scorers, and revisions on `verdicts`. All messages are synthetic."""
 
+from datetime import timedelta
+
 import pytest
 
 from streamnb.engine.revising import Reviser
@@ -12,7 +14,7 @@ from tests.kafka.embedded import as_records
 from tests.kafka.moderation import PADDING, actions, become, held, is_active, take_over, trained, two_labelers
 from tests.kafka.pipeline import eventually, has_causes, remembered
 from tests.synthetic import labelled, unlabelled
-from tests.traffic.copies import copies
+from tests.traffic.copies import START, copies
 
 
 def test_a_wave_that_no_scorer_sees_alone_is_held_by_all_and_pulled_by_one_label(pipeline):
@@ -33,6 +35,34 @@ def test_a_wave_that_no_scorer_sees_alone_is_held_by_all_and_pulled_by_one_label
     pipeline.send("feedback", [{"id": "copy0", "label": "spam"}])
     become(verdicts, wave[:8], "reject")
     assert len(verdicts.of("revision")) == 6 + 8
+
+
+def test_a_short_advert_from_new_accounts_is_a_wave_and_a_cheer_from_regulars_is_not(pipeline):
+    labeler, verdicts = trained(pipeline, "labeler", "labeler", hold_waves=True), pipeline.watch()
+    scorers = [pipeline.replica(name, "scorer", hold_waves=True) for name in "ab"]
+
+    def post(prefix, who, texts, hour):
+        """Each sender keeps to one scorer. Returns the records, which were all accepted."""
+        time = (START + timedelta(hours=hour)).isoformat()
+        records = [
+            {"id": f"{prefix}{n}", "sender": f"{who}{n}", "text": text, "time": time}
+            for n, text in enumerate(texts)
+        ]
+        for share, scorer in enumerate(scorers):
+            found = scorer.score(as_records(records[share::2]))
+            assert {(v.action, v.wave) for v in found} == {("accept", None)}
+        return records
+
+    chat = [record["text"] for record in labelled(200) if record["label"] == "ham"]
+    for hour in range(3):
+        post(f"chat{hour}-", "regular", chat[12 * hour :][:12], hour)
+        eventually(lambda count=12 * (hour + 1): labeler.status().remembered == count)
+    post("cheer", "regular", ["football weekend thanks"] * 12, 3)
+    advert = post("advert", "new", ["coffee movie home"] * 6, 3)  # the model sees no harm in these words
+    become(verdicts, advert, "review")
+    eventually(lambda: labeler.status().remembered == 54)
+    eventually(lambda: [item.held for item in held(labeler)] == [6], what=lambda: held(labeler))
+    assert {revision["id"] for revision in verdicts.of("revision")} == {record["id"] for record in advert}
 
 
 def test_a_ham_label_on_a_much_edited_copy_releases_the_wave_on_a_scorer_too(pipeline):
