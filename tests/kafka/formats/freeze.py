@@ -70,14 +70,15 @@ def write_every_kind_of_entry(pipeline):
     service.label(
         as_records([*labelled(3, seed=1, prefix="r", **context), {"id": "late", "label": "spam", **context}])
     )
-    own = labelled(2, seed=3, prefix="own", source=AUTOPILOT, auto=True)
+    own = labelled(3, seed=3, prefix="own", source=AUTOPILOT, auto=True)
     rules = [
         {"action": "deny", "host": "bad.example"},
         {"action": "allow", "sender": "ann", "tenant": "acme"},
     ]
     service.label(as_records([own[0], *({"rule": rule} for rule in rules)]))
     append(pipeline, entries=[Lapse(before=clock.now(), after=clock.now() + 1)])
-    service.label(as_records(own[1:]))
+    *_, early = service.label(as_records(own[1:]))
+    append(pipeline, entries=[Lapse(before=0, positions=[early.model])])
     service.order(erasure(id="r0"))
     write_the_rarer_fields(pipeline, service)
     write_tenants_and_edits(service)
@@ -143,9 +144,12 @@ def write_tenants_and_edits(service):
     post(*(wave := copies(6)))
     teach({"id": wave[0]["id"], "label": "spam"})
 
+    post(*copies(3, PROBES[1]["text"], "regular", seconds=3600, sender="reg"))
+    teach({"id": "told", "text": "claim your prize", "label": "spam", "report": True, "source": "user:reg"})
+
     # Mail without a tenant is erased by its position.
     minutes = {"text": "minutes", "recipients": "to: left@example.com\n", "message_id": "<1@example.com>"}
-    minutes |= {"links": "example.com", "pages": "example.com/minutes"}
+    minutes |= {"links": "example.com", "pages": "example.com/minutes", "authenticated": "example.com"}
     mail = {"parsed_mail": minutes, "label": "ham"}
     teach({"id": "imported", **mail}, {"rule": {"action": "deny", "sender": "trudy"}})
     service.order(erasure(tenant="left@example.com"))
