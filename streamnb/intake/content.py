@@ -47,7 +47,8 @@ def id_of(record: Record, document: Document | None) -> str:
             document, text=_shortened_for_id(text), links="", pages="", limit=""
         )
     # The whole text counts, not only the part that the document keeps.
-    content = msgspec.msgpack.encode((text, document), order="deterministic")
+    # As a dict, a document's bytes do not depend on how many fields its class has.
+    content = msgspec.msgpack.encode(msgspec.to_builtins((text, document), order="deterministic"))
     return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 
