@@ -4,8 +4,8 @@ from streamnb import Filter
 from tests.synthetic import labelled, unlabelled
 
 
-def trained(path=None, count=400, **settings):
-    spam_filter = Filter(path, memory=4, **settings)
+def trained(path=None, count=400, memory=4, **settings):
+    spam_filter = Filter(path, memory=memory, **settings)
     spam_filter.run(labelled(count, prefix="known", source="import"))
     return spam_filter
 

@@ -66,12 +66,11 @@ class Autopilot:
                         self._waves.clear()
                     self._waves.add(seen.wave)
                     self._new_waves.append(seen.wave)
-                elif seen.by_model and (
-                    label := self._tutor.label(
+                elif seen.by_model:
+                    label = self._tutor.label(
                         (seen.id, seen.tenant), seen.score, seen.action, seen.audit, labels
                     )
-                ):
-                    if label == "ham" or not any(reading.known for reading in seen.readings):
+                    if label == "ham" or (label and not any(reading.known for reading in seen.readings)):
                         self._waiting.append((seen, label))
             self._seen += len(messages)
             self.round -= len(messages)

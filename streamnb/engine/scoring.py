@@ -12,7 +12,6 @@ from streamnb.layers.stack import Weighed
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
 from streamnb.message import Message, Reading
-from streamnb.models.base import Logits
 from streamnb.policy.explanations import strongest
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.policy import Context, Past, Policy
@@ -102,10 +101,10 @@ class Scoring:
     def _scores(
         self, state: State, progress: Progress, weighed: Weighed, records: Sequence[GoodRecord]
     ) -> Scores:
-        logits, findings, _, quoting, terms = weighed
+        logits, findings, _, quoting, blame, terms = weighed
         if terms and "tenure" in records:
             logits[:, 1] -= CREDIT * np.array([record == "tenure" for record in records])
-        blame, hearsay = (_positive(terms.sender), _positive(terms.tentative)) if terms else ({}, {})
+        hearsay = {at: by for at, by in enumerate(terms.tentative.tolist()) if by > 0} if terms else {}
         shift, ready = state.shift(progress, self._base_rate), state.unready(progress) is None
         return Scores(
             logits, findings, quoting, blame, hearsay, state.model.classes, shift, ready, progress.position
@@ -155,10 +154,6 @@ def _senders(messages: Sequence[Message]) -> list[tuple[int, int]]:
         (account_of(m.document.sender, bool(m.document.authenticated)), now if m.sent is None else m.sent)
         for m in messages
     ]
-
-
-def _positive(term: Logits) -> dict[int, float]:
-    return {at: term.item(at) for at in np.flatnonzero(term > 0).tolist()}
 
 
 def around_failures(items: Sequence[Any], judge: Callable[[Sequence[Message]], list[Verdict]]) -> list[Any]:

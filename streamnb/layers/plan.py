@@ -34,15 +34,17 @@ BEST_RECORD = 2
 CROWD = 3
 """So many reporters hold a text whatever the model makes of it."""
 
-AGREES, DISAGREES = 2.0, -2.0
-"""Between these odds of a label's class the shared model is in doubt, and the label moves it."""
-FREE_MOVES, MOVES_PER_LABEL = 20, 0.25
-"""One tenant may give so many firm labels that move it, and this many for each label of the others."""
+AGREES = 2.0
+"""A tenant's label is a correction unless the shared model gave its class higher odds than these."""
+FREE, PER_LABEL = 20, 0.125
+"""The shared model hears so many corrections of one tenant, and this many more for each label of others."""
+AGAINST_SURE = 10
+"""A label against a sure verdict counts as so many, heard or not. A vandal gives little else."""
 FEWEST_OTHERS = 20
 """With fewer labels from others, there is no shared model to protect."""
 MARGIN, TARGET = 3.0, 6.0
 """A label moves its tenant's margin if that gave its class lower odds than the first: half the way there if
-it is a firm label of the shared model too, and otherwise to the second."""
+the shared model learns it too, and otherwise to the second."""
 MAX_TENANT_STEP = 7.0
 """A label may be a slip, so it moves the margin no further."""
 
@@ -139,20 +141,19 @@ def _credits(row: Row, known: Known) -> tuple[tuple[int, int], ...]:
 
 
 def _of_tenant(row: Row, name: str, known: Known) -> Plan:
-    """Tenants differ in taste, and one may be hostile. So to the others, a label that goes against the shared
-    model is a stranger's word, until a second tenant says the same."""
+    """Tenants differ in taste, and one may be hostile. So the shared model hears only so many of a tenant's
+    corrections, and none against a sure verdict until a second tenant says the same."""
     others, spam = known.given - known.tenant.labels, row.label == "spam"
     planned = Plan(taught := Taught(row.weight, own=(own := Own(name))))
     if others >= FEWEST_OTHERS:
         voices = {case.voice for case in known.cases if case.flags & SPAM == spam}
-        plausible = known.firm > DISAGREES or bool(voices - {key_of(name)})
-        allowed = known.tenant.moved < FREE_MOVES + MOVES_PER_LABEL * others
-        own.moved = known.firm <= AGREES and plausible and allowed
-        taught.tentative = known.firm <= AGREES and not own.moved
-        taught.weight = int(plausible or known.firm > -known.sure)
-        planned.case = "contrary" if known.firm <= DISAGREES and key_of(name) not in voices else None
+        sure = known.firm < -known.sure
+        own.corrections = AGAINST_SURE if sure else int(known.firm <= AGREES)
+        spent = own.corrections and known.tenant.corrections >= FREE + PER_LABEL * others
+        taught.weight = int(not spent and (not sure or bool(voices - {key_of(name)})))
+        planned.case = "contrary" if sure and key_of(name) not in voices else None
         planned.remark = None if taught.weight else "only its tenant learned it"
     if known.odds < MARGIN:
-        aim = TARGET if taught.tentative else (known.odds + MARGIN) / 2
+        aim = (known.odds + MARGIN) / 2 if taught.weight else TARGET
         planned.tenant_step = min(aim - known.odds, MAX_TENANT_STEP)
     return planned

@@ -43,12 +43,13 @@ _ORDER, _REST, _FLAGS, _PLACES, _WORDS = (
     GROUP + Case._fields.index(name) for name in ("order", "rest", "flags", "places", "words")
 )
 _FLUSHED_AT = 1000
-_NOTHING, _RESEMBLING, _LACKING, _COMMON, _COPY, _SAME = range(6)
+_NOTHING, _RESEMBLING, _LACKING, _CONTAINED, _COMMON, _COPY, _SAME = range(7)
 _PRECEDENTS = {
     (_NOTHING, 0): Precedent(),
     (_RESEMBLING, 0): Precedent(not_rejected="resemblance"),
     (_RESEMBLING, SPAM): Precedent(not_accepted="resemblance"),
     (_LACKING, SPAM): Precedent(not_accepted="resemblance", not_rejected="resemblance"),
+    (_CONTAINED, SPAM): Precedent(not_rejected="resemblance"),
     (_COPY, 0): Precedent(copy="ham", not_rejected="copy"),
     (_COPY, SPAM): Precedent(copy="spam"),
     (_COMMON, SPAM): Precedent(not_accepted="copy"),
@@ -258,6 +259,8 @@ def _nearness(case: Ints, share: float, outline: Ints) -> int:
     # Ham needs all of it, or else any good text would do as padding for a little spam.
     if share >= (COPY if spam or corrects else 1.0) and same_places and not (spam and shorter):
         return _COPY
+    if spam and shorter and share * case[_WORDS] >= COPY * outline[WORDS]:
+        return _CONTAINED
     if not corrects:
         return _NOTHING
     lacks = shorter or (

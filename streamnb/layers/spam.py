@@ -47,7 +47,18 @@ class SpamStack(Stack):
         logits, odds = np.zeros((len(messages), 2)), self.model.odds(batch)
         terms = self._terms(batch, odds, documents, [message.tenant for message in messages])
         logits[:, 1] = sum(terms)
-        return Weighed(logits, odds.findings.tolist(), batch, self.model.quoting(batch, odds), terms)
+        quoting, blame = self.model.quoting(batch, odds), self._blame(documents, odds, terms)
+        return Weighed(logits, odds.findings.tolist(), batch, quoting, blame, terms)
+
+    def _blame(self, documents: Sequence[Document], odds: Odds, terms: Terms) -> dict[int, float]:
+        """The labels that gave a sender its record have taught the model its name too."""
+        if not (bad := np.flatnonzero(terms.sender > 0).tolist()):
+            return {}
+        nameless = self.model.odds(
+            hash_together([msgspec.structs.replace(documents[at], sender="") for at in bad])
+        )
+        by_name = (odds.total[bad] - nameless.total).clip(0)
+        return dict(zip(bad, (terms.sender[bad] + by_name).tolist(), strict=True))
 
     def _terms(
         self, batch: HashedBatch, odds: Odds, documents: Sequence[Document], tenants: Sequence[str | None]

@@ -43,6 +43,8 @@ class Weighed(NamedTuple):
     """If the model has made it anyway."""
     quoting: Mapping[int, float] = {}
     """For each message that quotes, what that adds to its log-odds."""
+    blame: Mapping[int, float] = {}
+    """The same for each one whose sender has a bad record."""
     terms: Terms | None = None
     """What the logits are the sum of, for the default spam model."""
 

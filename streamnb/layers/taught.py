@@ -38,8 +38,8 @@ class Own(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """What a label taught its tenant."""
 
     tenant: str
-    moved: bool = False
-    """Whether the shared model was in doubt, and learned it as a firm label."""
+    corrections: int = 0
+    """As how many corrections of the shared model it counts."""
     steps: bytes = b""
 
 

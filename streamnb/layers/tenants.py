@@ -14,8 +14,7 @@ from streamnb.text.senders import key_of
 class Tenant(msgspec.Struct, array_like=True, gc=False):
     seed: int
     labels: int = 0
-    moved: int = 0
-    """How many of them have `Own.moved`."""
+    corrections: int = 0
 
 
 NEW = Tenant(0)
@@ -33,7 +32,7 @@ class Tenants:
     def add(self, own: Own, x: Hashed, sign: int) -> None:
         record = self.known.get(own.tenant) or self.known.setdefault(own.tenant, Tenant(key_of(own.tenant)))
         record.labels += sign
-        record.moved += sign * own.moved
+        record.corrections += sign * own.corrections
         if own.steps:
             self.margins.add(x.features, record.seed, own.steps, sign)
         if not record.labels:

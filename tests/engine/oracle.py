@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import product
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +78,11 @@ class Oracle:
         return [said for said in self.said if said in self.winners(said.seat)]
 
     def age(self):
-        for label in ("ham", "spam"):
-            while len(own := [said for said in self.standing() if said.label == label]) > self.window:
+        for window in product(("ham", "spam"), (False, True)):
+            while (
+                len(own := [s for s in self.standing() if (s.label, s.rank == "report") == window])
+                > self.window
+            ):
                 self.said = [said for said in self.said if said.seat != own[0].seat]
 
     def score(self, id, text, sender, tenant):

@@ -5,12 +5,14 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 
 from streamnb import Filter, InputError
 from tests import synthetic
 from tests.engine.oracle import Ambiguous, Oracle, Said
+from tests.traffic.copies import START
 
 WINDOW = 5
 TEXTS = ["win cash now", "lunch at noon", "cash for lunch", "win win prize", "see you at noon", "prize draw"]
@@ -25,7 +27,8 @@ def some_record(chance, oracle, senders):
     sender = senders[TEXTS.index(text) % len(senders)]
     if kind < 0.15:
         oracle.score(id, text, sender, tenant)
-        return {"id": id, "text": text, "sender": sender, "tenant": tenant}, None
+        time = START + timedelta(hours=len(oracle.events))  # so that senders gain tenure, and form no wave
+        return {"id": id, "text": text, "sender": sender, "tenant": tenant, "time": time}, None
     if kind < 0.22:
 
         def forget():

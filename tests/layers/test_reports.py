@@ -3,8 +3,12 @@
 import pytest
 
 from tests.filters import actions, hams, is_sound, spams, trained
+from tests.synthetic import labelled, unlabelled
+from tests.traffic.copies import copies, earn_tenure, moves
 
 NOTE = "thanks for the notes, see you at the office tomorrow and then coffee in the garden"
+DOUBTFUL = "please call back today about the train ticket offer for the next week with our office credit"
+PRIZE = "urgent winner claim your free cash prize bonus voucher now"
 NEWS = "zorblat quintessa vexillum morphic drelling skivvy plenum {}"
 
 
@@ -35,15 +39,70 @@ def test_one_reporter_cannot_get_a_text_rejected_however_often(spam_filter, text
     assert spam_filter.score(text).action != "reject"
 
 
-def test_the_effect_grows_with_distinct_reporters_and_receipts_say_so(spam_filter):
-    scores, reasons = [spam_filter.score(NOTE).score], []
-    for user in range(6):
+def test_a_crowd_holds_a_text_that_the_model_is_sure_of_and_never_rejects_it(spam_filter):
+    before, verdicts, reasons = spam_filter.score(NOTE).score, [], []
+    for user in range(30):
         reasons.append(report(spam_filter, NOTE, user).reason)
-        scores.append(spam_filter.score(NOTE).score)
-    assert scores == sorted(scores)
-    assert spam_filter.score(NOTE).action == "reject"
+        verdicts.append(spam_filter.score(NOTE))
+    assert [(v.action, v.decided_by) for v in verdicts] == [("accept", "score")] * 2 + [
+        ("review", "report")
+    ] * 28
+    assert {verdict.score for verdict in verdicts} == {before}
     assert "one reporter" in reasons[0]
-    assert "learned, on the word of 3 reporters" in reasons[2]
+    assert "3 reporters hold this text" in reasons[2]
+
+
+def test_reports_teach_where_the_model_is_in_doubt_and_hold_what_they_name(spam_filter):
+    before = spam_filter.score(DOUBTFUL).score
+    for user in range(30):
+        report(spam_filter, DOUBTFUL, user)
+    after = spam_filter.score(DOUBTFUL)
+    assert after.score > before + 2
+    assert (after.action, after.decided_by) == ("review", "report")
+
+
+@pytest.mark.parametrize("source", ["bot", "user:BOT", "user:puppet"])
+def test_an_appeal_by_the_sender_or_a_stranger_waits_for_a_moderator(spam_filter, source):
+    before = spam_filter.score(PRIZE, id="m", sender="bot")
+    assert (
+        "waits for a moderator" in spam_filter.learn(label="ham", id="m", source=source, report=True).reason
+    )
+    assert (before.action, spam_filter.score(PRIZE, id="m", sender="bot").score) == ("reject", before.score)
+    assert spam_filter.revisions().revisions == []
+    spam_filter.learn(label="ham", id="m", source="mod")
+    assert moves(spam_filter.revisions().revisions) == {"m": ("reject", "accept")}
+
+
+def test_a_regular_corrects_a_sure_verdict_without_a_moderator_but_not_one_of_their_own(spam_filter):
+    earn_tenure(spam_filter, ["ann"])
+    spam_filter.run({"id": sender, "text": PRIZE, "sender": sender} for sender in ("ann", "bob"))
+    own, other = (
+        spam_filter.learn(label="ham", id=id, source="user:ann", report=True) for id in ("ann", "bob")
+    )
+    assert own.score_after == own.score_before
+    assert other.score_after < other.score_before - 10
+
+
+def test_reports_have_a_window_of_their_own():
+    with trained(window=300) as spam_filter:
+        digest = spam_filter.status().digest
+        spam_filter.run(spams(400, report=True, source="troll"))
+        spam_filter.revoke("troll")
+        assert spam_filter.status().digest == digest
+
+
+@pytest.mark.parametrize("said", [{}, {"report": True}], ids=["labels", "reports"])
+@pytest.mark.parametrize("spam_filter", [False], indirect=True)
+def test_many_labels_on_one_text_teach_as_much_as_a_few(spam_filter, said):
+    wave, others = (
+        copies(300, DOUBTFUL + " at view-up.example", label="spam", **said),
+        unlabelled(labelled(200, 3)),
+    )
+    scores = []
+    for some in (wave[:30], wave[30:]):
+        spam_filter.run(record | {"source": record["id"]} for record in some)
+        scores.append([spam_filter.score(record["text"]).score for record in others])
+    assert scores[1] == pytest.approx(scores[0], abs=0.5)
 
 
 def test_a_reporter_whom_moderators_contradict_loses_their_voice(spam_filter):

@@ -96,13 +96,12 @@ def test_layers_and_rules_survive_a_restart_and_an_export(tmp_path):
             assert again.status().digest == digest
 
 
-def test_a_tenant_who_disagrees_makes_the_shared_model_step_with_care(tmp_path):
-    def step(path, contrary):
-        with trained(path) as spam_filter:
-            for record in spams(contrary, 2, "s"):
-                receipt = spam_filter.learn(record["text"], "ham", tenant="lenient")
-                assert "only its tenant" in receipt.reason
-            receipt = spam_filter.learn(issue(0), "spam")
-            return receipt.score_after - receipt.score_before
-
-    assert step(tmp_path / "disputed", 10) < 0.8 * step(tmp_path / "agreed", 0)
+def test_a_tenant_who_picks_its_lies_where_the_shared_model_is_in_doubt_is_heard_only_so_far(spam_filter):
+    texts = (" ".join(f"w{n}x{word}" for word in range(8)) for n in range(100))
+    labels = [
+        spam_filter.learn(t, "spam" if spam_filter.score(t).score < 0 else "ham", tenant="vandal")
+        for t in texts
+    ]
+    heard = [receipt.reason != "only its tenant learned it" for receipt in labels]
+    assert all(heard[:5])
+    assert not any(heard[20 + 400 // 8 :])

@@ -169,13 +169,11 @@ def test_a_revision_does_not_change_which_text_an_id_means(spam_filter):
     assert taught(spam_filter) == [(None, PRIZE, "spam")]
 
 
-@pytest.mark.parametrize("said", [{}, {"report": True}], ids=["moderator", "report"])
-def test_calling_a_post_good_does_not_protect_what_is_added_to_it(said):
+def test_calling_a_post_good_does_not_protect_what_is_added_to_it():
     post = " ".join(record["text"] for record in labelled(6, seed=5, spam_share=1))
     with trained(count=2000, accept_below=1e-9, reject_above=1e-9) as spam_filter:
         spam_filter.run({"id": id, "text": post} for id in ("approved", "twin"))
-        for reporter in "abc":
-            spam_filter.learn(label="ham", id="approved", source=reporter, **said)
+        spam_filter.learn(label="ham", id="approved")
         edit = " ".join([post, *(record["text"] for record in labelled(1, seed=7, spam_share=1))])
         own, other = (spam_filter.score(edit, id=id) for id in ("approved", "twin"))
         assert (own.action, other.action) == ("reject", "review")

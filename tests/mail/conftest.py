@@ -14,10 +14,13 @@ from tests.mail.mails import letter
 
 @pytest.fixture(scope="session")
 def trained_file(tmp_path_factory):
+    """Each spam has its own sender. The name of a single one would carry the score, and only hold."""
     path = tmp_path_factory.mktemp("mail") / "trained.db"
     with Filter(path, memory=4) as trained:
         trained.run(
-            {"raw_b64": letter(label, n), "label": label} for n in range(150) for label in ("spam", "ham")
+            {"raw_b64": letter(label, n).replace(b"offers@", b"u%ds@" % n), "label": label}
+            for n in range(150)
+            for label in ("spam", "ham")
         )
     return path
 

@@ -144,17 +144,15 @@ def test_the_user_is_no_tenant_unless_asked(spamc, service):
     ]
 
 
-def test_a_report_neither_overrules_a_moderator_nor_rejects_good_mail_alone(serve, service, taught):
+def test_a_report_neither_overrules_a_moderator_nor_rejects_good_mail(serve, service, taught):
     spamc = client(serve(tell_reports=True).address)
     service.label([Record(raw=SPAM, label="spam", source="mod")])
     spamc("-L", "ham", "-u", "ann", mail=SPAM)
     spamc("-L", "forget", "-u", "ann", mail=SPAM)
     assert taught() == [(mail_id(SPAM), "spam", "mod")]
-    spamc("-L", "spam", "-u", "ann", mail=HAM)
-    alone = points(spamc, HAM)
-    for user in ("bob", "cleo"):
+    for user, action in (("ann", b"ACCEPT"), ("bob", b"ACCEPT"), ("cleo", b"REVIEW")):
         spamc("-L", "spam", "-u", user, mail=HAM)
-    assert alone < min(5, points(spamc, HAM))
+        assert spamc("-y", mail=HAM) == b"STREAMNB_" + action
 
 
 @pytest.mark.parametrize("settings", [Settings(label_rate=1)])

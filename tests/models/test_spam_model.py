@@ -35,24 +35,24 @@ def mail(body, kind):
 @pytest.mark.parametrize("spam_share", [0.4, 0.9])
 def test_the_kernels_agree_with_plain_python(spam_share):
     model = spam.SpamModel(ModelSettings(memory=1))
-    reference = Reference(len(model._slots))
+    reference = Reference(len(slots := model._firm[0]))
     chance = random.Random(1)
     compared = 0
     for record in synthetic.labelled(250, spam_share=spam_share):
         x = model.encode(Document(record["text"]))
         expected = reference.score(x.features.tolist())
-        parts, credit, pull, _ = kernels.explain(model._slots, model._totals, x.features)
+        parts, credit, pull, _ = kernels.explain(*model._firm, x.features)
         assert (parts.sum() + credit, model.logits(x)[1] - pull) == pytest.approx(
             (expected, expected), abs=1e-9
         )
         compared += abs(expected) > 1
         label = synthetic.OTHER[record["label"]] if chance.random() < 0.05 else record["label"]
         weight = chance.choice([1, 1, 3])
-        model.learn(x, label, weight)
-        reference.learn(x.features.tolist(), label, weight)
+        if model.learn(x, label, weight).steps:
+            reference.learn(x.features.tolist(), label, weight)
     assert compared > 100
     assert reference.noise() > 0
-    assert {i: model._slots[i].tolist() for i in reference.slots} == reference.slots
+    assert {i: slots[i].tolist() for i in reference.slots} == reference.slots
 
 
 def test_a_batch_scores_as_its_messages_do_alone(trained):
@@ -201,7 +201,7 @@ def test_the_models_own_clues_leave_nothing_over():
         f"{synthetic.text(random.Random(0), 'ham', 500)} {max(KNOWN_SPAM[:50], key=len)}", "re: lunch"
     )
     clues = model.clues(padded, "spam")
-    assert model.odds(hash_together([padded]))[1] == kernels.PASSAGE
+    assert model.odds(hash_together([padded])).findings == kernels.PASSAGE
     assert sum(clue.contribution for clue in clues) == pytest.approx(np.diff(model.score([padded]))[0, 0])
 
 

@@ -6,14 +6,22 @@ def over(e):
 
 
 def doubts(e):
-    quote = e.reading.own is not None and not e.reading.own > e.reading.reject_above
-    named = (e.precedent.not_rejected, e.reading.form and "form", quote and "quote", e.reading.drawn)
+    r = e.reading
+    named = (
+        e.precedent.not_rejected,
+        e.precedent.not_accepted == "report" and r.hearsay and "report",
+        r.form and "form",
+        r.own is not None and not r.own > r.reject_above and "quote",
+        r.unblamed is not None and not r.unblamed > r.reject_above and "sender",
+        r.common and "common",
+        r.unfamiliar and "unfamiliar",
+    )
     return [doubt for doubt in named if doubt]
 
 
 def by_threshold(e):
     action = "accept" if e.reading.spam < e.reading.accept_below else "review"
-    return action, "score" if e.reading.ready else "unready"
+    return action, "unready" if not e.reading.ready else "unfamiliar" if e.reading.unfamiliar else "score"
 
 
 LINES = [
@@ -23,10 +31,10 @@ LINES = [
     lambda e: e.rule == "allow" and e.limit and not e.overdue and ("review", "limit"),
     lambda e: e.rule == "allow" and ("accept", "rule"),
     lambda e: e.precedent.copy == "spam" and ("reject", "copy"),
-    lambda e: over(e) and not doubts(e) and ("reject", "score"),
+    lambda e: over(e) and not doubts(e) and not e.reading.drawn and ("reject", "score"),
     lambda e: e.precedent.copy == "ham" and not over(e) and not e.limit and ("accept", "copy"),
-    lambda e: e.overdue and ("reject" if over(e) and doubts(e) == [e.reading.drawn] else "accept", "timeout"),
-    lambda e: over(e) and ("review", doubts(e)[0]),
+    lambda e: e.overdue and ("reject" if over(e) and not doubts(e) else "accept", "timeout"),
+    lambda e: over(e) and ("review", [*doubts(e), e.reading.drawn][0]),
     lambda e: e.limit and ("review", "limit"),
     lambda e: e.wave and ("review", "wave"),
     lambda e: e.precedent.not_accepted and ("review", e.precedent.not_accepted),

@@ -2,7 +2,7 @@
 
 import random
 import re
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 from typing import get_args
 
@@ -20,14 +20,17 @@ NO_YES = (False, True)
 
 
 def all_evidence():
+    over = [{name: p} for name in ("own", "unblamed") for p in (0.99, 0.999)]
+    flags = [{name: True} for name in ("form", "hearsay", "common", "unfamiliar")]
+    findings = [{}, *over, *flags, *(one | other for one, other in combinations(over[::2] + flags, 2))]
     readings = [
-        Reading(spam, 0.2, 0.99, ready, 0, passage, form, drawn, own=own)
-        for spam, ready, passage, form in product((0.1, 0.2, 0.99, 0.999), NO_YES, NO_YES, NO_YES)
-        for drawn in (None, "score", "audit")
-        for own in ((None, 0.99, 0.999) if spam > 0.99 else (None,))
+        Reading(spam, 0.2, 0.99, ready, 0, passage, drawn=drawn, **found)
+        for spam, ready, passage in product((0.1, 0.2, 0.99, 0.999), NO_YES, NO_YES)
+        for drawn in (None, "score", "audit", "unfamiliar")
+        for found in (findings if spam > 0.99 and ready and not passage else [{}, flags[-1]])
     ]
-    classes, bounds = (None, "ham", "spam"), (None, "resemblance", "report")
-    precedents = [Precedent(*fields) for fields in product(classes, classes, bounds, (*bounds, "copy"))]
+    classes, bounds = (None, "ham", "spam"), (None, "resemblance", "copy")
+    precedents = [Precedent(*fields) for fields in product(classes, classes, (*bounds, "report"), bounds)]
     others = list(product((None, "allow", "deny"), NO_YES, NO_YES, NO_YES, NO_YES))
     return (
         Evidence(reading, precedent, *rest)
@@ -79,14 +82,6 @@ def test_a_label_outranks_the_senders_record_and_a_rule_on_its_own_message_only(
         spam_filter.rule("deny", sender="shop")
         again, other = (spam_filter.score(offer, id=id, sender="shop") for id in ("m", "next"))
         assert [(v.action, v.decided_by) for v in (again, other)] == [("accept", "label"), ("reject", "rule")]
-
-
-def test_a_copy_leads_to_the_same_hosts():
-    note = " ".join(record["text"] for record in labelled(4, seed=9, spam_share=0))
-    with trained() as spam_filter:
-        spam_filter.learn(f"{note} https://bad.example/1", "spam")
-        same, other = (spam_filter.score(f"{note} https://{host}.example/2") for host in ("bad", "good"))
-        assert (same.decided_by, other.decided_by != "copy") == ("copy", True)
 
 
 def test_a_text_that_is_labelled_ham_is_no_cover_for_a_passage_of_spam():

@@ -21,5 +21,16 @@ def copies(count, text=ADVERT, prefix="copy", seconds=1, start=START, **fields):
     return records
 
 
+def earn_tenure(spam_filter, senders):
+    """Each posts three messages that a filter with autopilot, or one that is trained, accepts."""
+    for day in (3, 2, 1):
+        for n, sender in enumerate(senders):
+            time, text = (
+                START - timedelta(days=day, hours=n),
+                f"thanks, see you at home for dinner, mum {day}",
+            )
+            assert spam_filter.score(text, sender=sender, time=time).action == "accept"
+
+
 def moves(revisions):
     return {revision.id: (revision.was, revision.action) for revision in revisions}

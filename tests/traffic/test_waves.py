@@ -2,6 +2,7 @@
 
 import base64
 from datetime import timedelta
+from itertools import islice
 
 import pytest
 
@@ -9,7 +10,7 @@ from streamnb import Filter, Wave
 from streamnb.review.queue import queue
 from tests.filters import actions, hams, trained
 from tests.synthetic import labelled, unlabelled
-from tests.traffic.copies import ADVERT, START, copies, moves
+from tests.traffic.copies import ADVERT, START, copies, earn_tenure, moves
 
 
 def waves(records, **settings):
@@ -34,35 +35,57 @@ def test_a_flood_from_one_sender_is_a_wave():
     assert (last.copies, last.senders) == (20, 1)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "hi",
-        "🎉",
-        "🎉" * 40,
-        "Good morning everyone!",
-        "happy new year to you all",
-        "LUL " * 30,
-        "新年快乐",
-        "哈" * 30,
-    ],
-)
-def test_a_greeting_is_no_wave(text):
-    assert not any(waves(copies(30, text=text)[n] | {"text": text} for n in range(30)))
+TEXTS = ["hi", "🎉" * 40, "happy new year to you all", "新年快乐", "cheap viewers here", ADVERT]
 
 
-@pytest.mark.parametrize(
-    "text", ["加我微信领取免费游戏礼包每天都有惊喜", "cheap viewers bots.example", "call 0900 555 0142"]
-)
-def test_a_short_advert_is_one(text):
-    assert waves(record | {"text": text} for record in copies(6))[-1]
+@pytest.mark.parametrize("text", TEXTS)
+def test_any_new_text_from_strangers_is_a_wave_and_none_from_regulars(text):
+    cheer = [record | {"text": text} for record in copies(30)]
+    assert waves(cheer)[-1].senders == 30
+    with Filter(None, memory=1, autopilot=True) as spam_filter:
+        earn_tenure(spam_filter, [record["sender"] for record in cheer if record["id"] > "copy15"])
+        assert not any(verdict.wave for verdict in spam_filter.run(cheer[2:10] + cheer[16:] + cheer[10:16]))
 
 
-def test_a_newsletter_is_no_wave():
-    mail = f"From: news@shop.example\nSubject: This week\n\n{ADVERT}".encode()
-    mails = [{"id": n, "raw_b64": base64.b64encode(mail).decode()} for n in range(30)]
-    to_many = [record | {"tenant": record["id"]} for record in copies(30, sender="the shop")]
-    assert not any(waves(mails) + waves(to_many))
+def test_a_greeting_that_members_have_always_used_is_no_wave():
+    chat = [r | {"sender": f"member{n % 20}"} for n, r in enumerate(unlabelled(labelled(1000)))]
+    chat[::25] = [record | {"text": "good morning all"} for record in chat[::25]]
+    chat = [r | {"time": START - timedelta(minutes=1000 - n)} for n, r in enumerate(chat)]
+    greetings = [record | {"text": "good morning all"} for record in copies(8)]
+    assert waves(greetings)[-1]
+    others = iter(
+        r | {"id": f"o{r['id']}", "sender": "talker", "time": START} for r in unlabelled(labelled(80, 5))
+    )
+    assert not any(waves(chat + [r for one in greetings for r in (one, *islice(others, 10))]))
+
+
+def test_one_stranger_in_many_rooms_is_a_wave_but_a_known_senders_notice_is_none():
+    notices = [record | {"tenant": record["id"]} for record in copies(30, sender="the shop")]
+    assert waves(notices)[-1].copies == 30
+    with Filter(None, memory=1) as spam_filter:
+        spam_filter.learn("your parcel is on its way", "ham", sender="the shop")
+        assert not any(verdict.wave for verdict in spam_filter.run(notices))
+
+
+@pytest.mark.parametrize("result", ["pass", "fail"])
+def test_authenticated_mail_to_many_mailboxes_is_no_wave(result):
+    mail = (
+        f"Authentication-Results: mx.example.org; dmarc={result} header.from=shop.example\n"
+        f"From: news@shop.example\nSubject: This week\n\n{ADVERT}"
+    )
+    mails = [{"id": n, "tenant": n, "raw_b64": base64.b64encode(mail.encode()).decode()} for n in range(30)]
+    assert any(waves(mails, trust=["mx.example.org"])) == (result == "fail")
+
+
+def test_the_first_copies_of_a_wave_are_not_learned_as_ham():
+    with trained() as probe:  # the autopilot learns only what it is fairly sure of
+        text = next(r["text"] for r in hams(200) if -4.5 < probe.score(r["text"], sender="new").score < -3)
+    with trained(autopilot=True) as spam_filter:
+        records = [record | {"text": text} for record in copies(6)]
+        spam_filter.run(records[:4])
+        assert spam_filter.status().autopilot.labels["ham"]
+        spam_filter.run(records[4:])
+        assert not spam_filter.status().autopilot.labels["ham"]
 
 
 def test_slow_copies_redeliveries_and_messages_without_a_sender_are_no_wave():

@@ -25,21 +25,25 @@ REPOST_BLAMED = 0.2
 SALAD_MIN_WORDS = 50
 SALAD_EVIDENCE = -0.5
 """The mean evidence of its words. Those of a long spam that was merely missed come to about 0."""
+GOOD_WORD, STOLEN_SHARE = -0.5, 0.3
+"""A message that already reads as spam, with this share of words whose evidence is under that, is a known
+advert beside stolen text."""
 _WORDING = sum(1 << k for k in (kinds.PAIR, kinds.GRAMS, kinds.GRAM4, kinds.SHAPE, kinds.TRAIT, kinds.EDGE))
 
 
 @loop
-def spare(totals: Ints, x: kinds.Features, work: Floats, bayes: float, spared: Flags) -> float:
+def spare(totals: Ints, x: kinds.Features, work: Floats, bayes: float, lead: float, spared: Flags) -> float:
     """Mark the features that take no count and no step. Returns the share of a step that the label takes."""
     if min(totals[HAM], totals[SPAM]) < SEASONED:
         return 1.0
     evidence, hams = work[EVIDENCE], work[HAM]
-    words = pairs = known_pairs = runs = known_runs = 0
+    words = good_words = pairs = known_pairs = runs = known_runs = 0
     word_evidence = 0.0
     for i in range(len(x)):
         is_word, is_pair = x[i] & kinds.KIND == kinds.WORD, x[i] & kinds.KIND == kinds.PAIR
         words += is_word
         word_evidence += is_word * evidence[i]
+        good_words += is_word & (evidence[i] < GOOD_WORD)
         pairs += is_pair
         known_pairs += is_pair & (hams[i] > 0)
         runs += x[i] & kinds.KIND == kinds.GRAM4
@@ -50,7 +54,8 @@ def spare(totals: Ints, x: kinds.Features, work: Floats, bayes: float, spared: F
         for i in range(len(x)):
             spared[i] = hams[i] > rare
         return STEP
-    if words >= SALAD_MIN_WORDS and word_evidence < SALAD_EVIDENCE * words:
+    is_salad = words >= SALAD_MIN_WORDS and word_evidence < SALAD_EVIDENCE * words
+    if is_salad or (lead > 0 and good_words > STOLEN_SHARE * words):
         # What is new in a salad is mostly chance meetings of good words. Its new words, hosts and headers
         # are the spam's own.
         for i in range(len(x)):

@@ -169,7 +169,7 @@ def _plan(totals: Ints, x: kinds.Features, work: Floats, column: int, most: floa
     side = 2 * column - 1
     bayes, margin, _, per_margin = w.sum_up(totals, work, len(x))
     spared = np.zeros(len(x), np.bool_)
-    share = spare(totals, x, work, bayes, spared) if column == SPAM else 1.0
+    share = spare(totals, x, work, bayes, bayes + margin, spared) if column == SPAM else 1.0
     loss = TARGET_MARGIN - side * (margin + BAYES_IN_LOSS * bayes)
     loss = share * max(0.0, min(loss, most / (1 + NOISE_DAMPING * w.noise(totals))))
     steps = np.zeros(1 + len(x) if loss > 0 or share < 1 else 1, np.int16)

@@ -30,11 +30,11 @@ FORM_MIN_NEW = 30
 
 FEW = 3
 """How many labels on one text count."""
-FAMILIAR_WORDS, FAMILIAR_PAIRS = 0.35, 3
-"""Labels cover a text if they have had this share of its words, or this many of its pairs. By the second,
-spam cannot pass for a new language by adding nonsense."""
+FAMILIAR_WORDS = 0.35
+"""Labels cover a text if they have had this share of its words."""
 FEWEST_WORDS = 4
-"""Less is no kind of text."""
+"""Less is no kind of text. And so many well-known words in a row are a known kind, so that spam cannot pass
+for a new language by adding nonsense. Slots are shared, so a word that was seen once may be chance."""
 
 
 @loop
@@ -109,21 +109,23 @@ def is_wordless(x: kinds.Features, work: Floats) -> bool:
 
 @loop
 def is_unfamiliar(x: kinds.Features, work: Floats) -> bool:
-    words = known_words = known_pairs = 0
+    words = known = in_a_row = 0
     for i in range(len(x)):
-        kind, known = x[i] & kinds.KIND, work[HAM, i] + work[SPAM, i] > 0
-        words += kind == kinds.WORD
-        known_words += known & (kind == kinds.WORD)
-        known_pairs += known & (kind == kinds.PAIR)
-    return words >= FEWEST_WORDS and known_words < FAMILIAR_WORDS * words and known_pairs < FAMILIAR_PAIRS
+        if x[i] & kinds.KIND == kinds.WORD:
+            seen = work[HAM, i] + work[SPAM, i]
+            words, known, in_a_row = words + 1, known + (seen > 0), (in_a_row + 1) * (seen > 1)
+            if in_a_row >= FEWEST_WORDS:
+                return False
+    return words >= FEWEST_WORDS and known < FAMILIAR_WORDS * words
 
 
 @loop
 def is_repeat(x: kinds.Features, counts: Floats) -> bool:
-    """Whether one class has had nearly all of a message's wording a few times."""
-    wording = repeated = 0
+    """Whether one class has had nearly all of a message's wording a few times. Runs of characters recur in
+    any English text, and pairs in any Chinese one, so both must. A counter or a name spoils two pairs."""
+    pairs = old_pairs = runs = old_runs = 0
     for i in range(len(x)):
-        worded = (x[i] & kinds.KIND == kinds.PAIR) | (x[i] & kinds.KIND == kinds.GRAM4)
-        wording += worded
-        repeated += worded & (counts[i] >= FEW)
-    return repeated > COPY * wording
+        is_pair, is_run = x[i] & kinds.KIND == kinds.PAIR, x[i] & kinds.KIND == kinds.GRAM4
+        pairs, old_pairs = pairs + is_pair, old_pairs + (is_pair & (counts[i] >= FEW))
+        runs, old_runs = runs + is_run, old_runs + (is_run & (counts[i] >= FEW))
+    return old_runs > COPY * runs and old_pairs >= COPY * (pairs - 2)
