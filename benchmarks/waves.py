@@ -1,7 +1,7 @@
-"""Waves and revisions on a synthetic chat that is made from a real corpus.
+"""Waves in a real chat that has no labels, and the revisions that one label brings.
 
-The corpus is the chat, from 3,000 accounts at two messages a second. Twenty of its spams are posted again 150
-times each, within five minutes and from as many accounts. Each copy is edited up to three times.
+CHAT has real senders. The adverts are spams of CORPUS, half of them cut to four words. Each is posted 100 times
+within five minutes, from as many new accounts, and each copy of a long one is edited up to three times.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.streams import read_corpus
 from streamnb import Filter
 
-WAVES, COPIES, ACCOUNTS, TAUGHT = 20, 150, 3000, 500
+WAVES, COPIES, TAUGHT = 40, 100, 500
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -37,28 +37,35 @@ def record(id, text, sender, second):
     return {"id": id, "text": text, "sender": sender, "time": START + timedelta(seconds=second)}
 
 
-def marking(records, chance):
-    adverts = chance.sample(
-        [r["text"] for r in records if r["label"] == "spam" and len(r["text"]) > 30], WAVES
-    )
-    others = [r for r in records if r["text"] not in adverts]
-    chat = [
-        record(r["label"] + str(n), r["text"], f"u{chance.randrange(ACCOUNTS)}", n / 2)
-        for n, r in enumerate(others)
-    ]
-    for wave, text in enumerate(adverts):
-        begins = chance.uniform(0, len(others) / 2)
-        chat += [
-            record(f"copy{wave}-{n}", edited(text, chance), f"bot{wave}-{n}", begins + chance.uniform(0, 300))
-            for n in range(COPIES)
-        ]
-    with Filter(None) as spam_filter:
-        verdicts = spam_filter.run(sorted(chat, key=lambda message: message["time"]))
-    marked = {
-        kind: [bool(v.wave) for v in verdicts if v.id.startswith(kind)] for kind in ("copy", "ham", "spam")
+def held(chat):
+    """The ids that an autopilot holds as a wave, at once or by a revision."""
+    found, cursor = set(), 0
+    with Filter(None, autopilot=True) as spam_filter:
+        for start in range(0, len(chat), 1000):
+            answers = spam_filter.run(chat[start : start + 1000])
+            while (page := spam_filter.revisions(cursor)).revisions:
+                answers, cursor = answers + page.revisions, page.cursor
+            found.update(answer.id for answer in answers if answer.decided_by == "wave")
+    return found
+
+
+def marking(lines, records, chance, seconds):
+    """The chat's lines come so many seconds apart."""
+    chat = [record(f"line{n}", r["text"], r["sender"], n * seconds) for n, r in enumerate(lines)]
+    alone = held(chat)
+    spams = [r["text"] for r in records if r["label"] == "spam" and len(r["text"].split()) > 8]
+    for wave, text in enumerate(chance.sample(spams, WAVES)):
+        begins, kind = chance.uniform(0, len(lines) * seconds), "short" if wave % 2 else "long"
+        for n in range(COPIES):
+            copy = " ".join(text.split()[:4]) if kind == "short" else edited(text, chance)
+            chat.append(record(f"{kind}{wave}-{n}", copy, f"bot{wave}-{n}", begins + chance.uniform(0, 300)))
+    mixed = held(sorted(chat, key=lambda message: message["time"]))
+    totals = {"line": len(lines), "short": WAVES * COPIES / 2, "long": WAVES * COPIES / 2}
+    shares = {kind: sum(id.startswith(kind) for id in mixed) / total for kind, total in totals.items()}
+    return {
+        f"{kind}_held%": round(100 * share, 3)
+        for kind, share in {"alone": len(alone) / len(lines), **shares}.items()
     }
-    marked["other"] = marked["ham"] + marked["spam"]
-    return {f"{kind}_marked%": round(100 * sum(its) / len(its), 2) for kind, its in marked.items()}
 
 
 def revising(records, chance, senders):
@@ -83,11 +90,14 @@ def revising(records, chance, senders):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("chat")
     parser.add_argument("corpus")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     records, chance = read_corpus(arguments.corpus), random.Random(arguments.seed)
-    print(json.dumps(marking(records, chance)))
+    for seconds in (10, 1, 0.1):
+        figures = marking(read_corpus(arguments.chat), records, chance, seconds)
+        print(json.dumps({"seconds_apart": seconds, **figures}))
     for senders in (True, None):
         print(json.dumps(revising(records, chance, senders)))
 

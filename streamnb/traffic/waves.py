@@ -85,7 +85,7 @@ class Burst:
     copies: int = 0
     senders: int = 0
     usual: int = 0
-    """How many copies members have posted while it was no wave."""
+    """How many copies members have posted while it was no wave, or newcomers who then became members."""
     regular: int = 0
     """How many of those were from known senders."""
     founders: Sequence[Name] = ()
@@ -184,7 +184,8 @@ class Waves:
         new = [] if latest.pop(post.name[:2], None) else [post]
         latest[post.name[:2]] = post
         if len(latest) > _LATEST:
-            del latest[next(iter(latest))]
+            old = latest.pop(next(iter(latest)))
+            burst.usual += not old.member and old.account in self._members
         if post.known or not burst.is_new(post.number):
             return False
         if burst.id is None or abs(burst.sent - post.sent) > PAUSE:

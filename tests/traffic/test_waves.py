@@ -59,6 +59,23 @@ def test_a_greeting_that_members_have_always_used_is_no_wave():
     assert not any(waves(chat + [r for one in greetings for r in (one, *islice(others, 10))]))
 
 
+def test_a_greeting_of_newcomers_who_go_on_to_talk_ceases_to_be_a_wave():
+    def last_greeting(talking):
+        others = unlabelled(labelled(400))
+        pairs = zip(copies(400), others, strict=True)
+        chat = [
+            record
+            for one, other in pairs
+            for record in (
+                one | {"text": "hi all"},
+                one | other | ({} if talking else {"sender": other["id"]}),
+            )
+        ]
+        return waves(chat)[-2]
+
+    assert (last_greeting(True), last_greeting(False).senders) == (None, 400)
+
+
 def test_one_stranger_in_many_rooms_is_a_wave_but_a_known_senders_notice_is_none():
     notices = [record | {"tenant": record["id"]} for record in copies(30, sender="the shop")]
     assert waves(notices)[-1].copies == 30
