@@ -70,7 +70,7 @@ class Autopilot:
                     label = self._tutor.label(
                         (seen.id, seen.tenant), seen.score, seen.action, seen.audit, labels
                     )
-                    if label == "ham" or (label and not any(reading.known for reading in seen.readings)):
+                    if label == "ham" or (label and not seen.known):
                         self._waiting.append((seen, label))
             self._seen += len(messages)
             self.round -= len(messages)

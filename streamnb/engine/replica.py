@@ -75,7 +75,8 @@ class Replica:
         posts = []
         for s, words in messages:
             account = account_of(s.sender or "", bool(s.vouched))
-            known = bool(s.vouched or self._scoring.record(self._store.state, account, s.tenant))
+            # One that is catching up reads verdicts out of order, and so may know less than their scorer did.
+            known = s.known or bool(s.vouched or self._scoring.record(self._store.state, account, s.tenant))
             posts.append(
                 Post((s.id, s.tenant, s.version), s.time if s.sent is None else s.sent, account, words, known)
             )

@@ -25,8 +25,8 @@ from streamnb.policy.decide import Precedent
 from streamnb.storage.ledger import Row
 from streamnb.text.senders import domain_of, key_of
 
-_WAVE_LABELS = 64
-"""How many of the latest labels on a wave's messages are read."""
+_WAVE_LABELS = 500
+"""How many of the latest labels on a wave's messages are read. One press on the page may give as many."""
 _AGREEING = 2
 """A tenant's label decides only its own part of a wave, until this many tenants agree and none differs."""
 

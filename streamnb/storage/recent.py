@@ -100,6 +100,11 @@ class Remembered(msgspec.Struct, gc=False):
         )
 
     @property
+    def known(self) -> bool:
+        """Whether its sender had a good record when it was scored."""
+        return any(reading.known for reading in self.readings)
+
+    @property
     def decided_at(self) -> int:
         """The position at which it got its present action."""
         return self.revised_at or self.model

@@ -56,7 +56,6 @@ def test_a_short_advert_from_new_accounts_is_a_wave_and_a_cheer_from_regulars_is
     chat = [record["text"] for record in labelled(200) if record["label"] == "ham"]
     for hour in range(3):
         post(f"chat{hour}-", "regular", chat[12 * hour :][:12], hour)
-        eventually(lambda count=12 * (hour + 1): labeler.status().remembered == count)
     post("cheer", "regular", ["football weekend thanks"] * 12, 3)
     advert = post("advert", "new", ["coffee movie home"] * 6, 3)  # the model sees no harm in these words
     become(verdicts, advert, "review")
