@@ -1,7 +1,7 @@
 """Waves in a real chat that has no labels, and the revisions that one label brings.
 
-CHAT has real senders. The adverts are spams of CORPUS, half of them cut to four words. Each is posted 100 times
-within five minutes, from as many new accounts, and each copy of a long one is edited up to three times.
+CHAT has real senders. The adverts are spams of CORPUS, half of them cut to four words. Each is posted 100
+times within five minutes, from as many new accounts. Each copy of a long one is edited up to three times.
 """
 
 import argparse

@@ -34,12 +34,13 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     """If its sender has a bad record, the probability without that."""
     hearsay: bool = False
     """It reads as spam only by the tentative labels."""
+    contested: bool = False
+    """They have lowered its score, although the firm labels are sure that it is spam."""
     unfamiliar: bool = False
     """No label covers its kind of text."""
     common: bool = False
-    """As in `Message`."""
+    """As in `Message`, like the next."""
     known: bool = False
-    """Its sender had a good record."""
 
 
 class Message(msgspec.Struct, gc=False):
@@ -59,5 +60,7 @@ class Message(msgspec.Struct, gc=False):
     wave: str | None = None
     common: bool = False
     """Whether senders with a good record had long been posting its text when it came."""
+    known: bool = False
+    """Whether its sender has a good record."""
     reading: Reading | None = None
     """That of its last verdict."""

@@ -58,7 +58,7 @@ class Autopilot:
 
     def observe(self, messages: Sequence[Remembered]) -> bool:
         """Choose labels for these scored messages. Returns whether a round has ended."""
-        labels = self._store.state.progress.labels
+        labels = self._store.state.heard(self._store.state.progress)
         with self._lock:
             for seen in messages:
                 if seen.wave and seen.wave not in self._waves:

@@ -33,7 +33,7 @@ def verify(store: Store) -> Verification:
         if not store.is_relearning(tables):  # until that ends, the tables are just the checkpoint
             summed = State(store.state.settings, counted := Progress())
             summed.add_terms(tables.lessons.terms(range(progress.position + 1), 1))
-            for _, label, weight, _, source, _ in tables.ledger.standing():
+            for _, label, weight, _, source, *_ in tables.ledger.standing():
                 counted.count(label, weight, source, 1)
             if digest(dump := summed.stack.dump(), rules) != actual or not np.array_equal(
                 dump[0], precedents

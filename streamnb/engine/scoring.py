@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from streamnb.intake import clock
 from streamnb.layers.stack import Weighed
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
-from streamnb.message import Message, Reading
+from streamnb.message import Message
 from streamnb.policy.explanations import strongest
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.policy import Context, Past, Policy
@@ -69,15 +69,15 @@ class Scoring:
                     self.record(state, account, m.tenant)
                     for m, (account, _) in zip(some, senders, strict=False)
                 ]
-                waves = self._count(some, senders, records, weighed.batch) if live else {}
+                for m, record in zip(some, records, strict=False):
+                    m.known = bool(record)
+                waves = self._count(some, senders, weighed.batch) if live else {}
                 precedents = state.stack.precedents.on(some, weighed.batch)
-                context = Context(precedents, self.rules(state, writer), progress.labels)
+                context = Context(precedents, self.rules(state, writer), state.heard(progress))
                 scores = self._scores(state, progress, weighed, records)
                 verdicts += self._policy.verdicts(
                     some, scores, context, live, pasts[start : start + len(some)]
                 )
-                for m, record in zip(some, records, strict=False):
-                    cast(Reading, m.reading).known = bool(record)
                 if explain:
                     label = verdicts[-1].label if self._multiclass else "spam"
                     clues = state.stack.clues(first.document, first.tenant, label) if label else []
@@ -120,7 +120,6 @@ class Scoring:
         self,
         messages: Sequence[Message],
         senders: Sequence[tuple[int, int]],
-        records: Sequence[GoodRecord],
         batch: HashedBatch | None,
     ) -> dict[int, Wave]:
         """Give each message of the live traffic its sketch and its wave. Without a sender it is in none."""
@@ -132,9 +131,9 @@ class Scoring:
             message.sketch, message.words = sketch, words
         posts = {
             at: Post(
-                (m.id, m.tenant, m.version), sent, account, m.words, bool(record or m.document.authenticated)
+                (m.id, m.tenant, m.version), sent, account, m.words, m.known or bool(m.document.authenticated)
             )
-            for at, (m, (account, sent), record) in enumerate(zip(messages, senders, records, strict=False))
+            for at, (m, (account, sent)) in enumerate(zip(messages, senders, strict=False))
             if account
         }
         with self._counting:

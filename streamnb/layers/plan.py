@@ -1,7 +1,7 @@
 """Who learns what from a label. Reporters and tenants are weighed here and nowhere else.
 
-One rule protects the shared model: what a stranger says is at most a *tentative* label, and no number of
-those can move a score of which the firm labels are sure.
+What a stranger says is at most a *tentative* label, and no number of those can turn a verdict of which
+the firm labels are sure.
 
 It is a pure function of the label and of what was known when it came. Amounts are log-odds, and only
 + - * / are used, so replicas agree to the bit.
@@ -28,7 +28,10 @@ REPORT_STEP = 0.5
 """For a report of spam: about a quarter of a moderator's."""
 
 CONFIRMED, OVERRULED = 1, -3
-"""The points for a report that a moderator agrees with, and for one that a moderator contradicts."""
+"""The points for a report that a moderator agrees with, and for one that a moderator contradicts. With a
+record as low as that, a reporter is not heard."""
+OVERTURNS = -1
+"""For a trusted reporter's word against a sure verdict, so that no account turns more than a few."""
 BEST_RECORD = 2
 """So that trust is spent quickly, however long it was earned."""
 CROWD = 3
@@ -61,7 +64,7 @@ class Known(NamedTuple):
     sure: float
     """Beyond these odds the firm labels are sure."""
     given: int
-    """How many labels stand, less the guesses."""
+    """How many labels stand, less reports and guesses."""
     earlier: Sequence[Row]
     """The labels that this version of the message had."""
     reporters: Mapping[int, int]
@@ -70,7 +73,7 @@ class Known(NamedTuple):
     """Whether its source has tenure as a sender, and no spam label."""
     tenant: Tenant
     cases: Sequence[Case]
-    """For a report, the reports of spam. For a tenant's label, those that went against the shared model."""
+    """For a report of spam, the others. For a tenant's other labels, those against the shared model."""
 
 
 class Plan(msgspec.Struct, gc=False):
@@ -90,8 +93,10 @@ def plan(row: Row, known: Known) -> Plan:
     if row.source == AUTOPILOT:  # a guess that a tenant's layer made must not teach everyone
         return Plan(Taught(1), GUESS_STEP) if abs(known.layer) <= 1 else Plan(Taught())
     if row.report and not moderates(row):
-        return _of_report(row, known)
-    planned = _of_tenant(row, row.tenant, known) if row.tenant else Plan(Taught(row.weight))
+        planned = _of_report(row, known)
+        planned.taught.unheard = not planned.taught.weight
+        return planned
+    planned = _of_tenant(row, row.tenant, row.weight, known) if row.tenant else Plan(Taught(row.weight))
     if not row.auto:
         account = account_of(row.document.sender, bool(row.document.authenticated))
         planned.taught.sender = record_key(account, row.tenant)
@@ -102,15 +107,20 @@ def plan(row: Row, known: Known) -> Plan:
 def _of_report(row: Row, known: Known) -> Plan:
     voice, spam = key_of(row.source), row.label == "spam"
     record = known.reporters.get(voice, 0)
-    trusted = record > 0 or (record == 0 and known.regular)
+    trusted, against_sure = record > 0 or known.regular, known.firm < -known.sure
     if not spam and _is_by_sender(row):
         return Plan(Taught(), remark="it is an appeal by the sender, and waits for a moderator")
-    if record < 0:
-        return Plan(Taught(), remark="the report teaches nothing: moderators have overruled this reporter")
-    if not spam and not trusted and known.firm < -known.sure:
+    if record <= OVERRULED:
+        return Plan(Taught(), remark="the report teaches nothing: this reporter's record is too poor")
+    if not spam and not trusted and against_sure:
         return Plan(Taught(), remark="it is an appeal against a sure verdict, and waits for a moderator")
+    if not spam and not trusted:
+        return Plan(Taught(1, tentative=True), remark="the report was learned")
     if not spam:
-        return Plan(Taught(1, tentative=not trusted), remark="the report was learned")
+        planned = _of_tenant(row, row.tenant, 1, known) if row.tenant else Plan(Taught(1))
+        planned.taught.credits = ((voice, OVERTURNS),) if against_sure else ()
+        planned.remark = planned.remark or "the report was learned"
+        return planned
     voices = {voice, *(case.voice for case in known.cases)}
     reporters = f"{len(voices)} reporters" if len(voices) > 1 else "one reporter"
     if trusted or known.odds > -SURE_ODDS:
@@ -140,11 +150,11 @@ def _credits(row: Row, known: Known) -> tuple[tuple[int, int], ...]:
     return tuple(pair for pair in points if pair[1])
 
 
-def _of_tenant(row: Row, name: str, known: Known) -> Plan:
+def _of_tenant(row: Row, name: str, weight: int, known: Known) -> Plan:
     """Tenants differ in taste, and one may be hostile. So the shared model hears only so many of a tenant's
     corrections, and none against a sure verdict until a second tenant says the same."""
     others, spam = known.given - known.tenant.labels, row.label == "spam"
-    planned = Plan(taught := Taught(row.weight, own=(own := Own(name))))
+    planned = Plan(taught := Taught(weight, own=(own := Own(name))))
     if others >= FEWEST_OTHERS:
         voices = {case.voice for case in known.cases if case.flags & SPAM == spam}
         sure = known.firm < -known.sure

@@ -31,7 +31,7 @@ _AGREEING = 2
 """A tenant's label decides only its own part of a wave, until this many tenants agree and none differs."""
 
 _SPARE_WORDS = 1
-"""A copy may lack a counter or a name. If it lacks more, it may be the good text that a spam borrowed."""
+"""A stranger's copy may lack a counter or a name. What lacks more may be good text that a spam borrowed."""
 
 Kind = Literal["moderated", "reported", "doubted", "contrary"]
 """Moderators' labels; reports of spam that hold a text, and those that are too few for that, each for one
@@ -80,14 +80,16 @@ def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Ca
 
 def _names(messages: Sequence[Message]) -> Ints:
     """For each message, as in `case_of`: its name less the group, the rest of its version, its id's key, and
-    that of its authenticated domain or -1. Last comes whether its text is common.
+    that of its authenticated domain or -1. Last come whether its text is common, and its sender known.
 
     An author may choose the id, so a name only counts along with that rest.
     """
     versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
     ids = np.fromiter(map(zlib.crc32, [m.id.encode() for m in messages]), np.int64, len(messages)) + 1
     domains = [key_of(m.document.authenticated) if m.document.authenticated else -1 for m in messages]
-    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids, domains, [m.common for m in messages]])
+    return np.column_stack(
+        [versions["f0"] ^ ids, versions["f1"], ids, domains, [(m.common, m.known) for m in messages]]
+    )
 
 
 class Precedents:
@@ -241,7 +243,9 @@ def _look_up(
         for at, own in enumerate(groups[d]):
             if own and not (nearness[d] if at < 2 else reports[d] or nearness[d] >= _COPY):
                 row, share = nearby.closest(tables, sketches[d], own, (names[d, 2], names[d, 3]), -1, keys)
-                near = _nearness(rows[row], share, outlines[d]) if share >= RESEMBLES else _NOTHING
+                near = (
+                    _nearness(rows[row], share, outlines[d], names[d, 5]) if share >= RESEMBLES else _NOTHING
+                )
                 if near == _COPY and names[d, 4] and rows[row, _FLAGS] & (SPAM | CORRECTS) == SPAM | CORRECTS:
                     near = _COMMON
                 if at < 2 and near:
@@ -251,11 +255,11 @@ def _look_up(
 
 
 @loop
-def _nearness(case: Ints, share: float, outline: Ints) -> int:
+def _nearness(case: Ints, share: float, outline: Ints, known: int) -> int:
     """What a message is to a case, with which it has this share of the wording in common."""
     spam, corrects = case[_FLAGS] & SPAM, case[_FLAGS] & CORRECTS
     same_places = case[_PLACES] == outline[PAGES if case[_FLAGS] & BY_PAGE else HOSTS]
-    shorter = outline[WORDS] < case[_WORDS] - _SPARE_WORDS
+    shorter = outline[WORDS] < case[_WORDS] - (0 if known else _SPARE_WORDS)
     # Ham needs all of it, or else any good text would do as padding for a little spam.
     if share >= (COPY if spam or corrects else 1.0) and same_places and not (spam and shorter):
         return _COPY

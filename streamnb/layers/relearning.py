@@ -72,13 +72,13 @@ class Relearning:
             self.removed += kind == "removed"
             self.restored += kind == "restored"
             if kind == "restored":
-                brief = row.label, row.weight, row.sketch, row.source, row.report
+                brief = row.label, row.weight, row.sketch, row.source, row.report, row.tenant
                 self._standing[row.position] = (row.position, *brief)
             else:
                 self._standing.pop(row.position, None)
 
     def _drop_own(self, first: int) -> None:
-        for position, _, _, _, source, _ in list(self._standing.values()):
+        for position, _, _, _, source, *_ in list(self._standing.values()):
             if source == AUTOPILOT and position > first:
                 del self._standing[position]
                 self.edits[position] = {position: None}
@@ -86,14 +86,14 @@ class Relearning:
     def _age(self, rows: Rows) -> None:
         """Restored labels may take their class past the window."""
         counts = Counter(window_of(row[1], *row[4:]) for row in self._standing.values())
-        for position, label, _, _, source, report in list(self._standing.values()):
-            window = window_of(label, source, report)
+        for position, brief in list(self._standing.items()):
+            window = window_of(brief[1], *brief[4:])
             if position in self._standing and counts[window] > capacity(window, self._settings.window):
                 seated = rows.beside(position)
                 self.edits[seated[0].seat] = dict.fromkeys(row.position for row in seated)
                 for row in seated:
                     stood = self._standing.pop(row.position, None)
-                    counts[window_of(row.label, row.source, row.report)] -= bool(stood)
+                    counts[window_of(row.label, row.source, row.report, row.tenant)] -= bool(stood)
 
     def keeps_most(self) -> bool:
         return 2 * sum(position < self.first for position in self._standing) > len(self._standing)
@@ -103,7 +103,7 @@ class Relearning:
         progress = self._progress
         progress.labels, progress.weights, progress.own = {}, {}, {}
         progress.mixed = self._position if self._mix else progress.mixed if self.first else 0
-        for _, label, weight, _, source, _ in self._standing.values():
+        for _, label, weight, _, source, *_ in self._standing.values():
             progress.count(label, weight, source, 1)
         state = State(self._settings, progress, dump)
         if dump is None:
@@ -133,7 +133,7 @@ class Relearning:
                 _log.warning("a label stands, but teaches nothing: %s", error, extra={"id": row.id})
                 self._weights[row.position] = 0, False
             if not self._mix:
-                self._learned.add(row.position, window_of(row.label, row.source, row.report))
+                self._learned.add(row.position, window_of(row.label, row.source, row.report, row.tenant))
         state.commit()
         return lessons
 

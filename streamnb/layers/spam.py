@@ -31,7 +31,9 @@ MIN_LABELS = 10
 """The model is ready with this many of each class."""
 _KNOWN_HAM = "the same text is labelled ham under another id: check that this is no repost of a good message"
 
-_decode = msgspec.msgpack.Decoder(tuple[list[tuple[int, int]], list[tuple[str, Tenant]]]).decode
+_decode = msgspec.msgpack.Decoder(
+    tuple[list[tuple[int, int]], list[tuple[str, Tenant]], dict[str, int]]
+).decode
 
 
 class SpamStack(Stack):
@@ -97,7 +99,7 @@ class SpamStack(Stack):
         (_, tentative, sender, _), shared = (self._terms_of(x, document, name) for name in (tenant, None))
         return [
             *clues,
-            Clue("reports, and labels that only one tenant gives", "other", tentative),
+            Clue("users' reports", "other", tentative),
             Clue("labels on this sender's earlier messages", "other", sender, tenant=sender - shared[2]),
         ]
 
@@ -136,7 +138,7 @@ class SpamStack(Stack):
         side, near = _side(row), self.precedents.near
         terms = self._terms_of(x, row.document, row.tenant) if scored else [0.0] * 4
         cases: list[Case] = []
-        if row.report and not moderates(row):
+        if row.report and row.label == "spam" and not moderates(row):
             cases = near(x.sketch, group("reported", row.tenant)) + near(
                 x.sketch, group("doubted", row.tenant)
             )
@@ -166,6 +168,7 @@ class SpamStack(Stack):
             self._tenants.add(taught.own, x, sign)
         if taught.sender:
             self.senders.add(taught.sender, label, sign)
+        self.unheard[label] += sign * taught.unheard
         for voice, points in taught.credits:
             tally(self._reporters, voice, sign * points)
         for case in taught.cases:
@@ -173,14 +176,14 @@ class SpamStack(Stack):
 
     def dump(self) -> Dump:
         table = self._tenants.margins.table[: None if self._tenants.known else 0]
-        people = sorted(self._reporters.items()), sorted(self._tenants.known.items())
+        people = sorted(self._reporters.items()), sorted(self._tenants.known.items()), self.unheard
         more = np.frombuffer(pack(people), np.uint8), self.senders.dump(), table.view(np.uint8).copy()
         return [*super().dump(), *more]
 
     def load(self, dump: Dump) -> None:
         super().load(dump)
         people, senders, table = dump[-3:]
-        reporters, tenants = _decode(people.data)
+        reporters, tenants, self.unheard = _decode(people.data)
         self._reporters = Counter(dict(reporters))
         self._tenants.known.update(tenants)
         self.senders.load(senders)

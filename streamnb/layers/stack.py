@@ -15,7 +15,7 @@ from streamnb.layers.taught import Taught
 from streamnb.ledger.ranks import moderates
 from streamnb.ledger.standing import Standing
 from streamnb.message import Message
-from streamnb.models.base import Logits, Model
+from streamnb.models.base import SPAM_CLASSES, Logits, Model
 from streamnb.models.classes import log_odds
 from streamnb.records import Clue
 from streamnb.storage.ledger import Row
@@ -62,6 +62,8 @@ class Stack:
 
     def __init__(self, model: Model[Any]) -> None:
         self.model = model
+        self.unheard = dict.fromkeys(SPAM_CLASSES, 0)
+        """How many of the standing labels are reports that were not to be learned."""
         self.precedents = Precedents()
         self.senders = Senders()
         """Only the default spam model keeps their records."""

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -102,9 +102,16 @@ class State:
         empty = {} if self.settings.multiclass else dict.fromkeys(SPAM_CLASSES, 0)
         return dict(sorted((empty | progress.labels).items()))
 
+    def heard(self, progress: Progress) -> Mapping[str, int]:
+        """As many as the model may go by. Anybody can add reports that teach nothing."""
+        unheard = self.stack.unheard
+        if not any(unheard.values()):
+            return progress.labels
+        return {name: n - unheard[name] for name, n in progress.labels.items() if n > unheard[name]}
+
     def unready(self, progress: Progress) -> str | None:
         """Why verdicts cannot be trusted yet, if so."""
-        labels = progress.labels
+        labels = self.heard(progress)
         if labels.get("ham", 0) >= MIN_LABELS and labels.get("spam", 0) >= MIN_LABELS:
             return None
         if self.settings.multiclass:

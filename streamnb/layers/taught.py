@@ -56,6 +56,8 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Reporters, and the points that their records gained."""
     tentative: bool = False
     """Whether the shared model learned it as a tentative label."""
+    unheard: bool = False
+    """Whether it is a report that the shared model was not to learn."""
 
 
 pack = msgspec.msgpack.Encoder().encode

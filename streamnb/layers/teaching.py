@@ -103,7 +103,10 @@ class Teaching:
                 self._make(changes)
                 if window not in self._read_ahead:  # each label of the batch will push out one of the oldest
                     self._read_ahead.add(window)
-                    count = sum(window_of(x.label, x.source, x.report) == window for x in self._labels) - 1
+                    count = (
+                        sum(window_of(x.label, x.source, x.report, x.tenant) == window for x in self._labels)
+                        - 1
+                    )
                     oldest = list(islice(self._ledger.standing.windows[window], max(count, 0)))
                     self._learning.keep(rows := self._tables.ledger.read_ahead(oldest))
                     self._tables.lessons.read_ahead([row.position for row in rows])
@@ -122,7 +125,7 @@ class Teaching:
             self._make(changes, receipt)
         except InputError as error:  # the model has no room for the label
             return self._refuse(receipt, changes, str(error))
-        self.age([window_of(row.label, row.source, row.report)] if added else ())
+        self.age([window_of(row.label, row.source, row.report, row.tenant)] if added else ())
         if self._rescore or not added:
             receipt.score_after = self._score(row)
         return receipt

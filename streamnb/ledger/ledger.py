@@ -58,7 +58,7 @@ class Ledger:
         if row.stands != (kind in ("added", "restored")):
             row.stands = not row.stands
             self.progress.count(row.label, row.weight, row.source, 1 if row.stands else -1)
-            window = window_of(row.label, row.source, row.report)
+            window = window_of(row.label, row.source, row.report, row.tenant)
             (self.standing.add if row.stands else self.standing.remove)(row.position, window)
         if kind in ("added", "reserved"):
             self.rows.insert(row)

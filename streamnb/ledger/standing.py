@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from streamnb.ledger.entries import AUTOPILOT
+from streamnb.ledger.ranks import names_of
 from streamnb.storage.ledger import Brief
 
 AUTOPILOT_WINDOW = 5000
@@ -15,8 +16,11 @@ Window = tuple[str, Literal["labels", "reports", "guesses"]]
 """Within a class, reports and the autopilot's guesses age apart, so that they push out no other label."""
 
 
-def window_of(label: str, source: str, report: bool) -> Window:
-    return label, "reports" if report else "guesses" if source == AUTOPILOT else "labels"
+def window_of(label: str, source: str, report: bool, tenant: str | None) -> Window:
+    """The report of a mailbox's owner is a label like any other."""
+    return label, "reports" if report and tenant not in names_of(
+        source
+    ) else "guesses" if source == AUTOPILOT else "labels"
 
 
 def capacity(window: Window, setting: int) -> int:
@@ -28,8 +32,8 @@ class Standing:
         self.classes: defaultdict[str, deque[int]] = defaultdict(deque)
         """The positions of each class, sorted, as are those of each window."""
         self.windows: defaultdict[Window, deque[int]] = defaultdict(deque)
-        for position, label, _, _, source, report in rows:
-            self.add(position, window_of(label, source, report))
+        for position, label, _, _, source, report, tenant in rows:
+            self.add(position, window_of(label, source, report, tenant))
 
     def add(self, position: int, window: Window) -> None:
         for positions in (self.classes[window[0]], self.windows[window]):
@@ -43,5 +47,5 @@ class Standing:
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
 
     def given(self) -> int:
-        """How many labels stand, less the autopilot's."""
-        return sum(len(positions) for (_, kind), positions in self.windows.items() if kind != "guesses")
+        """How many labels stand, less reports and the autopilot's."""
+        return sum(len(positions) for (_, kind), positions in self.windows.items() if kind == "labels")

@@ -66,8 +66,8 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
         return "review", "limit"
     if evidence.wave:
         return "review", "wave"
-    if not_accepted:
-        return "review", not_accepted
+    if not_accepted or reading.contested:
+        return "review", not_accepted or "report"
     if reading.passage and not not_rejected:
         return "review", "passage"
     if reading.drawn:

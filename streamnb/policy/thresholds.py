@@ -10,7 +10,7 @@ from streamnb.message import Message, Reading
 from streamnb.models.base import Logits
 from streamnb.models.classes import log_odds
 from streamnb.models.odds import probability
-from streamnb.models.spam.kernels import FORM, PASSAGE, UNFAMILIAR
+from streamnb.models.spam.kernels import CONTESTED, FORM, PASSAGE, UNFAMILIAR
 from streamnb.records import Rule, Verdict
 from streamnb.settings import Settings
 
@@ -56,10 +56,10 @@ class Thresholds:
         verdicts = []
         for m, score, p, found in zip(messages, odds.tolist(), shares.tolist(), findings, strict=True):
             m.reading = Reading(p, low, high, ready, position)
-            m.reading.common = m.common
+            m.reading.common, m.reading.known = m.common, m.known
             if found:
                 m.reading.passage, m.reading.form = bool(found & PASSAGE), bool(found & FORM)
-                m.reading.unfamiliar = bool(found & UNFAMILIAR)
+                m.reading.unfamiliar, m.reading.contested = bool(found & UNFAMILIAR), bool(found & CONTESTED)
             label, both = "spam" if score > 0 else "ham", {"spam": p, "ham": 1 - p}
             verdicts.append(
                 Verdict(m.id, label, "review", score, both, ready, position, None, m.version, m.tenant)

@@ -12,7 +12,7 @@ from streamnb.records import Action
 
 SURE_HAM, SURE_SPAM = -5.0, 8.0
 """Beyond these scores a label would take no step, so it is not worth its cost."""
-HAM_UNDER, HAM_FOLLOWS = -2.5, 0.6
+HAM_UNDER, HAM_FOLLOWS = -1.8, 0.6
 """Ham is guessed under this score, plus this share of the line."""
 SPAM_OVER = 0.9
 """Spam is guessed this far over the line."""

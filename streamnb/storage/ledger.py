@@ -61,8 +61,8 @@ class Row(msgspec.Struct, gc=False):
 Seat = tuple[str, str | None, int]
 """An id, a tenant and an edit. Labels compete only within a seat, so tenants can disagree about one message,
 and a label on one version neither replaces nor outranks those on another."""
-Brief = tuple[int, str, int, bytes, str, bool]
-"""A row's position, label, weight, sketch and source, and whether it is a report."""
+Brief = tuple[int, str, int, bytes, str, bool, str | None]
+"""A row's position, label, weight, sketch and source, whether it is a report, and its tenant."""
 
 _COLUMNS = ", ".join(Row.__struct_fields__)
 _DOCUMENT, _STANDS, _SCORED = map(Row.__struct_fields__.index, ("document", "stands", "scored"))
@@ -191,6 +191,6 @@ class Rows(Batched):
     def standing(self) -> Iterator[Brief]:
         """Without a look at the documents."""
         return self._execute(
-            """SELECT position, label, weight, sketch, source, report FROM ledger INDEXED BY ledger_standing
-               WHERE stands ORDER BY position"""
+            """SELECT position, label, weight, sketch, source, report, tenant
+               FROM ledger INDEXED BY ledger_standing WHERE stands ORDER BY position"""
         )

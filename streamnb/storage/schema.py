@@ -260,7 +260,8 @@ ALTER TABLE ledger ADD COLUMN owner TEXT;
 -- For a report, whether its source had tenure as a sender.
 ALTER TABLE ledger ADD COLUMN regular INTEGER NOT NULL DEFAULT 0;
 DROP INDEX ledger_standing;
-CREATE INDEX ledger_standing ON ledger (position, label, weight, sketch, source, report, stands) WHERE stands;
+CREATE INDEX ledger_standing ON ledger (position, label, weight, sketch, source, report, tenant, stands)
+    WHERE stands;
 UPDATE ledger SET version = version_of(document);
 DROP INDEX ledger_by_id;
 CREATE INDEX ledger_by_id ON ledger (id, tenant, edit);

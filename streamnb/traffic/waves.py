@@ -86,8 +86,8 @@ class Burst:
     senders: int = 0
     usual: int = 0
     """How many copies members have posted while it was no wave, or newcomers who then became members."""
-    regular: int = 0
-    """How many of those were from known senders."""
+    regulars: frozenset[int] = frozenset()
+    """The first few known senders among them."""
     founders: Sequence[Name] = ()
     """The copies that came before it was a wave, until that is saved."""
     heir: "Burst | None" = None
@@ -141,8 +141,10 @@ class Waves:
                 continue
             self._members.add(post.account)
             if burst:
-                post.common = burst.regular >= SENDERS and not burst.is_new(post.number)
-                burst.usual, burst.regular = burst.usual + post.member, burst.regular + post.known
+                post.common = len(burst.regulars) >= SENDERS and not burst.is_new(post.number)
+                burst.usual += post.member
+                if post.known and len(burst.regulars) < SENDERS:
+                    burst.regulars |= {post.account}
         return waves
 
     def _nearest(self, sketches: Sketches) -> list[int]:

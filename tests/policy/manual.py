@@ -37,7 +37,7 @@ LINES = [
     lambda e: over(e) and ("review", [*doubts(e), e.reading.drawn][0]),
     lambda e: e.limit and ("review", "limit"),
     lambda e: e.wave and ("review", "wave"),
-    lambda e: e.precedent.not_accepted and ("review", e.precedent.not_accepted),
+    lambda e: (cause := e.precedent.not_accepted or (e.reading.contested and "report")) and ("review", cause),
     lambda e: e.reading.passage and not e.precedent.not_rejected and ("review", "passage"),
     lambda e: e.reading.drawn and ("review", e.reading.drawn),
     by_threshold,

@@ -27,7 +27,9 @@ def all_evidence():
         Reading(spam, 0.2, 0.99, ready, 0, passage, drawn=drawn, **found)
         for spam, ready, passage in product((0.1, 0.2, 0.99, 0.999), NO_YES, NO_YES)
         for drawn in (None, "score", "audit", "unfamiliar")
-        for found in (findings if spam > 0.99 and ready and not passage else [{}, flags[-1]])
+        for found in (
+            findings if spam > 0.99 and ready and not passage else [{}, flags[-1], {"contested": True}]
+        )
     ]
     classes, bounds = (None, "ham", "spam"), (None, "resemblance", "copy")
     precedents = [Precedent(*fields) for fields in product(classes, classes, (*bounds, "report"), bounds)]

@@ -25,7 +25,7 @@ REPOST_BLAMED = 0.2
 SALAD_MIN_WORDS = 50
 SALAD_EVIDENCE = -0.5
 """The mean evidence of its words. Those of a long spam that was merely missed come to about 0."""
-GOOD_WORD, STOLEN_SHARE = -0.5, 0.3
+GOOD_WORD, STOLEN_SHARE = -1.0, 0.3
 """A message that already reads as spam, with this share of words whose evidence is under that, is a known
 advert beside stolen text."""
 _WORDING = sum(1 << k for k in (kinds.PAIR, kinds.GRAMS, kinds.GRAM4, kinds.SHAPE, kinds.TRAIT, kinds.EDGE))

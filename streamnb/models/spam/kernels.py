@@ -18,9 +18,9 @@ Steps = NDArray[np.int16]
 
 CONFIRMS, CONTRADICTS, GIVEN = 1, 2, 4
 """The flags of a firm label that is no guess: what it did to a sure verdict, and that it is one."""
-PASSAGE, FORM, IN_FORM, UNFAMILIAR = 1, 2, 4, 8
+PASSAGE, FORM, IN_FORM, UNFAMILIAR, CONTESTED = 1, 2, 4, 8, 16
 """The findings on a message: a part of it reads as spam; only the form that it came through does; it reads as
-spam and `is_form`; no label covers its kind of text."""
+spam and `is_form`; no label covers its kind of text; tentative labels lower a sure score of spam."""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 
@@ -36,10 +36,9 @@ SURE = 0.5
 SURE_ODDS = w.SCALE * SURE
 YOUNG, MATURE = 40.0, 120.0
 """With the first number of labels of the rarer class, a score must be twice as far to be sure. With the
-second, it must be twice as far to be beyond the reach of tentative labels."""
-SWAY = 2.0
-"""Tentative labels move a score by at most this many times its distance from the end of their reach that it
-moves away from. So they cannot move one beyond that, however many there are."""
+second, tentative labels have twice their final reach, which is the most that they add to even odds."""
+STILL_HAM = -1.0
+"""The highest log-odds to which tentative labels can bring sure ham."""
 REPEAT_LEAD = 0.4
 """A text that it already takes for the label's class by this much has nothing more to teach."""
 NOISE_DAMPING = 10.0
@@ -59,7 +58,8 @@ def odds_all(
 ) -> tuple[Floats, Floats, Ints]:
     """For each document: the log-odds of spam by the firm labels, what the tentative ones add, and the
     findings."""
-    (slots, totals), both, reach = firm, firm[1] + tentative[1], SURE_ODDS * caution(firm[1], MATURE)
+    (slots, totals), both = firm, firm[1] + tentative[1]
+    young, reach = caution(totals, YOUNG), SURE_ODDS * caution(totals, MATURE)
     odds, added, findings = np.zeros(len(starts)), np.zeros(len(starts)), np.zeros(len(starts), np.int64)
     longest = 0
     for d in range(len(odds)):
@@ -70,11 +70,13 @@ def odds_all(
         if d + 1 < len(odds):  # the next one's first slots arrive while this one is weighed
             w.fetch(slots, features[starts[d + 1] : ends[d + 1]])
         odds[d], findings[d] = _odds(slots, slots[:0], totals, x, work)
-        findings[d] += PASSAGE * has_passage(x, work, caution(totals, YOUNG))
+        findings[d] += PASSAGE * has_passage(x, work, young)
         findings[d] += UNFAMILIAR * is_unfamiliar(x, work)
         if tentative[1][w.LABELS] and abs(odds[d]) < reach:
             moved = _odds(slots, tentative[0], both, x, work)[0] - odds[d]
-            added[d] = max(SWAY * (odds[d] - reach), min(moved, SWAY * (odds[d] + reach)))
+            most = STILL_HAM - odds[d] if odds[d] < -SURE_ODDS * young else np.inf
+            added[d] = max(odds[d] - reach, min(moved, most, odds[d] + reach))
+            findings[d] += CONTESTED * (odds[d] > SURE_ODDS * young and added[d] < 0)
     return odds, added, findings
 
 
@@ -145,7 +147,7 @@ def learn(
     w.weigh(own[0], under[0], totals, x, work, (0, 0))
     lead, steps = _plan(totals, x, work, column, most)
     odds, _ = _amended(totals, x, work, w.log_odds(totals, lead))
-    if side * lead > REPEAT_LEAD and is_repeat(x, work[column]):
+    if side * lead > REPEAT_LEAD and is_repeat(x, own[0], column):
         return odds, steps[:0]
     steps[0] = given * (
         GIVEN + (CONFIRMS if side * lead > SURE else CONTRADICTS if side * lead < -SURE else 0)

@@ -109,9 +109,9 @@ class SpamModel:
         self, x: Hashed, label: str, weight: int, most: float | None = None, tentative: bool = False
     ) -> Learned:
         """`most` is a guess's limit for its step. A repeat adds nothing, and its steps are empty."""
+        limit, given = most or weight * kernels.MAX_LOSS, not (most or tentative)
         column, tables = SPAM_CLASSES.index(label), self._tables(tentative)
         _require_room(tables[0], column, weight)
-        limit, given = most or weight * kernels.MAX_LOSS, not (most or tentative)
         odds, steps = kernels.learn(*tables, x.features, column, weight, limit, given)
         return Learned(steps.tobytes(), odds if column else -odds)
 

@@ -4,7 +4,18 @@ that the labels have had too little or enough of its wording."""
 from streamnb.compiled import loop
 from streamnb.features import kinds
 from streamnb.features.nearby import COPY
-from streamnb.models.spam.weighing import EVIDENCE, HAM, MARGIN, MARGIN_UNIT, SAY, SIZE, SPAM, Floats
+from streamnb.models.spam.weighing import (
+    EVIDENCE,
+    HAM,
+    MARGIN,
+    MARGIN_UNIT,
+    SAY,
+    SIZE,
+    SPAM,
+    Floats,
+    Slots,
+    slot_of,
+)
 
 PASSAGE_MARGIN = 8 / MARGIN_UNIT
 """A feature's margin joins its evidence. That clears the footers of good mail that fool the counts."""
@@ -33,8 +44,8 @@ FEW = 3
 FAMILIAR_WORDS = 0.35
 """Labels cover a text if they have had this share of its words."""
 FEWEST_WORDS = 4
-"""Less is no kind of text. And so many well-known words in a row are a known kind, so that spam cannot pass
-for a new language by adding nonsense. Slots are shared, so a word that was seen once may be chance."""
+"""Less is no kind of text. And a stretch with so many more well-known words than others is a known kind, so
+that added nonsense does not make spam a new language. Slots are shared, so one sighting may be chance."""
 
 
 @loop
@@ -109,23 +120,24 @@ def is_wordless(x: kinds.Features, work: Floats) -> bool:
 
 @loop
 def is_unfamiliar(x: kinds.Features, work: Floats) -> bool:
-    words = known = in_a_row = 0
+    words = known = streak = 0
     for i in range(len(x)):
         if x[i] & kinds.KIND == kinds.WORD:
             seen = work[HAM, i] + work[SPAM, i]
-            words, known, in_a_row = words + 1, known + (seen > 0), (in_a_row + 1) * (seen > 1)
-            if in_a_row >= FEWEST_WORDS:
+            words, known, streak = words + 1, known + (seen > 0), max(0, streak + (1 if seen > 1 else -1))
+            if streak >= FEWEST_WORDS:
                 return False
     return words >= FEWEST_WORDS and known < FAMILIAR_WORDS * words
 
 
 @loop
-def is_repeat(x: kinds.Features, counts: Floats) -> bool:
+def is_repeat(x: kinds.Features, slots: Slots, column: int) -> bool:
     """Whether one class has had nearly all of a message's wording a few times. Runs of characters recur in
     any English text, and pairs in any Chinese one, so both must. A counter or a name spoils two pairs."""
     pairs = old_pairs = runs = old_runs = 0
     for i in range(len(x)):
         is_pair, is_run = x[i] & kinds.KIND == kinds.PAIR, x[i] & kinds.KIND == kinds.GRAM4
-        pairs, old_pairs = pairs + is_pair, old_pairs + (is_pair & (counts[i] >= FEW))
-        runs, old_runs = runs + is_run, old_runs + (is_run & (counts[i] >= FEW))
+        old = slots[slot_of(slots, x[i]), column] >= FEW
+        pairs, old_pairs = pairs + is_pair, old_pairs + (is_pair & old)
+        runs, old_runs = runs + is_run, old_runs + (is_run & old)
     return old_runs > COPY * runs and old_pairs >= COPY * (pairs - 2)
