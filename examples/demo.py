@@ -1,7 +1,7 @@
 """Watch a filter learn: `make run`.
 
 A synthetic stream goes through an empty filter on autopilot. A moderator labels what it sends to review, and
-users report some of its mistakes. Then come a wave of copies, and a vandal who is revoked.
+users report some of its mistakes. Then come a vandal who is revoked, and a wave of copies.
 """
 
 import random
@@ -116,8 +116,8 @@ def vandal(spam_filter):
 def main():
     with Filter(None, autopilot=True) as spam_filter:
         day_one(spam_filter)
-        wave(spam_filter)
         vandal(spam_filter)
+        wave(spam_filter)
         text = "WINNER! Claim your free voucher tonight at win.example/go"
         verdict = spam_filter.score(text, explain=True)
         console.print(f"Why {text!r} gets {verdict.action}:", style="bold")

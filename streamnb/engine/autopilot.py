@@ -100,7 +100,7 @@ class Autopilot:
                 if alarm not in self._alarms:
                     _log.warning("autopilot alarm: %s", alarm)
             if not alarms:
-                _log.info("autopilot learns from all traffic again")
+                _log.info("the autopilot's alarms have ended")
             self._alarms = alarms
 
     @property

@@ -16,7 +16,7 @@ WINDOW, REFRESH = 500, 25
 EDGE_QUANTILE = 0.8
 EDGE_PRIOR, EDGE_PRIOR_SCORES = -3.0, 10
 """The edge of a young model, and how many scores that guess is worth."""
-LINE_AT, LINE_SLOPE = 4.2, 0.6
+LINE_AT, LINE_SLOPE = 4.5, 0.6
 USUAL_COST = 9
 COST_GAIN = 1.5
 """Scores are too sure in the tail of ham, so a cost moves the line further than Bayes' rule would."""

@@ -1,4 +1,4 @@
-"""Which messages of the traffic the filter labels for itself, and when it must back off."""
+"""Which messages of the traffic the filter labels for itself, and whether people contradict those."""
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping
@@ -12,7 +12,7 @@ from streamnb.records import Action
 
 SURE_HAM, SURE_SPAM = -5.0, 8.0
 """Beyond these scores a label would take no step, so it is not worth its cost."""
-HAM_UNDER, HAM_FOLLOWS = -1.8, 0.6
+HAM_UNDER, HAM_FOLLOWS = -2.2, 0.6
 """Ham is guessed under this score, plus this share of the line."""
 SPAM_OVER = 0.9
 """Spam is guessed this far over the line."""
@@ -20,8 +20,6 @@ RATE, BURST = 0.1, {"ham": 50, "spam": 20}
 """Labels of each class for each message, and how many can be saved up. Wrong ones for spam cost more."""
 FIRST_HAM, FIRST_QUANTILE = 30, 0.5
 """Until there is this much ham, the half of the traffic that looks least like the known spam stands in."""
-BACK_OFF = 4
-"""During an alarm, one guess in this many is still learned. With none, the model could not recover."""
 GUESSES = 10_000
 """How many of the latest guesses are kept, to compare with what people say later."""
 TOLERATED = {"reports": (0.08, 10), "audits": (0.25, 3)}
@@ -45,8 +43,6 @@ Checks = dict[str, dict[str, Excess]]
 
 
 class Tutor:
-    """It goes on guessing during an alarm, to see when its guesses are good again."""
-
     def __init__(self, ham_cost: float, scores: Iterable[float] = (), checks: Checks | None = None) -> None:
         self._line, self._spam_over = Line(scores), SPAM_OVER + max(0.0, shift(ham_cost))
         self.checks = checks or {label: {check: Excess() for check in TOLERATED} for label in SPAM_CLASSES}
@@ -56,7 +52,7 @@ class Tutor:
 
     def alarms(self) -> list[str]:
         return [
-            f"{check} show that too many of its own {label} labels are wrong, so it gives few of them"
+            f"{check} show that too many of its own {label} labels are wrong"
             for label, checks in self.checks.items()
             for check, excess in checks.items()
             if excess.alarm
@@ -83,10 +79,7 @@ class Tutor:
         self._guesses[id] = guess, audit
         if len(self._guesses) > GUESSES:
             self._guesses.popitem(last=False)
-        checks = self.checks[guess]
-        checks["reports"].add("reports", 1, 0)
-        if (checks["reports"].alarm or checks["audits"].alarm) and self._seen % BACK_OFF:
-            return None
+        self.checks[guess]["reports"].add("reports", 1, 0)
         return guess if self._spend(guess) else None
 
     def _spend(self, label: str) -> bool:

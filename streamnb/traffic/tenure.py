@@ -10,7 +10,7 @@ POINTS, GAP = 3, 10 * 60_000
 CREDIT = 2.0
 """The log-odds that it takes off a score."""
 MAX_SENDERS = 200_000
-"""Beyond this a quarter are dropped: those without tenure first, so that new accounts push out no regular."""
+"""Beyond this a quarter are dropped: those without tenure first, and then those silent longest."""
 _REFRESH = 86_400_000
 """How often a regular's time is renewed. It only decides who is dropped."""
 _NEW = (0, -GAP)

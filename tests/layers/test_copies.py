@@ -50,6 +50,22 @@ def test_authenticated_mail_is_no_copy_of_the_forgery_that_imitated_it(result, r
         assert (spam_filter.score(notice(result), tenant="ann").decided_by == "copy") == rejected
 
 
+def test_one_added_word_does_not_get_a_regulars_post_rejected(spam_filter):
+    earn_tenure(spam_filter, ["ann"])
+    spam_filter.score(NOTE, id="original", sender="ann")
+    spam_filter.learn(f"{NOTE} zorbixpills", "spam")
+    assert moves(spam_filter.revisions().revisions).get("original") != ("accept", "reject")
+    assert spam_filter.score(NOTE, sender="ann").action != "reject"
+
+
+def test_one_regular_cannot_make_spam_common(spam_filter):
+    earn_tenure(spam_filter, ["eve"])
+    chat = [{"text": r["text"], "sender": r["id"]} for r in hams(1000)]
+    chat[::49] = [{"text": "claim your free cash prize now", "sender": "eve"}] * len(chat[::49])
+    verdicts = spam_filter.run(r | {"time": START + timedelta(minutes=n)} for n, r in enumerate(chat))
+    assert {verdict.action for verdict in verdicts[::49]} == {"reject"}
+
+
 def test_a_known_advert_takes_the_blame_and_not_the_text_beside_it(spam_filter):
     stolen = [record["text"] for record in hams(30, seed=4) if len(record["text"]) > 80]
     for text in stolen:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamnb import Filter
 from tests.filters import actions, hams, is_sound, spams, trained
 from tests.synthetic import labelled, unlabelled
 from tests.traffic.copies import copies, earn_tenure, moves
@@ -53,9 +54,7 @@ def test_a_crowd_holds_a_text_that_the_model_is_sure_of_and_never_rejects_it(spa
 
 
 def test_reports_teach_where_the_model_is_in_doubt_and_hold_what_they_name(spam_filter):
-    before = spam_filter.score(DOUBTFUL).score
-    for user in range(30):
-        report(spam_filter, DOUBTFUL, user)
+    before, *_ = [report(spam_filter, DOUBTFUL, user).score_before for user in range(30)]
     after = spam_filter.score(DOUBTFUL)
     assert after.score > before + 2
     assert (after.action, after.decided_by) == ("review", "report")
@@ -81,6 +80,40 @@ def test_a_regular_corrects_a_sure_verdict_without_a_moderator_but_not_one_of_th
     )
     assert own.score_after == own.score_before
     assert other.score_after < other.score_before - 10
+
+
+def test_a_regular_turns_only_a_few_sure_verdicts_and_none_for_another_tenant():
+    with trained(count=1000) as spam_filter:
+        earn_tenure(spam_filter, ["ann"])
+        sure = [r["text"] for r in spams(60) if spam_filter.score(r["text"]).score > 8]
+        before = spam_filter.score(sure[0], tenant="choir").score
+        receipts = [report(spam_filter, text, "ann", "ham", id=text, tenant="chess") for text in sure]
+        assert [r.score_after < r.score_before for r in receipts] == [True] * 3 + [False] * (len(sure) - 3)
+        assert spam_filter.score(sure[0], tenant="choir").score == before
+
+
+def test_reports_that_teach_nothing_do_not_make_the_model_ready():
+    with Filter(None, memory=4) as spam_filter:
+        spam_filter.run(spams(50))
+        spam_filter.run(hams(20, sender="bot", source="user:bot", report=True))
+        assert not spam_filter.score(NOTE).ready
+        spam_filter.run(hams(10, prefix="real"))
+        assert spam_filter.score(NOTE).ready
+
+
+def test_reports_do_not_make_a_moderators_label_a_repeat():
+    with trained() as spam_filter:
+        before, *_ = [report(spam_filter, DOUBTFUL, user).score_before for user in range(12)]
+        spam_filter.learn(DOUBTFUL, "spam", id="checked")
+        spam_filter.run({"id": f"by-{user}", "forget": True} for user in range(12))
+        assert spam_filter.score(DOUBTFUL).score > before + 2
+
+
+def test_a_flood_of_reports_does_not_push_out_an_owners():
+    with trained(window=300) as spam_filter:
+        spam_filter.learn(NOTE, "spam", id="junked", tenant="ann", source="ann", report=True)
+        spam_filter.run(spams(400, report=True, source="troll"))
+        assert spam_filter.score(NOTE, tenant="ann").decided_by == "copy"
 
 
 def test_reports_have_a_window_of_their_own():

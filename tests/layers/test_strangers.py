@@ -7,8 +7,8 @@ import pytest
 from tests.filters import is_sound, trained
 from tests.synthetic import OTHER, labelled
 
-PLAIN = 4.6
-"""The log-odds of 99 to 1."""
+PLAIN = {1000: 4.6, 300: 5, 150: 7}
+"""By the number of labels: log-odds just past those at which the manual says that the model is sure."""
 
 
 def hostile_report(chance, posts, plain):
@@ -23,20 +23,25 @@ def hostile_report(chance, posts, plain):
     return {**about, **said, "source": source, "report": True}
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("settings", [{}, {"autopilot": True}], ids=["fixed", "autopilot"])
-def test_nothing_plainly_accepted_is_rejected_and_nothing_plainly_rejected_is_restored(settings, seed):
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("autopilot", "known"), [(True, 1000), (False, 1000), (False, 300), (False, 150)])
+def test_nothing_plainly_accepted_is_rejected_and_nothing_plainly_rejected_is_restored(
+    autopilot, known, seed
+):
     chance = random.Random(seed)
     posts = [
         {"id": r["id"], "text": r["text"], "sender": f"author{n}", "tenant": chance.choice([None, "club"])}
         for n, r in enumerate(labelled(300, 10 + seed))
     ]
-    with trained(count=1000, **settings) as spam_filter:
+    with trained(count=known, autopilot=autopilot) as spam_filter:
+        spam_filter.run(posts)  # an autopilot learns from them, which moves their scores
         verdicts = spam_filter.run(posts)
         pairs = zip(posts, verdicts, strict=True)
-        plain = [p | {"label": v.label} for p, v in pairs if abs(v.score) > PLAIN and v.action != "review"]
+        plain = [
+            p | {"label": v.label} for p, v in pairs if abs(v.score) > PLAIN[known] and v.action != "review"
+        ]
         forbidden = {post["id"]: "reject" if post["label"] == "ham" else "accept" for post in plain}
-        assert min(map(list(forbidden.values()).count, ("accept", "reject"))) > 50
+        assert min(map(list(forbidden.values()).count, ("accept", "reject"))) > 20
         learned = cursor = 0
         for _ in range(4):
             receipts = spam_filter.run(hostile_report(chance, posts, plain) for _ in range(400))

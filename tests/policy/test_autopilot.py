@@ -150,13 +150,12 @@ def test_the_rate_of_its_labels_is_bounded():
     assert len(guessed(Tutor(9), range(3000))) == pytest.approx(BURST["ham"] + RATE * 3000, abs=1)
 
 
-def test_it_backs_off_while_reports_contradict_it_and_then_recovers():
+def test_its_alarm_lasts_while_reports_contradict_it():
     tutor = Tutor(9)
     assert len(guessed(tutor, range(12))) == 12
     for id in range(12):
         tutor.told(str(id), "spam")
     assert "ham labels are wrong" in tutor.alarms()[0]
-    assert len(guessed(tutor, range(20, 32))) == 3
     guessed(tutor, range(40, 400))
     assert tutor.alarms() == []
 

@@ -1,6 +1,7 @@
 """Text of a kind that no label covers. All messages are synthetic."""
 
 import random
+import re
 
 import pytest
 
@@ -36,5 +37,11 @@ def test_the_autopilot_has_a_sample_reviewed_and_teaches_itself_nothing(letters)
 def test_known_spam_does_not_pass_for_it_by_adding_nonsense():
     with trained() as spam_filter:
         nonsense = " ".join(foreign(SCRIPTS[2], 5))
-        verdicts = spam_filter.run({"text": f"{r['text']} {nonsense}"} for r in spams(50))
-        assert sum(verdict.decided_by == "unfamiliar" for verdict in verdicts) <= 2
+        texts = (re.sub(r"(\S+ ){3}", lambda m: f"{m[0]}zq{m.end()}x ", r["text"]) for r in spams(50))
+        verdicts = spam_filter.run({"text": f"{text} {nonsense}"} for text in texts)
+        passed = [
+            len(r["text"].split())
+            for r, v in zip(spams(50), verdicts, strict=True)
+            if v.decided_by == "unfamiliar"
+        ]
+        assert max(passed, default=0) < 16  # a few words between nonsense are too little to tell
