@@ -254,7 +254,7 @@ def test_a_schema_may_refer_to_others(mapper, registry):
         (b"just words", "plain text"),
         (b"<comment/>", "XML"),
         (b"From: a@example.com\r\nSubject: hi\r\n\r\nhello", "a mail"),
-        (gzip.compress(b"{}"), "gzip"),
+        (gzip.compress(b"{}", mtime=0), "gzip"),
         (msgspec.msgpack.encode(COMMENT), "MessagePack"),
         (json.dumps(COMMENT).encode("utf-16"), "UTF-16"),
         (b"\x0a\x02e1\x12\x02hi", "Protobuf"),
