@@ -34,7 +34,6 @@ def test_nothing_plainly_accepted_is_rejected_and_nothing_plainly_rejected_is_re
         for n, r in enumerate(labelled(300, 10 + seed))
     ]
     with trained(count=known, autopilot=autopilot) as spam_filter:
-        spam_filter.run(posts)  # an autopilot learns from them, which moves their scores
         verdicts = spam_filter.run(posts)
         pairs = zip(posts, verdicts, strict=True)
         plain = [
