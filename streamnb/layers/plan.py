@@ -107,20 +107,27 @@ def plan(row: Row, known: Known) -> Plan:
 def _of_report(row: Row, known: Known) -> Plan:
     voice, spam = key_of(row.source), row.label == "spam"
     record = known.reporters.get(voice, 0)
-    trusted, against_sure = record > 0 or known.regular, known.firm < -known.sure
     if not spam and _is_by_sender(row):
         return Plan(Taught(), remark="it is an appeal by the sender, and waits for a moderator")
     if record <= OVERRULED:
         return Plan(Taught(), remark="the report teaches nothing: this reporter's record is too poor")
-    if not spam and not trusted and against_sure:
-        return Plan(Taught(), remark="it is an appeal against a sure verdict, and waits for a moderator")
-    if not spam and not trusted:
-        return Plan(Taught(1, tentative=True), remark="the report was learned")
-    if not spam:
+    trusted = record > 0 or known.regular
+    return _of_spam_report(voice, trusted, known) if spam else _of_ham_report(row, voice, trusted, known)
+
+
+def _of_ham_report(row: Row, voice: int, trusted: bool, known: Known) -> Plan:
+    against_sure = known.firm < -known.sure
+    if trusted:
         planned = _of_tenant(row, row.tenant, 1, known) if row.tenant else Plan(Taught(1))
         planned.taught.credits = ((voice, OVERTURNS),) if against_sure else ()
         planned.remark = planned.remark or "the report was learned"
         return planned
+    if against_sure:
+        return Plan(Taught(), remark="it is an appeal against a sure verdict, and waits for a moderator")
+    return Plan(Taught(1, tentative=True), remark="the report was learned")
+
+
+def _of_spam_report(voice: int, trusted: bool, known: Known) -> Plan:
     voices = {voice, *(case.voice for case in known.cases)}
     reporters = f"{len(voices)} reporters" if len(voices) > 1 else "one reporter"
     if trusted or known.odds > -SURE_ODDS:

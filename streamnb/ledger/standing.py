@@ -18,9 +18,9 @@ Window = tuple[str, Literal["labels", "reports", "guesses"]]
 
 def window_of(label: str, source: str, report: bool, tenant: str | None) -> Window:
     """The report of a mailbox's owner is a label like any other."""
-    return label, "reports" if report and tenant not in names_of(
-        source
-    ) else "guesses" if source == AUTOPILOT else "labels"
+    if report and tenant not in names_of(source):
+        return label, "reports"
+    return label, "guesses" if source == AUTOPILOT else "labels"
 
 
 def capacity(window: Window, setting: int) -> int:

@@ -83,7 +83,8 @@ class Pilot:
         self._unanswered += 1
 
     def _drawn(self, verdict: Verdict, cut: float) -> Literal["score", "audit"] | None:
-        self._earn(score := verdict.score)
+        self.see(score := verdict.score)
+        self._earn()
         surging = self._surge.see(score > cut)
         if self._spare < 1 or (score > cut and self._unanswered >= PATIENCE):
             return None
@@ -96,7 +97,7 @@ class Pilot:
 
     def _is_sampled(self, verdict: Verdict, cut: float) -> bool:
         """Of unfamiliar text it takes what would be rejected or nearly so, and a little of the rest."""
-        self._spare = min(BURST, self._spare + self._share)
+        self._earn()
         at_random = zlib.crc32(verdict.id.encode()) < self._share * 2**32
         return self._spare >= 1 and (at_random or verdict.score > cut or self._is_near(verdict.score, cut))
 
@@ -107,14 +108,14 @@ class Pilot:
         """While it knows ham but too little spam to decide, it reviews what looks least like that ham."""
         if labels.get("ham", 0) < EXPLORES_FROM:
             return False
-        self._earn(score)
+        self.see(score)
+        self._earn()
         scores = self.line.sorted
         return self._spare >= 1 and bool(
             len(scores) - scores.searchsorted(score) < self._wanted() * len(scores)
         )
 
-    def _earn(self, score: float) -> None:
-        self.see(score)
+    def _earn(self) -> None:
         self._spare = min(BURST, self._spare + self._share)
 
     def _wanted(self) -> float:

@@ -191,11 +191,8 @@ class Waves:
         if post.known or not burst.is_new(post.number):
             return False
         if burst.id is None or abs(burst.sent - post.sent) > PAUSE:
-            if not (
-                new := _founders(
-                    [other for other in latest.values() if abs(other.sent - post.sent) <= WINDOW]
-                )
-            ):
+            new = _founders([other for other in latest.values() if abs(other.sent - post.sent) <= WINDOW])
+            if not new:
                 return False
             if burst.id and burst.id in self.bursts:  # the wave that has ended may not be saved yet
                 self.bursts[burst.id] = replace(burst)
