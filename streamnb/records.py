@@ -26,6 +26,7 @@ DecidedBy = Literal[
     "label",
     "rule",
     "copy",
+    "reviewer",
     "timeout",
     "limit",
     "wave",

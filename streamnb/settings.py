@@ -68,6 +68,8 @@ class Settings:
     """Set the thresholds from the traffic, and learn from it, in place of the two above."""
     review_share: float = 0.02
     """Under autopilot, the share of the traffic that moderators can look at."""
+    reviews_per_day: float | None = None
+    """The same as a number, in the place of the share."""
     ham_cost: float = 9
     """Under autopilot, how many delivered spams one lost good message is worth."""
     hold_waves: bool = False
@@ -97,6 +99,9 @@ class Settings:
         )
         _require(self.base_rate is None or 0 < self.base_rate < 1, "base_rate must be between 0 and 1")
         _require(0 <= self.review_share <= 1, "review_share must be from 0 to 1")
+        _require(
+            0 <= (self.reviews_per_day or 0) <= _LARGEST, f"reviews_per_day must be from 0 to {_LARGEST:,}"
+        )
         _require(0 < self.ham_cost <= MAX_HAM_COST, f"ham_cost must be more than 0, up to {MAX_HAM_COST:,}")
         _require(not isinstance(self.trust, str), "trust must be a list of server names")
         _require(

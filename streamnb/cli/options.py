@@ -139,6 +139,10 @@ def autopilot_settings(
             show_default=f"{Settings.review_share}",
         ),
     ] = None,
+    reviews_per_day: Annotated[
+        float | None,
+        _autopilot("--reviews-per-day", "The same as a number, in the place of the share.", metavar="N"),
+    ] = None,
     ham_cost: Annotated[
         float | None,
         _autopilot(
@@ -153,9 +157,11 @@ def autopilot_settings(
     ] = False,
 ) -> dict[str, Any]:
     """Fields of `Settings`, to lay over those of `verdict_settings`."""
-    given = only_given(review_share=review_share, ham_cost=ham_cost)
+    given = only_given(review_share=review_share, reviews_per_day=reviews_per_day, ham_cost=ham_cost)
     if given and not autopilot:
-        raise InputError("--review-share and --ham-cost take effect only with --autopilot")
+        raise InputError("--review-share, --reviews-per-day and --ham-cost take effect only with --autopilot")
+    if review_share is not None and reviews_per_day is not None:
+        raise InputError("give either --review-share or --reviews-per-day")
     return {"autopilot": autopilot, "hold_waves": hold_waves, **given}
 
 

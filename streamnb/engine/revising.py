@@ -36,7 +36,11 @@ _MAX_READINGS = 8
 _LATE_SECONDS = 60
 """For this long, a cause also reaches verdicts that were given before it and are remembered only now."""
 _SEVERITY = {"accept": 0, "review": 1, "reject": 2}
-_REASONS = {"label": "a person labelled it", "deleted": "its author deleted it"}
+_REASONS = {
+    "label": "a person labelled it",
+    "reviewer": "the machine reviewer labelled it",
+    "deleted": "its author deleted it",
+}
 _DUE = Cause("check", 0, "no moderator decided it in time")
 
 

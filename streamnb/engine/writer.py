@@ -11,7 +11,7 @@ from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.store import Backlog, Store
 from streamnb.errors import UnavailableError
 from streamnb.layers.teaching import Teaching
-from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Entry, Forget, Label, Ruling
+from streamnb.ledger.entries import AUTOPILOT, REVIEWER, Arrival, Delete, Entry, Forget, Label, Ruling
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.ranks import moderates
 from streamnb.records import Receipt
@@ -138,12 +138,15 @@ class Writer:
 
 
 def _of_labels(teaching: Teaching) -> Iterator[Cause]:
-    """The autopilot's labels revise nothing, and neither does a report that was not believed."""
+    """The autopilot's labels revise nothing, and neither does a report that was not believed. The machine
+    reviewer's revise only their own message."""
     believed = {row.position for row in teaching.believed}
     for kind, row, _ in teaching.changes:
         about = row.label == "spam", row.sketch, row.id, row.version, row.wave
         if row.source == AUTOPILOT:
             continue
+        if row.source == REVIEWER:
+            about = *about[:1], b"", row.id, row.version, None
         if kind == "removed":
             yield Cause("undo", row.position, "a label on it or on a near-copy was taken back", *about)
         elif kind == "restored" or (kind == "added" and (row.position in believed or moderates(row))):

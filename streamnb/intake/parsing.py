@@ -14,6 +14,7 @@ from streamnb.intake.rules import checked_rule
 from streamnb.ledger.entries import (
     AUTOPILOT,
     DEFAULT_SOURCE,
+    REVIEWER,
     Delete,
     Erase,
     Feedback,
@@ -129,8 +130,8 @@ class Parser:
         if record.label is None:
             reporter = checked_name("source", source) if report else None
             return Forget(id=id, auto=bool(record.auto), tenant=tenant, reporter=reporter)
-        if source == AUTOPILOT and (not record.auto or self._multiclass):
-            raise InputError(f"the source {AUTOPILOT} is reserved for the filter's own auto labels")
+        if source in (AUTOPILOT, REVIEWER) and (not record.auto or self._multiclass):
+            raise InputError(f"the source {source} is reserved for the filter's own auto labels")
         if self._check and document is not None:
             document = _readable(document, self._check)
         return Label(

@@ -19,7 +19,7 @@ from streamnb.features import nearby
 from streamnb.features.folding import Ints
 from streamnb.features.nearby import ALIVE, COPY, GROUP, RESEMBLES, Index
 from streamnb.features.sketch import HOSTS, PAGES, SKETCH_BYTES, WORDS, Hashed, HashedBatch, Sketches
-from streamnb.layers.taught import BY_PAGE, CORRECTS, SPAM, Case, tally
+from streamnb.layers.taught import BY_PAGE, CORRECTS, MACHINE, SPAM, Case, tally
 from streamnb.message import Message
 from streamnb.policy.decide import Precedent
 from streamnb.storage.ledger import Row
@@ -74,7 +74,7 @@ def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Ca
         tenant, voice = (None, row.tenant or "") if kind == "contrary" else (row.tenant, row.source)
         return Case(group(kind, tenant), 0, 0, 1, hidden_from, 2 * row.position - 1, key_of(voice), 0, *last)
     own, (most, rest) = group(kind, row.tenant), struct.unpack("<qi", bytes.fromhex(row.version))
-    wave = key_of(row.wave) if row.wave else 0
+    wave = key_of(row.wave) if row.wave and not flags & MACHINE else 0
     return Case(own, most ^ id ^ own, wave, 1, hidden_from, 2 * row.position, 0, rest, *last)
 
 
@@ -103,6 +103,7 @@ class Precedents:
         self._count = 0
 
     def add(self, case: Case, sketch: bytes, sign: int) -> None:
+        sketch = b"" if case.flags & MACHINE else sketch
         self._pending[case.order] = _ROW.pack(sketch, *(case if sign > 0 else case._replace(alive=0)))
         tally(self._sizes, case.group, sign)
         self._count += sign
@@ -153,10 +154,14 @@ class Precedents:
         names = _names(messages)
         sketches = batch.sketches if batch else np.zeros((len(messages), SKETCH_BYTES), np.uint8)
         outlines = batch.outlines if batch else np.zeros((len(messages), 3), np.int64)
-        nearness, classes, reports = _look_up(self._index.tables(), groups, names, sketches, outlines)
+        nearness, classes, reports, answers = _look_up(
+            self._index.tables(), groups, names, sketches, outlines
+        )
         found = list(map(_PRECEDENTS.__getitem__, zip(nearness.tolist(), classes.tolist(), strict=True)))
         for at in reports.nonzero()[0].tolist():
             found[at] = found[at]._replace(not_accepted="report")
+        for at in answers.nonzero()[0].tolist():
+            found[at] = found[at]._replace(reviewer="spam" if answers[at] & SPAM else "ham")
         waves: dict[str, list[Case]] = {}
         for at, message in enumerate(messages):
             if message.wave and message.wave not in waves:
@@ -230,16 +235,19 @@ def _update(rows: Ints, new: Ints) -> NDArray[np.bool_]:
 @kernel
 def _look_up(
     tables: nearby.Tables, groups: Ints, names: Ints, sketches: Sketches, outlines: Ints
-) -> tuple[Ints, Ints, Ints]:
-    """For each message: how near a moderator's label is, and its class; and whether a report holds a copy.
-    The tenant's own labels come before the shared ones."""
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """For each message: how near a moderator's label is, and its class; whether a report holds a copy; and
+    the flags of the machine reviewer's label. The tenant's own labels come before the shared ones."""
     rows, keys = tables[0], np.empty(nearby.KEYS, np.uint64)
-    nearness, classes, reports = np.zeros((3, len(names)), np.int64)
+    nearness, classes, reports, answers = np.zeros((4, len(names)), np.int64)
     for d in range(len(names)):
         for own in groups[d, :2]:
             row = nearby.latest_named(tables, names[d, 0] ^ own) if own and not nearness[d] else -1
             if row >= 0 and rows[row, _REST] == names[d, 1]:
-                nearness[d], classes[d] = _SAME, rows[row, _FLAGS] & SPAM
+                if rows[row, _FLAGS] & MACHINE:
+                    answers[d] = rows[row, _FLAGS]
+                else:
+                    nearness[d], classes[d] = _SAME, rows[row, _FLAGS] & SPAM
         for at, own in enumerate(groups[d]):
             if own and not (nearness[d] if at < 2 else reports[d] or nearness[d] >= _COPY):
                 row, share = nearby.closest(tables, sketches[d], own, (names[d, 2], names[d, 3]), -1, keys)
@@ -251,7 +259,7 @@ def _look_up(
                 if at < 2 and near:
                     nearness[d], classes[d] = near, rows[row, _FLAGS] & SPAM
                 reports[d] = at >= 2 and near == _COPY
-    return nearness, classes, reports
+    return nearness, classes, reports, answers
 
 
 @loop

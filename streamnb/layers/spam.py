@@ -12,9 +12,9 @@ from streamnb.layers.hosting import is_hosted
 from streamnb.layers.plan import Known, plan
 from streamnb.layers.precedents import case_of, group
 from streamnb.layers.stack import Dump, Learned, Stack, Terms, Weighed
-from streamnb.layers.taught import BY_PAGE, CORRECTS, Case, Taught, pack, tally
+from streamnb.layers.taught import BY_PAGE, CORRECTS, MACHINE, Case, Taught, pack, tally
 from streamnb.layers.tenants import NEW, Tenant, Tenants
-from streamnb.ledger.entries import AUTOPILOT
+from streamnb.ledger.entries import AUTOPILOT, REVIEWER
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.ledger.standing import Standing
 from streamnb.message import Message
@@ -109,7 +109,9 @@ class SpamStack(Stack):
         known = self._known(x, row, earlier, standing, scored)
         taught, step, tenant_step, kind, remark = msgspec.structs.astuple(plan(row, known))
         odds, decides = known.odds, moderates(row)
-        believed = bool(decides or taught.weight or taught.own or kind == "reported")
+        believed = bool(
+            decides or row.source == REVIEWER or taught.weight or taught.own or kind == "reported"
+        )
         flags = BY_PAGE * bool((decides or kind) and is_hosted(x, self.model))
         if taught.weight:
             learned = self.model.learn(x, row.label, taught.weight, step, taught.tentative)
@@ -125,6 +127,8 @@ class SpamStack(Stack):
                 odds < 0 or min(len(standing.windows[name, "labels"]) for name in SPAM_CLASSES) < MIN_LABELS
             )
             taught.cases += (case_of(row, "moderated", flags + CORRECTS * missed, x),)
+        if row.source == REVIEWER:
+            taught.cases += (case_of(row, "moderated", MACHINE),)
         if (
             row.label == "spam"
             and row.source != AUTOPILOT

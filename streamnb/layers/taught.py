@@ -7,9 +7,10 @@ import msgspec
 
 from streamnb.errors import DatabaseError
 
-SPAM, CORRECTS, BY_PAGE = 1, 2, 4
-"""The flags of a case: its class; whether the filter took it for the other one; and whether it links to a
-site that hosts other people's content, so that a copy must lead to the same pages."""
+SPAM, CORRECTS, BY_PAGE, MACHINE = 1, 2, 4, 8
+"""The flags of a case: its class; whether the filter took it for the other one; whether it links to a site
+that hosts other people's content, so that a copy must lead to the same pages; and whether it is the machine
+reviewer's, which is found by its message's name alone."""
 
 
 class Case(NamedTuple):

@@ -19,6 +19,8 @@ class Precedent(NamedTuple):
     """What forbids accepting it by its score, if anything does."""
     not_rejected: DecidedBy | None = None
     """What forbids rejecting it by its score."""
+    reviewer: str | None = None
+    """The machine reviewer's label on this version of it."""
 
 
 class Evidence(msgspec.Struct, gc=False):
@@ -39,7 +41,7 @@ class Evidence(msgspec.Struct, gc=False):
 
 def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
     """The first line that applies decides. The thresholds are those of the reading."""
-    reading, (label, copy, not_accepted, not_rejected) = evidence.reading, evidence.precedent
+    reading, (label, copy, not_accepted, not_rejected, reviewer) = evidence.reading, evidence.precedent
     over = reading.spam > reading.reject_above
     excuse = not_rejected or (_excuse(reading, not_accepted == "report") if over else None)
     doubt = excuse or reading.drawn
@@ -54,6 +56,8 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
         return ("review", "limit") if evidence.limit and not evidence.overdue else ("accept", "rule")
     if copy == "spam":
         return "reject", "copy"
+    if reviewer and not (copy if reviewer == "spam" else evidence.limit):
+        return "reject" if reviewer == "spam" else "accept", "reviewer"
     if over and not doubt:
         return "reject", "score"
     if copy == "ham" and not over and not evidence.limit:

@@ -17,6 +17,7 @@ CAUSES: dict[DecidedBy, str] = {
     "label": "a person has labelled this message",
     "rule": "an allow or deny rule matches",
     "copy": "a moderator has labelled a copy of it",
+    "reviewer": "the machine reviewer has labelled this message",
     "timeout": "no moderator decided it in time",
     "limit": "it was read only up to a limit",
     "wave": "it is part of a wave",

@@ -24,6 +24,12 @@ def by_threshold(e):
     return action, "unready" if not e.reading.ready else "unfamiliar" if e.reading.unfamiliar else "score"
 
 
+def by_reviewer(e):
+    if e.precedent.reviewer == "spam" and e.precedent.copy != "ham":
+        return "reject", "reviewer"
+    return e.precedent.reviewer == "ham" and not e.limit and ("accept", "reviewer")
+
+
 LINES = [
     lambda e: e.deleted and ("reject", "deleted"),
     lambda e: e.precedent.label and ({"spam": "reject", "ham": "accept"}[e.precedent.label], "label"),
@@ -31,6 +37,7 @@ LINES = [
     lambda e: e.rule == "allow" and e.limit and not e.overdue and ("review", "limit"),
     lambda e: e.rule == "allow" and ("accept", "rule"),
     lambda e: e.precedent.copy == "spam" and ("reject", "copy"),
+    by_reviewer,
     lambda e: over(e) and not doubts(e) and not e.reading.drawn and ("reject", "score"),
     lambda e: e.precedent.copy == "ham" and not over(e) and not e.limit and ("accept", "copy"),
     lambda e: e.overdue and ("reject" if over(e) and not doubts(e) else "accept", "timeout"),

@@ -33,6 +33,7 @@ def all_evidence():
     ]
     classes, bounds = (None, "ham", "spam"), (None, "resemblance", "copy")
     precedents = [Precedent(*fields) for fields in product(classes, classes, (*bounds, "report"), bounds)]
+    precedents += [Precedent(None, copy, reviewer=said) for copy in classes for said in classes[1:]]
     others = list(product((None, "allow", "deny"), NO_YES, NO_YES, NO_YES, NO_YES))
     return (
         Evidence(reading, precedent, *rest)

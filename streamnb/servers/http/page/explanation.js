@@ -14,6 +14,7 @@ const CAUSES = {
   limit: "a limit on reading",
   wave: "its wave",
   report: "users' reports, which can hold a message but never reject it",
+  reviewer: "the machine reviewer",
   resemblance: "its likeness to a corrected message",
   passage: "a passage that reads as spam",
   form: "the form that it came through",
