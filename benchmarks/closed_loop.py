@@ -1,70 +1,103 @@
-"""The loop of `eval --autopilot` under several kinds of feedback, with autopilot and with fixed thresholds.
+"""The simulation of `eval --autopilot` in several regimes, with autopilot and with fixed thresholds.
 
 Each line has the geometric mean of the corpora's costs, and the worst of their other figures.
 """
 
 import argparse
-import dataclasses
 import json
 import statistics
+from typing import NamedTuple
 
 import msgspec
 
 from benchmarks.streams import read_corpus
 from streamnb.engine.engine import Engine
-from streamnb.evaluation.examples import Example
-from streamnb.evaluation.loop import Loop, People
-from streamnb.evaluation.loop_figures import loop_figures
+from streamnb.evaluation.loop import People, play
+from streamnb.evaluation.loop_figures import Outcome
+from streamnb.evaluation.schedule import Service, schedule
 from streamnb.records import Record
 from streamnb.settings import Settings
 
+
+class Regime(NamedTuple):
+    review_share: float
+    people: People = People()
+    spam_share: float | None = 0.01
+    known: int = 220
+    days: int = 30
+    ham_cost: float = 9
+    last: int = 0
+    """It takes only so many messages from the end of a corpus, or all."""
+
+
+def much_spam(review_share, known=100, ham_cost=9, **people):
+    """A corpus's own share of spam, and users who report more."""
+    people = People(**{"reported": 0.3, "slips": 0.001, **people})
+    return Regime(review_share, people, spam_share=None, known=known, ham_cost=ham_cost, last=5000)
+
+
 REGIMES = {
-    "moderated": (People(0.02), 9),
-    "few reports": (People(0.02, reported=0.05), 9),
-    "trolls": (People(0.02, trolled=0.02), 9),
-    "no moderators": (People(0), 9),
-    "day one": (People(0, known=0), 9),
-    "ham cost 99": (People(0.02), 99),
+    "usual": Regime(0.002),
+    "day one": Regime(0.002, known=0),
+    "no moderators": Regime(0),
+    "machine reviewer": Regime(0.02, People(machine=True, wrong=0.1)),
+    "ninety days": Regime(0.002, days=90),
+    "much spam": much_spam(0.02),
+    "much spam, few reports": much_spam(0.02, reported=0.05),
+    "much spam, trolls": much_spam(0.02, trolled=0.02),
+    "much spam, no moderators": much_spam(0),
+    "much spam, day one": much_spam(0, known=0),
+    "much spam, ham cost 99": much_spam(0.02, ham_cost=99),
 }
 
 
-def examples(path, count):
-    """The last messages of a corpus: the first may be all of one class."""
-    records = msgspec.convert(read_corpus(path)[-count:], list[Record])
+def read_labels(path):
     with Engine(None) as engine:
-        pairs = zip(engine.parser.messages(records), engine.parser.labels(records), strict=True)
-        return [Example(message, label, "", None) for message, label in pairs]
+        return engine.parser.labels(msgspec.convert(read_corpus(path), list[Record]))
 
 
-def play(stream, people, ham_cost):
-    piloted = Settings(autopilot=True, review_share=people.review_share, ham_cost=ham_cost)
-    with Engine(None, piloted) as one, Engine(None, dataclasses.replace(piloted, autopilot=False)) as other:
-        loops = Loop(one, people), Loop(other, people)
-        for loop in loops:
-            for example in stream:
-                loop.add(example)
-        return loop_figures(*loops)
+def run(labels, regime, autopilot, seed):
+    service = Service(spam_share=regime.spam_share, known=regime.known, days=regime.days, seed=seed)
+    settings = Settings(autopilot=autopilot, review_share=regime.review_share, ham_cost=regime.ham_cost)
+    with Engine(None, settings) as engine:
+        return play(engine, schedule(labels[-regime.last :], service), regime.people)
 
 
-def summary(outcomes):
+def mean(costs):
+    """A cost under 1 counts as 1, or one perfect run would make the mean 0."""
+    costs = [max(cost, 1) for cost in costs if cost is not None]
+    return round(statistics.geometric_mean(costs), 1) if costs else None
+
+
+def summary(runs, ham_cost):
+    outcomes = [Outcome.of(each, ham_cost) for each in runs]
     return {
-        "cost%": round(statistics.geometric_mean(outcome.cost for outcome in outcomes), 1),
-        "worst_cost%": round(max(outcome.cost for outcome in outcomes), 1),
-        "worst_ham_lost%": round(max(outcome.ham_lost for outcome in outcomes), 2),
-        "worst_review%": round(max(outcome.review for outcome in outcomes), 1),
+        "cost%": mean(outcome.cost for outcome in outcomes),
+        "first_third_cost%": mean(Outcome.of(each, ham_cost, end=1 / 3).cost for each in runs),
+        "last_third_cost%": mean(outcome.late_cost for outcome in outcomes),
+        **{
+            f"worst_{name}%": round(max(getattr(outcome, name) or 0 for outcome in outcomes), 2)
+            for name in ("cost", "ham_lost", "review")
+        },
+        "fewest_spams": min(outcome.counts["spam"] for outcome in outcomes),
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+")
-    parser.add_argument("--messages", type=int, default=5000)
+    parser.add_argument("--regime", action="append", choices=REGIMES, help="Only this one. Repeatable.")
+    parser.add_argument("--seeds", type=int, default=1, help="Runs for each corpus.")
     arguments = parser.parse_args()
-    streams = [examples(path, arguments.messages) for path in arguments.corpora]
-    for name, regime in REGIMES.items():
-        played = [play(stream, *regime) for stream in streams]
-        found = {kind: summary([getattr(p, kind) for p in played]) for kind in ("autopilot", "fixed")}
-        print(json.dumps({"regime": name, **found}), flush=True)
+    corpora = [read_labels(path) for path in arguments.corpora]
+    for name in arguments.regime or REGIMES:
+        regime, line = REGIMES[name], {"regime": name}
+        for kind, autopilot in (("autopilot", True), ("fixed", False)):
+            runs = [
+                run(labels, regime, autopilot, seed) for labels in corpora for seed in range(arguments.seeds)
+            ]
+            line[kind] = summary(runs, regime.ham_cost)
+        print(json.dumps(line), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import os
 import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,26 +25,39 @@ from streamnb.settings import Settings
 
 if TYPE_CHECKING:
     from streamnb.evaluation.examples import Example
-    from streamnb.evaluation.loop import Loop
+    from streamnb.evaluation.loop import People, Run
+    from streamnb.evaluation.schedule import Schedule
     from streamnb.evaluation.trial import Trial
 
 _BUDGETS = ("0.1", "0.5", "1")
-_simulated = functools.partial(typer.Option, rich_help_panel="Autopilot")
+_REVIEW_SHARE = 0.002
+"""Simulated moderators have little time, unless the user says otherwise."""
+_simulated = functools.partial(typer.Option, rich_help_panel="The simulated service, with --autopilot")
+
+
+def _service_options(
+    spam_share: Annotated[
+        float | None,
+        _simulated(metavar="SHARE", help="Thin the input to this share of spam.", show_default="0.01"),
+    ] = None,
+    messages_per_day: Annotated[
+        float | None, _simulated(metavar="N", help="Your traffic.", show_default="the input over 30 days")
+    ] = None,
+    known: Annotated[
+        int | None,
+        _simulated(metavar="N", min=0, help="Messages that are labelled at the start.", show_default="220"),
+    ] = None,
+) -> dict[str, Any]:
+    return only_given(spam_share=spam_share, messages_per_day=messages_per_day, known=known)
 
 
 def _people_options(
     reported: Annotated[
         float | None,
-        _simulated(
-            metavar="SHARE", min=0, max=1, help="Of mistakes, by simulated users.", show_default="0.3"
-        ),
-    ] = None,
-    known: Annotated[
-        int | None,
-        _simulated(metavar="N", min=0, help="Messages that are labelled at the start.", show_default="100"),
+        _simulated(metavar="SHARE", min=0, max=1, help="Of mistakes, by users.", show_default="0.1"),
     ] = None,
 ) -> dict[str, Any]:
-    return only_given(reported=reported, known=known)
+    return only_given(reported=reported)
 
 
 @groups(
@@ -53,7 +65,8 @@ def _people_options(
     files=message_options,
     settings=verdict_settings,
     piloting=autopilot_settings,
-    people=_people_options,
+    service_options=_service_options,
+    people_options=_people_options,
     model=model_settings,
 )
 def evaluate(
@@ -61,7 +74,8 @@ def evaluate(
     files: ReadOptions,
     settings: Settings,
     piloting: dict[str, Any],
-    people: dict[str, Any],
+    service_options: dict[str, Any],
+    people_options: dict[str, Any],
     model: dict[str, Any],
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="PATH...", help="Labelled files; - is standard input.")
@@ -99,14 +113,18 @@ def evaluate(
     ] = None,
     db: Annotated[Path | None, typer.Option("--db", hidden=True)] = None,
 ) -> None:
-    """Score each labelled message and then learn it, on a throw-away model. No database is touched."""
+    """Score each labelled message and then learn it, on a throw-away model. No database is touched.
+
+    With --autopilot it first simulates a month of a service. There --review-share is 0.002 by default.
+    """
     from streamnb.cli.evaluation_view import show
     from streamnb.engine.engine import Engine
     from streamnb.evaluation.examples import examples
-    from streamnb.evaluation.figures import SpamEvaluation, evaluation
-    from streamnb.evaluation.loop import Loop, People
+    from streamnb.evaluation.figures import evaluation
+    from streamnb.evaluation.loop import People
     from streamnb.evaluation.loop_figures import loop_figures
     from streamnb.evaluation.report import report as page
+    from streamnb.evaluation.schedule import Service, schedule
     from streamnb.evaluation.trial import Trial
 
     budgets = [_budget(text) for text in ham_loss or _BUDGETS]
@@ -118,29 +136,33 @@ def evaluate(
     inputs = {label: list_files(some) for label, some in named.items() if some}
     if report:
         _check_writable(report, inputs.values())
-    piloted = dataclasses.replace(settings, **piloting)
-    if people and not piloted.autopilot:
-        raise InputError("--reported and --known take effect only with --autopilot")
-    with ExitStack() as opened:
-        engine = opened.enter_context(Engine(None, settings, model=model))
-        loops = [
-            Loop(opened.enter_context(Engine(None, each, model=model)), People(each.review_share, **people))
-            for each in (piloted, dataclasses.replace(piloted, autopilot=False))
-            if piloted.autopilot
-        ]
+    piloted = dataclasses.replace(settings, **{"review_share": _REVIEW_SHARE, **piloting})
+    if (given := [*service_options, *people_options]) and not piloted.autopilot:
+        raise InputError(f"--{given[0].replace('_', '-')} takes effect only with --autopilot")
+    service, people = Service(**service_options), People(**people_options)
+    runs, loop = [], None
+    with Engine(None, settings, model=model) as engine:
+        if piloted.autopilot and not engine.model_settings.layered:
+            raise InputError("--autopilot needs the default spam model: leave out --multiclass and --model")
         options = read_options(engine.model_settings, files, labels, required=True)
         trial = Trial(engine, Refusals(), delay, _baseline(options) if baseline else None)
-        _run(trial, loops, examples(engine, _batches(inputs, options), trial.refusals), shuffle)
+        stream: Iterable[Example] = examples(engine, _batches(inputs, options), trial.refusals)
+        if shuffle or piloted.autopilot:
+            stream = _held(stream, shuffle)
+        if piloted.autopilot and stream:
+            month = schedule([example.label for example in stream], service)
+            runs = [_play(month, people, piloted, model, autopilot) for autopilot in (True, False)]
+            loop = loop_figures(month, people, piloted, *runs)
+        _run(trial, stream)
     figures = evaluation(trial, budgets, shuffle)
-    if loops and isinstance(figures, SpamEvaluation):
-        figures.loop = loop_figures(*loops)
+    figures.loop = loop
     if sys.stdout.isatty():
         show(figures)
     else:
         emit([figures])
     if report:
         titles = [_title(path) for some in named.values() for path in some]
-        _write_report(report, page(trial, figures, titles, loops))
+        _write_report(report, page(trial, figures, titles, runs))
     if figures.refused:
         raise typer.Exit(1)
 
@@ -192,26 +214,38 @@ def _batches(inputs: dict[str | None, list[File]], options: ReadOptions) -> Iter
         done += sizes[label]
 
 
-def _run(trial: "Trial", loops: Sequence["Loop"], examples: Iterable["Example"], shuffle: bool) -> None:
+def _held(examples: Iterable["Example"], shuffle: bool) -> list["Example"]:
+    held = []
+    with progress_bar("Reading") as advance:
+        for example in examples:
+            held.append(example)
+            advance(1, example.share)
     if shuffle:
-        held = []
-        with progress_bar("Reading") as advance:
-            for example in examples:
-                held.append(example)
-                advance(1, example.share)
         random.Random(0).shuffle(held)
-        examples = (example._replace(share=n / len(held)) for n, example in enumerate(held, 1))
+    return [example._replace(share=n / len(held)) for n, example in enumerate(held, 1)]
+
+
+def _play(
+    month: "Schedule", people: "People", settings: Settings, model: dict[str, Any], autopilot: bool
+) -> "Run":
+    from streamnb.engine.engine import Engine
+    from streamnb.evaluation.loop import play
+
+    with (
+        Engine(None, dataclasses.replace(settings, autopilot=autopilot), model=model) as engine,
+        progress_bar("Simulating autopilot" if autopilot else "Simulating fixed thresholds") as advance,
+    ):
+        return play(engine, month, people, advance)
+
+
+def _run(trial: "Trial", examples: Iterable["Example"]) -> None:
     with progress_bar("Evaluating") as advance:
         for example in examples:
             trial.add(example)
-            for loop in loops:
-                loop.add(example)
             advance(1, example.share)
     if not trial.truth:
         causes = "".join(f"; {r.places[0]}: {r.reason}" for r in trial.refusals.reasons()[:1])
         raise InputError(f"there is no labelled message to evaluate on{causes}")
-    if loops and not loops[0].fates:
-        raise InputError(f"all {len(trial.truth):,} messages were labelled at the start: lower --known")
 
 
 def _write_report(path: Path, page: str) -> None:

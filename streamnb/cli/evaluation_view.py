@@ -12,8 +12,9 @@ from streamnb.evaluation.tables import Table, headlines, loop_table, overview, t
 
 def show(figures: SpamEvaluation | ClassesEvaluation) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    if isinstance(figures, SpamEvaluation) and figures.loop:
+    if figures.loop:
         _print(console, loop_table(figures.loop))
+        _warn(console, figures.loop.warnings)
         console.print("\nWith every message labelled, and fixed thresholds", style="bold cyan")
     console.print(printable(overview(figures)), end="\n\n")
     grid = Grid.grid(padding=(0, 2))
@@ -29,7 +30,11 @@ def show(figures: SpamEvaluation | ClassesEvaluation) -> None:
     if figures.refused:
         console.print(f"\n{figures.refused:,} records were refused", style="bold red")
         typer.echo("\n".join(reason_lines(figures.reasons)))
-    for warning in figures.warnings:
+    _warn(console, figures.warnings)
+
+
+def _warn(console: Console, warnings: list[str]) -> None:
+    for warning in warnings:
         console.print(f"\n{warning}", style="yellow")
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from streamnb.evaluation import measures
 from streamnb.evaluation.chart import Axis, Chart, round_ticks
 from streamnb.evaluation.figures import Evaluation, SpamEvaluation
+from streamnb.evaluation.loop import Run
+from streamnb.evaluation.loop_figures import LoopFigures, Outcome, duration
 from streamnb.evaluation.trial import Trial
 
 _PERCENT = (0, 20, 40, 60, 80, 100)
@@ -82,3 +84,25 @@ def _calibration(trial: Trial) -> str:
         tip = f"{count:,} messages: said {p:.1%}, and {share:.1%} were {was}"
         chart.dot(100 * p, 100 * share, tip, radius=4 + 6 * math.sqrt(count / counts.sum()))
     return chart.html("On the diagonal, probabilities mean what they say. A larger dot has more messages.")
+
+
+def loop_charts(figures: LoopFigures, autopilot: Run, fixed: Run) -> list[str]:
+    window = 1 / 3  # a shorter one would hold too few spams
+    ends = np.linspace(window, 1, 41).tolist()
+    outcomes = {
+        line: {end * figures.days: Outcome.of(run, figures.ham_cost, end - window, end) for end in ends}
+        for line, run in ((("ours", "autopilot"), autopilot), (("theirs", "fixed thresholds"), fixed))
+    }
+    found = []
+    for measure, title in (("cost", "Cost"), ("ham_lost", "Ham lost"), ("review", "Sent to review")):
+        curves = {
+            line: {day: value for day, then in its.items() if (value := getattr(then, measure)) is not None}
+            for line, its in outcomes.items()
+        }
+        top = max([0.5, *(value for curve in curves.values() for value in curve.values())])
+        days = Axis("Days", round_ticks(figures.days), unit="")
+        chart = Chart(f"{title} over time", days, Axis(title, round_ticks(top)))
+        for (style, name), curve in curves.items():
+            chart.line(curve.keys(), curve.values(), style, name)
+        found.append(chart.html(f"Each point covers the {duration(window * figures.days)} before it."))
+    return found

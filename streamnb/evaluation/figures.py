@@ -57,6 +57,8 @@ class ClassFigures(_Figures):
 
 
 class Evaluation(_Figures, kw_only=True, tag_field="type", tag="evaluation"):
+    loop: LoopFigures | None = None
+    """With --autopilot. The other figures come from a run in which every message is labelled."""
     messages: int
     labels: dict[str, int]
     accuracy: float | None
@@ -84,8 +86,6 @@ class SpamEvaluation(Evaluation, kw_only=True):
     actions: dict[str, dict[str, int]]
     """For each true class, how often each action was taken."""
     thresholds: list[Budget]
-    loop: LoopFigures | None = None
-    """With --autopilot. The other figures come from a run in which every message is labelled."""
 
 
 class ClassesEvaluation(Evaluation, kw_only=True):

@@ -1,77 +1,162 @@
-"""A filter in a simulated service, where its own verdicts decide which labels it gets."""
+"""A filter among simulated people, where its own verdicts decide which labels it gets."""
 
+import heapq
+import math
 import random
-from array import array
-from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from streamnb.engine.engine import Engine
-from streamnb.evaluation.examples import Example
-from streamnb.ledger.entries import Label
-from streamnb.policy.pilot import BURST
+from streamnb.errors import InputError
+from streamnb.evaluation.examples import message_of
+from streamnb.evaluation.schedule import Schedule
+from streamnb.ledger.entries import REVIEWER, Label
+from streamnb.records import Verdict
+from streamnb.settings import Settings
 
-MODERATOR_DELAY, USER_DELAY = 10, 50
-"""How many messages later a moderator's label comes, and a user's report."""
-USERS, TROLLS = 200, 5
-SLIPS = 0.001
-"""The share of delivered ham that users report as spam."""
-MISSED, LOST, HELD = 1, 2, 4
-"""The bits of a message's fate: spam delivered, ham rejected, and sent to review."""
 _MINUTE = 60_000
+_STEP = 10 * _MINUTE
+_MACHINE_DELAY, _MODERATOR_DELAY, _USER_DELAY = 2 * _MINUTE, 120 * _MINUTE, 180 * _MINUTE
+"""The medians."""
+_DELAY_SPREAD = 1.2
+"""Of a delay's logarithm: one report in 24 takes over a day."""
+_USERS, _TROLLS = 1000, 5
+_LEAST_SAVED = 10
+"""Moderators can save up a day's reviews, or this many if that is more."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class People:
-    review_share: float
-    """The share of the traffic that moderators have time for."""
-    reported: float = 0.3
-    """The share of the filter's mistakes that users report."""
-    known: int = 100
-    """How many messages come with their label before the service starts."""
+    """How much time the moderators have is in the filter's `Settings`."""
+
+    reported: float = 0.1
+    """The share of delivered spam that users report, and of rejected ham that its senders appeal for."""
+    slips: float = 0.0003
+    """The share of delivered ham that users report by mistake."""
     trolled: float = 0.0
-    """The share of delivered ham that a few trolls report as spam."""
+    """The share of delivered ham that a few trolls report."""
+    spammers_appeal: float = 0.03
+    """The share of rejected spam that its senders appeal for."""
+    wrong: float = 0.02
+    """The share of reviews that get the wrong answer."""
+    machine: bool = False
+    """Whether the machine reviewer answers the reviews, in the place of moderators."""
+
+    def __post_init__(self) -> None:
+        for name in ("reported", "slips", "trolled", "spammers_appeal", "wrong"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"{name} must be a share from 0 to 1")
 
 
-class Loop:
-    """It keeps two bytes for each message. Two loops draw the same luck, so they differ only by filter."""
+class Counts(NamedTuple):
+    """What truly became of some messages. One that was held went the way of its review, right or wrong."""
 
-    def __init__(self, engine: Engine, people: People) -> None:
-        self.engine, self.people = engine, people
-        self.spam, self.fates = array("b"), array("b")
-        self._chance = random.Random(0)
-        self._seen = 0
-        self._time_left = BURST / 2 if people.review_share else 0.0
-        self._moderated: deque[tuple[int, Label]] = deque()
-        self._reports: deque[tuple[int, Label]] = deque()
+    spam: int
+    ham: int
+    spam_delivered: int
+    ham_lost: int
+    ham_held: int
+    review: int
+    """The verdicts of `review`, whether or not anybody had time for them."""
 
-    def add(self, example: Example) -> None:
-        self._seen += 1
-        label = replace(example.label, weight=1, auto=False, report=False)
-        if self._seen <= self.people.known:
-            self.engine.answer([label])
-            return
-        for waiting in (self._moderated, self._reports):
-            while waiting and waiting[0][0] <= self._seen:
-                self.engine.answer([waiting.popleft()[1]])
-        # Without times of their own, all would fall into one minute and look like waves.
-        message = replace(example.message, sent=example.message.sent or self._seen * _MINUTE)
-        [verdict] = self.engine.answer([message])
-        self.spam.append(label.label == "spam")
-        self.fates.append(self._fate(label, getattr(verdict, "action", "review")))
 
-    def _fate(self, truth: Label, action: str) -> int:
-        luck, user = self._chance.random(), f"user:{self._chance.randrange(USERS)}"
-        self._time_left = min(self._time_left + self.people.review_share, BURST)
-        if action == "review" and self._time_left >= 1:
-            self._time_left -= 1
-            self._moderated.append((self._seen + MODERATOR_DELAY, replace(truth, source="review")))
-            return HELD
-        rejected = action == "reject"  # a review for which nobody has time is delivered
-        wrong = rejected != (truth.label == "spam")
-        if luck < (self.people.reported if wrong else 0 if rejected else SLIPS + self.people.trolled):
-            user = user if wrong or luck < SLIPS else f"troll:{self._seen % TROLLS}"
-            report = replace(truth, label="ham" if rejected else "spam", source=user, report=True)
-            self._reports.append((self._seen + USER_DELAY, report))
-        return HELD * (action == "review") | (LOST if rejected else MISSED) * wrong
+class Run:
+    """A finished simulation."""
+
+    def __init__(self, fates: list[Counts]) -> None:
+        self._fates = np.array(fates, bool)
+
+    def counts(self, start: float = 0, end: float = 1) -> Counts:
+        """Between two shares of the time: `counts(2 / 3)` is the last third."""
+        first, last = (round(share * len(self._fates)) for share in (start, end))
+        return Counts(*self._fates[first:last].sum(axis=0).tolist())
+
+
+def reviews_per_day(settings: Settings, schedule: Schedule) -> float:
+    asked = settings.reviews_per_day
+    return settings.review_share * schedule.messages_per_day if asked is None else asked
+
+
+def play(
+    engine: Engine,
+    schedule: Schedule,
+    people: People,
+    advance: Callable[[int, float], None] = lambda messages, share: None,
+) -> Run:
+    """Every filter meets the same luck on one schedule. `advance` is told of the progress."""
+    crowd = _Crowd(people, schedule, reviews_per_day(engine.settings, schedule))
+    fates: list[Counts] = []
+    engine.answer(schedule.known)
+    for step, some in groupby(schedule.traffic, lambda truth: (truth.sent or 0) // _STEP):
+        truths, labels = list(some), crowd.labels_by(step * _STEP)
+        answers = engine.answer([*labels, *map(message_of, truths)])
+        for truth, verdict in zip(truths, answers[len(labels) :], strict=True):
+            assert isinstance(verdict, Verdict)
+            fates.append(crowd.react(truth, verdict))
+        advance(len(truths), len(fates) / len(schedule.traffic))
+    return Run(fates)
+
+
+class _Crowd:
+    """The moderators, users and senders of one run."""
+
+    def __init__(self, people: People, schedule: Schedule, reviews_per_day: float) -> None:
+        self._people = people
+        self._chance = random.Random(f"people {schedule.service.seed}")
+        self._reviews_per_message = reviews_per_day / schedule.messages_per_day
+        self._most_saved = max(_LEAST_SAVED, reviews_per_day * min(schedule.days, 1))
+        self._saved = self._most_saved / 2 if reviews_per_day else 0.0
+        self._wave_is_spam: dict[str, bool] = {}
+        self._coming: list[tuple[float, str, Label]] = []
+
+    def labels_by(self, time: int) -> list[Label]:
+        labels = []
+        while self._coming and self._coming[0][0] <= time:
+            labels.append(heapq.heappop(self._coming)[-1])
+        return labels
+
+    def react(self, truth: Label, verdict: Verdict) -> Counts:
+        # All three are drawn for every message, so that its luck does not depend on earlier verdicts.
+        luck, who = self._chance.random(), self._chance.random()
+        slowness = math.exp(self._chance.gauss(0, _DELAY_SPREAD))
+        self._saved = min(self._saved + self._reviews_per_message, self._most_saved)
+        spam, review = truth.label == "spam", verdict.action == "review"
+        # A moderator's answer settles a whole wave, and the machine reviewer's only its own message.
+        wave = verdict.wave.id if verdict.wave and not self._people.machine else None
+        if review and wave in self._wave_is_spam:
+            held, stopped = True, self._wave_is_spam[wave]
+        elif review and self._saved >= 1:
+            self._saved -= 1
+            held, stopped = True, spam != (luck < self._people.wrong)
+            if wave:
+                self._wave_is_spam[wave] = stopped
+            machine = self._people.machine
+            source, delay = (REVIEWER, _MACHINE_DELAY) if machine else ("review", _MODERATOR_DELAY)
+            self._send(replace(truth, source=source, auto=machine), stopped, delay * slowness)
+        else:
+            held, stopped = False, verdict.action == "reject"
+            if source := self._objector(truth, stopped, luck, who):
+                self._send(replace(truth, source=source, report=True), not stopped, _USER_DELAY * slowness)
+        ham = not spam
+        return Counts(spam, ham, spam and not stopped, ham and stopped, ham and held, review)
+
+    def _objector(self, truth: Label, rejected: bool, luck: float, who: float) -> str:
+        """Who appeals against a rejection or reports a delivered message, if anybody does."""
+        people, spam = self._people, truth.label == "spam"
+        if rejected:
+            sender = truth.document and truth.document.sender
+            appeals = luck < (people.spammers_appeal if spam else people.reported)
+            return f"user:{sender or truth.id}" if appeals else ""
+        if luck < (people.reported if spam else people.slips):
+            return f"user:reader-{int(_USERS * who**4)}"  # a tenth of the users give over half of the reports
+        trolled = not spam and luck < people.slips + people.trolled
+        return f"user:troll-{int(_TROLLS * who)}" if trolled else ""
+
+    def _send(self, label: Label, spam: bool, delay: float) -> None:
+        said = replace(label, label="spam" if spam else "ham")
+        heapq.heappush(self._coming, ((label.sent or 0) + delay, label.id, said))

@@ -1,92 +1,123 @@
-"""What the closed loop cost with autopilot and with fixed thresholds: as figures, a table and charts."""
+"""What a simulated service cost with autopilot and with fixed thresholds, and how far to believe it."""
+
+from typing import Self
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
-from streamnb.evaluation.chart import Axis, Chart, round_ticks
-from streamnb.evaluation.loop import HELD, LOST, MISSED, Loop
+from streamnb.evaluation.loop import Counts, People, Run, reviews_per_day
+from streamnb.evaluation.schedule import Schedule
+from streamnb.settings import Settings
 
-_MEASURES = {
-    "cost": (
-        "Cost",
-        "Delivered spam, plus the ham cost for each lost ham, over all spam. No filter is 100%.",
-    ),
-    "ham_lost": ("Ham lost", "The share of ham that was rejected."),
-    "spam_delivered": ("Spam delivered", "It includes reviews for which the moderators had no time."),
-    "review": ("Sent to review", "The share of all messages."),
-}
-_POINTS = 100
+_ENOUGH_SPAM = 100
+"""With fewer, one lost ham at the usual cost moves the figure by over nine points."""
+_ENOUGH_DAYS = 7
 
 
-class Outcome(msgspec.Struct, rename=lambda name: f"{name}%"):
+class Outcome(msgspec.Struct, rename=lambda name: name if name == "counts" else f"{name}%"):
     cost: float | None
-    ham_lost: float | None
+    late_cost: float | None
+    """Of the last third."""
     spam_delivered: float | None
+    ham_lost: float | None
+    ham_held: float | None
     review: float | None
+    counts: dict[str, int]
+
+    @classmethod
+    def of(cls, run: Run, ham_cost: float, start: float = 0, end: float = 1) -> Self:
+        """Between two shares of the time."""
+        whole, late = run.counts(start, end), run.counts((start + 2 * end) / 3, end)
+        return cls(
+            cost=_cost(whole, ham_cost),
+            late_cost=_cost(late, ham_cost),
+            spam_delivered=_percent(whole.spam_delivered, whole.spam),
+            ham_lost=_percent(whole.ham_lost, whole.ham),
+            ham_held=_percent(whole.ham_held, whole.ham),
+            review=_percent(whole.review, whole.spam + whole.ham),
+            counts=whole._asdict(),
+        )
 
 
 class LoopFigures(msgspec.Struct):
+    days: float
+    messages_per_day: float
+    spam_share: float
+    reviews_per_day: float
     autopilot: Outcome
     fixed: Outcome
     ham_cost: float
     review_share: float
     reported: float
     known: int
+    input_spam_share: float
+    warnings: list[str]
 
-    def rows(self) -> list[list[str]]:
-        """A header, and a row for each filter."""
-        shown = [
-            [name, *("n/a" if value is None else f"{value:.2f}%" for value in msgspec.structs.astuple(its))]
-            for name, its in (("Autopilot", self.autopilot), ("Fixed thresholds", self.fixed))
-        ]
-        return [["Filter", *(title for title, _ in _MEASURES.values())], *shown]
 
-    def note(self) -> str:
-        return (
-            f"The people are simulated. The first {self.known:,} messages came with their labels. Then "
-            f"moderators had time for {100 * self.review_share:g}% of the traffic, and users reported "
-            f"{100 * self.reported:g}% of the mistakes. Cost is delivered spam plus {self.ham_cost:g} times "
-            "lost ham, over all spam."
+def loop_figures(
+    schedule: Schedule, people: People, settings: Settings, autopilot: Run, fixed: Run
+) -> LoopFigures:
+    counts, reviews = autopilot.counts(), reviews_per_day(settings, schedule)
+    return LoopFigures(
+        days=_rounded(schedule.days),
+        messages_per_day=_rounded(schedule.messages_per_day),
+        spam_share=_rounded(counts.spam / len(schedule.traffic)),
+        reviews_per_day=_rounded(reviews),
+        autopilot=Outcome.of(autopilot, settings.ham_cost),
+        fixed=Outcome.of(fixed, settings.ham_cost),
+        ham_cost=settings.ham_cost,
+        review_share=_rounded(reviews / schedule.messages_per_day),
+        reported=people.reported,
+        known=len(schedule.known),
+        input_spam_share=_rounded(schedule.input_spam_share),
+        warnings=_warnings(schedule, settings, counts.spam),
+    )
+
+
+def about(number: float) -> str:
+    """Two digits, or all those before the point."""
+    return f"{number:,.0f}" if number >= 10 else f"{float(f'{number:.2g}'):g}"
+
+
+def duration(days: float) -> str:
+    return f"{about(days)} days" if days >= 2 else f"{about(24 * days)} hours"
+
+
+def _cost(counts: Counts, ham_cost: float) -> float | None:
+    return _percent(counts.spam_delivered + ham_cost * counts.ham_lost, counts.spam)
+
+
+def _percent(part: float, whole: int) -> float | None:
+    return round(100 * part / whole, 4) if whole else None
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.6g}")
+
+
+def _warnings(schedule: Schedule, settings: Settings, spam: int) -> list[str]:
+    warnings, messages, pace = [], len(schedule.traffic), schedule.messages_per_day
+    share = reviews_per_day(settings, schedule) / pace
+    if not spam:
+        warnings.append(f"No spam is among the {messages:,} simulated messages, so there is no cost.")
+    elif spam < _ENOUGH_SPAM:
+        warnings.append(
+            f"Spam is only {spam:,} of the {messages:,} simulated messages, too few to trust the cost: "
+            f"each delivered spam adds {about(100 / spam)} points to it, and each lost ham "
+            f"{about(100 * settings.ham_cost / spam)}. It takes {_ENOUGH_SPAM} or more for a fair idea."
         )
-
-
-def _counts(loop: Loop) -> dict[str, NDArray[np.float64]]:
-    """For each measure, what each message adds to its numerator and to its denominator."""
-    fates, spam = np.array(loop.fates, np.int8), np.array(loop.spam, bool)
-    missed, lost, held = (fates & bit != 0 for bit in (MISSED, LOST, HELD))
-    pairs = (missed + loop.engine.settings.ham_cost * lost, spam), (lost, ~spam), (missed, spam)
-    return dict(zip(_MEASURES, np.array([*pairs, (held, np.ones_like(held))], np.float64), strict=True))
-
-
-def _outcome(loop: Loop) -> Outcome:
-    totals = (counts.sum(axis=1).tolist() for counts in _counts(loop).values())
-    return Outcome(*(round(100 * part / whole, 4) if whole else None for part, whole in totals))
-
-
-def loop_figures(autopilot: Loop, fixed: Loop) -> LoopFigures:
-    people, ham_cost = autopilot.people, autopilot.engine.settings.ham_cost
-    outcomes = _outcome(autopilot), _outcome(fixed)
-    return LoopFigures(*outcomes, ham_cost, people.review_share, people.reported, people.known)
-
-
-def loop_charts(autopilot: Loop, fixed: Loop) -> list[str]:
-    messages = len(autopilot.fates)
-    window = max(messages // 5, 1)
-    ends = np.unique(np.linspace(window, messages, _POINTS).astype(int))
-    counts = {("ours", "autopilot"): _counts(autopilot), ("theirs", "fixed thresholds"): _counts(fixed)}
-    charts = []
-    for measure in ("cost", "ham_lost", "review"):
-        curves = {}
-        for line, its in counts.items():
-            sums = np.pad(its[measure].cumsum(axis=1), ((0, 0), (1, 0)))
-            part, whole = sums[:, ends] - sums[:, ends - window]
-            curves[line] = ends[whole > 0], 100 * part[whole > 0] / whole[whole > 0]
-        title, meaning = _MEASURES[measure]
-        top = max(float(values.max(initial=0.5)) for _, values in curves.values())
-        x = Axis("Messages seen", round_ticks(max(6, messages)), unit="")
-        chart = Chart(f"{title} over time", x, Axis(title, round_ticks(top)))
-        for (style, name), curve in curves.items():
-            chart.line(*curve, style, name)
-        charts.append(chart.html(f"{meaning} Each point covers the latest {window:,} messages."))
-    return charts
+    if schedule.service.messages_per_day is None and settings.reviews_per_day:
+        warnings.append(
+            f"Spread over {duration(schedule.days)}, the input gives {about(pace)} messages a day, so the "
+            f"moderators have time for {about(100 * share)}% of them. If your service has more, "
+            "these figures flatter it: give --messages-per-day."
+        )
+    elif schedule.service.messages_per_day and schedule.days < _ENOUGH_DAYS:
+        warnings.append(
+            f"At this pace the input lasts only {duration(schedule.days)}, and labels take hours to come, so "
+            f"these figures show only the filter's start. A month takes {about(30 * pace)} messages. To "
+            "spread the input over a month with the same share reviewed, give "
+            f"--review-share {min(share, 1):.2g}, and no --messages-per-day or --reviews-per-day."
+        )
+    if schedule.was_sorted:
+        warnings.append("The input is sorted by class, so the simulation mixed its spam into its ham.")
+    return warnings

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 
-from streamnb.evaluation.curves import charts
+from streamnb.evaluation.curves import charts, loop_charts
 from streamnb.evaluation.figures import ClassesEvaluation, SpamEvaluation
-from streamnb.evaluation.loop import Loop
-from streamnb.evaluation.loop_figures import loop_charts
+from streamnb.evaluation.loop import Run
 from streamnb.evaluation.tables import Table, headlines, loop_table, overview, tables
 from streamnb.evaluation.trial import Mistake, Trial
 
@@ -15,14 +14,13 @@ _CLUES = 5
 
 
 def report(
-    trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Sequence[str], loops: Sequence[Loop]
+    trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Sequence[str], runs: Sequence[Run]
 ) -> str:
     names = _text(", ".join(inputs[:3]) + (f" and {len(inputs) - 3:,} more" if len(inputs) > 3 else ""))
     cards = "".join(
         f'<div class="card"><h2>{_text(h.name)}</h2><b>{h.value}</b><p>{_text(h.meaning)}</p></div>'
         for h in headlines(figures)
     )
-    warnings = "".join(f'<p class="warning">{_text(warning)}</p>' for warning in figures.warnings)
     if trial.multiclass:
         mistakes = _mistakes("Worst mistakes", trial.mistakes())
     else:
@@ -33,10 +31,10 @@ def report(
         _table(Table("Refused records", ["Reason", "First places", "Records"], rows, words=2)) if rows else ""
     )
     piloted = ""
-    if isinstance(figures, SpamEvaluation) and figures.loop:
+    if figures.loop:
         piloted = (
-            f"{_table(loop_table(figures.loop))}"
-            f'<section class="charts">{"".join(loop_charts(*loops))}</section>'
+            f"{_table(loop_table(figures.loop))}{_warnings(figures.loop.warnings)}"
+            f'<section class="charts">{"".join(loop_charts(figures.loop, *runs))}</section>'
             "<h2>With every message labelled, and fixed thresholds</h2>"
         )
     return f"""<!doctype html>
@@ -48,7 +46,7 @@ def report(
 <style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
 <main>
 <header><p class="kicker">streamnb evaluation, {trial.model} model</p><h1>{names}</h1></header>
-{warnings}{piloted}
+{piloted}{_warnings(figures.warnings)}
 <p>{_text(overview(figures))}</p>
 <section class="headlines">{cards}</section>
 <section class="charts">{"".join(charts(trial, figures))}</section>
@@ -62,6 +60,10 @@ def report(
 def _text(text: str) -> str:
     """Characters that do not show, or that reorder their neighbours, are spelled out."""
     return escape("".join(char if char.isprintable() else ascii(char)[1:-1] for char in text))
+
+
+def _warnings(warnings: list[str]) -> str:
+    return "".join(f'<p class="warning">{_text(warning)}</p>' for warning in warnings)
 
 
 def _table(table: Table) -> str:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamnb.evaluation.figures import ClassesEvaluation, Evaluation, SpamEvaluation
-from streamnb.evaluation.loop_figures import LoopFigures
+from streamnb.evaluation.loop_figures import LoopFigures, Outcome, about, duration
 
 _GRID_CLASSES = 6
 _ROWS = 10
@@ -74,8 +74,29 @@ def tables(figures: SpamEvaluation | ClassesEvaluation) -> list[Table]:
 
 
 def loop_table(figures: LoopFigures) -> Table:
-    header, *rows = figures.rows()
-    return Table("With few and late labels", header, rows, figures.note())
+    def column(its: Outcome) -> list[str]:
+        shares = (
+            f"{percentage(getattr(its, name))} ({its.counts[name]:,})"
+            for name in ("spam_delivered", "ham_lost", "ham_held", "review")
+        )
+        return [percentage(its.cost, 1), percentage(its.late_cost, 1), *shares]
+
+    names = ["Cost", "Cost in the last third", "Spam delivered", "Ham lost", "Ham held", "Sent to review"]
+    rows = zip(names, column(figures.autopilot), column(figures.fixed), strict=True)
+    counts = figures.autopilot.counts
+    title = (
+        f"Simulated: {duration(figures.days)} with {about(100 * figures.spam_share)}% spam, "
+        f"{about(figures.messages_per_day)} messages and {about(figures.reviews_per_day)} reviews a day"
+    )
+    note = (
+        f"Cost is delivered spam plus {figures.ham_cost:g} times lost ham, over all spam: no filter is 100%. "
+        f"The input has {about(100 * figures.input_spam_share)}% spam, and was thinned to "
+        f"{counts['spam']:,} spam and {counts['ham']:,} ham; --spam-share sets your own share. "
+        f"{figures.known:,} more were labelled at the start. Moderators had time for "
+        f"{about(100 * figures.review_share)}% of the traffic, and a review beyond that was delivered. "
+        f"Users reported {100 * figures.reported:g}% of the mistakes."
+    )
+    return Table(title, ["", "Autopilot", "Fixed thresholds"], list(map(list, rows)), note)
 
 
 def _of_spam(figures: SpamEvaluation) -> list[Table]:

@@ -154,6 +154,6 @@ def test_each_listed_confidence_does_what_a_run_with_it_does(tmp_path):
 def test_an_edit_and_another_tenants_message_are_examples_of_their_own():
     records = synthetic.labelled(30)
     shared = [r | {"id": "1"} | ({"tenant": n % 3} if n % 3 else {}) for n, r in enumerate(records)]
-    figures = evaluate(shared, "--autopilot", "--known", 5)
+    figures = evaluate(shared, "--autopilot", "--known", 5, "--spam-share", 0.4)
     assert (figures["repeats"], figures["refused"]) == (0, 0)
     assert sum(sum(row.values()) for row in figures["confusion"].values()) == 30
