@@ -16,6 +16,8 @@ from streamnb.intake.rate import by_source
 from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
 from streamnb.message import Message
 from streamnb.records import Failure, Receipt, Record, Status, Verdict
+from streamnb.review.chat import Chat
+from streamnb.review.reviewer import Reviewer
 
 _LABELS_AT_ONCE = 200
 """In one transaction. While that is open, scoring must first subtract its labels."""
@@ -102,6 +104,19 @@ class Service:
     def order(self, entry: Revoke | Erase | Rebuild) -> Any:
         """Returns a `Revocation`, an `Erasure` or None."""
         return self.engine.order(entry)
+
+    def start_reviewer(self, chat: Chat, budget: int) -> None:
+        """Its labels are bounded by its daily `budget` of calls, and not by the label rate.
+
+        Nothing waits for its thread, so a slow endpoint cannot delay a stop.
+        """
+        reviewer = Reviewer(self.engine, chat, budget, self._submit, self.registry)
+        arguments = (self.in_charge, self.stopping)
+        threading.Thread(target=reviewer.run, args=arguments, name="streamnb-reviewer", daemon=True).start()
+
+    def in_charge(self) -> bool:
+        """Whether this process does what only one of the service may do."""
+        return True
 
     def status(self) -> Status:
         return self.engine.status()

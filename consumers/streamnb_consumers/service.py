@@ -69,10 +69,9 @@ class KafkaService(Service):
         if role != "scorer":
             tutoring = Tutoring(follower, scores=role == "all") if self.engine.settings.autopilot else None
             indexer = Indexer(context, follower, tutoring)
-            shortener = Shortener(context, follower, lambda: labeler.in_charge)
-            labeler: Labeler = Labeler(context, follower, indexer, shortener, tutoring)
-            self._labeler = labeler
-            announcer = Announcer(context, follower, indexer, lambda: labeler.in_charge)
+            shortener = Shortener(context, follower, self.in_charge)
+            self._labeler = labeler = Labeler(context, follower, indexer, shortener, tutoring)
+            announcer = Announcer(context, follower, indexer, self.in_charge)
             self._workers += [indexer, shortener, labeler, announcer]
             if source := self._settings.pipeline and self._settings.pipeline.feedback:
                 self._workers.append(Relay(context, follower, source))
@@ -164,6 +163,9 @@ class KafkaService(Service):
         if not self._follower.connected.is_set():
             return self._follower.trouble
         return self.engine.failure or self._courier.trouble
+
+    def in_charge(self) -> bool:
+        return self._labeler is not None and self._labeler.in_charge
 
     def status(self) -> Status:
         status = super().status()

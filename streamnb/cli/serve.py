@@ -28,6 +28,7 @@ from streamnb.cli.options import (
     verdict_settings,
 )
 from streamnb.cli.replica import Replica, replica_options
+from streamnb.cli.reviewer import reviewer_options
 from streamnb.settings import MilterTenant, Settings
 
 if TYPE_CHECKING:
@@ -131,6 +132,7 @@ def milter_options(
     spamd_server=spamd_options,
     http_server=http_options,
     replica=replica_options,
+    reviewer=reviewer_options,
     settings=verdict_settings,
     piloting=autopilot_settings,
     rate=rate_settings,
@@ -147,6 +149,7 @@ def serve(
     keeping: dict[str, Any],
     model: dict[str, Any],
     replica: Replica | None,
+    reviewer: dict[str, Any],
     db: Db = DEFAULT_DB,
     trial: Trial = False,
 ) -> None:
@@ -179,6 +182,8 @@ def serve(
         running.enter_context(service)
         running.enter_context(serving_locally(service, db, trial=trial, replica=replica is not None))
         addresses = _listen(running, service, http_server, spamd_server, milter_server, trial)
+        if reviewer:
+            service.start_reviewer(**reviewer)
         gc.freeze()  # a full collection over everything imported would pause scoring for tens of ms
         gc.set_threshold(2000)  # and so would a collection of many young objects
         _log.info("serving", extra={"db": str(db), **addresses})

@@ -8,6 +8,8 @@ import msgspec
 
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment, now
+from streamnb.ledger.entries import REVIEWER
+from streamnb.ledger.ranks import moderates
 from streamnb.records import AutopilotStatus, Status
 from streamnb.review import checks
 from streamnb.review.alarms import Alarm, Signal, watch
@@ -51,6 +53,17 @@ class Errors(msgspec.Struct):
     """Their share of the verdicts. Null if either is unknown."""
 
 
+class Agreement(msgspec.Struct):
+    """How often moderators agree with the machine reviewer."""
+
+    labels: int
+    """How many messages it labelled in this time."""
+    checked: int
+    """Those of them that a moderator has labelled too."""
+    agreed: int
+    """Those of `checked` that got the same label."""
+
+
 class Dashboard(msgspec.Struct, tag_field="type", tag="dashboard"):
     """Volume, verdict mix, errors and alarms over the last hours."""
 
@@ -72,6 +85,8 @@ class Dashboard(msgspec.Struct, tag_field="type", tag="dashboard"):
     """End users' reports in this time, by label."""
     autopilot: AutopilotStatus | None
     """What the autopilot is doing, if it is on."""
+    reviewer: Agreement | None
+    """Null if the machine reviewer gave no label in this time."""
 
 
 def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboard:
@@ -92,7 +107,7 @@ def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboar
             caveats.append(
                 "Alarms go by the verdicts since the last revocation, and those are still too few."
             )
-        reports = queries.count_reports(edges[0])
+        reports, reviewer = queries.count_reports(edges[0]), _agreement(queries, edges[0])
     volume = [
         Volume(moment(edges[i]), counts[i, "accept"], counts[i, "review"], counts[i, "reject"])
         for i in range(steps)
@@ -116,7 +131,16 @@ def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboar
     length = -(-steps // _PERIODS)
     periods = [errors(max(last - length, 0), last) for last in reversed(range(steps, 0, -length))]
     overall = errors(0, steps)
-    return Dashboard(step, volume, periods, overall, alarms, watched, caveats, reports, status.autopilot)
+    machines = status.autopilot, reviewer
+    return Dashboard(step, volume, periods, overall, alarms, watched, caveats, reports, *machines)
+
+
+def _agreement(queries: ReviewQueries, start: int) -> Agreement | None:
+    """Reports do not count, since any spammer can disagree."""
+    looks = queries.second_looks(REVIEWER, start)
+    moderated = [(own, [row.label for row in rows if moderates(row)]) for own, rows in looks]
+    agreed = [own == theirs[-1] for own, theirs in moderated if theirs]
+    return Agreement(len(looks), len(agreed), sum(agreed)) if looks else None
 
 
 def _caveats(

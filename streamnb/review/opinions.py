@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.ledger.entries import AUTOPILOT
+from streamnb.ledger.entries import AUTOPILOT, REVIEWER
 from streamnb.review.drift import MIN_VALUES, Stretch, interval, stretches
 from streamnb.storage.review import Sampled
 
@@ -67,7 +67,7 @@ def opinions(sample: Sequence[Sampled]) -> Opinions:
     is set aside as if it were revoked, and the others are judged again without it.
     """
     found = Opinions(np.zeros(len(sample), np.int64), {})
-    kept = np.arange(len(sample))
+    kept = np.fromiter(_voices(sample), np.int64)
     for last_round in [False] * (_ROUNDS - 1) + [True]:
         labels = [sample[at] for at in kept.tolist()]
         if not labels:
@@ -85,6 +85,18 @@ def opinions(sample: Sequence[Sampled]) -> Opinions:
         found.of_labels[kept[own]] = np.sign(by_all[own])  # with no other source, judge it by its own past
         kept = kept[~aside]
     return found
+
+
+def _voices(sample: Sequence[Sampled]) -> Iterator[int]:
+    """The labels that count. An answer of the machine reviewer counts once, however many copies it decided,
+    and not at all once a person has replaced it: it must not speak against whoever corrects it."""
+    answers = set()
+    for at, label in enumerate(sample):
+        if label.source != REVIEWER:
+            yield at
+        elif label.stands and (label.label, label.sketch) not in answers:
+            answers.add((label.label, label.sketch))
+            yield at
 
 
 def _standing_out(

@@ -1,10 +1,10 @@
 """What a moderator is shown: the queue of messages that need a label."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from itertools import chain, product, zip_longest
-from typing import cast
+from itertools import chain, islice, product, zip_longest
+from typing import TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -29,6 +29,10 @@ MAX_REPORTS = 10_000
 MAX_COPIES = 499
 """What one key press may label besides the message on show. The other copies come up afterwards."""
 AUDIT_EVERY = 5
+_ROUND_WAVES, _ROUND_OTHERS = 5, 20
+"""What the machine reviewer takes at one look, so that waves cannot keep it from the rest."""
+
+_T = TypeVar("_T")
 
 _ALIKE = 0.6
 """Near-copies share this much of their text: a short one keeps it when a name and a number change."""
@@ -143,9 +147,8 @@ def queue(
     ]
     reported, appeals, doubted = (_disputed_items(engine, kind, texts) for kind in kinds)
     uncertain = _items(engine, _fold(candidates))
-    uncertain.sort(key=lambda item: max(item.verdict.probabilities.values(), default=0.0))
-    mixed, run = _in_turn(reported, appeals, uncertain), AUDIT_EVERY - 1
-    rounds = _in_turn(*(mixed[start::run] for start in range(run)), _items(engine, drawn))
+    uncertain.sort(key=lambda item: _confidence(item.verdict))
+    rounds = _with_audits(_in_turn(reported, appeals, uncertain), _items(engine, drawn))
     items = [*waves, *rounds, *doubted][:limit]
     status = engine.status(digest=False)
     model = (status.labels, status.settings.multiclass, status.reason, status.autopilot is not None)
@@ -153,7 +156,36 @@ def queue(
     return Queue(items, *counts, *model, status.remembered)
 
 
-def _in_turn(*kinds: Sequence[QueueItem]) -> list[QueueItem]:
+def for_reviewer(
+    engine: Engine, without: Collection[int], without_waves: Collection[str | None]
+) -> list[list[Remembered]]:
+    """The first items that the machine reviewer can decide, in the same order, each with its copies.
+
+    Those are held and not reported: a report outranks its label, so asking would be in vain.
+    """
+    with engine.query(current=True) as tables:
+        queries = ReviewQueries(tables.connection)
+        held = (wave.id for wave in queries.held_waves() if wave.id not in without_waves)
+        copies = (queries.unanswered(MAX_COPIES + 1, without, wave) for wave in held)
+        waves = list(islice(filter(None, copies), _ROUND_WAVES))
+        audits = [[seen] for seen in queries.unanswered(_ROUND_OTHERS, without, audit=True)]
+        candidates = queries.unanswered(MAX_COPIES + 1, without)
+    groups = _fold(candidates)
+    verdicts = engine.score([group[0].message() for group in groups])
+    ranked = sorted(zip(verdicts, groups, strict=True), key=lambda pair: _confidence(pair[0]))
+    return waves + _with_audits([group for _, group in ranked], audits)[:_ROUND_OTHERS]
+
+
+def _confidence(verdict: Verdict) -> float:
+    return max(verdict.probabilities.values(), default=0.0)
+
+
+def _with_audits(items: Sequence[_T], audits: Sequence[_T]) -> list[_T]:
+    run = AUDIT_EVERY - 1
+    return _in_turn(*(items[start::run] for start in range(run)), audits)
+
+
+def _in_turn(*kinds: Sequence[_T]) -> list[_T]:
     return [item for item in chain(*zip_longest(*kinds)) if item is not None]
 
 

@@ -86,6 +86,7 @@ class Sampled(NamedTuple):
     sketch: bytes
     time: int
     tenant: str | None
+    stands: bool
 
 
 class Check(NamedTuple):
@@ -154,6 +155,45 @@ class ReviewQueries:
                     WHERE audit AND document IS NOT NULL AND {_OPEN}"""
         return dict(self._execute(query))
 
+    def unanswered(
+        self, limit: int, without: Collection[int], wave: str | None = None, audit: bool = False
+    ) -> list[Remembered]:
+        """Held messages that nobody has labelled or reported, least confident first: those of a wave, or else
+        those inside or outside the audit sample."""
+        kind = "recent_by_wave WHERE" if wave else "recent_to_review WHERE audit = :audit AND"
+        query = f"""SELECT {COLUMNS} FROM recent INDEXED BY {kind} wave {"=" if wave else "IS"} :wave
+                    AND action = 'review' AND document IS NOT NULL AND version != ''
+                    AND number NOT IN (SELECT value FROM json_each(:without))
+                    AND NOT EXISTS (SELECT 1 FROM ledger WHERE {_ON_IT} AND NOT auto)
+                    ORDER BY confidence LIMIT :limit"""
+        found = self._execute(query, limit=limit, without=_listed(without), wave=wave, audit=audit)
+        return list(map(Remembered.from_row, found))
+
+    def holds(self, source: str) -> dict[int, bool]:
+        """For the number of each message whose time of holding is not over, whether a source labelled it."""
+        query = f"""SELECT number, EXISTS (SELECT 1 FROM ledger INDEXED BY ledger_by_id
+                    WHERE {_ON_IT} AND source = :source) FROM recent WHERE held > 0"""
+        return dict(self._execute(query, source=source))
+
+    def last_numbered(self, source: str, prefix: str) -> int:
+        """The highest number that follows this prefix in the undo keys of a source, or 0."""
+        query = """SELECT max(CAST(substr(undo_key, length(:prefix) + 1) AS INTEGER)) FROM ledger
+                   WHERE source = :source AND undo_key GLOB :prefix || '*'"""
+        return int(self._execute(query, source=source, prefix=prefix).fetchone()[0] or 0)
+
+    def second_looks(self, source: str, since: int) -> list[tuple[str, list[Row]]]:
+        """Each label of a source since a time, with the labels of people on the same text, in log order."""
+        query = """SELECT label, (
+                       SELECT json_group_array(position) FROM ledger INDEXED BY ledger_by_id
+                       WHERE id = own.id AND version = own.version AND (tenant IS NULL OR tenant = own.tenant)
+                       AND NOT auto)
+                   FROM ledger AS own WHERE source = :source AND time >= :since AND """
+        found = self._execute(query + _MINE, source=source, since=since).fetchall()
+        rows = Rows(self._connection)
+        return [
+            (own, [] if at == "[]" else [*rows.at(msgspec.json.decode(at)).values()]) for own, at in found
+        ]
+
     def current(self, ids: Collection[str]) -> Iterator[Current]:
         """The messages that have any of these ids."""
         query = f"""SELECT id, tenant, version, number, {_SETTLED} FROM recent
@@ -186,7 +226,7 @@ class ReviewQueries:
     def sampled_labels(self, size: int) -> list[Sampled]:
         """The last `size` rows of the ledger and about as many others, in log order."""
         # Positions are scrambled, so that sources that take turns are all sampled.
-        query = """SELECT source, label, sketch, time, tenant FROM ledger WHERE position IN (
+        query = """SELECT source, label, sketch, time, tenant, stands FROM ledger WHERE position IN (
                        SELECT position FROM ledger INDEXED BY ledger_by_id
                        WHERE position > (SELECT max(position) FROM ledger) - :size
                           OR position * 40503 % 65536 < 65536 * :size / (SELECT count(*) FROM ledger))

@@ -149,6 +149,7 @@ ANSWERS: dict[str, Any] = {
         caveats=[],
         reports={"spam": 8},
         autopilot=None,
+        reviewer={"labels": 90, "checked": 32, "agreed": 30},
     ),
     "revoke": _record(
         "revocation",

@@ -98,3 +98,19 @@ def test_a_new_kind_of_traffic_is_announced_and_leads_to_the_queue(trained, visi
     news.get_by_role("link", name="Label a sample").click()
     page.locator("#items button", has_text="ე").first.click()
     expect(page.locator("#decided-by")).to_contain_text("a kind of text that no label covers")
+
+
+def test_it_says_how_often_moderators_agree_with_the_reviewer_once_enough_have_looked(site, visit):
+    answers = synthetic.labelled(50, source="streamnb:reviewer", auto=True)
+    site.post("labels", answers)
+    site.post(
+        "labels",
+        [r | {"label": synthetic.OTHER[r["label"]], "source": "ann", "auto": False} for r in answers[:4]],
+    )
+    page = visit(site.url, "/#dashboard")
+    expect(tile(page, "Agreement")).to_contain_text("Too few labelsModerators checked 4 of its 50 labels")
+    site.post("labels", [r | {"source": "ann", "auto": False} for r in answers[4:40]])
+    page.reload()
+    expect(tile(page, "Agreement").locator(".figure")).to_have_text("90%")
+    tab(page, "Sources")
+    expect(page.get_by_role("row", name="streamnb:reviewer")).to_contain_text("the machine reviewer")

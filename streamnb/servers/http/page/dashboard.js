@@ -34,7 +34,12 @@ function complaintTile({ complaints, complaint_rate: rate }, verdicts) {
   return tile("Complaints", number(complaints), enough ? `${percent(rate, 2)} of verdicts` : "Too few verdicts for a rate");
 }
 
-function tiles({ volume, overall, reports }) {
+function reviewerTile({ labels, checked, agreed }) {
+  const note = `Moderators checked ${number(checked)} of its ${plural(labels, "label")}, and agreed with ${number(agreed)}`;
+  return tile("Agreement with the reviewer", checked < ENOUGH_AUDITS ? "Too few labels" : percent(agreed / checked), note);
+}
+
+function tiles({ volume, overall, reports, reviewer }) {
   const all = sum(volume.map(total));
   const of = (action) => sum(volume.map((step) => step[action]));
   const reported = Object.entries(reports).sort((a, b) => b[1] - a[1]);
@@ -43,6 +48,7 @@ function tiles({ volume, overall, reports }) {
     tile("Sent to review", all ? percent(of("review") / all, 1) : "–", plural(of("review"), "message")),
     auditTile(overall.audit),
     complaintTile(overall, all),
+    reviewer && reviewerTile(reviewer),
     reported.length > 0 && tile("Users' reports", number(sum(Object.values(reports))),
       reported.slice(0, 3).map(([label, count]) => `${number(count)} ${visible(label)}`).join(", ")));
 }

@@ -6,7 +6,7 @@ import { $, ago, el, fill, listing, meter, number, percent, plural, quoted, tabl
 import { announce, attempt } from "./notices.js";
 import { showRevocation, startRevocation } from "./revocation.js";
 
-const AUTOPILOT = "streamnb:autopilot";
+const OWN = new Map([["streamnb:autopilot", "the filter itself"], ["streamnb:reviewer", "the machine reviewer"]]);
 const ENOUGH_LABELS = 5; // as in the server's order of the list
 const HEADINGS = ["Source", "Labels", "Contradicts other sources", "Disagrees with the model", "Last active", ""];
 
@@ -22,8 +22,7 @@ function share(count, of, kind) {
 }
 
 function row({ source, labels, standing, auto, reports, parked, rules, last, stands_out: standsOut, ...counts }) {
-  const own = source === AUTOPILOT;
-  const kind = own ? "the filter itself" : labels > 0 && (auto === labels ? "auto" : reports === labels && "reporter");
+  const kind = OWN.get(source) ?? (labels > 0 && (auto === labels ? "auto" : reports === labels && "reporter"));
   const besides = [
     standing < labels && `${number(standing)} standing`,
     reports > 0 && reports < labels && plural(reports, "report"),
