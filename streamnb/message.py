@@ -41,6 +41,8 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     common: bool = False
     """As in `Message`, like the next."""
     known: bool = False
+    guess: str | None = None
+    """The label that the autopilot could give it."""
 
 
 class Message(msgspec.Struct, gc=False):

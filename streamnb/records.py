@@ -112,7 +112,7 @@ def is_feedback(record: Record) -> bool:
 
 
 class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Allow or deny one `sender`, `domain` or link `host`; or set the `thresholds` of a tenant.
+    """Allow or deny one `sender`, `domain` or link `host`; or set `thresholds` and the review budget.
 
     `remove` takes away the rule that has the same sender, domain or host, or none, and the same tenant.
     """
@@ -132,11 +132,15 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     unauthenticated: bool = False
     """Allow mail even if no trusted server vouches for its From."""
     accept_below: float | None = None
-    """The tenant's messages are accepted under this probability of spam."""
+    """Messages are accepted under this probability of spam."""
     reject_above: float | None = None
     """They are rejected over this one."""
     ham_cost: float | None = None
     """In the place of those two: how many delivered spams one lost good message is worth."""
+    review_share: float | None = None
+    """Under autopilot, the share of the traffic that moderators can look at."""
+    reviews_per_day: float | None = None
+    """Or the same as a number."""
 
 
 def subject(rule: Rule) -> str:
@@ -370,7 +374,33 @@ class AutopilotStatus(msgspec.Struct):
     labels: dict[str, int]
     """How many of the standing labels it gave itself."""
     alarms: list[str]
-    """Why it has backed off from learning a class from traffic."""
+    """Why it rejects less than its scores would have it."""
+    reviews_per_day: float | None = None
+    """If this is set, `review_share` is what it has lately come to."""
+
+
+class Count(msgspec.Struct):
+    """An estimated number of messages."""
+
+    estimate: int
+    """The truth is as likely to be more as less."""
+    low: int
+    """The low end of its 95% interval."""
+    high: int
+    """The high end of its 95% interval."""
+
+
+class Losses(msgspec.Struct):
+    """What the filter's mistakes have cost."""
+
+    since: datetime
+    """The start of the period."""
+    reviews: int
+    """How many answered reviews the figures rest on."""
+    spam_delivered: Count | None
+    """Null if there is too little to tell."""
+    ham_lost: Count | None
+    """Good messages that were rejected. Null if there is too little to tell."""
 
 
 class TenantCounts(msgspec.Struct):
@@ -426,6 +456,8 @@ class Status(msgspec.Struct, tag_field="type", tag="status", omit_defaults=True)
     """The busiest tenants, if there are any."""
     rules: int = 0
     """How many rules are in force."""
+    losses: Losses | None = None
+    """Over the last 30 days, for the default spam model."""
 
 
 class Verification(msgspec.Struct, tag_field="type", tag="verification"):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from types import TracebackType
 from typing import Any, Self, cast
 
+from msgspec.structs import asdict
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -144,12 +145,19 @@ class Service:
             labels.add_metric([label], count)
         yield labels
         yield CounterMetricFamily("streamnb_parked_expired", "Parked labels that expired", status.expired)
+        if losses := self.engine.losses():
+            yield GaugeMetricFamily("streamnb_losses_reviews", "The reviews of 30 days", losses.reviews)
+            for name, lost in (("spam_delivered", losses.spam_delivered), ("ham_lost", losses.ham_lost)):
+                family = GaugeMetricFamily(f"streamnb_{name}", "Over 30 days, if known", labels=["figure"])
+                for figure, value in asdict(lost).items() if lost else ():
+                    family.add_metric([figure], value)
+                yield family
         piloted: list[tuple[str, str, float]] = []
         if pilot := status.autopilot:
             piloted = [
                 ("autopilot_accept_below", "The probability under which it accepts", pilot.accept_below),
                 ("autopilot_reject_above", "The probability over which it rejects", pilot.reject_above),
-                ("autopilot_alarms", "Alarms that its own labels are wrong", len(pilot.alarms)),
+                ("autopilot_alarms", "Whether it has stopped trusting its scores", len(pilot.alarms)),
             ]
         failed = self.engine.failure is not None
         for name, meaning, value in (

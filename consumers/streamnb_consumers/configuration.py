@@ -11,7 +11,7 @@ from streamnb_consumers.pipeline.file import Pipeline
 
 _VERDICT_SETTINGS = (
     *("accept_below", "reject_above", "base_rate", "min_confidence", "top", "trust"),
-    *("autopilot", "review_share", "ham_cost", "hold_waves", "hold_hours"),
+    *("autopilot", "review_share", "reviews_per_day", "ham_cost", "hold_waves", "hold_hours"),
 )
 _MAX_OPTIONS_CHARS = 500
 """They travel beside a committed offset, where Kafka allows 4,096 bytes."""

@@ -136,7 +136,7 @@ def autopilot_settings(
             "--review-share",
             "The share of the traffic that moderators can look at; 0 for none.",
             metavar="SHARE",
-            show_default=f"{Settings.review_share}",
+            show_default=f"{Settings.review_share}; in eval 0.002",
         ),
     ] = None,
     reviews_per_day: Annotated[

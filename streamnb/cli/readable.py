@@ -162,6 +162,13 @@ def _status(status: Status) -> Iterator[str]:
     }
     if status.rules:
         rows["rules"] = f"{status.rules:,}"
+    if losses := status.losses:
+        rows["30 days"] = f"too little to tell what it has missed or lost: {losses.reviews:,} reviews"
+        if losses.spam_delivered and losses.ham_lost:
+            spam, ham = (
+                f"{c.estimate:,} ({c.low:,} to {c.high:,})" for c in (losses.spam_delivered, losses.ham_lost)
+            )
+            rows["30 days"] = f"about {spam} spams delivered, and {ham} good messages lost"
     if pilot := status.autopilot:
         own = " and ".join(f"{count:,} {name}" for name, count in pilot.labels.items())
         rows["autopilot"] = (

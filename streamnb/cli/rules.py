@@ -35,19 +35,18 @@ def rule(
     unauthenticated: Annotated[
         bool, typer.Option("--unauthenticated", help="Allow mail even if no trusted server vouches for it.")
     ] = False,
-    accept_below: Annotated[float | None, typer.Option(metavar="P", help="A tenant's threshold.")] = None,
-    reject_above: Annotated[float | None, typer.Option(metavar="P", help="A tenant's threshold.")] = None,
-    ham_cost: Annotated[
-        float | None, typer.Option(metavar="N", help="A tenant's cost of a lost message.")
-    ] = None,
+    accept_below: Annotated[float | None, typer.Option(metavar="P", help="A threshold.")] = None,
+    reject_above: Annotated[float | None, typer.Option(metavar="P", help="A threshold.")] = None,
+    ham_cost: Annotated[float | None, typer.Option(metavar="N", help="The cost of a lost message.")] = None,
+    review_share: Annotated[float | None, typer.Option(metavar="SHARE", help="The review budget.")] = None,
+    reviews_per_day: Annotated[float | None, typer.Option(metavar="N", help="The same as a number.")] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Allow or deny a sender, a domain or a link host, set a tenant's thresholds, or remove such a rule."""
+    """Allow or deny a sender, a domain or a link host, set thresholds and budget, or remove such a rule."""
     from streamnb.intake.rules import checked_rule
 
-    asked = Rule(
-        action, sender, domain, host, tenant, source, unauthenticated, accept_below, reject_above, ham_cost
-    )
+    limits = accept_below, reject_above, ham_cost, review_share, reviews_per_day
+    asked = Rule(action, sender, domain, host, tenant, source, unauthenticated, *limits)
     checked = checked_rule(msgspec.to_builtins(asked), multiclass=False)
     receipt = put_rule(checked, cluster, db)
     emit([receipt])

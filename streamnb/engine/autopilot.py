@@ -4,61 +4,97 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Sequence
+from copy import copy
 from itertools import islice
 
 import msgspec
 
+from streamnb.engine.scoring import labels_in
 from streamnb.engine.store import Store
+from streamnb.intake import clock
+from streamnb.layers.teaching import Teaching
 from streamnb.ledger.entries import AUTOPILOT, Label, Lapse
+from streamnb.ledger.ranks import moderates
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.odds import probability
-from streamnb.policy.line import WINDOW
-from streamnb.policy.pilot import Pilot
-from streamnb.policy.tutor import Checks, Tutor
+from streamnb.policy.budget import Allowance
+from streamnb.policy.line import WINDOW, Check, Line
+from streamnb.policy.pilot import Pilot, Terms
+from streamnb.policy.rules import Rulebook
+from streamnb.policy.thresholds import Thresholds
+from streamnb.policy.tutor import Labels, Tutor
 from streamnb.records import AutopilotStatus
 from streamnb.settings import Settings
-from streamnb.storage.ledger import Row
 from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
 from streamnb.storage.waves import MAX_WAVES
 
 _log = logging.getLogger("streamnb")
 _MOST_WAITING = 2000
-_LONGEST_ROUND, _ROUNDS = 1000, 64
+_LONGEST_ROUND, _ROUNDS = 1000, 32
 """A stream is taught after every so many messages: one in `_ROUNDS` of those so far, since early labels
 matter most and small batches cost most. It goes by count, so that a replay gives the same answers."""
+_STALE = 3_600_000
+"""An appeal that is older has been paid for by the process that ran then."""
 
 
 class Kept(msgspec.Struct):
     status: AutopilotStatus
     scores: list[float]
-    checks: Checks
+    evidence: list[Check] = []
+    spare: float | None = None
 
 
 def kept_in(tables: Tables) -> Kept | None:
     return tables.meta.read("autopilot", Kept) if tables.meta.get("autopilot") else None
 
 
+def last_used(store: Store) -> "Autopilot | None":
+    """For a process without one: the autopilot that the file was last used with, if any."""
+    with store.database.reading() as tables:
+        if (kept := kept_in(tables)) is None:
+            return None
+    was = kept.status
+    share = min(was.review_share, 1)
+    return Autopilot(
+        store, Settings(review_share=share, reviews_per_day=was.reviews_per_day, ham_cost=was.ham_cost)
+    )
+
+
 class Autopilot:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
+        self._store, self._fixed = store, Thresholds(settings, False)
         with store.database.reading() as tables:
             kept = kept_in(tables)
-        scores = kept.scores if kept else []
-        self.pilot = Pilot(settings.review_share, settings.ham_cost, scores)
+        line = Line(kept.scores if kept else (), kept.evidence if kept else (), self._labels().given_spam)
+        allowance = Allowance(settings.review_share, settings.reviews_per_day)
+        self.pilot = Pilot(allowance, settings.ham_cost, line, kept.spare if kept else None)
         """Use it only while holding the layers."""
-        self._tutor = Tutor(settings.ham_cost, scores, kept.checks if kept else None)
+        self._tutor = Tutor()
         self._lock = threading.Lock()
         self._waiting: deque[tuple[Remembered, str]] = deque(maxlen=_MOST_WAITING)
+        self._waiting_spam = 0
         self._new_waves: deque[str] = deque(maxlen=MAX_WAVES)
         self._waves: set[str] = set()
+        self._book = Rulebook({})
         self._alarms: list[str] = []
         self._seen, self.round = 0, 1
         """How many more messages it is to see before its labels are taught."""
+        self.recheck()
+        if kept and (budget := self._terms().budget).allowance.per_day and kept.status.reviews_per_day:
+            budget.share = kept.status.review_share
+
+    def _labels(self) -> Labels:
+        return labels_in(self._store.state, self._store.state.progress)
+
+    def _terms(self, tenant: str | None = None) -> Terms:
+        if self._book.rules is not (rules := self._store.state.committed_rules):
+            self._book = Rulebook(rules)
+        return self.pilot.terms(self._book.thresholds(tenant), self._book.budget(tenant))
 
     def observe(self, messages: Sequence[Remembered]) -> bool:
         """Choose labels for these scored messages. Returns whether a round has ended."""
-        labels = self._store.state.heard(self._store.state.progress)
+        labels = self._labels()
         with self._lock:
             for seen in messages:
                 if seen.wave and seen.wave not in self._waves:
@@ -66,41 +102,66 @@ class Autopilot:
                         self._waves.clear()
                     self._waves.add(seen.wave)
                     self._new_waves.append(seen.wave)
-                elif seen.by_model:
-                    label = self._tutor.label(
-                        (seen.id, seen.tenant), seen.score, seen.action, seen.audit, labels
-                    )
-                    if label == "ham" or (label and not seen.known):
-                        self._waiting.append((seen, label))
+                label = seen.readings[0].guess if seen.readings else None
+                label = label if label and seen.by_model else None
+                if self._tutor.admits(label, labels, self._waiting_spam) and label:
+                    self._waiting.append((seen, label))
+                    self._waiting_spam += label == "spam"
             self._seen += len(messages)
             self.round -= len(messages)
             if ended := self.round <= 0:
                 self.round = min(1 + self._seen // _ROUNDS, _LONGEST_ROUND)
-                self._announce()
         return ended
 
     def mirror(self, scores: Sequence[float]) -> None:
         """Draw the thresholds from other processes' scores, so that a Kafka labeler can show them."""
         with self._store.state.held(writer=False):
+            labels = self._labels()
             for score in scores[-WINDOW:]:
-                self.pilot.see(score)
+                self.pilot.see(score, labels)
 
-    def heed(self, rows: Sequence[Row]) -> None:
-        """These labels have taught something."""
-        with self._lock:
-            for row in (row for row in rows if not row.auto):
-                self._tutor.told((row.id, row.tenant), row.label)
-                self._announce()
-                if not row.report:
-                    self.pilot.moderated()
+    def heed(self, teaching: Teaching) -> None:
+        """Go by what people have said of its verdicts. The caller holds the layers."""
+        line, before = self.pilot.line, self.pilot.line.checks
+        for kind, row, earlier in teaching.changes:
+            if (verdict := row.scored) is None:
+                continue
+            if kind != "added":
+                line.checks = [check for check in line.checks if check.position != row.position]
+                continue
+            asked = verdict.action == "review" and not row.report
+            if (
+                verdict.score is not None
+                and row.position in teaching.firm
+                and (asked or verdict.action == "reject")
+            ):
+                line.add(row.position, verdict.score, row.label == "spam", asked)
+            if not row.report:
+                self.pilot.unanswered = 0
+            elif not (earlier or moderates(row)) and (verdict.action, row.label) == ("reject", "ham"):
+                budget = self._terms(row.tenant).budget
+                if budget.allowance.per_day is not None and row.time > clock.now() - _STALE:
+                    budget.spend(self.pilot.part)
+        if line.checks is not before:
+            self._settle()
 
-    def _announce(self) -> None:
-        if (alarms := self._tutor.alarms()) != self._alarms:
+    def recheck(self) -> None:
+        """Forget the checks whose labels a long job, or another process, has taken back."""
+        line = self.pilot.line
+        with self._store.database.reading() as tables:
+            present = tables.ledger.present(check.position for check in line.checks)
+        with self._store.state.held(writer=False):
+            line.checks = [check for check in line.checks if check.position in present]
+            self.pilot.settle()
+            self._alarms = self._alarms and line.alarms()
+
+    def _settle(self) -> None:
+        self.pilot.settle()
+        if (alarms := self.pilot.line.alarms()) != self._alarms:
             for alarm in alarms:
-                if alarm not in self._alarms:
-                    _log.warning("autopilot alarm: %s", alarm)
+                _log.warning("autopilot alarm: %s", alarm)
             if not alarms:
-                _log.info("the autopilot's alarms have ended")
+                _log.info("the autopilot's alarm has ended")
             self._alarms = alarms
 
     @property
@@ -111,6 +172,7 @@ class Autopilot:
         """Drop the messages that it has chosen so far."""
         with self._lock:
             self._waiting.clear()
+            self._waiting_spam = 0
 
     def take(
         self, tables: Tables, fetch: Fetch | None = None, limit: int = _MOST_WAITING
@@ -124,6 +186,7 @@ class Autopilot:
             chosen = {(seen.id, seen.tenant, seen.version): label for seen, label in self._waiting}
             waves = list(self._new_waves)
             self._waiting.clear()
+            self._waiting_spam = 0
             self._new_waves.clear()
         early = [position for wave in waves for position in tables.waves.taught_as_ham(wave, AUTOPILOT)]
         ids = {id for id, _, _ in islice(chosen, limit) if id not in self._store.awaited}
@@ -140,11 +203,18 @@ class Autopilot:
         ]
         return [Lapse(before=0, positions=early), *labels] if early else labels
 
+    @property
+    def thresholds(self) -> tuple[float, float]:
+        """Those for everyone, as log-odds."""
+        return self.pilot.thresholds(self._terms())
+
     def kept(self) -> Kept:
-        settings, own = self._settings, self._store.state.committed.own
-        low, high = map(probability, self.pilot.thresholds)
+        line, (ham_cost, budget), own = self.pilot.line, self._terms(), self._store.state.committed.own
+        low, high = map(probability, self.thresholds)
+        if (rule := self._book.thresholds(None)) and not rule.ham_cost:
+            low, high = self._fixed.by_rules(rule)
         labels = {label: own.get(label, 0) for label in SPAM_CLASSES}
         status = AutopilotStatus(
-            low, high, settings.review_share, settings.ham_cost, labels, self._tutor.alarms()
+            low, high, budget.share, ham_cost, labels, line.alarms(), budget.allowance.per_day
         )
-        return Kept(status, self.pilot.line.scores.tolist(), self._tutor.checks)
+        return Kept(status, line.scores.tolist(), list(map(copy, line.checks)), budget.spare)

@@ -41,7 +41,7 @@ from streamnb.ledger.progress import Progress
 from streamnb.mail import parsing as mail
 from streamnb.message import Message
 from streamnb.models.catalog import create_model
-from streamnb.records import Answer, Revisions, Revocation, Status, Tenants, Verification, Wave
+from streamnb.records import Answer, Losses, Revisions, Revocation, Status, Tenants, Verification, Wave
 from streamnb.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
 from streamnb.storage.database import Database
 from streamnb.storage.rules import rule_key
@@ -216,7 +216,7 @@ class Engine:
     @property
     def line(self) -> float | None:
         """The log-odds over which the autopilot rejects, if it is on."""
-        return self._autopilot.pilot.thresholds[1] if self._autopilot else None
+        return self._autopilot.thresholds[1] if self._autopilot else None
 
     def require_model(self, asked: Mapping[str, Any]) -> None:
         """Raise unless the file has these `ModelSettings`."""
@@ -262,6 +262,10 @@ class Engine:
     def status(self, digest: bool = True) -> Status:
         """With the digest it lists the tenants too. Learning waits while changed tables are copied."""
         return status.status(self._store, self._autopilot, whole=digest)
+
+    def losses(self, since: int | None = None, tenant: str | None = None) -> Losses | None:
+        """Estimates for the default spam model, by default over the last 30 days."""
+        return status.losses_of(self._store, since, tenant)
 
     def tenants(self, search: str, limit: int) -> Tenants:
         self._memory.try_save(_WAIT_SECONDS)

@@ -118,6 +118,11 @@ class Replica:
         fetch(found)
         return [Arrival.of(seen, seen.document) for seen in found if seen.document]
 
+    def take_part(self, part: float) -> None:
+        """This process scores such a part of the traffic, and so has that part of the reviews a day."""
+        if self._autopilot:
+            self._autopilot.pilot.part = part
+
     def autopilot_status(self) -> AutopilotStatus | None:
         return self._autopilot.kept().status if self._autopilot else None
 

@@ -14,10 +14,10 @@ from streamnb.engine.erasing import further_labels
 from streamnb.errors import InputError
 from streamnb.features.nearby import COPY
 from streamnb.features.sketch import best_likeness, sketch
-from streamnb.ledger.entries import Arrival, Delete, Entry, Erase, Forget, Label, Refusal
+from streamnb.ledger.entries import REVIEWER, Arrival, Delete, Entry, Erase, Forget, Label, Refusal
 from streamnb.ledger.ranks import names_of
 from streamnb.storage.ledger import Row, Scored
-from streamnb.storage.recent import Fetch, Remembered
+from streamnb.storage.recent import BY_SCORE, Fetch, Remembered
 from streamnb.storage.tables import Tables
 from streamnb.text.senders import account_of
 from streamnb.traffic.tenure import Tenure
@@ -142,10 +142,20 @@ def _completed(label: Label, texts: Sequence[Text]) -> Label:
     else:
         label = label.about(text.document, version, tenant, text.sent)
     label.owner = None if label.tenant else tenant or getattr(text, "owner", None)
-    if isinstance(text, Remembered) and not label.auto:
-        label.scored = Scored(text.time, text.label, text.given or text.action, text.audit)
+    if isinstance(text, Remembered) and (not label.auto or label.source == REVIEWER):
+        label.scored = _scored(text)
     label.wave = text.wave
     return label
+
+
+def _scored(seen: Remembered) -> Scored:
+    """What the autopilot drew for review counts as the class that its line would have given it."""
+    by, label = seen.given_by if seen.given else seen.decided_by, seen.label
+    if seen.readings and (first := seen.readings[0]).drawn:
+        label = "spam" if first.spam > first.reject_above else "ham"
+    return Scored(
+        seen.time, label, seen.given or seen.action, seen.audit, seen.score if by in BY_SCORE else None
+    )
 
 
 def _order(tables: Tables, entry: Entry) -> Entry:

@@ -176,6 +176,8 @@ class Reviser:
         held = self._start(seen) if revised.revision.action == "review" else None
         if kept := tables.recent.revise(seen.number, revised, held):
             tables.revisions.add(revised.revision, seen.sender, clock.now())
+            if revised.revision.decided_by == "timeout":  # only now is it delivered or lost
+                tables.scores.add([replace(seen, action=revised.revision.action, decided_by="timeout")])
         return kept
 
 

@@ -12,15 +12,18 @@ from streamnb.layers.stack import Weighed
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
 from streamnb.message import Message
+from streamnb.models.spam.kernels import IN_FORM
 from streamnb.policy.explanations import strongest
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.policy import Context, Past, Policy
 from streamnb.policy.rules import Rulebook
 from streamnb.policy.thresholds import Scores
+from streamnb.policy.tutor import Labels
 from streamnb.records import Clue, Verdict, Wave
 from streamnb.settings import Settings
 from streamnb.text.senders import account_of
 from streamnb.traffic.tenure import CREDIT, Tenure
+from streamnb.traffic.tries import Tries
 from streamnb.traffic.waves import Post, Waves
 
 GoodRecord = Literal["tenure", "ham"] | None
@@ -39,7 +42,7 @@ class Scoring:
         self._multiclass, self._base_rate, self._tenure = multiclass, settings.base_rate, tenure
         self._policy = Policy(settings, multiclass, pilot)
         self._book = Rulebook({})
-        self._counting = threading.Lock()
+        self._counting, self._tries = threading.Lock(), Tries()
 
     def verdicts(
         self,
@@ -73,16 +76,17 @@ class Scoring:
                     m.known = bool(record)
                 waves = self._count(some, senders, weighed.batch) if live else {}
                 precedents = state.stack.precedents.on(some, weighed.batch)
-                context = Context(precedents, self.rules(state, writer), state.heard(progress))
+                now = clock.now() if live else None
+                context = Context(precedents, self.rules(state, writer), labels_in(state, progress), now)
                 scores = self._scores(state, progress, weighed, records)
-                verdicts += self._policy.verdicts(
-                    some, scores, context, live, pasts[start : start + len(some)]
-                )
+                lifted = self._lift_tries(some, senders, weighed) if live else 0.0
+                verdicts += self._policy.verdicts(some, scores, context, pasts[start : start + len(some)])
                 if explain:
                     label = verdicts[-1].label if self._multiclass else "spam"
                     clues = state.stack.clues(first.document, first.tenant, label) if label else []
                     if weighed.terms and records == ["tenure"]:
                         clues.append(Clue("this sender's tenure", "other", -CREDIT))
+                    clues.append(Clue("this sender's earlier try with less text", "other", lifted))
                     verdicts[-1].clues = strongest(clues, verdicts[-1].score)
             for index, wave in waves.items():
                 verdicts[start + index].wave = wave
@@ -109,6 +113,21 @@ class Scoring:
         return Scores(
             logits, findings, quoting, blame, hearsay, state.model.classes, shift, ready, progress.position
         )
+
+    def _lift_tries(
+        self, messages: Sequence[Message], senders: Sequence[tuple[int, int]], weighed: Weighed
+    ) -> float:
+        """Returns what it has added to the logits. A mail's sender may be forged, and a form has many."""
+        odds, batch, added = weighed.logits[:, -1], weighed.batch, 0.0
+        if batch is None:
+            return added
+        for at, (m, (account, sent), score) in enumerate(zip(messages, senders, odds.tolist(), strict=False)):
+            of_interest = score > 0 or (account, m.tenant) in self._tries.last
+            if of_interest and account and not (m.document.headers or weighed.findings[at] & IN_FORM):
+                own = score - weighed.blame.get(at, 0.0) - weighed.quoting.get(at, 0.0)
+                odds[at] += (lift := self._tries.lift((account, m.tenant), batch.features_of(at), own, sent))
+                added += lift
+        return added
 
     def rules(self, state: State, writer: bool = False) -> Rulebook:
         rules, book = state.rules.settle() if writer else state.committed_rules, self._book
@@ -142,6 +161,11 @@ class Scoring:
         for at, post in posts.items():
             messages[at].wave, messages[at].common = waves[at].id if at in waves else None, post.common
         return waves
+
+
+def labels_in(state: State, progress: Progress) -> Labels:
+    heard = state.heard(progress)
+    return Labels.of(heard.get("ham", 0), heard.get("spam", 0), progress.own.get("spam", 0))
 
 
 def _senders(messages: Sequence[Message]) -> list[tuple[int, int]]:

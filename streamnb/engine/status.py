@@ -2,23 +2,23 @@
 
 import heapq
 
-from msgspec.structs import replace
-
-from streamnb.engine.autopilot import Autopilot, kept_in
+from streamnb.engine.autopilot import Autopilot, last_used
+from streamnb.engine.losses import losses
 from streamnb.engine.store import Store
-from streamnb.models.base import SPAM_CLASSES
-from streamnb.records import Status, TenantCounts, Tenants
+from streamnb.intake import clock
+from streamnb.records import Losses, Status, TenantCounts, Tenants
+from streamnb.storage.recent import ACTIVITY_DAYS
+from streamnb.traffic.memory import DAY
 
 LISTED_TENANTS = 100
 
 
 def status(store: Store, autopilot: Autopilot | None, *, whole: bool) -> Status:
-    """Unless `whole`, without the digest and the tenants, which take a moment."""
+    """Unless `whole`, without the digest, the tenants and the losses, which take a moment."""
     progress, digest = store.digest() if whole else (store.state.committed, None)
     reason, listed = store.state.unready(progress), tenants(store) if whole else None
-    own = {label: progress.own.get(label, 0) for label in SPAM_CLASSES}
+    autopilot, lost = autopilot or last_used(store), losses_of(store) if whole else None
     with store.database.reading() as tables:
-        kept = autopilot.kept() if autopilot else kept_in(tables)
         return Status(
             labels=store.state.labels(progress),
             ready=reason is None,
@@ -31,10 +31,18 @@ def status(store: Store, autopilot: Autopilot | None, *, whole: bool) -> Status:
             remembered=tables.recent.count(),
             digest=digest,
             reason=reason,
-            autopilot=replace(kept.status, labels=own) if kept else None,
+            autopilot=autopilot.kept().status if autopilot else None,
             tenants=listed if listed and listed.total else None,
             rules=len(store.state.committed_rules),
+            losses=lost,
         )
+
+
+def losses_of(store: Store, since: int | None = None, tenant: str | None = None) -> Losses | None:
+    if not store.state.settings.layered:  # the estimates rest on the scale of its scores
+        return None
+    with store.database.reading() as tables:
+        return losses(tables.scores, clock.now() - ACTIVITY_DAYS * DAY if since is None else since, tenant)
 
 
 def tenants(store: Store, search: str = "", limit: int = LISTED_TENANTS) -> Tenants:

@@ -83,6 +83,8 @@ class Writer:
         while entries := store.backlog.entries:
             if jobs.is_job(entries[0]):
                 outcomes.append(jobs.run(store, self._memory, entries[0]))
+                if self._autopilot:
+                    self._autopilot.recheck()
             else:
                 with store.transaction() as tables:
                     outcomes += self._until_job(tables, entries, True)
@@ -116,8 +118,8 @@ class Writer:
     def _teach(self, tables: Tables, entries: Sequence[Entry], rescore: bool) -> list[Outcome]:
         with self._store.teaching(tables, entries) as teaching:
             outcomes = teaching.apply(self._settings.base_rate, rescore)
-        if self._autopilot:
-            self._autopilot.heed(teaching.believed)
+            if self._autopilot:
+                self._autopilot.heed(teaching)
         for entry, outcome in zip(entries, outcomes, strict=True):
             if isinstance(entry, Delete) and outcome:
                 tables.recent.delete(entry.id, entry.tenant, entry.time)

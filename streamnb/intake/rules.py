@@ -27,7 +27,7 @@ def checked_rule(fields: object, multiclass: bool) -> Rule:
     }
     limits = {
         name: value
-        for name in ("accept_below", "reject_above", "ham_cost")
+        for name in ("accept_below", "reject_above", "ham_cost", "review_share", "reviews_per_day")
         if (value := getattr(rule, name)) is not None
     }
     if rule.tenant is not None:
@@ -38,7 +38,7 @@ def checked_rule(fields: object, multiclass: bool) -> Rule:
         _check_thresholds(rule, bool(subjects), limits, multiclass)
     elif limits:
         raise InputError(f"only a thresholds rule takes {' or '.join(limits)}")
-    elif len(subjects) != 1 and (subjects or rule.action != "remove" or not rule.tenant):
+    elif len(subjects) != 1 and (subjects or rule.action != "remove"):
         raise InputError("a rule names exactly one of sender, domain and host")
     if rule.unauthenticated and rule.action != "allow":
         raise InputError("only an allow rule can be unauthenticated")
@@ -49,10 +49,14 @@ def checked_rule(fields: object, multiclass: bool) -> Rule:
 def _check_thresholds(rule: Rule, has_subject: bool, limits: dict[str, float], multiclass: bool) -> None:
     if multiclass:
         raise InputError("thresholds apply to spam and ham, and this file is multiclass")
-    if has_subject or not rule.tenant:
-        raise InputError("thresholds are set for a tenant, and not for a sender, domain or host")
-    if not limits or (rule.ham_cost is not None and len(limits) > 1):
-        raise InputError("a thresholds rule takes either ham_cost, or accept_below and reject_above")
+    if has_subject:
+        raise InputError("thresholds are set for a tenant or for all, and not for a sender, domain or host")
+    if not limits or ("ham_cost" in limits and limits.keys() & {"accept_below", "reject_above"}):
+        raise InputError(
+            "a thresholds rule takes either ham_cost, or accept_below and reject_above; or a budget"
+        )
+    if {"review_share", "reviews_per_day"} <= limits.keys():
+        raise InputError("a thresholds rule takes either review_share or reviews_per_day")
     Settings(**{"accept_below": 0.0, "reject_above": 1.0} | limits)  # type: ignore[arg-type]
 
 

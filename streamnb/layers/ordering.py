@@ -8,12 +8,12 @@ Both depend on the standing labels alone, so replicas and rebuilds agree.
 """
 
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import groupby
 
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.ledger.standing import Standing
+from streamnb.ledger.standing import Kind, Standing
 from streamnb.settings import ModelSettings
 
 _ODD_RUN = 8
@@ -23,9 +23,6 @@ _MULTIPLIERS: tuple[int, ...] = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F)
 """One for each replay. With one replay, twice as much ham went to review as with two."""
 _PASSES = 8
 """Replays thin out once a class is this many times the other, whose labels have then all had many."""
-_ANCHORED = 0.5
-"""The share of the autopilot's labels that replay a person's label of the other class. Without that, its
-guesses drift away from what people said, and in one simulated service three times as much ham was lost."""
 _FEWEST_SORTED, _SORTED_RUN = 200, 12
 _OTHER = {"ham": "spam", "spam": "ham"}
 
@@ -41,9 +38,10 @@ def extends_run(standing: Standing, label: str) -> bool:
 
 def replays(standing: Standing, label: str, source: str, sketch: bytes) -> list[int]:
     """The positions of the labels that a new one replays. Its sketch stands in for a random number."""
-    if source == AUTOPILOT:
-        others = standing.windows[_OTHER[label], "labels"] or standing.windows[_OTHER[label], "reports"]
-        multipliers, share = _MULTIPLIERS[:1], _ANCHORED
+    if source == AUTOPILOT:  # or its guesses would drift away from what people said
+        kinds: tuple[Kind, ...] = ("labels", "answers", "reports")
+        others = next(filter(None, (standing.windows[_OTHER[label], kind] for kind in kinds)), deque[int]())
+        multipliers, share = _MULTIPLIERS[:1], 1.0
     elif extends_run(standing, label):
         others, multipliers = standing.classes[_OTHER[label]], _MULTIPLIERS
         share = _PASSES * len(others) / len(standing.classes[label])

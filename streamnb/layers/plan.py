@@ -22,7 +22,7 @@ from streamnb.models.spam.kernels import SURE_ODDS
 from streamnb.storage.ledger import Row
 from streamnb.text.senders import account_of, key_of, sender_key
 
-GUESS_STEP = 0.1
+GUESS_STEP = 0.25
 """For a label that the filter gives itself: small, so that the right ones outvote the wrong."""
 REPORT_STEP = 0.5
 """For a report of spam: about a quarter of a moderator's."""

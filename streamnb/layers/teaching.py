@@ -51,6 +51,8 @@ class Teaching:
         """Those of standing labels."""
         self.believed: list[Row] = []
         """The new labels, less the reports that changed nothing."""
+        self.firm: set[int] = set()
+        """The positions of those that the shared model learned as firm labels."""
 
     def apply(self, base_rate: float | None, rescore: bool) -> list[Outcome]:
         """No entry may be a long job. Without `rescore`, a new label's receipt has no `score_after`."""
@@ -178,6 +180,8 @@ class Teaching:
             receipt.reason = "; ".join(filter(None, (receipt.reason, learned.remark)))
         if learned.believed:
             self.believed.append(row)
+        if learned.taught.weight and not learned.taught.tentative:
+            self.firm.add(row.position)
 
     def _restore(self, row: Row) -> None:
         """A row that once stood returns with the steps that it had, so that an undo is exact."""

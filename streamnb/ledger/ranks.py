@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from streamnb.ledger.entries import DEFAULT_SOURCE
+from streamnb.ledger.entries import DEFAULT_SOURCE, REVIEWER
 from streamnb.storage.ledger import Row
 from streamnb.storage.parked import ParkedLabel
 
@@ -39,12 +39,15 @@ def moderates(label: Row) -> bool:
 
 
 def standing(rows: Sequence[Row]) -> list[Row]:
-    """One label stands, or else one report of each reporter, since reports add up as evidence."""
+    """One label stands, or else one report of each reporter, since reports add up as evidence.
+
+    The machine reviewer's label stands beside reports, or any stranger could silence it.
+    """
     if max(map(rank, rows), default=_AUTO) != _REPORT:
         return [_winner(rows)] if rows else []
     reports: dict[str, list[Row]] = {}
     for row in rows:
-        if row.report:
+        if row.report or row.source == REVIEWER:
             reports.setdefault(row.source, []).append(row)
     return sorted(map(_winner, reports.values()), key=lambda row: row.position)
 
@@ -61,6 +64,7 @@ def _winner(rows: Sequence[Row]) -> Row:
 
 def same_lesson(one: Row, other: Row) -> bool:
     same_say = (one.label, one.weight, one.report) == (other.label, other.weight, other.report)
+    same_say &= (one.source == REVIEWER) == (other.source == REVIEWER)  # it decides less than a person
     return same_say and one.document.same_message(other.document)
 
 

@@ -5,22 +5,24 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Literal
 
-from streamnb.ledger.entries import AUTOPILOT
+from streamnb.ledger.entries import AUTOPILOT, REVIEWER
 from streamnb.ledger.ranks import names_of
 from streamnb.storage.ledger import Brief
 
 AUTOPILOT_WINDOW = 5000
 """The most labels of each class that the filter gave itself."""
 
-Window = tuple[str, Literal["labels", "reports", "guesses"]]
-"""Within a class, reports and the autopilot's guesses age apart, so that they push out no other label."""
+Kind = Literal["labels", "reports", "guesses", "answers"]
+Window = tuple[str, Kind]
+"""Within a class, reports, the autopilot's guesses and the machine reviewer's answers age apart, so that
+they push out no other label."""
 
 
 def window_of(label: str, source: str, report: bool, tenant: str | None) -> Window:
     """The report of a mailbox's owner is a label like any other."""
     if report and tenant not in names_of(source):
         return label, "reports"
-    return label, "guesses" if source == AUTOPILOT else "labels"
+    return label, "guesses" if source == AUTOPILOT else "answers" if source == REVIEWER else "labels"
 
 
 def capacity(window: Window, setting: int) -> int:
@@ -47,5 +49,5 @@ class Standing:
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
 
     def given(self) -> int:
-        """How many labels stand, less reports and the autopilot's."""
+        """How many labels stand, less reports and those of the filter's own sources."""
         return sum(len(positions) for (_, kind), positions in self.windows.items() if kind == "labels")

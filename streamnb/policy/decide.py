@@ -56,7 +56,7 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
         return ("review", "limit") if evidence.limit and not evidence.overdue else ("accept", "rule")
     if copy == "spam":
         return "reject", "copy"
-    if reviewer and not (copy if reviewer == "spam" else evidence.limit):
+    if reviewer and not (copy if reviewer == "spam" else evidence.limit or not_accepted == "report"):
         return "reject" if reviewer == "spam" else "accept", "reviewer"
     if over and not doubt:
         return "reject", "score"

@@ -1,142 +1,154 @@
-"""The autopilot's thresholds: it rejects over a line, and spends the review share on what lies nearest."""
+"""The autopilot's thresholds: it rejects over a line, and spends the reviews on what lies nearest."""
 
 import math
 import zlib
-from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from streamnb.message import Reading
 from streamnb.models.odds import probability
+from streamnb.policy import tutor
+from streamnb.policy.budget import Allowance, Budget
 from streamnb.policy.line import Line, shift
 from streamnb.policy.surge import Surge
-from streamnb.records import Verdict
+from streamnb.policy.tutor import Labels
+from streamnb.records import Rule, Verdict
 
-DECIDES_FROM = 3
-"""The model decides once it has this many labels of each class, the autopilot's own included."""
-EXPLORES_FROM = 30
-"""With this much ham and too little spam, it has a notion of what is unusual."""
-REVIEW_BELOW = 0.5
-"""The middle of the review band lies this far under the line: missed spam teaches the most."""
-BURST, DEBT = 20, 100
-"""How many unused reviews can be saved up, and how many of the guards' holds are made up for."""
-HEAD_START = 300
-"""It starts with the reviews of this many messages, since the first labels teach most."""
-AUDIT = 0.1
-"""The part of the review share that is drawn at random."""
+REVIEW_BELOW = 0.9
+"""The middle of the review band lies this far under the line, where a look saves as much on either side."""
+AUDIT = 0.05
+"""This part of the reviews is drawn at random from all messages, and as much from the rejected ones."""
 PATIENCE = 20
-"""After this many reviews with no moderator's label, nobody is taken to be looking, and spam is not held."""
+"""After this many reviews with no answer, nobody is taken to be looking, and spam is not held."""
 _LOWEST_CUT = -1.0
 """Whatever the ham cost, a text that is far likelier good is not rejected."""
+_WAVES = 10_000
+
+
+class Terms(NamedTuple):
+    """What holds for one tenant's messages."""
+
+    ham_cost: float
+    budget: Budget
+
+
+class _Cut:
+    """The line at one ham cost, and how the recent scores lie around it."""
+
+    def __init__(self, line: Line, ham_cost: float) -> None:
+        self.at = max(_LOWEST_CUT, line.at + shift(ham_cost))
+        self.probability, self.middle = probability(self.at), self.at - REVIEW_BELOW
+        self.over = (np.count_nonzero(line.scores > self.at) + 1) / (len(line.scores) + 1)
+        """The share of the traffic."""
+        self._distances = np.sort(np.abs(line.scores - self.middle)) if len(line.scores) else np.ones(1)
+
+    def width(self, budget: Budget) -> float:
+        """The review band holds the share of recent scores that there is time for."""
+        count, wanted = len(self._distances), budget.wanted
+        return wanted and self._distances.item(min(int(wanted * count), count - 1))
+
+    def is_near(self, score: float, budget: Budget) -> bool:
+        return abs(score - self.middle) < self.width(budget)
 
 
 class Pilot:
     """It belongs to one scoring process, and sees only that one's traffic."""
 
-    def __init__(self, review_share: float, ham_cost: float, scores: Iterable[float] = ()) -> None:
-        self._share, self._ham_cost = review_share, ham_cost
-        self.line = Line(scores)
-        self._spare = min(BURST / 2, HEAD_START * review_share)
-        self._unanswered = 0
+    def __init__(self, allowance: Allowance, ham_cost: float, line: Line, spare: float | None = None) -> None:
+        self._allowance, self._ham_cost, self.line = allowance, ham_cost, line
+        self.part = 1.0
+        """Its part of the service's traffic."""
+        self.unanswered = 0
+        """How many messages it has held since a review was last answered."""
+        self._budgets: dict[str | None, Budget] = {None: Budget(allowance, spare=spare)}
+        self._waves: set[str] = set()
         self._surge = Surge()
-        self._draw()
+        self._cuts: dict[float, _Cut] = {}
 
-    def moderated(self) -> None:
-        """A moderator has given a label."""
-        self._unanswered = 0
+    def terms(self, limits: Rule | None, time: Rule | None) -> Terms:
+        """By the rules that set a tenant's thresholds and its moderators' time, or else by the settings."""
+        whose = time.tenant if time else None
+        allowance = Allowance(time.review_share or 0.0, time.reviews_per_day) if time else self._allowance
+        budget = self._budgets.get(whose)
+        if not budget or (budget.allowance, budget.part) != (allowance, self.part):
+            spare = budget.spare * self.part / budget.part if budget else None
+            budget = self._budgets[whose] = Budget(allowance, self.part, spare)
+        return Terms((limits and limits.ham_cost) or self._ham_cost, budget)
 
-    def see(self, score: float) -> None:
-        if self.line.see(score):
-            self._draw()
+    def see(self, score: float, labels: Labels) -> None:
+        if self.line.see(score, labels.given_spam):
+            self._cuts = {}
+
+    def settle(self) -> None:
+        """The line's checks have changed."""
+        self.line.settle()
+        self._cuts = {}
 
     def read(
-        self,
-        reading: Reading,
-        verdict: Verdict,
-        ham_cost: float | None,
-        labels: Mapping[str, int],
-        live: bool,
+        self, reading: Reading, verdict: Verdict, terms: Terms, labels: Labels, time: int | None
     ) -> None:
-        """Give the reading its line, and say whether it is drawn for review. A tenant may have a `ham_cost`.
+        """Give the reading its line, and say whether it is drawn for review, and what it could teach.
 
-        Of the `live` traffic no more is drawn than the share allows. Any other changes nothing here.
+        Live traffic has a `time`, and no more of it is drawn than the budget allows. No other counts.
         """
-        score, cut = verdict.score, self._cut if ham_cost is None else self._cut_at(ham_cost)
-        reading.ready = labels.get("ham", 0) >= DECIDES_FROM <= labels.get("spam", 0)
-        reading.reject_above = probability(cut) if reading.ready else 1.0
+        score, cut, budget = verdict.score, self._cut(terms.ham_cost), terms.budget
+        reading.ready, reading.passage = labels.ready, reading.passage and labels.ready
+        # The score of unfamiliar text means little, so it is accepted unless it is in the sample.
+        decides = labels.ready and not reading.unfamiliar
+        reading.reject_above = cut.probability if decides else 1.0
         reading.accept_below = math.nextafter(reading.reject_above, 2)
-        if not reading.ready:
-            reading.passage = False
-            reading.drawn = "score" if live and self._is_unusual(score, labels) else None
-        elif reading.unfamiliar:  # its score means little, so it is accepted unless it is in the sample
-            reading.reject_above, reading.accept_below = 1.0, math.nextafter(1.0, 2)
-            reading.drawn = "unfamiliar" if live and self._is_sampled(verdict, cut) else None
-        elif live:
-            reading.drawn = self._drawn(verdict, cut)
-        elif self._is_near(score, cut):
-            reading.drawn = "score"
+        if time is None:
+            reading.drawn = "score" if decides and cut.is_near(score, budget) else None
+            return
+        budget.earn(time)
+        if labels.ready and not decides:
+            drawn = _luck(verdict) < budget.share or score > cut.at or cut.is_near(score, budget)
+            reading.drawn = "unfamiliar" if drawn and budget.spare >= 1 else None
+        elif labels.spam or labels.ham >= tutor.FIRST_HAM:
+            if decides or labels.ham >= tutor.FIRST_HAM:  # or else it has no notion of what is unusual
+                reading.drawn = self._drawn(verdict, cut, budget, decides and score > cut.at)
+            reading.guess = tutor.guess(score, reading.known, self.line, cut.at, labels)
+            self.see(score, labels)
 
-    def held(self) -> None:
-        """A message of the live traffic goes to review. A guard's holds are made up for by drawing fewer."""
-        self._spare = max(self._spare - 1, -DEBT)
-        self._unanswered += 1
+    def held(self, budget: Budget, wave: str | None) -> None:
+        """A message of the live traffic goes to review. A guard's holds are made up for by drawing fewer.
 
-    def _drawn(self, verdict: Verdict, cut: float) -> Literal["score", "audit"] | None:
-        self.see(score := verdict.score)
-        self._earn()
-        surging = self._surge.see(score > cut)
-        if self._spare < 1 or (score > cut and self._unanswered >= PATIENCE):
+        A wave takes one look, of which every process that sees it pays its part.
+        """
+        if wave is None:
+            budget.spend()
+            self.unanswered += 1
+        elif wave not in self._waves:
+            if len(self._waves) >= _WAVES:
+                self._waves.clear()
+            self._waves.add(wave)
+            budget.spend(self.part)
+
+    def _drawn(
+        self, verdict: Verdict, cut: _Cut, budget: Budget, over: bool
+    ) -> Literal["score", "audit"] | None:
+        surging = self._surge.see(over)
+        if budget.spare < 1 or (over and self.unanswered >= PATIENCE):
             return None
         if surging:
             self._surge.checked()
-        # Drawn by id, so that the sample is blind to the verdict.
-        if zlib.crc32(verdict.id.encode()) < AUDIT * self._share * 2**32:
+        if (luck := _luck(verdict)) < AUDIT * budget.share:
             return "audit"
-        return "score" if surging or self._is_near(score, cut) else None
+        sampled = over and luck * cut.over < AUDIT * budget.share
+        return "score" if surging or sampled or cut.is_near(verdict.score, budget) else None
 
-    def _is_sampled(self, verdict: Verdict, cut: float) -> bool:
-        """Of unfamiliar text it takes what would be rejected or nearly so, and a little of the rest."""
-        self._earn()
-        at_random = zlib.crc32(verdict.id.encode()) < self._share * 2**32
-        return self._spare >= 1 and (at_random or verdict.score > cut or self._is_near(verdict.score, cut))
-
-    def _is_near(self, score: float, cut: float) -> bool:
-        return abs(score - cut + REVIEW_BELOW) < self._width
-
-    def _is_unusual(self, score: float, labels: Mapping[str, int]) -> bool:
-        """While it knows ham but too little spam to decide, it reviews what looks least like that ham."""
-        if labels.get("ham", 0) < EXPLORES_FROM:
-            return False
-        self.see(score)
-        self._earn()
-        scores = self.line.sorted
-        return self._spare >= 1 and bool(
-            len(scores) - scores.searchsorted(score) < self._wanted() * len(scores)
-        )
-
-    def _earn(self) -> None:
-        self._spare = min(BURST, self._spare + self._share)
-
-    def _wanted(self) -> float:
-        """The share of the traffic to review now: more while reviews are spare."""
-        return self._share * (0.5 + 2 * max(self._spare, 0) / BURST)
-
-    @property
-    def thresholds(self) -> tuple[float, float]:
+    def thresholds(self, terms: Terms) -> tuple[float, float]:
         """The log-odds under which it accepts, and over which it rejects."""
-        middle = self._cut - REVIEW_BELOW
-        return (
-            (middle - self._width, max(middle + self._width, self._cut)) if self._share else (self._cut,) * 2
-        )
+        cut = self._cut(terms.ham_cost)
+        width = cut.width(terms.budget)
+        return (cut.middle - width, max(cut.middle + width, cut.at)) if width else (cut.at, cut.at)
 
-    def _cut_at(self, ham_cost: float) -> float:
-        return max(_LOWEST_CUT, self.line.at + shift(ham_cost))
+    def _cut(self, ham_cost: float) -> _Cut:
+        cuts = self._cuts
+        return cuts.get(ham_cost) or cuts.setdefault(ham_cost, _Cut(self.line, ham_cost))
 
-    def _draw(self) -> None:
-        """The band holds the share of recent scores that there is time for."""
-        self._cut = self._cut_at(self._ham_cost)
-        self._width = 1.0 if self._share else 0.0
-        if self._share and len(self.line.sorted):
-            distances = np.sort(np.abs(self.line.sorted - (self._cut - REVIEW_BELOW)))
-            self._width = distances.item(min(int(self._wanted() * len(distances)), len(distances) - 1))
+
+def _luck(verdict: Verdict) -> float:
+    """From 0 to 1, by id, so that a sample is blind to the verdict."""
+    return zlib.crc32(verdict.id.encode()) / 2**32

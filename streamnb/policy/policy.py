@@ -1,6 +1,6 @@
 """Gather each message's evidence, have it decided, and write the verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import repeat
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from streamnb.policy.decide import Evidence, Precedent, decide
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.rules import Rulebook
 from streamnb.policy.thresholds import Scores, Thresholds
-from streamnb.records import Rule, Verdict
+from streamnb.policy.tutor import Labels
+from streamnb.records import Verdict
 from streamnb.settings import Settings
 
 
@@ -27,7 +28,9 @@ class Context(NamedTuple):
 
     precedents: Sequence[Precedent]
     rules: Rulebook
-    labels: Mapping[str, int]
+    labels: Labels
+    now: int | None
+    """Only for live traffic, which counts against the moderators' time."""
 
 
 class Policy:
@@ -36,25 +39,34 @@ class Policy:
         self._holds_waves = settings.hold_waves or settings.autopilot
 
     def verdicts(
-        self, messages: Sequence[Message], scores: Scores, context: Context, live: bool, pasts: Sequence[Past]
+        self, messages: Sequence[Message], scores: Scores, context: Context, pasts: Sequence[Past]
     ) -> list[Verdict]:
-        """Each message gets its reading too. Only `live` ones count against the review share."""
-        verdicts, pilot = self._thresholds.drafts(messages, scores), self._pilot
+        """Each message gets its reading too."""
+        verdicts, pilot, now = self._thresholds.drafts(messages, scores), self._pilot, context.now
         book, rule, own = context.rules or None, None, None
+        terms = pilot.terms(None, None) if pilot and not book else None
         for message, verdict, precedent, past in zip(
             messages, verdicts, context.precedents, pasts or repeat(None), strict=False
         ):
-            assert message.reading
-            evidence = Evidence(message.reading, precedent)
+            reading = message.reading
+            assert reading
+            evidence = Evidence(reading, precedent)
             if book is not None:
                 rule, own = book.deciding(message), book.thresholds(message.tenant)
                 evidence.rule = rule.action if rule else None
-            # A wave would use up the reviews, and bend the line.
-            counts = live and not (rule or message.wave)
-            if own or pilot:
-                own = self._set_thresholds(message.reading, verdict, own, context.labels, counts)
+                terms = pilot.terms(own, book.budget(message.tenant)) if pilot else None
+                # Fixed thresholds come before the autopilot's.
+                own = own if own and reading.ready and not (pilot and own.ham_cost) else None
+            if book and own:
+                reading.accept_below, reading.reject_above = self._thresholds.by_rules(
+                    book.thresholds(None), own
+                )
+            elif pilot and terms:
+                # A wave would use up the reviews, and bend the line.
+                time = None if now is None or rule or message.wave else message.sent or now
+                pilot.read(reading, verdict, terms, context.labels, time)
             if past:
-                evidence.reading = message.reading = past.reading or message.reading
+                evidence.reading = message.reading = past.reading or reading
                 evidence.overdue, evidence.deleted = past.overdue, past.deleted
             if message.wave or message.document.limit:
                 verdict.limit = message.document.limit or None
@@ -62,18 +74,7 @@ class Policy:
             verdict.action, verdict.decided_by = decide(evidence)
             if rule or own:
                 verdict.rule = {"rule": rule, "limit": rule, "score": own}.get(verdict.decided_by)
-            if pilot and counts and verdict.action == "review":
-                verdict.audit = message.reading.drawn == "audit"
-                pilot.held()
+            if verdict.action == "review" and pilot and terms and now is not None and not own:
+                verdict.audit = reading.drawn == "audit"
+                pilot.held(terms.budget, message.wave)
         return verdicts
-
-    def _set_thresholds(
-        self, reading: Reading, verdict: Verdict, own: Rule | None, labels: Mapping[str, int], counts: bool
-    ) -> Rule | None:
-        """A tenant's own thresholds come before the autopilot's. Returns its rule, if that set them."""
-        if own and reading.ready and not (self._pilot and own.ham_cost):
-            reading.accept_below, reading.reject_above = self._thresholds.for_tenant(own)
-            return own
-        if self._pilot:
-            self._pilot.read(reading, verdict, own.ham_cost if own else None, labels, counts)
-        return None

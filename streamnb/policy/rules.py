@@ -23,7 +23,19 @@ class Rulebook:
         return action != ("reject" if rule.action == "deny" else "accept")
 
     def thresholds(self, tenant: str | None) -> Rule | None:
-        return self.rules.get((tenant, "thresholds"))
+        """The rule that sets a tenant's thresholds or ham cost: its own, or else everyone's."""
+        return self._setting(tenant, "accept_below", "reject_above", "ham_cost")
+
+    def budget(self, tenant: str | None) -> Rule | None:
+        """The same for its moderators' time."""
+        return self._setting(tenant, "review_share", "reviews_per_day")
+
+    def _setting(self, tenant: str | None, *fields: str) -> Rule | None:
+        for whose in (tenant, None):
+            rule = self.rules.get((whose, "thresholds"))
+            if rule and any(getattr(rule, field) is not None for field in fields):
+                return rule
+        return None
 
     def deciding(self, message: Message) -> Rule | None:
         sender = message.document.sender

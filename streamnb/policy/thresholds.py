@@ -38,15 +38,14 @@ class Thresholds:
         self.drafts = self._of_classes if multiclass else self._of_spam
         """Gives each message its reading, and returns verdicts that are yet to be decided."""
 
-    def for_tenant(self, rule: Rule) -> tuple[float, float]:
-        """A tenant's ham cost gives the upper one by Bayes' rule."""
-        high = rule.reject_above
-        if high is None:
-            high = rule.ham_cost / (1 + rule.ham_cost) if rule.ham_cost else self._settings.reject_above
-            high = max(high, rule.accept_below or 0)
-        return min(
-            self._settings.accept_below, high
-        ) if rule.accept_below is None else rule.accept_below, high
+    def by_rules(self, *rules: Rule | None) -> tuple[float, float]:
+        """Each rule is laid over what came before it. A ham cost gives the upper one by Bayes' rule."""
+        low, high = self._settings.accept_below, self._settings.reject_above
+        for rule in filter(None, rules):
+            high = rule.ham_cost / (1 + rule.ham_cost) if rule.ham_cost else max(high, rule.accept_below or 0)
+            high = high if rule.reject_above is None else rule.reject_above
+            low = min(low, high) if rule.accept_below is None else rule.accept_below
+        return low, high
 
     def _of_spam(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
         logits, findings, quoting, blame, hearsay, _, shift, ready, position = scores

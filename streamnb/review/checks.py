@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from streamnb.batching import batched
+from streamnb.ledger.entries import REVIEWER
 from streamnb.ledger.ranks import moderates
 from streamnb.review.drift import interval
 from streamnb.review.queue import from_queue
@@ -59,7 +60,7 @@ def checked(labels: Sequence[Check], ledger: Rows, multiclass: bool) -> list[Che
     appeals = {row.position for row in rows if not moderates(row)}
     first: dict[tuple[str, str | None, str], Check] = {}
     truth: dict[tuple[str, str | None, str], Check] = {}
-    for label in labels:
+    for label in (label for label in labels if label.source != REVIEWER):
         first.setdefault(seat := (label.id, label.tenant, label.version), label)
         if label.position not in appeals and (not label.report or truth.get(seat, label).report):
             truth[seat] = label

@@ -10,7 +10,7 @@ from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment, now
 from streamnb.ledger.entries import REVIEWER
 from streamnb.ledger.ranks import moderates
-from streamnb.records import AutopilotStatus, Status
+from streamnb.records import AutopilotStatus, Losses, Status
 from streamnb.review import checks
 from streamnb.review.alarms import Alarm, Signal, watch
 from streamnb.review.checks import Estimate
@@ -87,6 +87,8 @@ class Dashboard(msgspec.Struct, tag_field="type", tag="dashboard"):
     """What the autopilot is doing, if it is on."""
     reviewer: Agreement | None
     """Null if the machine reviewer gave no label in this time."""
+    losses: Losses | None
+    """Estimates of the spam delivered and the good messages lost, for the default spam model."""
 
 
 def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboard:
@@ -131,8 +133,12 @@ def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboar
     length = -(-steps // _PERIODS)
     periods = [errors(max(last - length, 0), last) for last in reversed(range(steps, 0, -length))]
     overall = errors(0, steps)
-    machines = status.autopilot, reviewer
-    return Dashboard(step, volume, periods, overall, alarms, watched, caveats, reports, *machines)
+    rest = (
+        status.autopilot,
+        reviewer,
+        engine.losses(edges[0] if tenant is None else max(edges[0], horizon), tenant),
+    )
+    return Dashboard(step, volume, periods, overall, alarms, watched, caveats, reports, *rest)
 
 
 def _agreement(queries: ReviewQueries, start: int) -> Agreement | None:

@@ -17,12 +17,14 @@ from streamnb.text.senders import sender_key
 
 
 class Scored(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The verdict that a message had when it was labelled. It is for the dashboard, and teaches nothing."""
+    """The verdict that a message had when it was labelled. It teaches the model nothing."""
 
     time: int
     label: str | None
     action: Action
     audit: bool
+    score: float | None = None
+    """Only if that decided the action, so that the label says something of other messages with this score."""
 
 
 decode_scored = msgspec.json.Decoder(Scored).decode

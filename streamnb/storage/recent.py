@@ -22,6 +22,8 @@ AUDIT_ONE_IN = 50
 ACTIVITY_DAYS = 30
 AUDITED = "audit"
 """In the activity, beside the actions: the verdicts that were drawn for the audit sample."""
+BY_SCORE = ("score", "audit", "unready", "unfamiliar")
+"""The causes of a verdict in which no label, rule or guard had a say."""
 
 Span = tuple[int, int]
 """The first and the last of some times."""

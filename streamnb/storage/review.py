@@ -90,7 +90,7 @@ class Sampled(NamedTuple):
 
 
 class Check(NamedTuple):
-    """A person's label on a message whose verdict was known."""
+    """A label on a message whose verdict was known."""
 
     position: int
     id: str
@@ -158,13 +158,13 @@ class ReviewQueries:
     def unanswered(
         self, limit: int, without: Collection[int], wave: str | None = None, audit: bool = False
     ) -> list[Remembered]:
-        """Held messages that nobody has labelled or reported, least confident first: those of a wave, or else
+        """Held messages that no moderator has labelled, least confident first: those of a wave, or else
         those inside or outside the audit sample."""
         kind = "recent_by_wave WHERE" if wave else "recent_to_review WHERE audit = :audit AND"
         query = f"""SELECT {COLUMNS} FROM recent INDEXED BY {kind} wave {"=" if wave else "IS"} :wave
                     AND action = 'review' AND document IS NOT NULL AND version != ''
                     AND number NOT IN (SELECT value FROM json_each(:without))
-                    AND NOT EXISTS (SELECT 1 FROM ledger WHERE {_ON_IT} AND NOT auto)
+                    AND NOT {_SETTLED}
                     ORDER BY confidence LIMIT :limit"""
         found = self._execute(query, limit=limit, without=_listed(without), wave=wave, audit=audit)
         return list(map(Remembered.from_row, found))

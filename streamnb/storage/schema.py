@@ -344,6 +344,15 @@ ALTER TABLE revisions ADD COLUMN version TEXT NOT NULL DEFAULT '';
 -- By a hash of the sender: how many of its accepted messages count, and when the last of those was sent.
 CREATE TABLE tenure (sender INTEGER PRIMARY KEY, points INTEGER NOT NULL, sent INTEGER NOT NULL);
 
+-- How many verdicts of each action their score decided, by hour since the epoch and nearest whole score.
+CREATE TABLE scores (
+    hour INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    score INTEGER NOT NULL,
+    verdicts INTEGER NOT NULL,
+    PRIMARY KEY (hour, action, score)
+) WITHOUT ROWID;
+
 CREATE INDEX erasures_by_time ON erasures (time);
 
 PRAGMA user_version = 3

@@ -13,6 +13,7 @@ from streamnb.storage.parked import Parked
 from streamnb.storage.recent import Recent
 from streamnb.storage.revisions import Causes, Feed
 from streamnb.storage.rules import RuleRows
+from streamnb.storage.scores import Scores
 from streamnb.storage.tenure import TenureRows
 from streamnb.storage.waves import WaveRows
 
@@ -72,6 +73,7 @@ class Tables:
         self.rules = RuleRows(connection)
         self.waves = WaveRows(connection)
         self.tenure = TenureRows(connection)
+        self.scores = Scores(connection)
         self.causes = Causes(connection)
         self.revisions = Feed(connection)
         self.after_commit: list[Callable[[], None]] = []

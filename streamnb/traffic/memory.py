@@ -121,6 +121,7 @@ class Memory:
         activity: Counter[tuple[int, str]] = Counter((seen.time // 60_000, seen.action) for seen in new)
         activity.update((seen.time // 60_000, AUDITED) for seen in new if seen.audit)
         tables.recent.count_verdicts(activity)
+        tables.scores.add(new)
         for burst in filter(None, map(self.waves.bursts.get, {seen.wave or "" for seen in new})):
             tables.waves.put(row := burst.row(), self._timeline.last.wall)
             if burst.founders and tables.waves.enrol(row.id, burst.founders):
@@ -151,7 +152,8 @@ class Memory:
     def _prune(self, tables: Tables) -> None:
         self._forget(tables)
         tables.recent.end_holds(number for number, action in self.overdue(tables) if action != "review")
-        tables.recent.drop_activity(self.within(ACTIVITY_DAYS * DAY)[0])
+        tables.recent.drop_activity(counted := self.within(ACTIVITY_DAYS * DAY)[0])
+        tables.scores.drop(counted)
         tables.revisions.prune(remembered := self.within(self.age))
         tables.waves.prune(self.within(PAUSE)[0])
         if tables.recent.drop_erasures(remembered[0]):

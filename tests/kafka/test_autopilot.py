@@ -3,6 +3,8 @@
 import time
 
 from streamnb.ledger.entries import AUTOPILOT, Revoke
+from streamnb.policy.budget import HEAD_START
+from streamnb.policy.tutor import BURST, RATE
 from streamnb_consumers import reports
 from streamnb_consumers.labeler import labeler as labeling
 from streamnb_consumers.labeler import tutoring
@@ -50,7 +52,8 @@ def test_it_keeps_the_review_share_and_learns_from_the_traffic_of_a_scorer(pipel
     audited = {id for id, seen in remembered(labeler, *(v["id"] for v in given)).items() if seen.audit}
     assert audited and audited == {verdict["id"] for verdict in given if verdict.get("audit")}
     truth, learned = {r["id"]: r for r in traffic}, own(scorer)
-    assert 100 <= len(learned) <= 300 and all(x.document.text == truth[x.id]["text"] for x in learned)
+    assert 100 <= len(learned) <= sum(BURST.values()) + 2 * RATE * len(traffic)
+    assert all(x.document.text == truth[x.id]["text"] for x in learned)
     assert sum(x.label == truth[x.id]["label"] and x.tenant == "acme" for x in learned) >= 0.95 * len(learned)
     assert not any(receipt["id"] in truth for receipt in verdicts.of("receipt"))
     assert labeler.status().autopilot.reject_above != unmoved.reject_above
@@ -113,3 +116,25 @@ def test_their_text_leaves_the_ledgers_and_the_log_once_the_messages_are_forgott
     service.score(as_records([{"id": f"e{n}", "text": "hello", "sender": "eve"} for n in range(500)]))
     eventually(lambda: not own(scorer))
     eventually(lambda: not any(b'"traffic' in record.value for record in pipeline.records("labels")))
+
+
+def test_the_reviews_a_day_are_those_of_the_whole_service(pipeline):
+    settings = {"autopilot": True, "reviews_per_day": 40}
+    started(pipeline, "labeler", reviews_per_day=40)
+    scorers = [pipeline.replica(name, "scorer", **settings) for name in ("one", "two")]
+    verdicts, sent = pipeline.watch(), []
+
+    def shared():
+        sent.extend(more := unlabelled(labelled(20, seed=len(sent), prefix=f"warm{len(sent)}-")))
+        pipeline.send("messages", [m | {"time": "2030-01-01T00:00:00Z"} for m in more])
+        return all(scorer.engine._autopilot.pilot.part < 1 for scorer in scorers)
+
+    eventually(shared)
+    traffic = unlabelled(labelled(2400, seed=1))
+    for hour in range(24):
+        some = [m | {"time": f"2030-01-01T{hour:02}:59:00Z"} for m in traffic[100 * hour : 100 * hour + 100]]
+        pipeline.send("messages", some)
+        eventually(lambda some=some: {m["id"] for m in some} <= {v["id"] for v in verdicts.of("verdict")})
+    ids = {m["id"] for m in traffic}
+    held = {v["id"] for v in verdicts.of("verdict") if v["action"] == "review"} & ids
+    assert 20 <= len(held) <= 40 + 2 * HEAD_START

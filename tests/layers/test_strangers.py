@@ -24,7 +24,8 @@ def hostile_report(chance, posts, plain):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize(("autopilot", "known"), [(True, 1000), (False, 1000), (False, 300), (False, 150)])
+@pytest.mark.parametrize("known", PLAIN)
+@pytest.mark.parametrize("autopilot", [False, True])
 def test_nothing_plainly_accepted_is_rejected_and_nothing_plainly_rejected_is_restored(
     autopilot, known, seed
 ):

@@ -4,7 +4,7 @@ import pytest
 
 from streamnb import InputError
 from streamnb.ledger.entries import REVIEWER
-from tests.filters import is_sound, trained
+from tests.filters import hams, is_sound, trained
 from tests.synthetic import OTHER
 
 TEXT = "The depot has a parcel for you, and would like to hear today when it may be brought round"
@@ -50,3 +50,28 @@ def test_revoking_it_holds_the_message_again_and_unlearns_it():
 def test_no_person_may_use_its_source():
     with trained() as spam_filter, pytest.raises(InputError, match="reserved"):
         spam_filter.learn(TEXT, "ham", source=REVIEWER)
+
+
+def test_a_moderator_who_agrees_takes_its_place():
+    with trained(**HOLDS_ALL) as spam_filter:
+        spam_filter.score(TEXT, id="asked")
+        spam_filter.learn(label="spam", id="asked", source=REVIEWER, auto=True)
+        spam_filter.learn(label="spam", id="asked", source="mod")
+        assert spam_filter.score(TEXT, id="later").decided_by == "copy"
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_no_appeal_silences_it(first):
+    with trained(**HOLDS_ALL) as spam_filter:
+        spam_filter.score(TEXT, id="asked")
+        answer = {"id": "asked", "label": "spam", "source": REVIEWER, "auto": True}
+        appeal = {"id": "asked", "label": "ham", "source": "user:eve", "report": True}
+        spam_filter.run([answer, appeal] if first else [appeal, answer])
+        assert revised(spam_filter) == [("asked", "reject", "reviewer")]
+        assert is_sound(spam_filter)
+
+
+def test_its_labels_push_out_no_persons():
+    with trained(window=50, **HOLDS_ALL) as spam_filter:
+        spam_filter.run(hams(80, source=REVIEWER, auto=True))
+        assert spam_filter.status().labels == {"ham": 100, "spam": 50}

@@ -27,7 +27,8 @@ def by_threshold(e):
 def by_reviewer(e):
     if e.precedent.reviewer == "spam" and e.precedent.copy != "ham":
         return "reject", "reviewer"
-    return e.precedent.reviewer == "ham" and not e.limit and ("accept", "reviewer")
+    unreported = e.precedent.not_accepted != "report"
+    return e.precedent.reviewer == "ham" and not e.limit and unreported and ("accept", "reviewer")
 
 
 LINES = [

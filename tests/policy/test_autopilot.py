@@ -9,14 +9,17 @@ import pytest
 from streamnb import Filter, InputError, Verdict
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.message import Reading
+from streamnb.policy.budget import Allowance
+from streamnb.policy.line import Line
 from streamnb.policy.pilot import Pilot
-from streamnb.policy.tutor import BURST, RATE, Tutor
+from streamnb.policy.tutor import BURST, PER_SPAM_LABEL, RATE, Labels, Tutor
 from tests.filters import actions, hams, is_sound, spams, trained
-from tests.synthetic import labelled, unlabelled
+from tests.synthetic import OTHER, labelled
 
 PRIZE = (
     "Dear customer, your parcel is held at depot {}: pay the small customs fee at parcel-fee.example today"
 )
+TAUGHT = Labels.of(ham=99, spam=99, own_spam=0)
 
 
 def own(spam_filter):
@@ -38,14 +41,15 @@ def test_reviews_fill_the_share_and_no_more(share):
 
 
 def test_a_sudden_run_of_rejections_is_checked_a_few_times():
-    pilot, chance = Pilot(0.02, 9), random.Random(0)
+    pilot, chance = Pilot(Allowance(0.02, None), 9, Line((), (), 99), spare=15), random.Random(0)
+    terms = pilot.terms(None, None)
     scores = [chance.gauss(-6, 2) for _ in range(300)] + [chance.gauss(15, 1) for _ in range(40)]
     drawn = []
     for n, score in enumerate(scores):
         verdict, reading = Verdict(f"m{n}", None, "accept", score, {}, True, 0), Reading(0, 0, 1, True, 0)
-        pilot.read(reading, verdict, None, {"ham": 99, "spam": 99}, live=True)
+        pilot.read(reading, verdict, terms, TAUGHT, time=0)
         if reading.drawn:
-            pilot.held()
+            pilot.held(terms.budget, None)
             drawn.append(n)
     checked = [n - 300 for n in drawn if n >= 300]
     assert checked[0] < 6
@@ -142,27 +146,56 @@ def test_it_needs_the_default_spam_model():
         Filter(None, autopilot=True, multiclass=True)
 
 
-def guessed(tutor, ids):
-    return [id for id in ids if tutor.label(str(id), -3.0, "accept", False, {"ham": 99, "spam": 99})]
-
-
 def test_the_rate_of_its_labels_is_bounded():
-    assert len(guessed(Tutor(9), range(3000))) == pytest.approx(BURST["ham"] + RATE * 3000, abs=1)
+    tutor = Tutor()
+    admitted = sum(tutor.admits("ham", TAUGHT, 0) for _ in range(3000))
+    assert admitted == pytest.approx(BURST["ham"] + RATE * 3000, abs=1)
 
 
-def test_its_alarm_lasts_while_reports_contradict_it():
-    tutor = Tutor(9)
-    assert len(guessed(tutor, range(12))) == 12
-    for id in range(12):
-        tutor.told(str(id), "spam")
-    assert "ham labels are wrong" in tutor.alarms()[0]
-    guessed(tutor, range(40, 400))
-    assert tutor.alarms() == []
+def test_it_teaches_itself_no_more_spam_than_people_have_vouched_for():
+    with Filter(None, autopilot=True, review_share=0, memory=4) as spam_filter:
+        spam_filter.run([*hams(100, source="mod"), *spams(12, source="mod")])
+        actions(spam_filter, labelled(3000, seed=1))
+        assert own(spam_filter)["spam"] == 12 * PER_SPAM_LABEL
 
 
-def test_the_alarm_is_logged_and_shown_in_status(caplog):
-    with trained(count=40, autopilot=True) as spam_filter:
-        spam_filter.run(unlabelled(traffic := hams(200)))
-        spam_filter.run({"id": record["id"], "label": "spam", "source": "mod"} for record in traffic)
-        assert spam_filter.status().autopilot.alarms
-    assert "autopilot alarm" in caplog.text
+def misled(path=None):
+    """An import with its classes swapped, and moderators who answer truly."""
+    spam_filter = Filter(path, autopilot=True, memory=4)
+    spam_filter.run(
+        {**r, "label": OTHER[r["label"]], "source": "import"} for r in labelled(1500, prefix="known")
+    )
+    lost = []
+    for record in hams(400):
+        lost.append((action := spam_filter.score(record["text"], id=record["id"]).action) == "reject")
+        if action == "review":
+            spam_filter.learn(label="ham", id=record["id"], source="review")
+    return spam_filter, lost
+
+
+def test_it_stops_rejecting_what_reviews_show_to_be_good_and_says_so(caplog):
+    spam_filter, lost = misled()
+    with spam_filter:
+        assert any(lost[:10]) and sum(lost[100:]) <= 3
+        assert "raised its line" in spam_filter.status().autopilot.alarms[0]
+        assert "autopilot alarm" in caplog.text
+        spam_filter.revoke("review")
+        assert spam_filter.status().autopilot.alarms == []
+
+
+def test_the_alarm_ends_when_another_process_revokes_its_cause(tmp_path):
+    misled(tmp_path / "db")[0].close()
+    with Filter(tmp_path / "db") as without_autopilot:
+        assert without_autopilot.status().autopilot.alarms
+        without_autopilot.revoke("review")
+        assert without_autopilot.status().autopilot.alarms == []
+
+
+def test_strangers_cannot_raise_the_line():
+    with trained(count=1000, autopilot=True, review_share=0) as spam_filter:
+        actions(spam_filter, traffic := labelled(600, seed=1))
+        before = spam_filter.status().autopilot.reject_above
+        spam_filter.run(
+            {"id": r["id"], "label": "ham", "report": True, "source": f"user:{r['id']}"} for r in traffic
+        )
+        assert spam_filter.status().autopilot.reject_above == before

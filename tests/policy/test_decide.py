@@ -33,7 +33,10 @@ def all_evidence():
     ]
     classes, bounds = (None, "ham", "spam"), (None, "resemblance", "copy")
     precedents = [Precedent(*fields) for fields in product(classes, classes, (*bounds, "report"), bounds)]
-    precedents += [Precedent(None, copy, reviewer=said) for copy in classes for said in classes[1:]]
+    precedents += [
+        Precedent(None, copy, held, None, said)
+        for copy, held, said in product(classes, (None, "report"), classes[1:])
+    ]
     others = list(product((None, "allow", "deny"), NO_YES, NO_YES, NO_YES, NO_YES))
     return (
         Evidence(reading, precedent, *rest)

@@ -110,7 +110,7 @@ def test_a_tenant_can_have_its_own_thresholds(autopilot, limits):
         ("deny", {"domain": "bob@bad.example"}, "not a name"),
         ("deny", {"sender": "a", "tennant": "x"}, "tennant"),
         ("block", {"sender": "a"}, "block"),
-        ("thresholds", {"ham_cost": 3}, "for a tenant"),
+        ("thresholds", {"ham_cost": 3, "sender": "a"}, "for a tenant"),
         ("thresholds", {"tenant": "t", "accept_below": 0.9, "reject_above": 0.1}, "accept_below"),
     ],
 )

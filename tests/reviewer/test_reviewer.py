@@ -134,7 +134,7 @@ def test_what_is_erased_is_neither_sent_nor_learned(rig, endpoint):
     assert (len(endpoint.texts), list(rig.engine.labels())) == (1, [])
 
 
-def test_reports_and_audits_of_accepted_messages_cost_no_calls(opened, endpoint):
+def test_only_the_reports_that_hold_a_message_cost_a_call(opened, endpoint):
     with opened(accept_below=0.2) as rig:
         rig.label(labelled(400, source="import", prefix="known"))
         names = [*ids(2), *ids(1, audit=True)]
@@ -146,7 +146,7 @@ def test_reports_and_audits_of_accepted_messages_cost_no_calls(opened, endpoint)
         reporters = [(names[0], "eve"), (names[1], "eve"), (names[1], "fay"), (names[1], "gus")]
         rig.label([{"id": id, "label": "spam", "report": True, "source": f"user:{n}"} for id, n in reporters])
         rig.work()
-        assert (rig.actions(), endpoint.texts) == (["accept", "review", "accept"], [])
+        assert (rig.actions(), endpoint.texts) == (["accept", "review", "accept"], [good[1]])
 
 
 def test_unsure_is_asked_once_and_stays_in_the_queue(rig, endpoint, skip):

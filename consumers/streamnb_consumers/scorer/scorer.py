@@ -59,6 +59,8 @@ class Scorer(Judge):
             member = opened.enter_context(self.join(admin, topic, name))
             while not self.halt.is_set():
                 if records := self.poll(member, producer, BATCH):
+                    mine = max(len(member.partitions), 1)  # a rebalance may have just taken them
+                    self.replica.take_part(mine / self.follower.topics.messages.partitions)
                     self._handle(records, admin, producer)
                     member.commit(records)
 

@@ -150,6 +150,12 @@ ANSWERS: dict[str, Any] = {
         reports={"spam": 8},
         autopilot=None,
         reviewer={"labels": 90, "checked": 32, "agreed": 30},
+        losses={
+            "since": _TIME,
+            "reviews": 96,
+            "spam_delivered": {"estimate": 41, "low": 18, "high": 138},
+            "ham_lost": {"estimate": 4, "low": 0, "high": 34},
+        },
     ),
     "revoke": _record(
         "revocation",

@@ -39,13 +39,21 @@ function reviewerTile({ labels, checked, agreed }) {
   return tile("Agreement with the reviewer", checked < ENOUGH_AUDITS ? "Too few labels" : percent(agreed / checked), note);
 }
 
-function tiles({ volume, overall, reports, reviewer }) {
+function lossTile(title, count, reviews) {
+  return count
+    ? tile(title, `About ${number(count.estimate)}`, `${number(count.low)} to ${number(count.high)}, by ${plural(reviews, "review")}`)
+    : tile(title, "Too little to tell", `Only ${plural(reviews, "review")} in this period`);
+}
+
+function tiles({ volume, overall, reports, reviewer, losses }) {
   const all = sum(volume.map(total));
   const of = (action) => sum(volume.map((step) => step[action]));
   const reported = Object.entries(reports).sort((a, b) => b[1] - a[1]);
   return el("div.tiles", {},
     tile("Verdicts", number(all), all ? `${percent(of("reject") / all, 1)} rejected` : "None in this period"),
     tile("Sent to review", all ? percent(of("review") / all, 1) : "–", plural(of("review"), "message")),
+    losses && lossTile("Spam delivered", losses.spam_delivered, losses.reviews),
+    losses && lossTile("Good messages lost", losses.ham_lost, losses.reviews),
     auditTile(overall.audit),
     complaintTile(overall, all),
     reviewer && reviewerTile(reviewer),
@@ -53,7 +61,7 @@ function tiles({ volume, overall, reports, reviewer }) {
       reported.slice(0, 3).map(([label, count]) => `${number(count)} ${visible(label)}`).join(", ")));
 }
 
-function autopilotCard({ accept_below: low, reject_above: high, review_share: reviews, ham_cost: cost, labels }) {
+function autopilotCard({ accept_below: low, reject_above: high, review_share: reviews, reviews_per_day: daily, ham_cost: cost, labels }) {
   const odds = (value) => percent(value, value > 0.99 || value < 0.01 ? 3 : 1);
   const fact = (name, value) => el("div", {}, el("dt.quiet", {}, name), el("dd", {}, value));
   return el("section.card", { id: "autopilot" },
@@ -62,7 +70,7 @@ function autopilotCard({ accept_below: low, reject_above: high, review_share: re
     el("dl.figures", {},
       fact("Accepts", `under ${odds(low)} spam`),
       fact("Rejects", `over ${odds(high)} spam`),
-      fact("Sends to review", `at most ${share(reviews)}, and waves`),
+      fact("Sends to review", daily === null ? `at most ${share(reviews)}, and waves` : `about ${number(daily)} a day`),
       fact("A lost good message costs", plural(cost, "spam")),
       fact("Labels that it gave itself", `${number(labels.spam)} spam, ${number(labels.ham)} ham`)));
 }

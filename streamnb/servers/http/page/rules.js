@@ -8,7 +8,9 @@ import { source } from "./session.js";
 
 const LISTED = 200;
 const SUBJECTS = { sender: "the sender", domain: "senders at", host: "links to" };
-const LIMITS = { accept_below: "accept below", reject_above: "reject above", ham_cost: "ham cost" };
+const LIMITS = {
+  accept_below: "accept below", reject_above: "reject above", ham_cost: "ham cost", review_share: "review share", reviews_per_day: "reviews a day",
+};
 
 const getRules = latest();
 let rules = [];
