@@ -18,7 +18,7 @@ MOST_REVIEWS = 100
 """No curve is exactly right, so any number of reviews counts as fewer than this."""
 MIDDLE = 2.5
 """The standard deviation of the score at which spam is as likely as not."""
-STEEPNESS, SURE_MISTAKES, SLIPS = (0.5, 2.0), (0.001, 0.1), (0.005, 0.15)
+STEEPNESS, SURE_MISTAKES, SLIPS = (0.5, 2.5), (0.0001, 0.1), (0.005, 0.15)
 """The ranges of the curve's slope, and of the shares of good messages among the highest scores and of wrong
 reviews."""
 _CURVES, _DRAWS = 10_000, 2000

@@ -118,9 +118,9 @@ class Scoring:
         self, messages: Sequence[Message], senders: Sequence[tuple[int, int]], weighed: Weighed
     ) -> float:
         """Returns what it has added to the logits. A mail's sender may be forged, and a form has many."""
-        odds, batch, added = weighed.logits[:, -1], weighed.batch, 0.0
-        if batch is None:
-            return added
+        if (batch := weighed.batch) is None:
+            return 0.0
+        odds, added = weighed.logits[:, 1], 0.0
         for at, (m, (account, sent), score) in enumerate(zip(messages, senders, odds.tolist(), strict=False)):
             of_interest = score > 0 or (account, m.tenant) in self._tries.last
             if of_interest and account and not (m.document.headers or weighed.findings[at] & IN_FORM):

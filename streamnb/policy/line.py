@@ -75,7 +75,7 @@ class Line:
     def see(self, score: float, spam_labels: int) -> bool:
         """Returns whether the line was drawn again. `spam_labels` are those that people gave."""
         self._fresh.append(score)
-        if due := len(self._fresh) > min(len(self.scores) // 25, REFRESH - 1):
+        if due := len(self._fresh) >= min(5 + len(self.scores) // 30, REFRESH):
             self._draw(spam_labels)
         return due
 
@@ -94,7 +94,7 @@ class Line:
         ham = int(latest.searchsorted(0.0))
         edge = latest.item(int(EDGE_QUANTILE * ham)) if ham else 0.0
         self.edge = (ham * edge + EDGE_PRIOR_SCORES * EDGE_PRIOR) / (ham + EDGE_PRIOR_SCORES)
-        fading = 0.5 ** (np.count_nonzero(fresh > self.usual) / UNASKED_HALF_LIFE)
+        fading = 0.5 ** (int(np.count_nonzero(fresh > self.usual)) / UNASKED_HALF_LIFE)
         for check in (check for check in self.checks if not check.asked):
             check.weight *= fading
         guess = LINE_AT + LINE_SLOPE * self.edge + YOUTH / (1 + spam_labels)

@@ -23,6 +23,8 @@ PATIENCE = 20
 """After this many reviews with no answer, nobody is taken to be looking, and spam is not held."""
 _LOWEST_CUT = -1.0
 """Whatever the ham cost, a text that is far likelier good is not rejected."""
+_FEWEST = 25
+"""With fewer scores, the review band reaches 1 to either side."""
 _WAVES = 10_000
 
 
@@ -41,7 +43,9 @@ class _Cut:
         self.probability, self.middle = probability(self.at), self.at - REVIEW_BELOW
         self.over = (np.count_nonzero(line.scores > self.at) + 1) / (len(line.scores) + 1)
         """The share of the traffic."""
-        self._distances = np.sort(np.abs(line.scores - self.middle)) if len(line.scores) else np.ones(1)
+        self._distances = (
+            np.sort(np.abs(line.scores - self.middle)) if len(line.scores) >= _FEWEST else np.ones(1)
+        )
 
     def width(self, budget: Budget) -> float:
         """The review band holds the share of recent scores that there is time for."""

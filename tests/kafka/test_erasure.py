@@ -207,7 +207,18 @@ def test_an_adoption_that_fails_leaves_the_file_as_it_was_and_is_tried_again(pip
 
 def test_a_base_accounts_for_every_table(spam_filter, db):
     """A new table must be added to what a base carries, or to what a replica keeps of its own."""
-    own = {"meta", "recent", "edited", "activity", "erasures", "waves", "tenure", "causes", "revisions"}
+    own = {
+        "meta",
+        "recent",
+        "edited",
+        "activity",
+        "scores",
+        "erasures",
+        "waves",
+        "tenure",
+        "causes",
+        "revisions",
+    }
     with closing(sqlite3.connect(db)) as connection:
         names = {
             name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")

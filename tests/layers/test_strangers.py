@@ -32,7 +32,7 @@ def test_nothing_plainly_accepted_is_rejected_and_nothing_plainly_rejected_is_re
     chance = random.Random(seed)
     posts = [
         {"id": r["id"], "text": r["text"], "sender": f"author{n}", "tenant": chance.choice([None, "club"])}
-        for n, r in enumerate(labelled(300, 10 + seed))
+        for n, r in enumerate(labelled(450, 10 + seed))
     ]
     with trained(count=known, autopilot=autopilot) as spam_filter:
         verdicts = spam_filter.run(posts)

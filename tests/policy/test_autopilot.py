@@ -14,7 +14,7 @@ from streamnb.policy.line import Line
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.tutor import BURST, PER_SPAM_LABEL, RATE, Labels, Tutor
 from tests.filters import actions, hams, is_sound, spams, trained
-from tests.synthetic import OTHER, labelled
+from tests.synthetic import OTHER, labelled, unlabelled
 
 PRIZE = (
     "Dear customer, your parcel is held at depot {}: pay the small customs fee at parcel-fee.example today"
@@ -40,7 +40,8 @@ def test_reviews_fill_the_share_and_no_more(share):
     assert not any(verdict.audit for verdict in verdicts if verdict.action != "review")
 
 
-def test_a_sudden_run_of_rejections_is_checked_a_few_times():
+def test_a_sudden_run_of_rejections_is_checked_a_few_times(monkeypatch):
+    monkeypatch.setattr("streamnb.policy.pilot.AUDIT", 0)
     pilot, chance = Pilot(Allowance(0.02, None), 9, Line((), (), 99), spare=15), random.Random(0)
     terms = pilot.terms(None, None)
     scores = [chance.gauss(-6, 2) for _ in range(300)] + [chance.gauss(15, 1) for _ in range(40)]
@@ -189,6 +190,17 @@ def test_the_alarm_ends_when_another_process_revokes_its_cause(tmp_path):
         assert without_autopilot.status().autopilot.alarms
         without_autopilot.revoke("review")
         assert without_autopilot.status().autopilot.alarms == []
+
+
+def test_complaints_are_kept_across_a_restart(tmp_path):
+    with trained(tmp_path / "db", autopilot=True, review_share=0) as spam_filter:
+        verdicts = spam_filter.run(unlabelled(spams(10)))
+        spam_filter.run({"id": v.id, "label": "ham", "source": "mod"} for v in verdicts)
+        actions(spam_filter, labelled(100, seed=1))
+        before = spam_filter.status().autopilot
+    with Filter(tmp_path / "db", autopilot=True, review_share=0) as again:
+        assert again.status().autopilot.reject_above == pytest.approx(before.reject_above, abs=0.02)
+        assert again._engine._autopilot.pilot.line.checks
 
 
 def test_strangers_cannot_raise_the_line():

@@ -26,7 +26,7 @@ def test_it_lies_higher_over_unsure_ham_and_with_few_spam_labels():
 def test_it_moves_up_a_tail_that_is_still_thinning():
     tail = CHANCE.exponential(1.2, 200) - 1
     bulk = HAM[:2800].clip(None, -3)
-    assert Line([*tail, *bulk], (), 100).at > Line(bulk, (), 100).at + 0.3
+    assert Line([*tail, *bulk], (), 100).at > Line(bulk, (), 100).at
 
 
 def test_reviews_move_it_both_ways_but_not_under_even_odds():

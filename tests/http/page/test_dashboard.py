@@ -19,7 +19,9 @@ def test_it_plots_errors_and_shows_drift(site, visit):
         site.saw(id, "ham", "review" if n >= 300 else "accept")
     site.post("labels", [{"id": id, "label": n < 2, "source": "review"} for n, id in enumerate(audits)])
     page = visit(site.url, "/#dashboard")
-    expect(page.locator(".tiles .figure")).to_have_text(["400", "25.0%", "Too few labels", "0"])
+    expect(page.locator(".tiles .figure")).to_have_text(
+        ["400", "25.0%", *["Too little to tell"] * 2, "Too few labels", "0"]
+    )
     expect(tile(page, "Error rate")).to_contain_text("5.7% to 51.0%, from 10 labels")
     expect(page.locator("#report .alarm")).to_contain_text("sent to review rose from 0.0% to 100.0%")
     expect(page.get_by_role("group", name="Error rate, by audit").locator("circle").first).to_be_visible()

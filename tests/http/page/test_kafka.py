@@ -40,7 +40,9 @@ def test_a_labelers_page_labels_undoes_and_revokes_for_every_replica(kafka_serve
 
         site.post("labels", {"id": names[0], "text": COPIES[0], "label": "spam", "source": "mallory"})
         tab(a, "Dashboard")
-        expect(a.locator(".tiles .figure")).to_have_text(["3", "100.0%", "Unknown", "1"])
+        expect(a.locator(".tiles .figure")).to_have_text(
+            ["3", "100.0%", *["Too little to tell"] * 2, "Unknown", "1"]
+        )
         a.goto(url + at("sources", revoke="mallory"))
         expect(confirm := a.get_by_role("button", name="Revoke 1 label")).to_be_enabled()
         site.post("labels", synthetic.labelled(5, source="mallory"))

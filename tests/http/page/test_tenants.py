@@ -51,9 +51,9 @@ def test_a_rule_is_made_from_a_message_named_in_its_explanation_and_removed(trai
 
     tab(page, "Rules")
     page.locator("#new-rule").get_by_label("Action").select_option("thresholds")
-    page.get_by_label("Reject above").fill("0.999")
     page.get_by_role("button", name="Add the rule").click()
-    expect(page.locator("#problem")).to_contain_text("thresholds are set for a tenant")
+    expect(page.locator("#problem")).to_contain_text("a thresholds rule takes")
+    page.get_by_label("Reject above").fill("0.999")
     page.get_by_label("For tenant").fill("sales")
     page.get_by_role("button", name="Add the rule").click()
     page.get_by_role("row").filter(has_text="eve@").get_by_role("button").click()

@@ -102,7 +102,8 @@ def write_the_rarer_fields(pipeline, service):
         {"id": "m8", "forget": True, "auto": True},
         {"rule": {"action": "allow", "domain": "shop.example", "unauthenticated": True, "source": "ann"}},
         {"rule": {"action": "thresholds", "tenant": "acme", "accept_below": 0.1, "reject_above": 0.9}},
-        {"rule": {"action": "thresholds", "tenant": "other", "ham_cost": 99}},
+        {"rule": {"action": "thresholds", "tenant": "other", "ham_cost": 99, "review_share": 0.01}},
+        {"rule": {"action": "thresholds", "reviews_per_day": 200}},
     )
     service.score(as_records([{"id": id, "text": "lunch today", **acme} for id in ("arrives", "scored")]))
     eventually(lambda: any(label.id == "arrives" for label in service.engine.labels()))
