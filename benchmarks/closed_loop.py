@@ -5,7 +5,11 @@ Each line has the geometric mean of the corpora's costs, and the worst of their 
 
 import argparse
 import json
+import math
 import statistics
+import zlib
+from contextlib import nullcontext
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +19,8 @@ from streamnb.engine.engine import Engine
 from streamnb.evaluation.loop import People, play
 from streamnb.evaluation.loop_figures import Outcome
 from streamnb.evaluation.schedule import Service, schedule
-from streamnb.records import Record
+from streamnb.ledger.entries import Label
+from streamnb.records import Record, Verdict
 from streamnb.settings import Settings
 
 
@@ -40,7 +45,8 @@ REGIMES = {
     "usual": Regime(0.002),
     "day one": Regime(0.002, known=0),
     "no moderators": Regime(0),
-    "machine reviewer": Regime(0.02, People(machine=True, wrong=0.1)),
+    "machine reviewer": Regime(0.002, People(machine=True, wrong=0.1)),
+    "machine reviewer, 2% reviewed": Regime(0.02, People(machine=True, wrong=0.1)),
     "ninety days": Regime(0.002, days=90),
     "much spam": much_spam(0.02),
     "much spam, few reports": much_spam(0.02, reported=0.05),
@@ -56,10 +62,38 @@ def read_labels(path):
         return engine.parser.labels(msgspec.convert(read_corpus(path), list[Record]))
 
 
-def run(labels, regime, autopilot, seed):
+class Wabbit:
+    """Vowpal Wabbit in the place of an Engine. It learns every label, rejects where that pays by its own
+    probability, and holds what is likelier spam than not."""
+
+    def __init__(self, settings):
+        import vowpalwabbit
+
+        self.settings = settings
+        self._model = vowpalwabbit.Workspace(loss_function="logistic", b=22, learning_rate=2, quiet=True)
+
+    def answer(self, items):
+        return list(map(self._answer, items))
+
+    def _answer(self, item):
+        text = f"{item.document.subject} {item.document.text}".lower()
+        words = text.split()
+        runs = (text[at : at + 4] for at in range(len(text) - 3))
+        pieces = {*(f"w{word}" for word in words), *map(" ".join, pairwise(words)), *runs}
+        features = "| " + " ".join(f"f{zlib.crc32(piece.encode())}" for piece in sorted(pieces))
+        if isinstance(item, Label):
+            return self._model.learn(f"{1 if item.label == 'spam' else -1} {features}")
+        odds = self._model.predict(features)
+        action = "reject" if odds > math.log(self.settings.ham_cost) else "review" if odds > 0 else "accept"
+        return Verdict(item.id, None, action, odds, {}, True, 0)
+
+
+def run(labels, regime, kind, seed):
     service = Service(spam_share=regime.spam_share, known=regime.known, days=regime.days, seed=seed)
-    settings = Settings(autopilot=autopilot, review_share=regime.review_share, ham_cost=regime.ham_cost)
-    with Engine(None, settings) as engine:
+    settings = Settings(
+        autopilot=kind == "autopilot", review_share=regime.review_share, ham_cost=regime.ham_cost
+    )
+    with nullcontext(Wabbit(settings)) if kind == "vw" else Engine(None, settings) as engine:
         return play(engine, schedule(labels[-regime.last :], service), regime.people)
 
 
@@ -88,14 +122,15 @@ def main():
     parser.add_argument("corpora", nargs="+")
     parser.add_argument("--regime", action="append", choices=REGIMES, help="Only this one. Repeatable.")
     parser.add_argument("--seeds", type=int, default=1, help="Runs for each corpus.")
+    parser.add_argument(
+        "--vw", action="store_true", help="Run Vowpal Wabbit too. Install vowpalwabbit first."
+    )
     arguments = parser.parse_args()
     corpora = [read_labels(path) for path in arguments.corpora]
     for name in arguments.regime or REGIMES:
         regime, line = REGIMES[name], {"regime": name}
-        for kind, autopilot in (("autopilot", True), ("fixed", False)):
-            runs = [
-                run(labels, regime, autopilot, seed) for labels in corpora for seed in range(arguments.seeds)
-            ]
+        for kind in ("autopilot", "fixed", *["vw"] * arguments.vw):
+            runs = [run(labels, regime, kind, seed) for labels in corpora for seed in range(arguments.seeds)]
             line[kind] = summary(runs, regime.ham_cost)
         print(json.dumps(line), flush=True)
 

@@ -124,6 +124,8 @@ class Autopilot:
         """Go by what people have said of its verdicts. The caller holds the layers."""
         line, before = self.pilot.line, self.pilot.line.checks
         for kind, row, earlier in teaching.changes:
+            if kind == "added" and not row.report and row.source != AUTOPILOT:
+                self.pilot.unanswered = 0
             if (verdict := row.scored) is None:
                 continue
             if kind != "added":
@@ -136,9 +138,11 @@ class Autopilot:
                 and (asked or verdict.action == "reject")
             ):
                 line.add(row.position, verdict.score, row.label == "spam", asked)
-            if not row.report:
-                self.pilot.unanswered = 0
-            elif not (earlier or moderates(row)) and (verdict.action, row.label) == ("reject", "ham"):
+            if (
+                row.report
+                and not (earlier or moderates(row))
+                and (verdict.action, row.label) == ("reject", "ham")
+            ):
                 budget = self._terms(row.tenant).budget
                 if budget.allowance.per_day is not None and row.time > clock.now() - _STALE:
                     budget.spend(self.pilot.part)

@@ -116,3 +116,14 @@ def test_it_says_how_often_moderators_agree_with_the_reviewer_once_enough_have_l
     expect(tile(page, "Agreement").locator(".figure")).to_have_text("90%")
     tab(page, "Sources")
     expect(page.get_by_role("row", name="streamnb:reviewer")).to_contain_text("the machine reviewer")
+
+
+@pytest.mark.parametrize("settings", [Settings(accept_below=0, reject_above=1)])
+def test_it_estimates_the_losses_and_so_do_the_metrics(site, visit):
+    records = synthetic.labelled(30, source="review")
+    site.post("score", synthetic.unlabelled(records))
+    site.post("labels", records)
+    page = visit(site.url, "/#dashboard")
+    for title in ("Spam delivered", "Good messages lost"):
+        expect(tile(page, title)).to_contain_text("About 00 to 0, by 30 reviews")
+    assert 'streamnb_ham_lost{figure="high"} 0.0' in page.request.get(f"{site.url}/metrics").text()
