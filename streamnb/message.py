@@ -35,7 +35,7 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     hearsay: bool = False
     """It reads as spam only by the tentative labels."""
     contested: bool = False
-    """They have lowered its score, although the firm labels are sure of spam, or nearly."""
+    """They have lowered its score, although the firm labels find spam likely."""
     unfamiliar: bool = False
     """No label covers its kind of text."""
     common: bool = False
@@ -43,6 +43,9 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     known: bool = False
     guess: str | None = None
     """The label that the autopilot could give it."""
+    skewed: Literal["retry", "tenant"] | None = None
+    """Why its score says nothing of other messages: it is that of its sender's earlier try, or rests on its
+    tenant's own layer."""
 
 
 class Message(msgspec.Struct, gc=False):

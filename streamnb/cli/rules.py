@@ -9,6 +9,7 @@ from streamnb.cli import topics
 from streamnb.cli.changing import put_rule
 from streamnb.cli.options import DEFAULT_DB, Db, groups
 from streamnb.cli.output import emit
+from streamnb.errors import InputError
 from streamnb.records import Rule
 
 if TYPE_CHECKING:
@@ -40,11 +41,14 @@ def rule(
     ham_cost: Annotated[float | None, typer.Option(metavar="N", help="The cost of a lost message.")] = None,
     review_share: Annotated[float | None, typer.Option(metavar="SHARE", help="The review budget.")] = None,
     reviews_per_day: Annotated[float | None, typer.Option(metavar="N", help="The same as a number.")] = None,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Remove the thresholds rule for all.")] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Allow or deny a sender, a domain or a link host, set thresholds and budget, or remove such a rule."""
     from streamnb.intake.rules import checked_rule
 
+    if everyone != (action == "remove" and {sender, domain, host, tenant} == {None}):
+        raise InputError("remove takes a --sender, --domain, --host or --tenant, or else --everyone alone")
     limits = accept_below, reject_above, ham_cost, review_share, reviews_per_day
     asked = Rule(action, sender, domain, host, tenant, source, unauthenticated, *limits)
     checked = checked_rule(msgspec.to_builtins(asked), multiclass=False)

@@ -17,7 +17,7 @@ from streamnb.ledger.entries import AUTOPILOT, Label, Lapse
 from streamnb.ledger.ranks import moderates
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.odds import probability
-from streamnb.policy.budget import Allowance
+from streamnb.policy.budget import Allowance, Saved
 from streamnb.policy.line import WINDOW, Check, Line
 from streamnb.policy.pilot import Pilot, Terms
 from streamnb.policy.rules import Rulebook
@@ -42,7 +42,7 @@ class Kept(msgspec.Struct):
     status: AutopilotStatus
     scores: list[float]
     evidence: list[Check] = []
-    spare: float | None = None
+    budget: Saved | None = None
 
 
 def kept_in(tables: Tables) -> Kept | None:
@@ -68,7 +68,7 @@ class Autopilot:
             kept = kept_in(tables)
         line = Line(kept.scores if kept else (), kept.evidence if kept else (), self._labels().given_spam)
         allowance = Allowance(settings.review_share, settings.reviews_per_day)
-        self.pilot = Pilot(allowance, settings.ham_cost, line, kept.spare if kept else None)
+        self.pilot = Pilot(allowance, settings.ham_cost, line, kept.budget if kept else None)
         """Use it only while holding the layers."""
         self._tutor = Tutor()
         self._lock = threading.Lock()
@@ -81,16 +81,14 @@ class Autopilot:
         self._seen, self.round = 0, 1
         """How many more messages it is to see before its labels are taught."""
         self.recheck()
-        if kept and (budget := self._terms().budget).allowance.per_day and kept.status.reviews_per_day:
-            budget.share = kept.status.review_share
 
     def _labels(self) -> Labels:
         return labels_in(self._store.state, self._store.state.progress)
 
-    def _terms(self, tenant: str | None = None) -> Terms:
+    def _terms(self, tenant: str | None = None, live: bool = False) -> Terms:
         if self._book.rules is not (rules := self._store.state.committed_rules):
             self._book = Rulebook(rules)
-        return self.pilot.terms(self._book.thresholds(tenant), self._book.budget(tenant))
+        return self.pilot.terms(self._book.thresholds(tenant), self._book.budget(tenant), live=live)
 
     def observe(self, messages: Sequence[Remembered]) -> bool:
         """Choose labels for these scored messages. Returns whether a round has ended."""
@@ -143,7 +141,7 @@ class Autopilot:
                 and not (earlier or moderates(row))
                 and (verdict.action, row.label) == ("reject", "ham")
             ):
-                budget = self._terms(row.tenant).budget
+                budget = self._terms(row.tenant, live=True).budget
                 if budget.allowance.per_day is not None and row.time > clock.now() - _STALE:
                     budget.spend(self.pilot.part)
         if line.checks is not before:
@@ -209,7 +207,7 @@ class Autopilot:
 
     @property
     def thresholds(self) -> tuple[float, float]:
-        """Those for everyone, as log-odds."""
+        """Its own, as log-odds, at everyone's ham cost and budget."""
         return self.pilot.thresholds(self._terms())
 
     def kept(self) -> Kept:
@@ -221,4 +219,4 @@ class Autopilot:
         status = AutopilotStatus(
             low, high, budget.share, ham_cost, labels, line.alarms(), budget.allowance.per_day
         )
-        return Kept(status, line.scores.tolist(), list(map(copy, line.checks)), budget.spare)
+        return Kept(status, line.seen(), list(map(copy, line.checks)), budget.saved())

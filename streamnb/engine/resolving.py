@@ -150,12 +150,12 @@ def _completed(label: Label, texts: Sequence[Text]) -> Label:
 
 def _scored(seen: Remembered) -> Scored:
     """What the autopilot drew for review counts as the class that its line would have given it."""
-    by, label = seen.given_by if seen.given else seen.decided_by, seen.label
-    if seen.readings and (first := seen.readings[0]).drawn:
-        label = "spam" if first.spam > first.reject_above else "ham"
-    return Scored(
-        seen.time, label, seen.given or seen.action, seen.audit, seen.score if by in BY_SCORE else None
-    )
+    label, telling = seen.label, (seen.given_by if seen.given else seen.decided_by) in BY_SCORE
+    for first in seen.readings[:1]:
+        telling &= not (first.skewed or (first.unfamiliar and first.ready))
+        if first.drawn:
+            label = "spam" if first.spam > first.reject_above else "ham"
+    return Scored(seen.time, label, seen.given or seen.action, seen.audit, seen.score if telling else None)
 
 
 def _order(tables: Tables, entry: Entry) -> Entry:

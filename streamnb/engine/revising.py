@@ -176,7 +176,8 @@ class Reviser:
         held = self._start(seen) if revised.revision.action == "review" else None
         if kept := tables.recent.revise(seen.number, revised, held):
             tables.revisions.add(revised.revision, seen.sender, clock.now())
-            if revised.revision.decided_by == "timeout":  # only now is it delivered or lost
+            if revised.revision.decided_by == "timeout" and (seen.given or seen.action) == "review":
+                # Only now is it delivered or lost.
                 tables.scores.add([replace(seen, action=revised.revision.action, decided_by="timeout")])
         return kept
 
@@ -196,7 +197,8 @@ def _reading(seen: Remembered, cause: Cause) -> Reading | None:
         return None
     knew = seen.readings[-1].model >= cause.position
     stale = not knew if cause.kind == "label" else knew and cause.kind in ("undo", "revocation")
-    return None if (stale or cause is _DUE) and seen.document else seen.readings[-1]
+    due = cause is _DUE and seen.readings[-1].skewed != "retry"  # only live traffic is known for a retry
+    return None if (stale or due) and seen.document else seen.readings[-1]
 
 
 def _readings_after(readings: Sequence[Reading], used: Reading, cause: Cause) -> Sequence[Reading]:

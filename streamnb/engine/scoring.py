@@ -8,6 +8,7 @@ import numpy as np
 
 from streamnb.features.sketch import SKETCH_BYTES, WORDS, HashedBatch, hash_together
 from streamnb.intake import clock
+from streamnb.layers.plan import OWN_TASTE
 from streamnb.layers.stack import Weighed
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
@@ -79,14 +80,17 @@ class Scoring:
                 now = clock.now() if live else None
                 context = Context(precedents, self.rules(state, writer), labels_in(state, progress), now)
                 scores = self._scores(state, progress, weighed, records)
-                lifted = self._lift_tries(some, senders, weighed) if live else 0.0
+                lifted = self._lift_tries(some, senders, weighed) if live else {}
+                scores.skewed.update(dict.fromkeys(lifted, "retry"))
                 verdicts += self._policy.verdicts(some, scores, context, pasts[start : start + len(some)])
                 if explain:
                     label = verdicts[-1].label if self._multiclass else "spam"
                     clues = state.stack.clues(first.document, first.tenant, label) if label else []
                     if weighed.terms and records == ["tenure"]:
                         clues.append(Clue("this sender's tenure", "other", -CREDIT))
-                    clues.append(Clue("this sender's earlier try with less text", "other", lifted))
+                    clues.append(
+                        Clue("this sender's earlier try with less text", "other", lifted.get(0, 0.0))
+                    )
                     verdicts[-1].clues = strongest(clues, verdicts[-1].score)
             for index, wave in waves.items():
                 verdicts[start + index].wave = wave
@@ -109,24 +113,34 @@ class Scoring:
         if terms and "tenure" in records:
             logits[:, 1] -= CREDIT * np.array([record == "tenure" for record in records])
         hearsay = {at: by for at, by in enumerate(terms.tentative.tolist()) if by > 0} if terms else {}
+        own = np.flatnonzero(abs(terms.tenant) > OWN_TASTE).tolist() if terms else []
         shift, ready = state.shift(progress, self._base_rate), state.unready(progress) is None
         return Scores(
-            logits, findings, quoting, blame, hearsay, state.model.classes, shift, ready, progress.position
+            logits,
+            findings,
+            quoting,
+            blame,
+            hearsay,
+            dict.fromkeys(own, "tenant"),
+            state.model.classes,
+            shift,
+            ready,
+            progress.position,
         )
 
     def _lift_tries(
         self, messages: Sequence[Message], senders: Sequence[tuple[int, int]], weighed: Weighed
-    ) -> float:
+    ) -> dict[int, float]:
         """Returns what it has added to the logits. A mail's sender may be forged, and a form has many."""
         if (batch := weighed.batch) is None:
-            return 0.0
-        odds, added = weighed.logits[:, 1], 0.0
+            return {}
+        odds, added = weighed.logits[:, 1], {}
         for at, (m, (account, sent), score) in enumerate(zip(messages, senders, odds.tolist(), strict=False)):
             of_interest = score > 0 or (account, m.tenant) in self._tries.last
             if of_interest and account and not (m.document.headers or weighed.findings[at] & IN_FORM):
                 own = score - weighed.blame.get(at, 0.0) - weighed.quoting.get(at, 0.0)
-                odds[at] += (lift := self._tries.lift((account, m.tenant), batch.features_of(at), own, sent))
-                added += lift
+                if lift := self._tries.lift((account, m.tenant), batch.features_of(at), own, sent):
+                    odds[at], added[at] = score + lift, lift
         return added
 
     def rules(self, state: State, writer: bool = False) -> Rulebook:

@@ -24,6 +24,8 @@ from streamnb.text.senders import account_of, key_of, sender_key
 
 GUESS_STEP = 0.25
 """For a label that the filter gives itself: small, so that the right ones outvote the wrong."""
+OWN_TASTE = 1.0
+"""A score that its tenant's layer has moved further than this says nothing of other tenants' messages."""
 REPORT_STEP = 0.5
 """For a report of spam: about a quarter of a moderator's."""
 
@@ -91,7 +93,7 @@ class Plan(msgspec.Struct, gc=False):
 
 def plan(row: Row, known: Known) -> Plan:
     if row.source == AUTOPILOT:  # a guess that a tenant's layer made must not teach everyone
-        return Plan(Taught(1), GUESS_STEP) if abs(known.layer) <= 1 else Plan(Taught())
+        return Plan(Taught(1), GUESS_STEP) if abs(known.layer) <= OWN_TASTE else Plan(Taught())
     if row.report and not moderates(row):
         planned = _of_report(row, known)
         planned.taught.unheard = not planned.taught.weight

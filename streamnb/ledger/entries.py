@@ -14,7 +14,7 @@ DEFAULT_SOURCE = "default"
 AUTOPILOT = "streamnb:autopilot"
 """The source of the labels that the filter gives itself."""
 REVIEWER = "streamnb:reviewer"
-"""That of the machine reviewer's answers. Each is an `auto` label that decides only its own message."""
+"""That of the machine reviewer's answers. Each is an `auto` label. It teaches, but decides no copies."""
 MAX_UNDONE = 1000
 """The most messages whose labels one `Revoke` by undo key takes back, since scoring waits for it."""
 

@@ -5,12 +5,16 @@ from typing import NamedTuple
 BURST, DEBT = 20, 100
 """How many unused reviews of a share can be saved up, and how many looks over a budget are made up for."""
 SAVED_DAYS = 0.25
-"""The same for a number a day: enough to carry a quiet night's reviews into the morning."""
+"""Of a number a day: enough to carry a quiet night's reviews into the morning. It owes a day's at most."""
 HEAD_START = 5
 """It starts with so many, since the first labels teach most."""
 _DAY = 86_400_000
 _MESSAGES = 3000
 """A number a day becomes a share of about this many messages."""
+_FIRST_SHARE, _FIRST_MESSAGES = 0.02, 100
+"""The share to expect at first, and how many messages that guess is worth."""
+_BEHIND = 1000
+"""After so many messages in a row that are over a day behind, it was the latest time that was wrong."""
 
 
 class Allowance(NamedTuple):
@@ -19,35 +23,49 @@ class Allowance(NamedTuple):
     """If there is one, the share does not count."""
 
 
+class Saved(NamedTuple):
+    """What outlasts a restart, or a change of the allowance or of the part."""
+
+    spare: float
+    """As if it had the whole traffic."""
+    time: int | None = None
+    share: float | None = None
+    """What a number a day has come to."""
+
+
 class Budget:
     """That of one process, which may see only a `part` of the service's traffic."""
 
-    def __init__(self, allowance: Allowance, part: float = 1.0, spare: float | None = None) -> None:
+    def __init__(self, allowance: Allowance, part: float = 1.0, saved: Saved | None = None) -> None:
         self.allowance, self.part = allowance, part
-        share, per_day = allowance
-        self._most = (
-            BURST * bool(share) if per_day is None else per_day and max(SAVED_DAYS * per_day * part, 2)
-        )
-        start = HEAD_START * (1 if per_day is None else part)
-        self.spare = min(start if spare is None else spare, self._most)
-        self.share = share if per_day is None else 0.02 * bool(per_day)
+        (share, per_day), (spare, self._time, lately) = allowance, saved or Saved(HEAD_START)
+        self._most: float = BURST * bool(share)
+        self._debt: float = DEBT
+        if per_day is not None:
+            self._most, self._debt = per_day and max(SAVED_DAYS * per_day * part, 2), per_day * part
+            share = per_day and (lately or _FIRST_SHARE)
+        self.spare = min(spare * part, self._most)
+        self.share = share
         """Of the traffic, as it has been lately."""
-        self._messages = 100
-        self._time: int | None = None
+        self._messages, self._behind = _FIRST_MESSAGES, 0
+
+    def saved(self) -> Saved:
+        return Saved(self.spare / self.part, self._time, self.share if self.allowance.per_day else None)
 
     def earn(self, time: int) -> None:
-        """For one message. Its time may be a little out of order, or far off."""
+        """For one message. Its time may be out of order, or far off."""
         earned = self.share
         if self.allowance.per_day is not None:
-            if self._time is None or time < self._time - _DAY:
-                self._time = time
-            earned = self.allowance.per_day * self.part * min(max(time - self._time, 0) / _DAY, 1)
-            self._time, self._messages = max(time, self._time), min(self._messages + 1, _MESSAGES)
+            last = time if self._time is None else self._time
+            self._behind = self._behind + 1 if time < last - _DAY else 0
+            self._time = time if self._behind >= _BEHIND else max(time, last)
+            earned = self.allowance.per_day * self.part * min(max(time - last, 0) / _DAY, 1)
+            self._messages = min(self._messages + 1, _MESSAGES)
             self.share += (earned - self.share) / self._messages
         self.spare = min(self.spare + earned, self._most)
 
     def spend(self, looks: float = 1) -> None:
-        self.spare = max(self.spare - looks, -DEBT)
+        self.spare = max(self.spare - looks, -self._debt)
 
     @property
     def wanted(self) -> float:

@@ -73,11 +73,14 @@ class Line:
         self._draw(spam_labels)
 
     def see(self, score: float, spam_labels: int) -> bool:
-        """Returns whether the line was drawn again. `spam_labels` are those that people gave."""
+        """Returns whether the line was drawn again. `spam_labels` leaves out the autopilot's own."""
         self._fresh.append(score)
         if due := len(self._fresh) >= min(5 + len(self.scores) // 30, REFRESH):
             self._draw(spam_labels)
         return due
+
+    def seen(self) -> list[float]:
+        return [*self.scores.tolist(), *(round(score, 2) for score in self._fresh[:])]
 
     def add(self, position: int, score: float, spam: bool, asked: bool) -> None:
         """It counts from the next `settle`."""

@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.message import Reading
 from streamnb.models.odds import probability
 from streamnb.policy import tutor
-from streamnb.policy.budget import Allowance, Budget
+from streamnb.policy.budget import Allowance, Budget, Saved
 from streamnb.policy.line import Line, shift
 from streamnb.policy.surge import Surge
 from streamnb.policy.tutor import Labels
@@ -59,25 +59,32 @@ class _Cut:
 class Pilot:
     """It belongs to one scoring process, and sees only that one's traffic."""
 
-    def __init__(self, allowance: Allowance, ham_cost: float, line: Line, spare: float | None = None) -> None:
+    def __init__(self, allowance: Allowance, ham_cost: float, line: Line, saved: Saved | None = None) -> None:
         self._allowance, self._ham_cost, self.line = allowance, ham_cost, line
         self.part = 1.0
         """Its part of the service's traffic."""
         self.unanswered = 0
         """How many messages it has held since a review was last answered."""
-        self._budgets: dict[str | None, Budget] = {None: Budget(allowance, spare=spare)}
+        self._budgets: dict[str | None, Budget] = {}
+        self._saved = saved
         self._waves: set[str] = set()
         self._surge = Surge()
         self._cuts: dict[float, _Cut] = {}
 
-    def terms(self, limits: Rule | None, time: Rule | None) -> Terms:
-        """By the rules that set a tenant's thresholds and its moderators' time, or else by the settings."""
+    def terms(self, limits: Rule | None, time: Rule | None, *, live: bool) -> Terms:
+        """By the rules that set a tenant's thresholds and its moderators' time, or else by the settings.
+
+        Unless it is `live` this changes nothing, since the rules may be those of a dry run.
+        """
         whose = time.tenant if time else None
         allowance = Allowance(time.review_share or 0.0, time.reviews_per_day) if time else self._allowance
         budget = self._budgets.get(whose)
         if not budget or (budget.allowance, budget.part) != (allowance, self.part):
-            spare = budget.spare * self.part / budget.part if budget else None
-            budget = self._budgets[whose] = Budget(allowance, self.part, spare)
+            budget = Budget(
+                allowance, self.part, budget.saved() if budget else None if whose else self._saved
+            )
+            if live:
+                self._budgets[whose] = budget
         return Terms((limits and limits.ham_cost) or self._ham_cost, budget)
 
     def see(self, score: float, labels: Labels) -> None:
@@ -112,8 +119,9 @@ class Pilot:
         elif labels.spam or labels.ham >= tutor.FIRST_HAM:
             if decides or labels.ham >= tutor.FIRST_HAM:  # or else it has no notion of what is unusual
                 reading.drawn = self._drawn(verdict, cut, budget, decides and score > cut.at)
-            reading.guess = tutor.guess(score, reading.known, self.line, cut.at, labels)
-            self.see(score, labels)
+            if not reading.skewed:
+                reading.guess = tutor.guess(score, reading.known, self.line, cut.at, labels)
+                self.see(score, labels)
 
     def held(self, budget: Budget, wave: str | None) -> None:
         """A message of the live traffic goes to review. A guard's holds are made up for by drawing fewer.

@@ -44,7 +44,7 @@ class Policy:
         """Each message gets its reading too."""
         verdicts, pilot, now = self._thresholds.drafts(messages, scores), self._pilot, context.now
         book, rule, own = context.rules or None, None, None
-        terms = pilot.terms(None, None) if pilot and not book else None
+        terms = pilot.terms(None, None, live=now is not None) if pilot and not book else None
         for message, verdict, precedent, past in zip(
             messages, verdicts, context.precedents, pasts or repeat(None), strict=False
         ):
@@ -54,7 +54,7 @@ class Policy:
             if book is not None:
                 rule, own = book.deciding(message), book.thresholds(message.tenant)
                 evidence.rule = rule.action if rule else None
-                terms = pilot.terms(own, book.budget(message.tenant)) if pilot else None
+                terms = pilot.terms(own, book.budget(message.tenant), live=now is not None) if pilot else None
                 # Fixed thresholds come before the autopilot's.
                 own = own if own and reading.ready and not (pilot and own.ham_cost) else None
             if book and own:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Scores(NamedTuple):
     record, and for the tentative labels."""
     blame: Mapping[int, float]
     hearsay: Mapping[int, float]
+    skewed: dict[int, Literal["retry", "tenant"]]
+    """By index, as in a `Reading`."""
     classes: Sequence[str]
     shift: float
     """What the base rate adds to the log-odds of spam."""
@@ -48,7 +50,7 @@ class Thresholds:
         return low, high
 
     def _of_spam(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
-        logits, findings, quoting, blame, hearsay, _, shift, ready, position = scores
+        logits, findings, quoting, blame, hearsay, skewed, _, shift, ready, position = scores
         low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0.0, 1.0)
         odds = logits[:, 1] - logits[:, 0] + shift
         shares = 1 / (1 + np.exp(-odds.clip(-700)))
@@ -74,6 +76,9 @@ class Thresholds:
         for at, added in hearsay.items():
             if reading := messages[at].reading:
                 reading.hearsay = odds.item(at) - added - blame.get(at, 0.0) < 0
+        for at, cause in skewed.items():
+            if reading := messages[at].reading:
+                reading.skewed = cause
         return verdicts
 
     def _of_classes(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:

@@ -161,7 +161,7 @@ def for_reviewer(
 ) -> list[list[Remembered]]:
     """The first items that the machine reviewer can decide, in the same order, each with its copies.
 
-    Those are held and not reported: a report outranks its label, so asking would be in vain.
+    Those are the held ones: it must not label an accepted message because a stranger has reported it.
     """
     with engine.query(current=True) as tables:
         queries = ReviewQueries(tables.connection)

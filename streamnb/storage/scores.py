@@ -1,4 +1,4 @@
-"""Verdicts, and moderators' labels on them, counted by whole score. Only those that their score decided."""
+"""Verdicts, and the answers to their reviews, counted by whole score. Only where the score decided."""
 
 import sqlite3
 from collections import Counter, defaultdict
@@ -26,9 +26,9 @@ class Scores:
 
     def add(self, messages: Iterable[Remembered]) -> None:
         counts = Counter(
-            (s.time // HOUR, s.action, round(s.score)) for s in messages if s.decided_by in _DECIDED
+            (s.time // HOUR, s.action, _whole(s.score)) for s in messages if s.decided_by in _DECIDED
         )
-        query = f"""INSERT INTO scores VALUES (?, ?, max(-{FARTHEST}, min(?, {FARTHEST})), ?)
+        query = """INSERT INTO scores VALUES (?, ?, ?, ?)
                     ON CONFLICT (hour, action, score) DO UPDATE SET verdicts = verdicts + excluded.verdicts"""
         self._connection.executemany(query, ((*key, count) for key, count in counts.items()))
 
@@ -62,5 +62,9 @@ class Scores:
 def _counts(rows: Iterable[tuple[Any, ...]]) -> Counts:
     counts: Counts = defaultdict(lambda: np.zeros(2 * FARTHEST + 1, np.int64))
     for key, score, count in rows:
-        counts[key][FARTHEST + int(max(-FARTHEST, min(score, FARTHEST)))] += count
+        counts[key][FARTHEST + _whole(score)] += count
     return counts
+
+
+def _whole(score: float) -> int:
+    return round(score) if -FARTHEST < score < FARTHEST else FARTHEST if score > 0 else -FARTHEST

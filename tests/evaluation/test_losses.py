@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from streamnb import Filter
 from streamnb.engine.engine import Engine
 from streamnb.engine.losses import FEWEST_REVIEWS, losses
 from streamnb.evaluation.loop import People, play
@@ -95,3 +96,11 @@ def test_corrections_are_a_floor_and_reports_are_not():
         assert spam_filter.status().losses.ham_lost.low == len(rejected)
         of_club, of_other = (dashboard(spam_filter._engine, 1, name).losses for name in ("club", "other"))
     assert (of_club.ham_lost.low, of_other.ham_lost) == (len(rejected), None)
+
+
+def test_a_huge_score_is_counted_like_any_other():
+    with Filter(None, model="mixed") as spam_filter:
+        rows = [{"features": {"x": n + 0.5}, "label": "spam" if n % 2 else "ham"} for n in (0, 1, 2, 7)]
+        spam_filter.run(rows)
+        assert abs(spam_filter.run([{"features": {"x": 1e12}}])[0].score) > 2**63
+        assert spam_filter.run([{"features": {"x": 3.0}, "label": "ham"}])[0].result == "learned"

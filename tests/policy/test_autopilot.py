@@ -9,7 +9,7 @@ import pytest
 from streamnb import Filter, InputError, Verdict
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.message import Reading
-from streamnb.policy.budget import Allowance
+from streamnb.policy.budget import Allowance, Saved
 from streamnb.policy.line import Line
 from streamnb.policy.pilot import Pilot
 from streamnb.policy.tutor import BURST, PER_SPAM_LABEL, RATE, Labels, Tutor
@@ -42,8 +42,8 @@ def test_reviews_fill_the_share_and_no_more(share):
 
 def test_a_sudden_run_of_rejections_is_checked_a_few_times(monkeypatch):
     monkeypatch.setattr("streamnb.policy.pilot.AUDIT", 0)
-    pilot, chance = Pilot(Allowance(0.02, None), 9, Line((), (), 99), spare=15), random.Random(0)
-    terms = pilot.terms(None, None)
+    pilot, chance = Pilot(Allowance(0.02, None), 9, Line((), (), 99), Saved(15)), random.Random(0)
+    terms = pilot.terms(None, None, live=True)
     scores = [chance.gauss(-6, 2) for _ in range(300)] + [chance.gauss(15, 1) for _ in range(40)]
     drawn = []
     for n, score in enumerate(scores):
@@ -211,3 +211,12 @@ def test_strangers_cannot_raise_the_line():
             {"id": r["id"], "label": "ham", "report": True, "source": f"user:{r['id']}"} for r in traffic
         )
         assert spam_filter.status().autopilot.reject_above == before
+
+
+def test_a_tenant_cannot_raise_the_line_by_what_its_own_layer_rejects():
+    with trained(count=200, autopilot=True, review_share=0) as spam_filter:
+        spam_filter.run(r | {"label": "spam"} for r in hams(60, prefix="lie", tenant="club", source="club"))
+        verdicts = spam_filter.run(r | {"tenant": "club"} for r in unlabelled(hams(60, seed=9)))
+        rejected = [v for v in verdicts if v.action == "reject" and v.decided_by == "score"]
+        spam_filter.run({"id": v.id, "label": "ham", "source": "club"} for v in rejected)
+        assert len(rejected) > 5 and spam_filter._engine._autopilot.pilot.line.checks == []

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from streamnb import Filter, InputError
-from streamnb.policy.budget import HEAD_START, Allowance, Budget
+from streamnb.policy.budget import HEAD_START, Allowance, Budget, Saved
 from tests.filters import actions, spams, trained
 from tests.synthetic import labelled, unlabelled
 
@@ -44,21 +44,44 @@ def test_a_restart_gives_no_new_reviews(tmp_path):
     assert held == [HEAD_START, 0]
 
 
-def test_a_time_that_is_far_off_neither_floods_nor_starves_it():
-    budget = Budget(Allowance(0, 40), spare=0)
-    for time in (0, 1000 * DAY):
+def earned(times):
+    budget, total = Budget(Allowance(0, 40), saved=Saved(0)), 0
+    for time in times:
         budget.earn(time)
-    assert budget.spare == 10
-    budget.spend(10)
-    for time in (DAY, DAY + DAY // 10, DAY, DAY + DAY // 10):
-        budget.earn(time)
-    assert budget.spare == pytest.approx(4)
+        total, budget.spare = total + budget.spare, 0
+    return total
+
+
+def test_times_that_are_far_off_neither_flood_nor_starve_it():
+    day = range(10 * DAY, 11 * DAY, DAY // 5000)
+    assert earned(time - 2 * DAY * (n % 100 == 99) for n, time in enumerate(day)) == pytest.approx(
+        40, abs=0.1
+    )
+    assert 30 < earned([1000 * DAY, *day]) < 40
+
+
+def test_the_time_between_two_processes_earns_reviews(tmp_path):
+    trained(tmp_path / "db").close()
+    for day in range(4):
+        with Filter(tmp_path / "db", autopilot=True, reviews_per_day=20) as spam_filter:
+            time = (START + timedelta(days=day)).isoformat()
+            held = actions(spam_filter, labelled(600, day, prefix=f"d{day}-"), time=time).count("review")
+        assert 3 <= held <= 5
+
+
+def test_a_dry_run_leaves_the_budget_alone():
+    with trained(autopilot=True, review_share=0) as spam_filter:
+        spam_filter.run([{"rule": {"action": "thresholds", "reviews_per_day": 1000, "source": "owner"}}])
+        reviews_by_day(spam_filter, 10, 1)
+        before = spam_filter._engine._autopilot.kept().budget
+        spam_filter.revoke("owner", dry_run=True)
+        assert before.spare > 20 and spam_filter._engine._autopilot.kept().budget == before
 
 
 def test_appeals_count_against_it_once_for_each_message():
     with trained(count=1000, autopilot=True, reviews_per_day=20) as spam_filter:
         plain = [v.id for v in spam_filter.run(unlabelled(spams(8))) if v.action == "reject"]
-        budget = spam_filter._engine._autopilot.pilot.terms(None, None).budget
+        budget = spam_filter._engine._autopilot.pilot.terms(None, None, live=True).budget
         before = budget.spare
         for user in ("user:ann", "user:bob"):
             spam_filter.run({"id": id, "label": "ham", "report": True, "source": user} for id in plain)
@@ -71,7 +94,7 @@ def test_a_wave_takes_one_look():
         verdicts = spam_filter.run({"id": n, "text": text, "sender": f"new{n}"} for n in range(40))
         alone = sum(v.action == "review" and not v.wave for v in verdicts)
         assert sum(v.decided_by == "wave" for v in verdicts) > 20
-        spare = spam_filter._engine._autopilot.pilot.terms(None, None).budget.spare
+        spare = spam_filter._engine._autopilot.pilot.terms(None, None, live=True).budget.spare
     assert spare == pytest.approx(HEAD_START - alone - 1, abs=0.01)
 
 

@@ -34,3 +34,12 @@ def test_an_explanation_names_the_earlier_try():
         spam_filter.score(SPAM, sender="eve")
         verdict = spam_filter.score(f"{SPAM} {PADDING}", sender="eve", explain=True)
     assert "earlier try" in verdict.clues[0].text
+
+
+def test_the_autopilot_does_not_learn_the_padding_as_spam():
+    with trained(count=200, autopilot=True, review_share=0) as spam_filter:
+        tries = [{"id": r["id"], "text": r["text"], "sender": r["id"]} for r in spams(40)]
+        padded = [{**r, "id": f"padded-{r['id']}", "text": f"{r['text']} {PADDING}"} for r in tries]
+        verdicts = spam_filter.run([record for pair in zip(tries, padded, strict=True) for record in pair])
+        assert any(v.action == "reject" and v.score < 8 for v in verdicts[1::2])
+        assert not [label for label in spam_filter._engine.labels() if label.id.startswith("padded")]
