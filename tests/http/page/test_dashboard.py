@@ -118,8 +118,8 @@ def test_it_says_how_often_moderators_agree_with_the_reviewer_once_enough_have_l
     expect(page.get_by_role("row", name="streamnb:reviewer")).to_contain_text("the machine reviewer")
 
 
-@pytest.mark.parametrize("settings", [Settings(accept_below=0, reject_above=1)])
-def test_it_estimates_the_losses_and_so_do_the_metrics(site, visit):
+def test_it_estimates_the_losses_and_so_do_the_metrics(serve, visit):
+    site = serve(Settings(accept_below=0, reject_above=1))
     records = synthetic.labelled(30, source="review")
     site.post("score", synthetic.unlabelled(records))
     site.post("labels", records)
