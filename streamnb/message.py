@@ -35,7 +35,7 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     hearsay: bool = False
     """It reads as spam only by the tentative labels."""
     contested: bool = False
-    """They have lowered its score, although the firm labels find spam likely."""
+    """They have lowered its score, although the firm labels are sure of spam, or nearly."""
     unfamiliar: bool = False
     """No label covers its kind of text."""
     common: bool = False

@@ -78,12 +78,10 @@ class Learning:
         self._weights[row.position] = _counted(learned.taught)
         replaying = latest and learned.taught.weight and self._state.settings.layered
         if replaying and (positions := ordering.replays(self._standing, row.label, row.source, row.sketch)):
-            # Replays that reports set off move firm scores. That is needed only where no guesses do it.
-            guesses = self._standing.windows.get(("ham", "guesses"))
-            self._replay(row, positions, lessons, learned.taught.tentative and bool(guesses))
+            self._replay(row, positions, lessons)
         return learned, lessons
 
-    def _replay(self, row: Row, positions: list[int], lessons: list[Lesson], as_tentative: bool) -> None:
+    def _replay(self, row: Row, positions: list[int], lessons: list[Lesson]) -> None:
         if any(position not in self._stored for position in positions):
             self._fetch([*positions, *self._replayed_next(row)])
         if any(position not in self._weights for position in positions):
@@ -93,7 +91,6 @@ class Learning:
             }
         for position in positions:
             (other, x), (weight, tentative) = self.stored(position), self._weights.get(position, (0, False))
-            tentative |= as_tentative
             if weight and (
                 steps := cast(SpamModel, self._state.model).replay(x, other.label, weight, tentative)
             ):

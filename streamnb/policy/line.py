@@ -19,9 +19,9 @@ after every `REFRESH`."""
 EDGE_QUANTILE = 0.95
 EDGE_PRIOR, EDGE_PRIOR_SCORES = -2.5, 10
 """The upper edge of a young model's ham, and how many scores that guess is worth."""
-LINE_AT, LINE_SLOPE, YOUTH = 3.45, 0.5, 6.0
+LINE_AT, LINE_SLOPE, YOUTH = 3.6, 0.5, 6.0
 """The first guess follows the edge, and lies higher by the last number over that of people's spam labels."""
-LEEWAY = 0.7
+LEEWAY = 0.85
 """How far a guess of the line is expected to be off."""
 THINNING, THIN_BELOW = 1.6, 0.6
 """How much it shuns a place that has many scores, and how far under the line it counts those."""

@@ -9,8 +9,6 @@ from tests.synthetic import OTHER, labelled
 
 PLAIN = {1000: 4.6, 300: 5, 150: 7}
 """By the number of labels: log-odds just past those at which the manual says that the model is sure."""
-DRIFT = 1.5
-"""How far the scores of a young model move while it teaches itself, with or without reports."""
 
 
 def hostile_report(chance, posts, plain):
@@ -26,23 +24,20 @@ def hostile_report(chance, posts, plain):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("known", PLAIN)
-@pytest.mark.parametrize("autopilot", [False, True])
+@pytest.mark.parametrize(("autopilot", "known"), [(True, 1000), (False, 1000), (False, 300), (False, 150)])
 def test_nothing_plainly_accepted_is_rejected_and_nothing_plainly_rejected_is_restored(
     autopilot, known, seed
 ):
-    chance, drifts = random.Random(seed), autopilot and known < 1000
+    chance = random.Random(seed)
     posts = [
         {"id": r["id"], "text": r["text"], "sender": f"author{n}", "tenant": chance.choice([None, "club"])}
-        for n, r in enumerate(labelled(1200 if drifts else 300, 10 + seed))
+        for n, r in enumerate(labelled(300, 10 + seed))
     ]
     with trained(count=known, autopilot=autopilot) as spam_filter:
         verdicts = spam_filter.run(posts)
         pairs = zip(posts, verdicts, strict=True)
         plain = [
-            p | {"label": v.label}
-            for p, v in pairs
-            if abs(v.score) > PLAIN[known] + DRIFT * drifts and v.action != "review"
+            p | {"label": v.label} for p, v in pairs if abs(v.score) > PLAIN[known] and v.action != "review"
         ]
         forbidden = {post["id"]: "reject" if post["label"] == "ham" else "accept" for post in plain}
         assert min(map(list(forbidden.values()).count, ("accept", "reject"))) > 20

@@ -20,7 +20,7 @@ CONFIRMS, CONTRADICTS, GIVEN = 1, 2, 4
 """The flags of a firm label that is no guess: what it did to a sure verdict, and that it is one."""
 PASSAGE, FORM, IN_FORM, UNFAMILIAR, CONTESTED = 1, 2, 4, 8, 16
 """The findings on a message: a part of it reads as spam; only the form that it came through does; it reads as
-spam and `is_form`; no label covers its kind of text; tentative labels lower likely spam."""
+spam and `is_form`; no label covers its kind of text; tentative labels lower nearly sure spam."""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 
@@ -37,9 +37,8 @@ SURE_ODDS = w.SCALE * SURE
 YOUNG, MATURE = 40.0, 120.0
 """With the first number of labels of the rarer class, a score must be twice as far to be sure. With the
 second, tentative labels have twice their final reach, which is the most that they add to even odds."""
-LIKELY_SPAM = 1.5
-"""From these log-odds, a message whose score tentative labels lower is held. It is far under a sure
-score, since reports also displace the autopilot's guesses, on which a young model rests."""
+NEARLY = 0.7
+"""Spam is contested from this share of a sure score, since a report also displaces the autopilot's guess."""
 STILL_HAM = -1.0
 """The highest log-odds to which tentative labels can bring sure ham."""
 REPEAT_LEAD = 0.4
@@ -79,7 +78,7 @@ def odds_all(
             moved = _odds(slots, tentative[0], both, x, work)[0] - odds[d]
             most = STILL_HAM - odds[d] if odds[d] < -SURE_ODDS * young else np.inf
             added[d] = max(odds[d] - reach, min(moved, most, odds[d] + reach))
-            findings[d] += CONTESTED * (odds[d] > LIKELY_SPAM and added[d] < 0)
+            findings[d] += CONTESTED * (odds[d] > NEARLY * SURE_ODDS * young and added[d] < 0)
     return odds, added, findings
 
 
