@@ -76,7 +76,6 @@ class Autopilot:
         self._waiting_spam = 0
         self._new_waves: deque[str] = deque(maxlen=MAX_WAVES)
         self._waves: set[str] = set()
-        self._book = Rulebook({})
         self._alarms: list[str] = []
         self._seen, self.round = 0, 1
         """How many more messages it is to see before its labels are taught."""
@@ -86,9 +85,8 @@ class Autopilot:
         return labels_in(self._store.state, self._store.state.progress)
 
     def _terms(self, tenant: str | None = None, live: bool = False) -> Terms:
-        if self._book.rules is not (rules := self._store.state.committed_rules):
-            self._book = Rulebook(rules)
-        return self.pilot.terms(self._book.thresholds(tenant), self._book.budget(tenant), live=live)
+        book = Rulebook(self._store.state.committed_rules)
+        return self.pilot.terms(book.thresholds(tenant), book.budget(tenant), live=live)
 
     def observe(self, messages: Sequence[Remembered]) -> bool:
         """Choose labels for these scored messages. Returns whether a round has ended."""
@@ -211,11 +209,12 @@ class Autopilot:
         return self.pilot.thresholds(self._terms())
 
     def kept(self) -> Kept:
-        line, (ham_cost, budget), own = self.pilot.line, self._terms(), self._store.state.committed.own
-        low, high = map(probability, self.thresholds)
-        if (rule := self._book.thresholds(None)) and not rule.ham_cost:
+        line, state = self.pilot.line, self._store.state
+        ham_cost, budget = terms = self._terms()
+        low, high = map(probability, self.pilot.thresholds(terms))
+        if (rule := Rulebook(state.committed_rules).thresholds(None)) and not rule.ham_cost:
             low, high = self._fixed.by_rules(rule)
-        labels = {label: own.get(label, 0) for label in SPAM_CLASSES}
+        labels = {label: state.committed.own.get(label, 0) for label in SPAM_CLASSES}
         status = AutopilotStatus(
             low, high, budget.share, ham_cost, labels, line.alarms(), budget.allowance.per_day
         )

@@ -142,7 +142,6 @@ class Writer:
 def _of_labels(teaching: Teaching) -> Iterator[Cause]:
     """The autopilot's labels revise nothing, and neither does a report that was not believed. The machine
     reviewer's revise only their own message."""
-    believed = {row.position for row in teaching.believed}
     for kind, row, _ in teaching.changes:
         about = row.label == "spam", row.sketch, row.id, row.version, row.wave
         if row.source == AUTOPILOT:
@@ -151,7 +150,9 @@ def _of_labels(teaching: Teaching) -> Iterator[Cause]:
             about = *about[:1], b"", row.id, row.version, None
         if kind == "removed":
             yield Cause("undo", row.position, "a label on it or on a near-copy was taken back", *about)
-        elif kind == "restored" or (kind == "added" and (row.position in believed or moderates(row))):
+        elif kind == "restored" or (
+            kind == "added" and (row.position in teaching.believed or moderates(row))
+        ):
             reason = f"a near-copy was {'reported as' if row.report else 'labelled'} {row.label}"
             yield Cause("label", row.position, reason, *about)
 

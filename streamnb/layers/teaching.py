@@ -49,10 +49,10 @@ class Teaching:
         self._rescore = True
         self.changes: list[Change] = []
         """Those of standing labels."""
-        self.believed: list[Row] = []
-        """The new labels, less the reports that changed nothing."""
+        self.believed: set[int] = set()
+        """The positions of the new labels, less the reports that changed nothing."""
         self.firm: set[int] = set()
-        """The positions of those that the shared model learned as firm labels."""
+        """Those of them that the shared model learned as firm labels."""
 
     def apply(self, base_rate: float | None, rescore: bool) -> list[Outcome]:
         """No entry may be a long job. Without `rescore`, a new label's receipt has no `score_after`."""
@@ -179,7 +179,7 @@ class Teaching:
         if learned.remark:
             receipt.reason = "; ".join(filter(None, (receipt.reason, learned.remark)))
         if learned.believed:
-            self.believed.append(row)
+            self.believed.add(row.position)
         if learned.taught.weight and not learned.taught.tentative:
             self.firm.add(row.position)
 

@@ -1,6 +1,7 @@
 """Which allow or deny rule decides a message: a tenant's before a shared one, and the most specific first."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from streamnb.message import Message
 from streamnb.records import Action, DecidedBy, Rule
@@ -11,7 +12,10 @@ from streamnb.text.senders import domain_of, sender_hash
 class Rulebook:
     def __init__(self, rules: Mapping[tuple[str | None, str], Rule]) -> None:
         self.rules = rules
-        self._by_host = any(rule.host for rule in rules.values())
+
+    @cached_property
+    def _by_host(self) -> bool:
+        return any(rule.host for rule in self.rules.values())
 
     def __bool__(self) -> bool:
         return bool(self.rules)

@@ -30,10 +30,10 @@ class Tries:
         """What to add to the score of a message."""
         wording = features[_WORDING >> (features & kinds.KIND) & 1 != 0]
         last = self.last.get(sender)
-        longer = last and last.score > score and len(wording) > len(last.wording)
         if (
             last
-            and longer
+            and last.score > score
+            and len(wording) > len(last.wording)
             and abs(time - last.time) < PERIOD
             and set(last.wording.tolist()) <= set(wording.tolist())
         ):
