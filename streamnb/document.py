@@ -56,7 +56,16 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     message_id: str = ""
     """A mail's Message-ID. In `headers` it may be cut."""
     authenticated: str = ""
-    """The domain of a mail's From, if a trusted server has vouched for it. It gives no feature."""
+    """The domain of a mail's From, if a trusted server has vouched for it. Like the next three, it gives
+    no feature."""
+    mailing_list: str = ""
+    """A mail's List-Id."""
+    authenticated_list: str = ""
+    """The same, if a trusted server has vouched for the list's domain."""
+    replies_to: str = ""
+    """The Message-IDs of the last mails of its thread, separated by spaces, unless its From is forged."""
+    hashed: bytes = b""
+    """In the place of all its texts, if those are not kept: what `extract` made of them."""
 
     def version(self) -> str:
         """The name of this text among the edits of a message.
@@ -83,10 +92,13 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             and self.subject == other.subject
             and self.sender == other.sender
             and self.features == other.features
+            and self.hashed == other.hashed
         )
 
     def excerpt(self) -> str:
         """The first words, on one line, to know the message by."""
+        if self.hashed:
+            return "(its text is not kept)"
         columns = (f"{name}={value}" for name, value in (self.features or {}).items())
         return " ".join(" ".join((self.subject, self.text[:400], *columns)).split())[:160]
 

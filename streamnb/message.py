@@ -46,6 +46,8 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     skewed: Literal["retry", "tenant"] | None = None
     """Why its score says nothing of other messages: it is that of its sender's earlier try, or rests on its
     tenant's own layer."""
+    correspondent: bool = False
+    """It is over the line, but is a reply to its recipient, or from one whom they have written to."""
 
 
 class Message(msgspec.Struct, gc=False):

@@ -36,6 +36,7 @@ DecidedBy = Literal[
     "form",
     "quote",
     "sender",
+    "correspondent",
     "common",
     "unfamiliar",
     "audit",
@@ -269,6 +270,8 @@ class Revision(msgspec.Struct, tag_field="type", tag="revision", omit_defaults=T
     """What decided the new action."""
     version: str = ""
     """The text of the message that it is about, as in the verdict."""
+    message_id: str | None = None
+    """A mail's Message-ID. Its sender chose it, so it may be another mail's too."""
 
 
 class Revisions(msgspec.Struct, tag_field="type", tag="revisions"):

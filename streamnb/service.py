@@ -1,8 +1,10 @@
 """What a long-running process offers its front ends. This is embedded mode; Kafka mode subclasses it."""
 
+import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from types import TracebackType
 from typing import Any, Self, cast
 
@@ -12,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamnb.batching import batched
 from streamnb.engine.engine import Engine
-from streamnb.errors import UnavailableError
+from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.intake.rate import by_source
 from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
 from streamnb.message import Message
@@ -20,6 +22,8 @@ from streamnb.records import Failure, Receipt, Record, Status, Verdict
 from streamnb.review.chat import Chat
 from streamnb.review.reviewer import Reviewer
 
+_log = logging.getLogger("streamnb")
+_MOST_ERRANDS = 1000
 _LABELS_AT_ONCE = 200
 """In one transaction. While that is open, scoring must first subtract its labels."""
 _LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -31,6 +35,8 @@ class Service:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._rate = engine.serve()
+        self._errands = ThreadPoolExecutor(1, "streamnb-errands")
+        self._room = threading.Semaphore(_MOST_ERRANDS)
         self.stopping = threading.Event()
         """Set to end the process."""
         self.error: BaseException | None = None
@@ -54,7 +60,26 @@ class Service:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        self._errands.shutdown()
         self.stopping.set()
+
+    def later(self, errand: Callable[[], object]) -> None:
+        """For a write that no mail may wait for. It is dropped if too many wait, as behind a long job."""
+
+        def run() -> None:
+            try:
+                errand()
+            except Exception as error:
+                _log.warning(
+                    "a mail taught nothing: %s", error, exc_info=not isinstance(error, StreamnbError)
+                )
+            finally:
+                self._room.release()
+
+        if self._room.acquire(blocking=False):
+            self._errands.submit(run)
+        else:
+            _log.warning("a mail taught nothing: too many are waiting to be learned")
 
     def fail(self, error: BaseException) -> None:
         """End the process with this error."""

@@ -75,7 +75,9 @@ class Settings:
     hold_waves: bool = False
     """Send a new wave to review until somebody labels it. Autopilot does so anyway."""
     trust: Sequence[str] = ()
-    """The mail servers whose Authentication-Results an allow rule believes."""
+    """The mail servers whose Authentication-Results count."""
+    spam_header: str | None = None
+    """How another filter marks spam. Its headers give no features, and a server in a trial learns from it."""
     label_rate: int | None = None
     """Labels a minute for each source; 0 is no limit. None limits only HTTP and spamd, to `LABEL_RATE`."""
     min_confidence: float = 0.5
@@ -85,6 +87,8 @@ class Settings:
     remember: int = 100_000
     """How many scored messages are kept for labels by id and for review; 0 keeps none."""
     remember_days: float = 7
+    hash_text: bool = False
+    """Keep the hashed features of a message in the place of its text, unless a person's label brings that."""
     hold_hours: float = 72
     """The longest that a message waits for a moderator: from Friday evening until Monday's end."""
     park_hours: float = 24

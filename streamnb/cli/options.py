@@ -188,6 +188,9 @@ def keeping_settings(
     remember_days: Annotated[
         float, _keeping("--remember-days", "How long they are kept.", metavar="DAYS")
     ] = Settings.remember_days,
+    hash_text: Annotated[
+        bool, _keeping("--hash-text", "Keep their hashed features, and no text that can be read.")
+    ] = False,
     hold_hours: Annotated[
         float, _keeping("--hold-hours", "The longest that a message waits for a moderator.", metavar="HOURS")
     ] = Settings.hold_hours,
@@ -205,6 +208,7 @@ def keeping_settings(
     return {
         "remember": remember,
         "remember_days": remember_days,
+        "hash_text": hash_text,
         "hold_hours": hold_hours,
         "park_hours": park_hours,
         "checkpoint_seconds": checkpoint_seconds,

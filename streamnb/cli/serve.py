@@ -29,6 +29,7 @@ from streamnb.cli.options import (
 )
 from streamnb.cli.replica import Replica, replica_options
 from streamnb.cli.reviewer import reviewer_options
+from streamnb.errors import InputError
 from streamnb.settings import MilterTenant, Settings
 
 if TYPE_CHECKING:
@@ -152,11 +153,18 @@ def serve(
     reviewer: dict[str, Any],
     db: Db = DEFAULT_DB,
     trial: Trial = False,
+    spam_header: Annotated[
+        str | None,
+        option("Mail", "--spam-header", "In a trial, learn from this mark of spam.", metavar="'NAME: VALUE'"),
+    ] = None,
 ) -> None:
     """Run the service until SIGTERM or Ctrl-C.
 
     Without --http, --spamd, --milter or --kafka, it serves HTTP on 127.0.0.1:8700.
     """
+    if spam_header and not trial:
+        raise InputError("--spam-header is for a --trial: without the other filter, anybody could write it")
+    settings = dataclasses.replace(settings, **piloting, **rate, **keeping, spam_header=spam_header or None)
     supervision.survive_hangups()
     supervision.raise_file_limit()
     limit_repeats()
@@ -166,13 +174,13 @@ def serve(
     from streamnb.service import Service
 
     return_freed_memory()
-    if replica is None and "address" not in spamd_server | milter_server:
+    serves_mail = "address" in spamd_server | milter_server
+    if replica is None and not serves_mail:
         http_server.setdefault("address", DEFAULT_HTTP)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as running:
-        engine = running.enter_context(
-            Engine(db, dataclasses.replace(settings, **piloting, **rate, **keeping), model=model)
-        )
+        engine = running.enter_context(Engine(db, settings, model=model))
+        engine.note_mail_service(trial=trial if serves_mail else None)
         engine.warm_up()
         service = replica(engine) if replica else Service(engine)
         for stop in (signal.SIGTERM, signal.SIGINT):

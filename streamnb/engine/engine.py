@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -39,6 +39,7 @@ from streamnb.ledger.entries import Entry, Erase, Label, Rebuild, Refusal, Revok
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.progress import Progress
 from streamnb.mail import parsing as mail
+from streamnb.mail.correspondence import Outgoing
 from streamnb.message import Message
 from streamnb.models.catalog import create_model
 from streamnb.records import Answer, Losses, Revisions, Revocation, Status, Tenants, Verification, Wave
@@ -46,7 +47,7 @@ from streamnb.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
 from streamnb.storage.database import Database
 from streamnb.storage.rules import rule_key
 from streamnb.storage.search import Index
-from streamnb.storage.tables import Tables
+from streamnb.storage.tables import MailService, Tables
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.timeline import Instant
 
@@ -83,22 +84,23 @@ class Engine:
             self.model_settings = kind = store.state.settings
             if settings.base_rate is not None and kind.multiclass:
                 raise InputError("a base rate applies to spam and ham, and this file is multiclass")
-            if settings.autopilot and not kind.layered:
-                raise InputError(
-                    "autopilot needs the default model with spam and ham, and this file has another"
-                )
+            for name in ("autopilot", "spam_header", "hash_text") if not kind.layered else ():
+                if getattr(settings, name):
+                    raise InputError(
+                        f"{name} needs the default model with spam and ham, and this file has another"
+                    )
             check = None if kind.model == "default" else create_model(kind).check
-            self.parser = Parser(kind.multiclass, check, settings.trust)
+            self.parser = Parser(kind.multiclass, check, settings.trust, settings.spam_header)
             self._memory = memory = Memory(store.database, settings, lambda: Instant(*instant()))
             memory.follows = store.label_log is not None
             self._autopilot = autopilot = Autopilot(store, settings) if settings.autopilot else None
-            self._scoring = Scoring(
-                settings, kind.multiclass, autopilot.pilot if autopilot else None, memory.waves, memory.tenure
-            )
+            self._scoring = Scoring(settings, kind.multiclass, autopilot.pilot if autopilot else None, memory)
             self._reviser = Reviser(store, memory, self._scoring)
             self._writer = Writer(store, memory, settings, autopilot)
             rate = LabelRate(settings.label_rate) if settings.label_rate else None
-            self._answering = Answering(store, memory, self._writer, self._scoring, autopilot, rate)
+            self._answering = Answering(
+                store, memory, self._writer, self._scoring, autopilot, rate, settings.hash_text
+            )
             self._inspecting = threading.Lock()  # one at a time, since each has a copy of the model
             if not readonly:
                 jobs.upgrade(store)
@@ -174,6 +176,15 @@ class Engine:
                 raise InputError(resolved.error)
             return self.apply([resolved])[0]
 
+    def note_sent(self, mails: Iterable[Outgoing]) -> None:
+        """Learn whom these went to. Like tenure, that is no part of the label log."""
+        self._memory.note_sent(mails)
+
+    def note_mail_service(self, *, trial: bool | None) -> None:
+        """Say in the file whether it is serving a mail server, and if so whether in a `trial`."""
+        with suppress(UnavailableError), self._store.database.transaction(durable=False) as tables:
+            tables.meta.write(mail=None if trial is None else MailService(trial, bool(self.settings.trust)))
+
     def serve(self) -> LabelRate:
         """From here on scoring leaves all writing to the background. Returns the limit on labels."""
         self._answering.teaches, asked = False, self.settings.label_rate
@@ -181,6 +192,8 @@ class Engine:
 
     def as_replica(self) -> Replica:
         """For the one caller that makes it follow a label log."""
+        if self.settings.hash_text:
+            raise InputError("--hash-text cannot be used with Kafka, whose topics keep the text")
         return Replica(self._store, self._memory, self._scoring, self._reviser, self._autopilot)
 
     def refuse_replica(self) -> None:

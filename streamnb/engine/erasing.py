@@ -76,6 +76,8 @@ def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
     with store.transaction() as tables:
         if job.sender:
             memory.tenure.erase(account_of(job.sender, authenticated) for authenticated in (False, True))
+        if job.id is None:
+            tables.correspondents.erase(job.tenant, job.sender)
         memory.flush(tables)
         memory.note_erasure(tables, erasure_key(job.id, job.sender, job.tenant), job.time)
         found = belonging(tables, job)

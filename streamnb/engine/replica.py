@@ -76,7 +76,8 @@ class Replica:
         for s, words in messages:
             account = account_of(s.sender or "", bool(s.vouched))
             # One that is catching up reads verdicts out of order, and so may know less than their scorer did.
-            known = s.known or bool(s.vouched or self._scoring.record(self._store.state, account, s.tenant))
+            is_mail, state = s.vouched is not None, self._store.state
+            known = s.known or bool(s.vouched if is_mail else self._scoring.record(state, account, s.tenant))
             posts.append(
                 Post((s.id, s.tenant, s.version), s.time if s.sent is None else s.sent, account, words, known)
             )
@@ -84,7 +85,9 @@ class Replica:
         waves = self._memory.waves.see(posts, sketches)
         each = zip(posts, messages, waves, strict=True)
         self._memory.tenure.earn(
-            (p.account, p.sent) for p, (s, _), wave in each if s.action == "accept" and not wave
+            (p.account, p.sent)
+            for p, (s, _), wave in each
+            if s.action == "accept" and not wave and s.vouched is None
         )
         return waves
 

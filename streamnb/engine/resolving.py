@@ -14,8 +14,9 @@ from streamnb.engine.erasing import further_labels
 from streamnb.errors import InputError
 from streamnb.features.nearby import COPY
 from streamnb.features.sketch import best_likeness, sketch
-from streamnb.ledger.entries import REVIEWER, Arrival, Delete, Entry, Erase, Forget, Label, Refusal
+from streamnb.ledger.entries import REVIEWER, Arrival, Delete, Entry, Erase, Forget, Label, Refusal, Ruling
 from streamnb.ledger.ranks import names_of
+from streamnb.records import Rule
 from streamnb.storage.ledger import Row, Scored
 from streamnb.storage.recent import BY_SCORE, Fetch, Remembered
 from streamnb.storage.tables import Tables
@@ -158,8 +159,19 @@ def _scored(seen: Remembered) -> Scored:
     return Scored(seen.time, label, seen.given or seen.action, seen.audit, seen.score if telling else None)
 
 
+def _require_trust(tables: Tables, rule: Rule) -> None:
+    service = tables.meta.mail_service() if rule.action == "allow" and not rule.unauthenticated else None
+    if service and not service.trusts and not tables.recent.where("vouched IS NULL", limit=1):
+        raise InputError(
+            "this rule could never hold: mail is allowed only if a trusted server vouches for its From. "
+            "Start serve with --trust NAME, or make the rule --unauthenticated, which a forger can use too"
+        )
+
+
 def _order(tables: Tables, entry: Entry) -> Entry:
     """What removes something by id must mean one message too."""
+    if isinstance(entry, Ruling):
+        _require_trust(tables, entry.rule)
     if isinstance(entry, Forget | Delete | Erase) and entry.id is not None:
         found = latest_texts(tables, entry.id, entry.tenant)
         if isinstance(entry, Delete) and (times := [s.time for s in found if isinstance(s, Remembered)]):

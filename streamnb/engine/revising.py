@@ -149,6 +149,7 @@ class Reviser:
             if action != seen.action and _may_move(cause, seen.action, action) and message.reading:
                 reason = _REASONS.get(by or "", cause.reason)
                 revision = Revision(seen.id, seen.action, action, reason, seen.tenant, by, seen.version)
+                revision.message_id = message.document.message_id or None
                 shown = seen.document if action == "review" and seen.number in unseen else None
                 readings = _readings_after(seen.readings, message.reading, cause)
                 changed.append((seen, Revised(revision, verdict.model, shown, readings)))

@@ -22,10 +22,11 @@ from streamnb.policy.thresholds import Scores
 from streamnb.policy.tutor import Labels
 from streamnb.records import Clue, Verdict, Wave
 from streamnb.settings import Settings
-from streamnb.text.senders import account_of
-from streamnb.traffic.tenure import CREDIT, Tenure
+from streamnb.text.senders import account_of, origin_of
+from streamnb.traffic.memory import Memory
+from streamnb.traffic.tenure import CREDIT
 from streamnb.traffic.tries import Tries
-from streamnb.traffic.waves import Post, Waves
+from streamnb.traffic.waves import Post
 
 GoodRecord = Literal["tenure", "ham"] | None
 """What speaks for a sender, if anything: its accepted messages, or else a ham label."""
@@ -35,13 +36,11 @@ _AT_ONCE, _SHORT_AT_ONCE = 24, 192
 
 
 class Scoring:
-    def __init__(
-        self, settings: Settings, multiclass: bool, pilot: Pilot | None, waves: Waves, tenure: Tenure
-    ) -> None:
-        self.waves = waves
+    def __init__(self, settings: Settings, multiclass: bool, pilot: Pilot | None, memory: Memory) -> None:
+        self.waves = memory.waves
         """What counts the live traffic."""
-        self._multiclass, self._base_rate, self._tenure = multiclass, settings.base_rate, tenure
-        self._policy = Policy(settings, multiclass, pilot)
+        self._multiclass, self._base_rate, self._tenure = multiclass, settings.base_rate, memory.tenure
+        self._policy = Policy(settings, multiclass, pilot, memory.is_correspondence)
         self._book = Rulebook({})
         self._counting, self._tries = threading.Lock(), Tries()
 
@@ -163,11 +162,9 @@ class Scoring:
         for message, sketch, words in zip(messages, sketches, batch.outlines[:, WORDS].tolist(), strict=True):
             message.sketch, message.words = sketch, words
         posts = {
-            at: Post(
-                (m.id, m.tenant, m.version), sent, account, m.words, m.known or bool(m.document.authenticated)
-            )
-            for at, (m, (account, sent)) in enumerate(zip(messages, senders, strict=False))
-            if account
+            at: Post((m.id, m.tenant, m.version), sent, account, m.words, m.known or vouched)
+            for at, (m, (_, sent)) in enumerate(zip(messages, senders, strict=False))
+            if (account := account_of(m.document.sender, vouched := bool(m.document.authenticated)))
         }
         with self._counting:
             found = self.waves.see(list(posts.values()), batch.sketches[list(posts)]) if posts else []
@@ -183,14 +180,11 @@ def labels_in(state: State, progress: Progress) -> Labels:
 
 
 def _senders(messages: Sequence[Message]) -> list[tuple[int, int]]:
-    """Each one's account and time, or nothing if none has a sender."""
+    """Each one's origin and time, or nothing if none has a sender."""
     if not any(message.document.sender for message in messages):
         return []
     now = clock.now()
-    return [
-        (account_of(m.document.sender, bool(m.document.authenticated)), now if m.sent is None else m.sent)
-        for m in messages
-    ]
+    return [(origin_of(m.document), now if m.sent is None else m.sent) for m in messages]
 
 
 def around_failures(items: Sequence[Any], judge: Callable[[Sequence[Message]], list[Verdict]]) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 
 import msgspec
 
-from streamnb.errors import InputError
+from streamnb.mail.marks import SpamHeader
 from streamnb.readers.marks import decoded_header, header_block
 from streamnb.records import Action
 
@@ -60,14 +60,7 @@ class Tally:
     """A mail with none of the `spam_headers` is ham to the other filter, since some mark nothing else."""
 
     def __init__(self, spam_headers: Sequence[str] = SPAM_HEADERS) -> None:
-        self._signs = []
-        for header in spam_headers:
-            name, colon, start = header.lower().partition(":")
-            if not (colon and name.strip()):
-                raise InputError(
-                    f"--spam-header takes the start of a header, such as 'X-Spam: Yes', not {header!r}"
-                )
-            self._signs.append((name.strip(), start.strip()))
+        self._signs = list(map(SpamHeader, spam_headers))
         self._counts: Counter[tuple[bool, str]] = Counter()
         self._skipped: Counter[str] = Counter()
 
@@ -81,11 +74,7 @@ class Tally:
         if opinion is None:
             self.skip("streamnb has not marked it: give --db to judge it now")
             return None
-        spam = any(
-            value.strip().lower().startswith(start)
-            for name, start in self._signs
-            for value in headers.get_all(name, [])
-        )
+        spam = any(any(sign.verdicts(raw)) for sign in self._signs)
         self._counts[spam, opinion.action] += 1
         if spam == (opinion.action == "reject"):
             return None

@@ -40,7 +40,7 @@ _FILTERS_TAG = re.compile(
 )
 """`***SPAM***` or `[Spam 7.3]`. An import finds any tag by itself, but labels that come one by one cannot."""
 
-_fields = attrgetter(*FIELDS)
+_fields, _hashed = attrgetter(*FIELDS), attrgetter("hashed")
 
 
 class Extracted(NamedTuple):
@@ -58,11 +58,26 @@ class Extracted(NamedTuple):
 
 def extract(documents: Sequence[Document], *, short_grams: bool = False) -> Extracted:
     """`short_grams` adds runs of two and three characters. They tell topics apart, but not spam from ham."""
+    if any(map(_hashed, documents)):
+        return _joined([_stored(d.hashed) if d.hashed else extract([d]) for d in documents])
     columns, places = _columns(documents)
     used = [index for index, column in enumerate(columns) if any(column)] or [_TEXT]
     texts = list(chain.from_iterable(columns[index] for index in used))
     found = extract_all(*laid_out(texts), np.array(used, np.int64), table(), short_grams, _UNLOCATED)
     return Extracted(*found, places)
+
+
+def _stored(hashed: bytes) -> Extracted:
+    """As veiling.py has packed it."""
+    numbers = np.frombuffer(hashed, "<u4")
+    head, features = numbers[:3].astype(np.int64), numbers[3:]
+    return Extracted(features, np.array([0, len(features)]), head[:1].clip(0, len(features)), head[None, 1:])
+
+
+def _joined(each: Sequence[Extracted]) -> Extracted:
+    features, _, quotes, places = map(np.concatenate, zip(*each, strict=True))
+    bounds = np.cumsum([0, *(len(one.features) for one in each)])
+    return Extracted(features, bounds, quotes + bounds[:-1], places)
 
 
 def locate(document: Document, *, short_grams: bool = False) -> tuple[Features, Ints, Ints, Ints]:

@@ -18,6 +18,7 @@ from streamnb.text.spacing import squeeze_text
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPARE_BLANKS = re.compile(r"(?<=[ \t\r\n])[ \t\r\n]{2,}")
 _PIECE = re.compile(r".{1,65536}[ \t\r\n]*", re.DOTALL)
+_HASHED_BYTES = range(12, 2**20, 4)
 
 
 def checked_name(what: str, name: str) -> str:
@@ -134,11 +135,13 @@ def _parsed_mail(fields: dict[str, str | dict[str, FeatureValue]]) -> Document:
 
 def _bounded(given: Document) -> Document:
     """The document within the sizes that parsing keeps to, without any that it carries."""
-    sizes = dict.fromkeys(("subject", "sender", "limit", "message_id", "authenticated"), LINE_CHARS)
+    if given.hashed and len(given.hashed) not in _HASHED_BYTES:
+        raise InputError("parsed_mail: hashed is not as export wrote it")
+    lines = ("subject", "sender", "limit", "message_id", "replies_to")
+    sizes = dict.fromkeys((*lines, "authenticated", "mailing_list", "authenticated_list"), LINE_CHARS)
     sizes |= dict.fromkeys(
         ("headers", "markup", "links", "attachments", "hidden", "recipients", "pages"), FIELD_CHARS
     )
     fields: dict[str, Any] = {name: _mended(getattr(given, name)[:size]) for name, size in sizes.items()}
-    return Document(
-        clip(_squeezed(given.text)), features=given.features and _features(given.features), **fields
-    )
+    features = given.features and _features(given.features)
+    return Document(clip(_squeezed(given.text)), features=features, hashed=given.hashed, **fields)

@@ -12,9 +12,8 @@ from streamnb.intake import clock
 from streamnb.intake.content import checked_name, document_of, id_of
 from streamnb.intake.rules import checked_rule
 from streamnb.ledger.entries import (
-    AUTOPILOT,
     DEFAULT_SOURCE,
-    REVIEWER,
+    OWN_SOURCES,
     Delete,
     Erase,
     Feedback,
@@ -23,7 +22,8 @@ from streamnb.ledger.entries import (
     Revoke,
     Ruling,
 )
-from streamnb.mail.authentication import vouches
+from streamnb.mail.authentication import Checked, checked_by
+from streamnb.mail.marks import SpamHeader
 from streamnb.message import Message
 from streamnb.records import MAX_WEIGHT, Failure, Record, is_feedback, is_rule
 from streamnb.text.senders import domain_of, sender_key, shortened
@@ -40,12 +40,17 @@ class Parser:
     """Each call takes a batch, and puts a `Failure` in the place of a bad record."""
 
     def __init__(
-        self, multiclass: bool, check: Callable[[Document], None] | None = None, trust: Sequence[str] = ()
+        self,
+        multiclass: bool,
+        check: Callable[[Document], None] | None = None,
+        trust: Sequence[str] = (),
+        spam_header: str | None = None,
     ) -> None:
         """`check` raises `InputError` for a document that the model cannot read."""
         self._multiclass = multiclass
         self._check = check
         self._trust = {server.lower() for server in trust}
+        self.spam_header = None if spam_header is None else SpamHeader(spam_header)
 
     def messages(self, records: Sequence[Record | Failure]) -> list[Message | Failure]:
         """Messages to score, whatever labels they carry."""
@@ -86,9 +91,10 @@ class Parser:
 
     def _document(self, record: Record) -> Document | None:
         document = document_of(record)
-        domain = domain_of(document.sender) if document and record.raw and self._trust else ""
-        if document and domain and vouches(record.raw or b"", self._trust, domain):
-            return msgspec.structs.replace(document, authenticated=domain)
+        if document and record.raw and self.spam_header:
+            document = _unmarked(document, self.spam_header)
+        if document and record.raw and self._trust:
+            document = _authenticated(document, checked_by(self._trust, record.raw))
         return document
 
     def _entry(self, record: Record, time: int) -> Feedback:
@@ -130,7 +136,7 @@ class Parser:
         if record.label is None:
             reporter = checked_name("source", source) if report else None
             return Forget(id=id, auto=bool(record.auto), tenant=tenant, reporter=reporter)
-        if source in (AUTOPILOT, REVIEWER) and (not record.auto or self._multiclass):
+        if source in OWN_SOURCES and (not record.auto or self._multiclass):
             raise InputError(f"the source {source} is reserved for the filter's own auto labels")
         if self._check and document is not None:
             document = _readable(document, self._check)
@@ -148,6 +154,24 @@ class Parser:
             undo_key=undo_key,
             version=version,
         )
+
+
+def _unmarked(document: Document, marks: SpamHeader) -> Document:
+    wrapped, forwarded = (one and _unmarked(one, marks) for one in (document.wrapped, document.forwarded))
+    headers = marks.removed_from(document.headers)
+    return msgspec.structs.replace(document, headers=headers, wrapped=wrapped, forwarded=forwarded)
+
+
+def _authenticated(document: Document, checked: Checked) -> Document:
+    """A list often breaks its posters' DMARC, so a failure says nothing of the list."""
+    domain, name = domain_of(document.sender), document.mailing_list
+    of_list = name if checked.vouches(name) else ""
+    return msgspec.structs.replace(
+        document,
+        authenticated=domain if checked.vouches(domain) and not checked.forged else "",
+        authenticated_list=of_list,
+        replies_to="" if checked.forged and not of_list else document.replies_to,
+    )
 
 
 def _readable(document: Document, check: Callable[[Document], None]) -> Document:

@@ -20,7 +20,7 @@ from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.models.spam.kernels import SURE_ODDS
 from streamnb.storage.ledger import Row
-from streamnb.text.senders import account_of, key_of, sender_key
+from streamnb.text.senders import key_of, origin_of, sender_key
 
 GUESS_STEP = 0.25
 """For a label that the filter gives itself: small, so that the right ones outvote the wrong."""
@@ -100,8 +100,7 @@ def plan(row: Row, known: Known) -> Plan:
         return planned
     planned = _of_tenant(row, row.tenant, row.weight, known) if row.tenant else Plan(Taught(row.weight))
     if not row.auto:
-        account = account_of(row.document.sender, bool(row.document.authenticated))
-        planned.taught.sender = record_key(account, row.tenant)
+        planned.taught.sender = record_key(origin_of(row.document), row.tenant)
         planned.taught.credits = _credits(row, known) if known.earlier else ()
     return planned
 

@@ -25,7 +25,7 @@ from streamnb.models.spam.model import Odds, SpamModel
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row
-from streamnb.text.senders import account_of
+from streamnb.text.senders import account_of, origin_of
 
 MIN_LABELS = 10
 """The model is ready with this many of each class."""
@@ -67,9 +67,7 @@ class SpamStack(Stack):
     ) -> Terms:
         terms = Terms(odds.firm, odds.tentative, *np.zeros((2, len(documents))))
         for at, d in enumerate(documents if self.senders.records else ()):
-            record = d.sender and self.senders.evidence(
-                account_of(d.sender, bool(d.authenticated)), tenants[at]
-            )
+            record = (origin := origin_of(d)) and self.senders.evidence(origin, tenants[at])
             # A contact form sends everybody's words, so it is not to blame.
             if record and not (record > 0 and self._is_form(batch, odds, at)):
                 terms.sender[at] = record

@@ -15,6 +15,9 @@ AUTOPILOT = "streamnb:autopilot"
 """The source of the labels that the filter gives itself."""
 REVIEWER = "streamnb:reviewer"
 """That of the machine reviewer's answers. Each is an `auto` label. It teaches, but decides no copies."""
+OTHER_FILTER = "streamnb:other-filter"
+"""That of the verdicts which a trial takes from the filter that is already there."""
+OWN_SOURCES = (AUTOPILOT, OTHER_FILTER, REVIEWER)
 MAX_UNDONE = 1000
 """The most messages whose labels one `Revoke` by undo key takes back, since scoring waits for it."""
 

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Literal
 
-from streamnb.ledger.entries import AUTOPILOT, REVIEWER
+from streamnb.ledger.entries import AUTOPILOT, OWN_SOURCES
 from streamnb.ledger.ranks import names_of
 from streamnb.storage.ledger import Brief
 
@@ -14,7 +14,7 @@ AUTOPILOT_WINDOW = 5000
 
 Kind = Literal["labels", "reports", "guesses", "answers"]
 Window = tuple[str, Kind]
-"""Within a class, reports, the autopilot's guesses and the machine reviewer's answers age apart, so that
+"""Within a class, reports, the autopilot's guesses and other machines' answers age apart, so that
 they push out no other label."""
 
 
@@ -22,7 +22,7 @@ def window_of(label: str, source: str, report: bool, tenant: str | None) -> Wind
     """The report of a mailbox's owner is a label like any other."""
     if report and tenant not in names_of(source):
         return label, "reports"
-    return label, "guesses" if source == AUTOPILOT else "answers" if source == REVIEWER else "labels"
+    return label, "guesses" if source == AUTOPILOT else "answers" if source in OWN_SOURCES else "labels"
 
 
 def capacity(window: Window, setting: int) -> int:

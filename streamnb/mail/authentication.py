@@ -1,48 +1,84 @@
-"""Whether a trusted mail server vouches for a mail's From, by its Authentication-Results (RFC 8601)."""
+"""For which domains a trusted mail server vouches, by its Authentication-Results (RFC 8601).
+
+The `authres` library refuses headers that large providers write, such as one without a server's name.
+"""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from streamnb.text.senders import organisation_of
+
+UNNAMED = "unnamed"
+"""Stands for a server that leaves its name out, as Microsoft 365 does."""
 
 _HEAD_BYTES = 65_536
 """Servers put the header on top."""
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_RESULTS = re.compile(rb"^authentication-results[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n(?![ \t]|\Z)", re.I | re.M)
+_TRACE = re.compile(
+    rb"^(?:received|(authentication-results))[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n(?![ \t]|\Z)", re.I | re.M
+)
 _PIECE = re.compile(r'\\.|[()"]|[^\\()"]++', re.S)
+_SYNTAX = re.compile(r"[\s;=()]")
 _PROPERTY = re.compile(r"(?<!\S)([\w./-]++)\s*+=\s*+(\S*+)")
+_NAMING = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
+"""The properties in which each method names the domain that it has checked."""
 
 
-def vouches(raw: bytes, servers: Collection[str], domain: str) -> bool:
-    """Only the topmost header of one of the `servers` counts: the sender may have written any below it."""
-    head = _BLANK_LINE.split(raw[:_HEAD_BYTES], maxsplit=1)[0] + b"\n."
-    for value in _RESULTS.findall(head) if domain else ():
-        server, *results = _bare(value.decode("latin-1").lower()).split(";")
-        if next(iter(server.split()), "") in servers:
-            return _passes([_PROPERTY.findall(result) for result in results], domain)
-    return False
+class Checked(NamedTuple):
+    passed: set[str]
+    """The organisations for which DMARC, DKIM or SPF has passed."""
+    forged: bool
+    """Whether DMARC has failed, so that the From is not what it says."""
+
+    def vouches(self, domain: str) -> bool:
+        """As in DMARC's relaxed alignment."""
+        return bool(self.passed and domain) and organisation_of(domain) in self.passed
+
+
+def checked_by(servers: Collection[str], raw: bytes) -> Checked:
+    """Each of a server's checkers adds a header of its own. For each method the topmost counts."""
+    passed, forged, seen = set(), False, set[str]()
+    for header in _trusted(raw, servers):
+        results = [found for result in header if (found := _PROPERTY.findall(result))]
+        above = seen.copy()
+        for (name, result), *properties in results:
+            seen.add(method := name.partition("/")[0])
+            forged |= (method, result) == ("dmarc", "fail")
+            named = next((value for name, value in properties if name in _NAMING.get(method, ())), "")
+            if result == "pass" and method not in above and "." in (domain := named.rpartition("@")[2]):
+                passed.add(organisation_of(domain))
+    return Checked(passed, forged)
+
+
+def _trusted(raw: bytes, servers: Collection[str]) -> Iterator[list[str]]:
+    """The results of the topmost header of one of the `servers`, and of their others down to the next
+    Received. The sender may have written any below that."""
+    head, begun, topmost = _BLANK_LINE.split(raw[:_HEAD_BYTES], maxsplit=1)[0] + b"\n.", False, True
+    for has_results, value in _TRACE.findall(head):
+        if not has_results:
+            if begun:
+                return
+            continue
+        first, *results = _bare(value.decode("latin-1").lower()).split(";")
+        if "=" in first:
+            server, results = UNNAMED if topmost else "", [first, *results]
+        else:
+            server = next(iter(first.split()), "")
+        topmost = False
+        if server in servers or server.partition("/")[0] in servers:  # OpenDMARC can add `/JOBID`
+            begun = True
+            yield results
 
 
 def _bare(value: str) -> str:
-    """Without comments and quoted strings, into which a server copies the sender's own words."""
+    """Without comments, and with each quoted string as one word: a server copies the sender's words there."""
     kept, depth, quoted = [], 0, False
     for piece in _PIECE.findall(value):
         if piece == '"' and not depth:
             quoted = not quoted
         elif piece in "()" and not quoted:
             depth = max(depth + (1 if piece == "(" else -1), 0)
-        elif not depth and not quoted and piece[0] != "\\":
-            kept.append(piece)
+        elif not depth:
+            kept.append("_" if piece[0] == "\\" else _SYNTAX.sub("_", piece) if quoted else piece)
     return "".join(kept)
-
-
-def _passes(results: list[list[tuple[str, str]]], domain: str) -> bool:
-    """A pass counts only if it is for the From's domain, and DMARC has not failed."""
-    named = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
-    passed = False
-    for (method, result), *properties in filter(None, results):
-        method = method.partition("/")[0]
-        if (method, result) == ("dmarc", "fail"):
-            return False
-        value = next((value for name, value in properties if name in named.get(method, ())), "")
-        signer = value.rpartition("@")[2]
-        passed |= result == "pass" and "." in signer and f".{domain}".endswith(f".{signer}")
-    return passed

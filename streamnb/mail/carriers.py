@@ -55,9 +55,8 @@ def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked
     if enclosed.subject and same_subject:
         # The subject shows a forward. So the label teaches all the text, but not the forwarder's headers.
         kept = replace(whole, subject=enclosed.subject, sender=enclosed.sender, headers=enclosed.headers)
-        return replace(
-            whole, forwarded=replace(kept, recipients=enclosed.recipients, message_id=enclosed.message_id)
-        )
+        kept = replace(kept, recipients=enclosed.recipients, message_id=enclosed.message_id)
+        return replace(whole, forwarded=replace(kept, mailing_list=enclosed.mailing_list))
     return whole
 
 

@@ -31,6 +31,9 @@ class Head(msgspec.Struct, frozen=True, gc=False):
     delivered_to: bytes
     original_to: bytes
     envelope_to: bytes
+    list_id: bytes
+    in_reply_to: bytes
+    references: bytes
     stray: bytes
     """Lines of the block that are not headers."""
     others: bytes
@@ -40,7 +43,7 @@ class Head(msgspec.Struct, frozen=True, gc=False):
 # In the order of Head's fields.
 _PICKED = """
     subject from content-type content-transfer-encoding content-disposition message-id date
-    to cc delivered-to x-original-to envelope-to
+    to cc delivered-to x-original-to envelope-to list-id in-reply-to references
 """
 
 # What filters and mail stores write into a mail. Learning them would teach the model its own verdicts,

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import reduce
 from operator import iadd
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from streamnb.mail.bodies import Body, BodyReader
 from streamnb.mail.budget import Budget
 from streamnb.mail.carriers import with_enclosed, with_quoted
 from streamnb.mail.charsets import decode_text
+from streamnb.mail.correspondence import MESSAGE_ID
 from streamnb.mail.headers import Head, read_head
 from streamnb.mail.html.page import Page
 from streamnb.mail.mime import Mail, Parts, after_envelope, header_text, sole_body, with_newlines
@@ -104,10 +106,9 @@ def _document(head: Head, pages: list[Page], attachments: list[str]) -> Document
     )
     lines = [name + value.strip() for name, value in named if value]
     recipients = fitted(b"\n".join(lines).decode(errors="replace"))
-    message_id = head.message_id.strip()[:LINE_CHARS].decode(errors="replace")
     is_cut = len(text) < sum(map(len, texts)) + len(texts) - 1
     if len(pages) == 1 and not (pages[0].markup or attachments or is_cut):
-        return Document(text, subject, sender, others, recipients=recipients, message_id=message_id)
+        return Document(text, subject, sender, others, recipients=recipients, **_names(head))
     document = Document(
         text,
         subject,
@@ -117,9 +118,21 @@ def _document(head: Head, pages: list[Page], attachments: list[str]) -> Document
         attachments=_field("\n", attachments),
         hidden=_field("\n", [page.hidden for page in pages if page.markup]),
         recipients=recipients,
-        message_id=message_id,
+        **_names(head),
     )
     return with_links(document, [link for page in pages for link in page.links], texts if is_cut else ())
+
+
+def _names(head: Head) -> dict[str, Any]:
+    """Those of the mail, of its list and of the mails before it in its thread."""
+    names = {"message_id": head.message_id.strip()[:LINE_CHARS].decode(errors="replace")}
+    if head.list_id:
+        list_id = head.list_id[-LINE_CHARS:].rpartition(b"<")[2].partition(b">")[0]
+        names["mailing_list"] = list_id.strip().lower().decode(errors="replace")
+    if thread := head.references + head.in_reply_to:
+        ids = MESSAGE_ID.findall(thread[-LINE_CHARS:].decode(errors="replace"))
+        names["replies_to"] = " ".join(dict.fromkeys(ids))
+    return names
 
 
 def _sender(head: Head) -> str:

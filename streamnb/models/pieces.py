@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.document import Document
-from streamnb.features.extraction import column_texts, locate
+from streamnb.features.extraction import column_texts, extract, locate
 from streamnb.features.kinds import COLUMNS, Features
 from streamnb.records import Clue
 from streamnb.text.characters import GONE
@@ -25,6 +25,9 @@ def clues_from(
     document: Document, contributions: Callable[[Features], NDArray[np.float64]], *, short_grams: bool = False
 ) -> list[Clue]:
     """Share each feature's contribution among the pieces that it spans. Equal pieces make one clue."""
+    if document.hashed:
+        parts = contributions(extract([document]).features)
+        return [Clue("its text, which is not kept", "other", float(parts.sum()))]
     features, columns, starts, ends = locate(document, short_grams=short_grams)
     parts = contributions(features)
     unplaced = starts == ends

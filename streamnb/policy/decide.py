@@ -84,6 +84,8 @@ def decide(evidence: Evidence) -> tuple[Action, DecidedBy]:
 
 def _excuse(reading: Reading, reported: bool) -> DecidedBy | None:
     """Why a score that is over the line may not reject, if so."""
+    if reading.correspondent:
+        return "correspondent"
     if reported and reading.hearsay:
         return "report"
     if reading.form:

@@ -1,6 +1,6 @@
 """Gather each message's evidence, have it decided, and write the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
@@ -34,7 +34,14 @@ class Context(NamedTuple):
 
 
 class Policy:
-    def __init__(self, settings: Settings, multiclass: bool, pilot: Pilot | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        multiclass: bool,
+        pilot: Pilot | None,
+        is_correspondence: Callable[[Message], bool],
+    ) -> None:
+        self._is_correspondence = is_correspondence
         self._thresholds, self._pilot = Thresholds(settings, multiclass), pilot
         self._holds_waves = settings.hold_waves or settings.autopilot
 
@@ -65,6 +72,8 @@ class Policy:
                 # A wave would use up the reviews, and bend the line.
                 time = None if now is None or rule or message.wave else message.sent or now
                 pilot.read(reading, verdict, terms, context.labels, time)
+            if message.vouched is not None and reading.spam > reading.reject_above:
+                reading.correspondent = self._is_correspondence(message)
             if past:
                 evidence.reading = message.reading = past.reading or reading
                 evidence.overdue, evidence.deleted = past.overdue, past.deleted

@@ -9,6 +9,10 @@ from typing import cast
 from msgspec.structs import replace
 
 from streamnb.engine.engine import Engine
+from streamnb.features.veiling import veiled
+from streamnb.intake import clock
+from streamnb.ledger.entries import OTHER_FILTER, Label
+from streamnb.mail.correspondence import Outgoing
 from streamnb.mail.recipients import also_for
 from streamnb.message import Message
 from streamnb.records import MAX_MESSAGE_BYTES, Record, Verdict
@@ -80,4 +84,22 @@ class Judge:
         [verdict] = self.service.judge([message], explain)
         marks = marks_of(self.service.engine, cast(Verdict, verdict), self.trial)
         log_verdict(marks, self.via, size, message.tenant, queue_id)
+        if self.trial and (label := _other_filters_label(self.service.engine, start, message)):
+            self.service.later(lambda: self.service.learn([label]))
         return marks
+
+    def note_sent(self, mail: Outgoing) -> None:
+        self.service.later(lambda: self.service.engine.note_sent([mail]))
+
+
+def _other_filters_label(engine: Engine, raw: bytes, message: Message) -> Label | None:
+    """The header must be there once. Without it the other filter has not run, and a second one is forged."""
+    header, document = engine.parser.spam_header, message.document
+    if header is None or document.limit or len(said := header.verdicts(raw)) != 1:
+        return None
+    label = Label(
+        id=message.id, label="spam" if said[0] else "ham", source=OTHER_FILTER, time=clock.now(), auto=True
+    )
+    return label.about(
+        veiled(document) if engine.settings.hash_text else document, message.version, None, None
+    )

@@ -27,6 +27,7 @@ CAUSES: dict[DecidedBy, str] = {
     "form": "it came through a form that has carried spam, but its own words may be honest",
     "quote": "what it quotes reads as spam, but its own words do not",
     "sender": "its sender has a record of spam, but its own score would not reject it",
+    "correspondent": "it reads as spam, but its recipient has written to its sender",
     "common": "it reads as spam, but senders with a good record have long been posting it",
     "unfamiliar": "no label covers its kind of text",
     "audit": "the autopilot drew it at random",
@@ -82,7 +83,7 @@ class Marks:
         verdict, rule = self.verdict, f"rule={self.rule} " if self.rule else ""
         return (
             f"{'Yes' if self.spam else 'No'}, score={self.points:.1f} required={REQUIRED} "
-            f"tests={self.symbols()} autolearn=no action={verdict.action} log-odds={verdict.score!r} "
+            f"tests={self.symbols()} autolearn=no action={verdict.action} log-odds={verdict.score:.2f} "
             f"decided-by={verdict.decided_by} {rule}id={verdict.id}"
         )
 
@@ -98,7 +99,7 @@ class Marks:
             "X-Streamnb-Id": verdict.id,
             "X-Streamnb-Action": verdict.action,
             "X-Streamnb-Decided-By": verdict.decided_by,
-            "X-Streamnb-Score": repr(verdict.score),
+            "X-Streamnb-Score": f"{verdict.score:.2f}",
             "X-Streamnb-Limit": verdict.limit,
             "X-Streamnb-Rule": self.rule,
         }

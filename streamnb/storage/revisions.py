@@ -74,7 +74,18 @@ class Feed:
         self._execute = connection.execute
 
     def add(self, r: Revision, sender: str | None, time: int) -> None:
-        values = r.id, r.was, r.action, r.reason, r.tenant, sender, time, r.decided_by, r.version
+        values = (
+            r.id,
+            r.was,
+            r.action,
+            r.reason,
+            r.tenant,
+            sender,
+            time,
+            r.decided_by,
+            r.version,
+            r.message_id,
+        )
         self._execute(f"INSERT INTO revisions VALUES (NULL, {marks(values)})", values)
 
     def end(self) -> int:

@@ -340,9 +340,19 @@ UPDATE causes SET wave = (SELECT wave FROM recent WHERE recent.id = causes.id) W
 
 ALTER TABLE revisions ADD COLUMN decided_by TEXT;
 ALTER TABLE revisions ADD COLUMN version TEXT NOT NULL DEFAULT '';
+ALTER TABLE revisions ADD COLUMN message_id TEXT;
 
 -- By a hash of the sender: how many of its accepted messages count, and when the last of those was sent.
 CREATE TABLE tenure (sender INTEGER PRIMARY KEY, points INTEGER NOT NULL, sent INTEGER NOT NULL);
+
+-- Hashes: of an address or a thread, of the user who has written to it, and of that mail's recipient.
+CREATE TABLE correspondents (
+    number INTEGER PRIMARY KEY,
+    tie INTEGER NOT NULL,
+    user INTEGER NOT NULL,
+    person INTEGER NOT NULL,
+    UNIQUE (tie, user, person)
+);
 
 -- How many verdicts of each action their score decided, by hour since the epoch and nearest whole score.
 CREATE TABLE scores (

@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from streamnb.storage.checkpoints import Checkpoints
+from streamnb.storage.correspondents import Correspondents
 from streamnb.storage.ledger import Rows
 from streamnb.storage.lessons import Lessons
 from streamnb.storage.parked import Parked
@@ -18,6 +19,14 @@ from streamnb.storage.tenure import TenureRows
 from streamnb.storage.waves import WaveRows
 
 T = TypeVar("T")
+
+
+class MailService(msgspec.Struct):
+    """How the last `serve` judged a mail server's mail, for the commands that work on its file."""
+
+    trial: bool
+    trusts: bool
+    """Whether it had a server whose Authentication-Results count."""
 
 
 class Meta:
@@ -56,6 +65,9 @@ class Meta:
         for name, value in values.items():
             self.set(name, None if value is None else msgspec.json.encode(value).decode())
 
+    def mail_service(self) -> MailService | None:
+        return self.read("mail", MailService) if self.get("mail") else None
+
     def move_cursors(self, cursors: Mapping[str, int | None]) -> None:
         for name, value in cursors.items():
             self.set(f"cursor:{name}", value)
@@ -73,6 +85,7 @@ class Tables:
         self.rules = RuleRows(connection)
         self.waves = WaveRows(connection)
         self.tenure = TenureRows(connection)
+        self.correspondents = Correspondents(connection)
         self.scores = Scores(connection)
         self.causes = Causes(connection)
         self.revisions = Feed(connection)

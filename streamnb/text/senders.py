@@ -3,12 +3,22 @@
 import hashlib
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 
-from streamnb.document import LINE_CHARS, clip
+from publicsuffixlist import PublicSuffixList
+
+from streamnb.document import LINE_CHARS, Document, clip
 from streamnb.text.urls import host_named
 
 ERASED = "erased:"
+
+_PROVIDERS = frozenset(
+    """
+    126 163 aol comcast fastmail free gmail gmx googlemail hotmail icloud libero live mac mail me msn naver
+    orange outlook pm proton protonmail qq seznam t-online tutanota web wp yahoo yandex ymail zoho
+    """.split()
+)
+"""Under any ending, these give mailboxes to strangers."""
 
 _ATOM = r"""[^\s<>()\[\]@,;:"\\]++"""
 _USER = rf"{_ATOM}(?:@{_ATOM}(?=@))*+"
@@ -52,9 +62,29 @@ def key_of(name: str) -> int:
 
 @lru_cache(maxsize=4096)
 def account_of(sender: str, authenticated: bool = False) -> int:
-    """What a sender's record is kept under, or 0 for none. Anybody can forge a From, so authenticated mail
-    has a record of its own."""
+    """A number for a sender, or 0 for none. Anybody can forge a From, so an authenticated one has its own."""
     return key_of(f"{key}\0{authenticated:d}") if (key := sender_key(sender)) else 0
+
+
+def origin_of(d: Document) -> int:
+    """What a sender's record is kept under, or 0 for none. For a mail that is its list or its authenticated
+    domain, and never a bare From. A list that no server vouches for has a record apart from the real one."""
+    if not d.headers:
+        return account_of(d.sender)
+    if d.authenticated_list:
+        return key_of(f"list\0{d.authenticated_list}\0authenticated")
+    if d.authenticated:
+        shared = organisation_of(d.authenticated).partition(".")[0] in _PROVIDERS
+        return account_of(d.sender, True) if shared else key_of(f"domain\0{d.authenticated}")
+    return key_of(f"list\0{d.mailing_list}") if d.mailing_list else 0
+
+
+def organisation_of(domain: str) -> str:
+    """`shop.co.uk` for `mail.shop.co.uk`. A public suffix is its own."""
+    return _public_suffixes().privatesuffix(domain) or domain
+
+
+_public_suffixes = cache(PublicSuffixList)
 
 
 def domain_of(sender: str) -> str:

@@ -4,12 +4,14 @@ import hashlib
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from streamnb.errors import UnavailableError
+from streamnb.mail.correspondence import Outgoing, ties_from, ties_of
+from streamnb.message import Message
 from streamnb.records import Action
 from streamnb.settings import Settings
 from streamnb.storage.database import Database
@@ -74,6 +76,18 @@ class Memory:
             self._timeline.advance(self._instant())
             first, last = self._timeline.within(period)
         return first, last + (period if self.follows else min(period, HOUR))
+
+    def is_correspondence(self, mail: Message) -> bool:
+        """Whether it answers a mail that its tenant has sent, or comes from one whom that has written to."""
+        if not (ties := ties_of(mail.document, bool(mail.vouched))):
+            return False
+        with self._database.reading() as tables:
+            return tables.correspondents.has(mail.tenant, ties)
+
+    def note_sent(self, mails: Iterable[Outgoing]) -> None:
+        with self._database.transaction(durable=False) as tables:
+            for mail in mails:
+                tables.correspondents.add(mail.tenant, ties_from(mail))
 
     def overdue(self, tables: Tables) -> list[tuple[int, Action]]:
         """The number and action of each message whose time of holding is over."""

@@ -9,6 +9,7 @@ def doubts(e):
     r = e.reading
     named = (
         e.precedent.not_rejected,
+        r.correspondent and "correspondent",
         e.precedent.not_accepted == "report" and r.hearsay and "report",
         r.form and "form",
         r.own is not None and not r.own > r.reject_above and "quote",

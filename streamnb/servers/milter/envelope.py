@@ -31,6 +31,8 @@ class Envelope:
     sender: str = ""
     recipients: list[str] = field(default_factory=list)
     queue_id: str | None = None
+    login: str = ""
+    """Of a user who has logged in to send it."""
 
     def add_recipient(self, address: str) -> None:
         if len(self.recipients) < _MOST_RECIPIENTS and address.lower() not in self.recipients:
@@ -47,10 +49,16 @@ class Envelope:
 
     def tenant(self, naming: MilterTenant) -> str | None:
         """A mail gets one verdict, so with several recipients it is the shared one."""
-        if len(self.recipients) != 1 or naming == "none":
-            return None
-        local, at, domain = self.recipients[0].rpartition("@")
-        user = (local if at else domain).partition("+")[0]  # ann+shop is ann's mailbox
-        if naming == "domain":
-            return domain if at else None
-        return f"{user}@{domain}" if at and naming == "address" else user or None
+        return _named(self.recipients[0], naming) if len(self.recipients) == 1 and naming != "none" else None
+
+    def author(self, naming: MilterTenant) -> str | None:
+        """The tenant of an outgoing mail. The sender's address is not it, since a user can give any."""
+        return _named(self.login.lower(), naming)
+
+
+def _named(address: str, naming: MilterTenant) -> str | None:
+    local, at, domain = address.rpartition("@")
+    user = (local if at else domain).partition("+")[0]  # ann+shop is ann's mailbox
+    if naming == "domain":
+        return domain if at else None
+    return f"{user}@{domain}" if at and naming != "user" else user or None

@@ -3,8 +3,11 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import starmap
 
 from streamnb.errors import InputError, StreamnbError, UnavailableError
+from streamnb.mail.correspondence import HEAD_BYTES, Outgoing
 from streamnb.mail.marks import is_forged
 from streamnb.records import MAX_MESSAGE_BYTES
 from streamnb.servers.connections import Server, Session
@@ -58,7 +61,8 @@ class _Mail:
 
     def __init__(self) -> None:
         self.envelope, self.start, self.size = Envelope(), Spool(), 0
-        self.forged: list[bytes] = []
+        self._forged: list[tuple[bytes, int]] = []
+        self._marks: Counter[bytes] = Counter()
         self.trouble: str | None = None
         """Why it could not be kept."""
 
@@ -72,11 +76,15 @@ class _Mail:
                 self.trouble = str(error)
                 self.start.close()
 
+    def note_header(self, name: bytes, value: bytes, trial: bool) -> None:
+        if len(self._forged) < MAX_FORGED and is_forged(name, b"", trial=trial):
+            self._marks[name := name.lower()] += 1
+            if is_forged(name, value, trial=trial):
+                self._forged.append((name, self._marks[name]))
+
     def removals(self) -> Iterator[bytes]:
         """The last of a name goes first, so that the numbers of the others stay as they are."""
-        for name, count in Counter(self.forged).items():
-            for occurrence in range(count, 0, -1):
-                yield protocol.remove_header(name, occurrence)
+        return starmap(protocol.remove_header, reversed(self._forged))
 
 
 class _Conversation(Session):
@@ -102,18 +110,18 @@ class _Conversation(Session):
                 known = dict(zip((name.strip(b"{}") for name in macros[::2]), macros[1::2], strict=False))
                 client.server = word(known.get(b"j", b"")) or client.server
                 mail.envelope.queue_id = word(known.get(b"i", b"")) or mail.envelope.queue_id
+                mail.envelope.login = word(known.get(b"auth_authen", b"")) or mail.envelope.login
             case Step.CONNECT, (host, address):
                 self._client = Client(word(host), word(address), server=client.server)
             case Step.HELO, (name,):
                 client.helo = word(name)
             case Step.SENDER, (address,):
-                self._next_mail(Envelope(word(address), queue_id=mail.envelope.queue_id))
+                self._next_mail(replace(mail.envelope, sender=word(address), recipients=[]))
             case Step.RECIPIENT, (address,):
                 mail.envelope.add_recipient(word(address))
             case Step.HEADER, (name, value):
                 mail.add(b"%s: %s\r\n" % (name, value), client)
-                if len(mail.forged) < MAX_FORGED and is_forged(name, trial=self._judge.trial):
-                    mail.forged.append(name.lower())
+                mail.note_header(name, value, self._judge.trial)
             case Step.END_OF_HEADERS, _:
                 mail.add(b"\r\n", client)
             case Step.BODY, (data,):
@@ -135,10 +143,15 @@ class _Conversation(Session):
         self._mail.envelope = envelope
 
     def _conclude(self, mail: _Mail, go_on: bytes) -> bytes:
-        marks = self._marks(mail)
+        """A user's own mail is not marked, and is judged only if it could be refused."""
+        outgoing = bool(mail.envelope.login)
+        marks = self._marks(mail) if self._reject or not outgoing else None
         if marks and marks.spam and self._reject:
             return protocol.refuse(f"550 5.7.1 Refused as spam (id {marks.verdict.id})")
-        headers = marks.headers().items() if marks else ()
+        if outgoing and not mail.trouble:
+            author, start = mail.envelope.author(self._naming), mail.start.read(HEAD_BYTES)
+            self._judge.note_sent(Outgoing(author, start, mail.envelope.recipients))
+        headers = marks.headers().items() if marks and not outgoing else ()
         added = (protocol.insert_header(index, *header) for index, header in enumerate(headers))
         return b"".join((*mail.removals(), *added, go_on))
 

@@ -1,0 +1,31 @@
+"""A document that can be scored and learned like the original, but has no text to read."""
+
+import numpy as np
+
+from streamnb.document import FIELD_CHARS, Document
+from streamnb.features.extraction import extract
+from streamnb.text.reading import links_of
+from streamnb.text.senders import sender_key
+
+
+def veiled(document: Document) -> Document:
+    """It keeps the names by which rules, records, an erasure or a retraction find the message."""
+    if document.hashed:
+        return document
+    features, _, quotes, places = extract([document])
+    hosts = " ".join(dict.fromkeys(link.host for link in links_of(document)))
+    wrapped, forwarded = (one and veiled(one) for one in (document.wrapped, document.forwarded))
+    return Document(
+        hashed=np.concatenate([quotes, places[0], features]).astype("<u4").tobytes(),
+        sender=sender_key(document.sender) or "",
+        headers=document.headers.partition(":")[0],  # one name, since only a mail has any
+        links=hosts[:FIELD_CHARS],
+        limit=document.limit,
+        wrapped=wrapped,
+        forwarded=forwarded,
+        recipients=document.recipients,
+        message_id=document.message_id,
+        authenticated=document.authenticated,
+        mailing_list=document.mailing_list,
+        authenticated_list=document.authenticated_list,
+    )

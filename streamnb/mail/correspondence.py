@@ -1,0 +1,55 @@
+"""The hashes that tie an incoming mail to one that a user has sent."""
+
+import re
+from collections.abc import Iterator, Sequence
+from email.parser import HeaderParser
+from typing import NamedTuple
+
+from streamnb.document import Document
+from streamnb.text.senders import address_in, domain_of, key_of, organisation_of
+
+HEAD_BYTES = 2**16
+"""How much of an outgoing mail is read."""
+MAX_RECIPIENTS = 100
+"""Of one mail. Whoever writes to more does not know them."""
+MESSAGE_ID = re.compile(r"<[^<>\s]{1,250}>")
+_MAILBOX = re.compile(r'(?:"[^"]*+"|[^,;"])++')
+
+
+class Outgoing(NamedTuple):
+    """A mail that a user has sent."""
+
+    tenant: str | None
+    start: bytes
+    """Its headers at least."""
+    to: Sequence[str] = ()
+    """The envelope's recipients. Without them, those in its headers count."""
+
+
+def ties_from(mail: Outgoing) -> Iterator[tuple[int, int]]:
+    """Each tie that the mail makes, and the `key_of` its recipient.
+
+    A Message-ID is no secret once it is in a list's archive. So it counts only for a reply from an
+    organisation to which the mail went. An automatic reply, which may go to any spammer, makes no tie.
+    """
+    headers = HeaderParser().parsestr(mail.start[:HEAD_BYTES].decode(errors="replace"))
+    if not headers.get("Auto-Submitted", "no").strip().lower().startswith("no"):
+        return
+    written = ",".join(value for name in ("To", "Cc", "Bcc") for value in headers.get_all(name, []))
+    recipients = set(filter(None, map(address_in, mail.to or _MAILBOX.findall(written))))
+    own = MESSAGE_ID.search(headers.get("Message-ID", ""))
+    for address in sorted(recipients) if len(recipients) <= MAX_RECIPIENTS else ():
+        yield (person := key_of(address)), person
+        if own:
+            yield _thread(own[0], domain_of(address)), person
+
+
+def ties_of(document: Document, vouched: bool) -> list[int]:
+    """Those of which any one would show that an incoming mail answers a user, or is a correspondent's."""
+    domains = filter(None, (domain_of(document.sender), document.authenticated_list))
+    threads = [_thread(id, domain) for domain in domains for id in document.replies_to.split()]
+    return [*threads, key_of(address_in(document.sender))] if vouched else threads
+
+
+def _thread(message_id: str, domain: str) -> int:
+    return key_of(f"{message_id}\0{organisation_of(domain)}")
