@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.errors import InputError
-from streamnb.readers.marks import Mark, is_junk_mailbox, names_junk
+from streamnb.readers.marks import Mark, folder_mark, keyword_mark, strongest
 from streamnb.readers.streams import STDIN
 
+KEYWORDS = "dovecot-keywords"
+"""Dovecot numbers a Maildir's keywords in this file, and flags a mail with `a` for number 0."""
 _MAILDIR_FLAGS = re.compile(r"[:;!]2,([A-Za-z]*)$")
 _DOVECOT_KEYWORD = re.compile(r"^(1?[0-9]|2[0-5]) (.*)", re.MULTILINE)
 _DIGITS = re.compile(r"[0-9]+")
@@ -62,24 +64,25 @@ def _folder(path: str, mark: Mark | None) -> Iterator[File]:
             if not entry.is_dir(follow_symlinks=False):
                 yield from _file(entry, "folder", mark)
             elif entry.name != "Attachments" or "Messages" not in names:  # Apple Mail keeps them apart
-                yield from _folder(entry.path, "junk" if is_junk_mailbox(entry.name) else mark)
+                yield from _folder(entry.path, folder_mark(entry.name) or mark)
 
 
 def _maildir(boxes: list[str], mark: Mark | None) -> Iterator[File]:
-    junk_letters = _junk_letters(Path(boxes[0]).parent / "dovecot-keywords")
+    for entry, own in maildir_entries(boxes, Path(boxes[0]).parent / KEYWORDS):
+        yield from _file(entry, "maildir", own or mark)
+
+
+def maildir_entries(
+    boxes: list[str], keywords: Path | None
+) -> Iterator[tuple[os.DirEntry[str], Mark | None]]:
+    """What a Maildir's `cur` and `new` hold, in order of name, and what the flags of each say."""
+    marks: dict[str, Mark | None] = {"T": "deleted"}
+    if keywords and keywords.is_file():
+        for number, name in _DOVECOT_KEYWORD.findall(keywords.read_text("utf-8", "replace")):
+            marks[chr(ord("a") + int(number))] = keyword_mark(name)
     for entry in sorted((entry for box in boxes for entry in _entries(box)), key=_in_order):
-        flags = set(found[1] if (found := _MAILDIR_FLAGS.search(entry.name)) else "")
-        yield from _file(
-            entry, "maildir", "deleted" if "T" in flags else "junk" if flags & junk_letters else mark
-        )
-
-
-def _junk_letters(keywords: Path) -> set[str]:
-    """Dovecot numbers a mailbox's keywords in this file, and flags a mail with `a` for number 0."""
-    if not keywords.is_file():
-        return set()
-    numbered = _DOVECOT_KEYWORD.findall(keywords.read_text("utf-8", "replace"))
-    return {chr(ord("a") + int(number)) for number, name in numbered if names_junk([name])}
+        flags = found[1] if (found := _MAILDIR_FLAGS.search(entry.name)) else ""
+        yield entry, strongest(map(marks.get, flags))
 
 
 def _entries(path: str) -> list[os.DirEntry[str]]:

@@ -1,25 +1,43 @@
-"""What a mail store says of a mail: that it is junk, or that it is deleted."""
+"""What a mail store says of a mail, by its flags or by the name of its folder."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
-Mark = Literal["junk", "deleted"]
-"""`junk` is filed as spam or in the trash. `deleted` is a copy that awaits removal, often after a move."""
+Mark = Literal["junk", "trash", "deleted"]
+"""`deleted` is a copy that awaits removal, often after a move."""
+Role = Literal["junk", "trash", "sent", "drafts"]
 
-# What mail programs and providers call their spam and trash, in lower case and with letters alone.
-_JUNK_NAMES = frozenset(
-    """
-    junk junkmail junkemail spam bulk bulkmail trash bin deleted deleteditems deletedmessages
-    spamverdacht papierkorb gelöschteelemente gelöschteobjekte
-    indésirables courrierindésirable pourriel corbeille élémentssupprimés
-    correonodeseado papelera elementoseliminados lixo lixoeletrônico lixeira itensexcluídos
-    postaindesiderata cestino postaeliminata ongewensteemail prullenbak verwijderdeitems
-    skräppost papperskorg papperskorgen kosz sampah çöpkutusu спам нежелательнаяпочта корзина удаленные
-    垃圾邮件 垃圾郵件 垃圾箱 垃圾桶 已删除邮件 迷惑メール ゴミ箱 스팸함 휴지통
-    """.split()
-)
+# What mail programs and providers call these folders, in lower case and with letters alone. A name that
+# means spam to some and trash to others, such as `lixo` or `垃圾箱`, is trash, which teaches nothing.
+_NAMES: dict[Role, str] = {
+    "junk": """
+        junk junkmail junkemail spam bulk bulkmail spamverdacht indésirables courrierindésirable pourriel
+        pourriels correonodeseado lixoeletrônico postaindesiderata indesiderata ongewensteemail skräppost
+        wiadomościśmieci sampah спам нежелательнаяпочта 垃圾邮件 垃圾郵件 迷惑メール 스팸함
+        """,
+    "trash": """
+        trash bin deleted deleteditems deletedmessages papierkorb gelöscht gelöschteelemente gelöschteobjekte
+        corbeille élémentssupprimés papelera elementoseliminados lixo lixeira itensexcluídos cestino
+        postaeliminata prullenbak verwijderdeitems papperskorg papperskorgen kosz çöpkutusu корзина
+        удаленные удалённые 垃圾箱 垃圾桶 已删除 已删除邮件 ゴミ箱 ごみ箱 削除済みアイテム 휴지통
+        """,
+    "sent": """
+        sent sentitems sentmail sentmessages gesendet gesendeteelemente gesendeteobjekte envoyés
+        élémentsenvoyés messagesenvoyés enviados enviadas elementosenviados itensenviados inviata inviati
+        postainviata verzonden verzondenitems skickat wysłane elementywysłane terkirim gönderilmişöğeler
+        gönderilenler отправленные 已发送 已发送邮件 寄件備份 送信済み 送信済みアイテム 送信済みメール
+        보낸편지함
+        """,
+    "drafts": """
+        draft drafts templates outbox unsentmessages entwürfe brouillons borradores rascunhos bozze concepten
+        utkast kopierobocze wersjerobocze draf taslaklar черновики 草稿 草稿箱 下書き 임시보관함
+        """,
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_SHIFTED = re.compile(r"&([A-Za-z0-9+,]+)-")
+"""Letters beyond ASCII, in the modified UTF-7 of IMAP."""
 _KEYWORD_SEPARATORS = {
     b"x-gmail-labels": ",",  # Google Takeout
     b"x-keywords": r"\s",  # Dovecot, UW IMAP and OfflineIMAP
@@ -46,17 +64,36 @@ _HEADER_BYTES = 2**16
 """Stores put their marks at either end of the headers, and real headers are shorter than this."""
 
 
-def names_junk(names: Iterable[str]) -> bool:
-    r"""Whether one of these labels or keywords, such as `$Junk` or `\Trash`, is for spam or trash."""
-    return any(
-        "".join(filter(str.isalpha, unicodedata.normalize("NFC", name).casefold())) in _JUNK_NAMES
-        for name in names
+def folder_role(name: str) -> Role | None:
+    """For a name as on disk, such as `.INBOX.Spam`, `Trash/2024` or `Entw&APw-rfe`.
+
+    A subfolder has the role of the outermost folder that has one.
+    """
+    decoded = _SHIFTED.sub(
+        lambda run: f"+{run[1].replace(',', '/')}-".encode().decode("utf-7", "replace"), name
     )
+    return next(filter(None, map(_role, re.split(r"[./]", decoded))), None)
 
 
-def is_junk_mailbox(name: str) -> bool:
-    """For the name of a file or folder, such as `INBOX.Spam`, `Junk.sbd` or `Deleted Messages.mbox`."""
-    return names_junk(name.split("."))
+def folder_mark(name: str) -> Mark | None:
+    """What being in this folder says of a mail."""
+    role = folder_role(name)
+    return role if role in ("junk", "trash") else None
+
+
+def keyword_mark(keyword: str) -> Mark | None:
+    r"""For a label or keyword, such as `$Junk` or `\Trash`."""
+    role = _role(keyword)
+    return role if role in ("junk", "trash") else None
+
+
+def strongest(marks: Iterable[Mark | None]) -> Mark | None:
+    """The one that counts, of a mail's several marks."""
+    return min(filter(None, marks), key=("deleted", "trash", "junk").index, default=None)
+
+
+def _role(name: str) -> Role | None:
+    return _ROLES.get("".join(filter(str.isalpha, unicodedata.normalize("NFC", name).casefold())))
 
 
 def header_block(raw: bytes) -> bytes:
@@ -67,8 +104,7 @@ def header_block(raw: bytes) -> bytes:
 def header_mark(raw: bytes) -> Mark | None:
     """The mark in the headers that a store adds to a mail."""
     headers = _STORE_HEADER.findall(b"\n" + header_block(raw))
-    marks = {_mark(name.lower(), value.strip()) for name, value in headers}
-    return "deleted" if "deleted" in marks else "junk" if "junk" in marks else None
+    return strongest(_mark(name.lower(), value.strip()) for name, value in headers)
 
 
 def apple_mark(plist: bytes) -> Mark | None:
@@ -82,7 +118,7 @@ def _mark(name: bytes, value: bytes) -> Mark | None:
         text = decoded_header(value)
         # A list with commas may have spaces inside a label, as in `Not spam`.
         separator = "," if name == b"x-keywords" and "," in text else _KEYWORD_SEPARATORS[name]
-        return "junk" if names_junk(re.split(separator, text)) else None
+        return strongest(map(keyword_mark, re.split(separator, text)))
     if name in _FLAG_BITS:
         flags = _HEXADECIMAL.match(value)
         return _from_bits(int(flags[1], 16), *_FLAG_BITS[name]) if flags else None

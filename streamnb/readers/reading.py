@@ -13,7 +13,7 @@ from streamnb.readers.json_fields import Fields
 from streamnb.readers.jsonl import read_jsonl
 from streamnb.readers.labelling import Labelling
 from streamnb.readers.mail import Mail, read_eml, read_emlx, read_mbox
-from streamnb.readers.marks import Mark, header_mark, is_junk_mailbox
+from streamnb.readers.marks import Mark, folder_mark, header_mark
 from streamnb.readers.notices import Notices
 from streamnb.readers.options import Format, ReadOptions
 from streamnb.readers.streams import DamagedError, Stream, open_stream
@@ -21,10 +21,8 @@ from streamnb.records import Failure, Record
 
 _log = logging.getLogger("streamnb")
 _DEFAULTS = ReadOptions()
-_REASONS: dict[Mark, str] = {
-    "junk": "its mailbox files it as junk or trash, so it is not ham",
-    "deleted": "its mailbox marks it as deleted",
-}
+_NOT_HAM = "its mailbox files it as junk or trash, so it is not ham"
+_DELETED = "its mailbox marks it as deleted"
 
 
 def read(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Iterator[Batch]:
@@ -78,9 +76,9 @@ class _Reading:
 
     def _left_out(self, place: str, mark: Mark | None) -> bool:
         """A deleted mail takes no label at all: it may have been moved out of Junk, or into it."""
-        if mark is None or (mark == "junk" and not self._as_ham):
+        if mark is None or (mark != "deleted" and not self._as_ham):
             return False
-        self._notices.add(place, "skipped", _REASONS[mark])
+        self._notices.add(place, "skipped", _DELETED if mark == "deleted" else _NOT_HAM)
         return True
 
     def _file(self, file: File, stream: Stream) -> Iterator[Batch]:
@@ -112,8 +110,8 @@ class _Reading:
         if format != "mbox":
             yield (read_eml if format == "eml" else read_emlx)(stream, file.name)
             return
-        if self._as_ham and is_junk_mailbox(PurePath(file.path).name):
-            if file.found != "named" and self._left_out(file.name, "junk"):
+        if self._as_ham and (mark := folder_mark(PurePath(file.path).name)):
+            if file.found != "named" and self._left_out(file.name, mark):
                 return
             _log.warning("%s: read as ham, though its name says that it holds junk or trash", file.name)
         yield from read_mbox(stream, prefix)
