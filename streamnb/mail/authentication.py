@@ -1,6 +1,7 @@
 """For which domains a trusted mail server vouches, by its Authentication-Results (RFC 8601).
 
-The `authres` library refuses headers that large providers write, such as one without a server's name.
+The `authres` library refuses Microsoft 365's header, which names no server, and overflows the stack on
+deeply nested comments.
 """
 
 import re
@@ -12,6 +13,8 @@ from streamnb.text.senders import organisation_of
 UNNAMED = "unnamed"
 """Stands for a server that leaves its name out, as Microsoft 365 does."""
 
+_WRITING_ONE = (UNNAMED, "mx.google.com")
+"""These put all results in one header, and Gmail has the sender's own headers right below it."""
 _HEAD_BYTES = 65_536
 """Servers put the header on top."""
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -20,7 +23,7 @@ _TRACE = re.compile(
 )
 _PIECE = re.compile(r'\\.|[()"]|[^\\()"]++', re.S)
 _SYNTAX = re.compile(r"[\s;=()]")
-_PROPERTY = re.compile(r"(?<!\S)([\w./-]++)\s*+=\s*+(\S*+)")
+_PROPERTY = re.compile(r"(?<!\S)([\w./-]++)\s*+=\s*+(\S*+)", re.A)
 _NAMING = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
 """The properties in which each method names the domain that it has checked."""
 
@@ -53,7 +56,8 @@ def checked_by(servers: Collection[str], raw: bytes) -> Checked:
 
 def _trusted(raw: bytes, servers: Collection[str]) -> Iterator[list[str]]:
     """The results of the topmost header of one of the `servers`, and of their others down to the next
-    Received. The sender may have written any below that."""
+    Received. The sender may have written any below that. No Received shields a milter from the sender's
+    headers, so there the mail server must have removed them."""
     head, begun, topmost = _BLANK_LINE.split(raw[:_HEAD_BYTES], maxsplit=1)[0] + b"\n.", False, True
     for has_results, value in _TRACE.findall(head):
         if not has_results:
@@ -61,24 +65,36 @@ def _trusted(raw: bytes, servers: Collection[str]) -> Iterator[list[str]]:
                 return
             continue
         first, *results = _bare(value.decode("latin-1").lower()).split(";")
+        server = next(iter(first.split()), "")
         if "=" in first:
-            server, results = UNNAMED if topmost else "", [first, *results]
-        else:
-            server = next(iter(first.split()), "")
-        topmost = False
-        if server in servers or server.partition("/")[0] in servers:  # OpenDMARC can add `/JOBID`
+            server, results = UNNAMED, [first, *results]
+        if server not in servers:
+            server = server.partition("/")[0]  # OpenDKIM and OpenDMARC can add `/JOBID`
+        if server in servers and (topmost or server != UNNAMED):
             begun = True
             yield results
+            if server in _WRITING_ONE:
+                return
+        topmost = False
 
 
 def _bare(value: str) -> str:
-    """Without comments, and with each quoted string as one word: a server copies the sender's words there."""
-    kept, depth, quoted = [], 0, False
+    """Without comments, and with each quoted string as one word: a server copies the sender's words there.
+
+    Some copy them unescaped. Where they may have opened or closed a comment, the rest counts as a failure.
+    """
+    kept, depth, quoted = [" "], 0, False
     for piece in _PIECE.findall(value):
-        if piece == '"' and not depth:
+        if piece == '"':
             quoted = not quoted
         elif piece in "()" and not quoted:
-            depth = max(depth + (1 if piece == "(" else -1), 0)
+            if not depth:  # `shop.example(.evil.example` is not `shop.example`
+                kept.append("_" if "." in kept[-1].rpartition("=")[2] and kept[-1][-1] not in "; \t" else " ")
+            depth += 1 if piece == "(" else -1
+            if depth < 0:
+                break
+        elif piece in "()" and depth:
+            break
         elif not depth:
             kept.append("_" if piece[0] == "\\" else _SYNTAX.sub("_", piece) if quoted else piece)
-    return "".join(kept)
+    return "".join(kept) + ("; dmarc=fail" if depth or quoted else "")
