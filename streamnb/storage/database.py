@@ -41,6 +41,7 @@ class Database:
         self.write_lock = threading.RLock()
         """Held through each transaction. Hold it to keep the file, and so the tables, from changing."""
         with files.translated(path), ExitStack() as opened:
+            files.refuse_old_sqlite(path)
             if files.exists(path):
                 files.refuse_foreign(path)
             elif readonly:

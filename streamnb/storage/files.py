@@ -17,6 +17,9 @@ FORMAT_VERSION = 3
 PAGE_BYTES = 16384
 """A mail fits one page, and an import takes a quarter of the system calls that it would at the default."""
 
+_OLDEST_SQLITE = (3, 26)
+_VARIABLES = 32_766
+"""In one statement. Before 3.32 SQLite allows 999, unless it was built for more, as Debian's is."""
 _PARTIAL = ".streamnb-partial"
 _PASSING = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 _DENIED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM)
@@ -29,7 +32,10 @@ def exists(path: Path) -> bool:
 
 def connect(path: Path, parameters: str = "mode=rw") -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{parameters}"
-    return sqlite3.connect(uri, uri=True, check_same_thread=False, isolation_level=None, timeout=10)
+    connection = sqlite3.connect(uri, uri=True, check_same_thread=False, isolation_level=None, timeout=10)
+    if sqlite3.sqlite_version_info < (3, 32):
+        connection.create_function("iif", 3, lambda test, yes, no: yes if test else no, deterministic=True)
+    return connection
 
 
 def migrate(connection: sqlite3.Connection) -> None:
@@ -103,6 +109,18 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def refuse_old_sqlite(path: Path) -> None:
+    """What an old library cannot do would otherwise look like damage to the file."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        variables = connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE or variables < _VARIABLES:
+        raise DatabaseError(
+            f"this Python has SQLite {sqlite3.sqlite_version} with MAX_VARIABLE_NUMBER={variables}, and "
+            f"streamnb needs {'.'.join(map(str, _OLDEST_SQLITE))} or later with at least {_VARIABLES}, the "
+            f"default since 3.32. {path} was left as it is; use a Python with a newer SQLite."
+        )
 
 
 def refuse_foreign(path: Path) -> None:
