@@ -87,6 +87,16 @@ def feedback_options(
     return dataclasses.replace(label_options(label, source, label_map), report=report)
 
 
+def given_options(files: ReadOptions, labels: ReadOptions) -> list[str]:
+    """Those of `message_options` and `feedback_options` that were given, by their names."""
+    return [
+        "--" + name.replace("_", "-")
+        for given, default in ((labels, feedback_options()), (files, message_options()))
+        for name, value in dataclasses.asdict(given).items()
+        if value != getattr(default, name)
+    ]
+
+
 def read_options(
     model: ModelSettings, files: ReadOptions, labels: ReadOptions | None = None, *, required: bool = False
 ) -> ReadOptions:

@@ -14,6 +14,7 @@ from streamnb.readers.streams import STDIN
 
 KEYWORDS = "dovecot-keywords"
 """Dovecot numbers a Maildir's keywords in this file, and flags a mail with `a` for number 0."""
+_KEYWORDS_CHARS = 2**16  # far more than its 26 keywords need
 _MAILDIR_FLAGS = re.compile(r"[:;!]2,([A-Za-z]*)$")
 _DOVECOT_KEYWORD = re.compile(r"^(1?[0-9]|2[0-5]) (.*)", re.MULTILINE)
 _DIGITS = re.compile(r"[0-9]+")
@@ -30,8 +31,12 @@ class File(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The path as text for a message, whatever bytes it has."""
-        return "standard input" if self.path == STDIN else os.fsencode(self.path).decode(errors="replace")
+        return "standard input" if self.path == STDIN else shown(self.path)
+
+
+def shown(path: str | Path) -> str:
+    """The path as text for a message, whatever bytes it has."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def list_files(paths: Sequence[str]) -> list[File]:
@@ -78,7 +83,9 @@ def maildir_entries(
     """What a Maildir's `cur` and `new` hold, in order of name, and what the flags of each say."""
     marks: dict[str, Mark | None] = {"T": "deleted"}
     if keywords and keywords.is_file():
-        for number, name in _DOVECOT_KEYWORD.findall(keywords.read_text("utf-8", "replace")):
+        with keywords.open(encoding="utf-8", errors="replace") as file:
+            numbered = _DOVECOT_KEYWORD.findall(file.read(_KEYWORDS_CHARS))
+        for number, name in numbered:
             marks[chr(ord("a") + int(number))] = keyword_mark(name)
     for entry in sorted((entry for box in boxes for entry in _entries(box)), key=_in_order):
         flags = found[1] if (found := _MAILDIR_FLAGS.search(entry.name)) else ""

@@ -109,6 +109,10 @@ def is_binary(data: bytes) -> bool:
     return len(_CONTROL.findall(start)) > max(3, len(start) // 32)
 
 
+def starts_mbox(head: bytes) -> bool:
+    return _as_mail(_text(head)) == "mbox"
+
+
 def _text(head: bytes) -> bytes:
     return head.removeprefix(codecs.BOM_UTF8).lstrip()
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple, cast, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from streamnb.document import Document
 from streamnb.engine.engine import Engine
@@ -64,8 +64,11 @@ class Import:
                 Reason("bad records before the interruption: import again to list them", earlier, [])
             )
         status = self._engine.status(digest=False)
+        results: dict[str, Any] = {
+            name: self._results[name] for name in get_args(Result) if name != "refused"
+        }
         return Summary(
-            **{name: self._results[name] for name in get_args(Result) if name != "refused"},
+            **results,
             refused=self._refusals.count + earlier,
             errors=self._errors,
             reasons=reasons,

@@ -29,6 +29,11 @@ class Mail(NamedTuple):
     mark: Mark | None = None
     """What the file says of the mail, apart from the mail's own headers."""
 
+    @property
+    def raw(self) -> bytes:
+        """Empty for a bad mail."""
+        return b"" if isinstance(self.record, Failure) else self.record.raw or b""
+
 
 def read_eml(chunks: Iterable[bytes], place: str) -> Mail:
     return _mail(_whole(chunks), place)
@@ -45,7 +50,7 @@ def read_emlx(chunks: Iterable[bytes], place: str) -> Mail:
             end = data.rfind(b"<?xml")  # a copy with other line ends has another length
         if length.end() <= end <= len(data) and _PLIST.match(data, end):
             return _mail(data[length.end() : end], place)._replace(mark=apple_mark(data[end:]))
-    return _failure(place, "its first line is not the length of its mail, as in an .emlx file")
+    return failed_mail(place, "its first line is not the length of its mail, as in an .emlx file")
 
 
 def read_mbox(chunks: Iterable[bytes], prefix: str) -> Iterator[Mail]:
@@ -77,15 +82,15 @@ def _whole(chunks: Iterable[bytes]) -> bytes | None:
 
 def _mail(raw: bytes | None, place: str) -> Mail:
     if raw is None:
-        return _failure(place, _TOO_LARGE)
+        return failed_mail(place, _TOO_LARGE)
     if not raw or raw.isspace():
-        return _failure(place, "the mail is empty")
+        return failed_mail(place, "the mail is empty")
     if is_binary(raw):
-        return _failure(place, "it is binary data, not mail: decrypt or convert it first")
+        return failed_mail(place, "it is binary data, not mail: decrypt or convert it first")
     return Mail(place, Record(raw=raw))
 
 
-def _failure(place: str, problem: str) -> Mail:
+def failed_mail(place: str, problem: str) -> Mail:
     return Mail(place, Failure(None, f"{place}: {problem}"))
 
 

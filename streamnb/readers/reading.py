@@ -120,7 +120,7 @@ class _Reading:
         """Marks matter only to a label: any mail can be scored."""
         if self._options.label is None or isinstance(mail.record, Failure):
             return True
-        return not self._left_out(mail.place, mail.mark or header_mark(mail.record.raw or b""))
+        return not self._left_out(mail.place, mail.mark or header_mark(mail.raw))
 
     def _flush(self, position: int) -> Iterator[Batch]:
         mails, self._mails, self._mail_bytes = self._mails, [], 0

@@ -12,6 +12,24 @@ from streamnb.readers.refusals import Reason
 from streamnb.readers.streams import STDIN
 
 
+class Mailbox(msgspec.Struct):
+    """The mails that one mailbox of a site gave."""
+
+    tenant: str
+    ham: int = 0
+    spam: int = 0
+    sent: int = 0
+
+
+class LeftOut(msgspec.Struct):
+    """The mails of a site that gave nothing, by cause."""
+
+    trash_or_drafts: int = 0
+    deleted: int = 0
+    over_cap: int = 0
+    copies: int = 0
+
+
 class Summary(msgspec.Struct, tag_field="type", tag="summary", omit_defaults=True):
     """What became of the records of an import."""
 
@@ -34,13 +52,18 @@ class Summary(msgspec.Struct, tag_field="type", tag="summary", omit_defaults=Tru
     seconds: float
     marks: list[str] = []
     """A warning for each mark that was left out."""
+    mailboxes: list[Mailbox] = []
+    left_out: LeftOut | None = None
 
 
-def cursor_name(files: Sequence[File], options: ReadOptions) -> str | None:
-    """The same for the same unchanged files, read the same way. A pipe cannot be read again."""
+def cursor_name(files: Sequence[File], how: ReadOptions | list[str]) -> str | None:
+    """The same for the same unchanged files, read with the same options or as the same tenants.
+
+    A pipe cannot be read again.
+    """
     if any(file.size is None or file.path == STDIN for file in files):
         return None
-    digest = hashlib.blake2b(repr(options).encode(), digest_size=12)
+    digest = hashlib.blake2b(repr(how).encode(), digest_size=12)
     for file in files:
         digest.update(ascii((os.path.realpath(file.path), file.size, file.modified)).encode())
     return f"import:{digest.hexdigest()}"

@@ -16,6 +16,7 @@ from streamnb.settings import ModelSettings
 
 if TYPE_CHECKING:
     from streamnb.ledger.entries import Erase, Rebuild, Revoke
+    from streamnb.mail.correspondence import Outgoing
     from streamnb.readers.batch import Batch
     from streamnb.readers.summary import Summary
 
@@ -46,6 +47,10 @@ class Client:
         for batch in batches:
             self._ask("batch", encode_batch(batch))
         return msgspec.convert(self._ask("finish")[0]["summary"], Summary)
+
+    def note_sent(self, mails: Sequence["Outgoing"]) -> None:
+        """As a part of an import, between its batches."""
+        self._ask("sent", [wire.encode(mails)])
 
     def rule(self, rule: Rule) -> Receipt:
         return msgspec.convert(self._ask("rule", rule=rule)[0]["receipt"], Receipt)

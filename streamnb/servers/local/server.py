@@ -12,6 +12,7 @@ import msgspec
 
 from streamnb.errors import InputError, StreamnbError
 from streamnb.ledger.entries import Erase, Rebuild, Revoke
+from streamnb.mail.correspondence import Outgoing
 from streamnb.mail.marks import mark
 from streamnb.readers.importing import Import
 from streamnb.records import Failure, Record
@@ -127,6 +128,9 @@ class _Requests(Session):
             case {"job": "batch"}, Import() as running:
                 self._given.use(lambda data: running.add(decode_batch(data)), writes=True)
                 return {}
+            case {"job": "sent"}, Import():
+                self._given.use(self._note_sent, writes=True)
+                return {}
             case {"job": "finish"}, Import() as running:
                 return {"summary": running.finish()}
         raise InputError("streamnb serve does not know this request: restart it after an upgrade")
@@ -142,6 +146,9 @@ class _Requests(Session):
         head, body = mark(start, marks.headers(), trial=marks.trial)
         self._content.write(head)
         return body
+
+    def _note_sent(self, data: bytes) -> None:
+        self._engine.note_sent(msgspec.json.decode(data, type=list[Outgoing]))
 
     def close(self) -> None:
         self._given.close()

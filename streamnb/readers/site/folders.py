@@ -1,0 +1,147 @@
+"""The mails of one Maildir or mbox file, and what the folder and their flags make of each.
+
+Root reads these, and their owners can write to them. So no symbolic link is followed.
+"""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from email.parser import BytesHeaderParser
+from email.utils import parsedate_to_datetime
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from streamnb.errors import InputError
+from streamnb.mail.correspondence import HEAD_BYTES
+from streamnb.readers.files import KEYWORDS, File, maildir_entries, shown
+from streamnb.readers.formats import starts_mbox
+from streamnb.readers.mail import Mail, failed_mail, read_eml, read_mbox
+from streamnb.readers.marks import Mark, Role, folder_role, header_block, header_mark
+from streamnb.readers.streams import Stream
+
+Fate = Literal["ham", "spam", "sent", "trash_or_drafts", "deleted"]
+MAILDIR_PARTS = ("cur", "new", "tmp")
+
+
+class Stored(NamedTuple):
+    fate: Fate
+    time: float
+    read: Callable[[], Mail]
+
+
+class Problems:
+    """What could not be read, so that the import can go on and report it."""
+
+    def __init__(self) -> None:
+        self.failures: dict[str, Mail] = {}
+
+    @contextmanager
+    def at(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, InputError) as error:
+            self.failures[shown(path)] = _failure(path, error)
+
+
+class Folder(NamedTuple):
+    path: Path
+    """With no link in it."""
+    name: str
+    """Within its mailbox, as on disk."""
+
+    def files(self) -> list[File]:
+        """What changes when a mail comes, goes or is flagged."""
+        statuses = {path: Path(path).lstat() for path in _boxes(self.path) or [str(self.path)]}
+        return [File(path, "folder", one.st_size, one.st_mtime_ns) for path, one in statuses.items()]
+
+    def mails(self) -> Iterator[Stored]:
+        """Oldest first. Raises `OSError` or `InputError`."""
+        return (_maildir if is_maildir(self.path) else _mbox)(self.path, folder_role(self.name))
+
+
+def kind_of(path: Path) -> int | None:
+    """Such as `stat.S_IFDIR`, without following a link. None if there is no such file."""
+    try:
+        return stat.S_IFMT(path.lstat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def is_maildir(path: Path) -> bool:
+    """Any two parts will do, since a copy may lack an empty one."""
+    return sum(kind_of(path / part) == stat.S_IFDIR for part in MAILDIR_PARTS) >= 2
+
+
+def is_mbox(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with _opened(path.resolve()) as stream:
+        return starts_mbox(stream.head(HEAD_BYTES))
+
+
+def _boxes(path: Path) -> list[str]:
+    return [str(path / part) for part in ("cur", "new") if kind_of(path / part) == stat.S_IFDIR]
+
+
+def _maildir(path: Path, role: Role | None) -> Iterator[Stored]:
+    """Only flags count as marks, since here a header such as `X-Keywords` is the sender's."""
+    keywords = path / KEYWORDS if kind_of(path / KEYWORDS) == stat.S_IFREG else None
+    mails = []
+    for entry, mark in maildir_entries(_boxes(path), keywords):
+        try:
+            status = entry.stat(follow_symlinks=False)
+        except FileNotFoundError:  # its owner has just moved it
+            continue
+        if stat.S_ISREG(status.st_mode):
+            fate = _fate(role, mark)
+            mails.append(Stored(fate, status.st_mtime, partial(_read, entry.path, whole=fate != "sent")))
+    yield from sorted(mails, key=lambda mail: mail.time)
+
+
+def _read(path: str, *, whole: bool) -> Mail:
+    try:
+        with _opened(Path(path)) as stream:
+            return read_eml(stream if whole else [stream.head(HEAD_BYTES)], shown(path))
+    except (OSError, InputError) as error:
+        return _failure(Path(path), error)
+
+
+def _mbox(path: Path, role: Role | None) -> Iterator[Stored]:
+    with _opened(path) as stream:
+        for mail in read_mbox(stream, f"{shown(path)}: "):
+            headers = header_block(mail.raw)
+            yield Stored(_fate(role, header_mark(headers)), _date(headers), partial(Mail, *mail))
+
+
+def _date(headers: bytes) -> float:
+    try:
+        return parsedate_to_datetime(str(BytesHeaderParser().parsebytes(headers)["Date"])).timestamp()
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _fate(role: Role | None, mark: Mark | None) -> Fate:
+    if mark == "deleted":
+        return "deleted"
+    if role in ("trash", "drafts") or mark == "trash":
+        return "trash_or_drafts"
+    if role == "sent":
+        return "sent"
+    return "spam" if "junk" in (role, mark) else "ham"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Stream]:
+    """Since it was listed, the file or its folder may have been replaced by a link, or by a pipe."""
+    if os.path.realpath(path) != str(path):
+        raise InputError("it is behind a symbolic link")
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        if not (stream := Stream(file)).regular:
+            raise InputError("it is not a regular file")
+        yield stream
+
+
+def _failure(path: Path, error: OSError | InputError) -> Mail:
+    return failed_mail(shown(path), str(error.strerror if isinstance(error, OSError) else error))
