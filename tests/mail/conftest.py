@@ -9,7 +9,7 @@ from streamnb.servers.spamd import SpamdServer
 from streamnb.service import Service
 from streamnb.settings import Settings
 from tests.mail.guide import shared_folder
-from tests.mail.mails import letter
+from tests.mail.mails import as_delivered, letter
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +19,19 @@ def trained_file(tmp_path_factory):
     with Filter(path, memory=4) as trained:
         trained.run(
             {"raw_b64": letter(label, n).replace(b"offers@", b"u%ds@" % n), "label": label}
+            for n in range(150)
+            for label in ("spam", "ham")
+        )
+    return path
+
+
+@pytest.fixture(scope="session")
+def site_file(tmp_path_factory):
+    """Trained on delivered mail, so that the headers of delivery are not new to it and say nothing."""
+    path = tmp_path_factory.mktemp("mail") / "site.db"
+    with Filter(path, memory=4) as trained:
+        trained.run(
+            {"raw_b64": as_delivered(letter(label, n), n).replace(b"offers@", b"u%ds@" % n), "label": label}
             for n in range(150)
             for label in ("spam", "ham")
         )

@@ -5,6 +5,7 @@ so an access outside an array shows as an `IndexError`.
 """
 
 import random
+import re
 import sys
 
 import msgspec
@@ -86,7 +87,7 @@ def check(raw):
     head, start = mark(raw, {"X-Spam-Status": "No"})
     body = raw[start:]
     assert raw.endswith(body)
-    assert b"\nx-spam-flag:" not in head.lower()
+    assert not re.search(rb"\nx-spam-flag:(?![ \t]*yes\b)", head.lower())  # an earlier filter's YES stays
     assert mail_id(head + body) == mail_id(raw)
     assert document.limit or parse_mail(head + body).same_message(document)
 

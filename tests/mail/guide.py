@@ -11,6 +11,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from streamnb.mail.marks import mark
 from streamnb.mail.parsing import mail_id
 from streamnb.records import Record
 from tests.kafka.pipeline import eventually
@@ -30,10 +31,15 @@ def recipe(path, spamd=None, milter=None):
     return re.sub("783[01]", lambda port: str(spamd if port[0] == "7830" else milter), block)
 
 
+def options_in(text):
+    """The variables of an environment file."""
+    return {name: value.strip('"') for name, value in re.findall(r"^(\w+)=(.*)", text, re.M)}
+
+
 @contextmanager
-def shared_folder():
+def shared_folder(parent=None):
     """Unlike `tmp_path`, other users can enter it. They can write in its `home`."""
-    with tempfile.TemporaryDirectory(prefix="streamnb-mail-") as name:
+    with tempfile.TemporaryDirectory(prefix="streamnb-mail-", dir=parent) as name:
         Path(name).chmod(0o755)
         Path(name, "home").mkdir()
         os.chown(Path(name, "home"), USER.pw_uid, USER.pw_gid)
@@ -55,12 +61,18 @@ class Site:
     def __init__(self, folder, port):
         self.maildir, self.port = folder / "home/Maildir", port
 
-    def connect(self):
+    def connect(self, port=None):
         def connected():
             with suppress(ConnectionRefusedError):
-                return smtplib.SMTP("127.0.0.1", self.port, "client.example.test", timeout=120)
+                return smtplib.SMTP("127.0.0.1", port or self.port, "client.example.test", timeout=120)
 
         return eventually(connected)
+
+    def connect_as_stranger(self):
+        """Postfix takes this client for one from elsewhere, and tells its milters so."""
+        client = self.connect()
+        assert client.docmd("XCLIENT", "ADDR=192.0.2.1 NAME=[UNAVAILABLE]")[0] == 220
+        return client
 
     def receive(self, raw, to=("bob@example.test",), client=None):
         """Send a mail, and return it as it is delivered."""
@@ -80,14 +92,18 @@ def check_marks(site, service):
     """What every recipe for a mail server must do."""
     spam = site.receive(b"X-Spam-Status: No\n" + SPAM + b"From here\n.a dot\n")
     ham, deep = site.receive(FORGED + HAM), site.receive(FORGED + nested(40))
+    flagged = site.receive(b"X-Spam-Flag: YES\n" + FORGED + HAM)
     assert b"STREAMNB_LIMIT" in deep
     assert b"score=99.0" not in deep
     assert b"X-Streamnb-Id: 1\n" not in ham
-    for copy, flags, word in ((spam, ["YES"], "Yes,"), (ham, None, "No,")):
+    # Marked again at delivery, a mail loses streamnb's own flag and keeps an earlier filter's.
+    assert [b"X-Spam-Flag" in mark(copy, {})[0] for copy in (spam, flagged)] == [False, True]
+    for copy, flags, word in ((spam, ["YES"], "Yes,"), (ham, None, "No,"), (flagged, ["YES"], "No,")):
         message = email.message_from_bytes(copy)
         [status] = message.get_all("X-Spam-Status")
         assert (message.get_all("X-Spam-Flag"), status.split()[0]) == (flags, word)
         assert status.split()[-2:] == ["decided-by=score", f"id={mail_id(copy)}"]
+    for copy in (spam, ham):
         assert service.label([Record(id=mail_id(copy), label="ham")])[0].result == "learned"
 
 

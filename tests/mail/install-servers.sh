@@ -18,5 +18,5 @@ if [ ! -x /usr/local/sbin/exim4 ]; then
     install -m 755 /usr/sbin/exim4 /usr/local/sbin/exim4
 fi
 echo 'postfix postfix/main_mailer_type select No configuration' | debconf-set-selections
-install_packages postfix spamc spamass-milter dovecot-imapd dovecot-sieve procmail maildrop rspamd
+install_packages postfix spamc spamass-milter dovecot-imapd dovecot-lmtpd dovecot-sieve procmail maildrop rspamd
 command -v systemd-analyze >/dev/null || install_packages systemd

@@ -11,13 +11,13 @@ from tests.programs import require
 
 
 @contextmanager
-def postfix(folder, main):
-    """`main` is added to its main.cf."""
+def postfix(folder, main, master=""):
+    """`main` is added to its main.cf, and `master` to its master.cf."""
     if os.getuid() != 0:
         pytest.skip("Postfix starts only as root")
     control = [require("postfix"), "-c", folder / "etc"]
     with reserved_port() as smtp:
-        _configure(folder, smtp, main)
+        _configure(folder, smtp, main, master)
         subprocess.run([*control, "start"], check=True)
         try:
             yield Site(folder, smtp)
@@ -25,7 +25,7 @@ def postfix(folder, main):
             subprocess.run([*control, "abort"], check=True)
 
 
-def _configure(folder, smtp, main):
+def _configure(folder, smtp, main, master):
     (folder / "queue").mkdir(exist_ok=True)
     (folder / "etc").mkdir()
     (folder / "etc/main.cf").write_text(f"""
@@ -40,6 +40,8 @@ inet_protocols = ipv4
 mydestination =
 alias_maps =
 smtpd_peername_lookup = no
+smtp_dns_support_level = disabled
+lmtp_dns_support_level = disabled
 smtpd_relay_restrictions = reject_unauth_destination
 default_transport = error
 relay_transport = error
@@ -51,6 +53,7 @@ virtual_gid_maps = static:{USER.pw_gid}
 message_size_limit = 0
 virtual_mailbox_limit = 0
 in_flow_delay = 0
+smtpd_authorized_xclient_hosts = 127.0.0.1
 smtpd_client_event_limit_exceptions = static:all
 {main}""")
     (folder / "etc/master.cf").write_text(f"""
@@ -61,10 +64,13 @@ rewrite unix - - n - - trivial-rewrite
 bounce unix - - n - 0 bounce
 defer unix - - n - 0 bounce
 error unix - - n - - error
+retry unix - - n - - error
 virtual unix - n n - - virtual
+lmtp unix - - n - - lmtp
+scache unix - - n - 1 scache
 anvil unix - - n - 1 anvil
 proxymap unix - - n - - proxymap
 postlog unix-dgram n - n - 1 postlogd
-""")
+{master}""")
     for name in ("main.cf", "master.cf"):
         os.utime(folder / "etc" / name, (0, 0))  # Postfix waits while a file looks as if it is being edited

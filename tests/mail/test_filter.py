@@ -25,7 +25,7 @@ def test_it_marks_a_mail_beside_a_running_writer(service, db):
     done = run_filter(db, b"X-Spam-Status: No, forged\n" + SPAM)
     message = email.message_from_bytes(done.stdout)
     with Filter(db, readonly=True) as same:
-        assert float(message["X-Streamnb-Score"]) == same.score(SPAM).score
+        assert float(message["X-Streamnb-Score"]) == round(same.score(SPAM).score, 2)
     assert (done.returncode, message["X-Spam-Flag"], len(message.get_all("X-Spam-Status"))) == (0, "YES", 1)
     assert done.stdout.endswith(SPAM)
 

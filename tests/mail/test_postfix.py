@@ -62,6 +62,13 @@ def test_forged_marks_go_however_they_are_spelled_and_the_rest_stays(site, milte
     assert marks(copy)[0] == ("X-Spam-Flag", "YES")
 
 
+def test_an_earlier_filters_flag_stays_and_refuses_nothing(site, milter):
+    milter(reject=True)
+    found = marks(site.receive(b"X-Spam-Flag: NO\nx-spam-flag: Yes\nX-Spam-Flag: NO\n" + HAM))
+    assert [pair for pair in found if pair[0].lower() == "x-spam-flag"] == [("x-spam-flag", "Yes")]
+    assert dict(found)["X-Streamnb-Action"] == "accept"
+
+
 def test_spam_can_be_refused_and_the_session_goes_on(site, milter):
     milter(reject=True)
     with site.connect() as client:

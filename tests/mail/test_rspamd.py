@@ -1,62 +1,57 @@
-"""The rspamd recipe in the real program, with no other check, no DNS and no map from elsewhere."""
+"""The rspamd recipe in a real Postfix and rspamd. The mails are synthetic."""
 
-from contextlib import suppress
+import email
+import smtplib
 
-import httpx
 import pytest
 
-from streamnb.servers.spamd import SpamdServer
-from tests.kafka.pipeline import eventually
-from tests.mail.guide import AS_USER, recipe, reserved_port, running
-from tests.mail.mails import FORGED, HAM, SPAM, crlf
-from tests.mail.test_spamc import client, points
-from tests.programs import require
+from streamnb.servers.milter import MilterServer
+from tests.mail.guide import reserved_port, shared_folder
+from tests.mail.mails import FORGED, HAM, SPAM
+from tests.mail.postfix import postfix
+from tests.mail.rspamd import rspamd, scoring
+
+INNOCENT = b"X-Spam: No\nX-Spam-Flag: NO\nX-Spam-Status: No, score=0.0 required=5.0 tests=NONE autolearn=no\n"
 
 
-def configure(folder, port, spamd, unused):
-    (folder / "suffixes.dat").write_text("org\ntest\n")  # compiling the real list takes seconds
-    (folder / "rspamd.conf").write_text(f"""
-options {{
-  filters = "";
-  url_tld = "{folder}/suffixes.dat";
-  tempdir = "{folder}/home";
-  hs_cache_dir = "{folder}/home";
-  pidfile = "{folder}/home/rspamd.pid";
-  disable_hyperscan = true;
-  disable_monitoring = true;
-  task_timeout = 60s;
-  dns {{ nameserver = ["127.0.0.1:{unused}"]; }}
-}}
-lang_detection {{ languages_enable = ["en"]; }}
-logging {{ type = "file"; filename = "{folder}/home/rspamd.log"; }}
-actions {{ reject = 150; add_header = 6; }}
-modules {{ path = "${{PLUGINSDIR}}/external_services.lua"; }}
-worker "normal" {{ bind_socket = "127.0.0.1:{port}"; count = 1; }}
-external_services {{
-{recipe("/etc/rspamd/local.d/external_services.conf", spamd)}
-}}
-""")
+@pytest.fixture(scope="module")
+def milter_port():
+    with reserved_port() as port:
+        yield port
 
 
-def test_rspamd_reads_the_points(folder, service):
-    with reserved_port() as port, reserved_port() as spamd, reserved_port() as unused:
-        configure(folder, port, spamd, unused)
+@pytest.fixture(scope="module")
+def receive(milter_port):
+    def marks(raw):
+        with site.connect_as_stranger() as client:
+            return email.message_from_bytes(site.receive(raw, client=client))
 
-        def check(raw):
-            with suppress(httpx.ConnectError):
-                url = f"http://127.0.0.1:{port}/checkv2"
-                return httpx.post(url, content=crlf(raw), timeout=120, trust_env=False, verify=False).json()
+    with shared_folder() as folder, rspamd(folder) as main, postfix(folder, main(milter_port)) as site:
+        yield marks
 
-        places = [f"--var={name}={folder}/home" for name in ("DBDIR", "RUNDIR", "LOGDIR", "LOCAL_CONFDIR")]
-        with running(require("rspamd"), "-f", "-c", folder / "rspamd.conf", *places, **AS_USER):
-            with SpamdServer(service, str(spamd)) as server:
-                expected = points(client(server.address), SPAM)
-                spam, ham = (
-                    eventually(lambda: check(b"X-Spam-Status: No, score=0\n" + SPAM)),
-                    check(FORGED + HAM),
-                )
-            down = check(SPAM)
-    assert spam["symbols"]["STREAMNB"]["options"] == ["STREAMNB_REJECT"]
-    assert (spam["score"], spam["action"]) == (pytest.approx(1.2 * expected), "add header")
-    assert (ham["symbols"], ham["action"]) == ({}, "no action")
-    assert (list(down["symbols"]), down["action"]) == (["STREAMNB_FAIL"], "no action")
+
+@pytest.mark.parametrize("forged", [b"", INNOCENT, FORGED], ids=["plain", "forged-no", "forged-yes"])
+def test_each_filter_marks_by_its_own_score(receive, service, milter_port, forged):
+    with MilterServer(service, str(milter_port)):
+        for raw, flags in ((SPAM, ["YES"]), (HAM, None)):
+            for points in (0, 14):  # rspamd marks from 6, and refuses from 15
+                marks = receive(forged + scoring(points, raw))
+                assert marks.get_all("X-Spam-Flag") == flags
+                assert ("Yes" in marks.get_all("X-Spam", [])) == bool(points)
+                [status] = marks.get_all("X-Spam-Status")
+                assert "tests=STREAMNB_" in status
+        with pytest.raises(smtplib.SMTPDataError, match="Spam message rejected"):
+            receive(forged + scoring(15, HAM))
+
+
+def test_rspamds_score_is_the_same_with_and_without_streamnb(receive, service, milter_port):
+    mails = [INNOCENT + scoring(7, HAM), FORGED + scoring(3, SPAM)]
+    alone = [receive(raw) for raw in mails]
+    with MilterServer(service, str(milter_port), trial=True):
+        beside = [receive(raw) for raw in mails]
+    for copies in (alone, beside):
+        assert [marks.get_all("X-Spam-Status") for marks in copies] == [
+            ["Yes, score=7.00"],
+            ["No, score=3.00"],
+        ]
+    assert [marks.get_all("X-Streamnb-Action") for marks in beside] == [["accept"], ["reject"]]

@@ -4,6 +4,7 @@ import email
 import os
 import re
 import resource
+import shlex
 import shutil
 import signal
 import socket
@@ -15,12 +16,13 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from streamnb import Filter
 from streamnb.cli.supervision import raise_file_limit
 from streamnb.mail.parsing import mail_id
 from tests.command import STREAMNB, lines, streamnb
 from tests.kafka.pipeline import eventually
-from tests.mail.guide import ROOT, recipe, reserved_port
-from tests.mail.mails import HAM, SPAM, crlf, letter
+from tests.mail.guide import ROOT, USER, options_in, recipe, reserved_port
+from tests.mail.mails import FORGED, HAM, SPAM, crlf, letter
 from tests.mail.serving import served
 from tests.mail.test_milter import conversation, offer, replies
 from tests.mail.test_spamc import client
@@ -40,7 +42,7 @@ def server(trained_file, tmp_path_factory):
     arguments = re.search(f"^ExecStart={INSTALLED} (.*)", UNIT, re.M)[1].replace(
         "/var/lib/streamnb", str(folder)
     )
-    options = dict(re.findall(r"^(\w+)=(.*)", recipe("/etc/default/streamnb", 0, 0), re.M))
+    options = options_in(recipe("/etc/default/streamnb", 0, 0))
     del options["STREAMNB_TRIAL"]
     environment = os.environ | options | {"STREAMNB_HTTP": "0", "NOTIFY_SOCKET": str(folder / "notify")}
     command = [require("prlimit"), "--nofile=1024", *STREAMNB, *arguments.split()]
@@ -79,7 +81,7 @@ def test_each_front_end_logs_one_line_for_a_verdict_and_no_text(server):
     logged = server.lines("verdict")[before:]
     assert [(line["via"], line.get("tenant")) for line in logged] == [
         ("spamd", "ann"),
-        ("milter", "bob@example.test"),
+        ("milter", None),
         ("filter", None),
         ("http", None),
     ]
@@ -108,9 +110,25 @@ def test_learn_goes_through_it(server, tmp_path):
     assert b"was created with multiclass = False" in refused.stderr
 
 
+def test_a_backup_is_restored_for_the_services_own_user(server, tmp_path):
+    home, calls = tmp_path / "streamnb", tmp_path / "calls"
+    home.mkdir()
+    for name in ("mail.db", "mail.db-wal"):
+        (home / name).write_text("damaged")
+    stand_ins = f'streamnb() {{ {shlex.join(STREAMNB)} "$@"; }}\nsystemctl() {{ echo "$@" >> {calls}; }}\n'
+    steps = re.sub("/var/(lib|backups)", str(tmp_path), recipe("Back up") + recipe("Restore"))
+    command = ["sh", "-ec", stand_ins + steps.replace(" streamnb: ", f" {USER.pw_name}: ")]
+    subprocess.run(command, env=os.environ | {"STREAMNB_DB": server.facts["db"]}, check=True)
+    assert calls.read_text() == "stop streamnb\nstart streamnb\n"
+    assert {path.stat().st_uid for path in (home, *home.iterdir())} == {USER.pw_uid}
+    assert home.stat().st_mode & 0o777 == 0o700
+    with Filter(home / "mail.db") as restored:
+        assert restored.score(SPAM).label == "spam"
+
+
 def test_filter_goes_through_it_without_loading_the_model_or_typer(server):
     command = [sys.executable, "-X", "importtime", *STREAMNB[1:], "filter", "--db", server.facts["db"]]
-    done = subprocess.run(command, input=b"X-Spam-Flag: YES\n" + HAM, capture_output=True, check=True)
+    done = subprocess.run(command, input=FORGED + HAM, capture_output=True, check=True)
     marks = email.message_from_bytes(done.stdout.removesuffix(HAM))
     assert (marks["X-Spam-Flag"], marks["X-Streamnb-Id"], marks["Subject"]) == (None, mail_id(HAM), None)
     assert (

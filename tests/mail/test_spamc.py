@@ -82,7 +82,7 @@ def test_process_and_headers_add_the_verdict_and_change_nothing(spamc, service, 
     message = email.message_from_bytes(marked)
     assert marked.endswith(raw)
     assert message["X-Spam-Flag"] == "YES"
-    assert (message["X-Streamnb-Id"], float(message["X-Streamnb-Score"])) == (verdict.id, verdict.score)
+    assert (message["X-Streamnb-Id"], message["X-Streamnb-Score"]) == (verdict.id, f"{verdict.score:.2f}")
 
 
 def test_a_large_mail(spamc):
