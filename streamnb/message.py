@@ -48,6 +48,13 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     tenant's own layer."""
     correspondent: bool = False
     """It is over the line, but is a reply to its recipient, or from one whom they have written to."""
+    new_genre: bool = False
+    """It is a kind of mail that has too few labels."""
+    as_bulk: float | None = None
+    """For a newsletter or a new list's mail, the probability with the benefit of the doubt."""
+
+    def spared_as_bulk(self) -> bool:
+        return self.as_bulk is not None and self.as_bulk <= self.reject_above
 
 
 class Message(msgspec.Struct, gc=False):

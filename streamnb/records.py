@@ -39,6 +39,7 @@ DecidedBy = Literal[
     "correspondent",
     "common",
     "unfamiliar",
+    "bulk",
     "audit",
     "unready",
     "score",
@@ -406,6 +407,25 @@ class Losses(msgspec.Struct):
     """Good messages that were rejected. Null if there is too little to tell."""
 
 
+class Readiness(msgspec.Struct):
+    """Whether a mail host can do without its other filter, judged on its own mail."""
+
+    ready: bool
+    """Whether it is ready to switch."""
+    missing: list[str]
+    """What it needs for that, in words."""
+    spam: int
+    """How many spams the figures rest on."""
+    ham: int
+    """And how many good mails."""
+    disputed: int
+    """How many of those streamnb would reject. Some are spam that the other filter missed."""
+    spam_caught: float | None = None
+    """The expected share of the spam that it rejects."""
+    ham_lost: float | None = None
+    """The same for good mail."""
+
+
 class TenantCounts(msgspec.Struct):
     """A tenant's standing labels, its rules, and its messages that are remembered."""
 
@@ -461,6 +481,8 @@ class Status(msgspec.Struct, tag_field="type", tag="status", omit_defaults=True)
     """How many rules are in force."""
     losses: Losses | None = None
     """Over the last 30 days, for the default spam model."""
+    switch: Readiness | None = None
+    """For a mail host that has not switched over yet."""
 
 
 class Verification(msgspec.Struct, tag_field="type", tag="verification"):

@@ -11,6 +11,7 @@ from streamnb.records import (
     Erasure,
     Failure,
     Match,
+    Readiness,
     Receipt,
     Revision,
     Revocation,
@@ -148,6 +149,20 @@ def _receipt(receipt: Receipt) -> str:
     return _word(receipt.result) + printable("  ".join(filter(None, parts)))
 
 
+def switch_lines(found: Readiness) -> tuple[str, str]:
+    """The figures, and the advice."""
+    figures = "no figures yet"
+    if found.spam_caught is not None and found.ham_lost is not None:
+        figures = (
+            f"{found.spam_caught:.1%} of {found.spam:,} spams caught; about {found.ham_lost:.2%} of "
+            f"{found.ham:,} good mails lost, and at most {found.disputed / found.ham:.2%}"
+        )
+    return (
+        figures,
+        "ready to switch" if found.ready else f"not ready. It needs {'; and '.join(found.missing)}",
+    )
+
+
 def _status(status: Status) -> Iterator[str]:
     settings = status.settings
     kind = f"{settings.model}{', multiclass' if settings.multiclass else ''}"
@@ -169,6 +184,8 @@ def _status(status: Status) -> Iterator[str]:
                 f"{c.estimate:,} ({c.low:,} to {c.high:,})" for c in (losses.spam_delivered, losses.ham_lost)
             )
             rows["30 days"] = f"about {spam} spams delivered, and {ham} good messages lost"
+    if status.switch:
+        rows["expected"], rows["switch"] = switch_lines(status.switch)
     if pilot := status.autopilot:
         own = " and ".join(f"{count:,} {name}" for name, count in pilot.labels.items())
         rows["autopilot"] = (

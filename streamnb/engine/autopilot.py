@@ -19,6 +19,7 @@ from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.odds import probability
 from streamnb.policy.budget import Allowance, Saved
 from streamnb.policy.line import WINDOW, Check, Line
+from streamnb.policy.mailboxes import Mailboxes
 from streamnb.policy.pilot import Pilot, Terms
 from streamnb.policy.rules import Rulebook
 from streamnb.policy.thresholds import Thresholds
@@ -43,6 +44,7 @@ class Kept(msgspec.Struct):
     scores: list[float]
     evidence: list[Check] = []
     budget: Saved | None = None
+    spam_share: float | None = None
 
 
 def kept_in(tables: Tables) -> Kept | None:
@@ -68,7 +70,8 @@ class Autopilot:
             kept = kept_in(tables)
         line = Line(kept.scores if kept else (), kept.evidence if kept else (), self._labels().given_spam)
         allowance = Allowance(settings.review_share, settings.reviews_per_day)
-        self.pilot = Pilot(allowance, settings.ham_cost, line, kept.budget if kept else None)
+        mailboxes = Mailboxes(kept.spam_share if kept else None)
+        self.pilot = Pilot(allowance, settings.ham_cost, line, mailboxes, kept.budget if kept else None)
         """Use it only while holding the layers."""
         self._tutor = Tutor()
         self._lock = threading.Lock()
@@ -90,7 +93,7 @@ class Autopilot:
 
     def observe(self, messages: Sequence[Remembered]) -> bool:
         """Choose labels for these scored messages. Returns whether a round has ended."""
-        labels = self._labels()
+        labels, mailboxes = self._labels(), self.pilot.mailboxes
         with self._lock:
             for seen in messages:
                 if seen.wave and seen.wave not in self._waves:
@@ -100,7 +103,7 @@ class Autopilot:
                     self._new_waves.append(seen.wave)
                 label = seen.readings[0].guess if seen.readings else None
                 label = label if label and seen.by_model else None
-                if self._tutor.admits(label, labels, self._waiting_spam) and label:
+                if self._tutor.admits(label, labels, self._waiting_spam, mailboxes.spam_share) and label:
                     self._waiting.append((seen, label))
                     self._waiting_spam += label == "spam"
             self._seen += len(messages)
@@ -127,6 +130,8 @@ class Autopilot:
             if kind != "added":
                 line.checks = [check for check in line.checks if check.position != row.position]
                 continue
+            if row.report and moderates(row):
+                self.pilot.mailboxes.moved(row.tenant, row.label == "spam", verdict.action == "reject")
             asked = verdict.action == "review" and not row.report
             if (
                 verdict.score is not None
@@ -218,4 +223,6 @@ class Autopilot:
         status = AutopilotStatus(
             low, high, budget.share, ham_cost, labels, line.alarms(), budget.allowance.per_day
         )
-        return Kept(status, line.seen(), list(map(copy, line.checks)), budget.saved())
+        return Kept(
+            status, line.seen(), list(map(copy, line.checks)), budget.saved(), self.pilot.mailboxes.spam_share
+        )

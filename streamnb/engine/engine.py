@@ -274,7 +274,7 @@ class Engine:
 
     def status(self, digest: bool = True) -> Status:
         """With the digest it lists the tenants too. Learning waits while changed tables are copied."""
-        return status.status(self._store, self._autopilot, whole=digest)
+        return status.status(self._store, self._autopilot, self.settings.reject_above, whole=digest)
 
     def losses(self, since: int | None = None, tenant: str | None = None) -> Losses | None:
         """Estimates for the default spam model, by default over the last 30 days."""

@@ -156,7 +156,8 @@ def _scored(seen: Remembered) -> Scored:
         telling &= not (first.skewed or (first.unfamiliar and first.ready))
         if first.drawn:
             label = "spam" if first.spam > first.reject_above else "ham"
-    return Scored(seen.time, label, seen.given or seen.action, seen.audit, seen.score if telling else None)
+    score = seen.score if telling else None
+    return Scored(seen.time, label, seen.given or seen.action, seen.audit, score, seen.known)
 
 
 def _require_trust(tables: Tables, rule: Rule) -> None:

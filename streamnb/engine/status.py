@@ -4,6 +4,7 @@ import heapq
 
 from streamnb.engine.autopilot import Autopilot, last_used
 from streamnb.engine.losses import losses
+from streamnb.engine.readiness import readiness_of
 from streamnb.engine.store import Store
 from streamnb.intake import clock
 from streamnb.records import Losses, Status, TenantCounts, Tenants
@@ -13,12 +14,17 @@ from streamnb.traffic.memory import DAY
 LISTED_TENANTS = 100
 
 
-def status(store: Store, autopilot: Autopilot | None, *, whole: bool) -> Status:
-    """Unless `whole`, without the digest, the tenants and the losses, which take a moment."""
+def status(store: Store, autopilot: Autopilot | None, reject_above: float, *, whole: bool) -> Status:
+    """Unless `whole`, without the digest, the tenants and the estimates, which take a moment."""
     progress, digest = store.digest() if whole else (store.state.committed, None)
     reason, listed = store.state.unready(progress), tenants(store) if whole else None
     autopilot, lost = autopilot or last_used(store), losses_of(store) if whole else None
+    piloted = autopilot.kept().status if autopilot else None
     with store.database.reading() as tables:
+        line, forecasts = (
+            piloted.reject_above if piloted else reject_above,
+            whole and store.state.settings.layered,
+        )
         return Status(
             labels=store.state.labels(progress),
             ready=reason is None,
@@ -31,10 +37,11 @@ def status(store: Store, autopilot: Autopilot | None, *, whole: bool) -> Status:
             remembered=tables.recent.count(),
             digest=digest,
             reason=reason,
-            autopilot=autopilot.kept().status if autopilot else None,
+            autopilot=piloted,
             tenants=listed if listed and listed.total else None,
             rules=len(store.state.committed_rules),
             losses=lost,
+            switch=readiness_of(tables, line) if forecasts else None,
         )
 
 

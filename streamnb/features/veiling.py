@@ -4,6 +4,7 @@ import numpy as np
 
 from streamnb.document import FIELD_CHARS, Document
 from streamnb.features.extraction import extract
+from streamnb.features.genres import genre_of
 from streamnb.text.reading import links_of
 from streamnb.text.senders import sender_key
 
@@ -18,7 +19,7 @@ def veiled(document: Document) -> Document:
     return Document(
         hashed=np.concatenate([quotes, places[0], features]).astype("<u4").tobytes(),
         sender=sender_key(document.sender) or "",
-        headers=document.headers.partition(":")[0],  # one name, since only a mail has any
+        headers=document.headers and genre_of(document),
         links=hosts[:FIELD_CHARS],
         limit=document.limit,
         wrapped=wrapped,

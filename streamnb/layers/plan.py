@@ -12,15 +12,16 @@ from typing import NamedTuple
 
 import msgspec
 
+from streamnb.layers.coverage import points_of
 from streamnb.layers.precedents import Kind
 from streamnb.layers.senders import record_key
 from streamnb.layers.taught import SPAM, Case, Own, Taught
 from streamnb.layers.tenants import Tenant
-from streamnb.ledger.entries import AUTOPILOT
+from streamnb.ledger.entries import AUTOPILOT, REVIEWER
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.models.spam.kernels import SURE_ODDS
 from streamnb.storage.ledger import Row
-from streamnb.text.senders import key_of, origin_of, sender_key
+from streamnb.text.senders import account_of, key_of, origin_of, sender_key
 
 GUESS_STEP = 0.25
 """For a label that the filter gives itself: small, so that the right ones outvote the wrong."""
@@ -69,8 +70,8 @@ class Known(NamedTuple):
     """How many labels stand, less reports and guesses."""
     earlier: Sequence[Row]
     """The labels that this version of the message had."""
-    reporters: Mapping[int, int]
-    """Each one's record."""
+    points: Mapping[int, int]
+    """The sums of `Taught.credits`."""
     regular: bool
     """Whether its source has tenure as a sender, and no spam label."""
     tenant: Tenant
@@ -92,12 +93,21 @@ class Plan(msgspec.Struct, gc=False):
 
 
 def plan(row: Row, known: Known) -> Plan:
+    taught = (planned := _by_source(row, known)).taught
+    if row.document.headers and taught.weight and not taught.tentative:
+        taught.credits += points_of(row)
+    return planned
+
+
+def _by_source(row: Row, known: Known) -> Plan:
     if row.source == AUTOPILOT:  # a guess that a tenant's layer made must not teach everyone
         return Plan(Taught(1), GUESS_STEP) if abs(known.layer) <= OWN_TASTE else Plan(Taught())
     if row.report and not moderates(row):
         planned = _of_report(row, known)
         planned.taught.unheard = not planned.taught.weight
         return planned
+    if row.auto and not row.tenant and row.source != REVIEWER:
+        return _of_filter(row, known)
     planned = _of_tenant(row, row.tenant, row.weight, known) if row.tenant else Plan(Taught(row.weight))
     if not row.auto:
         planned.taught.sender = record_key(origin_of(row.document), row.tenant)
@@ -105,9 +115,22 @@ def plan(row: Row, known: Known) -> Plan:
     return planned
 
 
+def _of_filter(row: Row, known: Known) -> Plan:
+    """Another filter misses spam far more often than it loses good mail. So its ham against a sure verdict is
+    taken for a miss, unless it has passed such a message of the same list or sender before."""
+    if row.label == "spam" or known.firm >= -known.sure:
+        return Plan(Taught(row.weight))
+    sender = origin_of(row.document) or account_of(row.document.sender)
+    passed = ((voice := key_of(f"passed\0{sender}"), 1),) if sender else ()
+    if passed and voice in known.points:
+        return Plan(Taught(row.weight, credits=passed))
+    remark = "it teaches nothing: the filter is sure of spam, which the label's source has likely missed"
+    return Plan(Taught(credits=passed, unheard=True), remark=remark)
+
+
 def _of_report(row: Row, known: Known) -> Plan:
     voice, spam = key_of(row.source), row.label == "spam"
-    record = known.reporters.get(voice, 0)
+    record = known.points.get(voice, 0)
     if not spam and _is_by_sender(row):
         return Plan(Taught(), remark="it is an appeal by the sender, and waits for a moderator")
     if record <= OVERRULED:
@@ -152,7 +175,7 @@ def _credits(row: Row, known: Known) -> tuple[tuple[int, int], ...]:
     """A moderator's label settles the reports of its message."""
     agreed = {key_of(report.source): report.label == row.label for report in known.earlier if report.report}
     points = (
-        (voice, CONFIRMED * (known.reporters.get(voice, 0) < BEST_RECORD) if right else OVERRULED)
+        (voice, CONFIRMED * (known.points.get(voice, 0) < BEST_RECORD) if right else OVERRULED)
         for voice, right in sorted(agreed.items())
     )
     return tuple(pair for pair in points if pair[1])
@@ -165,7 +188,8 @@ def _of_tenant(row: Row, name: str, weight: int, known: Known) -> Plan:
     planned = Plan(taught := Taught(weight, own=(own := Own(name))))
     if others >= FEWEST_OTHERS:
         voices = {case.voice for case in known.cases if case.flags & SPAM == spam}
-        sure = known.firm < -known.sure
+        regular = spam and row.document.headers and row.scored and row.scored.known
+        sure = known.firm < (0 if regular else -known.sure)
         own.corrections = AGAINST_SURE if sure else int(known.firm <= AGREES)
         spent = own.corrections and known.tenant.corrections >= FREE + PER_LABEL * others
         taught.weight = int(not spent and (not sure or bool(voices - {key_of(name)})))

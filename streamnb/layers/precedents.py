@@ -80,16 +80,16 @@ def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Ca
 
 def _names(messages: Sequence[Message]) -> Ints:
     """For each message, as in `case_of`: its name less the group, the rest of its version, its id's key, and
-    that of its authenticated domain or -1. Last come whether its text is common, and its sender known.
+    that of its authenticated domain or -1. Last come whether its text is common, its sender known, and
+    whether it is a mail.
 
     An author may choose the id, so a name only counts along with that rest.
     """
     versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
     ids = np.fromiter(map(zlib.crc32, [m.id.encode() for m in messages]), np.int64, len(messages)) + 1
     domains = [key_of(m.document.authenticated) if m.document.authenticated else -1 for m in messages]
-    return np.column_stack(
-        [versions["f0"] ^ ids, versions["f1"], ids, domains, [(m.common, m.known) for m in messages]]
-    )
+    traits = [(m.common, m.known, m.vouched is not None) for m in messages]
+    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids, domains, traits])
 
 
 class Precedents:
@@ -251,9 +251,7 @@ def _look_up(
         for at, own in enumerate(groups[d]):
             if own and not (nearness[d] if at < 2 else reports[d] or nearness[d] >= _COPY):
                 row, share = nearby.closest(tables, sketches[d], own, (names[d, 2], names[d, 3]), -1, keys)
-                near = (
-                    _nearness(rows[row], share, outlines[d], names[d, 5]) if share >= RESEMBLES else _NOTHING
-                )
+                near = _nearness(rows[row], share, outlines[d], names[d]) if share >= RESEMBLES else _NOTHING
                 if near == _COPY and names[d, 4] and rows[row, _FLAGS] & (SPAM | CORRECTS) == SPAM | CORRECTS:
                     near = _COMMON
                 if at < 2 and near:
@@ -263,14 +261,17 @@ def _look_up(
 
 
 @loop
-def _nearness(case: Ints, share: float, outline: Ints, known: int) -> int:
+def _nearness(case: Ints, share: float, outline: Ints, names: Ints) -> int:
     """What a message is to a case, with which it has this share of the wording in common."""
-    spam, corrects = case[_FLAGS] & SPAM, case[_FLAGS] & CORRECTS
+    spam, corrects, known, is_mail = case[_FLAGS] & SPAM, case[_FLAGS] & CORRECTS, names[5], names[6]
     same_places = case[_PLACES] == outline[PAGES if case[_FLAGS] & BY_PAGE else HOSTS]
     shorter = outline[WORDS] < case[_WORDS] - (0 if known else _SPARE_WORDS)
     # Ham needs all of it, or else any good text would do as padding for a little spam.
     if share >= (COPY if spam or corrects else 1.0) and same_places and not (spam and shorter):
         return _COPY
+    # The mails of one campaign differ in length. A stolen one lacks the link, and was not known as spam.
+    if is_mail and spam and (not corrects or (same_places and case[_PLACES] != 0)):
+        return _RESEMBLING if corrects else _NOTHING
     if spam and shorter and share * case[_WORDS] >= COPY * outline[WORDS]:
         return _CONTAINED
     if not corrects:

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamnb.document import Document
 from streamnb.features.sketch import Hashed, HashedBatch, hash_together
+from streamnb.layers.coverage import is_bulk, is_covered
 from streamnb.layers.hosting import is_hosted
 from streamnb.layers.plan import Known, plan
 from streamnb.layers.precedents import case_of, group
@@ -20,7 +21,7 @@ from streamnb.ledger.standing import Standing
 from streamnb.message import Message
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.pieces import clues_from
-from streamnb.models.spam.kernels import IN_FORM
+from streamnb.models.spam.kernels import BULK, IN_FORM, NEW_GENRE
 from streamnb.models.spam.model import Odds, SpamModel
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
@@ -41,7 +42,7 @@ class SpamStack(Stack):
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(SpamModel(settings))
-        self._reporters: Counter[int] = Counter()
+        self._points: Counter[int] = Counter()
         self._tenants = Tenants(settings.memory / 4)
 
     def weigh(self, messages: Sequence[Message]) -> Weighed:
@@ -50,7 +51,12 @@ class SpamStack(Stack):
         terms = self._terms(batch, odds, documents, [message.tenant for message in messages])
         logits[:, 1] = sum(terms)
         quoting, blame = self.model.quoting(batch, odds), self._blame(documents, odds, terms)
-        return Weighed(logits, odds.findings.tolist(), batch, quoting, blame, terms)
+        findings = odds.findings.tolist()
+        for at in np.flatnonzero(logits[:, 1] > 0).tolist():
+            if (mail := documents[at]).headers:
+                findings[at] += NEW_GENRE * (not is_covered(mail, self._points))
+                findings[at] += BULK * is_bulk(mail, self._points)
+        return Weighed(logits, findings, batch, quoting, blame, terms)
 
     def _blame(self, documents: Sequence[Document], odds: Odds, terms: Terms) -> dict[int, float]:
         """The labels that gave a sender its record have taught the model its name too."""
@@ -103,7 +109,8 @@ class SpamStack(Stack):
 
     def learn(self, x: Hashed, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
         # For most labels the odds decide nothing, and the model gives them as it learns.
-        scored = bool(row.report or row.tenant or row.document.sender or self.model.has_tentative)
+        weighed = row.report or row.tenant or (row.auto and row.source != AUTOPILOT)
+        scored = bool(weighed or row.document.sender or self.model.has_tentative)
         known = self._known(x, row, earlier, standing, scored)
         taught, step, tenant_step, kind, remark = msgspec.structs.astuple(plan(row, known))
         odds, decides = known.odds, moderates(row)
@@ -154,7 +161,7 @@ class SpamStack(Stack):
             self.model.sure if scored else 0.0,
             standing.given() if row.tenant else 0,
             earlier,
-            self._reporters,
+            self._points,
             row.regular and not any(self.senders.labels(account, row.tenant)[0] for account in accounts),
             self._tenants.known.get(row.tenant, NEW),
             cases,
@@ -171,22 +178,22 @@ class SpamStack(Stack):
         if taught.sender:
             self.senders.add(taught.sender, label, sign)
         self.unheard[label] += sign * taught.unheard
-        for voice, points in taught.credits:
-            tally(self._reporters, voice, sign * points)
+        for key, points in taught.credits:
+            tally(self._points, key, sign * points)
         for case in taught.cases:
             self.precedents.add(case, x.sketch.tobytes(), sign)
 
     def dump(self) -> Dump:
         table = self._tenants.margins.table[: None if self._tenants.known else 0]
-        people = sorted(self._reporters.items()), sorted(self._tenants.known.items()), self.unheard
+        people = sorted(self._points.items()), sorted(self._tenants.known.items()), self.unheard
         more = np.frombuffer(pack(people), np.uint8), self.senders.dump(), table.view(np.uint8).copy()
         return [*super().dump(), *more]
 
     def load(self, dump: Dump) -> None:
         super().load(dump)
         people, senders, table = dump[-3:]
-        reporters, tenants, self.unheard = _decode(people.data)
-        self._reporters = Counter(dict(reporters))
+        points, tenants, self.unheard = _decode(people.data)
+        self._points = Counter(dict(points))
         self._tenants.known.update(tenants)
         self.senders.load(senders)
         if len(table):

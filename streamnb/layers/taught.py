@@ -54,7 +54,8 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """The key of the sender's record that it went on."""
     own: Own | None = None
     credits: tuple[tuple[int, int], ...] = ()
-    """Reporters, and the points that their records gained."""
+    """Keys and the points that they gained: a reporter's record, a kind of mail, or a sender whom another
+    filter has passed against a sure verdict."""
     tentative: bool = False
     """Whether the shared model learned it as a tentative label."""
     unheard: bool = False

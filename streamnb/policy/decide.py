@@ -94,4 +94,8 @@ def _excuse(reading: Reading, reported: bool) -> DecidedBy | None:
         return "quote"
     if reading.unblamed is not None and reading.unblamed <= reading.reject_above:
         return "sender"
-    return "common" if reading.common else "unfamiliar" if reading.unfamiliar else None
+    if reading.common:
+        return "common"
+    if reading.unfamiliar or reading.new_genre:
+        return "unfamiliar"
+    return "bulk" if reading.spared_as_bulk() else None

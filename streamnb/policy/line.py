@@ -35,8 +35,8 @@ many more messages have been over the line."""
 DISTRUST = 3.0
 """With the line lifted by this much, the model's own notion of spam no longer counts."""
 USUAL_COST = 9
-COST_GAIN = 1.5
-"""Scores are too sure in the tail of ham, so a cost moves the line further than Bayes' rule would."""
+COST_GAIN = 0.6
+"""The usual line is in the far tail of ham already, so a cost moves it less than Bayes' rule would."""
 
 _STEP, _LOWEST, _HIGHEST = 0.2, -5, 40
 _GRID = np.arange(_LOWEST, _HIGHEST, _STEP)
@@ -79,6 +79,10 @@ class Line:
             self._draw(spam_labels)
         return due
 
+    def quantile(self, share: float) -> float:
+        """Of the latest scores."""
+        return self._latest.item(int(share * len(self._latest))) if len(self._latest) else math.inf
+
     def seen(self) -> list[float]:
         return [*self.scores.tolist(), *(round(score, 2) for score in self._fresh[:])]
 
@@ -92,8 +96,7 @@ class Line:
     def _draw(self, spam_labels: int) -> None:
         fresh, self._fresh = np.round(self._fresh, 2), []
         self.scores = np.concatenate([self.scores, fresh])[-WINDOW:]
-        latest = np.sort(self.scores[-LATEST:])
-        self.median = latest.item(len(latest) // 2) if len(latest) else math.inf
+        self._latest = latest = np.sort(self.scores[-LATEST:])
         ham = int(latest.searchsorted(0.0))
         edge = latest.item(int(EDGE_QUANTILE * ham)) if ham else 0.0
         self.edge = (ham * edge + EDGE_PRIOR_SCORES * EDGE_PRIOR) / (ham + EDGE_PRIOR_SCORES)

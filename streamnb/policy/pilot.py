@@ -11,6 +11,7 @@ from streamnb.models.odds import probability
 from streamnb.policy import tutor
 from streamnb.policy.budget import Allowance, Budget, Saved
 from streamnb.policy.line import Line, shift
+from streamnb.policy.mailboxes import Mailboxes
 from streamnb.policy.surge import Surge
 from streamnb.policy.tutor import Labels
 from streamnb.records import Rule, Verdict
@@ -59,8 +60,15 @@ class _Cut:
 class Pilot:
     """It belongs to one scoring process, and sees only that one's traffic."""
 
-    def __init__(self, allowance: Allowance, ham_cost: float, line: Line, saved: Saved | None = None) -> None:
-        self._allowance, self._ham_cost, self.line = allowance, ham_cost, line
+    def __init__(
+        self,
+        allowance: Allowance,
+        ham_cost: float,
+        line: Line,
+        mailboxes: Mailboxes,
+        saved: Saved | None = None,
+    ) -> None:
+        self._allowance, self._ham_cost, self.line, self.mailboxes = allowance, ham_cost, line, mailboxes
         self.part = 1.0
         """Its part of the service's traffic."""
         self.unanswered = 0
@@ -113,6 +121,7 @@ class Pilot:
             reading.drawn = "score" if decides and cut.is_near(score, budget) else None
             return
         budget.earn(time)
+        watched = self.mailboxes.see(verdict.tenant, decides and score > cut.at)
         if labels.ready and not decides:
             drawn = _luck(verdict) < budget.share or score > cut.at or cut.is_near(score, budget)
             reading.drawn = "unfamiliar" if drawn and budget.spare >= 1 else None
@@ -120,7 +129,8 @@ class Pilot:
             if decides or labels.ham >= tutor.FIRST_HAM:  # or else it has no notion of what is unusual
                 reading.drawn = self._drawn(verdict, cut, budget, decides and score > cut.at)
             if not reading.skewed:
-                reading.guess = tutor.guess(score, reading.known, self.line, cut.at, labels)
+                share = self.mailboxes.spam_share
+                reading.guess = tutor.guess(score, reading, watched, self.line, labels, share)
                 self.see(score, labels)
 
     def held(self, budget: Budget, wave: str | None) -> None:

@@ -71,6 +71,8 @@ class Policy:
             elif pilot and terms:
                 # A wave would use up the reviews, and bend the line.
                 time = None if now is None or rule or message.wave else message.sent or now
+                if message.vouched is not None and message.tenant and time:
+                    pilot.mailboxes.begin()
                 pilot.read(reading, verdict, terms, context.labels, time)
             if message.vouched is not None and reading.spam > reading.reject_above:
                 reading.correspondent = self._is_correspondence(message)

@@ -10,9 +10,12 @@ from streamnb.message import Message, Reading
 from streamnb.models.base import Logits
 from streamnb.models.classes import log_odds
 from streamnb.models.odds import probability
-from streamnb.models.spam.kernels import CONTESTED, FORM, PASSAGE, UNFAMILIAR
+from streamnb.models.spam.kernels import BULK, CONTESTED, FORM, NEW_GENRE, PASSAGE, UNFAMILIAR
 from streamnb.records import Rule, Verdict
 from streamnb.settings import Settings
+
+BULK_DOUBT = 2.5
+"""How far a newsletter's or a new list's mail must be over the line to be rejected."""
 
 
 class Scores(NamedTuple):
@@ -61,6 +64,8 @@ class Thresholds:
             if found:
                 m.reading.passage, m.reading.form = bool(found & PASSAGE), bool(found & FORM)
                 m.reading.unfamiliar, m.reading.contested = bool(found & UNFAMILIAR), bool(found & CONTESTED)
+                m.reading.new_genre = bool(found & NEW_GENRE)
+                m.reading.as_bulk = probability(score - BULK_DOUBT) if found & BULK else None
             label, both = "spam" if score > 0 else "ham", {"spam": p, "ham": 1 - p}
             verdicts.append(
                 Verdict(m.id, label, "review", score, both, ready, position, None, m.version, m.tenant)

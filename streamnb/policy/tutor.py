@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from streamnb.message import Reading
 from streamnb.policy.line import Line
 
 DECIDES_FROM = 3
@@ -15,6 +16,10 @@ HAM_UNDER = 3.2
 lies the spam that it has yet to learn."""
 RATE, BURST = 0.1, {"ham": 300, "spam": 20}
 """Labels of each class for each message, and how many can be saved up. Wrong ones for spam cost more."""
+OF_HAM = 0.9
+"""Where the share of spam is known, the part of the rest that is guessed to be ham, from the lowest up."""
+MAILBOX_HAM = 2000
+"""Mailboxes' owners label no good mail. So until there is this much, it is learned however sure or soon."""
 PER_SPAM_LABEL = 6
 """It has at most so many spam labels of its own for each that it was given."""
 
@@ -33,17 +38,33 @@ class Labels(NamedTuple):
         return cls(ham, spam, spam - own_spam, min(ham, spam) >= DECIDES_FROM)
 
 
-def guess(score: float, known: bool, line: Line, cut: float, labels: Labels) -> str | None:
-    """The label that a message could be given. Its sender may be `known`, and `cut` is its own line."""
+def lacks_ham(labels: Labels, spam_share: float | None) -> bool:
+    return spam_share is not None and labels.ham < MAILBOX_HAM
+
+
+def guess(
+    score: float, reading: Reading, watched: bool, line: Line, labels: Labels, spam_share: float | None
+) -> str | None:
+    """The label that a message could be given. `watched` and `spam_share` are as `Mailboxes` gives them."""
     if not labels.spam:
         return None
+    over = reading.spam > reading.reject_above
     if labels.ham < FIRST_HAM:
-        return "ham" if score <= min(line.median, cut if labels.ready else score) else None
-    if known:  # this is how it learns the good messages that look like spam
-        return "ham" if SURE_HAM < score < min(line.at, line.usual) else None
-    if SURE_HAM < score < min(line.edge, line.at - HAM_UNDER):
+        return "ham" if score <= line.quantile(0.5) and not over else None
+    if score <= SURE_HAM:
+        return "ham" if lacks_ham(labels, spam_share) else None
+    # These two are how it learns the good messages that look like spam.
+    if (reading.known or watched) and score < min(line.at, line.usual):
         return "ham"
-    return "spam" if labels.ready and max(cut, line.at) < score < SURE_SPAM else None
+    if watched and (reading.new_genre or reading.spared_as_bulk()):
+        return "ham"
+    if score < min(line.edge, line.at - HAM_UNDER):
+        # Where much of the traffic is spam, the upper part of what scores as ham is spam too.
+        return None if spam_share and score > line.quantile(OF_HAM * (1 - spam_share)) else "ham"
+    # Nobody looks in Junk, so one wrong guess would lose all further mail of a list or a newsletter.
+    if reading.known or watched or reading.new_genre or reading.as_bulk is not None:
+        return None
+    return "spam" if over and line.at < score < SURE_SPAM else None
 
 
 class Tutor:
@@ -53,12 +74,14 @@ class Tutor:
         self._seen = 0
         self._spent = {label: -float(saved) for label, saved in BURST.items()}
 
-    def admits(self, label: str | None, labels: Labels, waiting_spam: int) -> bool:
+    def admits(self, label: str | None, labels: Labels, waiting_spam: int, spam_share: float | None) -> bool:
         """Ask it about every message. `waiting_spam` are the spam labels that are yet to be taught."""
         self._seen += 1
         own = labels.spam - labels.given_spam + waiting_spam
         if label is None or (label == "spam" and own >= PER_SPAM_LABEL * labels.given_spam):
             return False
+        if label == "ham" and lacks_ham(labels, spam_share):
+            return True
         earned = RATE * self._seen
         spent = max(self._spent[label], earned - BURST[label]) + 1
         if spent <= earned:

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -17,7 +17,7 @@ from streamnb.text.senders import sender_key
 
 
 class Scored(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The verdict that a message had when it was labelled. It teaches the model nothing."""
+    """The verdict that a message had when it was labelled."""
 
     time: int
     label: str | None
@@ -25,6 +25,8 @@ class Scored(msgspec.Struct, frozen=True, array_like=True, gc=False):
     audit: bool
     score: float | None = None
     """Only if that decided the action, so that the label says something of other messages with this score."""
+    known: bool = False
+    """Whether its sender had a good record."""
 
 
 decode_scored = msgspec.json.Decoder(Scored).decode
@@ -58,6 +60,16 @@ class Row(msgspec.Struct, gc=False):
     @property
     def seat(self) -> "Seat":
         return self.id, self.tenant, self.edit
+
+
+class Judged(NamedTuple):
+    """A label and, if its message is remembered, the verdict that it got."""
+
+    position: int
+    label: str
+    belief: float | None
+    action: Action | None
+    score: float | None
 
 
 Seat = tuple[str, str | None, int]
@@ -95,6 +107,13 @@ class Rows(Batched):
     def set_stands(self, position: int, stands: bool) -> None:
         self._ahead.pop(position, None)
         self._write("UPDATE ledger SET stands = ? WHERE position = ?", (stands or None, position))
+
+    def latest(self, but: str, limit: int) -> list[Judged]:
+        """The last standing labels of all sources `but` one, oldest first."""
+        query = """SELECT position, ledger.label, belief, coalesce(given, action), score FROM ledger
+                   LEFT JOIN recent ON number = (SELECT max(number) FROM recent WHERE id = ledger.id)
+                   WHERE stands AND source != ? ORDER BY position DESC LIMIT ?"""
+        return list(map(Judged._make, self._execute(query, (but, limit))))[::-1]
 
     def set_sketch(self, position: int, sketch: bytes) -> None:
         self._write("UPDATE ledger SET sketch = ? WHERE position = ?", (sketch, position))

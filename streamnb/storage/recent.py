@@ -98,7 +98,8 @@ class Remembered(msgspec.Struct, gc=False):
     def by_model(self) -> bool:
         """Whether nothing but the model had a say in the action."""
         return (
-            self.decided_by in ("score", "audit", "unready", "passage", "form", "quote") and self.wave is None
+            self.decided_by in ("score", "audit", "unready", "passage", "form", "quote", "unfamiliar", "bulk")
+            and self.wave is None
         )
 
     @property

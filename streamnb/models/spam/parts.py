@@ -83,7 +83,11 @@ def drop_form(x: kinds.Features, work: Floats) -> tuple[bool, bool]:
     evidence, hams, spams = work[EVIDENCE], work[HAM], work[SPAM]
     sender = -1
     for i in range(len(x)):
-        if x[i] & kinds.KIND == kinds.SENDER and evidence[i] > (evidence[sender] if sender >= 0 else 0.0):
+        if x[i] & kinds.KIND != kinds.SENDER:
+            continue
+        if not spams[i]:  # it is another sender, with only a part of the name in common
+            return False, False
+        if evidence[i] > (evidence[sender] if sender >= 0 else 0.0):
             sender = i
     if sender < 0:
         return False, False

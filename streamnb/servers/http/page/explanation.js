@@ -21,6 +21,7 @@ const CAUSES = {
   quote: "the text that it quotes",
   sender: "its sender's bad record, which can hold a message but never reject it",
   correspondent: "its recipient's own mail to this sender",
+  bulk: "the doubt that a newsletter or a new list is given",
   common: "its long use by senders with a good record",
   unfamiliar: "its being a kind of text that no label covers",
   audit: "the draw for the audit sample",
