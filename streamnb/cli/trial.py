@@ -10,6 +10,7 @@ import typer
 
 from streamnb.cli.options import Paths, autopilot_settings, groups, verdict_settings
 from streamnb.cli.output import emit, emit_as
+from streamnb.cli.readable import switch_lines
 from streamnb.cli.terminal import printable
 from streamnb.errors import InputError
 from streamnb.readers import read
@@ -36,7 +37,7 @@ def trial(
         typer.Option(metavar="'NAME: VALUE'", help="How the other filter marks spam. Repeatable."),
     ] = None,
 ) -> None:
-    """List the delivered mails on which streamnb and another filter disagree, and count both verdicts."""
+    """List the delivered mails on which streamnb and another filter disagree, and say if it is ready."""
     from streamnb.evaluation.agreement import SPAM_HEADERS, Opinion, Tally
 
     tally, bad = Tally(spam_header or SPAM_HEADERS), False
@@ -59,7 +60,9 @@ def trial(
                 elif record.raw is None:
                     raise InputError(f"{batch.where(index)}: this is no mail, so it has no filter's headers")
                 elif found := tally.add(
-                    batch.where(index), record.raw, verdict and Opinion(verdict.id, verdict.action)
+                    batch.where(index),
+                    record.raw,
+                    verdict and Opinion(verdict.id, verdict.action, verdict.score),
                 ):
                     emit_as(found, [_disagreement(found)])
     emit_as(total := tally.total(), _summary(total))
@@ -81,3 +84,4 @@ def _summary(total: "Agreement") -> Iterator[str]:
         yield "The other filter marked no spam here. Name the Junk folder too, or give --spam-header."
     for reason, count in total.skipped.items():
         yield f"{count:,} skipped: {reason}."
+    yield "\nExpected: {}.\nIt is {}.".format(*switch_lines(total.switch))

@@ -20,11 +20,8 @@ def status(store: Store, autopilot: Autopilot | None, reject_above: float, *, wh
     reason, listed = store.state.unready(progress), tenants(store) if whole else None
     autopilot, lost = autopilot or last_used(store), losses_of(store) if whole else None
     piloted = autopilot.kept().status if autopilot else None
+    line = piloted.reject_above if piloted else reject_above
     with store.database.reading() as tables:
-        line, forecasts = (
-            piloted.reject_above if piloted else reject_above,
-            whole and store.state.settings.layered,
-        )
         return Status(
             labels=store.state.labels(progress),
             ready=reason is None,
@@ -41,7 +38,7 @@ def status(store: Store, autopilot: Autopilot | None, reject_above: float, *, wh
             tenants=listed if listed and listed.total else None,
             rules=len(store.state.committed_rules),
             losses=lost,
-            switch=readiness_of(tables, line) if forecasts else None,
+            switch=readiness_of(tables, line) if whole and store.state.settings.layered else None,
         )
 
 

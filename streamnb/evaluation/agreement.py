@@ -5,13 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from email.message import Message
 from email.parser import HeaderParser
+from email.utils import parsedate_to_datetime
+from operator import itemgetter
+from pathlib import PurePath
 from typing import NamedTuple, get_args
 
 import msgspec
 
+from streamnb.engine.readiness import Check, readiness
 from streamnb.mail.marks import SpamHeader
-from streamnb.readers.marks import decoded_header, header_block
-from streamnb.records import Action
+from streamnb.readers.marks import decoded_header, folder_role, header_block
+from streamnb.records import Action, Readiness
 
 SPAM_HEADERS = (
     "X-Spam-Flag: YES",  # SpamAssassin and amavis
@@ -29,6 +33,7 @@ _SUBJECT_CHARS = 100
 _WRAPPED = re.compile(rb"x-spam-type=original.{0,1000}?\n\r?\n", re.DOTALL)
 """SpamAssassin can put spam inside a report, and with it any marks that the mail already had."""
 _REPORT_BYTES = 2**16
+_NUMBER = re.compile(r"-?[0-9]{1,9}\.[0-9]+")
 
 
 class Disagreement(msgspec.Struct, tag_field="type", tag="disagreement"):
@@ -49,11 +54,13 @@ class Agreement(msgspec.Struct, tag_field="type", tag="trial"):
     other_ham: dict[str, int]
     skipped: dict[str, int]
     """How many mails could not be compared, for each reason."""
+    switch: Readiness
 
 
 class Opinion(NamedTuple):
     id: str | None
     action: str
+    score: float
 
 
 class Tally:
@@ -63,6 +70,8 @@ class Tally:
         self._signs = list(map(SpamHeader, spam_headers))
         self._counts: Counter[tuple[bool, str]] = Counter()
         self._skipped: Counter[str] = Counter()
+        self._checks: list[tuple[float, bool, Check]] = []
+        """For each mail: when it came, whether it is in Junk, and the two filters' verdicts."""
 
     def add(self, place: str, raw: bytes, opinion: Opinion | None = None) -> Disagreement | None:
         """Without an `opinion`, streamnb's is the one in the mail's headers."""
@@ -76,16 +85,34 @@ class Tally:
             return None
         spam = any(any(sign.verdicts(raw)) for sign in self._signs)
         self._counts[spam, opinion.action] += 1
-        if spam == (opinion.action == "reject"):
+        check = Check(spam, opinion.action == "reject", opinion.score)
+        self._checks.append((_arrival(headers), _is_in_junk(place), check))
+        if spam == check.rejected:
             return None
-        return Disagreement(place, *opinion, "spam" if spam else "ham", _subject(headers))
+        return Disagreement(place, opinion.id, opinion.action, "spam" if spam else "ham", _subject(headers))
 
     def skip(self, reason: str) -> None:
         self._skipped[reason] += 1
 
     def total(self) -> Agreement:
         spam, ham = ({a: self._counts[other, a] for a in get_args(Action)} for other in (True, False))
-        return Agreement(self._counts.total(), spam, ham, dict(self._skipped))
+        # Where spam is filed in Junk, the folder has the users' corrections too.
+        filed, mails = any(junk for _, junk, _ in self._checks), sorted(self._checks, key=itemgetter(0))
+        checks = [check._replace(spam=junk) if filed else check for _, junk, check in mails]
+        return Agreement(self._counts.total(), spam, ham, dict(self._skipped), readiness(checks))
+
+
+def _is_in_junk(place: str) -> bool:
+    file = PurePath(place.partition(": message ")[0])
+    return folder_role((file.parent.parent if file.parent.name in ("cur", "new") else file).name) == "junk"
+
+
+def _arrival(headers: Message) -> float:
+    """By the last server that had it, since a sender can give any Date."""
+    try:
+        return parsedate_to_datetime(headers.get("Received", "").rpartition(";")[2]).timestamp()
+    except (ValueError, OverflowError):
+        return 0
 
 
 def _headers(raw: bytes) -> Message:
@@ -93,8 +120,10 @@ def _headers(raw: bytes) -> Message:
 
 
 def _opinion(headers: Message) -> Opinion | None:
-    action, id = (headers.get(name, "").strip() for name in ("X-Streamnb-Action", "X-Streamnb-Id"))
-    return Opinion(id or None, action) if action in get_args(Action) else None
+    action, id, score = (headers.get(f"X-Streamnb-{name}", "").strip() for name in ("Action", "Id", "Score"))
+    if action not in get_args(Action):
+        return None
+    return Opinion(id or None, action, float(score) if _NUMBER.fullmatch(score) else 0.0)
 
 
 def _wrapped_opinion(raw: bytes) -> Opinion | None:

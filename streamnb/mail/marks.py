@@ -9,7 +9,7 @@ from streamnb.mail.mime import after_envelope
 _HEADER = re.compile(rb"[!-9;-~]++[ \t]*+:")
 _BLANK_LINE = re.compile(rb"\n\r*+\n")
 _VALUE = rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?"
-_EARLIER_FLAG = rb"x-spam-flag[ \t]*+:[ \t]*+yes\b(?!\r?\nx-spam-status:.{0,40} tests=STREAMNB_)"
+_EARLIER_FLAG = rb"x-spam-flag[ \t]*+:[ \t]*+yes\b(?!\r?\nx-spam-status:.{0,40} tests=STREAMNB_REJECT)"
 """Another filter's verdict of spam, which a sender gains nothing by forging. Ours has our status under it."""
 _OURS = {False: rb"(?!%s)x-(?:spam|streamnb)-" % _EARLIER_FLAG, True: rb"x-streamnb-"}
 """How the names of our headers begin, by whether this is a trial. In one, X-Spam-* are another filter's."""

@@ -11,7 +11,7 @@ _MOST_OWNERS = 10_000
 class Mailboxes:
     def __init__(self, spam_share: float | None = None) -> None:
         self.spam_share = spam_share
-        """In the watched mailboxes, which are a sample of all. None unless the traffic is that of mailboxes."""
+        """In the watched mailboxes, which are a sample of all. None for other kinds of traffic."""
         self._mails = PRIOR_MAILS
         self._watched: dict[str | None, int] = {}
 
