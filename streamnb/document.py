@@ -63,7 +63,7 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     authenticated_list: str = ""
     """The same, if a trusted server has vouched for the list's domain."""
     replies_to: str = ""
-    """The Message-IDs of the last mails of its thread, separated by spaces, unless its From is forged."""
+    """The Message-IDs of the last mails of its thread, separated by spaces, unless it failed its checks."""
     hashed: bytes = b""
     """In the place of all its texts, if those are not kept: what `extract` made of them."""
 

@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamnb.batching import batched
 from streamnb.engine.engine import Engine
-from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.errors import InputError, StreamnbError, UnavailableError
 from streamnb.intake.rate import by_source
 from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
 from streamnb.message import Message
@@ -60,14 +60,16 @@ class Service:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self._errands.shutdown()
         self.stopping.set()
+        self._errands.shutdown()
 
-    def later(self, errand: Callable[[], object]) -> None:
+    def later(self, errand: Callable[[], object], seconds: float = 0) -> None:
         """For a write that no mail may wait for. It is dropped if too many wait, as behind a long job."""
+        due = time.monotonic() + seconds
 
         def run() -> None:
             try:
+                self.stopping.wait(max(0, due - time.monotonic()))
                 errand()
             except Exception as error:
                 _log.warning(
@@ -80,6 +82,10 @@ class Service:
             self._errands.submit(run)
         else:
             _log.warning("a mail taught nothing: too many are waiting to be learned")
+
+    def finish_errands(self) -> None:
+        """Before an erasure, since one could bring back what that removes."""
+        self._errands.submit(lambda: None).result()
 
     def fail(self, error: BaseException) -> None:
         """End the process with this error."""
@@ -129,6 +135,7 @@ class Service:
 
     def order(self, entry: Revoke | Erase | Rebuild) -> Any:
         """Returns a `Revocation`, an `Erasure` or None."""
+        self.finish_errands()
         return self.engine.order(entry)
 
     def start_reviewer(self, chat: Chat, budget: int) -> None:
@@ -136,6 +143,8 @@ class Service:
 
         Nothing waits for its thread, so a slow endpoint cannot delay a stop.
         """
+        if self.engine.settings.hash_text:
+            raise InputError("the machine reviewer needs the text that --hash-text does not keep")
         reviewer = Reviewer(self.engine, chat, budget, self._submit, self.registry)
         arguments = (self.in_charge, self.stopping)
         threading.Thread(target=reviewer.run, args=arguments, name="streamnb-reviewer", daemon=True).start()

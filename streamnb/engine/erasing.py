@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from streamnb.batching import batched
-from streamnb.document import VERSION
+from streamnb.document import VERSION, Document
 from streamnb.engine.store import ROWS_AT_ONCE, Store
 from streamnb.ledger.entries import Erase
 from streamnb.ledger.rules import Rules
@@ -13,7 +13,7 @@ from streamnb.records import Erasure
 from streamnb.storage.ledger import Seat
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace, traces
-from streamnb.text.senders import account_of
+from streamnb.text.senders import account_of, domain_of, origin_of
 from streamnb.traffic.memory import Memory, erasure_key, is_erased
 
 _ERASED_AT_ONCE = 100
@@ -75,7 +75,8 @@ def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
     """In short transactions. After a crash it begins again, and finds what is left."""
     with store.transaction() as tables:
         if job.sender:
-            memory.tenure.erase(account_of(job.sender, authenticated) for authenticated in (False, True))
+            mail = Document(sender=job.sender, headers="from:", authenticated=domain_of(job.sender))
+            memory.tenure.erase([account_of(job.sender), origin_of(mail)])
         if job.id is None:
             tables.correspondents.erase(job.tenant, job.sender)
         memory.flush(tables)
@@ -136,6 +137,8 @@ def catch_up(tables: Tables, memory: Memory, erasures: Mapping[str, int]) -> boo
     found = [row for row in rows if not row.labelled and is_erased(row, missed)]
     for some in batched(found, ROWS_AT_ONCE):
         _forget(tables, some)
+    if missed:  # their keys do not say whose these were
+        tables.correspondents.clear()
     tables.causes.drop_ids()
     tables.after_commit.append(memory.drop_search_index)
     return bool(missed)

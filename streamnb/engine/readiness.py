@@ -60,10 +60,10 @@ def readiness_of(tables: Tables, reject_above: float) -> Readiness | None:
     An imported mail has had no verdict, so the score that it had before it was learned stands in. That says
     nothing of the mail that the imported mailboxes lacked, so it is never enough.
     """
-    service, labels = tables.meta.mail_service(), tables.ledger.latest(AUTOPILOT, _LABELS_READ)
-    last = tables.ledger.at([one.position for one in labels[-1:]]).values()
-    if not (service.trial if service else any(row.document.headers for row in last)):
+    service, last = tables.meta.mail_service(), [one.position for one in tables.ledger.latest(AUTOPILOT, 1)]
+    if not (service.trial if service else any(r.document.headers for r in tables.ledger.at(last).values())):
         return None
+    labels = tables.ledger.latest(AUTOPILOT, _LABELS_READ)
     live = [
         Check(one.label == "spam", one.action == "reject", one.score or 0) for one in labels if one.action
     ]

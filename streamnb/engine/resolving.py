@@ -59,9 +59,10 @@ def runs(entries: Iterable[Entry], size: int, labelled: set[str] | None = None) 
 
 
 def resolve(
-    tables: Tables, entries: Sequence[Entry], tenure: Tenure, fetch: Fetch | None = None
+    tables: Tables, entries: Sequence[Entry], tenure: Tenure, fetch: Fetch | None = None, trusts: bool = False
 ) -> list[Entry]:
-    """For one of `runs`. An entry that is ambiguous becomes a `Refusal`."""
+    """For one of `runs`. An entry that is ambiguous becomes a `Refusal`, and so does a rule that cannot
+    hold, unless this process `trusts` a mail server."""
     labelled = {entry.id for entry in entries if isinstance(entry, Label)}
     remembered = {id for id, _, _ in tables.recent.having("id", labelled)}
     pairs: list[tuple[Entry, Sequence[Text]]] = []
@@ -69,6 +70,8 @@ def resolve(
         if isinstance(entry, Label) and entry.report:
             entry = replace(entry, regular=any(map(tenure.has, map(account_of, names_of(entry.source)))))
         try:
+            if isinstance(entry, Ruling) and not trusts:
+                _require_trust(tables, entry.rule)
             if not isinstance(entry, Label):
                 pairs.append((_order(tables, entry), ()))
             elif entry.document is None:
@@ -162,7 +165,8 @@ def _scored(seen: Remembered) -> Scored:
 
 def _require_trust(tables: Tables, rule: Rule) -> None:
     service = tables.meta.mail_service() if rule.action == "allow" and not rule.unauthenticated else None
-    if service and not service.trusts and not tables.recent.where("vouched IS NULL", limit=1):
+    recent_text = "vouched IS NULL AND number > (SELECT max(number) FROM recent) - 1000"
+    if service and not service.trusts and not tables.recent.where(recent_text, limit=1):
         raise InputError(
             "this rule could never hold: mail is allowed only if a trusted server vouches for its From. "
             "Start serve with --trust NAME, or make the rule --unauthenticated, which a forger can use too"
@@ -171,8 +175,6 @@ def _require_trust(tables: Tables, rule: Rule) -> None:
 
 def _order(tables: Tables, entry: Entry) -> Entry:
     """What removes something by id must mean one message too."""
-    if isinstance(entry, Ruling):
-        _require_trust(tables, entry.rule)
     if isinstance(entry, Forget | Delete | Erase) and entry.id is not None:
         found = latest_texts(tables, entry.id, entry.tenant)
         if isinstance(entry, Delete) and (times := [s.time for s in found if isinstance(s, Remembered)]):

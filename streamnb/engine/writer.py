@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from streamnb.batching import batched
 from streamnb.engine import jobs, resolving
 from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.store import Backlog, Store
 from streamnb.errors import UnavailableError
+from streamnb.features.veiling import veiled
 from streamnb.layers.teaching import Teaching
 from streamnb.ledger.entries import AUTOPILOT, REVIEWER, Arrival, Delete, Entry, Forget, Label, Ruling
 from streamnb.ledger.ledger import Outcome
@@ -111,11 +114,13 @@ class Writer:
         }
         for run in resolving.runs(entries, _AT_ONCE, tables.ledger.known(by_id) if by_id else None):
             self._memory.flush(tables)
-            done = self._teach(tables, resolving.resolve(tables, run, self._memory.tenure), rescore)
+            resolved = resolving.resolve(tables, run, self._memory.tenure, trusts=bool(self._settings.trust))
+            done = self._teach(tables, resolved, rescore)
             outcomes += (self._unless_seen(tables, outcome) for outcome in done)
         return outcomes
 
     def _teach(self, tables: Tables, entries: Sequence[Entry], rescore: bool) -> list[Outcome]:
+        entries = list(map(_without_text, entries)) if self._settings.hash_text else entries
         with self._store.teaching(tables, entries) as teaching:
             outcomes = teaching.apply(self._settings.base_rate, rescore)
             if self._autopilot:
@@ -137,6 +142,15 @@ class Writer:
             for receipts in self._teach(tables, arrivals, True):
                 outcome = receipts[-1] if isinstance(receipts, list) and receipts else outcome
         return outcome
+
+
+def _without_text(entry: Entry) -> Entry:
+    """Only a person's label that brings its text keeps it."""
+    if isinstance(entry, Arrival | Label) and entry.document and (isinstance(entry, Arrival) or entry.auto):
+        return replace(
+            entry, document=veiled(entry.document), version=entry.version or entry.document.version()
+        )
+    return entry
 
 
 def _of_labels(teaching: Teaching) -> Iterator[Cause]:

@@ -8,7 +8,7 @@ import re
 from streamnb.document import Document
 
 NEWSLETTER = "newsletter"
-_MANY_PAGES = 10
+_MANY_LINKS = 10
 _SIGNED = re.compile(r"^dkim-signature:", re.M)
 _AUTOMATIC = re.compile(r"^(?:list-unsubscribe|feedback-id|auto-submitted):", re.M)
 _NO_REPLY = re.compile(r"not?[-_.]?reply", re.I)
@@ -18,9 +18,10 @@ def genre_of(mail: Document) -> str:
     """Such as `signed html notice`. A mail whose text is not kept has it in the place of its headers."""
     if mail.hashed:
         return mail.headers
-    signed = "signed" if mail.authenticated or _SIGNED.search(mail.headers) else "unsigned"
+    signed = "signed" if _SIGNED.search(mail.headers) else "unsigned"
     if mail.mailing_list:
         return f"{signed} list"
     is_notice = _AUTOMATIC.search(mail.headers) or _NO_REPLY.search(mail.sender)
-    form = NEWSLETTER if mail.pages.count(" ") >= _MANY_PAGES else "notice" if is_notice else "letter"
+    links = mail.pages.count(" ") + mail.text.count("://")
+    form = NEWSLETTER if links >= _MANY_LINKS else "notice" if is_notice else "letter"
     return f"{signed} {'html' if mail.markup else 'plain'} {form}"

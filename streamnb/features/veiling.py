@@ -6,7 +6,7 @@ from streamnb.document import FIELD_CHARS, Document
 from streamnb.features.extraction import extract
 from streamnb.features.genres import genre_of
 from streamnb.text.reading import links_of
-from streamnb.text.senders import sender_key
+from streamnb.text.senders import addresses, sender_key
 
 
 def veiled(document: Document) -> Document:
@@ -24,9 +24,16 @@ def veiled(document: Document) -> Document:
         limit=document.limit,
         wrapped=wrapped,
         forwarded=forwarded,
-        recipients=document.recipients,
+        recipients="\n".join(map(_without_names, document.recipients.splitlines())),
+        replies_to=document.replies_to,
         message_id=document.message_id,
         authenticated=document.authenticated,
         mailing_list=document.mailing_list,
         authenticated_list=document.authenticated_list,
     )
+
+
+def _without_names(header: str) -> str:
+    """A local mailbox may be named without a domain."""
+    name, _, value = header.partition(": ")
+    return f"{name}: {', '.join(map('@'.join, addresses(value))) or value}"

@@ -73,9 +73,9 @@ class Parser:
         now = clock.now()
         return _attempt(lambda r: self._entry(r, now) if is_feedback(r) else self.message(r), records)
 
-    def message(self, record: Record) -> Message:
-        """Raises `InputError`."""
-        document = self._document(record)
+    def message(self, record: Record, *, arriving: bool = False) -> Message:
+        """Raises `InputError`. A mail is `arriving` until its server has added its Received header."""
+        document = self._document(record, arriving)
         if document is None:
             raise InputError("the record has no text, raw_b64 or features to score")
         if self._check:
@@ -89,12 +89,12 @@ class Parser:
             message.vouched = record.raw is not None and bool(document.authenticated)
         return message
 
-    def _document(self, record: Record) -> Document | None:
+    def _document(self, record: Record, arriving: bool = False) -> Document | None:
         document = document_of(record)
         if document and record.raw and self.spam_header:
             document = _unmarked(document, self.spam_header)
         if document and record.raw and self._trust:
-            document = _authenticated(document, checked_by(self._trust, record.raw))
+            document = _authenticated(document, checked_by(self._trust, record.raw, arriving))
         return document
 
     def _entry(self, record: Record, time: int) -> Feedback:
@@ -162,15 +162,16 @@ def _unmarked(document: Document, marks: SpamHeader) -> Document:
     return msgspec.structs.replace(document, headers=headers, wrapped=wrapped, forwarded=forwarded)
 
 
-def _authenticated(document: Document, checked: Checked) -> Document:
+def _authenticated(document: Document, checked: Checked | None) -> Document:
     """A list often breaks its posters' DMARC, so a failure says nothing of the list."""
+    if checked is None:
+        return document
     domain, name = domain_of(document.sender), document.mailing_list
-    of_list = name if checked.vouches(name) else ""
+    domain = domain if checked.vouches(domain) and not checked.forged else ""
+    name = name if checked.vouches(name) else ""
+    replies_to = document.replies_to if domain or name else ""
     return msgspec.structs.replace(
-        document,
-        authenticated=domain if checked.vouches(domain) and not checked.forged else "",
-        authenticated_list=of_list,
-        replies_to="" if checked.forged and not of_list else document.replies_to,
+        document, authenticated=domain, authenticated_list=name, replies_to=replies_to
     )
 
 

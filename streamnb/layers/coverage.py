@@ -5,27 +5,33 @@ from collections.abc import Mapping
 from streamnb.document import Document
 from streamnb.features.genres import NEWSLETTER, genre_of
 from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER
+from streamnb.models.spam.kernels import BULK, JUNK_GENRE, NEW_GENRE
 from streamnb.storage.ledger import Row
 from streamnb.text.senders import key_of
 
 COVERED, LABEL, GUESS = 20, 4, 1
 """The points that are enough, and those for a label and for one of the autopilot's guesses."""
+_ANY_SPAM = key_of("genre\0")
 
 
 def points_of(row: Row) -> tuple[tuple[int, int], ...]:
-    """An imported Junk folder gives none: it does not show that the site gets no good mail of that kind."""
     mail, points = row.document, GUESS if row.source == AUTOPILOT else LABEL
     if row.label == "spam":
-        return ((_genre_key(mail), points),) if row.scored or row.source == OTHER_FILTER else ()
-    keys = (_genre_key(mail), _list_key(mail)) if mail.mailing_list else (_genre_key(mail),)
+        keys = [_ANY_SPAM, _genre_key(mail, imported=not (row.scored or row.source == OTHER_FILTER))]
+    else:
+        keys = [_genre_key(mail), _list_key(mail)] if mail.mailing_list else [_genre_key(mail)]
     return tuple((key, points) for key in keys)
 
 
-def is_covered(mail: Document, points: Mapping[int, int]) -> bool:
-    return points.get(_genre_key(mail), 0) >= COVERED
+def findings_on(mail: Document, points: Mapping[int, int]) -> int:
+    """A model whose spam was all plain text holds no kind against a mail."""
+    found = BULK * _is_bulk(mail, points)
+    if _ANY_SPAM not in points or (own := points.get(_genre_key(mail), 0)) >= COVERED:
+        return found
+    return found + (JUNK_GENRE if own + points.get(_genre_key(mail, True), 0) >= COVERED else NEW_GENRE)
 
 
-def is_bulk(mail: Document, points: Mapping[int, int]) -> bool:
+def _is_bulk(mail: Document, points: Mapping[int, int]) -> bool:
     """Whether it is like the good mail that most often reads as spam: a newsletter, or the mail of a list of
     which the model has seen little but the spam that was sent there."""
     if mail.mailing_list:
@@ -33,8 +39,8 @@ def is_bulk(mail: Document, points: Mapping[int, int]) -> bool:
     return genre_of(mail).endswith(NEWSLETTER)
 
 
-def _genre_key(mail: Document) -> int:
-    return key_of(f"genre\0{genre_of(mail)}")
+def _genre_key(mail: Document, imported: bool = False) -> int:
+    return key_of(f"genre\0{genre_of(mail)}\0{imported:d}")
 
 
 def _list_key(mail: Document) -> int:

@@ -17,7 +17,7 @@ from streamnb.layers.precedents import Kind
 from streamnb.layers.senders import record_key
 from streamnb.layers.taught import SPAM, Case, Own, Taught
 from streamnb.layers.tenants import Tenant
-from streamnb.ledger.entries import AUTOPILOT, REVIEWER
+from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER, REVIEWER
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.models.spam.kernels import SURE_ODDS
 from streamnb.storage.ledger import Row
@@ -106,7 +106,9 @@ def _by_source(row: Row, known: Known) -> Plan:
         planned = _of_report(row, known)
         planned.taught.unheard = not planned.taught.weight
         return planned
-    if row.auto and not row.tenant and row.source != REVIEWER:
+    if row.source == OTHER_FILTER or (
+        row.auto and row.document.headers and not row.tenant and row.source != REVIEWER
+    ):
         return _of_filter(row, known)
     planned = _of_tenant(row, row.tenant, row.weight, known) if row.tenant else Plan(Taught(row.weight))
     if not row.auto:
@@ -117,13 +119,13 @@ def _by_source(row: Row, known: Known) -> Plan:
 
 def _of_filter(row: Row, known: Known) -> Plan:
     """Another filter misses spam far more often than it loses good mail. So its ham against a sure verdict is
-    taken for a miss, unless it has passed such a message of the same list or sender before."""
+    taken for a miss. If it has passed such a mail of this list or sender before, it takes a small step."""
     if row.label == "spam" or known.firm >= -known.sure:
         return Plan(Taught(row.weight))
     sender = origin_of(row.document) or account_of(row.document.sender)
     passed = ((voice := key_of(f"passed\0{sender}"), 1),) if sender else ()
     if passed and voice in known.points:
-        return Plan(Taught(row.weight, credits=passed))
+        return Plan(Taught(1, credits=passed), GUESS_STEP)
     remark = "it teaches nothing: the filter is sure of spam, which the label's source has likely missed"
     return Plan(Taught(credits=passed, unheard=True), remark=remark)
 

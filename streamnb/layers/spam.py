@@ -8,7 +8,7 @@ import numpy as np
 
 from streamnb.document import Document
 from streamnb.features.sketch import Hashed, HashedBatch, hash_together
-from streamnb.layers.coverage import is_bulk, is_covered
+from streamnb.layers.coverage import findings_on
 from streamnb.layers.hosting import is_hosted
 from streamnb.layers.plan import Known, plan
 from streamnb.layers.precedents import case_of, group
@@ -21,7 +21,7 @@ from streamnb.ledger.standing import Standing
 from streamnb.message import Message
 from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.pieces import clues_from
-from streamnb.models.spam.kernels import BULK, IN_FORM, NEW_GENRE
+from streamnb.models.spam.kernels import IN_FORM
 from streamnb.models.spam.model import Odds, SpamModel
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
@@ -53,9 +53,7 @@ class SpamStack(Stack):
         quoting, blame = self.model.quoting(batch, odds), self._blame(documents, odds, terms)
         findings = odds.findings.tolist()
         for at in np.flatnonzero(logits[:, 1] > 0).tolist():
-            if (mail := documents[at]).headers:
-                findings[at] += NEW_GENRE * (not is_covered(mail, self._points))
-                findings[at] += BULK * is_bulk(mail, self._points)
+            findings[at] += findings_on(documents[at], self._points) if documents[at].headers else 0
         return Weighed(logits, findings, batch, quoting, blame, terms)
 
     def _blame(self, documents: Sequence[Document], odds: Odds, terms: Terms) -> dict[int, float]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from typing import Literal, NamedTuple
 
-from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER, Arrival, Delete, Expire, Forget, Label
+from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Expire, Forget, Label
 from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.ranks import MAX_ROWS, rank, same_lesson, spare, standing
@@ -21,10 +21,6 @@ from streamnb.storage.selection import Selection
 Outcome = Receipt | Failure | list[Receipt] | Revocation | Erasure | None
 """A receipt or a failure for any `Feedback`, a receipt for each parked label that an Arrival or an Expire
 settled, and None for a Lapse, a Rebuild or any redelivery."""
-
-
-_GUESSING = (AUTOPILOT, OTHER_FILTER)
-"""The worse first."""
 
 
 class Change(NamedTuple):
@@ -85,10 +81,10 @@ class Ledger:
         if not known:
             return self._add(row, [], [])
         same = [old for old in known if entry.legacy or old.version == row.version or old.seat == row.seat]
-        guesses = [old for old in same if _gives_way(old, row)]
-        if entry.source in _GUESSING and len(guesses) < len(same):
+        if same and entry.source == AUTOPILOT:
             return Answer(self._receipt(row.id, "unchanged", "it has a label already", same[-1]))
-        rows = [old for old in same if old.seat == row.seat and old not in guesses]
+        guesses = [old for old in same if old.source == AUTOPILOT]  # they give way to any other for good
+        rows = [old for old in same if old.seat == row.seat and old.source != AUTOPILOT]
         olds, heirs = standing(rows), standing([*rows, row])
         if row in heirs and len(heirs) <= MAX_ROWS:
             return self._add(row, guesses + [old for old in olds if old not in heirs], rows)
@@ -96,7 +92,7 @@ class Ledger:
 
     def _add(self, row: Row, replaced: list[Row], rows: list[Row]) -> Answer:
         self.progress.position += 1
-        changes = [Change("removed" if _gives_way(old, row) else "displaced", old) for old in replaced]
+        changes = [Change("removed" if old.source == AUTOPILOT else "displaced", old) for old in replaced]
         changes += [Change("added", row, rows), *_overflow(row, rows)]
         reason = f"it replaces {replaced[-1].label} from {replaced[-1].source}" if replaced else None
         return Answer(
@@ -194,11 +190,6 @@ def without(rows: Sequence[Row], gone: Collection[int]) -> list[Change]:
     leaving = (row for row in rows if row.position in gone or (row.stands and row not in heirs))
     changes = [Change("removed" if row.position in gone else "displaced", row) for row in leaving]
     return changes + [Change("restored", heir) for heir in heirs if not heir.stands]
-
-
-def _gives_way(old: Row, new: Row) -> bool:
-    """A guess leaves for good when any better label comes, whichever tenant that is for."""
-    return old.source in _GUESSING and new.source not in _GUESSING[: _GUESSING.index(old.source) + 1]
 
 
 def _overflow(row: Row, rows: Sequence[Row]) -> list[Change]:

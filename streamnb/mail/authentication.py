@@ -6,6 +6,7 @@ deeply nested comments.
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from streamnb.text.senders import organisation_of
@@ -39,10 +40,14 @@ class Checked(NamedTuple):
         return bool(self.passed and domain) and organisation_of(domain) in self.passed
 
 
-def checked_by(servers: Collection[str], raw: bytes) -> Checked:
-    """Each of a server's checkers adds a header of its own. For each method the topmost counts."""
+def checked_by(servers: Collection[str], raw: bytes, arriving: bool = False) -> Checked | None:
+    """None if the mail has no header of theirs. Each of a server's checkers adds a header of its own, and for
+    each method the topmost counts. In an `arriving` mail no Received parts those from the sender's, so only
+    the first is read."""
     passed, forged, seen = set(), False, set[str]()
-    for header in _trusted(raw, servers):
+    if not (headers := list(islice(_trusted(raw, servers), 1 if arriving else None))):
+        return None
+    for header in headers:
         results = [found for result in header if (found := _PROPERTY.findall(result))]
         above = seen.copy()
         for (name, result), *properties in results:
@@ -56,8 +61,7 @@ def checked_by(servers: Collection[str], raw: bytes) -> Checked:
 
 def _trusted(raw: bytes, servers: Collection[str]) -> Iterator[list[str]]:
     """The results of the topmost header of one of the `servers`, and of their others down to the next
-    Received. The sender may have written any below that. No Received shields a milter from the sender's
-    headers, so there the mail server must have removed them."""
+    Received. The sender may have written any below that."""
     head, begun, topmost = _BLANK_LINE.split(raw[:_HEAD_BYTES], maxsplit=1)[0] + b"\n.", False, True
     for has_results, value in _TRACE.findall(head):
         if not has_results:

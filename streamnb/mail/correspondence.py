@@ -6,7 +6,7 @@ from email.parser import HeaderParser
 from typing import NamedTuple
 
 from streamnb.document import Document
-from streamnb.text.senders import address_in, domain_of, key_of, organisation_of
+from streamnb.text.senders import address_in, is_provider, key_of, organisation_of
 
 HEAD_BYTES = 2**16
 """How much of an outgoing mail is read."""
@@ -41,15 +41,21 @@ def ties_from(mail: Outgoing) -> Iterator[tuple[int, int]]:
     for address in sorted(recipients) if len(recipients) <= MAX_RECIPIENTS else ():
         yield (person := key_of(address)), person
         if own:
-            yield _thread(own[0], domain_of(address)), person
+            yield _thread(own[0], address), person
 
 
 def ties_of(document: Document, vouched: bool) -> list[int]:
     """Those of which any one would show that an incoming mail answers a user, or is a correspondent's."""
-    domains = filter(None, (domain_of(document.sender), document.authenticated_list))
-    threads = [_thread(id, domain) for domain in domains for id in document.replies_to.split()]
-    return [*threads, key_of(address_in(document.sender))] if vouched else threads
+    if not (document.replies_to or vouched):
+        return []
+    # Under a list that a server has vouched for, the From may still be forged.
+    author = address_in(document.sender) if vouched or not document.authenticated_list else ""
+    origins = filter(None, (author, document.authenticated_list))
+    threads = [_thread(id, origin) for origin in origins for id in document.replies_to.split()]
+    return [*threads, key_of(author)] if vouched else threads
 
 
-def _thread(message_id: str, domain: str) -> int:
-    return key_of(f"{message_id}\0{organisation_of(domain)}")
+def _thread(message_id: str, address: str) -> int:
+    """A list's id will do for an address."""
+    domain = address.rpartition("@")[2]
+    return key_of(f"{message_id}\0{address if is_provider(domain) else organisation_of(domain)}")

@@ -23,7 +23,7 @@ from streamnb.mail.html.page import Page
 from streamnb.mail.mime import Mail, Parts, after_envelope, header_text, sole_body, with_newlines
 from streamnb.mail.recipients import HEADERS, also_for, fitted
 from streamnb.text.reading import with_links
-from streamnb.text.senders import address_in, shortened
+from streamnb.text.senders import address_in, organisation_of, shortened
 from streamnb.text.spacing import squeeze_text
 
 MAX_MAIL_BYTES = 64 * 2**20
@@ -171,6 +171,7 @@ def warm_up() -> None:
     """Load the kernels now, or compile them on the first run, so that no mail waits for that."""
     style = "<style>p:has(b):first-child b,b+b{--a:0;opacity:var(--a)}.a{top:0}</style>"
     page = base64.b64encode(f"{style}<p><b><a href=//a.example>sample".encode())
+    organisation_of("a.example")
     parse_mail(b"Content-Type: text/html\nContent-Transfer-Encoding: base64\n\n" + page)
 
 

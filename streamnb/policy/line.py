@@ -35,8 +35,9 @@ many more messages have been over the line."""
 DISTRUST = 3.0
 """With the line lifted by this much, the model's own notion of spam no longer counts."""
 USUAL_COST = 9
-COST_GAIN = 0.6
-"""The usual line is in the far tail of ham already, so a cost moves it less than Bayes' rule would."""
+COST_GAIN, FAR_GAIN = 0.48, 0.05
+"""Near the line good messages thin out quickly, so a cost moves it less than Bayes' rule would. Far over it
+they hardly do."""
 
 _STEP, _LOWEST, _HIGHEST = 0.2, -5, 40
 _GRID = np.arange(_LOWEST, _HIGHEST, _STEP)
@@ -60,7 +61,8 @@ class Check(msgspec.Struct, array_like=True, gc=False):
 
 def shift(ham_cost: float) -> float:
     """What a ham cost adds to the line."""
-    return COST_GAIN * math.log(ham_cost / USUAL_COST)
+    by_bayes = math.log(ham_cost / USUAL_COST)
+    return by_bayes * (COST_GAIN + FAR_GAIN * abs(by_bayes))
 
 
 class Line:

@@ -10,7 +10,7 @@ from streamnb.message import Message, Reading
 from streamnb.models.base import Logits
 from streamnb.models.classes import log_odds
 from streamnb.models.odds import probability
-from streamnb.models.spam.kernels import BULK, CONTESTED, FORM, NEW_GENRE, PASSAGE, UNFAMILIAR
+from streamnb.models.spam.kernels import BULK, CONTESTED, FORM, JUNK_GENRE, NEW_GENRE, PASSAGE, UNFAMILIAR
 from streamnb.records import Rule, Verdict
 from streamnb.settings import Settings
 
@@ -40,6 +40,8 @@ class Scores(NamedTuple):
 class Thresholds:
     def __init__(self, settings: Settings, multiclass: bool) -> None:
         self._settings = settings
+        # A Junk folder does not show that the site gets no good mail of a kind. An autopilot will find out.
+        self._uncovered = NEW_GENRE + JUNK_GENRE * settings.autopilot
         self.drafts = self._of_classes if multiclass else self._of_spam
         """Gives each message its reading, and returns verdicts that are yet to be decided."""
 
@@ -64,7 +66,7 @@ class Thresholds:
             if found:
                 m.reading.passage, m.reading.form = bool(found & PASSAGE), bool(found & FORM)
                 m.reading.unfamiliar, m.reading.contested = bool(found & UNFAMILIAR), bool(found & CONTESTED)
-                m.reading.new_genre = bool(found & NEW_GENRE)
+                m.reading.new_genre = bool(found & self._uncovered)
                 m.reading.as_bulk = probability(score - BULK_DOUBT) if found & BULK else None
             label, both = "spam" if score > 0 else "ham", {"spam": p, "ham": 1 - p}
             verdicts.append(

@@ -56,7 +56,7 @@ def guess(
     # These two are how it learns the good messages that look like spam.
     if (reading.known or watched) and score < min(line.at, line.usual):
         return "ham"
-    if watched and (reading.new_genre or reading.spared_as_bulk()):
+    if watched and score < SURE_SPAM and (reading.new_genre or reading.spared_as_bulk()):
         return "ham"
     if score < min(line.edge, line.at - HAM_UNDER):
         # Where much of the traffic is spam, the upper part of what scores as ham is spam too.

@@ -9,7 +9,6 @@ from typing import cast
 from msgspec.structs import replace
 
 from streamnb.engine.engine import Engine
-from streamnb.features.veiling import veiled
 from streamnb.intake import clock
 from streamnb.ledger.entries import OTHER_FILTER, Label
 from streamnb.mail.correspondence import Outgoing
@@ -21,11 +20,13 @@ from streamnb.service import Service
 
 _log = logging.getLogger("streamnb")
 _SUREST = 1e-12
+DELIVERY_SECONDS = 3.0
+"""Another filter's verdict is learned this late, or the mail's verdicts at delivery would only repeat it."""
 
 
-def read_mail(engine: Engine, start: bytes, size: int, tenant: str | None) -> Message:
+def read_mail(engine: Engine, start: bytes, size: int, tenant: str | None, arriving: bool = False) -> Message:
     """`start` is the first `MAX_MESSAGE_BYTES` of a mail of this `size`. Raises `InputError`."""
-    message = engine.parser.message(Record(raw=start, tenant=tenant))
+    message = engine.parser.message(Record(raw=start, tenant=tenant), arriving=arriving)
     if size > len(start):
         # It is delivered all the same, so its size must not be a way round the filter.
         limit = f"mail size of {MAX_MESSAGE_BYTES // 2**20} MiB"
@@ -78,15 +79,22 @@ class Judge:
         queue_id: str | None = None,
     ) -> Marks:
         """It takes and raises what `read_mail` does. `to` is the envelope's recipients."""
-        message = read_mail(self.service.engine, start, size, tenant)
+        message = read_mail(self.service.engine, start, size, tenant, arriving=bool(to))
         if to:
             message.document = also_for("\n".join(f"to: {address}" for address in to), message.document)
         [verdict] = self.service.judge([message], explain)
         marks = marks_of(self.service.engine, cast(Verdict, verdict), self.trial)
         log_verdict(marks, self.via, size, message.tenant, queue_id)
         if self.trial and (label := _other_filters_label(self.service.engine, start, message)):
-            self.service.later(lambda: self.service.learn([label]))
+            self.service.later(lambda: self._learn(label), DELIVERY_SECONDS)
         return marks
+
+    def _learn(self, label: Label) -> None:
+        """A mail that was also judged for its recipients has their labels, which their moves outrank."""
+        with self.service.engine.query() as tables:
+            delivered = label.tenant is None and any(seen.tenant for seen in tables.recent.of(label.id))
+        if not delivered:
+            self.service.learn([label])
 
     def note_sent(self, mail: Outgoing) -> None:
         self.service.later(lambda: self.service.engine.note_sent([mail]))
@@ -97,9 +105,6 @@ def _other_filters_label(engine: Engine, raw: bytes, message: Message) -> Label 
     header, document = engine.parser.spam_header, message.document
     if header is None or document.limit or len(said := header.verdicts(raw)) != 1:
         return None
-    label = Label(
-        id=message.id, label="spam" if said[0] else "ham", source=OTHER_FILTER, time=clock.now(), auto=True
-    )
-    return label.about(
-        veiled(document) if engine.settings.hash_text else document, message.version, None, None
-    )
+    label = "spam" if said[0] else "ham"
+    entry = Label(id=message.id, label=label, source=OTHER_FILTER, time=clock.now(), auto=True)
+    return entry.about(document, message.version, message.tenant, None)

@@ -29,3 +29,6 @@ class Correspondents:
         """All of one user, or all that lead to one address."""
         values = (name and key_of(name) for name in (tenant, sender))
         self._connection.execute("DELETE FROM correspondents WHERE user = ? OR person = ?", tuple(values))
+
+    def clear(self) -> None:
+        self._connection.execute("DELETE FROM correspondents")

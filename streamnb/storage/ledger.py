@@ -63,7 +63,7 @@ class Row(msgspec.Struct, gc=False):
 
 
 class Judged(NamedTuple):
-    """A label and, if its message is remembered, the verdict that it got."""
+    """A label and, if its message is remembered, the last verdict that it got before."""
 
     position: int
     label: str
@@ -111,7 +111,8 @@ class Rows(Batched):
     def latest(self, but: str, limit: int) -> list[Judged]:
         """The last standing labels of all sources `but` one, oldest first."""
         query = """SELECT position, ledger.label, belief, coalesce(given, action), score FROM ledger
-                   LEFT JOIN recent ON number = (SELECT max(number) FROM recent WHERE id = ledger.id)
+                   LEFT JOIN recent ON number = (
+                       SELECT max(number) FROM recent WHERE id = ledger.id AND model < position)
                    WHERE stands AND source != ? ORDER BY position DESC LIMIT ?"""
         return list(map(Judged._make, self._execute(query, (but, limit))))[::-1]
 

@@ -74,9 +74,14 @@ def origin_of(d: Document) -> int:
     if d.authenticated_list:
         return key_of(f"list\0{d.authenticated_list}\0authenticated")
     if d.authenticated:
-        shared = organisation_of(d.authenticated).partition(".")[0] in _PROVIDERS
+        shared = is_provider(d.authenticated)
         return account_of(d.sender, True) if shared else key_of(f"domain\0{d.authenticated}")
     return key_of(f"list\0{d.mailing_list}") if d.mailing_list else 0
+
+
+def is_provider(domain: str) -> bool:
+    """Whether strangers share it."""
+    return organisation_of(domain).partition(".")[0] in _PROVIDERS
 
 
 def organisation_of(domain: str) -> str:

@@ -216,6 +216,7 @@ def test_a_base_accounts_for_every_table(spam_filter, db):
         "erasures",
         "waves",
         "tenure",
+        "correspondents",
         "causes",
         "revisions",
     }

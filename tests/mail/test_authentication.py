@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from streamnb import Filter
+from streamnb.intake.parsing import Parser
 from streamnb.mail.authentication import checked_by
+from streamnb.records import Record
 from tests.command import STREAMNB, streamnb
 from tests.mail.mails import HAM, crlf
 from tests.mail.serving import served
@@ -27,7 +29,7 @@ def vouches(*headers, trust=MX, domain="shop.example"):
     raw = "\n".join([*lines, f"From: news@{domain}", "", "Hello"]).encode("latin-1")
     checked = checked_by({trust}, raw)
     assert checked == checked_by({trust}, crlf(raw))
-    return checked.vouches(domain) and not checked.forged
+    return bool(checked and checked.vouches(domain) and not checked.forged)
 
 
 FORMS = {
@@ -154,7 +156,7 @@ def test_a_forged_header_under_the_real_ones_does_not_count(trust, headers):
     "before", ["Subject: a\n\n", "Subject: a\n ", "ARC-", "X-Long: " + "a" * 70_000 + "\n"]
 )
 def test_only_a_header_near_the_top_is_read(before):
-    assert not checked_by({MX}, f"{before}Authentication-Results: {MX}; {DKIM}\n\n".encode()).passed
+    assert checked_by({MX}, f"{before}Authentication-Results: {MX}; {DKIM}\n\n".encode()) is None
 
 
 @pytest.mark.parametrize("filler", ["(", '"', "\\", "a", "a ", "=", ";", "\n "])
@@ -195,3 +197,10 @@ def test_it_is_taken_once_the_file_remembers_more_than_mail(db, tmp_path):
         with Filter(db) as spam_filter:
             spam_filter.run([record])
         streamnb(*ALLOW, "--db", db, status=status)
+
+
+def test_on_arrival_only_the_topmost_header_counts():
+    """No Received lies between the server's headers and the sender's yet."""
+    results = "".join(f"Authentication-Results: {MX}; {result}\n" for result in ("dkim=none", SPF))
+    parser, record = Parser(False, trust=[MX]), Record(raw=f"{results}From: a@shop.example\n\nhello".encode())
+    assert [parser.message(record, arriving=arriving).vouched for arriving in (True, False)] == [False, True]

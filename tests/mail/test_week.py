@@ -9,7 +9,7 @@ import pytest
 
 from streamnb import Filter
 from streamnb.engine.engine import Engine
-from streamnb.ledger.entries import OTHER_FILTER
+from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER
 from streamnb.mail.parsing import mail_id
 from streamnb.settings import Settings
 from tests.command import STREAMNB, streamnb
@@ -118,9 +118,9 @@ def the_trial_learns_from_rspamd_and_from_users(host):
         assert host.receive(raw, BOB) == ["INBOX"]
     assert host.boxes.marks(BOB, spam)["X-Streamnb-Action"] == "reject"
     eventually(lambda: host.labels(ham))  # they are learned in order
-    assert [host.labels(raw) for raw in (skipped, handed_back, spam, ham, mistaken)] == [
-        set(),
-        *({(label, OTHER_FILTER)} for label in ("ham", "spam", "ham", "spam")),
+    assert host.labels(skipped) <= {("ham", AUTOPILOT)}  # its own guess comes in the background
+    assert [host.labels(raw) for raw in (handed_back, spam, ham, mistaken)] == [
+        {(label, OTHER_FILTER)} for label in ("ham", "spam", "ham", "spam")
     ]
 
     # Bob finds it in Junk, where a rule for rspamd's mark would have put it.

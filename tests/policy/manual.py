@@ -15,7 +15,8 @@ def doubts(e):
         r.own is not None and not r.own > r.reject_above and "quote",
         r.unblamed is not None and not r.unblamed > r.reject_above and "sender",
         r.common and "common",
-        r.unfamiliar and "unfamiliar",
+        (r.unfamiliar or r.new_genre) and "unfamiliar",
+        r.as_bulk is not None and not r.as_bulk > r.reject_above and "bulk",
     )
     return [doubt for doubt in named if doubt]
 

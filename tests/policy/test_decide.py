@@ -20,8 +20,10 @@ NO_YES = (False, True)
 
 
 def all_evidence():
-    over = [{name: p} for name in ("own", "unblamed") for p in (0.99, 0.999)]
-    flags = [{name: True} for name in ("form", "hearsay", "common", "unfamiliar")]
+    over = [{name: p} for name in ("own", "unblamed", "as_bulk") for p in (0.99, 0.999)]
+    flags = [
+        {name: True} for name in ("correspondent", "new_genre", "form", "hearsay", "common", "unfamiliar")
+    ]
     findings = [{}, *over, *flags, *(one | other for one, other in combinations(over[::2] + flags, 2))]
     readings = [
         Reading(spam, 0.2, 0.99, ready, 0, passage, drawn=drawn, **found)

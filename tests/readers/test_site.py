@@ -91,7 +91,7 @@ def test_the_tenant_is_the_login_whichever_path_is_given(tmp_path, store, tenant
 @pytest.mark.parametrize("spell", [lambda name: f".INBOX.{name}", lambda name: name.replace(".", "/")])
 def test_folders_and_flags_decide_what_a_mail_becomes(tmp_path, spell):
     store = tmp_path / "ann" / "Maildir"
-    for name in ("Archive.2024", "SPAM.old", "Gesendet", "Trash.Junk", "Entw&APw-rfe"):
+    for name in ("Archive.2024", "SPAM", "Spam.Ham", "Orders.Bulk", "Gesendet", "Trash.Junk", "Entw&APw-rfe"):
         maildir(store / spell(name), ham())
     maildir(store, [b"X-Keywords: $Junk\nStatus: D\n" + ham()[0]])  # the sender wrote these
     for flags in ("Sa", "Sb", "STb"):
@@ -99,7 +99,7 @@ def test_folders_and_flags_decide_what_a_mail_becomes(tmp_path, spell):
     (store / "dovecot-keywords").write_text("0 $NotJunk\n1 $Junk\n")
     records = records_of(site := site_of(tmp_path))
     assert site.mailboxes == [Mailbox("ann", ham=3, spam=2, sent=1)]
-    assert site.left_out == LeftOut(trash_or_drafts=2, deleted=1)
+    assert site.left_out == LeftOut(trash_or_drafts=4, deleted=1)
     assert {(r.tenant, r.source, r.report) for r in records} == {("ann", "ann", True)}
 
 

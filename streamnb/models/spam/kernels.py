@@ -21,8 +21,9 @@ CONFIRMS, CONTRADICTS, GIVEN = 1, 2, 4
 PASSAGE, FORM, IN_FORM, UNFAMILIAR, CONTESTED = 1, 2, 4, 8, 16
 """The findings on a message: a part of it reads as spam; only the form that it came through does; it reads as
 spam and `is_form`; no label covers its kind of text; tentative labels lower nearly sure spam."""
-NEW_GENRE, BULK = 32, 64
-"""The findings that layers/coverage.py adds to a mail that reads as spam."""
+NEW_GENRE, JUNK_GENRE, BULK = 32, 64, 128
+"""Those that layers/coverage.py adds to a mail that reads as spam: its kind has too few labels; it has enough
+only with imported spam; it is a newsletter, or a new list's."""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 

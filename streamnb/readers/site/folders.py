@@ -4,6 +4,7 @@ Root reads these, and their owners can write to them. So no symbolic link is fol
 """
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from streamnb.readers.marks import Mark, Role, folder_role, header_block, header
 from streamnb.readers.streams import Stream
 
 Fate = Literal["ham", "spam", "sent", "trash_or_drafts", "deleted"]
+_NO_LEVEL = {"", "inbox", "[gmail]", "mbox"}
 MAILDIR_PARTS = ("cur", "new", "tmp")
 
 
@@ -58,7 +60,10 @@ class Folder(NamedTuple):
 
     def mails(self) -> Iterator[Stored]:
         """Oldest first. Raises `OSError` or `InputError`."""
-        return (_maildir if is_maildir(self.path) else _mbox)(self.path, folder_role(self.name))
+        role, depth = folder_role(self.name), len(set(re.split("[./]", self.name.lower())) - _NO_LEVEL)
+        # `Spam.False positives` and `Orders.Bulk` may hold anything.
+        role = "trash" if role == "junk" and depth > 1 else role
+        return (_maildir if is_maildir(self.path) else _mbox)(self.path, role)
 
 
 def kind_of(path: Path) -> int | None:

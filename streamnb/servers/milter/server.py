@@ -63,6 +63,7 @@ class _Mail:
         self.envelope, self.start, self.size = Envelope(), Spool(), 0
         self._forged: list[tuple[bytes, int]] = []
         self._marks: Counter[bytes] = Counter()
+        self._kept: tuple[bytes, bytes] | None = None
         self.trouble: str | None = None
         """Why it could not be kept."""
 
@@ -77,10 +78,16 @@ class _Mail:
                 self.start.close()
 
     def note_header(self, name: bytes, value: bytes, trial: bool) -> None:
+        """Whether a flag is another filter's shows only with the header after it."""
+        kept, self._kept = self._kept, None
+        if kept and is_forged(kept[0], b"%s\n%s: %s" % (kept[1], name, value[:100]), trial=trial):
+            self._forged.append((kept[0], self._marks[kept[0]]))
         if len(self._forged) < MAX_FORGED and is_forged(name, b"", trial=trial):
             self._marks[name := name.lower()] += 1
             if is_forged(name, value, trial=trial):
                 self._forged.append((name, self._marks[name]))
+            else:
+                self._kept = name, value
 
     def removals(self) -> Iterator[bytes]:
         """The last of a name goes first, so that the numbers of the others stay as they are."""
