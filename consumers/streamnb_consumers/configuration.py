@@ -10,7 +10,7 @@ from streamnb.settings import ModelSettings, Settings
 from streamnb_consumers.pipeline.file import Pipeline
 
 _VERDICT_SETTINGS = (
-    *("accept_below", "reject_above", "base_rate", "min_confidence", "top", "trust"),
+    *("accept_below", "reject_above", "base_rate", "min_confidence", "top", "trust", "spam_header"),
     *("autopilot", "review_share", "reviews_per_day", "ham_cost", "hold_waves", "hold_hours"),
 )
 _MAX_OPTIONS_CHARS = 500

@@ -148,11 +148,13 @@ def test_every_setting_that_can_change_a_verdict_changes_the_name_of_the_configu
         "label_rate",
         "remember",
         "remember_days",
+        "hash_text",
         "park_hours",
         "checkpoint_seconds",
         "checkpoint_labels",
     }
     changed = {"base_rate": 0.5, "trust": ["mx.example.org"], "top": 2, "reviews_per_day": 200}
+    changed["spam_header"] = "X-Spam: Yes"
     names = {Configuration.of(Settings(), ModelSettings(), None).name}
     for name, default in asdict(Settings()).items():
         if name not in others:

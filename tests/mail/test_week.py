@@ -117,7 +117,7 @@ def the_trial_learns_from_rspamd_and_from_users(host):
     for raw in (scoring(9, mistaken), no + scoring(9, spam), yes + ham):
         assert host.receive(raw, BOB) == ["INBOX"]
     assert host.boxes.marks(BOB, spam)["X-Streamnb-Action"] == "reject"
-    eventually(lambda: host.labels(ham))  # they are learned in order
+    eventually(lambda: ("ham", OTHER_FILTER) in host.labels(ham))  # they are learned in order
     assert host.labels(skipped) <= {("ham", AUTOPILOT)}  # its own guess comes in the background
     assert [host.labels(raw) for raw in (handed_back, spam, ham, mistaken)] == [
         {(label, OTHER_FILTER)} for label in ("ham", "spam", "ham", "spam")

@@ -151,6 +151,8 @@ def write_tenants_and_edits(service):
     # Mail without a tenant is erased by its position.
     minutes = {"text": "minutes", "recipients": "to: left@example.com\n", "message_id": "<1@example.com>"}
     minutes |= {"links": "example.com", "pages": "example.com/minutes", "authenticated": "example.com"}
+    minutes |= {"mailing_list": "a.example.com", "authenticated_list": "a.example.com"}
+    minutes |= {"replies_to": "<0@example.com>", "hashed": "A" * 16}
     mail = {"parsed_mail": minutes, "label": "ham"}
     teach({"id": "imported", **mail}, {"rule": {"action": "deny", "sender": "trudy"}})
     service.order(erasure(tenant="left@example.com"))
