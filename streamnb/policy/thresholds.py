@@ -14,7 +14,7 @@ from streamnb.models.spam.kernels import BULK, CONTESTED, FORM, JUNK_GENRE, NEW_
 from streamnb.records import Rule, Verdict
 from streamnb.settings import Settings
 
-BULK_DOUBT = 2.5
+BULK_DOUBT = 3.0
 """How far a newsletter's or a new list's mail must be over the line to be rejected."""
 
 

@@ -20,8 +20,9 @@ OF_HAM = 0.9
 """Where the share of spam is known, the part of the rest that is guessed to be ham, from the lowest up."""
 MAILBOX_HAM = 2000
 """Mailboxes' owners label no good mail. So until there is this much, it is learned however sure or soon."""
-PER_SPAM_LABEL = 6
-"""It has at most so many spam labels of its own for each that it was given."""
+PER_SPAM_LABEL, IN_MAILBOXES = 6, 3
+"""It has at most so many spam labels of its own for each that it was given. In mailboxes no review would
+catch a wrong one."""
 
 
 class Labels(NamedTuple):
@@ -78,7 +79,8 @@ class Tutor:
         """Ask it about every message. `waiting_spam` are the spam labels that are yet to be taught."""
         self._seen += 1
         own = labels.spam - labels.given_spam + waiting_spam
-        if label is None or (label == "spam" and own >= PER_SPAM_LABEL * labels.given_spam):
+        most = (PER_SPAM_LABEL if spam_share is None else IN_MAILBOXES) * labels.given_spam
+        if label is None or (label == "spam" and own >= most):
             return False
         if label == "ham" and lacks_ham(labels, spam_share):
             return True
