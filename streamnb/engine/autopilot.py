@@ -130,7 +130,8 @@ class Autopilot:
             if kind != "added":
                 line.checks = [check for check in line.checks if check.position != row.position]
                 continue
-            if row.report and moderates(row):
+            in_chat = row.document.sender and not row.document.headers
+            if row.report and moderates(row) and not in_chat:
                 self.pilot.mailboxes.moved(row.tenant, row.label == "spam", verdict.action == "reject")
             asked = verdict.action == "review" and not row.report
             if (

@@ -49,5 +49,5 @@ class Standing:
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
 
     def given(self) -> int:
-        """How many labels stand, less reports and those of the filter's own sources."""
-        return sum(len(positions) for (_, kind), positions in self.windows.items() if kind == "labels")
+        """How many labels stand, less reports and the autopilot's guesses."""
+        return sum(len(some) for (_, kind), some in self.windows.items() if kind in ("labels", "answers"))

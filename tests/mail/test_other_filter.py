@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamnb import Filter
 from streamnb.intake.parsing import erasure, revocation
 from streamnb.ledger.entries import OTHER_FILTER
 from streamnb.mail.marks import mark
@@ -11,7 +12,7 @@ from streamnb.servers.judging import Judge
 from streamnb.servers.milter import MilterServer
 from streamnb.settings import Settings
 from tests.command import streamnb
-from tests.mail.mails import HAM, SPAM, blatant
+from tests.mail.mails import HAM, SPAM, blatant, letter
 from tests.mail.test_milter import conversation, offer, replies
 
 JUNK, FINE = b"X-Acme-Verdict: Junk\n", b"x-acme-verdict:\n fine\n"
@@ -132,3 +133,20 @@ def test_an_earlier_filters_flag_stays_and_our_own_goes(service, marks, kept):
     with MilterServer(service, "0") as server:
         kinds = replies(server.address, b"".join([offer(), *conversation(*marks.splitlines())]))
     assert kinds.count(b"m") == marks.count(b"\n") - kept
+
+
+def test_what_it_has_taught_is_guarded_against_one_users_taste():
+    with Filter(None, memory=4) as spam_filter:
+        spam_filter.run(
+            {
+                "raw_b64": letter(label, n),
+                "label": label,
+                "source": OTHER_FILTER,
+                "auto": True,
+                "tenant": "bob",
+            }
+            for n in range(150)
+            for label in ("spam", "ham")
+        )
+        receipt = spam_filter.learn(blatant("ham", 1), "spam", source="ann", tenant="ann", report=True)
+    assert receipt.reason == "only its tenant learned it"
