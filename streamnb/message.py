@@ -76,5 +76,7 @@ class Message(msgspec.Struct, gc=False):
     """Whether senders with a good record had long been posting its text when it came."""
     known: bool = False
     """Whether its sender has a good record."""
+    returning: bool = False
+    """The same, but a mail's bare From will do."""
     reading: Reading | None = None
     """That of its last verdict."""

@@ -22,7 +22,7 @@ from streamnb.policy.thresholds import Scores
 from streamnb.policy.tutor import Labels
 from streamnb.records import Clue, Verdict, Wave
 from streamnb.settings import Settings
-from streamnb.text.senders import account_of, origin_of
+from streamnb.text.senders import account_of, is_vouched_for, origin_of
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.tenure import CREDIT
 from streamnb.traffic.tries import Tries
@@ -72,8 +72,10 @@ class Scoring:
                     self.record(state, account, m.tenant)
                     for m, (account, _) in zip(some, senders, strict=False)
                 ]
-                for m, record in zip(some, records, strict=False):
-                    m.known = bool(record)
+                for at, (m, record) in enumerate(zip(some, records, strict=False)):
+                    m.known = m.returning = bool(record)
+                    if record and not (is_vouched_for(m.document) or m.document.mailing_list):
+                        m.known, records[at] = False, None  # a bare From earns nothing in a verdict
                 waves = self._count(some, senders, weighed.batch) if live else {}
                 precedents = state.stack.precedents.on(some, weighed.batch)
                 now = clock.now() if live else None

@@ -21,7 +21,7 @@ from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER, REVIEWER
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.models.spam.kernels import SURE_ODDS
 from streamnb.storage.ledger import Row
-from streamnb.text.senders import account_of, key_of, origin_of, sender_key
+from streamnb.text.senders import key_of, origin_of, sender_key
 
 GUESS_STEP = 0.25
 """For a label that the filter gives itself: small, so that the right ones outvote the wrong."""
@@ -94,7 +94,7 @@ class Plan(msgspec.Struct, gc=False):
 
 def plan(row: Row, known: Known) -> Plan:
     taught = (planned := _by_source(row, known)).taught
-    if row.document.headers and taught.weight and not taught.tentative:
+    if row.document.headers and taught.weight:
         taught.credits += points_of(row)
     return planned
 
@@ -122,7 +122,7 @@ def _of_filter(row: Row, known: Known) -> Plan:
     taken for a miss. If it has passed such a mail of this list or sender before, it takes a small step."""
     if row.label == "spam" or known.firm >= -known.sure:
         return Plan(Taught(row.weight))
-    sender = origin_of(row.document) or account_of(row.document.sender)
+    sender = origin_of(row.document)
     passed = ((voice := key_of(f"passed\0{sender}"), 1),) if sender else ()
     if passed and voice in known.points:
         return Plan(Taught(1, credits=passed), GUESS_STEP)

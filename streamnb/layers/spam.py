@@ -26,7 +26,7 @@ from streamnb.models.spam.model import Odds, SpamModel
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row
-from streamnb.text.senders import account_of, origin_of
+from streamnb.text.senders import account_of, is_vouched_for, origin_of
 
 MIN_LABELS = 10
 """The model is ready with this many of each class."""
@@ -71,7 +71,8 @@ class SpamStack(Stack):
     ) -> Terms:
         terms = Terms(odds.firm, odds.tentative, *np.zeros((2, len(documents))))
         for at, d in enumerate(documents if self.senders.records else ()):
-            record = (origin := origin_of(d)) and self.senders.evidence(origin, tenants[at])
+            origin = is_vouched_for(d) and origin_of(d)
+            record = origin and self.senders.evidence(origin, tenants[at])
             # A contact form sends everybody's words, so it is not to blame.
             if record and not (record > 0 and self._is_form(batch, odds, at)):
                 terms.sender[at] = record

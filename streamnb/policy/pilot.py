@@ -105,11 +105,18 @@ class Pilot:
         self._cuts = {}
 
     def read(
-        self, reading: Reading, verdict: Verdict, terms: Terms, labels: Labels, time: int | None
+        self,
+        reading: Reading,
+        verdict: Verdict,
+        terms: Terms,
+        labels: Labels,
+        time: int | None,
+        returning: bool = False,
     ) -> None:
         """Give the reading its line, and say whether it is drawn for review, and what it could teach.
 
         Live traffic has a `time`, and no more of it is drawn than the budget allows. No other counts.
+        `returning` is as in a `Message`.
         """
         score, cut, budget = verdict.score, self._cut(terms.ham_cost), terms.budget
         reading.ready, reading.passage = labels.ready, reading.passage and labels.ready
@@ -130,7 +137,7 @@ class Pilot:
                 reading.drawn = self._drawn(verdict, cut, budget, decides and score > cut.at)
             if not reading.skewed:
                 share = self.mailboxes.spam_share
-                reading.guess = tutor.guess(score, reading, watched, self.line, labels, share)
+                reading.guess = tutor.guess(score, reading, returning, watched, self.line, labels, share)
                 self.see(score, labels)
 
     def held(self, budget: Budget, wave: str | None) -> None:

@@ -73,7 +73,7 @@ class Policy:
                 time = None if now is None or rule or message.wave else message.sent or now
                 if message.vouched is not None and message.tenant and time:
                     pilot.mailboxes.begin()
-                pilot.read(reading, verdict, terms, context.labels, time)
+                pilot.read(reading, verdict, terms, context.labels, time, message.returning)
             if message.vouched is not None and reading.spam > reading.reject_above:
                 reading.correspondent = self._is_correspondence(message)
             if past:

@@ -44,9 +44,16 @@ def lacks_ham(labels: Labels, spam_share: float | None) -> bool:
 
 
 def guess(
-    score: float, reading: Reading, watched: bool, line: Line, labels: Labels, spam_share: float | None
+    score: float,
+    reading: Reading,
+    returning: bool,
+    watched: bool,
+    line: Line,
+    labels: Labels,
+    spam_share: float | None,
 ) -> str | None:
-    """The label that a message could be given. `watched` and `spam_share` are as `Mailboxes` gives them."""
+    """The label that a message could be given. Its sender may be `returning`, with a good record, and
+    `Mailboxes` gives `watched` and `spam_share`."""
     if not labels.spam:
         return None
     over = reading.spam > reading.reject_above
@@ -55,7 +62,7 @@ def guess(
     if score <= SURE_HAM:
         return "ham" if lacks_ham(labels, spam_share) else None
     # These two are how it learns the good messages that look like spam.
-    if (reading.known or watched) and score < min(line.at, line.usual):
+    if (returning or watched) and score < min(line.at, line.usual):
         return "ham"
     if watched and score < SURE_SPAM and (reading.new_genre or reading.spared_as_bulk()):
         return "ham"
@@ -63,7 +70,7 @@ def guess(
         # Where much of the traffic is spam, the upper part of what scores as ham is spam too.
         return None if spam_share and score > line.quantile(OF_HAM * (1 - spam_share)) else "ham"
     # Nobody looks in Junk, so one wrong guess would lose all further mail of a list or a newsletter.
-    if reading.known or watched or reading.new_genre or reading.as_bulk is not None:
+    if returning or watched or reading.new_genre or reading.as_bulk is not None:
         return None
     return "spam" if over and line.at < score < SURE_SPAM else None
 

@@ -68,15 +68,18 @@ def account_of(sender: str, authenticated: bool = False) -> int:
 
 def origin_of(d: Document) -> int:
     """What a sender's record is kept under, or 0 for none. For a mail that is its list or its authenticated
-    domain, and never a bare From. A list that no server vouches for has a record apart from the real one."""
-    if not d.headers:
-        return account_of(d.sender)
+    domain, if it has one. What no server vouches for has a record apart from the real one."""
     if d.authenticated_list:
         return key_of(f"list\0{d.authenticated_list}\0authenticated")
     if d.authenticated:
         shared = is_provider(d.authenticated)
         return account_of(d.sender, True) if shared else key_of(f"domain\0{d.authenticated}")
-    return key_of(f"list\0{d.mailing_list}") if d.mailing_list else 0
+    return key_of(f"list\0{d.mailing_list}") if d.mailing_list else account_of(d.sender)
+
+
+def is_vouched_for(d: Document) -> bool:
+    """Whether its origin is more than a claim. A text's sender is named by the service itself."""
+    return not d.headers or bool(d.authenticated or d.authenticated_list)
 
 
 def is_provider(domain: str) -> bool:

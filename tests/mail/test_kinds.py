@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
@@ -124,3 +125,19 @@ def test_the_share_of_spam_comes_from_the_mailboxes_whose_owners_report():
             mailboxes.moved("ann", True, False)
     assert mailboxes.spam_share == pytest.approx(0.2, abs=0.02)
     assert sum(mailboxes.see("ann", False) for _ in range(2 * WATCHED)) == WATCHED - 9
+
+
+@pytest.mark.parametrize(("earlier", "guesses"), [(0, 1), (3, 0)])
+def test_it_does_not_teach_itself_that_a_returning_senders_mail_is_spam(opened, earlier, guesses):
+    with opened(autopilot=True) as spam_filter:
+        for n in range(earlier):
+            time = datetime(2026, 1, 5, n, tzinfo=UTC)
+            spam_filter.score(blatant("ham", n, "feed@news.example"), time=time)
+        engine = spam_filter._engine
+        mails = [
+            letter("spam", 600 + n).replace(b"offers@example.org", b"feed@news.example") for n in range(30)
+        ]
+        scores = [v.score for v in engine.score([engine.parser.message(Record(raw=raw)) for raw in mails])]
+        doubtful = next(raw for raw, score in zip(mails, scores, strict=True) if engine.line + 1 < score < 8)
+        assert fate(spam_filter, doubtful) == JUNKED
+        assert spam_filter.status().autopilot.labels["spam"] == guesses
