@@ -35,7 +35,7 @@ many more messages have been over the line."""
 DISTRUST = 3.0
 """With the line lifted by this much, the model's own notion of spam no longer counts."""
 USUAL_COST = 9
-COST_GAIN, FAR_GAIN = 0.4, 0.05
+COST_GAIN, FAR_GAIN = 0.33, 0.05
 """Near the line good messages thin out quickly, so a cost moves it less than Bayes' rule would. Far over it
 they hardly do."""
 
