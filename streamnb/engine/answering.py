@@ -12,7 +12,6 @@ from streamnb.engine.scoring import Scoring, around_failures
 from streamnb.engine.store import Store
 from streamnb.engine.writer import Writer
 from streamnb.errors import RateError, UnavailableError
-from streamnb.features.veiling import veiled
 from streamnb.intake import clock
 from streamnb.intake.parsing import Item
 from streamnb.intake.rate import LabelRate, by_source
@@ -35,7 +34,6 @@ class Answering:
     scoring: Scoring
     autopilot: Autopilot | None
     rate: LabelRate | None
-    hash_text: bool
     teaches: bool = True
     """Whether callers write the autopilot's labels themselves. A server leaves that to its upkeep."""
 
@@ -82,8 +80,6 @@ class Answering:
             )
             now = clock.now()
             seen = [Remembered.of(v, now, m, pilot is not None) for m, v in zip(some, given, strict=True)]
-            for one in seen if self.hash_text else ():
-                one.document = one.document and veiled(one.document)
             self.memory.add(seen)
             if tables is None:  # another thread may have parked a label in the meantime
                 feedback = self._arrive(some, None) | feedback

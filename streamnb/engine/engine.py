@@ -98,9 +98,7 @@ class Engine:
             self._reviser = Reviser(store, memory, self._scoring)
             self._writer = Writer(store, memory, settings, autopilot)
             rate = LabelRate(settings.label_rate) if settings.label_rate else None
-            self._answering = Answering(
-                store, memory, self._writer, self._scoring, autopilot, rate, settings.hash_text
-            )
+            self._answering = Answering(store, memory, self._writer, self._scoring, autopilot, rate)
             self._inspecting = threading.Lock()  # one at a time, since each has a copy of the model
             if not readonly:
                 jobs.upgrade(store)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from email.message import Message
 from email.parser import HeaderParser
-from email.utils import parsedate_to_datetime
 from operator import itemgetter
 from pathlib import PurePath
 from typing import NamedTuple, get_args
@@ -14,7 +13,7 @@ import msgspec
 
 from streamnb.engine.readiness import Check, readiness
 from streamnb.mail.marks import SpamHeader
-from streamnb.readers.marks import decoded_header, folder_role, header_block
+from streamnb.readers.marks import decoded_header, folder_role, header_block, seconds_of
 from streamnb.records import Action, Readiness
 
 SPAM_HEADERS = (
@@ -109,10 +108,7 @@ def _is_in_junk(place: str) -> bool:
 
 def _arrival(headers: Message) -> float:
     """By the last server that had it, since a sender can give any Date."""
-    try:
-        return parsedate_to_datetime(headers.get("Received", "").rpartition(";")[2]).timestamp()
-    except (ValueError, OverflowError):
-        return 0
+    return seconds_of(headers.get("Received", "").rpartition(";")[2])
 
 
 def _headers(raw: bytes) -> Message:

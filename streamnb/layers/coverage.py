@@ -16,31 +16,33 @@ _ANY_SPAM = key_of("genre\0")
 
 def points_of(row: Row) -> tuple[tuple[int, int], ...]:
     mail, points = row.document, GUESS if row.source == AUTOPILOT else LABEL
+    genre = genre_of(mail)
     if row.label == "spam":
-        keys = [_ANY_SPAM, _genre_key(mail, imported=not (row.scored or row.source == OTHER_FILTER))]
+        keys = [_ANY_SPAM, _genre_key(genre, imported=not (row.scored or row.source == OTHER_FILTER))]
     else:
-        keys = [_genre_key(mail), _list_key(mail)] if mail.mailing_list else [_genre_key(mail)]
+        keys = [_genre_key(genre), _list_key(mail)] if mail.mailing_list else [_genre_key(genre)]
     return tuple((key, points) for key in keys)
 
 
 def findings_on(mail: Document, points: Mapping[int, int]) -> int:
     """A model whose spam was all plain text holds no kind against a mail."""
-    found = BULK * _is_bulk(mail, points)
-    if _ANY_SPAM not in points or (own := points.get(_genre_key(mail), 0)) >= COVERED:
+    genre = genre_of(mail)
+    found = BULK * _is_bulk(mail, genre, points)
+    if _ANY_SPAM not in points or (own := points.get(_genre_key(genre), 0)) >= COVERED:
         return found
-    return found + (JUNK_GENRE if own + points.get(_genre_key(mail, True), 0) >= COVERED else NEW_GENRE)
+    return found + (JUNK_GENRE if own + points.get(_genre_key(genre, True), 0) >= COVERED else NEW_GENRE)
 
 
-def _is_bulk(mail: Document, points: Mapping[int, int]) -> bool:
+def _is_bulk(mail: Document, genre: str, points: Mapping[int, int]) -> bool:
     """Whether it is like the good mail that most often reads as spam: a newsletter, or the mail of a list of
     which the model has seen little but the spam that was sent there."""
     if mail.mailing_list:
         return points.get(_list_key(mail), 0) < COVERED
-    return genre_of(mail).endswith(NEWSLETTER)
+    return genre.endswith(NEWSLETTER)
 
 
-def _genre_key(mail: Document, imported: bool = False) -> int:
-    return key_of(f"genre\0{genre_of(mail)}\0{imported:d}")
+def _genre_key(genre: str, imported: bool = False) -> int:
+    return key_of(f"genre\0{genre}\0{imported:d}")
 
 
 def _list_key(mail: Document) -> int:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from email.utils import parsedate_to_datetime
 from typing import Literal
 
 Mark = Literal["junk", "trash", "deleted"]
@@ -77,13 +78,15 @@ def folder_role(name: str) -> Role | None:
 
 def folder_mark(name: str) -> Mark | None:
     """What being in this folder says of a mail."""
-    role = folder_role(name)
-    return role if role in ("junk", "trash") else None
+    return _as_mark(folder_role(name))
 
 
 def keyword_mark(keyword: str) -> Mark | None:
     r"""For a label or keyword, such as `$Junk` or `\Trash`."""
-    role = _role(keyword)
+    return _as_mark(_role(keyword))
+
+
+def _as_mark(role: Role | None) -> Mark | None:
     return role if role in ("junk", "trash") else None
 
 
@@ -99,6 +102,14 @@ def _role(name: str) -> Role | None:
 def header_block(raw: bytes) -> bytes:
     blank = _BLANK_LINE.search(raw, 0, _HEADER_BYTES)
     return raw[: blank.start() if blank else _HEADER_BYTES]
+
+
+def seconds_of(date: str) -> float:
+    """A header's date in seconds since the epoch, or 0 if it is none."""
+    try:
+        return parsedate_to_datetime(date).timestamp()
+    except (ValueError, OverflowError):
+        return 0
 
 
 def header_mark(raw: bytes) -> Mark | None:

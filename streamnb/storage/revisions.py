@@ -4,11 +4,14 @@ import sqlite3
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import astuple
+
 from streamnb.records import Revision, Revisions
 from streamnb.storage.batched import Batched, marks
 from streamnb.storage.recent import Span
 from streamnb.storage.selection import Selection
 
+_FIELDS = ", ".join(Revision.__struct_fields__)
 _SWEEP = "kind IN ('rules', 'revocation')"
 
 
@@ -74,27 +77,15 @@ class Feed:
         self._execute = connection.execute
 
     def add(self, r: Revision, sender: str | None, time: int) -> None:
-        values = (
-            r.id,
-            r.was,
-            r.action,
-            r.reason,
-            r.tenant,
-            sender,
-            time,
-            r.decided_by,
-            r.version,
-            r.message_id,
-        )
-        self._execute(f"INSERT INTO revisions VALUES (NULL, {marks(values)})", values)
+        values = (*astuple(r), sender, time)
+        self._execute(f"INSERT INTO revisions ({_FIELDS}, sender, time) VALUES ({marks(values)})", values)
 
     def end(self) -> int:
         """The number of the last revision ever made."""
         return int(next(self._execute("SELECT seq FROM sqlite_sequence WHERE name = 'revisions'"), [0])[0])
 
     def after(self, cursor: int, limit: int) -> Revisions:
-        query = f"""SELECT number, {", ".join(Revision.__struct_fields__)} FROM revisions
-                    WHERE number > ? ORDER BY number LIMIT ?"""
+        query = f"SELECT number, {_FIELDS} FROM revisions WHERE number > ? ORDER BY number LIMIT ?"
         rows: Sequence[Sequence[Any]] = self._execute(query, (cursor, limit)).fetchall()
         last = rows[-1][0] if len(rows) == limit else self.end()
         return Revisions([Revision(*row[1:]) for row in rows], last, last - cursor - len(rows))

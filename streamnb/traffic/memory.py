@@ -10,6 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from streamnb.errors import UnavailableError
+from streamnb.features.veiling import veiled
 from streamnb.mail.correspondence import Outgoing, ties_from, ties_of
 from streamnb.message import Message
 from streamnb.records import Action
@@ -44,7 +45,7 @@ class Memory:
         self._database, self._instant, self._keep = database, instant, settings.remember
         self.age = round(settings.remember_days * DAY)
         self.hold = min(round(settings.hold_hours * HOUR), self.age)
-        self.has_added = False
+        self._hashes, self.has_added = settings.hash_text, False
         self.park = round(settings.park_hours * HOUR)
         self.follows = False
         """Whether another process may be the one that revises, so that forgetting must not wait for that."""
@@ -96,6 +97,8 @@ class Memory:
     def add(self, messages: Sequence[Remembered]) -> None:
         """They reach the file at the next `save`, which the Engine makes within a second."""
         self.has_added = True
+        for seen in messages if self._hashes else ():
+            seen.document = seen.document and veiled(seen.document)
         with self._lock:
             if len(self._unsaved) >= _MAX_UNSAVED:
                 held = [seen for seen in messages if seen.held and len(self._unsaved) < 2 * _MAX_UNSAVED]

@@ -8,7 +8,7 @@ from streamnb.engine.engine import Engine
 from streamnb.servers.spamd import SpamdServer
 from streamnb.service import Service
 from streamnb.settings import Settings
-from tests.mail.guide import shared_folder
+from tests.mail.guide import reserved_port, shared_folder
 from tests.mail.mails import as_delivered, letter
 
 
@@ -56,6 +56,12 @@ def serve(service):
     """Start a server with these options, until the test ends."""
     with ExitStack() as servers:
         yield lambda address="0", **options: servers.enter_context(SpamdServer(service, address, **options))
+
+
+@pytest.fixture(scope="module")
+def milter_port():
+    with reserved_port() as port:
+        yield port
 
 
 @pytest.fixture

@@ -21,12 +21,6 @@ from tests.programs import require
 
 
 @pytest.fixture(scope="module")
-def milter_port():
-    with reserved_port() as port:
-        yield port
-
-
-@pytest.fixture(scope="module")
 def site(milter_port):
     with (
         shared_folder() as folder,

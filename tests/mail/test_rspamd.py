@@ -6,18 +6,12 @@ import smtplib
 import pytest
 
 from streamnb.servers.milter import MilterServer
-from tests.mail.guide import reserved_port, shared_folder
+from tests.mail.guide import shared_folder
 from tests.mail.mails import FORGED, HAM, SPAM
 from tests.mail.postfix import postfix
 from tests.mail.rspamd import rspamd, scoring
 
 INNOCENT = b"X-Spam: No\nX-Spam-Flag: NO\nX-Spam-Status: No, score=0.0 required=5.0 tests=NONE autolearn=no\n"
-
-
-@pytest.fixture(scope="module")
-def milter_port():
-    with reserved_port() as port:
-        yield port
 
 
 @pytest.fixture(scope="module")

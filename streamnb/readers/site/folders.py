@@ -9,7 +9,6 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from email.parser import BytesHeaderParser
-from email.utils import parsedate_to_datetime
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -19,7 +18,7 @@ from streamnb.mail.correspondence import HEAD_BYTES
 from streamnb.readers.files import KEYWORDS, File, maildir_entries, shown
 from streamnb.readers.formats import starts_mbox
 from streamnb.readers.mail import Mail, failed_mail, read_eml, read_mbox
-from streamnb.readers.marks import Mark, Role, folder_role, header_block, header_mark
+from streamnb.readers.marks import Mark, Role, folder_role, header_block, header_mark, seconds_of
 from streamnb.readers.streams import Stream
 
 Fate = Literal["ham", "spam", "sent", "trash_or_drafts", "deleted"]
@@ -117,14 +116,8 @@ def _mbox(path: Path, role: Role | None) -> Iterator[Stored]:
     with _opened(path) as stream:
         for mail in read_mbox(stream, f"{shown(path)}: "):
             headers = header_block(mail.raw)
-            yield Stored(_fate(role, header_mark(headers)), _date(headers), partial(Mail, *mail))
-
-
-def _date(headers: bytes) -> float:
-    try:
-        return parsedate_to_datetime(str(BytesHeaderParser().parsebytes(headers)["Date"])).timestamp()
-    except (ValueError, OverflowError):
-        return 0
+            time = seconds_of(str(BytesHeaderParser().parsebytes(headers)["Date"]))
+            yield Stored(_fate(role, header_mark(headers)), time, partial(Mail, *mail))
 
 
 def _fate(role: Role | None, mark: Mark | None) -> Fate:
