@@ -20,6 +20,8 @@ from streamnb.records import MAX_RECORD_BYTES
 from streamnb_consumers import web
 from streamnb_consumers.pipeline import file
 
+OWN_TOPICS = ("feedback", "labels", "verdicts", "dead-letters", "index")
+"""Under the prefix. There is also `messages`, unless a pipeline file names the input."""
 _ENV_PREFIX = "STREAMNB_KAFKA_"
 
 
@@ -71,8 +73,7 @@ class KafkaSettings(BaseSettings):
         """These settings, for the topics of a pipeline file. Raises `InputError`."""
         copy = self.model_copy()
         copy._pipeline = found = file.load(path)
-        own = {f"{self.prefix}.{kind}" for kind in ("feedback", "labels", "verdicts", "dead-letters")}
-        if taken := own & {found.input.topic, found.feedback and found.feedback.topic, *found.route_topics}:
+        if taken := {f"{self.prefix}.{kind}" for kind in OWN_TOPICS} & found.topics:
             raise InputError(
                 f"{path}: {taken.pop()} is one of streamnb's own topics. Choose another --prefix."
             )

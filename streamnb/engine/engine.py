@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,17 @@ from streamnb.mail import parsing as mail
 from streamnb.mail.correspondence import Outgoing
 from streamnb.message import Message
 from streamnb.models.catalog import create_model
-from streamnb.records import Answer, Losses, Revisions, Revocation, Status, Tenants, Verification, Wave
+from streamnb.records import (
+    Answer,
+    Losses,
+    Revision,
+    Revisions,
+    Revocation,
+    Status,
+    Tenants,
+    Verification,
+    Wave,
+)
 from streamnb.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
 from streamnb.storage.database import Database
 from streamnb.storage.rules import rule_key
@@ -251,6 +261,10 @@ class Engine:
             if not 0 <= cursor <= (end := tables.revisions.end()):
                 raise InputError(f"the cursor {cursor} is not one of this file, whose feed ends at {end}")
             return tables.revisions.after(cursor, limit)
+
+    def watch_revisions(self, callback: Callable[[Revision, float], None]) -> None:
+        """It gets each revision that this process makes, and the seconds since its cause."""
+        self._reviser.on_revision = callback
 
     def search_index(self) -> Index:
         """Take it before opening a view of the file, so that it never learns what was erased in between."""

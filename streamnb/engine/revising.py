@@ -11,8 +11,8 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.message import Reading
 from streamnb.policy.policy import Past
-from streamnb.records import Revision
+from streamnb.records import Revision, Verdict
 from streamnb.storage.recent import Remembered, Revised
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
@@ -44,12 +44,20 @@ _REASONS = {
 _DUE = Cause("check", 0, "no moderator decided it in time")
 
 
+class Change(NamedTuple):
+    """A remembered message, as it was, and what it is to become."""
+
+    seen: Remembered
+    revised: Revised
+    verdict: Verdict
+
+
 class Outlet(Protocol):
     """How a replica's revisions reach Kafka."""
 
     def fetch(self, messages: Sequence[Remembered]) -> None: ...
 
-    def send(self, revisions: Sequence[Revised]) -> None:
+    def send(self, changes: Sequence[Change]) -> None:
         """Return once they are delivered. Only then are they stored here, so a crash loses none."""
 
 
@@ -60,6 +68,7 @@ class Reviser:
         self._lock = threading.Lock()
         self._done: deque[tuple[float, int, Cause]] = deque()
         self._checked = 0
+        self.on_revision: Callable[[Revision, float], None] = lambda revision, delay: None
 
     def work(self, seconds: float = math.inf, outlet: Outlet | None = None) -> bool:
         """Returns whether there was any. Raises `UnavailableError` if the disk refuses; the causes then stay.
@@ -152,16 +161,24 @@ class Reviser:
                 revision.message_id = message.document.message_id or None
                 shown = seen.document if action == "review" and seen.number in unseen else None
                 readings = _readings_after(seen.readings, message.reading, cause)
-                changed.append((seen, Revised(revision, verdict.model, shown, readings)))
+                changed.append(Change(seen, Revised(revision, verdict.model, shown, readings), verdict))
             elif action == seen.action and by == "rule" != seen.decided_by:  # so removing the rule finds it
                 ruled.append(seen.number)
         if changed and outlet:
-            outlet.send([revised for _, revised in changed])
+            outlet.send(changed)
         if changed or ruled:
             with self._store.database.transaction(durable=not self._store.temporary) as tables:
                 tables.recent.note_ruled(ruled)
-                for seen, revised in changed:
+                for seen, revised, _ in changed:
                     self._keep(tables, seen, revised)
+        for seen, revised, _ in changed:
+            self.on_revision(revised.revision, self._delay(seen, causes[seen.number]))
+
+    def _delay(self, seen: Remembered, cause: Cause) -> float:
+        """Seconds since the cause came, or the hold ended. One that is cut short has no delay."""
+        now = clock.now()
+        since = cause.time or (now if seen.deleted or not seen.held else seen.held + self._memory.hold)
+        return max(now - since, 0) / 1000
 
     def _pasts(self, messages: Sequence[Remembered], causes: Mapping[int, Cause]) -> list[Past]:
         first, last = self._memory.within(self._memory.hold)

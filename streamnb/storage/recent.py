@@ -60,7 +60,9 @@ class Remembered(msgspec.Struct, gc=False):
     """When it first went to review, if it did. It is 1, and so overdue, once the message is deleted, and 0
     once its hold is over."""
     location: str | None = None
-    """Where the message is on Kafka."""
+    """Where the message is on Kafka, until a tombstone deletes it there."""
+    key: int | None = None
+    """A hash of that record's topic and key, for as long as no later message has them."""
     sent: int | None = None
     sender: str | None = None
     """The `sender_key`, which an erasure needs even where the document is not kept."""
@@ -237,8 +239,8 @@ class Recent:
             f"""DELETE FROM edited WHERE {same}
                 OR id = :id AND EXISTS (SELECT 1 FROM recent WHERE {same} AND tenant IS edited.tenant)""",
             f"DELETE FROM recent WHERE {same} AND action != 'review'",
-            f"""UPDATE recent SET deleted = 1, held = 1, document = NULL, location = NULL, sketch = NULL
-                WHERE {same}""",
+            f"""UPDATE recent SET deleted = 1, held = 1, document = NULL, location = NULL, key = NULL,
+                sketch = NULL WHERE {same}""",
         ):
             self._execute(statement, {"id": id, "tenant": tenant, "time": time})
 

@@ -1,6 +1,7 @@
 """The feed of revisions, and the changes that may yet cause some."""
 
 import sqlite3
+import time
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -32,6 +33,8 @@ class Cause(NamedTuple):
     """It concerns only the remembered messages with higher numbers."""
     last: int = 0
     """The number of the last remembered message when it came."""
+    time: int = 0
+    """When it was stored, so that the delay of its revisions can be measured."""
 
     @classmethod
     def of_wave(cls, id: str, above: int = 0) -> "Cause":
@@ -43,7 +46,7 @@ class Causes(Batched):
         super().__init__(connection, "causes", ("number", *Cause._fields))
 
     def add(self, cause: Cause) -> None:
-        self._waiting.append((None, *cause))
+        self._waiting.append((None, *cause[:-1], time.time_ns() // 1_000_000))
 
     def oldest(self, limit: int, *, sweeps: bool) -> dict[int, Cause]:
         """By number. Rules and revocations are `sweeps`."""

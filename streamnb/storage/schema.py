@@ -244,6 +244,7 @@ _MESSAGE = """
     sender TEXT,
     vouched INTEGER,
     location TEXT,
+    key INTEGER,
     sketch BLOB,
     readings BLOB,
     document BLOB
@@ -285,7 +286,7 @@ INSERT INTO messages SELECT
     number, id, tenant, version_of(document), time, label, action,
     CASE WHEN by_model AND given IS NULL THEN 'score' END, score, confidence, audit, model, given, NULL, NULL,
     CASE WHEN action = 'review' THEN 1000 * strftime('%s') END, NULL,
-    wave, sent, sender, vouched, location, sketch, NULL, document
+    wave, sent, sender, vouched, location, NULL, sketch, NULL, document
 FROM recent;
 DROP TABLE recent;
 ALTER TABLE messages RENAME TO recent;
@@ -295,6 +296,11 @@ CREATE INDEX recent_to_audit ON recent (time) WHERE audit;
 CREATE INDEX recent_by_tenant ON recent (tenant) WHERE tenant IS NOT NULL;
 CREATE INDEX recent_by_wave ON recent (wave, action) WHERE wave IS NOT NULL;
 CREATE INDEX recent_held ON recent (held, number, action) WHERE held > 0;
+CREATE INDEX recent_by_key ON recent (key) WHERE key IS NOT NULL;
+CREATE INDEX recent_tombstoned ON recent (number) WHERE key IS NOT NULL AND location IS NULL;
+CREATE TRIGGER key_reused BEFORE INSERT ON recent WHEN new.key IS NOT NULL BEGIN
+    UPDATE recent SET key = NULL WHERE key = new.key AND location IS NOT NULL; --
+END;
 
 -- Their earlier versions.
 CREATE TABLE edited ({_MESSAGE.format("")});
@@ -317,7 +323,8 @@ CREATE TABLE pending (
     version TEXT,
     wave TEXT,
     above INTEGER NOT NULL,
-    last INTEGER NOT NULL
+    last INTEGER NOT NULL,
+    time INTEGER NOT NULL
 );
 -- What a label was to reach is scored again, in either direction, which is what an undo at position 0 does.
 INSERT INTO pending SELECT
@@ -325,7 +332,8 @@ INSERT INTO pending SELECT
         WHEN 'revocation' THEN kind ELSE 'check' END,
     CASE kind WHEN 'label' THEN 0 ELSE position END, reason,
     NULL, CASE kind WHEN 'label' THEN detail END, id, NULL,
-    CASE kind WHEN 'wave' THEN CAST(detail AS TEXT) END, 0, (SELECT coalesce(max(number), 0) FROM recent)
+    CASE kind WHEN 'wave' THEN CAST(detail AS TEXT) END, 0, (SELECT coalesce(max(number), 0) FROM recent),
+    1000 * strftime('%s')
 FROM causes;
 DROP TABLE causes;
 ALTER TABLE pending RENAME TO causes;

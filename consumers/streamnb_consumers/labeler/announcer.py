@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from streamnb.storage.recent import Remembered, Revised
+from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.producer import Producer
@@ -87,6 +87,7 @@ class Announcer(Worker):
         """With `send`, this is the `Outlet` that the Engine's revisions call."""
         self._fetcher.fetch(messages)
 
-    def send(self, revisions: Sequence[Revised]) -> None:
+    def send(self, changes: Sequence) -> None:
+        revisions = [change.revised for change in changes]
         topics, writer = self._follower.topics, self._indexer.writer
         self._producer.deliver(answers.write_revision(topics, revised, writer) for revised in revisions)

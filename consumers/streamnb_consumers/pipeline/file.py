@@ -1,24 +1,21 @@
 """Read and check a pipeline file."""
 
-import difflib
-import os
-import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path as File
-from typing import Any, Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 import msgspec
 
 from streamnb.errors import InputError
 from streamnb.intake import clock
 from streamnb.records import Action
+from streamnb_consumers.pipeline.access import RegistryAccess, registry_access
 from streamnb_consumers.pipeline.paths import Path
-from streamnb_consumers.web import checked_url
+from streamnb_consumers.pipeline.table import Table
 
-T = TypeVar("T")
 Start = Literal["earliest", "latest"] | int
 """Where a group that has no offsets yet begins. A number is a time."""
 
@@ -26,8 +23,6 @@ CONTENT = ("text", "subject", "raw", "raw_b64", "features")
 _MESSAGE_FIELDS = ("id", *CONTENT, "sender", "tenant", "time")
 _LABEL_FIELDS = ("label", "source", "report", "forget", "weight", "version", "deleted")
 _ACTIONS: tuple[Action, ...] = get_args(Action)
-_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
-_KINDS: dict[type, str] = {str: "text in quotes", dict: "a table", list: "a list"}
 
 TRACE_HEADERS = (
     *("traceparent", "tracestate", "uber-trace-id"),
@@ -50,14 +45,6 @@ class Source:
 
 
 @dataclass(frozen=True)
-class RegistryAccess:
-    url: str
-    username: str | None = None
-    password: str | None = field(default=None, repr=False)
-    cafile: str | None = None
-
-
-@dataclass(frozen=True)
 class Pipeline:
     input: Source
     feedback: Source | None = None
@@ -67,38 +54,12 @@ class Pipeline:
     registry: RegistryAccess | None = None
 
     @property
+    def topics(self) -> set[str]:
+        return {self.input.topic, *([self.feedback.topic] if self.feedback else ()), *self.route_topics}
+
+    @property
     def route_topics(self) -> list[str]:
         return list(dict.fromkeys(filter(None, self.routes.values())))
-
-
-class _Table:
-    """A table of the file, whose errors say where it is."""
-
-    def __init__(self, name: str, given: Mapping[str, Any], allowed: Collection[str] | None) -> None:
-        self.name, self.given = name, given
-        for key in given:
-            if allowed and key not in allowed:
-                close = difflib.get_close_matches(key.lower(), allowed, 1)
-                hint = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(allowed)}."
-                raise InputError(f"{f'[{name}]' if name else 'the file'} has no setting {key!r}. {hint}")
-
-    def error(self, key: str, cause: object) -> InputError:
-        return InputError(f"{self.name}.{key}: {cause}".removeprefix("."))
-
-    def get(self, key: str, kind: type[T]) -> T | None:
-        if (value := self.given.get(key)) is not None and not isinstance(value, kind):
-            raise self.error(key, f"it must be {_KINDS[kind]}")
-        return value
-
-    def table(self, key: str, allowed: Collection[str] | None = None) -> "_Table":
-        return _Table(f"{self.name}.{key}".removeprefix("."), self.get(key, dict) or {}, allowed)
-
-    def topic(self, key: str) -> str:
-        if (name := self.get(key, str)) is None:
-            raise self.error(key, "name a topic")
-        if not _TOPIC.fullmatch(name) or name in (".", ".."):
-            raise self.error(key, f"a topic's name has up to 249 letters, digits and . _ -, unlike {name!r}")
-        return name
 
 
 def load(path: File) -> Pipeline:
@@ -108,12 +69,12 @@ def load(path: File) -> Pipeline:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"cannot read the pipeline file {path}: {error}") from None
     try:
-        return _pipeline(_Table("", written, ("input", "feedback", "routes", "registry")))
+        return _pipeline(Table("", written, ("input", "feedback", "routes", "registry")))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _pipeline(file: _Table) -> Pipeline:
+def _pipeline(file: Table) -> Pipeline:
     common = ("topic", "group", "start", "fields")
     source = file.table("input", (*common, "trace_headers"))
     traces = source.get("trace_headers", list)
@@ -122,7 +83,7 @@ def _pipeline(file: _Table) -> Pipeline:
         _feedback(file.table("feedback", (*common, "labels"))) if "feedback" in file.given else None,
         _routes(file.table("routes", (*_ACTIONS, "unscored"))) if "routes" in file.given else {},
         TRACE_HEADERS if traces is None else tuple(str(name).lower() for name in traces),
-        _registry(file) if "registry" in file.given else None,
+        registry_access(file) if "registry" in file.given else None,
     )
     if pipeline.input.topic in pipeline.route_topics:
         raise InputError(f"a route leads back to the input, {pipeline.input.topic}: records would circle")
@@ -131,7 +92,7 @@ def _pipeline(file: _Table) -> Pipeline:
     return pipeline
 
 
-def _input(table: _Table) -> Source:
+def _input(table: Table) -> Source:
     if misplaced := [name for name in _LABEL_FIELDS if name in table.table("fields").given]:
         raise table.error(
             f"fields.{misplaced[0]}", "nothing is learned from the input. Map labels in [feedback.fields]"
@@ -142,7 +103,7 @@ def _input(table: _Table) -> Source:
     return source
 
 
-def _feedback(table: _Table) -> Source:
+def _feedback(table: Table) -> Source:
     labels = table.table("labels")
     translations = {
         old.strip().casefold(): None if new is False else labels.get(old, str)
@@ -156,7 +117,7 @@ def _feedback(table: _Table) -> Source:
     return source
 
 
-def _source(table: _Table, names: Collection[str], labels: Mapping[str, str | None]) -> Source:
+def _source(table: Table, names: Collection[str], labels: Mapping[str, str | None]) -> Source:
     topic, fields = table.topic("topic"), table.table("fields", names)
     paths = {}
     for name, written in fields.given.items():
@@ -170,7 +131,7 @@ def _source(table: _Table, names: Collection[str], labels: Mapping[str, str | No
     return Source(topic, table.get("group", str) or None, _start(table), paths, features, labels)
 
 
-def _path(table: _Table, key: str, written: object) -> Path:
+def _path(table: Table, key: str, written: object) -> Path:
     match written:
         case str():
             try:
@@ -182,7 +143,7 @@ def _path(table: _Table, key: str, written: object) -> Path:
     raise table.error(key, 'it must be a path in quotes, or a constant such as { always = "spam" }')
 
 
-def _start(table: _Table) -> Start:
+def _start(table: Table) -> Start:
     given = table.given.get("start", "earliest")
     written = given.isoformat() if isinstance(given, date) else str(given).strip()
     if written.lower() in ("earliest", "latest"):
@@ -198,7 +159,7 @@ def _start(table: _Table) -> Start:
     return max(0, clock.milliseconds(moment))
 
 
-def _routes(table: _Table) -> dict[str, str | None]:
+def _routes(table: Table) -> dict[str, str | None]:
     routes: dict[str, str | None] = {}
     for action in _ACTIONS:
         if action not in table.given:
@@ -207,16 +168,3 @@ def _routes(table: _Table) -> dict[str, str | None]:
     if "unscored" in table.given or not routes["review"]:
         return routes | {"unscored": table.topic("unscored")}
     return routes | {"unscored": routes["review"]}
-
-
-def _registry(file: _Table) -> RegistryAccess:
-    table = file.table("registry", ("url", "username", "password", "cafile"))
-    try:
-        url = checked_url(table.get("url", str) or "")
-    except ValueError as error:
-        raise table.error("url", error) from None
-    username = table.get("username", str)
-    password = os.environ.get("STREAMNB_REGISTRY_PASSWORD") or table.get("password", str)
-    if username and not password:
-        raise table.error("password", "a username needs one, here or in STREAMNB_REGISTRY_PASSWORD")
-    return RegistryAccess(url.rstrip("/"), username, password, table.get("cafile", str))

@@ -39,7 +39,7 @@ def is_prefixed(data: bytes) -> bool:
     return len(data) >= _ID_BYTES.get(data[:1], len(data) + 1)
 
 
-def decode(data: bytes, id_header: bytes | None, registry: Registry | None) -> object:
+def decode(data: bytes, id_header: bytes | None, registry: Registry | None, subject: str) -> object:
     """Raises `InputError` with a cause that starts with "it", and whatever the registry raises."""
     if len(data) > MAX_RECORD_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB")

@@ -13,7 +13,8 @@ from streamnb.intake import clock
 from streamnb.records import Record
 from streamnb_consumers.client.consumer import Incoming, coordinates, header
 from streamnb_consumers.pipeline import formats
-from streamnb_consumers.pipeline.file import RegistryAccess, Source
+from streamnb_consumers.pipeline.access import RegistryAccess
+from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.paths import ABSENT, Path, follow, outline
 from streamnb_consumers.pipeline.registry import Registry
 
@@ -119,7 +120,7 @@ class Mapper:
             raise InputError("the record is empty" if data == b"" else "the record is a tombstone")
         id_header = header(incoming, f"__{root}_schema_id") if incoming.headers else None
         try:
-            decoded[root] = formats.decode(data, id_header, self._registry)
+            decoded[root] = formats.decode(data, id_header, self._registry, f"{incoming.topic}-{root}")
         except InputError as error:
             raise InputError(f"cannot read the {root}: {error}") from None
         return decoded[root]

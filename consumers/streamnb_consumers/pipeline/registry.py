@@ -7,8 +7,8 @@ from uuid import UUID
 
 from streamnb.errors import InputError, StreamnbError
 from streamnb_consumers import web
+from streamnb_consumers.pipeline.access import RegistryAccess
 from streamnb_consumers.pipeline.avro import AvroReader
-from streamnb_consumers.pipeline.file import RegistryAccess
 
 SchemaId = int | UUID
 
