@@ -44,6 +44,8 @@ class KafkaSettings(BaseSettings):
     sasl_oauth_url: str | None = None
     """The token endpoint, at which the user and the password are the client's id and secret."""
     sasl_oauth_scope: str | None = None
+    sasl_oauth_cafile: FilePath | None = None
+    """The authorities to trust at the token endpoint, which are seldom those of the brokers."""
     sasl_oauth_token_file: FilePath | None = None
     """In place of an endpoint. It is read at each login."""
     sasl_oauth_extensions: dict[str, str] = {}
@@ -128,6 +130,8 @@ class KafkaSettings(BaseSettings):
                 "tokens need a SASL security_protocol, sasl_mechanism OAUTHBEARER, "
                 "and either sasl_oauth_url or sasl_oauth_token_file"
             )
+        if self.sasl_oauth_cafile and not self.sasl_oauth_url:
+            raise ValueError("sasl_oauth_cafile needs sasl_oauth_url")
         if sasl and not self.sasl_oauth_token_file and not (self.sasl_username and self.sasl_password):
             raise ValueError(f"{self.security_protocol} needs sasl_username and sasl_password")
         if not sasl and (self.sasl_username or self.sasl_password):

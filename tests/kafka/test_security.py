@@ -1,7 +1,6 @@
 """SASL over TLS, with a client certificate and no more rights than the docs ask for, on a real broker."""
 
 import logging
-import subprocess
 import time
 
 import pytest
@@ -26,8 +25,7 @@ from tests.command import streamnb
 from tests.kafka.broker import Cluster
 from tests.kafka.embedded import as_records
 from tests.kafka.pipeline import Pipeline, eventually
-from tests.kafka.standins import TokenEndpoint, unsigned_token
-from tests.programs import require
+from tests.kafka.standins import TokenEndpoint, certify, unsigned_token, verify_strictly
 
 PASSWORD = "synthetic-pa55"
 PREFIXED = ACLResourcePatternType.PREFIXED
@@ -40,16 +38,6 @@ RIGHTS = {
     ),
     ResourceType.GROUP: (ACLOperation.READ,),
 }
-
-
-def certify(folder, name):
-    """A self-signed certificate for 127.0.0.1, and a file of it with its key."""
-    key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
-    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    command = [require("openssl"), *request.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    (folder / f"{name}.pem").write_text(key.read_text() + certificate.read_text())
-    return certificate
 
 
 @pytest.fixture(scope="module")
@@ -158,7 +146,7 @@ def test_a_wrong_password_ends_the_process_with_status_2(cluster, tmp_path):
 def test_a_token_comes_from_an_endpoint_and_is_shared_and_renewed(cluster, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
     with TokenEndpoint() as endpoint, Pipeline(cluster.servers, tmp_path) as pipeline:
-        endpoint.login = f"filter:{PASSWORD}"
+        endpoint.login = "filter", PASSWORD
         oauth = {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_url": endpoint.url, "sasl_oauth_scope": "kafka"}
         with pipeline.running(kafka=login(cluster, **oauth, prefix=pipeline.settings.prefix)):
             pipeline.send("messages", [{"id": "m", "text": "hello"}])
@@ -175,6 +163,24 @@ def test_a_token_comes_from_an_endpoint_and_is_shared_and_renewed(cluster, tmp_p
     assert PASSWORD not in caplog.text and unsigned_token("filter").partition(".")[0] not in caplog.text
 
 
+def test_a_client_id_and_secret_are_form_encoded(cluster):
+    with TokenEndpoint() as endpoint:
+        endpoint.login = id, secret = "urn:spam filter", "a+b%41/é="
+        oauth = {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_url": endpoint.url}
+        assert Tokens(login(cluster, **oauth, sasl_username=id, sasl_password=secret)).token()
+
+
+def test_a_token_endpoint_may_have_an_authority_of_its_own(cluster, tmp_path, monkeypatch):
+    verify_strictly(monkeypatch)
+    authority = certify(tmp_path, "endpoint")
+    with TokenEndpoint(tmp_path / "endpoint.pem") as endpoint:
+        oauth = {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_url": endpoint.url}
+        with Admin(login(cluster, **oauth, sasl_oauth_cafile=authority)) as admin:
+            assert admin.brokers() == 1
+        with pytest.raises(StreamnbError, match="certificate verify failed"):
+            Admin(login(cluster, **oauth))
+
+
 def test_a_token_file_is_read_at_each_login(cluster, tmp_path):
     (file := tmp_path / "token").write_text(unsigned_token("filter", seconds=-60))
     oauth = {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_file": file}
@@ -189,6 +195,18 @@ def test_a_token_file_is_read_at_each_login(cluster, tmp_path):
 def test_a_prefix_without_rights_ends_the_service_with_a_clear_message(cluster, tmp_path):
     with Pipeline(cluster.servers, tmp_path) as pipeline:
         assert "denied access" in pipeline.refusal(kafka=login(cluster, prefix="theirs"))
+
+
+def test_a_broker_is_trusted_although_strict_verification_would_refuse_its_authority(cluster, monkeypatch):
+    verify_strictly(monkeypatch)
+    with Admin(login(cluster)) as admin:
+        assert admin.brokers() == 1
+
+
+def test_a_broker_under_another_name_is_not_trusted(cluster):
+    servers = cluster.secure_servers.replace("127.0.0.1", "localhost")
+    with pytest.raises(StreamnbError, match="Hostname mismatch"):
+        Admin(login(cluster).model_copy(update={"servers": servers}))
 
 
 def test_a_broker_with_another_certificate_is_not_trusted(cluster, tmp_path):

@@ -5,7 +5,9 @@ from streamnb_consumers import KafkaSettings
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def load(text, servers="127.0.0.1:9092", prefix="streamnb"):
         (tmp_path / "kafka.toml").write_bytes(text.encode())
         return KafkaSettings.load(servers, prefix, tmp_path / "kafka.toml")
@@ -33,6 +35,7 @@ def test_the_environment_outranks_the_file(load, monkeypatch):
         ('servers = "b:1"', "use --kafka"),
         ('sasl_mechanism = "oauthbearer"', "either sasl_oauth_url or sasl_oauth_token_file"),
         ('sasl_oauth_url = "https://u:hunter2@127.0.0.1"', "settings of their own"),
+        ('sasl_oauth_cafile = "kafka.toml"', "sasl_oauth_cafile needs sasl_oauth_url"),
         ("partitions = 0", "partitions"),
     ],
 )

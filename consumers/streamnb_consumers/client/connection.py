@@ -1,6 +1,5 @@
 """What all clients share: their options, their creation, and the meaning of their errors."""
 
-import ssl
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,10 +8,11 @@ from typing import Any, Self
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
-from streamnb.errors import InputError, StreamnbError, UnavailableError
+from streamnb.errors import StreamnbError, UnavailableError
 from streamnb_consumers.client import logs, repairs  # noqa: F401
 from streamnb_consumers.client.oauth import Tokens
 from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.tls import Certificates
 
 REQUEST_MS = 20_000
 _REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
@@ -130,13 +130,11 @@ def _watch_bootstrap(manager: Any, failures: list[BaseException]) -> None:
 def _security(settings: KafkaSettings) -> dict[str, object]:
     options: dict[str, object] = {"security_protocol": settings.security_protocol}
     if settings.security_protocol.endswith("SSL"):
-        try:
-            options["ssl_context"] = context = ssl.create_default_context(cafile=settings.ssl_cafile)
-            if settings.ssl_certfile:
-                password = settings.ssl_password.get_secret_value() if settings.ssl_password else ""
-                context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
-        except OSError as error:
-            raise InputError(f"Kafka settings: cannot load the certificates or the key: {error}") from None
+        password = settings.ssl_password.get_secret_value() if settings.ssl_password else None
+        certificates = Certificates(
+            settings.ssl_cafile, settings.ssl_certfile, settings.ssl_keyfile, password
+        )
+        options["ssl_context"] = certificates.context()
     if settings.sasl_mechanism == "OAUTHBEARER":
         options["sasl_mechanism"] = settings.sasl_mechanism
         options["sasl_oauth_token_provider"] = tokens = Tokens(settings)

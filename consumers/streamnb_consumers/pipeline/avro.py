@@ -7,9 +7,10 @@ from typing import Any
 
 import fastavro
 from fastavro import _read_py
-from fastavro.schema import to_parsing_canonical_form
 
 from streamnb.errors import InputError
+
+_COMPLEX = ("record", "error", "enum", "fixed", "array", "map")
 
 
 class AvroReader:
@@ -21,21 +22,30 @@ class AvroReader:
         self._types: dict[str, Any] = {}
         self._recursive = False
         try:
-            written: dict[str, Any] = {}
             named: dict[str, Any] = {}
             for text in schemas:
-                plain = to_parsing_canonical_form(fastavro.parse_schema(json.loads(text), written))
-                self._schema = fastavro.parse_schema(json.loads(plain), named)
-                self._takes_bytes(json.loads(plain))
+                plain = _plain(json.loads(text))
+                # The library remembers named types only for a record, and a schema may be a union of them.
+                # A record of one field is encoded just as that field is.
+                wrapped = {
+                    "type": "record",
+                    "name": "_streamnb",
+                    "fields": [{"name": "value", "type": plain}],
+                }
+                self._schema = fastavro.parse_schema(wrapped, named)
+                self._takes_bytes(self._schema)
+            self._only_bytes = plain == "bytes"
         except Exception as error:  # the library has no one exception for a bad schema
             raise InputError(f"its Avro schema cannot be used: {error}") from None
         # The compiled reader does not check its depth, so a deeply nested record would crash the process.
         self._read: Any = _read_py.schemaless_reader if self._recursive else fastavro.schemaless_reader
 
     def read(self, data: bytes) -> object:
+        if self._only_bytes:  # Confluent's serializers write these without a length
+            return data
         stream = BytesIO(data)
         try:
-            value = self._read(stream, self._schema, handle_unicode_errors="replace")
+            value = self._read(stream, self._schema, handle_unicode_errors="replace")["value"]
         except RecursionError:
             raise InputError("it is nested too deeply") from None
         except Exception as error:  # the library has no one exception for a bad record either
@@ -67,3 +77,24 @@ class AvroReader:
             self._types[schema["name"]] = schema["size"] > 0
             return bool(schema["size"] > 0)
         return True
+
+
+def _plain(schema: Any) -> Any:
+    """Only what decides how a value is encoded. Registries hold schemas with invalid defaults and logical
+    types, which the library would refuse."""
+    if isinstance(schema, list):
+        return [_plain(branch) for branch in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if schema["type"] not in _COMPLEX:
+        return _plain(schema["type"])
+    plain = {key: schema[key] for key in ("type", "name", "namespace", "symbols", "size") if key in schema}
+    if schema["type"] == "array":
+        plain["items"] = _plain(schema["items"])
+    elif schema["type"] == "map":
+        plain["values"] = _plain(schema["values"])
+    elif "fields" in schema:
+        plain["fields"] = [
+            {"name": field["name"], "type": _plain(field["type"])} for field in schema["fields"]
+        ]
+    return plain

@@ -57,7 +57,7 @@ def decode(data: bytes, id_header: bytes | None, registry: Registry | None, subj
             f"it has a schema registry's id ({id}) and is not JSON, so it looks like Avro or Protobuf. "
             "For Avro, add the url under [registry]"
         )
-    reader = registry.reader(id)
+    reader = registry.reader(id, subject)
     return reader.read(data) if reader else _json(data)
 
 

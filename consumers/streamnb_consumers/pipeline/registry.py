@@ -1,5 +1,6 @@
 """Fetch writers' schemas from a registry that speaks Confluent's API."""
 
+import re
 import time
 from typing import Any
 from urllib.parse import quote
@@ -11,14 +12,18 @@ from streamnb_consumers.pipeline.access import RegistryAccess
 from streamnb_consumers.pipeline.avro import AvroReader
 
 SchemaId = int | UUID
+_Key = tuple[SchemaId, str | None]
+"""An id with its subject. A number is unique only within a context of the registry, and a GUID everywhere."""
 
 _KEPT = 1000
 """Schemas in memory. Records choose their ids, so the number must be bounded."""
 _DOUBT_SECONDS = 60
-"""How long an id stays known as unusable, so that a run of bad records costs one request."""
+"""How long an id stays known as unusable, so that a run of bad records costs one look-up."""
 _NO_SUCH = (40401, 40402, 40403)
 """The registry's own codes for a missing subject, version and schema. Any other 404 is a wrong address."""
 _MAX_REFERENCES = 200
+_CONTEXT = re.compile(r":\.[^:]*:")
+"""How a subject starts if it names its context, as in `:.staging:comments-value`."""
 
 
 class Registry:
@@ -26,28 +31,35 @@ class Registry:
 
     def __init__(self, access: RegistryAccess) -> None:
         self._access = access
-        self._readers: dict[SchemaId, AvroReader | None] = {}
-        self._unusable: dict[SchemaId, tuple[float, str]] = {}
+        self._readers: dict[_Key, AvroReader | None] = {}
+        self._unusable: dict[_Key, tuple[float, str]] = {}
 
-    def reader(self, id: SchemaId) -> AvroReader | None:
+    def reader(self, id: SchemaId, subject: str) -> AvroReader | None:
         """None for a JSON Schema.
 
         Raises `InputError` if the schema is to blame, `UnavailableError` while the registry is down, and
         `StreamnbError` if the settings are wrong.
         """
-        if id not in self._readers:
-            until, cause = self._unusable.get(id, (0.0, ""))
+        key = id, subject if isinstance(id, int) else None
+        if key not in self._readers:
+            until, cause = self._unusable.get(key, (0.0, ""))
             if time.monotonic() < until:
                 raise InputError(cause)
             try:
-                _keep(self._readers, id, self._fetch(id))
+                _keep(self._readers, key, self._fetch(*key))
             except InputError as error:
-                _keep(self._unusable, id, (time.monotonic() + _DOUBT_SECONDS, str(error)))
+                _keep(self._unusable, key, (time.monotonic() + _DOUBT_SECONDS, str(error)))
                 raise
-        return self._readers[id]
+        return self._readers[key]
 
-    def _fetch(self, id: SchemaId) -> AvroReader | None:
-        found = self._get(f"schemas/{'ids' if isinstance(id, int) else 'guids'}/{id}", f"schema {id}")
+    def _fetch(self, id: SchemaId, subject: str | None) -> AvroReader | None:
+        if subject is None:
+            paths = [f"schemas/guids/{id}"]
+        else:
+            # The subject lets the registry find the context. But a producer may name its subjects after
+            # records instead of topics, and some registries then answer only to the id alone.
+            paths = [f"schemas/ids/{id}?subject={quote(subject, safe='')}", f"schemas/ids/{id}"]
+        found = self._get(paths, f"schema {id}")
         kind = found.get("schemaType") or "AVRO"
         if kind not in ("AVRO", "JSON"):
             raise InputError(f"it is {str(kind).title()} (schema {id}), and streamnb reads JSON and Avro")
@@ -57,33 +69,42 @@ class Registry:
         """The schema's text, after those of the schemas whose types it uses."""
         texts = []
         for reference in found.get("references") or ():
-            subject, version = named = reference["subject"], reference["version"]
+            subject, version = named = _in_context(reference["subject"], found), reference["version"]
             if len(seen) >= _MAX_REFERENCES:
                 raise InputError(f"its schema refers to more than {_MAX_REFERENCES} others")
             if named not in seen:
                 seen.add(named)
                 path = f"subjects/{quote(subject, safe='')}/versions/{version}?deleted=true"
-                texts += self._with_references(self._get(path, f"version {version} of {subject}"), seen)
+                texts += self._with_references(self._get([path], f"version {version} of {subject}"), seen)
         return [*texts, found["schema"]]
 
-    def _get(self, path: str, what: str) -> dict[str, Any]:
+    def _get(self, paths: list[str], what: str) -> dict[str, Any]:
+        """The schema at the first of these paths that has one."""
         access = self._access
-        login = (access.username, access.password or "") if access.username else None
-        try:
-            status, answer = web.ask(f"{access.url}/{path}", login, access.cafile)
-        except InputError as error:  # no record is to blame
-            raise StreamnbError(str(error)) from None
-        if status == 200 and isinstance(answer.get("schema"), str):
-            return answer
+        for path in paths:
+            try:
+                status, answer = web.ask(f"{access.url}/{path}", access.headers(), access.certificates)
+            except InputError as error:  # no record is to blame
+                raise StreamnbError(str(error)) from None
+            if status == 200 and isinstance(answer.get("schema"), str):
+                return answer
+            if status == 401:  # trying again could get the account locked
+                break
         if answer.get("error_code") in _NO_SUCH:
             raise InputError(f"it starts like a schema registry's record, but the registry has no {what}")
-        remedy = "username and password" if status in (401, 403) else "url"
+        remedy = "username and password, or the token," if status in (401, 403) else "url"
         raise StreamnbError(
             f"{access.url} gave no {what} (status {status}). Check the {remedy} under [registry]."
         )
 
 
-def _keep(cache: dict[SchemaId, Any], id: SchemaId, value: object) -> None:
+def _in_context(subject: str, referrer: dict[str, Any]) -> str:
+    """A reference that names no context is in that of the schema that makes it."""
+    context = _CONTEXT.match(referrer.get("subject") or "")
+    return context[0] + subject if context and not _CONTEXT.match(subject) else subject
+
+
+def _keep(cache: dict[_Key, Any], key: _Key, value: object) -> None:
     if len(cache) >= _KEPT:
         del cache[next(iter(cache))]
-    cache[id] = value
+    cache[key] = value
