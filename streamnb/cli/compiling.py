@@ -6,7 +6,8 @@ import multiprocessing
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from typing import Annotated
+from itertools import product
+from typing import Annotated, get_args
 
 import typer
 from rich.console import Console
@@ -16,10 +17,7 @@ def compile_kernels(
     no_mail: Annotated[bool, typer.Option("--no-mail", help="Leave out those that read mail.")] = False,
 ) -> None:
     """Compile the kernels now, on several cores, so that the first message need not wait."""
-    # The longest comes first. None needs another's kernels.
-    jobs = {_features: "text features", _model: "the spam model", _precedents: "the search for copies"} | (
-        {} if no_mail else {_mail: "mail and HTML"}
-    )
+    jobs = {job: name for job, name in JOBS.items() if not (no_mail and job is _mail)}
     console, started = Console(stderr=True, highlight=False), time.monotonic()
     console.print("Compiling kernels. The first time, this takes about half a minute.")
     workers = min(len(jobs), os.cpu_count() or 1)
@@ -39,30 +37,17 @@ def _prepare() -> None:
 
 
 def _features() -> None:
-    from streamnb.document import Document
-    from streamnb.features.extraction import extract
-    from streamnb.features.words import words
+    from streamnb.features.warming import warm_up
 
-    extract([Document("sample")])
-    words("sample")
+    warm_up()
 
 
-def _model() -> None:
-    """With made-up features, since real ones would need the kernels of `_features`."""
-    import numpy as np
+def _models() -> None:
+    from streamnb.models.catalog import create_model
+    from streamnb.settings import ModelName, ModelSettings
 
-    from streamnb.features.sketch import Hashed, HashedBatch, sketch_all
-    from streamnb.models.spam.model import SpamModel
-    from streamnb.settings import ModelSettings
-
-    features = np.arange(16, dtype=np.uint32)
-    bounds = np.array([0, len(features)])
-    sketches, outlines = sketch_all(features, bounds, bounds[1:], np.zeros((1, 2), np.int64))
-    x, model = Hashed(features, sketches[0], outlines[0]), SpamModel(ModelSettings(memory=1))
-    model.add(x, "spam", 1, model.learn(x, "spam", 1).steps, -1)
-    model.is_form(features)
-    model.replay(x, "spam", 1)
-    model.odds(HashedBatch.of(x))
+    for name, multiclass in product(get_args(ModelName), (False, True)):
+        create_model(ModelSettings(model=name, multiclass=multiclass, memory=1)).warm_up()
 
 
 def _precedents() -> None:
@@ -75,3 +60,12 @@ def _mail() -> None:
     from streamnb.mail.parsing import warm_up
 
     warm_up()
+
+
+JOBS = {
+    _features: "text features",
+    _mail: "mail and HTML",
+    _models: "the models",
+    _precedents: "the search for copies",
+}
+"""The longest comes first. None needs another's kernels."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.document import Document
+from streamnb.features import warming
 from streamnb.features.sketch import HashedBatch, sketch_of
 from streamnb.layers.precedents import Precedents, case_of
 from streamnb.layers.senders import Senders
@@ -114,3 +115,5 @@ def warm_up(stack: Stack, document: Document) -> None:
         stack.weigh([Message("", document, version, tenant)])
         stack.clues(document, tenant, row.label)
     stack.add(x, row.label, taught, -1)
+    stack.model.warm_up()
+    warming.warm_up()

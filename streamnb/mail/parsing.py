@@ -169,7 +169,8 @@ def mail_id(raw: bytes) -> str:
 
 def warm_up() -> None:
     """Load the kernels now, or compile them on the first run, so that no mail waits for that."""
-    style = "<style>p:has(b):first-child b,b+b{--a:0;opacity:var(--a)}.a{top:0}</style>"
+    # `scale` sets a bool and `opacity` a number, and a kernel is compiled for each type.
+    style = "<style>p:has(b):first-child b,b+b{--a:0;opacity:var(--a);scale:1}.a{top:0}</style>"
     page = base64.b64encode(f"{style}<p><b><a href=//a.example>sample".encode())
     organisation_of("a.example")
     parse_mail(b"Content-Type: text/html\nContent-Transfer-Encoding: base64\n\n" + page)

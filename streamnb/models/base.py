@@ -71,3 +71,9 @@ class Model(Protocol[X]):
 
     def load(self, tables: NDArray[np.uint8]) -> None:
         """Take over what `dump` returned."""
+
+    def warm_up(self) -> None:
+        """Take a spare model through each of its kernels.
+
+        It makes up features and reads no text, so that `compile` can build those kernels at the same time.
+        """

@@ -184,3 +184,10 @@ class MulticlassModel:
         self._free_columns = []
         self._cells = Cells.of(tables[end:].view("<i8").reshape(3, -1))
         self._arrange()
+
+    def warm_up(self) -> None:
+        x = np.arange(16, dtype=np.uint32)
+        self.learn(x, "spam", 1)
+        self._cells.holds(x, 0)
+        kernels.score_all(*self._tables(), x, np.array([0, len(x)]))
+        self.load(self.dump())

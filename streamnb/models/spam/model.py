@@ -10,10 +10,11 @@ from streamnb.document import Document
 from streamnb.errors import DatabaseError, InputError
 from streamnb.features.folding import Ints
 from streamnb.features.kinds import KIND, Features
-from streamnb.features.sketch import Hashed, HashedBatch, hash_all, hash_together
+from streamnb.features.sketch import SKETCH_BYTES, Hashed, HashedBatch, hash_all, hash_together
 from streamnb.models.base import SPAM_CLASSES, Learned, Logits
 from streamnb.models.pieces import clues_from
 from streamnb.models.spam import kernels, weighing
+from streamnb.models.spam.margins import Margins
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
 
@@ -159,6 +160,18 @@ class SpamModel:
         self._firm = _loaded(firm)
         if len(tentative):
             self._tentative = _loaded(tentative)
+
+    def warm_up(self) -> None:
+        x = Hashed(np.arange(16, dtype=np.uint32), np.zeros(SKETCH_BYTES, np.uint8), np.zeros(3, np.int64))
+        self.add(x, "spam", 1, self.learn(x, "spam", 1).steps, -1)
+        self.replay(x, "spam", 1)
+        self.logits(x)
+        self.is_form(x.features)
+        kernels.caution(self._firm[1], kernels.YOUNG)
+        kernels.explain(*self._firm, x.features)
+        margins = Margins(1)
+        margins.parts(x.features, 1)
+        margins.offsets(HashedBatch.of(x), np.ones(1, np.int64))
 
 
 def _loaded(dump: NDArray[np.uint8]) -> weighing.Table:

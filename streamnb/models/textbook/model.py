@@ -96,3 +96,11 @@ class TextbookModel(Model[Example]):
     def load(self, tables: NDArray[np.uint8]) -> None:
         (sums, terms, cells), *rest = msgspec.msgpack.decode(tables.data)
         self._bayes.restore(((sums, list(map(tuple, terms)) if self._tabular else terms, cells), *rest))
+
+    def warm_up(self) -> None:
+        x = self._bayes.example({"sample": 1.0})
+        for label in SPAM_CLASSES:
+            self.learn(x, label, 1)
+        self.logits(x)
+        if self._tabular:  # It has one kernel for numbers and another for categories.
+            self.logits(self._bayes.example({"sample": "a category"}))

@@ -1,0 +1,14 @@
+"""Load or compile the kernels that read text."""
+
+from streamnb.document import Document
+from streamnb.features.sketch import best_likeness, likeness, sketch
+from streamnb.features.words import placed_words, words
+
+
+def warm_up() -> None:
+    """Take a text through every kernel, but for those of `nearby`, which need an index."""
+    sample = sketch(Document("sample"))
+    likeness(sample, sample)
+    best_likeness(sample, sample)
+    words("sample")
+    placed_words("sample")
