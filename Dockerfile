@@ -9,6 +9,8 @@ RUN useradd --uid 10001 --create-home streamnb && install -d -o streamnb -m 700 
 USER streamnb
 WORKDIR /data
 ENV PATH=/opt/streamnb/bin:$PATH STREAMNB_DB=/data/streamnb.db
+# numba keys compiled code on the CPU. This name fits any x86-64 or arm64, wherever the image was built.
+ENV NUMBA_CPU_NAME=generic
 # Compile the kernels now, into the user's cache, so that no container has to.
 RUN streamnb compile
 VOLUME /data

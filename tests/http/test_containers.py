@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,23 @@ import httpx
 from tests.command import STREAMNB
 
 ROOT = Path(__file__).parents[2]
+ON_A_CPU = """
+import sys
+import llvmlite.binding as llvm
+
+if sys.argv[1] == "another":
+    llvm.get_host_cpu_name = lambda: "generic"
+    llvm.get_host_cpu_features = llvm.FeatureMap
+
+from streamnb.compiled import kernel
+
+@kernel
+def doubled(n):
+    return 2 * n
+
+doubled(1)
+print("loaded" if doubled.stats.cache_hits else "compiled")
+"""
 
 
 def local(value, folder):
@@ -46,6 +64,27 @@ def test_the_image_listens_on_every_address_behind_a_token_that_it_keeps(tmp_pat
             assert [client.get(path).status_code for path in ("/v1/status", "/metrics")] == [401, 401]
             assert client.get("/v1/status", headers=tokens[0]).status_code == 200
     assert tokens[0] == tokens[1] and (tmp_path / "token").stat().st_mode & 0o077 == 0
+
+
+def test_the_image_loads_its_kernels_on_another_cpu_and_with_other_file_times(tmp_path):
+    before, found, after = (ROOT / "Dockerfile").read_text().partition("\nRUN streamnb compile\n")
+    assert found and "NUMBA" not in after
+    image = dict(re.findall(r"^ENV (NUMBA_\w+)=(\S+)", before.rpartition("\nFROM ")[2], re.MULTILINE))
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    script = tmp_path / "main.py"
+    script.write_text(ON_A_CPU)
+
+    def run(cpu, settings):
+        command = [sys.executable, script, cpu]
+        return subprocess.check_output(command, env=plain | settings, text=True).strip()
+
+    assert [run("this", {}), run("another", {})] == ["compiled", "compiled"]
+    for cached in tmp_path.rglob("*.nb?"):
+        cached.unlink()
+    assert run("this", image) == "compiled"
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (0, 0))
+    assert run("another", image) == "loaded"
 
 
 def test_a_neighbour_in_the_compose_file_can_scrape_the_labeler_and_needs_the_token_for_more(tmp_path):
