@@ -3,14 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from types import TracebackType
 from typing import Any, Self, cast
 
-from msgspec.structs import asdict
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry
 
 from streamnb.batching import batched
 from streamnb.engine.engine import Engine
@@ -18,6 +16,7 @@ from streamnb.errors import InputError, StreamnbError, UnavailableError
 from streamnb.intake.rate import by_source
 from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
 from streamnb.message import Message
+from streamnb.metrics import Metrics
 from streamnb.records import Failure, Receipt, Record, Status, Verdict
 from streamnb.review.chat import Chat
 from streamnb.review.reviewer import Reviewer
@@ -26,7 +25,6 @@ _log = logging.getLogger("streamnb")
 _MOST_ERRANDS = 1000
 _LABELS_AT_ONCE = 200
 """In one transaction. While that is open, scoring must first subtract its labels."""
-_LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
 class Service:
@@ -41,17 +39,7 @@ class Service:
         """Set to end the process."""
         self.error: BaseException | None = None
         self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
-        self.registry.register(self)
-        verdicts = Counter("streamnb_verdicts", "Verdicts given", ["action"], registry=self.registry)
-        self._verdicts = {action: verdicts.labels(action) for action in ("accept", "review", "reject")}
-        self._receipts = Counter("streamnb_receipts", "Receipts given", ["result"], registry=self.registry)
-        self._latency = Histogram(
-            "streamnb_score_seconds",
-            "Time to score a batch",
-            buckets=_LATENCY_BUCKETS,
-            registry=self.registry,
-        )
+        self._metrics = Metrics(engine, self.registry)
 
     def __enter__(self) -> Self:
         self.engine.refuse_replica()
@@ -161,45 +149,7 @@ class Service:
         return "it is stopping" if self.stopping.is_set() else None
 
     def count_verdicts(self, verdicts: Sequence[Verdict], seconds: float) -> None:
-        actions = [verdict.action for verdict in verdicts]
-        for action in set(actions):
-            self._verdicts[action].inc(actions.count(action))
-        self._latency.observe(seconds)
+        self._metrics.count_verdicts(verdicts, seconds)
 
     def count_receipts(self, receipts: Sequence[Receipt]) -> None:
-        results = [receipt.result for receipt in receipts]
-        for result in set(results):
-            self._receipts.labels(result).inc(results.count(result))
-
-    def collect(self) -> Iterator[Metric]:
-        """The Engine's state, for Prometheus."""
-        status = self.engine.status(digest=False)
-        labels = GaugeMetricFamily("streamnb_labels", "Labels that stand", labels=["label"])
-        for label, count in status.labels.items():
-            labels.add_metric([label], count)
-        yield labels
-        yield CounterMetricFamily("streamnb_parked_expired", "Parked labels that expired", status.expired)
-        if losses := self.engine.losses():
-            yield GaugeMetricFamily("streamnb_losses_reviews", "The reviews of 30 days", losses.reviews)
-            for name, lost in (("spam_delivered", losses.spam_delivered), ("ham_lost", losses.ham_lost)):
-                family = GaugeMetricFamily(f"streamnb_{name}", "Over 30 days, if known", labels=["figure"])
-                for figure, value in asdict(lost).items() if lost else ():
-                    family.add_metric([figure], value)
-                yield family
-        piloted: list[tuple[str, str, float]] = []
-        if pilot := status.autopilot:
-            piloted = [
-                ("autopilot_accept_below", "The probability under which it accepts", pilot.accept_below),
-                ("autopilot_reject_above", "The probability over which it rejects", pilot.reject_above),
-                ("autopilot_alarms", "Whether it has stopped trusting its scores", len(pilot.alarms)),
-            ]
-        failed = self.engine.failure is not None
-        for name, meaning, value in (
-            *piloted,
-            ("model_position", "Position in the label log", status.model),
-            ("model_ready", "Whether the model has enough labels", status.ready),
-            ("checkpoint_age_seconds", "How long labels have waited for a checkpoint", status.checkpoint_age),
-            ("parked_labels", "Labels that wait for their message", status.parked),
-            ("learning_stopped", "Whether the last write to the file failed", failed),
-        ):
-            yield GaugeMetricFamily(f"streamnb_{name}", meaning, float(value))
+        self._metrics.count_receipts(receipts)

@@ -18,7 +18,7 @@ from streamnb.intake.clock import moment
 from streamnb.ledger.ranks import moderates
 from streamnb.records import Verdict
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review import Current, Disputed, HeldWave, ReviewQueries
+from streamnb.storage.review import Backlog, Current, Disputed, HeldWave, ReviewQueries
 
 MAX_ITEMS = 200
 CANDIDATES = 2000
@@ -112,6 +112,24 @@ class Queue(msgspec.Struct, tag_field="type", tag="queue"):
     """Those of `claim` that another desk has, or that have been labelled, edited or deleted by now."""
 
 
+class _Waiting:
+    """What is in the queue. The page and the metrics both take their counts from this."""
+
+    def __init__(self, queries: ReviewQueries) -> None:
+        # The report of a mailbox's owner is a moderator's word, and has decided its message.
+        self.disputed = [one for one in queries.disputed(MAX_REPORTS) if not any(map(moderates, one.reports))]
+        # A held wave stays one item, whatever is reported of its copies.
+        self.reported = {one.number: one for one in self.disputed if one.wave is None}
+        self.audits = {n: audit for n, audit in queries.open_audits().items() if n not in self.reported}
+        first_reports = [min(row.time for row in one.reports) for one in self.reported.values()]
+        self.by_kind = {
+            "wave": queries.count_held_waves(),
+            "reported": Backlog(len(self.reported), min(first_reports, default=None)),
+            "uncertain": queries.count_uncertain(MAX_COUNTED, self.reported),
+            "audit": Backlog(len(self.audits), min((one.time for one in self.audits.values()), default=None)),
+        }
+
+
 def from_queue(source: str) -> bool:
     """Whether a source labels what the queue offers, rather than what it picks itself."""
     return source.partition(":")[0] == "review"
@@ -127,22 +145,18 @@ def queue(
     with engine.query(current=True) as tables:
         queries = ReviewQueries(tables.connection, tenant)
         hidden = {one.number for meant in _meant(queries, without if limit else ()) for one in meant}
-        # The report of a mailbox's owner is a moderator's word, and has decided its message.
-        disputed = [one for one in queries.disputed(MAX_REPORTS) if not any(map(moderates, one.reports))]
-        alone = {one.number: one for one in disputed if one.wave is None}  # a held wave stays one item
+        waiting = _Waiting(queries)
+        alone, sample = waiting.reported, waiting.audits
         kinds = [kind[:limit] for kind in _by_kind(one for one in alone.values() if one.number not in hidden)]
         texts = {seen.number: seen for seen in tables.recent.at([one.number for one in chain(*kinds)])}
         candidates = queries.uncertain(CANDIDATES if limit else 0, hidden | alone.keys())
-        waiting = queries.count_uncertain(MAX_COUNTED, alone)
-        sample = {number: id for number, id in queries.open_audits().items() if number not in alone}
-        held = queries.held_waves()
-        offered = [wave for wave in held if wave.first not in hidden][:limit]
+        offered = [wave for wave in queries.held_waves() if wave.first not in hidden][:limit]
         groups = [queries.held_copies(wave.id, MAX_COPIES + 1) for wave in offered]
         # An order that is blind to verdict and time makes any first few of them a fair sample.
-        first = sorted(sample.keys() - hidden, key=lambda number: zlib.crc32(sample[number].encode()))[:limit]
+        first = sorted(sample.keys() - hidden, key=lambda n: zlib.crc32(sample[n].id.encode()))[:limit]
         drawn = [tables.recent.at([number]) for number in first]
     waves = [
-        _marked(_wave_item(engine, wave, copies), [one for one in disputed if one.wave == wave.id])
+        _marked(_wave_item(engine, wave, copies), [one for one in waiting.disputed if one.wave == wave.id])
         for wave, copies in zip(offered, groups, strict=True)
     ]
     reported, appeals, doubted = (_disputed_items(engine, kind, texts) for kind in kinds)
@@ -152,8 +166,15 @@ def queue(
     items = [*waves, *rounds, *doubted][:limit]
     status = engine.status(digest=False)
     model = (status.labels, status.settings.multiclass, status.reason, status.autopilot is not None)
-    counts = (waiting + len(held) + len(alone), len(held), len(alone), len(sample))
+    depth = {kind: backlog.items for kind, backlog in waiting.by_kind.items()}
+    counts = (sum(depth.values()) - depth["audit"], depth["wave"], depth["reported"], depth["audit"])
     return Queue(items, *counts, *model, status.remembered)
+
+
+def backlogs(engine: Engine) -> dict[str, Backlog]:
+    """The queue of all tenants, by kind. It reads only what is saved, so that it waits for no writer."""
+    with engine.query() as tables:
+        return _Waiting(ReviewQueries(tables.connection)).by_kind
 
 
 def for_reviewer(

@@ -18,8 +18,7 @@ _ON_IT = """ledger.id = recent.id AND (ledger.tenant IS NULL OR ledger.tenant IS
 # A moderator has labelled it. A machine's label or a report leaves the decision open.
 _SETTLED = f"EXISTS (SELECT 1 FROM ledger WHERE {_ON_IT} AND NOT auto AND NOT report)"
 _OPEN = f"{_MINE} AND NOT {_SETTLED}"
-_UNCERTAIN = f"""recent INDEXED BY recent_to_review
-    WHERE action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL
+_UNCERTAIN = f"""action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL
     AND number NOT IN (SELECT value FROM json_each(:without)) AND {_OPEN}"""
 _HELD = f"recent INDEXED BY recent_by_wave WHERE action = 'review' AND document IS NOT NULL AND {_OPEN}"
 
@@ -78,6 +77,21 @@ class HeldWave(NamedTuple):
     copies: int
 
 
+class Backlog(NamedTuple):
+    """The queue's items of one kind."""
+
+    items: int
+    since: int | None
+    """When the oldest began to wait."""
+
+
+class Audit(NamedTuple):
+    """A message of the audit sample."""
+
+    id: str
+    time: int
+
+
 class Sampled(NamedTuple):
     """A label, as much as a second opinion needs of it."""
 
@@ -113,12 +127,14 @@ class ReviewQueries:
 
     def uncertain(self, limit: int, without: Collection[int]) -> list[Remembered]:
         """Open messages that went to review, least confident first, less those of the audit sample."""
-        query = f"SELECT {COLUMNS} FROM {_UNCERTAIN} ORDER BY confidence LIMIT :limit"
+        query = f"""SELECT {COLUMNS} FROM recent INDEXED BY recent_to_review WHERE {_UNCERTAIN}
+                    ORDER BY confidence LIMIT :limit"""
         return list(map(Remembered.from_row, self._execute(query, limit=limit, without=_listed(without))))
 
-    def count_uncertain(self, at_most: int, without: Collection[int]) -> int:
-        query = f"SELECT count(*) FROM (SELECT 1 FROM {_UNCERTAIN} LIMIT :limit)"
-        return int(self._execute(query, limit=at_most, without=_listed(without)).fetchone()[0])
+    def count_uncertain(self, at_most: int, without: Collection[int]) -> Backlog:
+        query = f"""SELECT count(*), min(held) FROM (SELECT held FROM recent INDEXED BY recent_held
+                    WHERE held > 0 AND {_UNCERTAIN} ORDER BY held LIMIT :limit)"""
+        return Backlog(*self._execute(query, limit=at_most, without=_listed(without)).fetchone())
 
     def disputed(self, reports: int) -> list[Disputed]:
         """By the last so many standing `reports`, oldest first."""
@@ -142,6 +158,13 @@ class ReviewQueries:
                     GROUP BY wave ORDER BY 3 DESC, 2"""
         return list(map(HeldWave._make, self._execute(query)))
 
+    def count_held_waves(self) -> Backlog:
+        """It reads only the first open copy of each, so a large wave costs little."""
+        query = f"""SELECT count(since), min(since) FROM (
+                        SELECT (SELECT held FROM {_HELD} AND wave = name ORDER BY number LIMIT 1) AS since
+                        FROM (SELECT DISTINCT wave AS name FROM recent WHERE wave IS NOT NULL))"""
+        return Backlog(*self._execute(query).fetchone())
+
     def held_copies(self, wave: str, limit: int) -> list[Remembered]:
         """The oldest of each tenant in turn."""
         query = f"""SELECT {COLUMNS} FROM recent WHERE number IN (SELECT number FROM {_HELD} AND wave = :wave
@@ -149,11 +172,11 @@ class ReviewQueries:
                     ORDER BY number"""
         return list(map(Remembered.from_row, self._execute(query, wave=wave, limit=limit)))
 
-    def open_audits(self) -> dict[int, str]:
-        """The ids of the audit sample's open messages, by number."""
-        query = f"""SELECT number, id FROM recent INDEXED BY recent_to_audit
+    def open_audits(self) -> dict[int, Audit]:
+        """The audit sample's open messages, by number."""
+        query = f"""SELECT number, id, time FROM recent INDEXED BY recent_to_audit
                     WHERE audit AND document IS NOT NULL AND {_OPEN}"""
-        return dict(self._execute(query))
+        return {number: Audit(id, time) for number, id, time in self._execute(query)}
 
     def unanswered(
         self, limit: int, without: Collection[int], wave: str | None = None, audit: bool = False

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 MAX_WAVES = 8000
 """The most that are followed at once."""
+PAUSE = 30 * 60_000
+"""A wave ends when no copy has come for this long."""
 
 Name = tuple[str, str | None, str]
 """A message's id, tenant and version."""
@@ -53,6 +55,10 @@ class WaveRows:
         """Oldest first."""
         rows = self._execute("SELECT * FROM waves ORDER BY time DESC LIMIT ?", (limit,)).fetchall()
         return [WaveRow(*row[:-1]) for row in reversed(rows)]
+
+    def count_open(self, now: int) -> int:
+        """Those that have not ended, with or without a label."""
+        return int(self._execute("SELECT count(*) FROM waves WHERE time >= ?", (now - PAUSE,)).fetchone()[0])
 
     def prune(self, before: int) -> None:
         """Drop those that ended before this time, and before the oldest remembered message came."""
