@@ -51,10 +51,10 @@ class Metrics:
         for result in set(results):
             self._receipts[result].inc(results.count(result))
 
-    def _count_revision(self, revision: Revision, delay: float) -> None:
+    def _count_revision(self, revision: Revision, delay: float, timed_out: bool) -> None:
         self._revisions[revision.action].inc()
         self._revision_delay.observe(delay)
-        if revision.decided_by == "timeout" and revision.was == "review":
+        if timed_out:
             self._timeouts[revision.action].inc()
 
     def collect(self) -> Iterator[Metric]:

@@ -47,12 +47,13 @@ def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Itera
     """Put messages on `messages` and the rest on `feedback`, counting in `sent`. Yields what could not go."""
     with Admin(settings) as admin:
         # Where all the others exist, a missing `messages` means that the scorers read a pipeline's topic.
-        _, *others = topics.names(settings)
+        others = topics.for_commands(settings)
         served = len(admin.topics(others)) == len(others)
         found = topics.existing(admin, settings) if served else topics.prepare(admin, settings)
+        [messages] = found.inputs.values()
         limits = {
             topic: int(admin.configs(topic.name).get("max.message.bytes", settings.max_record_bytes))
-            for topic in (found.messages, found.feedback)
+            for topic in (messages, found.feedback)
             if topic.id
         }
     with Producer(settings) as producer:
@@ -62,7 +63,7 @@ def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Itera
                 if isinstance(record, Failure):
                     failures.append(record)
                     continue
-                topic = found.feedback if is_feedback(record) else found.messages
+                topic = found.feedback if is_feedback(record) else messages
                 if not topic.id:
                     cause = f"there is no topic {topic.name}: with --pipeline, messages go to your own topic"
                     failures.append(batch.failure(index, cause))

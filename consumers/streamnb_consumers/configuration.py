@@ -34,11 +34,11 @@ class Configuration(NamedTuple):
             if value != defaults[name]
             for each in (value if name == "trust" else [value])
         )
-        if pipeline:
-            source = pipeline.input
-            mapping = msgspec.json.encode((source.topic, source.fields, source.features), order="sorted")
-            routes = msgspec.json.encode(pipeline.routes, order="sorted")
-            options = f"{options} --pipeline ({source.topic}, {_hash(mapping + routes)})".strip()
+        for source in pipeline.inputs if pipeline else ():
+            only = [(path, sorted(wanted)) for path, wanted in source.only.items()]
+            parts = (source.topic, source.fields, source.features), source.routes, *only
+            mapping = b"".join(msgspec.json.encode(part, order="sorted") for part in parts)
+            options = f"{options} --pipeline ({source.topic}, {_hash(mapping)})".strip()
         return cls(_hash(options.encode()), options[:_MAX_OPTIONS_CHARS] or "the defaults")
 
 

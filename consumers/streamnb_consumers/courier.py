@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from streamnb.intake import clock
 from streamnb.message import Message
 from streamnb.records import Verdict
+from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.log.batches import Item
+from streamnb_consumers.log.batches import FORMAT_VERSION, Item
 from streamnb_consumers.log.follower import Follower
-from streamnb_consumers.wire import answers, requests
+from streamnb_consumers.wire import answers, index, requests
 from streamnb_consumers.worker import Context, Worker
 
 _MAX_VERDICTS = 10_000
@@ -70,7 +72,10 @@ class Courier(Worker):
         waiting = [self._requests.popleft() for _ in range(len(self._requests))]
         seen = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
         try:
-            producer.deliver(answers.write_verdict(topics, verdict, message) for verdict, message in seen)
+            producer.deliver(answers.write(topics, verdict) for verdict, _ in seen)
+            now, piloted = clock.now(), self.engine.settings.autopilot
+            scored = [(Remembered.of(verdict, now, m, piloted), m.words) for verdict, m in seen]
+            producer.deliver(index.write(topics.index, [index.Page(FORMAT_VERSION, scored)]))
         except BaseException:
             self.announce(seen)
             raise

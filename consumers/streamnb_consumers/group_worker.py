@@ -1,10 +1,11 @@
-"""A worker that reads a topic in a consumer group: where it starts, and what it does with bad records."""
+"""A worker that reads a topic of records: where it starts, and what it does with bad or expired ones."""
 
 import logging
 from collections.abc import Sequence
 from functools import partial
 
 from streamnb.errors import StreamnbError
+from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Incoming, Reader, Unreadable, coordinates
 from streamnb_consumers.client.member import Member
@@ -26,14 +27,19 @@ class GroupWorker(Worker):
     def set_start(self, admin: Admin, topic: Topic, group: str, start: Start) -> None:
         """Give a new group its first offsets. They are committed before anyone joins, so that a restart
         does not move the start, and a partition that is added later is read whole."""
-        if start != "earliest" and not admin.committed(group, topic.name):
-            offsets = (
-                admin.ends(topic, committed=True) if start == "latest" else admin.offsets_at(topic, start)
-            )
+        if not admin.committed(group, topic.name) and (offsets := self._first(admin, topic, group, start)):
             admin.commit(group, topic.name, offsets)
             passed = sum(offsets) - sum(admin.starts(topic))
             _log.info("started a group", extra={"group": group, "topic": topic.name, "passed_over": passed})
         self.ready = True
+
+    def _first(self, admin: Admin, topic: Topic, group: str, start: Start) -> list[int] | None:
+        earlier = groups.while_alone(self.settings, group, topic.name)
+        if earlier and (known := admin.committed(earlier, topic.name)):
+            return [known[at][0] if at in known else first for at, first in enumerate(admin.starts(topic))]
+        if start == "earliest":
+            return None
+        return admin.ends(topic, committed=True) if start == "latest" else admin.offsets_at(topic, start)
 
     def join(self, admin: Admin, topic: Topic, group: str) -> Member:
         """Raises if the topic has no id, and is shorter than the labels that came from it say."""
@@ -44,9 +50,9 @@ class GroupWorker(Worker):
                 if applied.get(topic.stream(at), -1) >= end * step:
                     raise _recreated(topic)
         self.metrics.skipped.labels(topic.name)  # so that /metrics shows a 0
-        return Member(self.settings, topic.name, group, partial(self._jumped, topic))
+        return Member(self.settings, topic.name, group, partial(self.jumped, topic))
 
-    def _jumped(self, topic: Topic, partition: int, offset: int, start: int) -> None:
+    def jumped(self, topic: Topic, partition: int, offset: int, start: int) -> None:
         where = {"topic": topic.name, "partition": partition, "offset": offset, "resumed_at": start}
         if start > offset:
             self.metrics.skipped.labels(topic.name).inc(start - offset)

@@ -1,24 +1,36 @@
 """The names of the consumer groups."""
 
+from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.settings import KafkaSettings
 
 
-def scorers(settings: KafkaSettings) -> str:
-    return (settings.pipeline and settings.pipeline.input.group) or f"{settings.prefix}.scorers"
+def scorers(settings: KafkaSettings, source: Source) -> str:
+    return source.group or _for_topic(f"{settings.prefix}.scorers", source)
 
 
 def labelers(settings: KafkaSettings) -> str:
     return f"{settings.prefix}.labelers"
 
 
-def relays(settings: KafkaSettings) -> str:
-    source = settings.pipeline and settings.pipeline.feedback
-    return (source and source.group) or f"{settings.prefix}.relays"
+def relays(settings: KafkaSettings, source: Source) -> str:
+    return source.group or _for_topic(f"{settings.prefix}.relays", source)
 
 
-def shadow(settings: KafkaSettings, name: str) -> str:
-    """Also the name of the shadow's topic."""
-    return f"{settings.prefix}.shadow.{name}"
+def shadow(settings: KafkaSettings, name: str, source: Source | None = None) -> str:
+    """Without a source, the name of the shadow's topic."""
+    own = f"{settings.prefix}.shadow.{name}"
+    return _for_topic(own, source) if source else own
+
+
+def _for_topic(group: str, source: Source) -> str:
+    """Of several topics each has a group, so that one can be added while the others are being read."""
+    return group if source.alone else f"{group}.{source.topic}"
+
+
+def while_alone(settings: KafkaSettings, group: str, topic: str) -> str | None:
+    """The group that had this one's job before the pipeline file named more topics."""
+    earlier = group.removesuffix(f".{topic}")
+    return earlier if earlier != group and earlier.startswith(f"{settings.prefix}.") else None
 
 
 def replica(settings: KafkaSettings, name: str) -> str:

@@ -24,11 +24,13 @@ class Metrics:
         self.dead_letters = counter("dead_letters", "Records set aside")
         self.stalled = gauge("kafka_stalled", "Whether a job keeps failing although the cluster answers")
         self.skipped = counter("skipped_records", "Records that expired before they were read", "topic")
-        self.unrouted = counter("unrouted_records", "Records that were too large for their route")
+        self.unrouted = counter("unrouted_records", "Records or revisions that did not reach their route")
+        self.passed = counter("passed_records", "Tombstones and other events that were not for scoring")
         self.ignored_feedback = counter("ignored_feedback", "Mapped feedback records that hold no label")
         self.interruptions = counter("kafka_interruptions", "Times that a worker had to reconnect", "worker")
         self.unannounced = counter("unannounced_verdicts", "HTTP and spamd verdicts that never reached Kafka")
         self.verdict_delay = delay(
             "verdict_delay_seconds", "From the oldest message of a batch to its verdict"
         )
+        self.index_delay = delay("index_delay_seconds", "From a verdict until this labeler remembers it")
         self.label_delay = delay("label_delay_seconds", "From a write to the label log to its effect here")

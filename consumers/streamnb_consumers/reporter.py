@@ -13,6 +13,7 @@ from streamnb_consumers import groups, reports, topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.reports import Report
+from streamnb_consumers.wire import inputs
 from streamnb_consumers.worker import Context, Worker
 
 _TICK_SECONDS = 2.5
@@ -99,10 +100,14 @@ class Reporter(Worker):
         topics.check_log(admin, now.labels)
         [self._follower.end] = admin.ends(now.labels)
         settings = self.settings
-        readers = {now.messages: groups.scorers(settings), now.feedback: groups.labelers(settings)}
-        readers |= dict.fromkeys(topics.mapped_feedback(admin, settings), groups.relays(settings))
+        sources = [(now.inputs[source.topic], source) for source in inputs.of(settings)]
         if self._shadow:
-            readers = {now.messages: groups.shadow(settings, self._shadow)}
+            readers = {topic: groups.shadow(settings, self._shadow, source) for topic, source in sources}
+        else:
+            readers = {topic: groups.scorers(settings, source) for topic, source in sources}
+            readers[now.feedback] = groups.labelers(settings)
+            for source in inputs.feedback_of(settings):
+                readers[topics.foreign(admin, source.topic)] = groups.relays(settings, source)
         for topic, name in readers.items():
             self.metrics.consumer_lag.labels(topic.name).set(_lag(admin, topic, name))
 

@@ -31,6 +31,7 @@ from streamnb_consumers.pipeline.relay import Relay
 from streamnb_consumers.reporter import Reporter
 from streamnb_consumers.scorer.scorer import Scorer
 from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.wire import inputs
 from streamnb_consumers.worker import Context, Worker
 
 Role = Literal["scorer", "labeler", "all"]
@@ -65,7 +66,7 @@ class KafkaService(Service):
         self._labeler: Labeler | None = None
         self._warned_at = -float("inf")
         if role != "labeler":
-            self._workers.append(Scorer(context, follower))
+            self._workers += [Scorer(context, follower, source) for source in inputs.of(self._settings)]
         if role != "scorer":
             tutoring = Tutoring(follower, scores=role == "all") if self.engine.settings.autopilot else None
             indexer = Indexer(context, follower, tutoring)
@@ -73,8 +74,9 @@ class KafkaService(Service):
             self._labeler = labeler = Labeler(context, follower, indexer, shortener, tutoring)
             announcer = Announcer(context, follower, indexer, self.in_charge)
             self._workers += [indexer, shortener, labeler, announcer]
-            if source := self._settings.pipeline and self._settings.pipeline.feedback:
-                self._workers.append(Relay(context, follower, source))
+            self._workers += [Relay(context, follower, one) for one in inputs.feedback_of(self._settings)]
+            if self._settings.pipeline and self._settings.pipeline.route_topics:
+                context.replica.keep_rejected()
 
     def __enter__(self) -> Self:
         settings = self._settings

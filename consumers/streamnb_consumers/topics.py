@@ -1,18 +1,18 @@
-"""The five topics: their names, their creation, and what the label log must be like."""
+"""streamnb's topics: their names, their creation, and what the label log must be like."""
 
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
 
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.admin import SPREAD_SECONDS, Admin, RefusedSetting, Topic
 from streamnb_consumers.client.connection import BrokerError
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.settings import OWN_TOPICS, KafkaSettings
+from streamnb_consumers.wire import inputs
 
 _log = logging.getLogger(__name__)
-_KINDS = ("messages", "feedback", "labels", "verdicts", "dead-letters")
 _OPTIONAL = ("unclean.leader.election.enable", "min.insync.replicas")
 """A service that refuses these sets them itself."""
 _MANAGED_RECORD_BYTES = 8 * 2**20
@@ -21,42 +21,58 @@ _MIN_RECORD_BYTES = 1_000_000
 """Kafka's default limit is a little more, and all that streamnb writes stays under it."""
 
 
-class Topics(NamedTuple):
-    messages: Topic
+@dataclass(frozen=True)
+class Topics:
     feedback: Topic
     labels: Topic
     verdicts: Topic
     dead_letters: Topic
+    index: Topic
+    inputs: dict[str, Topic]
+    """By name: `messages`, or those of the pipeline file."""
+
+    @classmethod
+    def of(cls, found: Sequence[Topic]) -> "Topics":
+        """In the order of `names`."""
+        feedback, labels, verdicts, dead_letters, index, *scored = found
+        return _checked(cls(feedback, labels, verdicts, dead_letters, index, {t.name: t for t in scored}))
+
+    @property
+    def own(self) -> list[Topic]:
+        return [self.feedback, self.labels, self.verdicts, self.dead_letters, self.index]
 
     def confirm(self, admin: Admin) -> "Topics":
         """The topics as they are now. Raises if one was replaced: its offsets mean other records."""
-        found = iter(described(admin, [topic.name for topic in self if topic.id]))
-        now = _checked(Topics(*(next(found) if topic.id else topic for topic in self)))
-        for old, new in zip(self, now, strict=True):
+        known = [*self.own, *self.inputs.values()]
+        found = iter(described(admin, [topic.name for topic in known if topic.id]))
+        now = [next(found) if topic.id else topic for topic in known]
+        for old, new in zip(known, now, strict=True):
             if old.id != new.id:
                 if old is self.labels:
                     raise replaced_log(old.name)
                 raise StreamnbError(f"the topic {old.name} was deleted and created again: restart streamnb")
-        return now
+        return Topics.of(now)
 
 
 def names(settings: KafkaSettings) -> list[str]:
-    """A pipeline's input takes the place of `messages`."""
-    own = [f"{settings.prefix}.{kind}" for kind in _KINDS]
-    return [settings.pipeline.input.topic, *own[1:]] if settings.pipeline else own
+    return [*(f"{settings.prefix}.{kind}" for kind in OWN_TOPICS), *(s.topic for s in inputs.of(settings))]
+
+
+def for_commands(settings: KafkaSettings) -> list[str]:
+    """Commands need neither `index` nor a pipeline's input."""
+    return names(settings)[: OWN_TOPICS.index("index")]
 
 
 def existing(admin: Admin, settings: KafkaSettings) -> Topics:
     """For the commands that make no sense before a first `serve`.
 
-    They need not know a pipeline's input, and `messages` then has no id and no partitions.
+    A topic that they do not need, and that is missing, has no id and no partitions.
     """
-    messages, *own = wanted = names(settings)
-    found = admin.topics(wanted)
-    for name in own:
+    found = admin.topics(wanted := names(settings))
+    for name in for_commands(settings):
         if name not in found:
             raise StreamnbError(f"there is no topic {name}. Check --prefix, or start streamnb serve --kafka.")
-    return _checked(Topics(found.get(messages, Topic(messages, "", 0)), *(found[name] for name in own)))
+    return Topics.of([found.get(name, Topic(name, "", 0)) for name in wanted])
 
 
 def foreign(admin: Admin, name: str) -> Topic:
@@ -67,29 +83,30 @@ def foreign(admin: Admin, name: str) -> Topic:
 
 
 def mapped_feedback(admin: Admin, settings: KafkaSettings) -> list[Topic]:
-    source = settings.pipeline and settings.pipeline.feedback
-    return [foreign(admin, source.topic)] if source else []
+    return [foreign(admin, source.topic) for source in inputs.feedback_of(settings)]
 
 
 def prepare(admin: Admin, settings: KafkaSettings, log_id: str | None = None) -> Topics:
     """Create the topics that are missing. With `log_id`, the label log must be the one that has this id."""
-    messages, feedback, labels, verdicts, dead_letters = wanted = names(settings)
+    feedback, labels, verdicts, dead_letters, index, *scored = wanted = names(settings)
     found = admin.topics(wanted)
     if log_id is not None and (labels not in found or not admin.is_known_as(found[labels], log_id)):
         raise replaced_log(labels)
     if settings.pipeline:
-        found[messages] = foreign(admin, messages)
-    large = {"max.message.bytes": settings.max_record_bytes}
-    for name, partitions, configs in (
-        (messages, settings.partitions, large),
-        (feedback, 1, large),
-        (labels, 1, {"retention.ms": -1, "retention.bytes": -1, "unclean.leader.election.enable": "false"}),
-        (verdicts, settings.partitions, {"max.message.bytes": 2**21}),
-        (dead_letters, 1, {"max.message.bytes": 2**21}),
-    ):
+        found |= {name: foreign(admin, name) for name in scored}
+    large, small = {"max.message.bytes": settings.max_record_bytes}, {"max.message.bytes": 2**21}
+    shapes: dict[str, tuple[int, Mapping[str, object]]] = {
+        **dict.fromkeys(scored, (settings.partitions, large)),
+        feedback: (1, large),
+        labels: (1, {"retention.ms": -1, "retention.bytes": -1, "unclean.leader.election.enable": "false"}),
+        verdicts: (settings.partitions, small),
+        dead_letters: (1, small),
+        index: (1, small),
+    }
+    for name, (partitions, configs) in shapes.items():
         if name not in found:
             create(admin, settings, name, partitions, configs)
-    return _checked(Topics(*described(admin, wanted)))
+    return Topics.of(described(admin, wanted))
 
 
 def create(
@@ -154,7 +171,7 @@ def _checked(topics: Topics) -> Topics:
 
 
 def check_limits(admin: Admin, topics: Topics) -> None:
-    for topic in (topics.feedback, topics.labels, topics.verdicts, topics.dead_letters):
+    for topic in topics.own:
         if int(admin.configs(topic.name).get("max.message.bytes", _MIN_RECORD_BYTES)) < _MIN_RECORD_BYTES:
             raise StreamnbError(f"raise max.message.bytes of {topic.name} to {_MIN_RECORD_BYTES} or more")
 

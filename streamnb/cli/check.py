@@ -28,10 +28,10 @@ def check(
     ] = False,
 ) -> None:
     """Show what a pipeline file makes of a few records of its topics. It writes nothing."""
-    from streamnb_consumers.pipeline import check, file
+    from streamnb_consumers.pipeline import check
 
     failed = False
-    for found in check.check(cluster, file.load(pipeline), count, multiclass):
+    for found in check.check(cluster.with_pipeline(pipeline), count, multiclass):
         failed |= isinstance(found, check.Checked) and found.errors > 0
         lines = _summary(found) if isinstance(found, check.Checked) else _record(found)
         emit_as(found, map(printable, lines))
@@ -43,7 +43,7 @@ def _record(found: "Mapped") -> Iterator[str]:
     rows = found.fields | {"missing": ", ".join(found.missing) or None, "error": found.error}
     yield from (f"  {name:<9}{value}" for name, value in rows.items() if value is not None)
     if found.skipped:
-        yield "  skipped: its label is null, or is translated to false"
+        yield f"  skipped: {found.reason}"
 
 
 def _summary(found: "Checked") -> Iterator[str]:

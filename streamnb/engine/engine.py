@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from streamnb.engine import inspection, jobs, resolving, status
 from streamnb.engine.answering import Answering
 from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.replica import Replica
-from streamnb.engine.revising import Reviser
+from streamnb.engine.revising import Reviser, Watcher
 from streamnb.engine.scoring import Scoring, around_failures
 from streamnb.engine.store import Store, is_outdated, open_database, require_model
 from streamnb.engine.teachers import teachers
@@ -45,7 +45,6 @@ from streamnb.models.catalog import create_model
 from streamnb.records import (
     Answer,
     Losses,
-    Revision,
     Revisions,
     Revocation,
     Status,
@@ -262,9 +261,9 @@ class Engine:
                 raise InputError(f"the cursor {cursor} is not one of this file, whose feed ends at {end}")
             return tables.revisions.after(cursor, limit)
 
-    def watch_revisions(self, callback: Callable[[Revision, float], None]) -> None:
-        """It gets each revision that this process makes, and the seconds since its cause."""
-        self._reviser.on_revision = callback
+    def watch_revisions(self, watcher: Watcher) -> None:
+        """It gets each revision that this process makes."""
+        self._reviser.on_revision = watcher
 
     def search_index(self) -> Index:
         """Take it before opening a view of the file, so that it never learns what was erased in between."""

@@ -17,7 +17,7 @@ from streamnb.engine.store import ROWS_AT_ONCE, Store, open_database
 from streamnb.engine.upkeep import expiries
 from streamnb.features.sketch import as_sketches, hash_all
 from streamnb.ledger.base import Head, Piece
-from streamnb.ledger.entries import Arrival, Entry, Expire, Label, Lapse, Rebuild
+from streamnb.ledger.entries import Arrival, Delete, Entry, Expire, Label, Lapse, Rebuild
 from streamnb.ledger.progress import Progress
 from streamnb.records import AutopilotStatus, Wave
 from streamnb.storage.database import Database
@@ -28,7 +28,7 @@ from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
 from streamnb.storage.waves import WaveRow
 from streamnb.text.senders import account_of
-from streamnb.traffic.memory import Memory
+from streamnb.traffic.memory import HOUR, Memory
 from streamnb.traffic.waves import Post, Waves
 
 
@@ -52,6 +52,10 @@ class Replica:
     @property
     def progress(self) -> Progress:
         return self._store.state.committed
+
+    @property
+    def hold_hours(self) -> float:
+        return self._memory.hold / HOUR
 
     @property
     def job(self) -> str | None:
@@ -99,6 +103,32 @@ class Replica:
                 self._memory.flush(tables)
                 for wave in late:
                     tables.causes.add(Cause.of_wave(wave, max(tables.recent.last() - len(messages), 0)))
+
+    def keep_rejected(self) -> None:
+        """For as long as a hold lasts, since their records can be released to a route."""
+        self._memory.keeps_rejected = True
+
+    def remembered(self, numbers: Collection[int]) -> dict[int, Remembered]:
+        """As they are now. One that has been scored again or deleted is no longer under its number."""
+        self._memory.save()
+        with self._store.database.reading() as tables:
+            return {seen.number: seen for seen in tables.recent.at(numbers)}
+
+    def remembers(self, ids: set[str]) -> bool:
+        self._memory.save()
+        with self._store.database.reading() as tables:
+            return ids == {id for id, _, _ in tables.recent.having("id", ids)}
+
+    def note_tombstones(self, keys: Collection[int]) -> None:
+        if keys:
+            with self._store.database.transaction(durable=False) as tables:
+                self._memory.flush(tables)
+                tables.recent.note_tombstones(keys)
+
+    def tombstoned(self) -> list[Delete]:
+        """The deletions that tombstones have asked for, and that the log does not have yet."""
+        with self._store.database.reading() as tables:
+            return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.recent.tombstoned()]
 
     def resolve(self, entries: Sequence[Entry], fetch: Fetch) -> list[Entry]:
         """Make one of `resolving.runs` ready for the log."""
@@ -159,7 +189,8 @@ class Replica:
         return self._reviser.work(seconds, outlet)
 
     def hear(self, revisions: Sequence[Revised]) -> None:
-        self._reviser.hear(revisions)
+        if revisions:
+            self._reviser.hear(revisions)
 
     def drop_causes(self, last: int) -> int:
         """Those of revisions up to this number, as another replica has done them. Returns the latest's."""

@@ -12,7 +12,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -23,8 +23,8 @@ from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.message import Reading
 from streamnb.policy.policy import Past
-from streamnb.records import Revision, Verdict
-from streamnb.storage.recent import Remembered, Revised
+from streamnb.records import Revision
+from streamnb.storage.recent import Change, Remembered, Revised
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
@@ -44,12 +44,8 @@ _REASONS = {
 _DUE = Cause("check", 0, "no moderator decided it in time")
 
 
-class Change(NamedTuple):
-    """A remembered message, as it was, and what it is to become."""
-
-    seen: Remembered
-    revised: Revised
-    verdict: Verdict
+Watcher = Callable[[Revision, float, bool], None]
+"""Gets a revision, the seconds since its cause, and whether that was a hold which nobody decided."""
 
 
 class Outlet(Protocol):
@@ -68,7 +64,7 @@ class Reviser:
         self._lock = threading.Lock()
         self._done: deque[tuple[float, int, Cause]] = deque()
         self._checked = 0
-        self.on_revision: Callable[[Revision, float], None] = lambda revision, delay: None
+        self.on_revision: Watcher = lambda revision, delay, timed_out: None
 
     def work(self, seconds: float = math.inf, outlet: Outlet | None = None) -> bool:
         """Returns whether there was any. Raises `UnavailableError` if the disk refuses; the causes then stay.
@@ -172,7 +168,8 @@ class Reviser:
                 for seen, revised, _ in changed:
                     self._keep(tables, seen, revised)
         for seen, revised, _ in changed:
-            self.on_revision(revised.revision, self._delay(seen, causes[seen.number]))
+            cause = causes[seen.number]
+            self.on_revision(revised.revision, self._delay(seen, cause), cause is _DUE and not seen.deleted)
 
     def _delay(self, seen: Remembered, cause: Cause) -> float:
         """Seconds since the cause came, or the hold ended. One that is cut short has no delay."""

@@ -81,6 +81,8 @@ class Upkeep:
         self._keep_autopilot()
         if ageing:
             self._expire()
+        if ageing and memory.follows:
+            memory.forget_rejected()
         if not store.temporary:
             self._checkpoint()
         store.tidy()

@@ -38,8 +38,8 @@ def is_audited(v: Verdict, piloted: bool) -> bool:
     return drawn and v.wave is None  # a wave is one item of the queue
 
 
-class Remembered(msgspec.Struct, gc=False):
-    """One version of a message, and the verdict it got."""
+class Remembered(msgspec.Struct, array_like=True, gc=False):
+    """One version of a message, and the verdict it got. On Kafka it travels as an array of these fields."""
 
     id: str
     time: int
@@ -149,11 +149,19 @@ class Revised(NamedTuple):
     readings: Sequence[Reading] = ()
 
 
+class Change(NamedTuple):
+    """A remembered message, as it was, and what it is to become."""
+
+    seen: Remembered
+    revised: Revised
+    verdict: Verdict
+
+
 Fetch = Callable[[Sequence[Remembered]], None]
 """Fills in the documents of messages that are remembered only by their location."""
 COLUMNS = ", ".join(Remembered.__struct_fields__)
 _FORGOTTEN = "coalesce((SELECT value FROM meta WHERE name = 'forgotten'), 0)"
-"""Up to this number, messages are kept only for the sake of their holds."""
+"""Up to this number, messages are kept only for the sake of their holds, or as rejected."""
 
 
 class Recent:
@@ -244,6 +252,12 @@ class Recent:
         ):
             self._execute(statement, {"id": id, "tenant": tenant, "time": time})
 
+    def note_tombstones(self, keys: Iterable[int]) -> None:
+        self._connection.executemany("UPDATE recent SET location = NULL WHERE key = ?", ((k,) for k in keys))
+
+    def tombstoned(self) -> list[Remembered]:
+        return self.where("key IS NOT NULL AND location IS NULL", limit=1000)
+
     def erase(self, numbers: Collection[int]) -> None:
         """With a latest version go all the earlier ones."""
         among = f"number IN ({marks(numbers)})"
@@ -280,12 +294,18 @@ class Recent:
         firsts = [n for table in ("recent", "edited") for (n,) in self._execute(query.format(table), times)]
         return int(min(firsts, default=self.last() + 1)) - 1
 
-    def forget(self, last: int) -> None:
+    def forget(self, last: int, *, keep_rejected: bool = False) -> None:
         """The messages up to this number, but for those whose time of holding is not over."""
-        passed = f"number > {_FORGOTTEN} AND number <= ?"
-        self._execute(f"DELETE FROM recent WHERE {passed} AND NOT coalesce(held, 0)", (last,))
+        passed = f"number > {_FORGOTTEN} AND number <= ? AND NOT (? AND action = 'reject')"
+        self._execute(f"DELETE FROM recent WHERE {passed} AND NOT coalesce(held, 0)", (last, keep_rejected))
         self._execute("DELETE FROM edited WHERE number <= ?", (last,))
         self._execute(f"INSERT OR REPLACE INTO meta VALUES ('forgotten', max(?, {_FORGOTTEN}))", (last,))
+
+    def forget_kept(self, times: Span, keep: int) -> None:
+        """Those that `forget` has kept as rejected, if they are outside these times or before `keep` more."""
+        kept = f"FROM recent WHERE number <= {_FORGOTTEN} AND NOT coalesce(held, 0)"
+        crowded = f"number <= (SELECT number {kept} ORDER BY number DESC LIMIT 1 OFFSET ?)"
+        self._execute(f"DELETE {kept} AND (time NOT BETWEEN ? AND ? OR {crowded})", (*times, keep))
 
     def overdue(self, times: Span, keep: int) -> list[tuple[int, Action]]:
         """The number and action of each message held since a time outside these, or before `keep` others."""

@@ -21,10 +21,10 @@ from streamnb.storage.revisions import Cause
 from streamnb.storage.search import Index
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace
-from streamnb.storage.waves import MAX_WAVES
+from streamnb.storage.waves import MAX_WAVES, PAUSE
 from streamnb.traffic.tenure import Tenure
 from streamnb.traffic.timeline import Instant, Timeline
-from streamnb.traffic.waves import PAUSE, Waves
+from streamnb.traffic.waves import Waves
 
 HOUR, DAY = 3_600_000, 86_400_000
 _log = logging.getLogger("streamnb")
@@ -49,6 +49,8 @@ class Memory:
         self.park = round(settings.park_hours * HOUR)
         self.follows = False
         """Whether another process may be the one that revises, so that forgetting must not wait for that."""
+        self.keeps_rejected = False
+        """Whether up to `remember` rejected messages stay besides, for as long as a hold."""
         self.crowded = False
         """Whether messages that are due to be forgotten wait for revisions."""
         self._lock = threading.Lock()
@@ -164,7 +166,13 @@ class Memory:
         self.crowded = waiting is not None and last > max(
             waiting - self._keep, tables.meta.read("forgotten", int, 0)
         )
-        tables.recent.forget(waiting - self._keep if waiting is not None and self.crowded else last)
+        last = waiting - self._keep if waiting is not None and self.crowded else last
+        tables.recent.forget(last, keep_rejected=self.keeps_rejected)
+
+    def forget_rejected(self) -> None:
+        """It reads all that is kept beyond `remember`, and so is no part of each `save`."""
+        with self._database.transaction(durable=False) as tables:
+            tables.recent.forget_kept(self.within(self.hold), self._keep)
 
     def _prune(self, tables: Tables) -> None:
         self._forget(tables)

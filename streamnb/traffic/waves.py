@@ -15,13 +15,11 @@ import numpy as np
 from streamnb.features.nearby import Index
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, as_sketches, best_likeness
 from streamnb.records import Wave
-from streamnb.storage.waves import MAX_WAVES, Name, WaveRow
+from streamnb.storage.waves import MAX_WAVES, PAUSE, Name, WaveRow
 
 WINDOW = 10 * 60_000
 SENDERS, FLOOD = 5, 8
 """A wave begins with copies from this many strangers within the window, or with this many from fewer."""
-PAUSE = 30 * 60_000
-"""It ends when no copy has come for this long."""
 ALIKE = 0.5
 """The likeness of copies."""
 SUDDEN = 5

@@ -7,8 +7,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamnb.review import queue
 from streamnb.settings import Settings
-from streamnb.storage import waves as stored_waves
-from streamnb.traffic import waves
 from tests.http.running import ids
 from tests.kafka.pipeline import eventually
 from tests.synthetic import labelled
@@ -88,7 +86,6 @@ def test_a_label_takes_a_wave_from_the_queue_and_it_is_open_until_its_copies_sto
     assert (scrape(waved, "queue_depth")["wave"], scrape(waved, "open_waves")) == (0, {"": 1})
     clocks.wait(0.6)
     assert scrape(waved, "open_waves") == {"": 0}
-    assert stored_waves.PAUSE == waves.PAUSE
 
 
 def test_holds_that_time_out_are_counted_and_so_is_how_late_they_ended(waved, clocks):

@@ -175,6 +175,9 @@ class Cluster:
             # A killed broker keeps its partitions, and cannot come back, until its session has ended.
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
+            # Retention runs every second from the start, and not every five minutes.
+            "log.initial.task.delay.ms": 0,
+            "log.retention.check.interval.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 4 * 2**20,
             **(self._secure or {}),
         }

@@ -21,6 +21,11 @@ def as_sent(record, added=0):
     return record.key, record.value, record.timestamp, record.headers[: len(record.headers) - added]
 
 
+def compacted(records):
+    """What is left of a topic's records once it is compacted."""
+    return {key: value for key, value in {r.key: r.value for r in records}.items() if value is not None}
+
+
 def route_checks(sent, routed):
     """What must hold between the records of the input and of the routes, whatever went wrong on the way."""
 

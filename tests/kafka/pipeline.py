@@ -20,6 +20,7 @@ from streamnb.settings import Settings
 from streamnb_consumers import KafkaService, KafkaSettings, topics
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Request, encode
+from streamnb_consumers.wire import index
 from tests.command import Forked
 
 MEMORY = 4
@@ -224,6 +225,10 @@ class Pipeline(ExitStack):
             while any(consumer.position(partition) < end for partition, end in ends.items()):
                 records += [record for batch in consumer.poll(100, 5000).values() for record in batch]
         return records
+
+    def indexed(self):
+        """What scorers have told the labelers of their messages."""
+        return [seen for record in self.records("index") for seen, _ in index.read(record).scored]
 
     def lag(self, kind, group):
         """How many records of a topic its group has yet to commit; None while Kafka cannot tell."""

@@ -80,7 +80,7 @@ def test_settings_that_a_service_refuses_are_lowered_or_left_out(bare, monkeypat
     monkeypatch.setattr(KafkaAdminClient, "create_topics", by_policy)
     with Admin(bare.settings) as admin:
         found = topics.prepare(admin, bare.settings)
-        assert admin.configs(found.messages.name)["max.message.bytes"] == str(8 * 2**20)
+        assert admin.configs(*found.inputs)["max.message.bytes"] == str(8 * 2**20)
         assert topics.check_log(admin, found.labels) is None
         assert "not here. It has other settings instead" in caplog.text
         refused.add("cleanup.policy")

@@ -47,8 +47,8 @@ def test_kill_9_while_learning_loses_no_acknowledged_label_and_counts_none_twice
 
 @pytest.mark.parametrize(
     ("topic", "after"),
-    [("verdicts", "verdict"), ("feedback", None), ("labels", None), ("verdicts", "receipt")],
-    ids=["verdicts", "forwarding", "appending", "receipts"],
+    [("verdicts", "verdict"), ("index", None), ("feedback", None), ("labels", None), ("verdicts", "receipt")],
+    ids=["verdicts", "index", "forwarding", "appending", "receipts"],
 )
 def test_a_failure_after_each_step_repeats_the_batch_harmlessly(pipeline, monkeypatch, topic, after):
     deliver, struck = Producer._deliver, []

@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -18,7 +17,6 @@ from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.log import batches
 from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
-from streamnb_consumers.wire.answers import read_verdict
 from tests.kafka.embedded import as_records
 from tests.kafka.formats.freeze import FOLDER, state
 from tests.kafka.moderation import actions, become, held
@@ -138,12 +136,3 @@ def test_a_replicas_file_of_the_previous_release_goes_on_from_its_offset(pipelin
     service.label(as_records([{"id": "held0", "tenant": "room", "label": "ham"}]))
     become(verdicts, copies(8, prefix="held"), "accept")
     assert service.engine.verify().ok
-
-
-@pytest.mark.parametrize(("version", "is_read"), [("ab" * 12, True), ("abc", False), ("x" * 24, False)])
-def test_a_verdict_with_a_malformed_version_is_not_remembered(version, is_read):
-    record = json.loads(frozen("verdicts-2")[0])
-    value = json.dumps(json.loads(record["value"]) | {"version": version}).encode()
-    headers = [(name, text.encode()) for name, text in record["headers"].items()]
-    incoming = SimpleNamespace(value=value, headers=headers, timestamp=1)
-    assert (read_verdict(incoming, piloted=False) is not None) == is_read

@@ -70,7 +70,7 @@ def load(tmp_path):
 def mapper(load):
     def mapper(text=PLAIN, url=None, more=""):
         found = load(text + (f'[registry]\nurl = "{url}"\n{more}' if url else ""))
-        made = Mapper(found.feedback or found.input, found.registry)
+        made = Mapper((found.feedback or found.inputs)[0], found.registry)
         read = made.label if found.feedback else made.message
         return lambda *parts, **named: read(incoming(*parts, **named))
 
@@ -92,7 +92,7 @@ def test_the_file_of_the_getting_started_page_is_valid_after_each_step(load):
 def test_a_file_as_windows_saves_it_is_read(load):
     routes = '[routes]\naccept = "clean"\nreview = "held"\nreject = false\n'
     found = load("\ufeff" + (PLAIN + routes).replace("\n", "\r\n"))
-    assert found.routes == {"accept": "clean", "review": "held", "reject": None, "unscored": "held"}
+    assert found.inputs[0].routes == {"accept": "clean", "review": "held", "reject": None, "unscored": "held"}
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_file_as_windows_saves_it_is_read(load):
     ],
 )
 def test_the_start_is_a_word_or_a_time(load, written, start):
-    assert load(PLAIN.replace("[input]\n", f"[input]\nstart = {written}\n")).input.start == start
+    assert load(PLAIN.replace("[input]\n", f"[input]\nstart = {written}\n")).inputs[0].start == start
 
 
 @pytest.mark.parametrize(
@@ -126,6 +126,9 @@ def test_the_start_is_a_word_or_a_time(load, written, start):
         (PLAIN + '[routes]\naccept = "a"\nreject = "r"', "routes.review: name a topic, or write false"),
         (PLAIN + '[routes]\naccept = "a"\nreview = false\nreject = "r"', "routes.unscored: name a topic"),
         (PLAIN + '[routes]\naccept = "comments"\nreview = "h"\nreject = "r"', "would circle"),
+        (PLAIN + "[input.only]\nkind = []", "input.only.kind: give the wanted values"),
+        (PLAIN.replace("[input]", "[[input]]") * 2, "name the same topic"),
+        (PLAIN.replace("[input]", "[[input]]") + '[[input]]\ntopic = "b"', r"input\[2\].fields: say what"),
         (FEEDBACK + 'id = "event"', "map the label"),
         (FEEDBACK + 'label = "verdict"', "map the id or the text"),
         (PLAIN + '[registry]\nurl = "registry:8081"', "registry.url: write an address"),
@@ -213,6 +216,53 @@ def test_feedback_is_mapped_translated_and_skipped(mapper):
             read(value)
 
 
+def test_feedback_can_be_a_machines_on_one_version_or_a_deletion(mapper):
+    fields = 'id = "$key"\nlabel = "did"\nauto = "bot"\nversion = "saw"\ndeleted = "gone"\n'
+    read = mapper(FEEDBACK + fields + '[feedback.only]\nkind = "decision"')
+    given = {"kind": "decision", "did": "spam", "bot": "yes", "saw": "ab" * 12}
+    assert read(given, b"a") == Record(id="a", label="spam", auto=True, version="ab" * 12)
+    assert read({"kind": "decision", "gone": True}, b"a") == Record(id="a", deleted=True)
+    assert read(given | {"kind": "note"}, b"a") is mapper(FEEDBACK + fields)(None, b"a") is None
+
+
+@pytest.mark.parametrize(
+    ("only", "selected", "others"),
+    [
+        ('kind = ["post", "edit"]', {"kind": "edit"}, [{"kind": "like"}, {"kind": None}, {"kind": {}}, {}]),
+        ("meta.type = 7", {"meta": {"type": "7"}}, [{"meta": {"type": 8}}, {"meta": 7}]),
+        ('"tags[*]" = "new"\nopen = true', {"tags": ["a", "new"], "open": True}, [{"tags": ["new"]}]),
+    ],
+)
+def test_only_the_selected_events_are_scored(mapper, only, selected, others):
+    read = mapper(f"{PLAIN}[input.only]\n{only}")
+    assert read(COMMENT | selected) == MAPPED
+    assert {read(other) for other in others} == {"not selected"}
+    assert read(None, b"key") == "tombstone"
+    with pytest.raises(InputError, match="XML"):  # or a record could pass by being unreadable
+        read(b"<post/>")
+
+
+def test_an_event_that_is_selected_by_a_header_is_the_only_one_decoded(mapper):
+    read = mapper(PLAIN + '[input.only]\n"$header.type" = "post"')
+    assert read(b"<like/>", headers=[("type", b"like")]) == "not selected"
+    assert read(COMMENT, headers=[("Type", b"post")]) == MAPPED
+
+
+def test_an_id_of_several_parts_needs_them_all(mapper):
+    read = mapper(INPUT + 'id = [{ always = "post" }, "n"]\ntext = "t"')
+    ids = [read({"t": "hi", **more}).id for more in ({"n": 7}, {"n": None}, {})]
+    assert ids == ["post:7", "comments:2:7", "comments:2:7"]
+
+
+def test_debeziums_placeholder_is_never_scored_and_hides_nothing_beside_it(mapper):
+    same = "__debezium_unavailable_value"
+    read = mapper(INPUT + 'subject = "s"\ntext = ["a", "b"]')
+    assert read({"s": same, "a": same, "b": same}) == read({"a": same}) == "text unchanged"
+    assert read({"a": "buy pills", "b": same}).text == "buy pills"
+    assert read({"s": "buy pills", "a": same}).subject == "buy pills"
+    assert read({"a": f"{same} buy pills"}).text == f"{same} buy pills"
+
+
 def test_json_is_read_under_any_prefix_without_a_registry(mapper):
     data = json.dumps(COMMENT).encode()
     for value in (b"\xef\xbb\xbf" + data, prefixed(9, data), b"\1" + uuid.uuid4().bytes + data):
@@ -249,7 +299,6 @@ def test_a_schema_may_refer_to_others(mapper, registry):
 @pytest.mark.parametrize(
     ("value", "looks"),
     [
-        (None, "a tombstone"),
         (b"", "empty"),
         (b"just words", "plain text"),
         (b"<comment/>", "XML"),
@@ -272,7 +321,7 @@ def test_any_other_format_is_named(mapper, value, looks):
         mapper()(value)
 
 
-def test_what_the_registry_does_not_have_or_streamnb_cannot_read_costs_one_request(mapper, registry):
+def test_what_the_registry_does_not_have_or_streamnb_cannot_read_is_not_asked_for_again(mapper, registry):
     read = mapper(url=registry.url)
     bomb = schema(nothing={"type": "array", "items": "null"})
     causes = {
@@ -284,7 +333,7 @@ def test_what_the_registry_does_not_have_or_streamnb_cannot_read_costs_one_reque
     for id, cause in [*causes.items()] * 3:
         with pytest.raises(InputError, match=cause):
             read(prefixed(id, b"\x04e1"))
-    assert len(registry.requests) == len(causes)
+    assert len(registry.requests) == len(causes) + 1  # the unknown id is also asked for without a subject
 
 
 def test_damaged_or_bottomless_avro_is_a_bad_record(mapper, registry):

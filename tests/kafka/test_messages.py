@@ -108,9 +108,7 @@ def test_a_label_that_names_the_earlier_version_teaches_that_and_spares_the_edit
     pipeline.send("messages", [{"id": "m", "text": text, **padding} for text in (SPAM, HAM)], partition=0)
     given = [(v["action"], v["decided_by"], v["version"]) for v in verdicts.wait("verdict", 2)]
     assert given == [("reject", "score", version(SPAM)), ("accept", "score", version(HAM))]
-    assert sum("streamnb-location" in dict(r.headers) for r in pipeline.records("verdicts")) == 2 * len(
-        padding
-    )
+    assert [seen.document is None for seen in eventually(pipeline.indexed)] == [bool(padding)] * 2
 
     [receipt] = scorer.label(as_records([{"id": "m", "label": "spam", "version": version(SPAM)}]))
     assert receipt.result == "learned" and taught(scorer, "m") == [(None, "spam", SPAM)]

@@ -60,7 +60,7 @@ def test_records_reach_their_routes_unchanged_and_in_order_and_verdicts_name_the
 
 
 def test_what_cannot_be_scored_is_routed_too_and_gets_a_dead_letter(bare, foreign):
-    values = [b"<xml/>", None, b'{"body": "elsewhere"}', comment("good", "hi"), comment("x" * 600, "hi")]
+    values = [b"<xml/>", b"", b'{"body": "elsewhere"}', comment("good", "hi"), comment("x" * 600, "hi")]
     foreign.send({"value": value, "partition": 0} for value in values)
     settings = foreign.describe(more=f'unscored = "{bare.topic("odd")}"')
     bare.replica(kafka=settings, role="scorer")
@@ -69,7 +69,7 @@ def test_what_cannot_be_scored_is_routed_too_and_gets_a_dead_letter(bare, foreig
     assert [record.value for record in odd] == [*values[:3], values[4]]
     errors = [letter["error"] for letter in bare.watch("dead-letters").poll()]
     assert [dict(record.headers)["streamnb-error"].decode() for record in odd] == errors
-    assert "XML" in errors[0] and "tombstone" in errors[1] and "The value has body" in errors[2]
+    assert "XML" in errors[0] and "empty" in errors[1] and "The value has body" in errors[2]
     assert [record.value for record in bare.records("held")] == [values[3]]
 
 
@@ -132,7 +132,7 @@ def test_a_mapped_feedback_topic_labels_messages_that_are_fetched_from_the_forei
     service.label(as_records(taught := labelled(60, seed=1, prefix="taught")))
     foreign.send({"value": comment(None, r["text"]), "key": "ann", "partition": 1} for r in records)
     foreign.drained()
-    assert sum("streamnb-location" in dict(record.headers) for record in bare.records("verdicts")) > 15
+    assert sum(seen.document is None for seen in bare.indexed()) > 15
 
     did = {"spam": "Removed", "ham": "kept"}
     decisions = [(r["id"], did[r["label"]]) for r in records] + [("x", "escalated"), ("y", "shrugged")]

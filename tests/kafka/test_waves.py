@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import msgspec
 import pytest
 
 from streamnb.engine.revising import Reviser
@@ -10,6 +11,7 @@ from streamnb.ledger.entries import Revoke
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.labeler import announcer
 from streamnb_consumers.labeler.announcer import Announcer
+from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.moderation import PADDING, actions, become, held, is_active, take_over, trained, two_labelers
 from tests.kafka.pipeline import eventually, has_causes, remembered
@@ -202,13 +204,17 @@ def test_what_a_frozen_process_writes_late_is_put_right(pipeline):
         become(verdicts, wave, "review")
         service.label(as_records([{"id": "copy0", "label": "spam"}]))
         become(verdicts, wave, "reject")
-    verdict = next(r for r in pipeline.records("verdicts") if r.key == b"copy9")
-    revision = next(r for r in pipeline.records("verdicts") if r.key == b"copy1" and b'"was"' in r.value)
+    pages = list(map(index.read, pipeline.records("index")))
+    scored = next(one for page in pages for one in page.scored if one[0].id == "copy9")
+    revised = next(one for page in pages for one in page.revised if one.revision.id == "copy1")
     pipeline.replica(hold_waves=True).label(as_records([{"id": "nothing", "forget": True}]))
-    for record in (verdict, revision):
-        pipeline.send(
-            "verdicts", [record.value], key=record.key, headers=record.headers, partition=record.partition
+    late = {"copy9": index.Page(3, [scored]), "copy1": index.Page(3, revised=[revised])}
+    for id, page in late.items():
+        first = next(
+            r for r in pipeline.records("verdicts") if r.key == id.encode() and b'"review"' in r.value
         )
+        pipeline.send("verdicts", [first.value], key=first.key, partition=first.partition)
+        pipeline.send("index", [msgspec.msgpack.encode(page)])
         become(verdicts, wave, "reject")
 
 

@@ -46,7 +46,7 @@ class Admin(Client):
         """Those of the topics that exist."""
         found = {}
         with translated():
-            for topic in self._kafka.describe_topics(list(names)):
+            for topic in self._kafka.describe_topics(list(names)) if names else ():
                 name, error = topic["name"], errors.for_code(topic["error_code"])
                 if error is errors.NoError and topic["partitions"]:
                     id = str(topic.get("topic_id") or self._id_by_name(name))

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from kafka import KafkaConsumer, TopicPartition, errors
 
+from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, Client, translated
 from streamnb_consumers.settings import KafkaSettings
 
@@ -132,3 +133,16 @@ class Reader(Consumer):
                 position = self.positions().get(partition, position)
                 if position <= offset and time.monotonic() > deadline:
                     raise BrokerError(f"cannot fetch offset {offset} of {self.topic}[{partition}]")
+
+
+def latest(settings: KafkaSettings, admin: Admin, topic: Topic, count: int) -> list[Incoming]:
+    """The last records of a topic, by their timestamps."""
+    starts, ends = admin.starts(topic), admin.ends(topic, committed=True)
+    with Reader(settings, topic.name, sparse=True) as reader:
+        span = 2 * count
+        while True:  # transactions and compaction leave offsets that hold no record
+            firsts = [max(start, end - span) for start, end in zip(starts, ends, strict=True)]
+            found = list(reader.between(dict(enumerate(firsts)), dict(enumerate(ends))))
+            if len(found) >= count or firsts == starts:
+                return sorted(found, key=lambda one: one.timestamp)[-count:]
+            span *= 8

@@ -1,100 +1,135 @@
-"""Remember what every scorer has seen, from `verdicts`: the id index, the review queue and the waves."""
+"""Remember what every scorer has seen, from `index`: the messages by id, the review queue and the waves."""
 
 import secrets
 import threading
 import time
-from itertools import chain
+from collections.abc import Iterable
 
-from streamnb.storage.recent import Revised
-from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming, Reader
+from streamnb.batching import batched
+from streamnb_consumers.client.admin import Admin, Topic
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.labeler.tutoring import Tutoring
 from streamnb_consumers.labeler.waves import WaveCounter
 from streamnb_consumers.log.follower import Follower
-from streamnb_consumers.wire import answers
-from streamnb_consumers.worker import Context, Worker
+from streamnb_consumers.wire import format2, index
+from streamnb_consumers.wire.index import Page, Scored
+from streamnb_consumers.worker import Context
 
+TRAILING_SECONDS = 0.25
+"""A scorer writes to `index` right after its verdicts and routes. This allows for a busy machine."""
+_WAIT_SECONDS = 5
+"""How long labels and revisions wait for an index that lags."""
 _BATCH = 2000
+"""Pages in one poll, and messages between two saves."""
 _SAVE_SECONDS = 1.0
 """After a crash, the verdicts of this long are read again."""
 _GATHER_SECONDS = 0.1
 """The pause after a small batch. Large ones cost far less for each verdict. A waiting label ends it."""
 
 
-class Indexer(Worker):
+class Indexer(GroupWorker):
     """Runs on standbys too, so that any of them can take over at once."""
 
     def __init__(self, context: Context, follower: Follower, tutoring: Tutoring | None) -> None:
-        super().__init__(context)
-        self._follower, self._tutoring = follower, tutoring
-        self._positions: dict[int, int] = {}
+        super().__init__(context, follower)
+        self._tutoring = tutoring
+        self._position = -1
         self._progress = threading.Condition()
         self._hurry = threading.Event()
         self._candidates: set[str] = set()
         """Ids whose parked label and message may both be here. Whichever comes second adds the id."""
         self.waves = WaveCounter(follower)
         self.writer = secrets.token_urlsafe(6)
-        """Marks the revisions that this process writes, so that it skips them on `verdicts`."""
+        """Marks the revisions that this process writes, so that it skips them on `index`."""
         follower.on_parked, follower.on_wave = self._candidates.add, self.waves.noted
 
     def work(self) -> None:
-        if not self.wait_until(self._follower.connected.is_set):
+        if not self.wait_until(self.follower.connected.is_set):
             return
-        topic = self._follower.topics.verdicts
-        with Admin(self.settings) as admin:
-            starts, ends = admin.starts(topic), admin.ends(topic)
-        saved = {}
-        for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
-            offset = self.engine.cursor(topic.stream(partition))
-            # A new index skips what it would forget again. Up to half of the records may be receipts.
-            offset = end - 2 * self.engine.settings.remember if offset is None else offset
-            saved[partition] = min(max(offset, start), end)
-        saved_at = time.monotonic()
-        with Reader(self.settings, topic.name) as reader:
-            reader.start_at(saved)
-            self._advance(saved)
-            while not self.halt.is_set() and topic == self._follower.topics.verdicts:
-                records = reader.poll(_BATCH)
-                self._index(records)
-                self._advance(self._positions | reader.positions())
-                unsaved = sum(self._positions.values()) - sum(saved.values())
-                if unsaved >= _BATCH or (unsaved and time.monotonic() - saved_at > _SAVE_SECONDS):
-                    saved, saved_at = self._positions, time.monotonic()
-                    self.replica.save({topic.stream(at): offset for at, offset in saved.items()})
-                self.resumed()
-                if 0 < len(records) < _BATCH // 2:
-                    self._hurry.wait(_GATHER_SECONDS)
+        topic = self.follower.topics.index
+        with Admin(self.settings) as admin, Reader(self.settings, topic.name) as reader:
+            [start], [end] = admin.starts(topic), admin.ends(topic)
+            if (saved := self.engine.cursor(topic.stream(0))) is None:
+                self._read_format2(admin, self.follower.topics.verdicts)
+                self.replica.save({topic.stream(0): (saved := self._first_needed(reader, start, end))})
+            if saved < start:
+                self.jumped(topic, 0, saved, start)
+            self._follow(reader, topic, min(max(saved, start), end))
 
-    def _index(self, records: list[Incoming]) -> None:
-        heard, piloted = [], self._tutoring is not None
-        revised: dict[tuple[str, str | None], list[Revised]] = {}
-        for record in records:
-            if one := answers.read_verdict(record, piloted):
-                heard.append(one)
-                revised.pop((one.seen.id, one.seen.tenant), None)  # it was scored again
-            elif change := answers.read_revision(record, self.writer):
-                revised.setdefault((change.revision.id, change.revision.tenant), []).append(change)
-        if heard:
-            self.waves.count(heard)
-            messages, awaited = [one.seen for one in heard], self.engine.awaited
-            self._candidates.update([seen.id for seen in messages if seen.id in awaited])
+    def _first_needed(self, reader: Reader, start: int, end: int) -> int:
+        """A new file passes over what it would only forget again."""
+        first, messages = end, 0
+        while first > start and messages < self.engine.settings.remember:
+            first, last = max(start, first - max(16, (end - first) // 4)), first
+            messages += sum(len(index.read(one).scored) for one in reader.between({0: first}, {0: last}))
+        return first
+
+    def _read_format2(self, admin: Admin, verdicts: Topic) -> None:
+        with Reader(self.settings, verdicts.name) as reader:
+            for at, (start, end) in enumerate(zip(admin.starts(verdicts), admin.ends(verdicts), strict=True)):
+                saved = self.engine.cursor(verdicts.stream(at))
+                first = (
+                    end - 2 * self.engine.settings.remember if saved is None else saved
+                )  # half are receipts
+                records = reader.between({at: max(first, start)}, {at: end})
+                for pages in batched(format2.pages(records, self._tutoring is not None), _BATCH):
+                    self._index(pages)
+
+    def _follow(self, reader: Reader, topic: Topic, saved: int) -> None:
+        reader.start_at({0: saved})
+        self._advance(saved)
+        unsaved, saved_at = 0, time.monotonic()
+        while not self.halt.is_set():
+            records = reader.poll(_BATCH)
+            count = self._index(map(index.read, records))
+            self._advance(reader.positions().get(0, self._position))
+            if records:
+                self.metrics.index_delay.observe(max(0, time.time() - records[0].timestamp / 1000))
+            unsaved += count
+            if unsaved >= _BATCH or (saved < self._position and time.monotonic() - saved_at > _SAVE_SECONDS):
+                saved, unsaved, saved_at = self._position, 0, time.monotonic()
+                self.replica.save({topic.stream(0): saved})
+            self.resumed()
+            if records and count < _BATCH // 2:
+                self._hurry.wait(_GATHER_SECONDS)
+
+    def _index(self, pages: Iterable[Page]) -> int:
+        """Returns how many messages they had."""
+        scored: list[Scored] = []
+        count = 0
+        for page in pages:
+            scored += page.scored
+            count += len(page.scored)
+            if page.tombstones or (page.revised and page.writer != self.writer):
+                self._remember(scored)
+                self.replica.note_tombstones(page.tombstones)
+                self.replica.hear(page.revised)
+                scored = []
+        self._remember(scored)
+        return count
+
+    def _remember(self, scored: list[Scored]) -> None:
+        if scored:
+            self.waves.count(scored)
+            messages, awaited = [seen for seen, _ in scored], self.engine.awaited
+            self._candidates.update([seen.id for seen in messages if seen.id in awaited] if awaited else ())
             if self._tutoring:
                 self._tutoring.observe(messages)
-        if revised:
-            self.replica.hear(list(chain.from_iterable(revised.values())))
 
-    def _advance(self, positions: dict[int, int]) -> None:
+    def _advance(self, position: int) -> None:
         with self._progress:
-            self._positions = positions
+            self._position = position
             self._progress.notify_all()
 
-    def reaches(self, ends: list[int], seconds: float) -> bool:
-        """Wait until the index holds the verdicts before these offsets."""
+    def catch_up(self, admin: Admin) -> None:
+        """Wait, for some seconds at most, until all that scorers have told of so far is remembered."""
+        self.reaches(*admin.ends(self.follower.topics.index), seconds=_WAIT_SECONDS)
+
+    def reaches(self, end: int, *, seconds: float) -> bool:
         self._hurry.set()
         with self._progress:
-            reached = self._progress.wait_for(
-                lambda: all(self._positions.get(at, -1) >= end for at, end in enumerate(ends)), seconds
-            )
+            reached = self._progress.wait_for(lambda: self._position >= end, seconds)
         self._hurry.clear()
         return reached
 

@@ -18,12 +18,12 @@ from streamnb.ledger.ledger import Outcome
 from streamnb.records import Failure, Receipt
 from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming, Reader
+from streamnb_consumers.client.consumer import Incoming
 from streamnb_consumers.client.producer import Outgoing, Producer
 from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.labeler.feedback import Checker, Submission, origins_in
 from streamnb_consumers.labeler.fetcher import Fetcher
-from streamnb_consumers.labeler.indexer import Indexer
+from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
 from streamnb_consumers.labeler.tutoring import Tutoring
 from streamnb_consumers.log.appender import Appender
 from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, is_own, packed
@@ -41,8 +41,6 @@ _POSITIONS = 50_000
 """Of one erasure in the log, so that it fits a record."""
 _EXPIRY_SECONDS = 10
 """How often old labels are dropped. Some of the autopilot's are always due, and each drop is a log record."""
-_INDEX_SECONDS = 5
-"""How long a label waits for an index that lags, before it is parked to wait on its own."""
 
 
 def receipt_of(entry: Feedback, outcome: Outcome, model: int) -> Receipt | Failure:
@@ -88,13 +86,12 @@ class Labeler(GroupWorker):
         topics = self.follower.topics
         with ExitStack() as opened:
             self._admin = opened.enter_context(Admin(self.settings))
-            ends = self._admin.ends(topics.verdicts)
-            if not self.wait_until(lambda: self._indexer.reaches(ends, 0)):
+            [end] = self._admin.ends(topics.index)
+            if not self.wait_until(lambda: self._indexer.reaches(end, seconds=0)):
                 return
             self._producer = opened.enter_context(Producer(self.settings, self.halt))
             self._log = Appender(self.follower, self._admin, self._producer, self.halt)
-            messages = opened.enter_context(Reader(self.settings, topics.messages.name, sparse=True))
-            self._fetch = Fetcher(self.follower, self._admin, messages).fetch
+            self._fetcher = opened.enter_context(Fetcher(self.follower, self._admin))
             member = opened.enter_context(
                 self.join(self._admin, topics.feedback, groups.labelers(self.settings))
             )
@@ -125,12 +122,12 @@ class Labeler(GroupWorker):
 
     def _handle(self, records: list[Incoming]) -> None:
         topics = self.follower.topics
-        sources = [topics.confirm(self._admin).messages, *mapped_feedback(self._admin, self.settings)]
+        sources = [*topics.confirm(self._admin).inputs.values(), *mapped_feedback(self._admin, self.settings)]
         exists = origins_in(self._admin, sources)
         submissions, letters, failures, shortenings, records_of = self._checker.read(
             topics.feedback, records, exists
         )
-        self._await_index()
+        self._await_index([entry for entry, _ in submissions], records[-1].timestamp)
         # A label that follows an erasure must not find the erased message, so each job goes by itself.
         for is_job, group in groupby(submissions, lambda submission: jobs.is_job(submission.entry)):
             given = list(group)
@@ -163,12 +160,17 @@ class Labeler(GroupWorker):
     def _is_repeat(self, entry: Entry) -> bool:
         return self.replica.progress.has_passed(entry.origin)
 
-    def _await_index(self) -> None:
-        """Whoever names a message has usually seen its verdict, which the index may not have read yet."""
-        self._indexer.reaches(self._admin.ends(self.follower.topics.verdicts), _INDEX_SECONDS)
+    def _await_index(self, entries: list[Entry], sent: int) -> None:
+        """Whoever names a message has usually seen its verdict, which comes a moment before its index."""
+        self._indexer.catch_up(self._admin)
+        named = {e.id for e in entries if isinstance(e, Delete) or (isinstance(e, Label) and not e.document)}
+        pause = TRAILING_SECONDS - max(time.time() - sent / 1000, 0)
+        if named and pause > 0 and not self.replica.remembers(named):
+            self.halt.wait(pause)
+            self._indexer.catch_up(self._admin)
 
     def _resolved(self, entries: list[Entry]) -> Iterator[Entry]:
-        for entry in self.replica.resolve(entries, self._fetch):
+        for entry in self.replica.resolve(entries, self._fetcher.fetch):
             if isinstance(entry, Label) and self._is_repeat(entry):
                 yield replace(entry, document=None)  # it teaches nothing, and its text may have been erased
             elif isinstance(entry, Delete):
@@ -183,23 +185,20 @@ class Labeler(GroupWorker):
 
     def _in_order(self, deletion: Delete) -> Delete:
         """In one partition of the input, the offsets say whether it or the remembered message came first."""
-        stream, origin = self.follower.topics.messages.stream, deletion.origin
+        origin = deletion.origin
         with self.engine.query() as tables:
             found = tables.recent.of(deletion.id, deletion.tenant)
         for seen in reversed(found):
-            if (
-                origin
-                and (place := answers.read_location(seen.location))
-                and stream(place[0]) == origin.stream
-            ):
-                if place[1] > origin.offset:  # it was posted again
+            if origin and (place := self._fetcher.place(seen)) and place[0].stream(place[1]) == origin.stream:
+                if place[2] > origin.offset:  # it was posted again
                     return replace(deletion, time=seen.time - 1)
                 if self._is_repeat(deletion):  # a scorer has repeated both, so it is remembered again
                     return replace(deletion, origin=None)
         return deletion
 
     def _keep_up(self, in_charge: bool) -> None:
-        """The labeler in charge also releases and expires parked labels, and gives the autopilot's."""
+        """The labeler in charge also releases and expires parked labels, gives the autopilot's,
+        and deletes the messages that have had a tombstone."""
         candidates = self._indexer.take_candidates()
         if in_charge and not self.in_charge:  # it has just taken over
             candidates = list(self.engine.awaited)
@@ -209,9 +208,11 @@ class Labeler(GroupWorker):
             return
         for ids in batched((id for id in candidates if id in self.engine.awaited), _BATCH):
             if not self.halt.is_set():
-                self._append(list(map(Submission, self.replica.arrivals(ids, self._fetch))))
+                self._append(list(map(Submission, self.replica.arrivals(ids, self._fetcher.fetch))))
+        if self.settings.pipeline:
+            self._append(list(map(Submission, self.replica.tombstoned())))
         if self._tutoring:
-            self._append(list(map(Submission, self._tutoring.take(self._fetch))))
+            self._append(list(map(Submission, self._tutoring.take(self._fetcher.fetch))))
         if time.monotonic() - self._expired_at > min(_EXPIRY_SECONDS, self.engine.settings.park_hours * 3600):
             self._expired_at = time.monotonic()
             self._append(list(map(Submission, self.replica.expiries())))

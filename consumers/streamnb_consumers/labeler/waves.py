@@ -6,11 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamnb.features.sketch import WORDS, hash_together
 from streamnb.records import Wave
 from streamnb.storage.waves import MAX_WAVES, WaveRow
 from streamnb_consumers.log.follower import Follower
-from streamnb_consumers.wire.answers import Heard
+from streamnb_consumers.wire.index import Scored
 
 _GROWTH = 1.25
 """Scorers hear of a wave again once it is this much larger, so a large one costs the log few records."""
@@ -32,22 +31,14 @@ class WaveCounter:
         self.news = threading.Event()
         """Set when there is a wave of which no scorer has been told."""
 
-    def count(self, heard: Sequence[Heard]) -> None:
-        """Give the messages their sketches and waves, and remember them."""
-        missed = self._mark(heard) if not self._follower.engine.model_settings.multiclass else ()
-        self._replica.remember([one.seen for one in heard], missed)
+    def count(self, scored: Sequence[Scored]) -> None:
+        """Give the messages their waves, and remember them."""
+        missed = self._mark(scored) if not self._follower.engine.model_settings.multiclass else ()
+        self._replica.remember([seen for seen, _ in scored], missed)
 
-    def _mark(self, heard: Sequence[Heard]) -> set[str]:
+    def _mark(self, scored: Sequence[Scored]) -> set[str]:
         """Returns the waves that a scorer did not know of, or whose labels it may not have known."""
-        carried = [(at, one.seen.document) for at, one in enumerate(heard) if one.seen.document]
-        words = [one.words for one in heard]
-        if carried:
-            batch = hash_together([document for _, document in carried])
-            for (at, _), sketch, outline in zip(
-                carried, batch.sketches, batch.outlines.tolist(), strict=True
-            ):
-                heard[at].seen.sketch, words[at] = sketch.tobytes(), outline[WORDS]
-        copies = [(s, count) for (s, _), count in zip(heard, words, strict=True) if s.sender and s.sketch]
+        copies = [one for one in scored if one[0].sender and one[0].sketch]
         found = {index: wave for index, wave in enumerate(self._replica.count_copies(copies)) if wave}
         ids = self._ids([(wave, copies[index][0].wave) for index, wave in found.items()])
         missed = set()

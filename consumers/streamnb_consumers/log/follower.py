@@ -20,7 +20,9 @@ from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Incoming, Reader
 from streamnb_consumers.log import bases, batches
 from streamnb_consumers.log.batches import MAX_ITEMS, Batch
+from streamnb_consumers.routing import routes
 from streamnb_consumers.topics import Topics
+from streamnb_consumers.wire import inputs
 from streamnb_consumers.worker import Context, Worker
 
 _log = logging.getLogger(__name__)
@@ -61,6 +63,8 @@ class Follower(Worker):
         """The log's first offset and its end, when last seen."""
         self.scored_at = 0.0
         """When this process last scored, by the monotonic clock."""
+        self.assigned = {source.topic: 0 for source in inputs.of(self.settings)}
+        """How many partitions of each input this process scores."""
         self.taught_at = self.engine.position
         """Verdicts from before this position of the model may have missed a person's label or a rule."""
         self.revoked_at = 0
@@ -141,6 +145,8 @@ class Follower(Worker):
             )
         found = topics.prepare(admin, self.settings, self.replica.label_log)
         topics.check_limits(admin, found)
+        if pipeline := self.settings.pipeline:
+            routes.prepare(admin, self.settings, pipeline, self.replica.hold_hours)
         return found
 
     def _adopt_base(self) -> None:

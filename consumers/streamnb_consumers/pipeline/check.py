@@ -10,10 +10,10 @@ from streamnb.intake.parsing import Parser
 from streamnb.message import Message
 from streamnb.records import Failure, Record
 from streamnb_consumers import topics
-from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Incoming, Reader
-from streamnb_consumers.pipeline.file import Pipeline
-from streamnb_consumers.pipeline.mapping import Mapper
+from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.client.consumer import Incoming, latest
+from streamnb_consumers.pipeline.mapping import Mapper, Passed
+from streamnb_consumers.routing import routes
 from streamnb_consumers.settings import KafkaSettings
 
 _SHOWN_CHARS = 200
@@ -27,6 +27,8 @@ class Mapped(msgspec.Struct, tag_field="type", tag="mapped", omit_defaults=True)
     missing: list[str] = []
     """Mapped fields that this record does not have."""
     skipped: bool = False
+    reason: str | None = None
+    """Why it is skipped."""
     error: str | None = None
 
 
@@ -37,43 +39,28 @@ class Checked(msgspec.Struct, tag_field="type", tag="checked"):
     warnings: list[str]
 
 
-def check(
-    settings: KafkaSettings, pipeline: Pipeline, count: int, multiclass: bool
-) -> Iterator[Mapped | Checked]:
-    parser = Parser(multiclass)
+def check(settings: KafkaSettings, count: int, multiclass: bool) -> Iterator[Mapped | Checked]:
+    """Raises at the end if a route would lose records."""
+    parser, pipeline = Parser(multiclass), settings.pipeline
+    assert pipeline
     with Admin(settings) as admin:
-        for source, labels in ((pipeline.input, False), (pipeline.feedback, True)):
-            if source is None:
-                continue
+        for source in (*pipeline.inputs, *pipeline.feedback):
             topic, mapper = topics.foreign(admin, source.topic), Mapper(source, pipeline.registry)
-            read_record = mapper.label if labels else mapper.message
-            found = [_mapped(one, read_record, parser) for one in _latest(settings, admin, topic, count)]
+            read_record = mapper.message if source in pipeline.inputs else mapper.label
+            found = [_mapped(one, read_record, parser) for one in latest(settings, admin, topic, count)]
             yield from found
-            read = [set(one.missing) for one in found if not one.error]
+            read = [set(one.missing) for one in found if not one.error and not one.skipped]
             warnings = [f"no record has the {name}" for name in sorted(set.intersection(*read or [set()]))]
-            warnings += [] if found else ["the topic has no records"]
-            if not labels:
-                absent = set(pipeline.route_topics) - admin.topics(pipeline.route_topics).keys()
-                warnings += [
-                    f"the route {name} does not exist, and will be created" for name in sorted(absent)
-                ]
+            if all(one.skipped for one in found):
+                warnings.append("every record is skipped" if found else "the topic has no records")
+            absent = set(source.route_topics) - admin.topics(source.route_topics).keys()
+            warnings += [f"the route {name} does not exist, and will be created" for name in sorted(absent)]
             yield Checked(topic.name, len(found), sum(one.error is not None for one in found), warnings)
-
-
-def _latest(settings: KafkaSettings, admin: Admin, topic: Topic, count: int) -> list[Incoming]:
-    starts, ends = admin.starts(topic), admin.ends(topic, committed=True)
-    with Reader(settings, topic.name, sparse=True) as reader:
-        span = 2 * count
-        while True:  # transactions and compaction leave offsets that hold no record
-            firsts = [max(start, end - span) for start, end in zip(starts, ends, strict=True)]
-            found = list(reader.between(dict(enumerate(firsts)), dict(enumerate(ends))))
-            if len(found) >= count or firsts == starts:
-                return sorted(found, key=lambda one: one.timestamp)[-count:]
-            span *= 8
+        routes.require_safe(admin, settings, pipeline, hold_hours=0)
 
 
 def _mapped(
-    incoming: Incoming, read: Callable[[Incoming, list[str]], Record | None], parser: Parser
+    incoming: Incoming, read: Callable[[Incoming, list[str]], Record | Passed | None], parser: Parser
 ) -> Mapped:
     shown = Mapped(incoming.topic, incoming.partition, incoming.offset)
     try:
@@ -81,8 +68,8 @@ def _mapped(
     except InputError as error:
         shown.error = str(error)
         return shown
-    if record is None:
-        shown.skipped = True
+    if not isinstance(record, Record):
+        shown.skipped, shown.reason = True, record or "it has no label, or is not selected"
         return shown
     [item] = parser.items([record])
     shown.error = item.error if isinstance(item, Failure) else None

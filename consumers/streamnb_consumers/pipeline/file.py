@@ -1,8 +1,8 @@
 """Read and check a pipeline file."""
 
 import tomllib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path as File
 from typing import Literal, get_args
@@ -21,7 +21,7 @@ Start = Literal["earliest", "latest"] | int
 
 CONTENT = ("text", "subject", "raw", "raw_b64", "features")
 _MESSAGE_FIELDS = ("id", *CONTENT, "sender", "tenant", "time")
-_LABEL_FIELDS = ("label", "source", "report", "forget", "weight", "version", "deleted")
+_LABEL_FIELDS = ("label", "source", "report", "auto", "forget", "weight", "version", "deleted")
 _ACTIONS: tuple[Action, ...] = get_args(Action)
 
 TRACE_HEADERS = (
@@ -36,30 +36,41 @@ class Source:
     """A topic of the user's that streamnb reads."""
 
     topic: str
-    group: str | None
-    start: Start
-    fields: Mapping[str, tuple[Path, ...]]
-    features: Mapping[str, Path]
+    group: str | None = None
+    start: Start = "earliest"
+    fields: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)
+    features: Mapping[str, Path] = field(default_factory=dict)
+    only: Mapping[Path, frozenset[str]] = field(default_factory=dict)
+    """A record is read only if each of these paths leads to one of its values."""
     labels: Mapping[str, str | None] = field(default_factory=dict)
     """Translates labels, by their case-folded text. None skips the record."""
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    input: Source
-    feedback: Source | None = None
     routes: Mapping[str, str | None] = field(default_factory=dict)
     """The topic for each action, and for what is `unscored`. None drops the record."""
-    trace_headers: tuple[str, ...] = TRACE_HEADERS
-    registry: RegistryAccess | None = None
-
-    @property
-    def topics(self) -> set[str]:
-        return {self.input.topic, *([self.feedback.topic] if self.feedback else ()), *self.route_topics}
+    trace_headers: frozenset[str] = frozenset(TRACE_HEADERS)
+    alone: bool = True
+    """Whether it is the file's only input, or its only feedback."""
 
     @property
     def route_topics(self) -> list[str]:
         return list(dict.fromkeys(filter(None, self.routes.values())))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    inputs: tuple[Source, ...]
+    feedback: tuple[Source, ...] = ()
+    registry: RegistryAccess | None = None
+
+    @property
+    def topics(self) -> set[str]:
+        return {*(source.topic for source in (*self.inputs, *self.feedback)), *self.route_topics}
+
+    @property
+    def route_topics(self) -> list[str]:
+        return list(dict.fromkeys(name for source in self.inputs for name in source.route_topics))
+
+    def leading_to(self, route: str) -> list[Source]:
+        return [source for source in self.inputs if route in source.route_topics]
 
 
 def load(path: File) -> Pipeline:
@@ -75,32 +86,38 @@ def load(path: File) -> Pipeline:
 
 
 def _pipeline(file: Table) -> Pipeline:
-    common = ("topic", "group", "start", "fields")
-    source = file.table("input", (*common, "trace_headers"))
-    traces = source.get("trace_headers", list)
+    common, routes = ("topic", "group", "start", "fields", "only"), _routes(file)
+    inputs = [_input(table, routes) for table in file.tables("input", (*common, "trace_headers", "routes"))]
+    feedback = file.tables("feedback", (*common, "labels")) if "feedback" in file.given else ()
     pipeline = Pipeline(
-        _input(source),
-        _feedback(file.table("feedback", (*common, "labels"))) if "feedback" in file.given else None,
-        _routes(file.table("routes", (*_ACTIONS, "unscored"))) if "routes" in file.given else {},
-        TRACE_HEADERS if traces is None else tuple(str(name).lower() for name in traces),
+        _distinct("input", inputs),
+        _distinct("feedback", list(map(_feedback, feedback))),
         registry_access(file) if "registry" in file.given else None,
     )
-    if pipeline.input.topic in pipeline.route_topics:
-        raise InputError(f"a route leads back to the input, {pipeline.input.topic}: records would circle")
-    if pipeline.feedback and pipeline.feedback.group and pipeline.feedback.group == pipeline.input.group:
+    if circling := [source.topic for source in inputs if source.topic in pipeline.route_topics]:
+        raise InputError(f"a route leads back to the input, {circling[0]}: records would circle")
+    named = [source.group for source in (*pipeline.inputs, *pipeline.feedback) if source.group]
+    if len(set(named)) < len(named):
         raise InputError("[input] and [feedback] need a group each")
     return pipeline
 
 
-def _input(table: Table) -> Source:
+def _distinct(kind: str, sources: Sequence[Source]) -> tuple[Source, ...]:
+    if len({source.topic for source in sources}) < len(sources):
+        raise InputError(f"two [[{kind}]] tables name the same topic")
+    return tuple(replace(source, alone=len(sources) == 1) for source in sources)
+
+
+def _input(table: Table, routes: Mapping[str, str | None]) -> Source:
     if misplaced := [name for name in _LABEL_FIELDS if name in table.table("fields").given]:
         raise table.error(
             f"fields.{misplaced[0]}", "nothing is learned from the input. Map labels in [feedback.fields]"
         )
-    source = _source(table, _MESSAGE_FIELDS, {})
+    source, traces = _source(table, _MESSAGE_FIELDS), table.get("trace_headers", list)
     if not source.features and source.fields.keys().isdisjoint(CONTENT):
         raise table.error("fields", 'say what to score, as in text = "payload.body"')
-    return source
+    names = frozenset(str(name).lower() for name in (TRACE_HEADERS if traces is None else traces))
+    return replace(source, routes=_routes(table) or routes, trace_headers=names)
 
 
 def _feedback(table: Table) -> Source:
@@ -109,26 +126,40 @@ def _feedback(table: Table) -> Source:
         old.strip().casefold(): None if new is False else labels.get(old, str)
         for old, new in labels.given.items()
     }
-    source = _source(table, _MESSAGE_FIELDS + _LABEL_FIELDS, translations)
+    source = _source(table, _MESSAGE_FIELDS + _LABEL_FIELDS)
     if source.fields.keys().isdisjoint(("label", "forget", "deleted")):
         raise table.error("fields", "map the label")
     if not source.features and source.fields.keys().isdisjoint(("id", "text", "raw", "raw_b64")):
         raise table.error("fields", "map the id or the text of the message that is labelled")
-    return source
+    return replace(source, labels=translations)
 
 
-def _source(table: Table, names: Collection[str], labels: Mapping[str, str | None]) -> Source:
+def _source(table: Table, names: Collection[str]) -> Source:
     topic, fields = table.topic("topic"), table.table("fields", names)
     paths = {}
     for name, written in fields.given.items():
         if name != "features":
-            several = name == "text" and isinstance(written, list) and written
+            several = name in ("id", "text") and isinstance(written, list) and written
             paths[name] = tuple(_path(fields, name, one) for one in (written if several else [written]))
     if len(bodies := [name for name in ("text", "raw", "raw_b64") if name in paths]) > 1:
         raise table.error("fields", f"map {bodies[0]} or {bodies[1]}, not both")
     listed = fields.table("features")
     features = {name: _path(listed, name, written) for name, written in listed.given.items()}
-    return Source(topic, table.get("group", str) or None, _start(table), paths, features, labels)
+    only = dict(_wanted(table.table("only")))
+    return Source(topic, table.get("group", str) or None, _start(table), paths, features, only)
+
+
+def _wanted(table: Table, above: str = "") -> Iterator[tuple[Path, frozenset[str]]]:
+    """A path may be written without quotes, and TOML then makes a table of each step."""
+    for key, given in table.given.items():
+        values = given if isinstance(given, list) else [given]
+        if isinstance(given, dict):
+            yield from _wanted(table.table(key), f"{above}{key}.")
+        elif values and all(isinstance(value, str | int) for value in values):
+            spelled = (str(value).lower() if isinstance(value, bool) else str(value) for value in values)
+            yield _path(table, key, above + key), frozenset(spelled)
+        else:
+            raise table.error(key, 'give the wanted values, as in kind = ["post", "edit"]')
 
 
 def _path(table: Table, key: str, written: object) -> Path:
@@ -159,8 +190,11 @@ def _start(table: Table) -> Start:
     return max(0, clock.milliseconds(moment))
 
 
-def _routes(table: Table) -> dict[str, str | None]:
+def _routes(parent: Table) -> dict[str, str | None]:
     routes: dict[str, str | None] = {}
+    if "routes" not in parent.given:
+        return routes
+    table = parent.table("routes", (*_ACTIONS, "unscored"))
     for action in _ACTIONS:
         if action not in table.given:
             raise table.error(action, "name a topic, or write false to drop these records")

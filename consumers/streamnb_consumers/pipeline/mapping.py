@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -18,6 +18,11 @@ from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.paths import ABSENT, Path, follow, outline
 from streamnb_consumers.pipeline.registry import Registry
 
+Passed = Literal["tombstone", "not selected", "text unchanged"]
+"""Why a record of the input is not for scoring."""
+
+_UNCHANGED = "__debezium_unavailable_value"
+"""Debezium sends this in the place of a large Postgres column that an update has left as it was."""
 _BODIES = ("text", "raw", "raw_b64")
 _NAMES = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a fraction"}
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
@@ -39,22 +44,32 @@ class Mapper:
             for name, paths in source.fields.items()
         ]
 
-    def message(self, incoming: Incoming, missing: list[str] | None = None) -> Record:
+    def message(self, incoming: Incoming, missing: list[str] | None = None) -> Record | Passed:
         decoded: dict[str, object] = {}
+        if incoming.value is None:
+            return "tombstone"
+        if self._source.only and not self._is_selected(incoming, decoded):
+            return "not selected"
         record = self._record(incoming, absent := [] if missing is None else missing, decoded)
         # A mistyped path must not leave the message to be judged by its subject alone.
         if absent and (body := next((name for name in _BODIES if name in absent), None)):
             raise self._lacking(body, decoded)
+        if _drop_unchanged(record) and not (record.text or record.raw or record.subject):
+            return "text unchanged"
         record.id = record.id or coordinates(incoming.topic, incoming.partition, incoming.offset)
         return record
 
     def label(self, incoming: Incoming, missing: list[str] | None = None) -> Record | None:
         """None for a record that is to be skipped."""
         decoded: dict[str, object] = {}
+        if not self._is_selected(incoming, decoded):
+            return None
         record = self._record(incoming, absent := [] if missing is None else missing, decoded)
+        if _drop_unchanged(record):  # the label is then on the text that is remembered
+            record.text = record.raw = record.subject = record.sender = record.features = None
         if record.forget or record.deleted:
             record.label = None
-        elif "label" in absent:
+        elif "label" in absent and incoming.value is not None:
             raise self._lacking("label", decoded)
         else:
             given = str(record.label).strip().casefold()
@@ -65,6 +80,14 @@ class Mapper:
             raise self._lacking("id", decoded)
         return record
 
+    def _is_selected(self, incoming: Incoming, decoded: dict[str, object]) -> bool:
+        for path, wanted in self._source.only.items():
+            found = self._find(path, incoming, decoded)
+            values = found if isinstance(found, list) else [found]
+            if wanted.isdisjoint(_label(value) for value in values if isinstance(value, str | bytes | int)):
+                return False
+        return True
+
     def _record(self, incoming: Incoming, absent: list[str], decoded: dict[str, object]) -> Record:
         record = Record()
         for name, attribute, paths, convert in self._fields:
@@ -72,6 +95,9 @@ class Mapper:
             if len(paths) > 1:
                 parts = (found, *(self._find(path, incoming, decoded) for path in paths[1:]))
                 found = [part for part in parts if part is not ABSENT] or ABSENT
+                if name == "id" and found is not ABSENT:
+                    whole = len(found) == len(paths) and None not in found
+                    found = ":".join(_converted(name, paths[0], _name, x) for x in found) if whole else ABSENT
             if found is ABSENT:
                 absent.append(name)
             elif found is not None:
@@ -115,15 +141,27 @@ class Mapper:
 
     def _decoded(self, root: str, incoming: Incoming, decoded: dict[str, object]) -> object:
         if not (data := getattr(incoming, root)):
-            if root == "key":
+            if root == "key" or data is None:
                 return ABSENT
-            raise InputError("the record is empty" if data == b"" else "the record is a tombstone")
+            raise InputError("the record is empty")
         id_header = header(incoming, f"__{root}_schema_id") if incoming.headers else None
         try:
             decoded[root] = formats.decode(data, id_header, self._registry, f"{incoming.topic}-{root}")
         except InputError as error:
             raise InputError(f"cannot read the {root}: {error}") from None
         return decoded[root]
+
+
+def _drop_unchanged(record: Record) -> bool:
+    """Returns whether it had any placeholder. A text that was joined of several columns keeps the others."""
+    before = record.text, record.subject, record.raw
+    if record.text and _UNCHANGED in record.text:
+        record.text = "\n".join(line for line in record.text.split("\n") if line != _UNCHANGED)
+    if record.subject == _UNCHANGED:
+        record.subject = None
+    if record.raw and record.raw == _UNCHANGED.encode():
+        record.raw = None
+    return before != (record.text, record.subject, record.raw)
 
 
 def _converted(name: str, path: Path, convert: Callable[[Any], Any], found: object) -> Any:
@@ -199,7 +237,7 @@ def _feature(found: object) -> object:
 
 _CONVERT: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("text", "subject", "sender"), _text),
-    **dict.fromkeys(("report", "forget", "deleted"), _flag),
+    **dict.fromkeys(("report", "auto", "forget", "deleted"), _flag),
     "raw": _raw,
     "raw_b64": _base64,
     "time": _time,

@@ -30,7 +30,7 @@ class Relay(GroupWorker):
     def work(self) -> None:
         if not self.wait_until(self.follower.connected.is_set):
             return
-        name = groups.relays(self.settings)
+        name = groups.relays(self.settings, self._source)
         with Admin(self.settings) as admin:
             topic = topics.foreign(admin, self._source.topic)
             self.set_start(admin, topic, name, self._source.start)

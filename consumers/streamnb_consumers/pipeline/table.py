@@ -32,6 +32,13 @@ class Table:
     def table(self, key: str, allowed: Collection[str] | None = None) -> "Table":
         return Table(f"{self.name}.{key}".removeprefix("."), self.get(key, dict) or {}, allowed)
 
+    def tables(self, key: str, allowed: Collection[str]) -> list["Table"]:
+        """Written once as `[key]`, or any number of times as `[[key]]`."""
+        given = self.given.get(key)
+        if isinstance(given, list) and given and all(isinstance(one, dict) for one in given):
+            return [Table(f"{key}[{number}]", one, allowed) for number, one in enumerate(given, 1)]
+        return [self.table(key, allowed)]
+
     def topic(self, key: str) -> str:
         if (name := self.get(key, str)) is None:
             raise self.error(key, "name a topic")

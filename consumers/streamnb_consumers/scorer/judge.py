@@ -1,4 +1,4 @@
-"""Parse and score a batch of the input, for a live scorer or a shadow."""
+"""Parse and score a batch of one input, for a live scorer or a shadow."""
 
 import time
 from collections.abc import Iterator
@@ -7,9 +7,12 @@ from streamnb.errors import InputError
 from streamnb.intake.parsing import Item as Parsed
 from streamnb.message import Message
 from streamnb.records import Failure, Record, Verdict
+from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.consumer import Incoming
 from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.pipeline.file import Source
+from streamnb_consumers.pipeline.mapping import Passed
 from streamnb_consumers.wire import inputs
 from streamnb_consumers.worker import Context
 
@@ -18,26 +21,31 @@ BATCH = 2000
 
 
 class Judge(GroupWorker):
-    def __init__(self, context: Context, follower: Follower) -> None:
+    def __init__(self, context: Context, follower: Follower, source: Source) -> None:
         super().__init__(context, follower)
-        self.ready = False
-        self._read_record = inputs.input_reader(self.settings)
+        self.ready, self.source = False, source
+        self._read_record = inputs.input_reader(self.settings, source)
 
-    def judge(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed, Verdict | None]]:
+    @property
+    def topic(self) -> Topic:
+        return self.follower.topics.inputs[self.source.topic]
+
+    def judge(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed | Passed, Verdict | None]]:
         """Each record in its order, parsed, and with its verdict if it is a message."""
-        begun = time.perf_counter()
-        items = self.engine.parser.items(list(map(self._read, records)))
+        begun, read = time.perf_counter(), list(map(self._read, records))
+        items = self.engine.parser.items([record for record in read if not isinstance(record, str)])
         verdicts = self.engine.score([item for item in items if isinstance(item, Message)], live=True)
         if verdicts:
             self.service.count_verdicts(verdicts, time.perf_counter() - begun)
-        rest, config = iter(verdicts), self.configuration.name
-        for incoming, item in zip(records, items, strict=True):
+        parsed, rest, config = iter(items), iter(verdicts), self.configuration.name
+        for incoming, record in zip(records, read, strict=True):
+            item = record if isinstance(record, str) else next(parsed)
             if verdict := next(rest) if isinstance(item, Message) else None:
                 verdict.config, verdict.topic = config, incoming.topic
                 verdict.partition, verdict.offset = incoming.partition, incoming.offset
             yield incoming, item, verdict
 
-    def _read(self, incoming: Incoming) -> Record | Failure:
+    def _read(self, incoming: Incoming) -> Record | Failure | Passed:
         try:
             return self._read_record(incoming)
         except InputError as error:

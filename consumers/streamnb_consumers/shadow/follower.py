@@ -2,6 +2,8 @@
 
 import dataclasses
 import threading
+from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 from math import inf
 
@@ -21,19 +23,26 @@ class ShadowFollower(Follower):
     def __init__(self, context: Context, horizon: float = -inf) -> None:
         super().__init__(context)
         self._horizon = horizon
+        self._reached: dict[str, float] = {}
         self._held_at = -inf
         """The time of the record that waits for the horizon, if one does."""
         self._moved = threading.Condition()
 
-    def advance(self, horizon: float) -> float | None:
+    def pacer(self, topic: str) -> Callable[[float], float | None]:
+        """For the scorer of one input. The horizon is that of the input which is furthest behind."""
+        self._reached[topic] = -inf
+        return partial(self._advance, topic)
+
+    def _advance(self, topic: str, time: float) -> float | None:
         """Learn up to this time. Returns that of the next label, or None if it has not got there yet."""
         with self._moved:
-            if horizon > self._horizon:
+            time = self._reached[topic] = max(time, self._reached[topic])
+            if (horizon := min(self._reached.values())) > self._horizon:
                 self._horizon = horizon
                 self._moved.notify_all()
-            if not self._moved.wait_for(lambda: self._held_at > self._horizon or not self.lag, 0.5):
+            if not self._moved.wait_for(lambda: self._held_at > time or not self.lag, 0.5):
                 return None
-            return self._held_at if self._held_at > self._horizon else inf
+            return self._held_at if self._held_at > time else inf
 
     def _prepare(self, admin: Admin) -> Topics:
         found = topics.existing(admin, self.settings)

@@ -1,6 +1,5 @@
 """Score the live input in a group of its own, and write the verdicts to a topic of its own."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 import msgspec
@@ -14,7 +13,7 @@ from streamnb_consumers.client.consumer import Incoming, Reader
 from streamnb_consumers.client.member import Member
 from streamnb_consumers.client.producer import Outgoing, Producer
 from streamnb_consumers.log.batches import encode
-from streamnb_consumers.pipeline.file import Start
+from streamnb_consumers.pipeline.file import Source, Start
 from streamnb_consumers.scorer.judge import BATCH, Judge
 from streamnb_consumers.shadow.backlog import Backlog
 from streamnb_consumers.shadow.follower import ShadowFollower
@@ -34,10 +33,13 @@ def verdict_in(incoming: Incoming) -> Verdict | None:
 class ShadowScorer(Judge):
     """It takes messages and labels in order of time, so a verdict knows only the labels that came first."""
 
-    def __init__(self, context: Context, follower: ShadowFollower, name: str, start: Start) -> None:
-        super().__init__(context, follower)
-        self._advance: Callable[[float], float | None] = follower.advance
+    def __init__(
+        self, context: Context, follower: ShadowFollower, source: Source, name: str, start: Start
+    ) -> None:
+        super().__init__(context, follower, source)
+        self._advance = follower.pacer(source.topic)
         self._own, self._start = groups.shadow(self.settings, name), start
+        self._group = groups.shadow(self.settings, name, source)
         self._backlog, self._generation = Backlog(), -1
 
     def dead_letter_topic(self) -> str:
@@ -48,14 +50,14 @@ class ShadowScorer(Judge):
             return
         with ExitStack() as opened:
             admin = opened.enter_context(Admin(self.settings))
-            source = topics.foreign(admin, self.follower.topics.messages.name)
+            source = topics.foreign(admin, self.source.topic)
             if not admin.topics([self._own]):
                 topics.create(admin, self.settings, self._own, source.partitions, {})
             [self._topic] = topics.described(admin, [self._own])
             self._live_since = self._first_live_verdict(admin, self.follower.topics.verdicts)
             producer = opened.enter_context(Producer(self.settings, self.halt))
-            self.set_start(admin, source, self._own, self._start)
-            member = opened.enter_context(self.join(admin, source, self._own))
+            self.set_start(admin, source, self._group, self._start)
+            member = opened.enter_context(self.join(admin, source, self._group))
             self._generation = -1
             while not self.halt.is_set():
                 if records := self._next(member, producer):

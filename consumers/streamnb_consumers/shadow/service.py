@@ -15,6 +15,7 @@ from streamnb_consumers.service import KafkaService
 from streamnb_consumers.settings import KafkaSettings
 from streamnb_consumers.shadow.follower import ShadowFollower
 from streamnb_consumers.shadow.scorer import ShadowScorer
+from streamnb_consumers.wire import inputs
 from streamnb_consumers.worker import Context
 
 
@@ -31,7 +32,9 @@ class ShadowService(KafkaService):
         self._role, self._labeler = "shadow", None
         self._follower = follower = ShadowFollower(context)
         self._reporter = Reporter(context, follower, self._role, self._name)
-        self._workers = [self._reporter, ShadowScorer(context, follower, self._name, self._start)]
+        self._workers = [self._reporter]
+        for source in inputs.of(self._settings):
+            self._workers.append(ShadowScorer(context, follower, source, self._name, self._start))
 
     def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
         return self._with_config(self.engine.score(items, explain))

@@ -10,7 +10,8 @@ from streamnb.decoding import decode_record
 from streamnb.errors import InputError
 from streamnb.records import Record
 from streamnb_consumers.client.consumer import Incoming, header
-from streamnb_consumers.pipeline.mapping import Mapper
+from streamnb_consumers.pipeline.file import Source
+from streamnb_consumers.pipeline.mapping import Mapper, Passed
 from streamnb_consumers.settings import KafkaSettings
 
 _SAMPLE_BYTES = 200
@@ -51,10 +52,18 @@ def read_record(incoming: Incoming) -> Record:
     return Record(raw=incoming.value, **given)
 
 
-def input_reader(settings: KafkaSettings) -> Callable[[Incoming], Record]:
+def of(settings: KafkaSettings) -> tuple[Source, ...]:
+    """The topics to score. Those of a pipeline file take the place of `messages`."""
+    return settings.pipeline.inputs if settings.pipeline else (Source(f"{settings.prefix}.messages"),)
+
+
+def feedback_of(settings: KafkaSettings) -> tuple[Source, ...]:
+    return settings.pipeline.feedback if settings.pipeline else ()
+
+
+def input_reader(settings: KafkaSettings, source: Source) -> Callable[[Incoming], Record | Passed]:
     """`read_record`, or the mapping of the pipeline file. It is for one thread."""
-    pipeline = settings.pipeline
-    return Mapper(pipeline.input, pipeline.registry).message if pipeline else read_record
+    return Mapper(source, settings.pipeline.registry).message if settings.pipeline else read_record
 
 
 def dead_letter(incoming: Incoming, id: str | None, error: str) -> DeadLetter:

@@ -1,0 +1,94 @@
+"""Put revised records on their new routes.
+
+Scorers write to the same routes meanwhile. On a compacted one the last record of a key is all that stays,
+so a revision must not land after an edit or a tombstone that came later on the input.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from streamnb.storage.recent import Change, Remembered
+from streamnb_consumers import topics
+from streamnb_consumers.client.admin import Admin, Topic
+from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.labeler.fetcher import Fetcher
+from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
+from streamnb_consumers.log.batches import encode
+from streamnb_consumers.routing.router import REVISED, Router
+from streamnb_consumers.routing.shipment import Shipment
+from streamnb_consumers.wire import inputs
+from streamnb_consumers.wire.inputs import DeadLetter
+
+
+class Mover:
+    def __init__(self, indexer: Indexer, admin: Admin, producer: Producer, fetcher: Fetcher) -> None:
+        self._indexer, self._admin, self._producer, self._fetcher = indexer, admin, producer, fetcher
+        self._routers = {s.topic: Router(admin, s) for s in inputs.of(indexer.settings) if s.routes}
+
+    def move(self, changes: Sequence[Change]) -> tuple[Sequence[Change], list[DeadLetter]]:
+        """Returns the changes whose messages have not been scored again meanwhile, and what was lost."""
+        if not self._routers:
+            return changes, []
+        starts = self._compacted_ends()
+        if starts:  # so that all which lies before those ends is in the index
+            self._indexer.halt.wait(TRAILING_SECONDS)
+        self._indexer.catch_up(self._admin)
+        now = self._indexer.replica.remembered([change.seen.number for change in changes])
+        changes = [change for change in changes if change.seen.number in now]
+        shipment = self._shipment(changes, now)
+        letters = shipment.deliver(self._producer, self._indexer.metrics)
+        for route, offsets in starts.items():
+            self._restore(route, offsets, [one for one in shipment.records if one.topic == route.name])
+        return changes, letters
+
+    def _compacted_ends(self) -> dict[Topic, list[int]]:
+        for router in self._routers.values():
+            router.refresh()
+        names = [name for router in self._routers.values() for name in router.compacted]
+        return {route: self._admin.ends(route) for route in topics.described(self._admin, names)}
+
+    def _shipment(self, changes: Sequence[Change], now: Mapping[int, Remembered]) -> Shipment:
+        places = {number: self._fetcher.place(seen) for number, seen in now.items()}
+        routed = {n: place for n, place in places.items() if place and place[0].name in self._routers}
+        records = {seen.number: one for seen, one in self._fetcher.records(now[n] for n in routed)}
+        shipment, config = Shipment(), self._indexer.configuration.name
+        for seen, (revision, *_), verdict in (change for change in changes if change.seen.number in routed):
+            topic, partition, offset = routed[seen.number]
+            router, has_key = self._routers[topic.name], now[seen.number].key is not None
+            if incoming := records.get(seen.number):
+                verdict = replace(
+                    verdict, config=config, topic=topic.name, partition=partition, offset=offset
+                )
+                moved = router.revised(
+                    incoming, seen.action, revision.action, encode(verdict), encode(revision)
+                )
+                # Where a later message has taken its key, this one would replace or delete that.
+                shipment.route(
+                    [r for r in moved if has_key or r.topic not in router.compacted], incoming, seen.id
+                )
+            elif has_key or not router.compacted:
+                error = f"its revision to {revision.action} was not routed, since {topic.name} has dropped it"
+                shipment.lose(DeadLetter(seen.id, error, topic.name, partition, offset))
+        return shipment
+
+    def _restore(self, route: Topic, starts: Sequence[int], moved: Sequence[Outgoing]) -> None:
+        """Write again what a scorer has put under the same keys since `starts`, if it is no longer last."""
+        if not moved:
+            return
+        keys, partitions = {record.key for record in moved}, {record.partition or 0 for record in moved}
+        found: dict[bytes | None, list[Incoming]] = defaultdict(list)
+        ends = dict(enumerate(self._admin.ends(route)))
+        for one in self._fetcher.reader(route.name).between({at: starts[at] for at in partitions}, ends):
+            if one.key in keys:
+                found[one.key].append(one)
+        again = []
+        for records in found.values():
+            scored = [one for one in records if not one.headers or one.headers[-1][0] != REVISED]
+            if scored and (one := scored[-1]) is not records[-1]:
+                again.append(
+                    Outgoing(route.name, one.value, one.key, one.headers, one.partition, one.timestamp)
+                )
+        self._producer.deliver(again)

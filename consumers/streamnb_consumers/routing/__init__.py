@@ -1,0 +1,1 @@
+"""The topics that records are passed on to, by their action."""

@@ -1,0 +1,122 @@
+"""Create the missing routes, and refuse what would lose a routed record.
+
+A routed record keeps its timestamp, and a broker deletes by that. So a route that keeps records for a shorter
+time than its input may delete them as they arrive.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from math import inf
+
+from streamnb.errors import InputError, StreamnbError
+from streamnb.records import Record
+from streamnb_consumers import topics
+from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.client.consumer import latest
+from streamnb_consumers.pipeline.file import Pipeline, Source
+from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.wire import inputs
+
+Configs = Mapping[str, str]
+"""A topic's settings. They are empty if this user may not read them."""
+
+_log = logging.getLogger(__name__)
+_ADDED_BYTES = 64 * 1024
+"""Far more than the added headers take."""
+_COMPACTION = ("delete.retention.ms", "min.compaction.lag.ms", "max.compaction.lag.ms")
+_SAMPLE = 1000
+"""How many of the input's latest records show whether its keys name messages."""
+_HOUR = 3_600_000
+
+
+def is_compacted(configs: Configs) -> bool:
+    return "compact" in configs.get("cleanup.policy", "")
+
+
+def _limit(configs: Configs, name: str) -> float:
+    """Of `retention.ms` or `retention.bytes`. A topic that is only compacted heeds neither."""
+    limit = int(configs.get(name, -1))
+    return limit if limit >= 0 and "delete" in configs.get("cleanup.policy", "") else inf
+
+
+def prepare(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold_hours: float) -> None:
+    require_safe(admin, settings, pipeline, hold_hours)
+    existing = admin.topics(pipeline.route_topics)
+    for route in pipeline.route_topics:
+        names = [source.topic for source in pipeline.leading_to(route)]
+        given = [admin.configs(name) for name in names]
+        if route not in existing:
+            partitions = max(topic.partitions for topic in topics.described(admin, names))
+            topics.create(admin, settings, route, partitions, _as_lasting_as(given))
+        elif not (own := admin.configs(route)) or not all(given):
+            _log.warning("cannot tell whether %s keeps what is routed to it: grant DescribeConfigs", route)
+        elif int(own.get("max.message.bytes", 0)) < _largest_record(given):
+            _log.warning("%s has a lower max.message.bytes than its input: a record may not fit", route)
+
+
+def _largest_record(given: Sequence[Configs]) -> int:
+    return max(int(configs.get("max.message.bytes", 0)) for configs in given)
+
+
+def _as_lasting_as(given: Sequence[Configs]) -> dict[str, object]:
+    """No limit on bytes is copied, since routed records have more headers and are not compressed."""
+    longest = max(_limit(configs, "retention.ms") for configs in given)
+    wanted: dict[str, object] = {"retention.ms": -1 if longest == inf else longest, "retention.bytes": -1}
+    if size := _largest_record(given):
+        wanted["max.message.bytes"] = min(size + _ADDED_BYTES, 2**31 - 1)
+    if len(given) == 1 and is_compacted(given[0]):  # the keys of two inputs could meet
+        wanted |= {name: given[0][name] for name in ("cleanup.policy", *_COMPACTION) if name in given[0]}
+    return wanted
+
+
+def require_safe(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold_hours: float) -> None:
+    if found := [*_too_short(admin, pipeline, hold_hours), *_lossy(admin, settings, pipeline)]:
+        raise StreamnbError(" ".join(dict.fromkeys(found)))
+
+
+def _too_short(admin: Admin, pipeline: Pipeline, hold_hours: float) -> Iterator[str]:
+    """A record that is released is read again from its input."""
+    for source in pipeline.inputs:
+        if (
+            source.routes
+            and (kept := _limit(admin.configs(source.topic), "retention.ms")) <= hold_hours * _HOUR
+        ):
+            yield (
+                f"{source.topic} keeps records for {kept / _HOUR:g} hours, so one that is held for "
+                f"{hold_hours:g} could not be released. Lower --hold-hours, or raise its retention.ms."
+            )
+
+
+def _lossy(admin: Admin, settings: KafkaSettings, pipeline: Pipeline) -> Iterator[str]:
+    """Why existing routes would drop records that their inputs keep, and what to change."""
+    for route in admin.topics(pipeline.route_topics):
+        own, sources = admin.configs(route), pipeline.leading_to(route)
+        renews = own.get("message.timestamp.type") == "LogAppendTime"
+        if is_compacted(own) and len(sources) > 1:
+            yield f"{route} is compacted, and the keys of its inputs could meet. Set cleanup.policy=delete."
+        for source in sources:
+            given = admin.configs(source.topic)
+            for name in ("retention.bytes", *([] if renews else ["retention.ms"])) if given else ():
+                if _limit(own, name) < (needed := _limit(given, name)):
+                    yield (
+                        f"{route} would delete records sooner than {source.topic} does, perhaps unread. "
+                        f"Set {name}={-1 if needed == inf else needed} on {route}."
+                    )
+            if is_compacted(own) and not is_compacted(given) and not _keys_name(admin, settings, source):
+                yield (
+                    f"{route} is compacted, so it needs a key for each message, and the latest records of "
+                    f"{source.topic} share theirs or have none. Set cleanup.policy=delete on {route}."
+                )
+
+
+def _keys_name(admin: Admin, settings: KafkaSettings, source: Source) -> bool:
+    """Whether compaction would drop only what has been edited or deleted."""
+    read, ids = inputs.input_reader(settings, source), dict[bytes, object]()
+    for incoming in latest(settings, admin, topics.foreign(admin, source.topic), _SAMPLE):
+        with suppress(InputError):
+            if isinstance(record := read(incoming), Record):
+                name = record.id, record.tenant
+                if incoming.key is None or ids.setdefault(incoming.key, name) != name:
+                    return False
+    return True

@@ -1,0 +1,39 @@
+"""What a scorer tells the labelers of one batch."""
+
+from streamnb.intake import clock
+from streamnb.message import Message
+from streamnb.records import Verdict
+from streamnb.settings import Settings
+from streamnb.storage.recent import Remembered
+from streamnb_consumers.client.admin import Topic
+from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.log.batches import FORMAT_VERSION
+from streamnb_consumers.wire import index
+
+_SMALL_BYTES = 1024
+"""Up to this size, carrying a message to the labelers is cheaper than fetching it for a label."""
+
+
+class Notes:
+    def __init__(self, topic: Topic, settings: Settings, *, keyed: bool) -> None:
+        """Only on a pipeline's topic does a key say more than which partition a record goes to."""
+        self._topic, self._piloted, self._keyed = topic, settings.autopilot, keyed
+        self._time, self._deleted = clock.now(), set[int]()
+        self.pages = [index.Page(FORMAT_VERSION)]
+
+    def scored(self, incoming: Incoming, message: Message, verdict: Verdict) -> None:
+        key = index.key_of(incoming) if self._keyed else None
+        if key in self._deleted:  # a deletion reaches up to a time, and must spare what was posted again
+            self._time, self._deleted = self._time + 1, set()
+            self.pages.append(index.Page(FORMAT_VERSION))
+        seen = Remembered.of(verdict, self._time, message, self._piloted)
+        seen.location, seen.key = index.location(self._topic, incoming), key
+        # The review queue shows its messages without a fetch.
+        if len(incoming.value or b"") > _SMALL_BYTES and seen.action != "review" and not seen.audit:
+            seen.document = None
+        self.pages[-1].scored.append((seen, message.words))
+
+    def tombstone(self, incoming: Incoming) -> None:
+        if (key := index.key_of(incoming)) is not None:
+            self._deleted.add(key)
+            self.pages[-1].tombstones.append(key)

@@ -1,0 +1,85 @@
+"""The records on `index`, in which scorers and the active labeler tell all labelers what they have done.
+
+One record holds a whole batch, so a labeler pays for the Kafka client only once for each. It is written
+after the verdicts and routed records that it tells of, so a revision cannot come before those.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+
+import msgspec
+from msgspec.structs import replace
+
+from streamnb.storage.recent import Remembered, Revised
+from streamnb_consumers.client.admin import Topic
+from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.producer import Outgoing
+from streamnb_consumers.log.batches import FORMAT_VERSION, MAX_BYTES
+
+_log = logging.getLogger(__name__)
+
+Scored = tuple[Remembered, int]
+"""A message, and how many different words it has, which waves go by."""
+
+
+class Page(msgspec.Struct, omit_defaults=True, gc=False):
+    """One record, in MessagePack. Its three lists take effect in this order."""
+
+    version: int
+    scored: list[Scored] = []
+    tombstones: list[int] = []
+    """The `key_of` each."""
+    revised: list[Revised] = []
+    writer: str = ""
+    """The labeler that made those revisions, and so has them already."""
+
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Page).decode
+
+
+def key_of(incoming: Incoming) -> int | None:
+    if incoming.key is None:
+        return None
+    named = b"%b %b" % (incoming.topic.encode(), incoming.key)
+    return int.from_bytes(blake2b(named, digest_size=8).digest(), signed=True)
+
+
+def location(topic: Topic, incoming: Incoming) -> str:
+    """It names the topic by its id, since one that is created again has other records at the same offsets."""
+    return f"{topic.id}/{incoming.partition}:{incoming.offset}"
+
+
+def read_location(location: str) -> tuple[str, int, int]:
+    """The topic's id, the partition and the offset. Format 2 had one input, and stored no id."""
+    stream, _, offset = location.rpartition(":")
+    id, _, partition = stream.rpartition("/")
+    return id, int(partition), int(offset)
+
+
+def write(topic: Topic, pages: Iterable[Page]) -> Iterator[Outgoing]:
+    """A page that is too large for one record is halved."""
+    for page in pages:
+        size = len(page.scored) + len(page.tombstones) + len(page.revised)
+        if len(value := _encode(page)) > MAX_BYTES and size > 1:
+            yield from write(topic, _halves(page, size // 2))
+        elif size:
+            yield Outgoing(topic.name, value, partition=0)
+
+
+def _halves(page: Page, count: int) -> tuple[Page, Page]:
+    first, second = replace(page), replace(page)
+    for name in ("scored", "tombstones", "revised"):
+        items = getattr(page, name)
+        setattr(first, name, items[:count])
+        setattr(second, name, items[count:])
+        count = max(count - len(items), 0)
+    return first, second
+
+
+def read(incoming: Incoming) -> Page:
+    try:
+        return _decode(incoming.value or b"")
+    except (ValueError, RecursionError) as error:
+        _log.error("skipped a record of the index: %s", error, extra={"offset": incoming.offset})
+        return Page(FORMAT_VERSION)
