@@ -127,6 +127,7 @@ class Replica:
 
     def tombstoned(self) -> list[Delete]:
         """The deletions that tombstones have asked for, and that the log does not have yet."""
+        self._memory.try_save(1)
         with self._store.database.reading() as tables:
             return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.recent.tombstoned()]
 

@@ -35,6 +35,8 @@ _MAX_READINGS = 8
 """Of one message, besides its verdict's. Labels can be taken back exactly that far."""
 _LATE_SECONDS = 60
 """For this long, a cause also reaches verdicts that were given before it and are remembered only now."""
+_SENDING_SECONDS = 1
+"""How long a reader on a replica waits for revisions that Kafka may already show, and the file does not."""
 _SEVERITY = {"accept": 0, "review": 1, "reject": 2}
 _REASONS = {
     "label": "a person labelled it",
@@ -73,12 +75,13 @@ class Reviser:
         """
         deadline, worked = time.monotonic() + seconds, False
         idle = self._store.database.readonly or (self._memory.follows and outlet is None)
-        if not idle and self._lock.acquire(timeout=min(seconds, 3600)):
+        if self._lock.acquire(timeout=min(seconds, _SENDING_SECONDS if idle else 3600)):
             try:
-                self._memory.try_save(min(seconds, 3600))
-                self._repeat_for_late()
-                while (not worked or time.monotonic() < deadline) and self._step(outlet):
-                    worked = True
+                if not idle:
+                    self._memory.try_save(min(seconds, 3600))
+                    self._repeat_for_late()
+                    while (not worked or time.monotonic() < deadline) and self._step(outlet):
+                        worked = True
             finally:
                 self._lock.release()
         return worked

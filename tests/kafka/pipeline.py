@@ -226,6 +226,11 @@ class Pipeline(ExitStack):
                 records += [record for batch in consumer.poll(100, 5000).values() for record in batch]
         return records
 
+    def members(self, group):
+        """How many a group has, or None during a rebalance."""
+        [found] = self.admin.describe_groups([self.topic(group)]).values()
+        return len(found["members"]) if found["group_state"] == "Stable" else None
+
     def indexed(self):
         """What scorers have told the labelers of their messages."""
         return [seen for record in self.records("index") for seen, _ in index.read(record).scored]

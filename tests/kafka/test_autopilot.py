@@ -93,9 +93,9 @@ def test_verdicts_from_before_a_revocation_teach_nothing_after_it(pipeline, monk
     service.label(as_records(labelled(5, seed=2, prefix="poison", source="mallory")))
     traffic = unlabelled(labelled(1000, seed=1))
     with monkeypatch.context() as patch:
-        patch.setattr(Indexer, "_index", lambda indexer, records: held.extend(records))
+        patch.setattr(Indexer, "_index", lambda indexer, pages: held.extend(pages) or 0)
         service.score(as_records(traffic[:500]))
-        eventually(lambda: sum(b'"verdict"' in record.value for record in held) == 500)
+        eventually(lambda: sum(len(page.scored) for page in held) == 500)
         service.order(Revoke(source="mallory"))
     service._labeler._indexer._index(held)
     service.score(as_records(traffic[500:]))

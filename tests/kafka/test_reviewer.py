@@ -15,6 +15,8 @@ def test_the_labeler_in_charge_asks_and_its_standby_goes_on_with_the_same_budget
         first = running.enter_context(pipeline.running("first", "labeler"))
         eventually(first.in_charge)
         scorer, second = pipeline.replica("scorer", "scorer"), pipeline.replica("second", "labeler")
+        eventually(lambda: pipeline.members("labelers") == 2)  # both may ask while the charge changes hands
+        eventually(lambda: first.in_charge() != second.in_charge())
         for service in (first, second, scorer):
             service.start_reviewer(endpoint.chat(), 5)
         pipeline.send("messages", messages[:3])

@@ -209,7 +209,8 @@ class Labeler(GroupWorker):
         for ids in batched((id for id in candidates if id in self.engine.awaited), _BATCH):
             if not self.halt.is_set():
                 self._append(list(map(Submission, self.replica.arrivals(ids, self._fetcher.fetch))))
-        if self.settings.pipeline:
+        if self.settings.pipeline and self.replica.tombstoned():
+            self._indexer.catch_up(self._admin)  # some may have been posted again
             self._append(list(map(Submission, self.replica.tombstoned())))
         if self._tutoring:
             self._append(list(map(Submission, self._tutoring.take(self._fetcher.fetch))))

@@ -50,7 +50,9 @@ def prepare(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold_hour
             partitions = max(topic.partitions for topic in topics.described(admin, names))
             topics.create(admin, settings, route, partitions, _as_lasting_as(given))
         elif not (own := admin.configs(route)) or not all(given):
-            _log.warning("cannot tell whether %s keeps what is routed to it: grant DescribeConfigs", route)
+            _log.warning(
+                "cannot tell whether %s loses records or needs tombstones: grant DescribeConfigs", route
+            )
         elif int(own.get("max.message.bytes", 0)) < _largest_record(given):
             _log.warning("%s has a lower max.message.bytes than its input: a record may not fit", route)
 

@@ -1,5 +1,7 @@
 """What a scorer tells the labelers of one batch."""
 
+from math import inf
+
 from streamnb.intake import clock
 from streamnb.message import Message
 from streamnb.records import Verdict
@@ -15,9 +17,11 @@ _SMALL_BYTES = 1024
 
 
 class Notes:
-    def __init__(self, topic: Topic, settings: Settings, *, keyed: bool) -> None:
-        """Only on a pipeline's topic does a key say more than which partition a record goes to."""
+    def __init__(self, topic: Topic, settings: Settings, *, keyed: bool, compacted: bool) -> None:
+        """Only on a pipeline's topic does a key say more than which partition a record goes to. A compacted
+        topic may drop a record at any time, so its text cannot be left there."""
         self._topic, self._piloted, self._keyed = topic, settings.autopilot, keyed
+        self._carried_bytes = inf if compacted else _SMALL_BYTES
         self._time, self._deleted = clock.now(), set[int]()
         self.pages = [index.Page(FORMAT_VERSION)]
 
@@ -29,7 +33,7 @@ class Notes:
         seen = Remembered.of(verdict, self._time, message, self._piloted)
         seen.location, seen.key = index.location(self._topic, incoming), key
         # The review queue shows its messages without a fetch.
-        if len(incoming.value or b"") > _SMALL_BYTES and seen.action != "review" and not seen.audit:
+        if len(incoming.value or b"") > self._carried_bytes and seen.action != "review" and not seen.audit:
             seen.document = None
         self.pages[-1].scored.append((seen, message.words))
 

@@ -12,6 +12,7 @@ from streamnb_consumers.client.consumer import Incoming
 from streamnb_consumers.client.producer import Headers, Producer
 from streamnb_consumers.log.batches import Item
 from streamnb_consumers.routing.router import Router
+from streamnb_consumers.routing.routes import is_compacted
 from streamnb_consumers.routing.shipment import Shipment
 from streamnb_consumers.scorer.judge import BATCH, Judge
 from streamnb_consumers.scorer.notes import Notes
@@ -41,6 +42,7 @@ class Scorer(Judge):
         with ExitStack() as opened:
             admin = opened.enter_context(Admin(self.settings))
             self._router = Router(admin, self.source) if self.source.routes else None
+            self._compacted = is_compacted(admin.configs(self.source.topic))
             self.set_start(admin, self.topic, name, self.source.start)
             if not self.wait_until(self.follower.caught_up.is_set):
                 return
@@ -62,7 +64,9 @@ class Scorer(Judge):
     def _handle(self, records: list[Incoming], admin: Admin, producer: Producer) -> None:
         self.follower.scored_at = time.monotonic()
         topics, topic, router = self.follower.topics, self.topic, self._router
-        notes = Notes(topic, self.engine.settings, keyed=self.settings.pipeline is not None)
+        notes = Notes(
+            topic, self.engine.settings, keyed=bool(self.settings.pipeline), compacted=self._compacted
+        )
         shipment, labels, letters, times, passed = Shipment(), [], [], [], 0
         if router:
             router.refresh()
