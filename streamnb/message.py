@@ -7,7 +7,7 @@ import msgspec
 from streamnb.document import Document
 
 
-class Reading(msgspec.Struct, array_like=True, gc=False):
+class Reading(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """What the model made of a message at one moment, and the thresholds of that moment.
 
     A remembered message keeps its readings, so that it can be decided again without being scored again.

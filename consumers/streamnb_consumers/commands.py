@@ -25,8 +25,10 @@ from streamnb.records import (
 )
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Reader, header
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.incoming import header
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.batches import Item, encode
 from streamnb_consumers.settings import KafkaSettings
 from streamnb_consumers.wire import answers, requests

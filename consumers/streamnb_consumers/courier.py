@@ -75,7 +75,7 @@ class Courier(Worker):
             producer.deliver(answers.write(topics, verdict) for verdict, _ in seen)
             now, piloted = clock.now(), self.engine.settings.autopilot
             scored = [(Remembered.of(verdict, now, m, piloted), m.words) for verdict, m in seen]
-            producer.deliver(index.write(topics.index, [index.Page(FORMAT_VERSION, scored)]))
+            producer.deliver(index.write(topics.index, index.Page(FORMAT_VERSION, scored)))
         except BaseException:
             self.announce(seen)
             raise

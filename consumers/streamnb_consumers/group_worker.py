@@ -7,9 +7,11 @@ from functools import partial
 from streamnb.errors import StreamnbError
 from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Incoming, Reader, Unreadable, coordinates
+from streamnb_consumers.client.consumer import Reader, Unreadable
+from streamnb_consumers.client.incoming import Incoming, coordinates
 from streamnb_consumers.client.member import Member
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.batches import MAX_ITEMS, encode
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.pipeline.file import Start

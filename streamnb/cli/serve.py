@@ -193,7 +193,8 @@ def serve(
         if reviewer:
             service.start_reviewer(**reviewer)
         gc.freeze()  # a full collection over everything imported would pause scoring for tens of ms
-        gc.set_threshold(2000)  # and so would a collection of many young objects
+        # So would a collection of many young objects. But one batch on Kafka makes thousands.
+        gc.set_threshold(2000 if replica is None else 20_000)
         _log.info("serving", extra={"db": str(db), **addresses})
         supervision.notify_systemd("READY=1")
         service.stopping.wait()

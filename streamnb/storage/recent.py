@@ -84,12 +84,12 @@ class Remembered(msgspec.Struct, array_like=True, gc=False):
 
     @classmethod
     def of(cls, v: Verdict, time: int, message: Message | None = None, piloted: bool = False) -> "Remembered":
-        confidence, audit = max(v.probabilities.values(), default=0.0), is_audited(v, piloted)
+        confidence = max(v.probabilities.values()) if v.probabilities else 0.0
+        audit, wave = is_audited(v, piloted), v.wave.id if v.wave else None
         seen = cls(
             v.id, time, v.label, v.action, v.score, confidence, audit, v.decided_by, v.version, v.model
         )
-        seen.tenant, seen.wave = v.tenant, v.wave.id if v.wave else None
-        seen.held = time if v.action == "review" else None
+        seen.tenant, seen.wave, seen.held = v.tenant, wave, time if v.action == "review" else None
         if message is not None:
             seen.sent, seen.document, seen.sketch = message.sent, message.document, message.sketch
             seen.sender, seen.vouched = sender_key(message.document.sender), message.vouched

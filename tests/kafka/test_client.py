@@ -19,7 +19,8 @@ from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.member import Member
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from tests.kafka.pipeline import eventually
 
 library_bug = pytest.mark.xfail(reason="a bug in kafka-python", raises=AssertionError, strict=False)

@@ -7,11 +7,11 @@ from collections import Counter
 
 import pytest
 from kafka import KafkaProducer, errors
-from kafka.record.default_records import DefaultRecordBatch
 
 from streamnb.document import Document
 from streamnb.records import MAX_FEATURE_CHARS, MAX_MESSAGE_BYTES
 from streamnb_consumers import KafkaSettings, commands
+from streamnb_consumers.client import incoming
 from streamnb_consumers.client.consumer import Reader
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import eventually
@@ -103,18 +103,19 @@ def test_a_header_name_that_is_not_utf8_costs_no_record(pipeline):
 
 
 def test_a_record_that_the_client_library_cannot_decode_blocks_nothing(pipeline, monkeypatch):
-    read, poll, polls = DefaultRecordBatch._read_msg, Reader.poll, Counter()
+    read, poll, polls = incoming.decoded, Reader.poll, Counter()
 
     def poll_a_slow_broker(reader, limit):
         polls[reader] += 1
         return poll(reader, limit) if polls[reader] % 2 == 0 else []
 
-    def read_or_find_damage(batch):
-        if (record := read(batch)).headers == [("damaged", b"1")]:
-            raise errors.CorruptRecordError("it is damaged")
-        return record
+    def read_or_find_damage(*batch):
+        for record in read(*batch):
+            if record.headers == [("damaged", b"1")]:
+                raise errors.CorruptRecordError("it is damaged")
+            yield record
 
-    monkeypatch.setattr(DefaultRecordBatch, "_read_msg", read_or_find_damage)
+    monkeypatch.setattr(incoming, "decoded", read_or_find_damage)
     monkeypatch.setattr(Reader, "poll", poll_a_slow_broker)
     service = pipeline.replica()
     service.label(as_records(labelled(200)))

@@ -109,7 +109,7 @@ def test_a_revision_leaves_a_key_alone_that_a_later_message_has_taken(bare, keye
     assert values(bare, "clean", 2) == sent and not bare.records("dead-letters")
 
 
-@pytest.mark.parametrize("step", ["_compacted_ends", "_shipment"])
+@pytest.mark.parametrize("step", ["_compacted_ends", "_moves"])
 @pytest.mark.parametrize("later", [None, comment("m", GOOD)], ids=["tombstone", "edit"])
 def test_what_comes_during_a_release_has_the_last_word(bare, keyed, monkeypatch, step, later):
     original = getattr(Mover, step)

@@ -2,38 +2,19 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, Client, translated
+from streamnb_consumers.client.incoming import Fetched, Incoming
 from streamnb_consumers.settings import KafkaSettings
 
 POLL_SECONDS = 0.5
 """How long an idle poll blocks. The library cannot be woken, so this is also how long a stop takes."""
 _READ_THROUGH = 10
 """Reading past this many unwanted records costs about as much as a new fetch."""
-
-
-class Incoming(Protocol):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes | None]]
-
-
-def header(incoming: Incoming, name: str) -> bytes | None:
-    """The last of that name, which is given in lower case."""
-    return next((value for key, value in reversed(incoming.headers) if key.lower() == name), None)
-
-
-def coordinates(topic: str, partition: int, offset: int) -> str:
-    """A record's place, as the id of one that has no other, and as the key of its dead letter."""
-    return f"{topic}:{partition}:{offset}"
 
 
 class Unreadable(BrokerError):
@@ -55,6 +36,7 @@ class Consumer(Client):
             metrics_enabled=False,
             **options,
         )
+        self._kafka._fetcher.PartitionRecords = Fetched
 
     def poll(self, limit: int) -> list[Incoming]:
         with translated():

@@ -10,7 +10,8 @@ from kafka.structs import MemberState
 
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, translated
-from streamnb_consumers.client.consumer import Consumer, Incoming
+from streamnb_consumers.client.consumer import Consumer
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.settings import KafkaSettings
 
 _BATCH_SECONDS = 300

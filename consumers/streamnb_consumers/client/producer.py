@@ -1,19 +1,17 @@
 """Write records, and know that they were written."""
 
 import threading
-import time
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from kafka import KafkaProducer, TopicPartition, errors
 from kafka.partitioner.default import murmur2
 from kafka.producer.producer_batch import ProducerBatch
-from kafka.record.default_records import DefaultRecordBatchBuilder as Codecs
-from kafka.record.memory_records import MemoryRecordsBuilder
 
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, Client, translated
+from streamnb_consumers.client.outgoing import Outgoing, batch_of
 from streamnb_consumers.settings import KafkaSettings
 
 _UNACKNOWLEDGED_BYTES = 16 * 2**20
@@ -21,19 +19,6 @@ _UNACKNOWLEDGED_BYTES = 16 * 2**20
 _BATCH_BYTES = 900_000
 """Under Kafka's default limit on a batch."""
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
-
-Headers = Sequence[tuple[str, bytes | None]]
-
-
-class Outgoing(NamedTuple):
-    topic: str
-    value: bytes | None
-    key: bytes | None = None
-    headers: Headers | None = None
-    partition: int | None = None
-    """By default the key's, or else the first."""
-    timestamp: int = -1
-    """By default now."""
 
 
 def partition_of(key: bytes, partitions: int) -> int:
@@ -100,7 +85,7 @@ class Producer(Client):
 
     def _deliver(self, records: list[Outgoing]) -> list[Outgoing]:
         """Returns those that are too large. A refused batch is halved, and a single record compressed."""
-        queues: dict[tuple[str, int], deque[Outgoing]] = defaultdict(deque)
+        queues: dict[tuple[str, int], list[Outgoing]] = defaultdict(list)
         refused: list[Outgoing] = []
         to_compress: set[tuple[str, int]] = set()
         with translated():
@@ -118,7 +103,7 @@ class Producer(Client):
                 if compressed:
                     refused += held
                     continue
-                queues[at].extendleft(reversed(held))
+                queues[at][:0] = held
                 if len(held) > 1:
                     self._batch_bytes[at[0]] = batch.records.size_in_bytes() // 2
                 else:  # it may have come compressed, under a limit that only counts the compressed size
@@ -134,17 +119,12 @@ class Producer(Client):
             return 0
         return partition_of(record.key, len(self._kafka.partitions_for(record.topic)))
 
-    def _batch(self, at: tuple[str, int], queue: deque[Outgoing], compressed: bool) -> _Sent:
+    def _batch(self, at: tuple[str, int], queue: list[Outgoing], compressed: bool) -> _Sent:
         """As many records from the queue as fit one batch; just one if it is to be compressed."""
         self._kafka.partitions_for(at[0])  # so that the library finds the topic's leaders
         size = 0 if compressed else self._batch_bytes.get(at[0], _BATCH_BYTES)
-        builder = MemoryRecordsBuilder(2, Codecs.CODEC_GZIP if compressed else Codecs.CODEC_NONE, size)
-        held, now = [], time.time_ns() // 1_000_000
-        while queue:
-            _, value, key, headers, _, timestamp = queue[0]
-            if builder.append(now if timestamp < 0 else timestamp, key, value, headers) is None:
-                break
-            held.append(queue.popleft())
+        builder, count = batch_of(queue, size, gzip=compressed)
+        held, queue[:count] = queue[:count], []
         return _Sent(ProducerBatch(TopicPartition(*at), builder), held, compressed)
 
     def _send(self, batches: list[Any]) -> None:

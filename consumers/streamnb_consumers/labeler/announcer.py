@@ -94,4 +94,4 @@ class Announcer(GroupWorker):
         self.set_aside(producer, letters)
         producer.deliver(answers.write(topics, change.revised.revision) for change in changes)
         page = index.Page(FORMAT_VERSION, revised=[c.revised for c in changes], writer=self._indexer.writer)
-        producer.deliver(index.write(topics.index, [page]))
+        producer.deliver(index.write(topics.index, page))

@@ -14,7 +14,7 @@ from streamnb.intake.rate import LabelRate, by_source
 from streamnb.ledger.entries import Entry, Erase, Feedback, Origin, Rebuild, Revoke
 from streamnb.records import Failure, is_feedback
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.log import batches
 from streamnb_consumers.log.batches import MAX_ITEMS, REQUEST_TYPE, Item, Request
 from streamnb_consumers.wire import inputs

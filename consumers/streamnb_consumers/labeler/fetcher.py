@@ -8,7 +8,8 @@ from streamnb.errors import InputError
 from streamnb.records import Record
 from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Incoming, Reader
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.wire import index, inputs
 

@@ -18,8 +18,9 @@ from streamnb.ledger.ledger import Outcome
 from streamnb.records import Failure, Receipt
 from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.incoming import Incoming
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.labeler.feedback import Checker, Submission, origins_in
 from streamnb_consumers.labeler.fetcher import Fetcher

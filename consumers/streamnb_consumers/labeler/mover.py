@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from streamnb.storage.recent import Change, Remembered
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Incoming
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.incoming import Incoming
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
-from streamnb_consumers.log.batches import encode
-from streamnb_consumers.routing.router import REVISED, Router
-from streamnb_consumers.routing.shipment import Shipment
+from streamnb_consumers.routing import unrouted
+from streamnb_consumers.routing.router import REVISED, Routed, Router
 from streamnb_consumers.wire import inputs
 from streamnb_consumers.wire.inputs import DeadLetter
 
@@ -38,11 +38,11 @@ class Mover:
         self._indexer.catch_up(self._admin)
         now = self._indexer.replica.remembered([change.seen.number for change in changes])
         changes = [change for change in changes if change.seen.number in now]
-        shipment = self._shipment(changes, now)
-        letters = shipment.deliver(self._producer, self._indexer.metrics)
+        moved, gone = self._moves(changes, now)
+        self._producer.deliver(moved, too_large := list[Outgoing]())
         for route, offsets in starts.items():
-            self._restore(route, offsets, [one for one in shipment.records if one.topic == route.name])
-        return changes, letters
+            self._restore(route, offsets, [one for one in moved if one.topic == route.name])
+        return changes, unrouted.letters(self._indexer.metrics, too_large, gone)
 
     def _compacted_ends(self) -> dict[Topic, list[int]]:
         for router in self._routers.values():
@@ -50,29 +50,26 @@ class Mover:
         names = [name for router in self._routers.values() for name in router.compacted]
         return {route: self._admin.ends(route) for route in topics.described(self._admin, names)}
 
-    def _shipment(self, changes: Sequence[Change], now: Mapping[int, Remembered]) -> Shipment:
+    def _moves(
+        self, changes: Sequence[Change], now: Mapping[int, Remembered]
+    ) -> tuple[list[Routed], list[DeadLetter]]:
+        """The records to write, and a dead letter for each that its input no longer has."""
         places = {number: self._fetcher.place(seen) for number, seen in now.items()}
         routed = {n: place for n, place in places.items() if place and place[0].name in self._routers}
         records = {seen.number: one for seen, one in self._fetcher.records(now[n] for n in routed)}
-        shipment, config = Shipment(), self._indexer.configuration.name
+        moved, gone, config = [], [], self._indexer.configuration.name
         for seen, (revision, *_), verdict in (change for change in changes if change.seen.number in routed):
             topic, partition, offset = routed[seen.number]
             router, has_key = self._routers[topic.name], now[seen.number].key is not None
+            verdict = replace(verdict, config=config, topic=topic.name, partition=partition, offset=offset)
             if incoming := records.get(seen.number):
-                verdict = replace(
-                    verdict, config=config, topic=topic.name, partition=partition, offset=offset
-                )
-                moved = router.revised(
-                    incoming, seen.action, revision.action, encode(verdict), encode(revision)
-                )
                 # Where a later message has taken its key, this one would replace or delete that.
-                shipment.route(
-                    [r for r in moved if has_key or r.topic not in router.compacted], incoming, seen.id
-                )
+                found = router.revised(incoming, verdict, revision)
+                moved += [one for one in found if has_key or one.topic not in router.compacted]
             elif has_key or not router.compacted:
                 error = f"its revision to {revision.action} was not routed, since {topic.name} has dropped it"
-                shipment.lose(DeadLetter(seen.id, error, topic.name, partition, offset))
-        return shipment
+                gone.append(DeadLetter(seen.id, error, topic.name, partition, offset))
+        return moved, gone
 
     def _restore(self, route: Topic, starts: Sequence[int], moved: Sequence[Outgoing]) -> None:
         """Write again what a scorer has put under the same keys since `starts`, if it is no longer last."""

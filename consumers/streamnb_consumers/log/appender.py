@@ -7,7 +7,8 @@ from concurrent.futures import wait
 
 from streamnb.errors import UnavailableError
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.batches import Batch, encode
 from streamnb_consumers.log.follower import Applied, Follower
 

@@ -17,7 +17,8 @@ from streamnb.settings import ModelSettings
 from streamnb.storage.waves import WaveRow
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming, Reader
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.log import bases, batches
 from streamnb_consumers.log.batches import MAX_ITEMS, Batch
 from streamnb_consumers.routing import routes

@@ -9,7 +9,8 @@ from streamnb.ledger.entries import Entry, Origin, Rebuild
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Reader
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log import batches
 from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
 from streamnb_consumers.settings import KafkaSettings

@@ -11,7 +11,8 @@ from streamnb.message import Message
 from streamnb.records import Failure, Record
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming, latest
+from streamnb_consumers.client.consumer import latest
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.pipeline.mapping import Mapper, Passed
 from streamnb_consumers.routing import routes
 from streamnb_consumers.settings import KafkaSettings

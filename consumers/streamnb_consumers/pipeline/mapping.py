@@ -11,7 +11,7 @@ import msgspec
 from streamnb.errors import InputError
 from streamnb.intake import clock
 from streamnb.records import Record
-from streamnb_consumers.client.consumer import Incoming, coordinates, header
+from streamnb_consumers.client.incoming import Incoming, coordinates, header
 from streamnb_consumers.pipeline import formats
 from streamnb_consumers.pipeline.access import RegistryAccess
 from streamnb_consumers.pipeline.file import Source
@@ -100,6 +100,8 @@ class Mapper:
                     found = ":".join(_converted(name, paths[0], _name, x) for x in found) if whole else ABSENT
             if found is ABSENT:
                 absent.append(name)
+            elif type(found) is str and convert in (_text, _name):  # as most are
+                setattr(record, attribute, found)
             elif found is not None:
                 setattr(record, attribute, _converted(name, paths[0], convert, found))
         if self._source.features:

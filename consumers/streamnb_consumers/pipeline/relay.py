@@ -6,7 +6,7 @@ from streamnb.records import Failure, Record
 from streamnb_consumers import groups, topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.connection import BrokerError
-from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.log.batches import Item

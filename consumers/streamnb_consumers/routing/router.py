@@ -1,19 +1,32 @@
 """Pass the records of one input on to their routes, as they came."""
 
 import time
+from typing import get_args
 
-from streamnb.records import Action
+from msgspec.structs import replace
+
+from streamnb.records import Action, Revision, Verdict
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming
-from streamnb_consumers.client.producer import Headers, Outgoing, partition_of
+from streamnb_consumers.client.incoming import Incoming
+from streamnb_consumers.client.outgoing import Headers, Outgoing
+from streamnb_consumers.client.producer import partition_of
+from streamnb_consumers.log.batches import encode
 from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.routing.routes import is_compacted
 
 REVISED = "streamnb-revised"
-_ACTION, _VERDICT = "streamnb-action", "streamnb-verdict"
+_VERDICT = "streamnb-verdict"
+_ACTIONS = {action: ("streamnb-action", action.encode()) for action in get_args(Action)}
 _REFRESH_SECONDS = 30
 """As often as the client library refreshes its own view of the partitions."""
+
+
+class Routed(Outgoing, kw_only=True, gc=False):
+    """With what its dead letter needs, should the route refuse it."""
+
+    incoming: Incoming
+    id: str | None
 
 
 class Router:
@@ -34,31 +47,30 @@ class Router:
             self.compacted = [name for name in routes if is_compacted(self._admin.configs(name))]
             self._refreshed_at = time.monotonic()
 
-    def scored(self, incoming: Incoming, action: Action, verdict: bytes | None) -> list[Outgoing]:
-        added = [(_ACTION, action.encode()), (_VERDICT, verdict)]
-        return self._to(self._source.routes[action], incoming, added)
+    def scored(self, incoming: Incoming, verdict: Verdict, encoded: bytes | None) -> list[Routed]:
+        added = _ACTIONS[verdict.action], (_VERDICT, encoded)
+        return self._to(self._source.routes[verdict.action], incoming, verdict.id, added)
 
-    def failed(self, incoming: Incoming, error: str) -> list[Outgoing]:
-        added = [(_ACTION, b"review"), ("streamnb-error", error.encode(errors="replace"))]
-        return self._to(self._source.routes["unscored"], incoming, added)
+    def failed(self, incoming: Incoming, id: str | None, error: str) -> list[Routed]:
+        added = _ACTIONS["review"], ("streamnb-error", error.encode(errors="replace"))
+        return self._to(self._source.routes["unscored"], incoming, id, added)
 
-    def passed(self, incoming: Incoming, why: str) -> list[Outgoing]:
+    def passed(self, incoming: Incoming, why: str) -> list[Routed]:
         """A tombstone also goes to every compacted route, since any of them may hold its key."""
-        added = [(_ACTION, b"accept"), ("streamnb-passed", why.encode())]
+        added = _ACTIONS["accept"], ("streamnb-passed", why.encode())
         others = self.compacted if incoming.value is None else ()
         routes = dict.fromkeys([self._source.routes["accept"], *others])
-        return [record for route in routes for record in self._to(route, incoming, added)]
+        return [record for route in routes for record in self._to(route, incoming, None, added)]
 
-    def revised(
-        self, incoming: Incoming, was: Action, action: Action, verdict: bytes, revision: bytes
-    ) -> list[Outgoing]:
+    def revised(self, incoming: Incoming, verdict: Verdict, revision: Revision) -> list[Routed]:
         """The record for its new route, and a tombstone for the one that it leaves, if that is compacted."""
-        old, new = self._source.routes[was], self._source.routes[action]
-        added = [(_ACTION, action.encode()), (_VERDICT, verdict), (REVISED, revision)]
-        left = self._to(old, incoming, added) if old != new and old in self.compacted else []
-        return [*self._to(new, incoming, added), *(r._replace(value=None, timestamp=-1) for r in left)]
+        old, new = self._source.routes[revision.was], self._source.routes[revision.action]
+        added = _ACTIONS[revision.action], (_VERDICT, encode(verdict)), (REVISED, encode(revision))
+        left = self._to(old, incoming, verdict.id, added) if old != new and old in self.compacted else []
+        tombstones = [replace(record, value=None, timestamp=-1) for record in left]
+        return self._to(new, incoming, verdict.id, added) + tombstones
 
-    def _to(self, topic: str | None, incoming: Incoming, added: Headers) -> list[Outgoing]:
+    def _to(self, topic: str | None, incoming: Incoming, id: str | None, added: Headers) -> list[Routed]:
         """With as many partitions as the input, a record keeps its number, whatever rule chose that."""
         if topic is None:
             return []
@@ -67,5 +79,9 @@ class Router:
             partition = incoming.partition % count
         else:
             partition = partition_of(key, count)
-        headers = [*incoming.headers, *added]
-        return [Outgoing(topic, incoming.value, key, headers, partition, incoming.timestamp)]
+        headers = (*incoming.headers, *added) if incoming.headers else added
+        return [
+            Routed(
+                topic, incoming.value, key, headers, partition, incoming.timestamp, incoming=incoming, id=id
+            )
+        ]

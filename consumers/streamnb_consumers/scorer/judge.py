@@ -8,7 +8,7 @@ from streamnb.intake.parsing import Item as Parsed
 from streamnb.message import Message
 from streamnb.records import Failure, Record, Verdict
 from streamnb_consumers.client.admin import Topic
-from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.pipeline.file import Source
@@ -18,6 +18,8 @@ from streamnb_consumers.worker import Context
 
 BATCH = 2000
 """Records in one poll. Larger batches are hardly cheaper, and a crash repeats more."""
+_AT_ONCE = 384
+"""Of those, so many are parsed and scored together, which keeps them in the processor's cache."""
 
 
 class Judge(GroupWorker):
@@ -32,6 +34,10 @@ class Judge(GroupWorker):
 
     def judge(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed | Passed, Verdict | None]]:
         """Each record in its order, parsed, and with its verdict if it is a message."""
+        for start in range(0, len(records), _AT_ONCE):
+            yield from self._judged(records[start : start + _AT_ONCE])
+
+    def _judged(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed | Passed, Verdict | None]]:
         begun, read = time.perf_counter(), list(map(self._read, records))
         items = self.engine.parser.items([record for record in read if not isinstance(record, str)])
         verdicts = self.engine.score([item for item in items if isinstance(item, Message)], live=True)

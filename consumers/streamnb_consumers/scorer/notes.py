@@ -8,36 +8,50 @@ from streamnb.records import Verdict
 from streamnb.settings import Settings
 from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Topic
-from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.incoming import Incoming
+from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.log.batches import FORMAT_VERSION
+from streamnb_consumers.topics import Topics
 from streamnb_consumers.wire import index
 
 _SMALL_BYTES = 1024
 """Up to this size, carrying a message to the labelers is cheaper than fetching it for a label."""
+_PAGE = 192
+"""Messages in one record. They are encoded while they are still in the processor's cache."""
 
 
 class Notes:
-    def __init__(self, topic: Topic, settings: Settings, *, keyed: bool, compacted: bool) -> None:
+    def __init__(
+        self, topics: Topics, topic: Topic, settings: Settings, *, keyed: bool, compacted: bool
+    ) -> None:
         """Only on a pipeline's topic does a key say more than which partition a record goes to. A compacted
         topic may drop a record at any time, so its text cannot be left there."""
-        self._topic, self._piloted, self._keyed = topic, settings.autopilot, keyed
+        self._index, self._topic, self._piloted, self._keyed = topics.index, topic, settings.autopilot, keyed
         self._carried_bytes = inf if compacted else _SMALL_BYTES
         self._time, self._deleted = clock.now(), set[int]()
-        self.pages = [index.Page(FORMAT_VERSION)]
+        self._page, self._written = index.Page(FORMAT_VERSION), list[Outgoing]()
 
     def scored(self, incoming: Incoming, message: Message, verdict: Verdict) -> None:
         key = index.key_of(incoming) if self._keyed else None
         if key in self._deleted:  # a deletion reaches up to a time, and must spare what was posted again
             self._time, self._deleted = self._time + 1, set()
-            self.pages.append(index.Page(FORMAT_VERSION))
+            self.records()
         seen = Remembered.of(verdict, self._time, message, self._piloted)
         seen.location, seen.key = index.location(self._topic, incoming), key
         # The review queue shows its messages without a fetch.
         if len(incoming.value or b"") > self._carried_bytes and seen.action != "review" and not seen.audit:
             seen.document = None
-        self.pages[-1].scored.append((seen, message.words))
+        self._page.scored.append((seen, message.words))
+        if len(self._page.scored) == _PAGE:
+            self.records()
 
     def tombstone(self, incoming: Incoming) -> None:
         if (key := index.key_of(incoming)) is not None:
             self._deleted.add(key)
-            self.pages[-1].tombstones.append(key)
+            self._page.tombstones.append(key)
+
+    def records(self) -> list[Outgoing]:
+        """End the present page, and return the records of all so far."""
+        self._written += index.write(self._index, self._page)
+        self._page = index.Page(FORMAT_VERSION)
+        return self._written

@@ -8,15 +8,16 @@ from streamnb.message import Message
 from streamnb.records import Failure
 from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming
-from streamnb_consumers.client.producer import Headers, Producer
+from streamnb_consumers.client.incoming import Incoming
+from streamnb_consumers.client.outgoing import Headers, Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.batches import Item
+from streamnb_consumers.routing import unrouted
 from streamnb_consumers.routing.router import Router
 from streamnb_consumers.routing.routes import is_compacted
-from streamnb_consumers.routing.shipment import Shipment
 from streamnb_consumers.scorer.judge import BATCH, Judge
 from streamnb_consumers.scorer.notes import Notes
-from streamnb_consumers.wire import answers, index, inputs, requests
+from streamnb_consumers.wire import answers, inputs, requests
 
 _TRACE_BYTES = 16 * 1024
 """No real trace is as large, and a verdict must fit its topic whatever its input carries."""
@@ -65,39 +66,36 @@ class Scorer(Judge):
         self.follower.scored_at = time.monotonic()
         topics, topic, router = self.follower.topics, self.topic, self._router
         notes = Notes(
-            topic, self.engine.settings, keyed=bool(self.settings.pipeline), compacted=self._compacted
+            topics, topic, self.engine.settings, keyed=bool(self.settings.pipeline), compacted=self._compacted
         )
-        shipment, labels, letters, times, passed = Shipment(), [], [], [], 0
+        outgoing: list[Outgoing] = []
+        labels, letters, times, passed = [], [], [], 0
         if router:
             router.refresh()
         for incoming, item, verdict in self.judge(records):
             if isinstance(item, Message):
                 assert verdict
-                written = answers.write(
-                    topics, verdict, self._traces_of(incoming) if incoming.headers else ()
-                )
-                shipment.records.append(written)
+                traces = self._traces_of(incoming) if incoming.headers else ()
+                outgoing.append(written := answers.write(topics, verdict, traces))
+                outgoing += router.scored(incoming, verdict, written.value) if router else ()
                 notes.scored(incoming, item, verdict)
                 times.append(incoming.timestamp)
-                if router:
-                    shipment.route(router.scored(incoming, verdict.action, written.value), incoming, item.id)
             elif isinstance(item, str):
+                outgoing += router.passed(incoming, item) if router else ()
                 passed += 1
                 if item == "tombstone":
                     notes.tombstone(incoming)
-                if router:
-                    shipment.route(router.passed(incoming, item), incoming, None)
             elif isinstance(item, Failure):
                 letters.append(letter := inputs.dead_letter(incoming, item.id, item.error))
-                if router:
-                    shipment.route(router.failed(incoming, letter.error), incoming, item.id)
+                outgoing += router.failed(incoming, item.id, letter.error) if router else ()
             else:
                 labels.append(Item.of(item, Origin(topic.stream(incoming.partition), incoming.offset)))
-        letters += shipment.deliver(producer, self.metrics)
+        producer.deliver(outgoing, too_large := list[Outgoing]())
+        letters += unrouted.letters(self.metrics, too_large)
         if times:
             self.metrics.verdict_delay.observe(max(0, time.time() - min(times) / 1000))
         if self.engine.settings.remember:
-            producer.deliver(index.write(topics.index, notes.pages))
+            producer.deliver(notes.records())
         self.metrics.passed.inc(passed)
         self.set_aside(producer, letters)
         if labels:

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from math import inf
 
-from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.incoming import Incoming
 
 
 class Backlog:

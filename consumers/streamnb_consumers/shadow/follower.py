@@ -10,7 +10,7 @@ from math import inf
 from streamnb.settings import ModelSettings
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.client.consumer import Incoming
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.log.follower import OTHER_MODEL, Follower
 from streamnb_consumers.topics import Topics
 from streamnb_consumers.worker import Context

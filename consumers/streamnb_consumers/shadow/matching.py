@@ -13,7 +13,8 @@ from streamnb.settings import KEEP_EVERYTHING, ModelSettings, Settings
 from streamnb.storage.waves import Name
 from streamnb_consumers import groups, topics
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Incoming, Reader, coordinates, header
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.incoming import Incoming, coordinates, header
 from streamnb_consumers.log import bases, batches
 from streamnb_consumers.metrics import Metrics
 from streamnb_consumers.settings import KafkaSettings

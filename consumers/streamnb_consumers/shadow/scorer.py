@@ -9,9 +9,11 @@ from streamnb.message import Message
 from streamnb.records import Failure, Verdict
 from streamnb_consumers import groups, topics
 from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Incoming, Reader
+from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.member import Member
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.batches import encode
 from streamnb_consumers.pipeline.file import Source, Start
 from streamnb_consumers.scorer.judge import BATCH, Judge

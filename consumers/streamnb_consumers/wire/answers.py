@@ -4,7 +4,7 @@ import zlib
 
 from streamnb.records import Receipt, Revision, Verdict
 from streamnb_consumers.client.admin import Topic
-from streamnb_consumers.client.producer import Headers, Outgoing
+from streamnb_consumers.client.outgoing import Headers, Outgoing
 from streamnb_consumers.log.batches import encode
 from streamnb_consumers.topics import Topics
 

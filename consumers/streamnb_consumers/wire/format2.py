@@ -14,7 +14,7 @@ from streamnb.features.sketch import sketch
 from streamnb.records import Revision, Verdict
 from streamnb.storage.recent import Remembered, Revised
 from streamnb.text.senders import sender_key
-from streamnb_consumers.client.consumer import Incoming, header
+from streamnb_consumers.client.incoming import Incoming, header
 from streamnb_consumers.wire.index import Page
 
 _Context = tuple[str | None, int | None, str | None, bool | None, bytes | None, Any]

@@ -5,7 +5,8 @@ after the verdicts and routed records that it tells of, so a revision cannot com
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cache
 from hashlib import blake2b
 
 import msgspec
@@ -13,8 +14,8 @@ from msgspec.structs import replace
 
 from streamnb.storage.recent import Remembered, Revised
 from streamnb_consumers.client.admin import Topic
-from streamnb_consumers.client.consumer import Incoming
-from streamnb_consumers.client.producer import Outgoing
+from streamnb_consumers.client.incoming import Incoming
+from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.log.batches import FORMAT_VERSION, MAX_BYTES
 
 _log = logging.getLogger(__name__)
@@ -41,8 +42,13 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Pag
 def key_of(incoming: Incoming) -> int | None:
     if incoming.key is None:
         return None
-    named = b"%b %b" % (incoming.topic.encode(), incoming.key)
-    return int.from_bytes(blake2b(named, digest_size=8).digest(), signed=True)
+    (hashed := _hash_of(incoming.topic).copy()).update(incoming.key)
+    return int.from_bytes(hashed.digest(), signed=True)
+
+
+@cache
+def _hash_of(topic: str) -> blake2b:
+    return blake2b(f"{topic} ".encode(), digest_size=8)
 
 
 def location(topic: Topic, incoming: Incoming) -> str:
@@ -57,14 +63,14 @@ def read_location(location: str) -> tuple[str, int, int]:
     return id, int(partition), int(offset)
 
 
-def write(topic: Topic, pages: Iterable[Page]) -> Iterator[Outgoing]:
+def write(topic: Topic, page: Page) -> Iterator[Outgoing]:
     """A page that is too large for one record is halved."""
-    for page in pages:
-        size = len(page.scored) + len(page.tombstones) + len(page.revised)
-        if len(value := _encode(page)) > MAX_BYTES and size > 1:
-            yield from write(topic, _halves(page, size // 2))
-        elif size:
-            yield Outgoing(topic.name, value, partition=0)
+    size = len(page.scored) + len(page.tombstones) + len(page.revised)
+    if len(value := _encode(page)) > MAX_BYTES and size > 1:
+        for half in _halves(page, size // 2):
+            yield from write(topic, half)
+    elif size:
+        yield Outgoing(topic.name, value, partition=0)
 
 
 def _halves(page: Page, count: int) -> tuple[Page, Page]:

@@ -9,7 +9,7 @@ import msgspec
 from streamnb.decoding import decode_record
 from streamnb.errors import InputError
 from streamnb.records import Record
-from streamnb_consumers.client.consumer import Incoming, header
+from streamnb_consumers.client.incoming import Incoming, header
 from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.mapping import Mapper, Passed
 from streamnb_consumers.settings import KafkaSettings

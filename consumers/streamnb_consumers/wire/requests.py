@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from streamnb_consumers.client.producer import Outgoing, Producer
+from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Item, Request, encode, packed
 from streamnb_consumers.topics import Topics
 
