@@ -1,6 +1,7 @@
 """The Kafka options of serve."""
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -49,8 +50,14 @@ def replica_options(
 
     settings = KafkaSettings.load(kafka, prefix, kafka_config)
     settings = settings.with_pipeline(pipeline) if pipeline else settings
+
+    def live(engine: "Engine") -> "Service":
+        if role == "labeler":  # on a machine that it shares, no verdict is to wait for it
+            os.nice(10)
+        return KafkaService(engine, settings, role)
+
     if shadow is None:
-        return lambda engine: KafkaService(engine, settings, role)
+        return live
     begin: Any = (start or "latest").lower()
     if begin not in ("earliest", "latest") and (time := moment("--start", start)):
         begin = max(0, clock.milliseconds(time))

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from kafka import KafkaProducer, TopicPartition, errors
@@ -61,6 +61,14 @@ class Producer(Client):
             metrics_enabled=False,
         )
         self._kafka._sender._can_split = lambda batch, error: False  # `_deliver` does that, in order
+
+    def look_up(self, topics: Sequence[str]) -> None:
+        """Find their leaders now. The first record for each would otherwise wait a tenth of a second."""
+        with translated():
+            for topic in topics:
+                self._kafka._metadata.add_topic(topic)
+            for topic in topics:
+                self._kafka.partitions_for(topic)
 
     def deliver(self, records: Iterable[Outgoing], too_large: list[Outgoing] | None = None) -> None:
         """Return when every record is acknowledged. After an error, any of them may have been written.

@@ -48,6 +48,8 @@ class Scorer(Judge):
             if not self.wait_until(self.follower.caught_up.is_set):
                 return
             producer = opened.enter_context(Producer(self.settings, self.halt))
+            own = self.follower.topics
+            producer.look_up([own.verdicts.name, own.index.name, *self.source.route_topics])
             member = opened.enter_context(self.join(admin, self.topic, name))
             while not self.halt.is_set():
                 records = self.poll(member, producer, BATCH)
