@@ -7,6 +7,7 @@ an operator revokes, erases or rebuilds, and shortens the label log. Those relea
 hide a replica that had strayed, so digests are compared at the end of every round.
 
 With --routes the messages come in a foreign schema and are routed, and some labels come on a mapped topic.
+The input and its routes are compacted, and moderators release and pull records throughout.
 The seed fixes the records and the faults; where each fault lands is up to the scheduler.
 """
 
@@ -26,7 +27,7 @@ from benchmarks.kafka_workload import SECRET, upkeep, workload
 from streamnb.engine.engine import Engine
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb_consumers import commands
-from tests.kafka.foreign import FIELDS, comment, route_checks
+from tests.kafka.foreign import FIELDS, comment, compacted, route_checks
 from tests.kafka.pipeline import split
 
 UPKEEP_STEPS = (0, 3)
@@ -36,7 +37,7 @@ def for_client(kind, record, routes):
     key = record.get("sender") or record.get("id", "rule")
     if routes and kind == "messages":
         value = comment(record["id"], record["text"], author=record["sender"], room=record.get("tenant"))
-        return "comments", {"key": key, "value": value, "headers": [("traceparent", record["id"])]}
+        return "comments", {"key": record["id"], "value": value, "headers": [("traceparent", record["id"])]}
     return kind, {"key": key, "value": json.dumps(record)}
 
 
@@ -57,7 +58,7 @@ def run(folder, seed, messages, labels, faults, routes=False):
     load = workload(chance, messages, labels, "decisions" if routes else "messages")
     shares = iter(split([for_client(*pair, routes) for pair in load.pairs], faults))
     rounds, own = rounds_of(chance, faults), 0
-    with Rig(folder, chance, routes) as rig:
+    with Rig(folder, chance, routes, compacted=routes) as rig:
         options = ("--autopilot", "--remember", 2 * messages, "--checkpoint-seconds", 5)
         if routes:
             feedback = "".join(f'{name} = "{name}"\n' for name in ("id", "label", "source", "report"))
@@ -75,17 +76,25 @@ def run(folder, seed, messages, labels, faults, routes=False):
         commands.shorten(pipeline.settings)
         rig.add_scorer()
         agreed(rig.settled())
+        rig.await_revisions()
         rig.stop()
         answers, letters = pipeline.watch().poll(), pipeline.records("dead-letters")
-        checks = route_checks(pipeline.records("comments"), rig.foreign.routed()) if routes else {}
+        actions = {answer["id"]: answer["action"] for answer in answers if "action" in answer}
+        routed = rig.foreign.routed() if routes else {}
+        checks = route_checks(pipeline.records("comments"), routed) if routes else {}
         kept = [record.value for record in pipeline.records("labels")]
     kept += [path.read_bytes() for path in pipeline.folder.glob("*.db*")]
     verdicts = Counter(answer["id"] for answer in answers if answer["type"] == "verdict")
     receipts = [answer for answer in answers if answer["type"] == "receipt"]
-    checks |= {
+    revisions = [answer for answer in answers if answer["type"] == "revision"]
+    releases = sum(revision["action"] == "accept" for revision in revisions)
+    pulls = sum(revision["was"] == "accept" for revision in revisions)
+    wrong = {"every message ends with the action that its moderator chose": undecided(actions, load)}
+    wrong |= misrouted(routed, actions, revisions) if routes else {}
+    checks |= {name: not ids for name, ids in wrong.items()} | {
+        "there were releases and pulls": releases > 0 and pulls > 0,
         "no dead letters": not letters,
         "every message has a verdict": len(verdicts) == messages + len(load.copies),
-        "every copy in a labelled wave ends as rejected": not unrevised(answers, load.copies),
         "every label has a receipt": {receipt["id"] for receipt in receipts} >= load.rows.keys(),
         "the autopilot gave labels": own > 0,
         "erased text is in no file, and not in the log": not any(SECRET.encode() in data for data in kept),
@@ -104,16 +113,40 @@ def run(folder, seed, messages, labels, faults, routes=False):
         "shortenings": sum(replica.logged("label log finished") for replica in rig.labelers),
         "bases_adopted": sum(replica.logged("adoption of a base finished") for replica in rig.replicas),
         "duplicate_verdicts": sum(verdicts.values()) - len(verdicts),
-        "revisions": sum(answer["type"] == "revision" for answer in answers),
-        "unrevised": unrevised(answers, load.copies)[:20],
+        "revisions": len(revisions),
+        "releases": releases,
+        "pulls": pulls,
+        "repeats_left_on_a_second_route": sum(len(compacted(found)) for found in routed.values())
+        - len(actions)
+        if routes
+        else 0,
+        "wrong": {name: ids[:20] for name, ids in wrong.items() if ids},
         "redelivered_labels": sum("delivered before" in r.get("reason", "") for r in receipts),
         "checks": checks,
     }
 
 
-def unrevised(answers, copies):
-    actions = {answer["id"]: answer["action"] for answer in answers if "action" in answer}
-    return [id for id in copies if actions.get(id) != "reject"]
+def undecided(actions, load):
+    """One copy of each wave is labelled spam, which decides them all."""
+    chosen = {id: rows[-1][0] for id, rows in load.rows.items() if not rows[-1][2]}
+    chosen |= dict.fromkeys(load.copies, "spam")
+    return [
+        id for id, label in chosen.items() if actions.get(id) != ("reject" if label == "spam" else "accept")
+    ]
+
+
+def misrouted(routed, actions, revisions):
+    """For each check, the ids that fail it once the routes are compacted."""
+    holds = {action: {key.decode() for key in compacted(records)} for action, records in routed.items()}
+    left = {revision["id"]: revision["was"] for revision in revisions}
+    return {
+        "every record is on the route of its last action": [
+            id for id in actions if id not in holds[actions[id]]
+        ],
+        "a revised record has left its earlier route": [
+            id for id, was in left.items() if was != actions[id] and id in holds[was]
+        ],
+    }
 
 
 def ledger_checks(db, load):

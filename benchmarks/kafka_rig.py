@@ -7,11 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from streamnb.batching import batched
+from streamnb_consumers import topics
+from streamnb_consumers.client.admin import Admin
 from tests.kafka.broker import Cluster
 from tests.kafka.foreign import Foreign
 from tests.kafka.pipeline import Pipeline, eventually, split
 
 SESSION_SECONDS = 3
+QUIET_SECONDS = 3
 STEP_SECONDS, STEP_SENDS = 3, 20
 """Each fault falls in a step, during which its share of the records is sent in this many parts."""
 FAULTS = [
@@ -39,8 +42,10 @@ def is_active(labeler):
 class Rig(ExitStack):
     """With `routes`, messages go to the topic `comments`, and labels may go to `decisions`."""
 
-    def __init__(self, folder, chance, routes):
+    def __init__(self, folder, chance, routes, compacted=False):
         super().__init__()
+        # The routes inherit the delay, so the checks still find every record that was written.
+        self._policy = {"cleanup_policy": "compact", "min_compaction_lag_ms": 86_400_000} if compacted else {}
         self._folder, self._chance, self._routes, self._struck = folder, chance, routes, 0
         self.input = "comments" if routes else "messages"
 
@@ -51,7 +56,7 @@ class Rig(ExitStack):
                 Pipeline(self._cluster.servers, self._folder, partitions=6, session_seconds=SESSION_SECONDS)
             ).create()
             self._feeder = opened.enter_context(ThreadPoolExecutor(1))
-            self.foreign = Foreign(self.pipeline, 6, self.input, min_insync_replicas=2)
+            self.foreign = Foreign(self.pipeline, 6, self.input, min_insync_replicas=2, **self._policy)
             self._groups = {self.input: "scorers", "feedback": "labelers"}
             if self._routes:
                 self.foreign.create("decisions", 2, min_insync_replicas=2)
@@ -145,6 +150,13 @@ class Rig(ExitStack):
 
         self._cluster.wait()
         return eventually(level, 600, what=lambda: [replica.status() for replica in self.replicas])
+
+    def await_revisions(self):
+        """Until none has come for some seconds."""
+        with Admin(self.pipeline.settings) as admin:
+            verdicts, last = topics.existing(admin, self.pipeline.settings).verdicts, None
+            while last != (last := admin.ends(verdicts)):
+                time.sleep(QUIET_SECONDS)
 
     def stop(self):
         for replica in self.replicas:

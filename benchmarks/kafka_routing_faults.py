@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.kafka_rig import FAULTS, Rig, rounds_of
 from benchmarks.streams import read_corpus
-from tests.kafka.foreign import comment, route_checks
+from tests.kafka.foreign import added_to, comment, route_checks
 from tests.kafka.pipeline import split
 
 KEYS = 500
@@ -62,17 +62,19 @@ def run(folder, records, count, seed, faults):
         statuses = rig.settled()
         rig.stop()
         sent, routed = rig.pipeline.records("comments"), rig.foreign.routed()
-    values = [record.value for records in routed.values() for record in records]
+    first = {action: [r for r in records if added_to(r) == 2] for action, records in routed.items()}
+    values = [record.value for records in first.values() for record in records]
     return {
         "messages": count,
         "labels": labels,
         "faults": faults,
         "routed": {action: len(records) for action, records in routed.items()},
+        "revised": sum(map(len, routed.values())) - len(values),
         "repeats": len(values) - len(set(values)),
         "checks": {
             "all were sent": len(sent) == len(pairs) - labels,
             **route_checks(sent, routed),
-            "each key is in order": not disordered(sent, routed),
+            "each key is in order": not disordered(sent, first),
             "every label counts once": {status.model for status in statuses} == {labels},
             "all digests agree": len({status.digest for status in statuses}) == 1,
         },

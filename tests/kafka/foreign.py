@@ -33,16 +33,22 @@ def route_checks(sent, routed):
         *parts, headers = as_sent(record, added)
         return *parts, *headers
 
-    given, passed = set(map(whole, sent)), {whole(r, 2) for records in routed.values() for r in records}
+    given = set(map(whole, sent))
+    copies = [(action, r) for action, records in routed.items() for r in records if r.value is not None]
+    passed = {whole(record, added_to(record)) for _, record in copies}
     return {
         "none is missing from the routes": given <= passed,
         "key, value, timestamp and headers are unchanged": passed <= given,
         "each is on the route of its action": all(
-            record.headers[-2] == ("streamnb-action", action.encode())
-            for action, records in routed.items()
-            for record in records
+            record.headers[-added_to(record)] == ("streamnb-action", action.encode())
+            for action, record in copies
         ),
     }
+
+
+def added_to(record):
+    """How many of its headers are streamnb's."""
+    return 3 if record.headers[-1][0] == "streamnb-revised" else 2
 
 
 class Foreign:
