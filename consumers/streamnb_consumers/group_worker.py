@@ -36,7 +36,7 @@ class GroupWorker(Worker):
         self.ready = True
 
     def _first(self, admin: Admin, topic: Topic, group: str, start: Start) -> list[int] | None:
-        earlier = groups.while_alone(self.settings, group, topic.name)
+        earlier = groups.predecessor(self.settings, group, topic.name)
         if earlier and (known := admin.committed(earlier, topic.name)):
             return [known[at][0] if at in known else first for at, first in enumerate(admin.starts(topic))]
         if start == "earliest":
@@ -83,7 +83,7 @@ class GroupWorker(Worker):
     def poll(
         self, member: Member, producer: Producer, limit: int, *, holding: bool = False
     ) -> list[Incoming]:
-        """The next batch. A record that the library cannot even decode is set aside, and stepped over.
+        """The next batch. A record that cannot even be decoded is set aside, and stepped over.
 
         A caller that is `holding` records of earlier polls has not finished with them yet.
         """
@@ -102,7 +102,7 @@ class GroupWorker(Worker):
         return records
 
     def _unreadable(self, topic: str, partition: int, start: int) -> list[DeadLetter]:
-        """The run of undecodable records from here. The library reads nothing past one in its Kafka batch."""
+        """The run of undecodable records from here. Nothing can be read past one in its Kafka batch."""
         letters: list[DeadLetter] = []
         with Reader(self.settings, topic, sparse=True) as reader:
             for offset in range(start, min(start + 1000, reader.end(partition))):

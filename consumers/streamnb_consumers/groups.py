@@ -27,10 +27,11 @@ def _for_topic(group: str, source: Source) -> str:
     return group if source.alone else f"{group}.{source.topic}"
 
 
-def while_alone(settings: KafkaSettings, group: str, topic: str) -> str | None:
-    """The group that had this one's job before the pipeline file named more topics."""
-    earlier = group.removesuffix(f".{topic}")
-    return earlier if earlier != group and earlier.startswith(f"{settings.prefix}.") else None
+def predecessor(settings: KafkaSettings, group: str, topic: str) -> str | None:
+    """The group that would have had this one's job before topics were added to the file, or removed."""
+    if not group.startswith(f"{settings.prefix}."):
+        return None
+    return group.removesuffix(f".{topic}") if group.endswith(f".{topic}") else f"{group}.{topic}"
 
 
 def replica(settings: KafkaSettings, name: str) -> str:

@@ -167,6 +167,8 @@ def _checked(topics: Topics) -> Topics:
             "so that all replicas learn in the same order. Stop streamnb and delete the topic. Then copy a "
             "replica's labels to the new one with streamnb publish, and serve with a new --db."
         )
+    if topics.index.partitions > 1:
+        raise StreamnbError(f"{topics.index.name} must have one partition. Delete it, and start again.")
     return topics
 
 

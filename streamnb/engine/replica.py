@@ -19,10 +19,10 @@ from streamnb.features.sketch import as_sketches, hash_all
 from streamnb.ledger.base import Head, Piece
 from streamnb.ledger.entries import Arrival, Delete, Entry, Expire, Label, Lapse, Rebuild
 from streamnb.ledger.progress import Progress
-from streamnb.records import AutopilotStatus, Wave
+from streamnb.records import AutopilotStatus, Verdict, Wave
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
-from streamnb.storage.recent import Fetch, Remembered, Revised
+from streamnb.storage.recent import Change, Displaced, Fetch, Remembered, Revised
 from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
@@ -130,6 +130,26 @@ class Replica:
         self._memory.try_save(1)
         with self._store.database.reading() as tables:
             return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.recent.tombstoned()]
+
+    def displaced(self) -> list[Displaced]:
+        self._memory.try_save(1)
+        with self._store.database.reading() as tables:
+            return tables.recent.displaced()
+
+    def drop_displaced(self, last: int) -> None:
+        with self._store.database.transaction(durable=False) as tables:
+            tables.recent.drop_displaced(last=last)
+
+    def unfinished(self, begun: Iterable[tuple[Revised, Verdict]]) -> list[Change]:
+        """Those of these revisions whose messages still have the action that they were to change."""
+        self._memory.save()
+        with self._store.database.reading() as tables:
+            return [
+                Change(seen, revised, verdict)
+                for revised, verdict in begun
+                for seen in tables.recent.where("id = ? AND tenant IS ?", verdict.id, verdict.tenant)
+                if seen.action == revised.revision.was and seen.version == revised.revision.version
+            ]
 
     def resolve(self, entries: Sequence[Entry], fetch: Fetch) -> list[Entry]:
         """Make one of `resolving.runs` ready for the log."""

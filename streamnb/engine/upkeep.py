@@ -82,7 +82,7 @@ class Upkeep:
         if ageing:
             self._expire()
         if ageing and memory.follows:
-            memory.forget_rejected()
+            memory.forget_routed()
         if not store.temporary:
             self._checkpoint()
         store.tidy()

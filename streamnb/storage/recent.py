@@ -62,7 +62,7 @@ class Remembered(msgspec.Struct, array_like=True, gc=False):
     location: str | None = None
     """Where the message is on Kafka, until a tombstone deletes it there."""
     key: int | None = None
-    """A hash of that record's topic and key, for as long as no later message has them."""
+    """On a pipeline's topic, a hash of that record's key. It goes when a later message has the same key."""
     sent: int | None = None
     sender: str | None = None
     """The `sender_key`, which an erasure needs even where the document is not kept."""
@@ -155,6 +155,15 @@ class Change(NamedTuple):
     seen: Remembered
     revised: Revised
     verdict: Verdict
+
+
+class Displaced(NamedTuple):
+    """A Kafka key whose message has got another action by an edit or a repeat."""
+
+    number: int
+    was: Action
+    seen: Remembered | None
+    """The message that has the key now."""
 
 
 Fetch = Callable[[Sequence[Remembered]], None]
@@ -257,6 +266,16 @@ class Recent:
 
     def tombstoned(self) -> list[Remembered]:
         return self.where("key IS NOT NULL AND location IS NULL", limit=1000)
+
+    def displaced(self) -> list[Displaced]:
+        """The oldest of them."""
+        rows = self._execute("SELECT number, key, was FROM displaced ORDER BY number LIMIT 500").fetchall()
+        latest = "key = ? AND location IS NOT NULL"
+        return [Displaced(n, was, next(iter(self.where(latest, key)), None)) for n, key, was in rows]
+
+    def drop_displaced(self, *, last: int = 0, before: int = 0) -> None:
+        """Up to a number, or before a time."""
+        self._execute("DELETE FROM displaced WHERE number <= ? OR time < ?", (last, before))
 
     def erase(self, numbers: Collection[int]) -> None:
         """With a latest version go all the earlier ones."""

@@ -298,17 +298,27 @@ CREATE INDEX recent_by_wave ON recent (wave, action) WHERE wave IS NOT NULL;
 CREATE INDEX recent_held ON recent (held, number, action) WHERE held > 0;
 CREATE INDEX recent_by_key ON recent (key) WHERE key IS NOT NULL;
 CREATE INDEX recent_tombstoned ON recent (number) WHERE key IS NOT NULL AND location IS NULL;
-CREATE TRIGGER key_reused BEFORE INSERT ON recent WHEN new.key IS NOT NULL BEGIN
-    UPDATE recent SET key = NULL WHERE key = new.key AND location IS NOT NULL; --
+CREATE TRIGGER key_reused AFTER INSERT ON recent WHEN new.key IS NOT NULL BEGIN
+    UPDATE recent SET key = NULL WHERE key = new.key AND location IS NOT NULL AND number != new.number; --
 END;
 
--- Their earlier versions.
+-- Kafka keys whose message was scored again and got another action, so that it may still be on its old route.
+CREATE TABLE displaced (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    key INTEGER NOT NULL,
+    was TEXT NOT NULL,
+    time INTEGER NOT NULL
+);
+
+-- The earlier versions of remembered messages.
 CREATE TABLE edited ({_MESSAGE.format("")});
 CREATE INDEX edited_by_id ON edited (id, tenant, version);
 CREATE TRIGGER scored_again BEFORE INSERT ON recent
 WHEN EXISTS (SELECT 1 FROM recent WHERE id = new.id AND tenant IS new.tenant) BEGIN
     INSERT INTO edited SELECT * FROM recent
         WHERE id = new.id AND tenant IS new.tenant AND version != new.version AND deleted IS NULL; --
+    INSERT INTO displaced SELECT NULL, key, action, new.time FROM recent
+        WHERE id = new.id AND tenant IS new.tenant AND key = new.key AND action != new.action; --
     DELETE FROM recent WHERE id = new.id AND tenant IS new.tenant; --
 END;
 

@@ -30,6 +30,8 @@ HOUR, DAY = 3_600_000, 86_400_000
 _log = logging.getLogger("streamnb")
 _MAX_UNSAVED = 50_000
 """Reached only while the file is full or long busy. Further messages are remembered only if they are held."""
+_HANDOVER = 10 * 60_000
+"""How long a standby keeps a displaced key, in case the active labeler has not dealt with it."""
 _INDEX_SECONDS, _INDEX_SLACK = 86_400, 400_000
 """The search index keeps the words of messages that have gone. So it is dropped after a day, or once it has
 more entries than twice the remembered messages and this many for the ledger."""
@@ -169,10 +171,11 @@ class Memory:
         last = waiting - self._keep if waiting is not None and self.crowded else last
         tables.recent.forget(last, keep_rejected=self.keeps_rejected)
 
-    def forget_rejected(self) -> None:
-        """It reads all that is kept beyond `remember`, and so is no part of each `save`."""
+    def forget_routed(self) -> None:
+        """What was kept for the sake of routes. It reads all of that, and so is no part of each `save`."""
         with self._database.transaction(durable=False) as tables:
             tables.recent.forget_kept(self.within(self.hold), self._keep)
+            tables.recent.drop_displaced(before=self.within(_HANDOVER)[0])
 
     def _prune(self, tables: Tables) -> None:
         self._forget(tables)

@@ -67,10 +67,11 @@ def payload(data):
 
 
 def events(records):
-    """Each record's row and operation, and why it was not scored, if it was not."""
+    """Each record's row and operation, and why it was not scored, if it was not. Revisions are left out."""
     return [
         (payload(r.key)["id"], r.value and payload(r.value)["op"], dict(r.headers).get("streamnb-passed"))
         for r in records
+        if r.headers[-1][0] != "streamnb-revised"
     ]
 
 
@@ -107,12 +108,12 @@ def test_each_event_takes_its_route_and_labels_release_and_pull(bare):
         "reject": [(3, "c", None), (6, "c", None), (2, "u", None), tombstone],
     }
     sent = [as_sent(record) for record in bare.records("comments")]
-    assert all(as_sent(record, 2) in sent for records in routed.values() for record in records)
+    assert all(as_sent(r, 2) in sent for records in routed.values() for r in records if r.value)
     assert not remembered(labeler, "7")
 
     labels = {"4": "ham", "1": "spam", "5": "spam"}
     labeler.label(as_records([{"id": id, "label": label} for id, label in labels.items()]))
-    expected = {"accept": {2, 4, 6}, "review": set(), "reject": {1, 2, 3, 5, 6}}
+    expected = {"accept": {4, 6}, "review": set(), "reject": {1, 2, 3, 5, 6}}
     eventually(lambda: rows(foreign) == expected, what=lambda: rows(foreign))
     assert not bare.records("dead-letters")
 

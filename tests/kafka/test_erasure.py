@@ -217,6 +217,7 @@ def test_a_base_accounts_for_every_table(spam_filter, db):
         "waves",
         "tenure",
         "correspondents",
+        "displaced",
         "causes",
         "revisions",
     }

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -17,6 +18,7 @@ from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.log import batches
 from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
+from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.formats.freeze import FOLDER, state
 from tests.kafka.moderation import actions, become, held
@@ -83,6 +85,13 @@ def test_the_latest_frozen_logs_have_every_field_of_every_record():
     assert not any(name == "legacy" for _, name in found)  # a reader sets it, by the record's format
     defined = {(kind, name) for kind, name in defined if name != "legacy"}
     assert {pair for pair in defined - found if pair[0] != "ModelSettings"} == unasked
+
+
+def test_the_frozen_index_is_read_and_would_be_written_the_same():
+    """Its messages are arrays, so a field that is added to them or moved makes a new format."""
+    values = [bytes.fromhex(line) for line in (FOLDER / f"index-{FORMAT_VERSION}.hex").read_text().split()]
+    pages = [index.read(SimpleNamespace(value=value, offset=0)) for value in values]
+    assert any(page.scored for page in pages) and list(map(msgspec.msgpack.encode, pages)) == values
 
 
 def send_frozen_verdicts(pipeline):

@@ -257,10 +257,11 @@ def test_an_id_of_several_parts_needs_them_all(mapper):
 def test_debeziums_placeholder_is_never_scored_and_hides_nothing_beside_it(mapper):
     same = "__debezium_unavailable_value"
     read = mapper(INPUT + 'subject = "s"\ntext = ["a", "b"]')
-    assert read({"s": same, "a": same, "b": same}) == read({"a": same}) == "text unchanged"
-    assert read({"a": "buy pills", "b": same}).text == "buy pills"
-    assert read({"s": "buy pills", "a": same}).subject == "buy pills"
-    assert read({"a": f"{same} buy pills"}).text == f"{same} buy pills"
+    update = {"op": "u", "s": same, "a": same, "b": same}
+    assert read(update) == read({"payload": {"op": "u"}, "a": same}) == "text unchanged"
+    assert read(update | {"a": "buy pills"}).text == read(update | {"s": "buy pills"}).subject == "buy pills"
+    assert read(update | {"a": f"{same} buy pills"}).text == f"{same} buy pills"
+    assert read({"a": same}).text == read({"op": "c", "a": same}).text == same
 
 
 def test_json_is_read_under_any_prefix_without_a_registry(mapper):

@@ -12,6 +12,7 @@ from tests.kafka.embedded import as_records
 from tests.kafka.foreign import FIELDS, Foreign, as_sent, comment, compacted
 from tests.kafka.moderation import take_over, trained, two_labelers
 from tests.kafka.pipeline import eventually, metric, remembered
+from tests.synthetic import labelled
 
 GOOD, SPAM = "thanks for lunch and dinner at home with mum", "win a free cash prize"
 DOUBTFUL = "quorx zimble"
@@ -101,6 +102,25 @@ def test_a_tombstone_deletes_the_held_message_of_its_key_and_spares_one_posted_a
     assert not bare.records("spam") and not bare.records("dead-letters")
 
 
+@pytest.mark.parametrize("edit", [SPAM, DOUBTFUL])
+def test_no_edit_keeps_an_accepted_text_on_the_clean_topic_once_its_message_is_rejected(bare, keyed, edit):
+    service = trained(bare, kafka=keyed.describe(), **THRESHOLDS)
+    first, second = post(keyed, "m", GOOD), post(keyed, "m", edit)
+    if edit == DOUBTFUL:
+        eventually(lambda: remembered(service, "m")["m"].action == "review")
+        eventually(lambda: not service._follower.replica.displaced())
+        assert compacted(bare.records("clean")) == {b"m": first}
+        label(service, "m", "spam")
+    expected = {"accept": {}, "review": {}, "reject": {b"m": second}}
+    eventually(lambda: {action: compacted(found) for action, found in keyed.routed().items()} == expected)
+
+
+def test_a_held_text_leaves_the_review_route_when_its_edit_is_accepted(bare, keyed):
+    trained(bare, kafka=keyed.describe(), **THRESHOLDS)
+    first, second = post(keyed, "m", DOUBTFUL), post(keyed, "m", GOOD)
+    assert values(bare, "held", 2) == [first, None] and values(bare, "clean", 1) == [second]
+
+
 def test_a_revision_leaves_a_key_alone_that_a_later_message_has_taken(bare, keyed):
     service = trained(bare, kafka=keyed.describe(), **THRESHOLDS)
     sent = [post(keyed, "old", GOOD, "ann"), post(keyed, "new", "thanks for the meeting notes", "ann")]
@@ -129,7 +149,7 @@ def test_what_comes_during_a_release_has_the_last_word(bare, keyed, monkeypatch,
     eventually(lambda: bare.records("clean"))
     label(service, "witness", "spam")
     bare.watch().wait("revision", id="witness")
-    assert bare.records("clean")[-1].value == later
+    assert compacted(bare.records("clean")).get(b"m") == later
 
 
 def test_a_hold_that_times_out_is_routed(bare):
@@ -145,22 +165,35 @@ def test_held_and_rejected_records_can_be_released_after_the_others_are_forgotte
     sent = [post(foreign, "held", DOUBTFUL), post(foreign, "rejected", SPAM)]
     foreign.send(comment(n, GOOD) for n in range(20))
     eventually(lambda: remembered(service, "19") and not remembered(service, "0"))
-    service.engine._memory.forget_rejected()
+    service.engine._memory.forget_routed()
     service.label(as_records([{"id": id, "label": "ham"} for id in ("held", "rejected")]))
     assert sorted(values(bare, "clean", 22)[20:]) == sent
 
     foreign.send(comment(f"flood{n}", "claim your casino bonus now") for n in range(30))
     eventually(lambda: remembered(service, "flood29"))
-    service.engine._memory.forget_rejected()
+    service.engine._memory.forget_routed()
     assert service.status().remembered <= 5 + 5 + 1
 
 
-@pytest.mark.parametrize("topic", ["clean", "verdicts", "index"])
-def test_a_standby_routes_the_release_that_the_active_labeler_could_not_finish(bare, monkeypatch, topic):
-    foreign = Foreign(bare)
-    labelers = two_labelers(bare, kafka=foreign.describe())
-    scorer = bare.replica("scorer", "scorer", kafka=foreign.describe())
-    value, deliver, struck = post(foreign, "m", DOUBTFUL), Producer._deliver, []
+def test_a_labeler_with_a_new_file_knows_every_hold(bare):
+    foreign = Foreign(bare, 1)
+    with bare.running("old", kafka=foreign.describe(), **THRESHOLDS) as old:
+        old.label(as_records(labelled(200)))
+        value = post(foreign, "held", DOUBTFUL)
+        for n in range(20):
+            post(foreign, str(n), GOOD)
+    label(bare.replica("new", kafka=foreign.describe(), remember=2, **THRESHOLDS), "held", "ham")
+    assert values(bare, "clean", 21)[-1] == value
+
+
+@pytest.mark.parametrize("taken_back", [False, True])
+@pytest.mark.parametrize("topic", ["clean", "verdicts"])
+def test_a_standby_finishes_the_release_that_the_active_labeler_had_begun(
+    bare, keyed, monkeypatch, topic, taken_back
+):
+    labelers = two_labelers(bare, kafka=keyed.describe())
+    scorer = bare.replica("scorer", "scorer", kafka=keyed.describe())
+    value, deliver, struck = post(keyed, "m", DOUBTFUL), Producer._deliver, []
 
     def failing(producer, outgoing):
         if outgoing[0].topic == bare.topic(topic) and b"receipt" not in outgoing[0].value:
@@ -171,10 +204,14 @@ def test_a_standby_routes_the_release_that_the_active_labeler_could_not_finish(b
     monkeypatch.setattr(Producer, "_deliver", failing)
     label(scorer, "m", "ham")
     eventually(lambda: struck)
-    standby = take_over(labelers)
+    if taken_back:
+        scorer.label(as_records([{"id": "m", "forget": True}]))
+    take_over(labelers)
     monkeypatch.setattr(Producer, "_deliver", deliver)
-    eventually(lambda: remembered(standby, "m")["m"].action == "accept")
-    assert set(values(bare, "clean", 1)) == {value} and bare.watch().of("revision", id="m")
+    bare.watch().wait("revision", id="m", action=(action := "review" if taken_back else "accept"))
+    assert {action: view for action, found in keyed.routed().items() if (view := compacted(found))} == {
+        action: {b"m": value}
+    }
 
 
 def test_a_release_whose_record_has_left_the_input_is_reported(bare):

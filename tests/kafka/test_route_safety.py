@@ -54,8 +54,8 @@ def test_a_new_route_lasts_as_long_as_its_input_and_is_accepted_at_the_next_star
 @pytest.mark.parametrize(
     ("given", "route", "remedy"),
     [
-        (COMPACT, {}, "Set retention.ms=-1 on"),
-        (COMPACT, {"cleanup_policy": "compact,delete"}, "Set retention.ms=-1 on"),
+        (COMPACT, {}, "Set cleanup.policy=compact and retention.ms=-1 on"),
+        (COMPACT, {"cleanup_policy": "compact,delete"}, "and retention.ms=-1 on"),
         ({}, {"retention_ms": DAY}, f"Set retention.ms={7 * DAY} on"),
         ({}, {"retention_bytes": 10**6}, "Set retention.bytes=-1 on"),
         ({}, COMPACT, "Set cleanup.policy=delete on"),
@@ -74,7 +74,7 @@ def test_check_refuses_such_a_route_too(bare):
     foreign.create("clean")
     foreign.describe()
     done = streamnb("check", *bare.options, "--pipeline", foreign.file, status=2)
-    assert b"Set retention.ms=-1" in done.stderr
+    assert b"retention.ms=-1" in done.stderr
 
 
 def test_a_route_may_be_shorter_if_it_renews_timestamps_and_compacted_if_keys_name_messages(bare):

@@ -90,10 +90,12 @@ def test_a_record_too_large_for_its_route_is_compressed_or_else_reported_and_sto
 
 def test_a_route_that_refuses_a_record_for_good_ends_the_process_and_loses_nothing(bare, foreign):
     foreign.create("held", cleanup_policy="compact")
-    foreign.send(
-        [{"value": comment("a", "hi"), "key": "k", "partition": 0}, {"value": b"{}", "partition": 0}]
-    )
-    refusal = bare.refusal(kafka=foreign.describe(), role="scorer")
+    with bare.running(kafka=foreign.describe(), role="scorer", ready=False) as service:
+        eventually(lambda: not service.problem())
+        foreign.send(
+            [{"value": comment("a", "hi"), "key": "k", "partition": 0}, {"value": b"{}", "partition": 0}]
+        )
+        refusal = str(eventually(lambda: service.error))
     assert bare.topic("held") in refusal and "needs a key" in refusal
     assert bare.lag("comments", "scorers") > 0
 

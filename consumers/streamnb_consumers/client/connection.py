@@ -56,6 +56,8 @@ def translated(about: str = "") -> Iterator[None]:
         remedy = next(remedy for kind, remedy in _LASTING.items() if isinstance(error, kind))
         raise StreamnbError(f"Kafka refused {about or 'a request'} ({error}). {remedy}.") from error
     except Exception as error:
+        if errors.ClusterAuthorizationFailedError.__name__ in str(error):  # a producer wraps it
+            raise StreamnbError("Kafka denied access: this user may write to no topic.") from error
         raise BrokerError(f"Kafka is unavailable: {error!r}") from error
 
 

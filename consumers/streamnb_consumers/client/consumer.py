@@ -18,7 +18,7 @@ _READ_THROUGH = 10
 
 
 class Unreadable(BrokerError):
-    """The library cannot decode the next record of some partition."""
+    """The next record of some partition cannot be decoded."""
 
 
 class Consumer(Client):

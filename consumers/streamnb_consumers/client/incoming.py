@@ -63,7 +63,7 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
         if not batch.has_producer_id():
             return False
         self._consume_aborted_transactions_up_to(batch.last_offset)
-        if self._contains_abort_marker(batch):
+        if batch.records_count and self._contains_abort_marker(batch):  # compaction may have emptied it
             self.aborted_producer_ids.discard(batch.producer_id)
         return bool(self._is_batch_aborted(batch))
 

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from msgspec.structs import replace
+
 from streamnb.storage.recent import Change, Remembered
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.producer import Producer
@@ -28,13 +30,14 @@ class Announcer(GroupWorker):
     A cause is a label, rule, wave or revocation that may change earlier verdicts. For each, and for
     each hold that is over:
 
-    1. Put the revised records on their new routes.
-    2. Write the revisions to `verdicts`.
-    3. Tell the standbys of them, on `index`.
-    4. Store the new actions, and drop the cause.
+    1. Note its revisions on `index`, as begun.
+    2. Put the revised records on their new routes.
+    3. Write the revisions to `verdicts`.
+    4. Note them on `index`, as written.
+    5. Store the new actions, and drop the cause.
 
-    Standbys keep the same causes. So after a crash at any step, whoever goes on writes the revisions that are
-    still missing, and perhaps a few again.
+    Standbys keep the same causes. After a crash, whoever goes on first finishes what was begun, since it
+    might now decide otherwise. It then writes the revisions that are still missing.
     """
 
     def __init__(
@@ -62,10 +65,14 @@ class Announcer(GroupWorker):
             self._fetcher = opened.enter_context(Fetcher(self.follower, admin))
             self._mover = Mover(self._indexer, admin, self._producer, self._fetcher)
             log = Appender(self.follower, admin, self._producer, self.halt)
-            self._indexer.catch_up(admin)  # so as not to repeat revisions that are written
+            self._indexer.await_all(admin)  # so as not to repeat revisions that are written
+            if begun := self._indexer.begun:
+                self.send(changes := self.replica.unfinished(begun))
+                self.replica.hear([change.revised for change in changes])
             while self._in_charge() and not self.halt.is_set():
                 for rows in packed(waves.due()):
                     log.apply(Batch(version=FORMAT_VERSION, entries=[], waves=rows))
+                self._mover.withdraw()
                 busy = self.replica.revise(_TICK_SECONDS, self)
                 self._mark(log, busy)
                 self.resumed()
@@ -90,8 +97,11 @@ class Announcer(GroupWorker):
 
     def send(self, changes: Sequence[Change]) -> None:
         topics, producer = self.follower.topics, self._producer
+        page = index.Page(FORMAT_VERSION, writer=self._indexer.writer)
+        producer.deliver(
+            index.write(topics.index, replace(page, begun=[(c.revised, c.verdict) for c in changes]))
+        )
         changes, letters = self._mover.move(changes)
         self.set_aside(producer, letters)
         producer.deliver(answers.write(topics, change.revised.revision) for change in changes)
-        page = index.Page(FORMAT_VERSION, revised=[c.revised for c in changes], writer=self._indexer.writer)
-        producer.deliver(index.write(topics.index, page))
+        producer.deliver(index.write(topics.index, replace(page, revised=[c.revised for c in changes])))

@@ -6,7 +6,11 @@ import time
 from collections.abc import Iterable
 
 from streamnb.batching import batched
+from streamnb.intake import clock
+from streamnb.records import Verdict
+from streamnb.storage.recent import Revised
 from streamnb_consumers.client.admin import Admin, Topic
+from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.labeler.tutoring import Tutoring
@@ -19,7 +23,7 @@ from streamnb_consumers.worker import Context
 TRAILING_SECONDS = 0.25
 """A scorer writes to `index` right after its verdicts and routes. This allows for a busy machine."""
 _WAIT_SECONDS = 5
-"""How long labels and revisions wait for an index that lags."""
+"""How long labels wait for an index that lags."""
 _BATCH = 2000
 """Pages in one poll, and messages between two saves."""
 _SAVE_SECONDS = 1.0
@@ -42,6 +46,8 @@ class Indexer(GroupWorker):
         self.waves = WaveCounter(follower)
         self.writer = secrets.token_urlsafe(6)
         """Marks the revisions that this process writes, so that it skips them on `index`."""
+        self.begun: list[tuple[Revised, Verdict]] = []
+        """Revisions that are under way, or were when their labeler stopped."""
         follower.on_parked, follower.on_wave = self._candidates.add, self.waves.noted
 
     def work(self) -> None:
@@ -52,7 +58,8 @@ class Indexer(GroupWorker):
             [start], [end] = admin.starts(topic), admin.ends(topic)
             if (saved := self.engine.cursor(topic.stream(0))) is None:
                 self._read_format2(admin, self.follower.topics.verdicts)
-                self.replica.save({topic.stream(0): (saved := self._first_needed(reader, start, end))})
+                saved = min(self._first_needed(reader, start, end), self._first_held(admin, topic, end))
+                self.replica.save({topic.stream(0): saved})
             if saved < start:
                 self.jumped(topic, 0, saved, start)
             self._follow(reader, topic, min(max(saved, start), end))
@@ -64,6 +71,13 @@ class Indexer(GroupWorker):
             first, last = max(start, first - max(16, (end - first) // 4)), first
             messages += sum(len(index.read(one).scored) for one in reader.between({0: first}, {0: last}))
         return first
+
+    def _first_held(self, admin: Admin, topic: Topic, end: int) -> int:
+        """Only a labeler can take a record off the review route, so there it must know every hold."""
+        if not (self.settings.pipeline and self.settings.pipeline.route_topics):
+            return end
+        since = clock.now() - round((self.replica.hold_hours + 1) * 3_600_000)  # some may be overdue
+        return admin.offsets_at(topic, max(since, 0))[0]
 
     def _read_format2(self, admin: Admin, verdicts: Topic) -> None:
         with Reader(self.settings, verdicts.name) as reader:
@@ -87,7 +101,8 @@ class Indexer(GroupWorker):
             if records:
                 self.metrics.index_delay.observe(max(0, time.time() - records[0].timestamp / 1000))
             unsaved += count
-            if unsaved >= _BATCH or (saved < self._position and time.monotonic() - saved_at > _SAVE_SECONDS):
+            due = unsaved >= _BATCH or time.monotonic() - saved_at > _SAVE_SECONDS
+            if due and saved < self._position and not self.begun:  # a restart must read those again
                 saved, unsaved, saved_at = self._position, 0, time.monotonic()
                 self.replica.save({topic.stream(0): saved})
             self.resumed()
@@ -101,6 +116,8 @@ class Indexer(GroupWorker):
         for page in pages:
             scored += page.scored
             count += len(page.scored)
+            if page.writer:
+                self.begun = self.begun + page.begun if page.begun else []
             if page.tombstones or (page.revised and page.writer != self.writer):
                 self._remember(scored)
                 self.replica.note_tombstones(page.tombstones)
@@ -125,6 +142,12 @@ class Indexer(GroupWorker):
     def catch_up(self, admin: Admin) -> None:
         """Wait, for some seconds at most, until all that scorers have told of so far is remembered."""
         self.reaches(*admin.ends(self.follower.topics.index), seconds=_WAIT_SECONDS)
+
+    def await_all(self, admin: Admin) -> None:
+        """The same, however long it takes."""
+        [end] = admin.ends(self.follower.topics.index)
+        if not self.wait_until(lambda: self.reaches(end, seconds=0.5), pause=0):
+            raise BrokerError("it is stopping")
 
     def reaches(self, end: int, *, seconds: float) -> bool:
         self._hurry.set()

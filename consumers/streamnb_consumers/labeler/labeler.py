@@ -1,4 +1,4 @@
-"""Write the label log: from `feedback`, from the scorers' verdicts, and from the clock."""
+"""Write the label log: from `feedback`, from what the scorers have seen, and from the clock."""
 
 import logging
 import time

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from streamnb.records import Revision
 from streamnb.storage.recent import Change, Remembered
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin, Topic
@@ -22,6 +23,8 @@ from streamnb_consumers.routing.router import REVISED, Routed, Router
 from streamnb_consumers.wire import inputs
 from streamnb_consumers.wire.inputs import DeadLetter
 
+_AGAIN = "it was scored again"
+
 
 class Mover:
     def __init__(self, indexer: Indexer, admin: Admin, producer: Producer, fetcher: Fetcher) -> None:
@@ -32,17 +35,46 @@ class Mover:
         """Returns the changes whose messages have not been scored again meanwhile, and what was lost."""
         if not self._routers:
             return changes, []
-        starts = self._compacted_ends()
-        if starts:  # so that all which lies before those ends is in the index
-            self._indexer.halt.wait(TRAILING_SECONDS)
-        self._indexer.catch_up(self._admin)
+        starts = self._settle()
         now = self._indexer.replica.remembered([change.seen.number for change in changes])
         changes = [change for change in changes if change.seen.number in now]
         moved, gone = self._moves(changes, now)
+        return changes, unrouted.letters(self._indexer.metrics, self._deliver(moved, starts), gone)
+
+    def withdraw(self) -> None:
+        """Take a key off its old route if an edit or a repeat has gone to another, which no scorer can know.
+
+        An accepted text stays while its edit is only held.
+        """
+        replica = self._indexer.replica
+        if not (found := replica.displaced()):
+            return
+        if self._compacted_ends():
+            starts, found, tombstones = self._settle(), replica.displaced(), []
+            left = [
+                (seen, was) for _, was, seen in found if seen and (was, seen.action) != ("accept", "review")
+            ]
+            records = {seen.number: one for seen, one in self._fetcher.records(seen for seen, _ in left)}
+            for seen, was in left:
+                if (incoming := records.get(seen.number)) and (router := self._routers.get(incoming.topic)):
+                    about = seen.tenant, seen.decided_by, seen.version
+                    tombstones += router.left(incoming, Revision(seen.id, was, seen.action, _AGAIN, *about))
+            self._deliver(tombstones, starts)
+        replica.drop_displaced(max((one.number for one in found), default=0))
+
+    def _settle(self) -> dict[Topic, list[int]]:
+        """The compacted routes' ends, once all that lies before those is remembered."""
+        if ends := self._compacted_ends():
+            self._indexer.halt.wait(TRAILING_SECONDS)
+        self._indexer.await_all(self._admin)
+        return ends
+
+    def _deliver(self, moved: Sequence[Routed], starts: Mapping[Topic, list[int]]) -> list[Outgoing]:
+        """Returns those that are too large."""
         self._producer.deliver(moved, too_large := list[Outgoing]())
         for route, offsets in starts.items():
             self._restore(route, offsets, [one for one in moved if one.topic == route.name])
-        return changes, unrouted.letters(self._indexer.metrics, too_large, gone)
+        return too_large
 
     def _compacted_ends(self) -> dict[Topic, list[int]]:
         for router in self._routers.values():

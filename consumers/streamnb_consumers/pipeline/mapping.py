@@ -23,6 +23,9 @@ Passed = Literal["tombstone", "not selected", "text unchanged"]
 
 _UNCHANGED = "__debezium_unavailable_value"
 """Debezium sends this in the place of a large Postgres column that an update has left as it was."""
+_UNCHANGED_RAW = _UNCHANGED.encode()
+_OPERATION = (("op",), ("payload", "op"), ("__op",), ("payload", "__op"))
+"""Where Debezium says that a change is an update: with and without a schema, and in a flattened record."""
 _BODIES = ("text", "raw", "raw_b64")
 _NAMES = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a fraction"}
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
@@ -54,7 +57,7 @@ class Mapper:
         # A mistyped path must not leave the message to be judged by its subject alone.
         if absent and (body := next((name for name in _BODIES if name in absent), None)):
             raise self._lacking(body, decoded)
-        if _drop_unchanged(record) and not (record.text or record.raw or record.subject):
+        if _drop_unchanged(record, decoded) and not (record.text or record.raw or record.subject):
             return "text unchanged"
         record.id = record.id or coordinates(incoming.topic, incoming.partition, incoming.offset)
         return record
@@ -65,7 +68,7 @@ class Mapper:
         if not self._is_selected(incoming, decoded):
             return None
         record = self._record(incoming, absent := [] if missing is None else missing, decoded)
-        if _drop_unchanged(record):  # the label is then on the text that is remembered
+        if _drop_unchanged(record, decoded):  # the label is then on the text that is remembered
             record.text = record.raw = record.subject = record.sender = record.features = None
         if record.forget or record.deleted:
             record.label = None
@@ -154,14 +157,22 @@ class Mapper:
         return decoded[root]
 
 
-def _drop_unchanged(record: Record) -> bool:
+def _drop_unchanged(record: Record, decoded: dict[str, object]) -> bool:
     """Returns whether it had any placeholder. A text that was joined of several columns keeps the others."""
     before = record.text, record.subject, record.raw
-    if record.text and _UNCHANGED in record.text:
+    if (
+        _UNCHANGED not in (record.text or "")
+        and record.subject != _UNCHANGED
+        and record.raw != _UNCHANGED_RAW
+    ):
+        return False
+    if not any(follow(decoded.get("value"), path) == "u" for path in _OPERATION):  # an author has typed it
+        return False
+    if record.text:
         record.text = "\n".join(line for line in record.text.split("\n") if line != _UNCHANGED)
     if record.subject == _UNCHANGED:
         record.subject = None
-    if record.raw and record.raw == _UNCHANGED.encode():
+    if record.raw == _UNCHANGED_RAW:
         record.raw = None
     return before != (record.text, record.subject, record.raw)
 

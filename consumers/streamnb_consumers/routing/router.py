@@ -63,12 +63,21 @@ class Router:
         return [record for route in routes for record in self._to(route, incoming, None, added)]
 
     def revised(self, incoming: Incoming, verdict: Verdict, revision: Revision) -> list[Routed]:
-        """The record for its new route, and a tombstone for the one that it leaves, if that is compacted."""
-        old, new = self._source.routes[revision.was], self._source.routes[revision.action]
+        """The record for its new route, and the tombstones for those that it leaves."""
         added = _ACTIONS[revision.action], (_VERDICT, encode(verdict)), (REVISED, encode(revision))
-        left = self._to(old, incoming, verdict.id, added) if old != new and old in self.compacted else []
-        tombstones = [replace(record, value=None, timestamp=-1) for record in left]
-        return self._to(new, incoming, verdict.id, added) + tombstones
+        route = self._source.routes[revision.action]
+        return self._to(route, incoming, revision.id, added) + self.left(incoming, revision)
+
+    def left(self, incoming: Incoming, revision: Revision) -> list[Routed]:
+        """Tombstones for compacted routes. A rejection also removes any earlier text that was accepted."""
+        routes, added = self._source.routes, (_ACTIONS[revision.action], (REVISED, encode(revision)))
+        old = {routes[revision.was], routes["accept"] if revision.action == "reject" else None}
+        return [
+            replace(record, value=None, timestamp=-1)
+            for route in self.compacted
+            if route in old and route != routes[revision.action]
+            for record in self._to(route, incoming, revision.id, added)
+        ]
 
     def _to(self, topic: str | None, incoming: Incoming, id: str | None, added: Headers) -> list[Routed]:
         """With as many partitions as the input, a record keeps its number, whatever rule chose that."""

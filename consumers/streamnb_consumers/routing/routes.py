@@ -46,14 +46,14 @@ def prepare(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold_hour
     for route in pipeline.route_topics:
         names = [source.topic for source in pipeline.leading_to(route)]
         given = [admin.configs(name) for name in names]
-        if route not in existing:
-            partitions = max(topic.partitions for topic in topics.described(admin, names))
-            topics.create(admin, settings, route, partitions, _as_lasting_as(given))
-        elif not (own := admin.configs(route)) or not all(given):
+        if not all(given) or (route in existing and not admin.configs(route)):
             _log.warning(
                 "cannot tell whether %s loses records or needs tombstones: grant DescribeConfigs", route
             )
-        elif int(own.get("max.message.bytes", 0)) < _largest_record(given):
+        if route not in existing:
+            partitions = max(topic.partitions for topic in topics.described(admin, names))
+            topics.create(admin, settings, route, partitions, _as_lasting_as(given))
+        elif int(admin.configs(route).get("max.message.bytes", 2**31)) < _largest_record(given):
             _log.warning("%s has a lower max.message.bytes than its input: a record may not fit", route)
 
 
@@ -101,24 +101,34 @@ def _lossy(admin: Admin, settings: KafkaSettings, pipeline: Pipeline) -> Iterato
             given = admin.configs(source.topic)
             for name in ("retention.bytes", *([] if renews else ["retention.ms"])) if given else ():
                 if _limit(own, name) < (needed := _limit(given, name)):
+                    policy = (
+                        f"cleanup.policy={given['cleanup.policy']} and "
+                        if len(sources) == 1 and is_compacted(given)
+                        else ""
+                    )
                     yield (
                         f"{route} would delete records sooner than {source.topic} does, perhaps unread. "
-                        f"Set {name}={-1 if needed == inf else needed} on {route}."
+                        f"Set {policy}{name}={-1 if needed == inf else needed} on {route}."
                     )
-            if is_compacted(own) and not is_compacted(given) and not _keys_name(admin, settings, source):
+            if (
+                is_compacted(own)
+                and not is_compacted(given)
+                and not _has_a_key_for_each_id(admin, settings, source)
+            ):
                 yield (
                     f"{route} is compacted, so it needs a key for each message, and the latest records of "
                     f"{source.topic} share theirs or have none. Set cleanup.policy=delete on {route}."
                 )
 
 
-def _keys_name(admin: Admin, settings: KafkaSettings, source: Source) -> bool:
+def _has_a_key_for_each_id(admin: Admin, settings: KafkaSettings, source: Source) -> bool:
     """Whether compaction would drop only what has been edited or deleted."""
     read, ids = inputs.input_reader(settings, source), dict[bytes, object]()
     for incoming in latest(settings, admin, topics.foreign(admin, source.topic), _SAMPLE):
+        if incoming.key is None:
+            return False
         with suppress(InputError):
-            if isinstance(record := read(incoming), Record):
-                name = record.id, record.tenant
-                if incoming.key is None or ids.setdefault(incoming.key, name) != name:
-                    return False
+            name = (record.id, record.tenant) if isinstance(record := read(incoming), Record) else None
+            if name and ids.setdefault(incoming.key, name) != name:
+                return False
     return True

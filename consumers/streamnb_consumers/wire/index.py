@@ -12,6 +12,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
+from streamnb.records import Verdict
 from streamnb.storage.recent import Remembered, Revised
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
@@ -25,17 +26,21 @@ Scored = tuple[Remembered, int]
 
 
 class Page(msgspec.Struct, omit_defaults=True, gc=False):
-    """One record, in MessagePack. Its three lists take effect in this order."""
+    """One record, in MessagePack. Its lists take effect in this order."""
 
     version: int
     scored: list[Scored] = []
     tombstones: list[int] = []
     """The `key_of` each."""
+    begun: list[tuple[Revised, Verdict]] = []
+    """Revisions that are about to be written. If their labeler stops, the next one finishes them."""
     revised: list[Revised] = []
+    """Those that have been written. A labeler's page without `begun` says that none is under way."""
     writer: str = ""
-    """The labeler that made those revisions, and so has them already."""
+    """The labeler."""
 
 
+_LISTS = ("scored", "tombstones", "begun", "revised")
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Page).decode
 
 
@@ -65,17 +70,17 @@ def read_location(location: str) -> tuple[str, int, int]:
 
 def write(topic: Topic, page: Page) -> Iterator[Outgoing]:
     """A page that is too large for one record is halved."""
-    size = len(page.scored) + len(page.tombstones) + len(page.revised)
+    size = sum(len(getattr(page, name)) for name in _LISTS)
     if len(value := _encode(page)) > MAX_BYTES and size > 1:
         for half in _halves(page, size // 2):
             yield from write(topic, half)
-    elif size:
+    elif size or page.writer:
         yield Outgoing(topic.name, value, partition=0)
 
 
 def _halves(page: Page, count: int) -> tuple[Page, Page]:
     first, second = replace(page), replace(page)
-    for name in ("scored", "tombstones", "revised"):
+    for name in _LISTS:
         items = getattr(page, name)
         setattr(first, name, items[:count])
         setattr(second, name, items[count:])

@@ -178,6 +178,8 @@ def main():
     ):
         service = write_every_kind_of_entry(pipeline.create())
         freeze(pipeline, service, f"labels-{FORMAT_VERSION}")
+        pages = [record.value.hex() for record in pipeline.records("index")]
+        (FOLDER / f"index-{FORMAT_VERSION}.hex").write_text("\n".join(pages) + "\n")
         commands.shorten(pipeline.settings)
         service.label(as_records(labelled(2, seed=2, prefix="after")))
         freeze(pipeline, service, f"labels-{FORMAT_VERSION}-shortened")
