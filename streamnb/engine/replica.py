@@ -136,6 +136,11 @@ class Replica:
         with self._store.database.reading() as tables:
             return tables.recent.displaced()
 
+    def restate(self, displaced: Iterable[Displaced], outlet: Outlet) -> None:
+        """The repeats among them."""
+        if earlier := {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}:
+            self._reviser.restate(earlier, outlet)
+
     def drop_displaced(self, last: int) -> None:
         with self._store.database.transaction(durable=False) as tables:
             tables.recent.drop_displaced(last=last)

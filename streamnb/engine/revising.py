@@ -23,7 +23,7 @@ from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.message import Reading
 from streamnb.policy.policy import Past
-from streamnb.records import Revision
+from streamnb.records import Action, Revision
 from streamnb.storage.recent import Change, Remembered, Revised
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
@@ -43,6 +43,7 @@ _REASONS = {
     "reviewer": "the machine reviewer labelled it",
     "deleted": "its author deleted it",
 }
+_REPEATED = Cause("check", 0, "it was scored twice, with different results")
 _DUE = Cause("check", 0, "no moderator decided it in time")
 
 
@@ -103,6 +104,12 @@ class Reviser:
                         reason = "the revision before this one was out of date"
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
 
+    def restate(self, earlier: Mapping[int, Action], outlet: Outlet) -> None:
+        """For messages, by number, whose repeat got another action than they had. Either verdict may be the
+        last that Kafka shows, so each is decided again, and gets a revision even if that changes nothing."""
+        with self._lock:
+            self._revise(dict.fromkeys(earlier, _REPEATED), outlet, earlier)
+
     def _repeat_for_late(self) -> None:
         while self._done and self._done[0][0] < time.monotonic() - _LATE_SECONDS:
             self._done.popleft()
@@ -139,7 +146,9 @@ class Reviser:
             self._done.append((time.monotonic(), position, cause))
         return bool(causes or overdue or sweep.below)
 
-    def _revise(self, causes: Mapping[int, Cause], outlet: Outlet | None) -> None:
+    def _revise(
+        self, causes: Mapping[int, Cause], outlet: Outlet | None, earlier: Mapping[int, Action] = {}
+    ) -> None:
         with self._store.database.reading() as tables:
             found = reversed(tables.recent.at(causes))
             some = [s for s in found if any(_may_move(causes[s.number], s.action, to) for to in _SEVERITY)]
@@ -154,9 +163,10 @@ class Reviser:
         verdicts, changed, ruled = self._scoring.verdicts(self._store.state, messages, pasts=pasts), [], []
         for seen, message, verdict in zip(some, messages, verdicts, strict=True):
             cause, action, by = causes[seen.number], verdict.action, verdict.decided_by
-            if action != seen.action and _may_move(cause, seen.action, action) and message.reading:
+            was = earlier.get(seen.number, action) if action == seen.action else seen.action
+            if action != was and _may_move(cause, was, action) and message.reading:
                 reason = _REASONS.get(by or "", cause.reason)
-                revision = Revision(seen.id, seen.action, action, reason, seen.tenant, by, seen.version)
+                revision = Revision(seen.id, was, action, reason, seen.tenant, by, seen.version)
                 revision.message_id = message.document.message_id or None
                 shown = seen.document if action == "review" and seen.number in unseen else None
                 readings = _readings_after(seen.readings, message.reading, cause)
@@ -176,9 +186,8 @@ class Reviser:
 
     def _delay(self, seen: Remembered, cause: Cause) -> float:
         """Seconds since the cause came, or the hold ended. One that is cut short has no delay."""
-        now = clock.now()
-        since = cause.time or (now if seen.deleted or not seen.held else seen.held + self._memory.hold)
-        return max(now - since, 0) / 1000
+        ended = seen.held + self._memory.hold if cause is _DUE and seen.held and not seen.deleted else None
+        return max(clock.now() - since, 0) / 1000 if (since := cause.time or ended) else 0
 
     def _pasts(self, messages: Sequence[Remembered], causes: Mapping[int, Cause]) -> list[Past]:
         first, last = self._memory.within(self._memory.hold)

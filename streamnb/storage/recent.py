@@ -162,6 +162,8 @@ class Displaced(NamedTuple):
 
     number: int
     was: Action
+    repeated: str | None
+    """The record's location, unless it was an edit."""
     seen: Remembered | None
     """The message that has the key now."""
 
@@ -269,9 +271,13 @@ class Recent:
 
     def displaced(self) -> list[Displaced]:
         """The oldest of them."""
-        rows = self._execute("SELECT number, key, was FROM displaced ORDER BY number LIMIT 500").fetchall()
-        latest = "key = ? AND location IS NOT NULL"
-        return [Displaced(n, was, next(iter(self.where(latest, key)), None)) for n, key, was in rows]
+        query = "SELECT key, number, was, repeated FROM displaced ORDER BY number LIMIT 500"
+        return [
+            Displaced(
+                number, was, repeated, next(iter(self.where("key = ? AND location IS NOT NULL", key)), None)
+            )
+            for key, number, was, repeated in self._execute(query).fetchall()
+        ]
 
     def drop_displaced(self, *, last: int = 0, before: int = 0) -> None:
         """Up to a number, or before a time."""

@@ -307,6 +307,8 @@ CREATE TABLE displaced (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     key INTEGER NOT NULL,
     was TEXT NOT NULL,
+    -- Its location, if that was a repeat of the same record and no edit.
+    repeated TEXT,
     time INTEGER NOT NULL
 );
 
@@ -317,8 +319,9 @@ CREATE TRIGGER scored_again BEFORE INSERT ON recent
 WHEN EXISTS (SELECT 1 FROM recent WHERE id = new.id AND tenant IS new.tenant) BEGIN
     INSERT INTO edited SELECT * FROM recent
         WHERE id = new.id AND tenant IS new.tenant AND version != new.version AND deleted IS NULL; --
-    INSERT INTO displaced SELECT NULL, key, action, new.time FROM recent
-        WHERE id = new.id AND tenant IS new.tenant AND key = new.key AND action != new.action; --
+    INSERT INTO displaced SELECT NULL, key, action, iif(location = new.location, location, NULL), new.time
+        FROM recent WHERE id = new.id AND tenant IS new.tenant
+        AND key = new.key AND action != new.action; --
     DELETE FROM recent WHERE id = new.id AND tenant IS new.tenant; --
 END;
 

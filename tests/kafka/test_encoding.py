@@ -84,7 +84,8 @@ def test_a_transactions_marker_that_compaction_has_emptied_is_passed_over():
 def test_a_large_page_of_the_index_is_split_in_order():
     large = Document("x" * 8000)
     scored = [
-        (Remembered(str(n), 1, "ham", "accept", 0.0, 1.0, False, document=large), 1) for n in range(300)
+        (Remembered(str(n), 1, "ham", "accept", 0.0, 1.0, False, readings=[], document=large), 1)
+        for n in range(300)
     ]
     records = list(index.write(Topic("index", "id", 1), index.Page(FORMAT_VERSION, scored, [7, 8])))
     pages = list(map(index.read, records))

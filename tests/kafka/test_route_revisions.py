@@ -2,12 +2,15 @@
 
 import json
 
+import msgspec
 import pytest
 from kafka import TopicPartition
 
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.labeler.mover import Mover
+from streamnb_consumers.log.batches import FORMAT_VERSION
+from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.foreign import FIELDS, Foreign, as_sent, comment, compacted
 from tests.kafka.moderation import take_over, trained, two_labelers
@@ -34,6 +37,11 @@ def label(service, id, label):
 def values(bare, kind, count):
     eventually(lambda: len(bare.records(kind)) >= count, what=lambda: len(bare.records(kind)))
     return [record.value for record in bare.records(kind)]
+
+
+def views(foreign):
+    """What the routes hold once they are compacted."""
+    return {action: view for action, records in foreign.routed().items() if (view := compacted(records))}
 
 
 @pytest.fixture
@@ -71,10 +79,8 @@ def test_compacted_routes_hold_what_has_their_action_through_a_release_an_edit_a
     service = trained(bare, kafka=keyed.describe(), **THRESHOLDS)
 
     def become(**expected):
-        def now():
-            return {action: view for action, found in keyed.routed().items() if (view := compacted(found))}
-
-        eventually(lambda: now() == {action: {b"m": value} for action, value in expected.items()}, what=now)
+        wanted = {action: {b"m": value} for action, value in expected.items()}
+        eventually(lambda: views(keyed) == wanted, what=lambda: views(keyed))
 
     become(review=(first := post(keyed, "m", DOUBTFUL)))
     label(service, "m", "ham")
@@ -111,8 +117,7 @@ def test_no_edit_keeps_an_accepted_text_on_the_clean_topic_once_its_message_is_r
         eventually(lambda: not service._follower.replica.displaced())
         assert compacted(bare.records("clean")) == {b"m": first}
         label(service, "m", "spam")
-    expected = {"accept": {}, "review": {}, "reject": {b"m": second}}
-    eventually(lambda: {action: compacted(found) for action, found in keyed.routed().items()} == expected)
+    eventually(lambda: views(keyed) == {"reject": {b"m": second}})
 
 
 def test_a_held_text_leaves_the_review_route_when_its_edit_is_accepted(bare, keyed):
@@ -150,6 +155,22 @@ def test_what_comes_during_a_release_has_the_last_word(bare, keyed, monkeypatch,
     label(service, "witness", "spam")
     bare.watch().wait("revision", id="witness")
     assert compacted(bare.records("clean")).get(b"m") == later
+
+
+@pytest.mark.parametrize(("labelled_as", "action"), [(None, "accept"), ("spam", "reject")])
+def test_a_repeat_with_another_action_is_settled_by_a_revision(bare, keyed, labelled_as, action):
+    """As when a frozen scorer tells the labelers of its verdict after another has given its own."""
+    service, verdicts = trained(bare, kafka=keyed.describe(), **THRESHOLDS), bare.watch()
+    value = post(keyed, "m", DOUBTFUL)
+    if labelled_as:
+        label(service, "m", labelled_as)
+        verdicts.wait("revision")
+    [late] = bare.indexed()
+    late.action, late.held, late.readings[0].spam = "accept", None, 0.01
+    bare.send("index", [msgspec.msgpack.encode(index.Page(FORMAT_VERSION, [(late, 2)]))])
+    assert verdicts.wait("revision", 1 + bool(labelled_as))[-1]["action"] == action
+    assert views(keyed) == {action: {b"m": value}}
+    assert not labelled_as or not any(record.value for record in bare.records("clean"))
 
 
 def test_a_hold_that_times_out_is_routed(bare):
@@ -209,9 +230,7 @@ def test_a_standby_finishes_the_release_that_the_active_labeler_had_begun(
     take_over(labelers)
     monkeypatch.setattr(Producer, "_deliver", deliver)
     bare.watch().wait("revision", id="m", action=(action := "review" if taken_back else "accept"))
-    assert {action: view for action, found in keyed.routed().items() if (view := compacted(found))} == {
-        action: {b"m": value}
-    }
+    assert views(keyed) == {action: {b"m": value}}
 
 
 def test_a_release_whose_record_has_left_the_input_is_reported(bare):

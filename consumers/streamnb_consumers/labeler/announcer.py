@@ -72,7 +72,10 @@ class Announcer(GroupWorker):
             while self._in_charge() and not self.halt.is_set():
                 for rows in packed(waves.due()):
                     log.apply(Batch(version=FORMAT_VERSION, entries=[], waves=rows))
-                self._mover.withdraw()
+                if displaced := self.replica.displaced():
+                    self._mover.withdraw(displaced)
+                    self.replica.restate(displaced, self)
+                    self.replica.drop_displaced(displaced[-1].number)
                 busy = self.replica.revise(_TICK_SECONDS, self)
                 self._mark(log, busy)
                 self.resumed()

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from streamnb.records import Revision
-from streamnb.storage.recent import Change, Remembered
+from streamnb.storage.recent import Change, Displaced, Remembered
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.incoming import Incoming
@@ -22,8 +22,6 @@ from streamnb_consumers.routing import unrouted
 from streamnb_consumers.routing.router import REVISED, Routed, Router
 from streamnb_consumers.wire import inputs
 from streamnb_consumers.wire.inputs import DeadLetter
-
-_AGAIN = "it was scored again"
 
 
 class Mover:
@@ -41,26 +39,24 @@ class Mover:
         moved, gone = self._moves(changes, now)
         return changes, unrouted.letters(self._indexer.metrics, self._deliver(moved, starts), gone)
 
-    def withdraw(self) -> None:
-        """Take a key off its old route if an edit or a repeat has gone to another, which no scorer can know.
+    def withdraw(self, displaced: Sequence[Displaced]) -> None:
+        """Take a key off its old route if an edit has gone to another, which no scorer can know.
 
         An accepted text stays while its edit is only held.
         """
-        replica = self._indexer.replica
-        if not (found := replica.displaced()):
+        edits = {one.number for one in displaced if not one.repeated}
+        if not edits or not self._compacted_ends():
             return
-        if self._compacted_ends():
-            starts, found, tombstones = self._settle(), replica.displaced(), []
-            left = [
-                (seen, was) for _, was, seen in found if seen and (was, seen.action) != ("accept", "review")
-            ]
-            records = {seen.number: one for seen, one in self._fetcher.records(seen for seen, _ in left)}
-            for seen, was in left:
-                if (incoming := records.get(seen.number)) and (router := self._routers.get(incoming.topic)):
-                    about = seen.tenant, seen.decided_by, seen.version
-                    tombstones += router.left(incoming, Revision(seen.id, was, seen.action, _AGAIN, *about))
-            self._deliver(tombstones, starts)
-        replica.drop_displaced(max((one.number for one in found), default=0))
+        starts, tombstones = self._settle(), []
+        left = [(seen, was) for n, was, _, seen in self._indexer.replica.displaced() if seen and n in edits]
+        records = {seen.number: one for seen, one in self._fetcher.records(seen for seen, _ in left)}
+        for seen, was in left:
+            if (incoming := records.get(seen.number)) and (was, seen.action) != ("accept", "review"):
+                about = seen.tenant, seen.decided_by, seen.version
+                revision = Revision(seen.id, was, seen.action, "it was edited", *about)
+                router = self._routers.get(incoming.topic)
+                tombstones += router.left(incoming, revision) if router else []
+        self._deliver(tombstones, starts)
 
     def _settle(self) -> dict[Topic, list[int]]:
         """The compacted routes' ends, once all that lies before those is remembered."""

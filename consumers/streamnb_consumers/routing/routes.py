@@ -73,52 +73,44 @@ def _as_lasting_as(given: Sequence[Configs]) -> dict[str, object]:
 
 
 def require_safe(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold_hours: float) -> None:
-    if found := [*_too_short(admin, pipeline, hold_hours), *_lossy(admin, settings, pipeline)]:
+    found = list(_too_short(admin, pipeline, hold_hours))
+    for route in admin.topics(pipeline.route_topics):
+        found += _lossy(admin, settings, route, pipeline.leading_to(route))
+    if found:
         raise StreamnbError(" ".join(dict.fromkeys(found)))
 
 
 def _too_short(admin: Admin, pipeline: Pipeline, hold_hours: float) -> Iterator[str]:
     """A record that is released is read again from its input."""
-    for source in pipeline.inputs:
-        if (
-            source.routes
-            and (kept := _limit(admin.configs(source.topic), "retention.ms")) <= hold_hours * _HOUR
-        ):
+    for source in (source for source in pipeline.inputs if source.routes):
+        if (hours := _limit(admin.configs(source.topic), "retention.ms") / _HOUR) <= hold_hours:
             yield (
-                f"{source.topic} keeps records for {kept / _HOUR:g} hours, so one that is held for "
-                f"{hold_hours:g} could not be released. Lower --hold-hours, or raise its retention.ms."
+                f"{source.topic} keeps records for {hours:g} hours, so one that is held for {hold_hours:g} "
+                "could not be released. Lower --hold-hours, or raise its retention.ms."
             )
 
 
-def _lossy(admin: Admin, settings: KafkaSettings, pipeline: Pipeline) -> Iterator[str]:
-    """Why existing routes would drop records that their inputs keep, and what to change."""
-    for route in admin.topics(pipeline.route_topics):
-        own, sources = admin.configs(route), pipeline.leading_to(route)
-        renews = own.get("message.timestamp.type") == "LogAppendTime"
-        if is_compacted(own) and len(sources) > 1:
-            yield f"{route} is compacted, and the keys of its inputs could meet. Set cleanup.policy=delete."
-        for source in sources:
-            given = admin.configs(source.topic)
-            for name in ("retention.bytes", *([] if renews else ["retention.ms"])) if given else ():
-                if _limit(own, name) < (needed := _limit(given, name)):
-                    policy = (
-                        f"cleanup.policy={given['cleanup.policy']} and "
-                        if len(sources) == 1 and is_compacted(given)
-                        else ""
-                    )
-                    yield (
-                        f"{route} would delete records sooner than {source.topic} does, perhaps unread. "
-                        f"Set {policy}{name}={-1 if needed == inf else needed} on {route}."
-                    )
-            if (
-                is_compacted(own)
-                and not is_compacted(given)
-                and not _has_a_key_for_each_id(admin, settings, source)
-            ):
+def _lossy(admin: Admin, settings: KafkaSettings, route: str, sources: Sequence[Source]) -> Iterator[str]:
+    """Why an existing route would drop records that its inputs keep, and what to change."""
+    own = admin.configs(route)
+    renews = own.get("message.timestamp.type") == "LogAppendTime"
+    if is_compacted(own) and len(sources) > 1:
+        yield f"{route} is compacted, and the keys of its inputs could meet. Set cleanup.policy=delete."
+    for source in sources:
+        given = admin.configs(source.topic)
+        compacts = len(sources) == 1 and is_compacted(given)
+        policy = f"cleanup.policy={given['cleanup.policy']} and " if compacts else ""
+        for name in ("retention.bytes", *([] if renews else ["retention.ms"])) if given else ():
+            if _limit(own, name) < (needed := _limit(given, name)):
                 yield (
-                    f"{route} is compacted, so it needs a key for each message, and the latest records of "
-                    f"{source.topic} share theirs or have none. Set cleanup.policy=delete on {route}."
+                    f"{route} would delete records sooner than {source.topic} does, perhaps unread. "
+                    f"Set {policy}{name}={-1 if needed == inf else needed} on {route}."
                 )
+        if is_compacted(own) and not (is_compacted(given) or _has_a_key_for_each_id(admin, settings, source)):
+            yield (
+                f"{route} is compacted, so it needs a key for each message, and the latest records of "
+                f"{source.topic} share theirs or have none. Set cleanup.policy=delete on {route}."
+            )
 
 
 def _has_a_key_for_each_id(admin: Admin, settings: KafkaSettings, source: Source) -> bool:
