@@ -197,3 +197,19 @@ def test_a_commit_that_fails_in_the_background_is_raised_by_a_later_poll(pipelin
 def test_the_fast_checksum_and_every_codec_are_installed():
     assert util.crc32c_c is not None
     assert codec.has_gzip() and codec.has_snappy() and codec.has_lz4() and codec.has_zstd()
+
+
+def test_the_last_partition_of_a_backlog_does_not_wait_behind_a_fetch_for_the_idle_ones(pipeline):
+    pipeline.send("messages", [b"x" * 100_000] * 30, partition=1)  # three fetches
+    with Member(pipeline.settings, pipeline.topic("messages"), pipeline.topic("group")) as member:
+        fetcher, read = member._kafka._fetcher, []
+        send = fetcher.send_fetches
+
+        def checked():
+            assert not fetcher._next_partition_records
+            return send()
+
+        eventually(lambda: read.extend(member.poll(3)) or read)
+        fetcher.send_fetches = checked
+        eventually(lambda: read.extend(member.poll(3)) or len(read) == 30)
+    assert [record.offset for record in read] == list(range(30))

@@ -109,11 +109,14 @@ class Member(Consumer):
         """Replaces the library's fetch, which always asks for more records as it hands over a batch.
         That helps with a backlog. Without one the answer holds little, and the records that arrive during
         the batch would wait for two batches and not one."""
-        records, more = self._kafka._fetcher.fetched_records(limit)
+        fetcher = self._kafka._fetcher
+        records, more = fetcher.fetched_records(limit)
         if not records:
             return self._fetch_and_wait(limit, **options)
-        if not more and self.unfinished():
-            self._kafka._fetcher.send_fetches()
+        # A fetch leaves out the partition in hand, which would then wait for the others to get a record.
+        in_hand = {part.topic_partition.partition} if (part := fetcher._next_partition_records) else set()
+        if not more and self.unfinished() - in_hand:
+            fetcher.send_fetches()
         return records, False
 
     def _rejoin(self, **options: object) -> Any:
