@@ -1,7 +1,7 @@
 """Records as they are read, and their decoding from a fetch.
 
-The library's own decoder takes three times as long, and gives up the rest of a batch at a header name that is
-not UTF-8. Its version is pinned.
+The library's own decoder is slower, and gives up the rest of a batch at a header name that is not UTF-8.
+Its version is pinned.
 """
 
 from collections.abc import Iterable, Iterator

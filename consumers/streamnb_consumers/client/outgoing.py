@@ -1,4 +1,4 @@
-"""Records to write, and their layout in a batch. The library's own encoder takes three times as long."""
+"""Records to write, and their layout in a batch. The library's own encoder takes twice as long."""
 
 import time
 from collections.abc import Sequence
