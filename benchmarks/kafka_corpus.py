@@ -48,7 +48,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path)
     records = read_corpus(parser.parse_args().corpus)
-    digest = embedded_digest(records, memory=ModelSettings.memory)
+    digest = embedded_digest(without(records, "label") + records, memory=ModelSettings.memory)
     with some_broker() as servers:
         runs = {
             "with_content": through_kafka(servers, records, records),

@@ -39,6 +39,13 @@ def is_active(labeler):
     return log.rfind("labeler is active") > max(log.rfind("no longer active"), log.rfind("joining Kafka"))
 
 
+def is_shortening(labeler):
+    """A second shortening beside it could be refused."""
+    last = labeler.log.read_text().rfind
+    ends = ("label log finished", "label log was interrupted", "joining Kafka")
+    return last("label log started") > max(map(last, ends))
+
+
 class Rig(ExitStack):
     """With `routes`, messages go to the topic `comments`, and labels may go to `decisions`."""
 
@@ -146,6 +153,7 @@ class Rig(ExitStack):
                 return None
             statuses = [replica.status() for replica in self.replicas]
             same = len({status.model for status in statuses}) == 1
+            same = same and not any(map(is_shortening, self.labelers))
             return same and (parked or not any(status.parked for status in statuses)) and statuses
 
         self._cluster.wait()
