@@ -75,7 +75,7 @@ class KafkaService(Service):
             announcer = Announcer(context, follower, indexer, self.in_charge)
             self._workers += [indexer, shortener, labeler, announcer]
             self._workers += [Relay(context, follower, one) for one in inputs.feedback_of(self._settings)]
-            if self._settings.pipeline and self._settings.pipeline.route_topics:
+            if self._settings.has_routes:
                 context.replica.keep_rejected()
 
     def __enter__(self) -> Self:

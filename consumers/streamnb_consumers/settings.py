@@ -71,6 +71,10 @@ class KafkaSettings(BaseSettings):
     def pipeline(self) -> file.Pipeline | None:
         return self._pipeline
 
+    @property
+    def has_routes(self) -> bool:
+        return bool(self._pipeline and self._pipeline.route_topics)
+
     def with_pipeline(self, path: Path) -> Self:
         """These settings, for the topics of a pipeline file. Raises `InputError`."""
         copy = self.model_copy()

@@ -172,6 +172,10 @@ def _checked(topics: Topics) -> Topics:
     return topics
 
 
+def is_compacted(configs: Mapping[str, str]) -> bool:
+    return "compact" in configs.get("cleanup.policy", "")
+
+
 def check_limits(admin: Admin, topics: Topics) -> None:
     for topic in topics.own:
         if int(admin.configs(topic.name).get("max.message.bytes", _MIN_RECORD_BYTES)) < _MIN_RECORD_BYTES:
@@ -181,7 +185,7 @@ def check_limits(admin: Admin, topics: Topics) -> None:
 def check_log(admin: Admin, log: Topic) -> str | None:
     """Raise for a configuration that breaks the log. Return a warning about one that may, later."""
     configs = admin.configs(log.name)
-    if "compact" in configs.get("cleanup.policy", ""):
+    if is_compacted(configs):
         raise StreamnbError(
             f"{log.name} is compacted, and the label log must keep every record. "
             "Set cleanup.policy=delete and retention.ms=-1 on it."

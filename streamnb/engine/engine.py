@@ -42,16 +42,7 @@ from streamnb.mail import parsing as mail
 from streamnb.mail.correspondence import Outgoing
 from streamnb.message import Message
 from streamnb.models.catalog import create_model
-from streamnb.records import (
-    Answer,
-    Losses,
-    Revisions,
-    Revocation,
-    Status,
-    Tenants,
-    Verification,
-    Wave,
-)
+from streamnb.records import Answer, Losses, Revisions, Revocation, Status, Tenants, Verification, Wave
 from streamnb.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
 from streamnb.storage.database import Database
 from streamnb.storage.rules import rule_key

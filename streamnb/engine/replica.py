@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from streamnb.storage.recent import Change, Displaced, Fetch, Remembered, Revise
 from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
+from streamnb.storage.tables import Tables
 from streamnb.storage.waves import WaveRow
 from streamnb.text.senders import account_of
 from streamnb.traffic.memory import HOUR, Memory
@@ -104,19 +106,22 @@ class Replica:
                 for wave in late:
                     tables.causes.add(Cause.of_wave(wave, max(tables.recent.last() - len(messages), 0)))
 
+    def _saved(self) -> AbstractContextManager[Tables]:
+        """A view of the file that has all the messages remembered so far."""
+        self._memory.save()
+        return self._store.database.reading()
+
     def keep_rejected(self) -> None:
         """For as long as a hold lasts, since their records can be released to a route."""
         self._memory.keeps_rejected = True
 
     def remembered(self, numbers: Collection[int]) -> dict[int, Remembered]:
         """As they are now. One that has been scored again or deleted is no longer under its number."""
-        self._memory.save()
-        with self._store.database.reading() as tables:
+        with self._saved() as tables:
             return {seen.number: seen for seen in tables.recent.at(numbers)}
 
     def remembers(self, ids: set[str]) -> bool:
-        self._memory.save()
-        with self._store.database.reading() as tables:
+        with self._saved() as tables:
             return ids == {id for id, _, _ in tables.recent.having("id", ids)}
 
     def note_tombstones(self, keys: Collection[int]) -> None:
@@ -147,8 +152,7 @@ class Replica:
 
     def unfinished(self, begun: Iterable[tuple[Revised, Verdict]]) -> list[Change]:
         """Those of these revisions whose messages still have the action that they were to change."""
-        self._memory.save()
-        with self._store.database.reading() as tables:
+        with self._saved() as tables:
             return [
                 Change(seen, revised, verdict)
                 for revised, verdict in begun
@@ -158,14 +162,12 @@ class Replica:
 
     def resolve(self, entries: Sequence[Entry], fetch: Fetch) -> list[Entry]:
         """Make one of `resolving.runs` ready for the log."""
-        self._memory.save()
-        with self._store.database.reading() as tables:
+        with self._saved() as tables:
             return resolving.resolve(tables, entries, self._memory.tenure, fetch)
 
     def arrivals(self, ids: Collection[str], fetch: Fetch) -> list[Arrival]:
         """For those remembered messages with these ids that parked labels wait for."""
-        self._memory.save()
-        with self._store.database.reading() as tables:
+        with self._saved() as tables:
             found = [
                 seen
                 for id in ids
@@ -203,8 +205,7 @@ class Replica:
         """Up to so many of the labels that the autopilot has chosen. The rest are dropped."""
         if not self._autopilot or not self._autopilot.waiting:
             return []
-        self._memory.save()
-        with self._store.database.reading() as tables:
+        with self._saved() as tables:
             return self._autopilot.take(tables, fetch, limit)
 
     def expiries(self) -> list[Expire | Lapse]:

@@ -74,7 +74,7 @@ class Indexer(GroupWorker):
 
     def _first_held(self, admin: Admin, topic: Topic, end: int) -> int:
         """Only a labeler can take a record off the review route, so there it must know every hold."""
-        if not (self.settings.pipeline and self.settings.pipeline.route_topics):
+        if not self.settings.has_routes:
             return end
         since = clock.now() - round((self.replica.hold_hours + 1) * 3_600_000)  # some may be overdue
         return admin.offsets_at(topic, max(since, 0))[0]
@@ -83,9 +83,8 @@ class Indexer(GroupWorker):
         with Reader(self.settings, verdicts.name) as reader:
             for at, (start, end) in enumerate(zip(admin.starts(verdicts), admin.ends(verdicts), strict=True)):
                 saved = self.engine.cursor(verdicts.stream(at))
-                first = (
-                    end - 2 * self.engine.settings.remember if saved is None else saved
-                )  # half are receipts
+                # Up to half of the records may be receipts.
+                first = end - 2 * self.engine.settings.remember if saved is None else saved
                 records = reader.between({at: max(first, start)}, {at: end})
                 for pages in batched(format2.pages(records, self._tutoring is not None), _BATCH):
                     self._index(pages)

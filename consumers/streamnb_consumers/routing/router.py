@@ -13,7 +13,7 @@ from streamnb_consumers.client.outgoing import Headers, Outgoing
 from streamnb_consumers.client.producer import partition_of
 from streamnb_consumers.log.batches import encode
 from streamnb_consumers.pipeline.file import Source
-from streamnb_consumers.routing.routes import is_compacted
+from streamnb_consumers.topics import is_compacted
 
 REVISED = "streamnb-revised"
 _VERDICT = "streamnb-verdict"

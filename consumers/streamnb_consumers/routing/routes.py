@@ -16,6 +16,7 @@ from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import latest
 from streamnb_consumers.pipeline.file import Pipeline, Source
 from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.topics import is_compacted
 from streamnb_consumers.wire import inputs
 
 Configs = Mapping[str, str]
@@ -28,10 +29,6 @@ _COMPACTION = ("delete.retention.ms", "min.compaction.lag.ms", "max.compaction.l
 _SAMPLE = 1000
 """How many of the input's latest records show whether its keys name messages."""
 _HOUR = 3_600_000
-
-
-def is_compacted(configs: Configs) -> bool:
-    return "compact" in configs.get("cleanup.policy", "")
 
 
 def _limit(configs: Configs, name: str) -> float:

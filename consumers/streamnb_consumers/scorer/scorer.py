@@ -14,9 +14,9 @@ from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.batches import Item
 from streamnb_consumers.routing import unrouted
 from streamnb_consumers.routing.router import Router
-from streamnb_consumers.routing.routes import is_compacted
 from streamnb_consumers.scorer.judge import BATCH, Judge
 from streamnb_consumers.scorer.notes import Notes
+from streamnb_consumers.topics import is_compacted
 from streamnb_consumers.wire import answers, inputs, requests
 
 _TRACE_BYTES = 16 * 1024
