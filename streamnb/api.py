@@ -12,8 +12,9 @@ from streamnb.batching import batched
 from streamnb.document import FeatureValue
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
+from streamnb.intake.accounts import local_actor
 from streamnb.intake.parsing import checked_tenant, erasure, revocation
-from streamnb.ledger.entries import Rebuild
+from streamnb.ledger.entries import Order, Rebuild, Ruling
 from streamnb.records import (
     Answer,
     Erasure,
@@ -30,6 +31,7 @@ from streamnb.records import (
     Verification,
 )
 from streamnb.review import lookups
+from streamnb.review.scope import Scope
 from streamnb.settings import ModelSettings, Settings
 
 Content = str | bytes | Mapping[str, FeatureValue]
@@ -147,17 +149,21 @@ class Filter:
         `until` and `limit`.
         """
         fields |= {name: value.astimezone() for name, value in fields.items() if isinstance(value, datetime)}
-        fields["tenant"] = checked_tenant(fields.get("tenant"))
-        return lookups.search(self._engine, words, **fields)
+        tenant = checked_tenant(fields.pop("tenant", None))
+        return lookups.search(self._engine, words, tenants=[tenant] if tenant else None, **fields)
 
     def like(self, id: str, limit: int = 50, *, tenant: str | None = None) -> list[Match]:
         """The remembered or labelled messages that are most like this one."""
-        if (found := lookups.like(self._engine, id, limit, checked_tenant(tenant))) is None:
+        scope = Scope([name] if (name := checked_tenant(tenant)) else None)
+        if (found := lookups.like(self._engine, id, limit, scope)) is None:
             raise InputError("no text is kept for this id: it is neither labelled nor remembered")
         return found
 
     def _teach(self, record: Record) -> Receipt:
-        [answer] = self._engine.answer(self._engine.parser.labels([record]))
+        [entry] = self._engine.parser.labels([record])
+        if isinstance(entry, Ruling):
+            entry.by = local_actor()
+        [answer] = self._engine.answer([entry])
         if isinstance(answer, Failure):
             raise InputError(answer.error)
         return cast(Receipt, answer)
@@ -183,20 +189,30 @@ class Filter:
     ) -> Revocation:
         """Take back what a source taught. Labels that it overrode return."""
         entry = revocation(source, since and since.astimezone(), id, tenant)
-        return self._engine.preview(entry) if dry_run else cast(Revocation, self._engine.order(entry))
+        return self._engine.preview(entry) if dry_run else cast(Revocation, self._order(entry))
 
     def erase(
-        self, *, id: str | None = None, sender: str | None = None, tenant: str | None = None
+        self,
+        *,
+        id: str | None = None,
+        sender: str | None = None,
+        tenant: str | None = None,
+        dry_run: bool = False,
     ) -> Erasure:
         """Remove the messages of one id, sender or tenant for good, and subtract what they taught.
 
         An id may have its tenant beside it.
         """
-        return cast(Erasure, self._engine.order(erasure(id, sender, tenant)))
+        entry = erasure(id, sender, tenant)
+        return self._engine.preview_erasure(entry) if dry_run else cast(Erasure, self._order(entry))
 
     def rebuild(self) -> None:
         """Learn the ledger afresh, as if removed labels had never been given."""
-        self._engine.order(Rebuild())
+        self._order(Rebuild())
+
+    def _order(self, entry: Order) -> object:
+        entry.by = local_actor()
+        return self._engine.order(entry)
 
     def status(self) -> Status:
         return self._engine.status()

@@ -9,6 +9,10 @@ class InputError(StreamnbError, ValueError):
     """A record, file or setting is malformed or past a limit. Nothing was changed."""
 
 
+class ForbiddenError(StreamnbError):
+    """An account has asked for what its role or its tenants do not allow. Nothing was changed."""
+
+
 class DatabaseError(StreamnbError):
     """The database file is missing, locked, damaged, foreign or too new. It was left untouched."""
 

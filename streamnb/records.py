@@ -21,6 +21,8 @@ MAX_FEATURE_CHARS = 64_000
 
 Action = Literal["accept", "review", "reject"]
 Result = Literal["learned", "relabelled", "unchanged", "forgotten", "parked", "refused", "deleted"]
+Role = Literal["admin", "moderator", "scorer"]
+EventAction = Literal["label", "report", "undo", "revoke", "erase", "rule", "setting", "rebuild", "account"]
 DecidedBy = Literal[
     "deleted",
     "label",
@@ -143,6 +145,10 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     """Under autopilot, the share of the traffic that moderators can look at."""
     reviews_per_day: float | None = None
     """Or the same as a number."""
+
+
+LIMITS = ("accept_below", "reject_above", "ham_cost", "review_share", "reviews_per_day")
+"""The fields that only a thresholds rule has."""
 
 
 def subject(rule: Rule) -> str:
@@ -273,6 +279,8 @@ class Revision(msgspec.Struct, tag_field="type", tag="revision", omit_defaults=T
     """The text of the message that it is about, as in the verdict."""
     message_id: str | None = None
     """A mail's Message-ID. Its sender chose it, so it may be another mail's too."""
+    tenant_hash: str | None = None
+    """In the place of `tenant`, for a scorer that has not named it: the name's SHA-256, in hexadecimal."""
 
 
 class Revisions(msgspec.Struct, tag_field="type", tag="revisions"):
@@ -352,16 +360,67 @@ class Revocation(msgspec.Struct, tag_field="type", tag="revocation", omit_defaul
     """In a dry run, those of them whose verdict changes."""
     preview: str | None = None
     """From a dry run over HTTP. Send it with the revocation, to take back no more than was shown."""
+    autopilot: int = 0
+    """How many of the autopilot's later labels go besides, since they rest on the revoked ones."""
 
 
-class Erasure(msgspec.Struct, tag_field="type", tag="erasure"):
-    """What an erasure removed."""
+class Erasure(msgspec.Struct, tag_field="type", tag="erasure", omit_defaults=True):
+    """What an erasure removed, or would remove."""
 
     labels: int
     """Standing, in reserve or parked."""
     messages: int
     """Remembered messages. On Kafka, those of the process that answered."""
     model: int
+    dry_run: bool = False
+    """True if nothing was changed."""
+    rules: int | None = None
+    """In a dry run, how many rules name the sender or the tenant. A ban stays in force, without the name."""
+    excerpts: list[str] | None = None
+    """In a dry run, the first words of a few of the messages."""
+
+
+class Account(msgspec.Struct, tag_field="type", tag="account", omit_defaults=True):
+    """A person or a program that may use the HTTP server."""
+
+    name: str
+    """It is also the source of a moderator's labels."""
+    role: Role
+    """What it may do."""
+    tenants: list[str]
+    """The only tenants that it may use. Empty for all."""
+    created: datetime
+    """When it was added."""
+    token: str | None = None
+    """Only in the answer that adds it. It cannot be shown again."""
+
+
+class Accounts(msgspec.Struct, tag_field="type", tag="accounts"):
+    """The accounts."""
+
+    accounts: list[Account]
+    """By name."""
+
+
+class Event(msgspec.Struct, tag_field="type", tag="event", omit_defaults=True):
+    """One thing that somebody did. After an erasure it no longer names the erased message."""
+
+    number: int
+    """Its place in the trail."""
+    time: datetime
+    """When it was asked for."""
+    by: str
+    """The account, or else a name with a colon, such as `token:main` or `local:root`."""
+    action: EventAction
+    """What kind of thing was done."""
+    detail: str
+    """What was done, in words."""
+    source: str | None = None
+    """That of the label or the rule, or the one that was revoked."""
+    id: str | None = None
+    """The message's id, or a rule's subject."""
+    tenant: str | None = None
+    version: str | None = None
 
 
 class AutopilotStatus(msgspec.Struct):

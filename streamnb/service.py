@@ -13,8 +13,9 @@ from prometheus_client import CollectorRegistry
 from streamnb.batching import batched
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError, UnavailableError
+from streamnb.intake.permissions import as_given_by
 from streamnb.intake.rate import by_source
-from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
+from streamnb.ledger.entries import Actor, Feedback, Order
 from streamnb.message import Message
 from streamnb.metrics import Metrics
 from streamnb.records import Failure, Receipt, Record, Status, Verdict
@@ -94,12 +95,20 @@ class Service:
     def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
         return cast(list[Verdict | Failure], self.engine.answer(items, explain))
 
-    def label(self, records: Sequence[Record | Failure]) -> list[Receipt | Failure]:
+    def label(self, records: Sequence[Record | Failure], by: Actor | None = None) -> list[Receipt | Failure]:
         """One answer for each label, forget or rule. Raises `UnavailableError` unless all are durable.
 
-        That is a `RateError`, with nothing learned, if a source is past its rate.
+        That is a `RateError`, with nothing learned, if a source is past its rate. With an actor, it
+        raises `ForbiddenError` unless that may give them all, and they are listed in the audit trail.
         """
-        return self.learn(self.engine.parser.labels(records))
+        items = self.engine.parser.labels(records)
+        return self.learn([self._as_given_by(by, item) for item in items] if by else items)
+
+    def _as_given_by(self, by: Actor, item: Feedback | Failure) -> Feedback | Failure:
+        try:
+            return item if isinstance(item, Failure) else as_given_by(by, item, self.engine.accounts)
+        except InputError as error:
+            return Failure.of(item.id, error)
 
     def learn(self, items: Sequence[Feedback | Failure]) -> list[Receipt | Failure]:
         """`label`, for records that are parsed already."""
@@ -121,8 +130,8 @@ class Service:
             for done in self.engine.apply(some)
         ]
 
-    def order(self, entry: Revoke | Erase | Rebuild) -> Any:
-        """Returns a `Revocation`, an `Erasure` or None."""
+    def order(self, entry: Order) -> Any:
+        """Returns a `Revocation`, an `Erasure`, an `Account` or None."""
         self.finish_errands()
         return self.engine.order(entry)
 
@@ -139,6 +148,10 @@ class Service:
 
     def in_charge(self) -> bool:
         """Whether this process does what only one of the service may do."""
+        return True
+
+    def knows_accounts(self) -> bool:
+        """Whether the file has all the accounts that the service has."""
         return True
 
     def status(self) -> Status:

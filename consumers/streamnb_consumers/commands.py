@@ -9,9 +9,11 @@ from typing import Any
 import msgspec
 
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.ledger.entries import Erase, Rebuild, Revoke
+from streamnb.ledger.entries import Actor, Order
 from streamnb.readers import Batch
 from streamnb.records import (
+    Account,
+    Accounts,
     Erasure,
     Failure,
     Receipt,
@@ -98,13 +100,13 @@ def tail(settings: KafkaSettings, *, dead_letters: bool, from_start: bool) -> It
 
 
 def _answer(value: bytes | None) -> Any:
-    for kind in (Verdict | Receipt | Revision | Revocation | Erasure, dict):
+    for kind in (Verdict | Receipt | Revision | Revocation | Erasure | Account | Accounts, dict):
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return msgspec.json.decode(value or b"", type=kind)
     return None
 
 
-def order(settings: KafkaSettings, entry: Revoke | Erase | Rebuild) -> Any:
+def order(settings: KafkaSettings, entry: Order) -> Any:
     """Have the labeler put the entry in the label log, and return its answer."""
     return _ask(settings, Item(order=entry))
 
@@ -113,9 +115,14 @@ def shorten(settings: KafkaSettings) -> Any:
     return _ask(settings, Item(shorten=True))
 
 
-def rule(settings: KafkaSettings, asked: Rule) -> Receipt:
+def accounts(settings: KafkaSettings) -> Accounts:
+    found: Accounts = _ask(settings, Item(accounts=True))
+    return found
+
+
+def rule(settings: KafkaSettings, asked: Rule, by: Actor | None = None) -> Receipt:
     """The rule must be spelled as `checked_rule` leaves it, since its receipt is found by its subject."""
-    receipt: Receipt = _ask(settings, Item(Record(rule=msgspec.to_builtins(asked))), subject(asked))
+    receipt: Receipt = _ask(settings, Item(Record(rule=msgspec.to_builtins(asked)), by=by), subject(asked))
     return receipt
 
 

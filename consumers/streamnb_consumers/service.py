@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from streamnb.engine.engine import Engine
 from streamnb.engine.jobs import is_job
 from streamnb.errors import InputError, UnavailableError
-from streamnb.ledger.entries import Erase, Feedback, Rebuild, Revoke
+from streamnb.ledger.entries import Feedback, Order
 from streamnb.ledger.ledger import Outcome
 from streamnb.message import Message
 from streamnb.records import Failure, Receipt, Status, Verdict
@@ -118,7 +118,7 @@ class KafkaService(Service):
         outcomes = self._through_log(list(map(Item.of, entries)), self._settings.label_seconds)
         return [receipt_of(*pair, self.engine.position) for pair in zip(entries, outcomes, strict=True)]
 
-    def order(self, entry: Revoke | Erase | Rebuild) -> Any:
+    def order(self, entry: Order) -> Any:
         self.finish_errands()
         seconds = _ORDER_SECONDS if is_job(entry) else self._settings.label_seconds
         [outcome] = self._through_log([Item(order=entry)], seconds)
@@ -169,6 +169,9 @@ class KafkaService(Service):
 
     def in_charge(self) -> bool:
         return self._labeler is not None and self._labeler.in_charge
+
+    def knows_accounts(self) -> bool:
+        return self._follower.caught_up.is_set()
 
     def status(self) -> Status:
         status = super().status()

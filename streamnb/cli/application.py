@@ -48,7 +48,9 @@ def application(panels: dict[str, dict[str, str]], asked: str | None = None) -> 
     commands = [(panel, *command) for panel, listed in panels.items() for command in listed.items()]
     for panel, name, place in [command for command in commands if command[1] == asked] or commands:
         module, function = place.split(".")
-        app.command(name, rich_help_panel=panel)(
-            getattr(importlib.import_module(f"streamnb.cli.{module}"), function)
-        )
+        command = getattr(importlib.import_module(f"streamnb.cli.{module}"), function)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
     return app

@@ -12,17 +12,22 @@ from streamnb.servers.local.client import running_server
 from streamnb.settings import KEEP_EVERYTHING, Settings
 
 if TYPE_CHECKING:
-    from streamnb.ledger.entries import Erase, Rebuild, Revoke
+    from streamnb.ledger.entries import Order
     from streamnb_consumers import KafkaSettings
 
 
 def order(
-    entry: "Revoke | Erase | Rebuild",
+    entry: "Order",
     cluster: "KafkaSettings | None",
     db: Path,
     settings: Settings | None = None,
+    *,
+    create: bool = False,
 ) -> object:
     """Apply the entry, and return the record to print. For a rebuild of one file, that is its status."""
+    from streamnb.intake.accounts import local_actor
+
+    entry.by = local_actor()
     if cluster:
         from streamnb_consumers import commands
 
@@ -32,19 +37,23 @@ def order(
             return server.order(entry)
     from streamnb.engine.engine import Engine
 
-    with Engine(existing(db), dataclasses.replace(settings or Settings(), **KEEP_EVERYTHING)) as engine:
+    with Engine(
+        db if create else existing(db), dataclasses.replace(settings or Settings(), **KEEP_EVERYTHING)
+    ) as engine:
         engine.refuse_replica()
         return engine.order(entry) or engine.status()
 
 
 def put_rule(rule: Rule, cluster: "KafkaSettings | None", db: Path) -> Receipt:
+    from streamnb.intake.accounts import local_actor
+
     if cluster:
         from streamnb_consumers import commands
 
-        return commands.rule(cluster, rule)
+        return commands.rule(cluster, rule, local_actor())
     with running_server(db) as server:
         if server:
-            return server.rule(rule)
+            return server.rule(rule, local_actor())
     from streamnb.api import Filter
 
     with Filter(db, readonly=False, **KEEP_EVERYTHING) as spam_filter:

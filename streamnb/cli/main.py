@@ -24,6 +24,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "rules": "rules.rules",
         "tenants": "rules.tenants",
     },
+    "Accounts": {"user": "team.user", "audit": "team.audit"},
     "Upkeep": {
         "status": "upkeep.status",
         "revoke": "upkeep.revoke",

@@ -8,7 +8,9 @@ import typer
 
 from streamnb.cli.terminal import printable
 from streamnb.records import (
+    Account,
     Erasure,
+    Event,
     Failure,
     Match,
     Readiness,
@@ -65,7 +67,16 @@ def lines_of(record: object) -> Iterator[str]:
         case Tenants():
             yield from _tenants(record)
         case Erasure():
-            yield f"Erased {record.labels:,} labels and {record.messages:,} remembered messages."
+            verb = "Dry run. It would erase" if record.dry_run else "Erased"
+            yield f"{verb} {record.labels:,} labels and {record.messages:,} remembered messages."
+            yield from (f"  {printable(excerpt)}" for excerpt in record.excerpts or ())
+        case Account():
+            yield _word(record.role) + printable(named(record.name, ", ".join(record.tenants) or None))
+        case Event():
+            about = named(record.id, record.tenant) if record.id else record.tenant
+            words = (record.by, record.detail, about, record.source and f"source {record.source}")
+            when = f"{record.time.astimezone():%Y-%m-%d %H:%M:%S}"
+            yield _word(record.action) + printable("  ".join(filter(None, (when, *words))))
         case Verification(ok=True):
             yield f"{_word('ok')}the tables are the sum of the ledger at position {record.model:,}"
         case Verification():
@@ -213,6 +224,8 @@ def _revocation(revocation: Revocation) -> Iterator[str]:
     source = printable(revocation.source)
     counts = f"{revocation.removed:,} removed, and {revocation.restored:,} restored that it had overridden"
     yield f"{'Dry run. ' if revocation.dry_run else ''}Labels from {source}: {counts}."
+    if revocation.autopilot:
+        yield f"With them go {revocation.autopilot:,} later labels of the autopilot."
     if revocation.changes is not None:
         yield f"{len(revocation.changes):,} of the last {revocation.checked:,} verdicts would change."
         for change in revocation.changes[:20]:

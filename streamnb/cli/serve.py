@@ -65,10 +65,21 @@ def http_options(
         list[str] | None,
         _http("--allow-host", "Another host name that browsers use. Repeatable.", metavar="NAME"),
     ] = None,
+    trusted_proxy: Annotated[
+        list[str] | None,
+        _http("--trusted-proxy", "Take the account's name from a proxy here. Repeatable.", metavar="ADDRESS"),
+    ] = None,
+    user_header: Annotated[
+        str | None,
+        _http("--user-header", "The header with that name; X-Forwarded-User by default.", metavar="NAME"),
+    ] = None,
 ) -> dict[str, Any]:
+    if user_header and not trusted_proxy:
+        raise InputError("--user-header needs --trusted-proxy: otherwise anybody could send it")
     if token is None and token_file is not None:
         token = _token_in(token_file)
     given = only_given(address=http, token=token, score_token=score_token, allowed_hosts=allow_host)
+    given |= only_given(trusted_proxies=trusted_proxy, user_header=user_header)
     return given | {"public_metrics": public_metrics}
 
 

@@ -18,6 +18,8 @@ from streamnb.settings import KEEP_EVERYTHING, Settings
 if TYPE_CHECKING:
     from streamnb_consumers import KafkaSettings
 
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
+
 
 @groups(cluster=topics.optional_cluster)
 def status(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
@@ -56,9 +58,7 @@ def revoke(
     ] = None,
     id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Only for this message.")] = None,
     tenant: Annotated[str | None, typer.Option(metavar="NAME", help="Only for this tenant.")] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
-    ] = False,
+    dry_run: _DryRun = False,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Take back all that a source taught. Labels that it overrode return."""
@@ -84,12 +84,19 @@ def erase(
         str | None,
         typer.Option(metavar="NAME", help="All of this mailbox or community or, with --id, its one message."),
     ] = None,
+    dry_run: _DryRun = False,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Remove messages from the file for good, and subtract all that they taught."""
     from streamnb.intake.parsing import erasure
 
-    emit([order(erasure(id, sender, tenant), cluster, db)])
+    if dry_run:
+        from streamnb.api import Filter
+
+        with Filter(existing(db), readonly=True) as spam_filter:
+            emit([spam_filter.erase(id=id, sender=sender, tenant=tenant, dry_run=True)])
+    else:
+        emit([order(erasure(id, sender, tenant), cluster, db)])
 
 
 @groups(cluster=topics.optional_cluster)

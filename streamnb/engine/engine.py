@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -16,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.document import Document
-from streamnb.engine import inspection, jobs, resolving, status
+from streamnb.engine import erasing, inspection, jobs, resolving, status
 from streamnb.engine.answering import Answering
 from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.replica import Replica
@@ -35,15 +36,29 @@ from streamnb.layers import precedents
 from streamnb.layers.ordering import is_sorted
 from streamnb.layers.stack import warm_up
 from streamnb.layers.state import State
-from streamnb.ledger.entries import Entry, Erase, Label, Rebuild, Refusal, Revoke, Ruling
+from streamnb.ledger.entries import Entry, Erase, Label, Order, Revoke, Ruling
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.progress import Progress
 from streamnb.mail import parsing as mail
 from streamnb.mail.correspondence import Outgoing
 from streamnb.message import Message
 from streamnb.models.catalog import create_model
-from streamnb.records import Answer, Losses, Revisions, Revocation, Status, Tenants, Verification, Wave
+from streamnb.policy.rules import Rulebook
+from streamnb.records import (
+    Answer,
+    Erasure,
+    Failure,
+    Losses,
+    Revisions,
+    Revocation,
+    Rule,
+    Status,
+    Tenants,
+    Verification,
+    Wave,
+)
 from streamnb.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
+from streamnb.storage.accounts import Directory
 from streamnb.storage.database import Database
 from streamnb.storage.rules import rule_key
 from streamnb.storage.search import Index
@@ -111,18 +126,25 @@ class Engine:
     # Scoring
 
     def score(
-        self, items: Sequence[Item], explain: bool = False, teachers: bool = False, *, live: bool = False
+        self,
+        items: Sequence[Item],
+        explain: bool = False,
+        teachers: bool = False,
+        *,
+        live: bool = False,
+        among: Collection[str] | None = None,
     ) -> list[Any]:
         """A verdict for each message; failures pass through. It teaches nothing, and remembers nothing.
 
-        `live` is for a Kafka scorer's traffic, which counts against the review share.
+        `live` is for a Kafka scorer's traffic, which counts against the review share. With `among`, teachers
+        and the counts of waves come from those tenants alone.
         """
         judge = partial(self._scoring.verdicts, self._store.state, explain=explain, live=live)
         answers = around_failures(items, judge)
         for message, verdict in () if live else zip(items, answers, strict=True):
             if isinstance(message, Message) and message.wave:  # it is a remembered one
-                verdict.wave = self._wave(message.wave)
-        return self._with_teachers(items, answers) if teachers else answers
+                verdict.wave = self._wave(message.wave, among)
+        return self._with_teachers(items, answers, among) if teachers else answers
 
     def answer(self, items: Sequence[Item], explain: bool = False, teachers: bool = False) -> list[Answer]:
         """Embedded mode: score and remember messages, and learn labels. Each sees all that came before it.
@@ -132,16 +154,20 @@ class Engine:
         answers = self._answering.answer(items, explain)
         return self._with_teachers(items, answers) if teachers else answers
 
-    def _wave(self, id: str) -> Wave | None:
-        if burst := self._memory.waves.bursts.get(id):
+    def _wave(self, id: str, among: Collection[str] | None) -> Wave | None:
+        if among is None and (burst := self._memory.waves.bursts.get(id)):
             return Wave(id, burst.copies, burst.senders)
         with self.query() as tables:
+            if among is not None:
+                return Wave(id, *tables.waves.count_in(id, among))
             return Wave(*row[:3]) if (row := tables.waves.find(id)) else None
 
-    def _with_teachers(self, items: Sequence[Item], answers: list[Any]) -> list[Any]:
+    def _with_teachers(
+        self, items: Sequence[Item], answers: list[Any], among: Collection[str] | None = None
+    ) -> list[Any]:
         pairs = [(m.document, v) for m, v in zip(items, answers, strict=True) if isinstance(m, Message)]
         with self.query() as tables:
-            found = teachers(tables.ledger, [document for document, _ in pairs])
+            found = teachers(tables.ledger, [document for document, _ in pairs], among)
         for (_, verdict), own in zip(pairs, found, strict=True):
             verdict.teachers = own
         return answers
@@ -162,7 +188,7 @@ class Engine:
         """
         return self._writer.apply(entries, cursors or {}, rescore=rescore)
 
-    def order(self, entry: Revoke | Erase | Rebuild) -> Any:
+    def order(self, entry: Order) -> Any:
         """`apply` for one order of this process's own. A job is refused if the disk has no room for it."""
         if jobs.is_job(entry):
             jobs.require_room(self._store, rewriting=isinstance(entry, Erase))
@@ -170,9 +196,9 @@ class Engine:
             with self._writer.transaction(durable=False) as tables:
                 self._memory.flush(tables)
                 [resolved] = resolving.resolve(tables, [entry], self._memory.tenure)
-            if isinstance(resolved, Refusal):
-                raise InputError(resolved.error)
-            return self.apply([resolved])[0]
+            if isinstance(outcome := self.apply([resolved])[0], Failure):
+                raise InputError(outcome.error)
+            return outcome
 
     def note_sent(self, mails: Iterable[Outgoing]) -> None:
         """Learn whom these went to. Like tenure, that is no part of the label log."""
@@ -225,6 +251,28 @@ class Engine:
         return self._store.awaited
 
     @property
+    def accounts(self) -> Directory:
+        return self._store.accounts
+
+    @property
+    def hold(self) -> int:
+        """The longest that a message waits for a moderator, in milliseconds."""
+        return self._memory.hold
+
+    def hears(self, reporter: str) -> bool:
+        """Whether its record still lets a source's reports teach."""
+        with (state := self._store.state).held(writer=False):
+            return state.stack.hears(reporter)
+
+    def rule_matches(self, rules: Iterable[Rule], messages: Iterable[Message]) -> Counter[Rule | None]:
+        """How many of the messages each of these rules would decide, if there were no others."""
+        return Counter(map(Rulebook({(r.tenant, rule_key(r)): r for r in rules}).deciding, messages))
+
+    def budget_rule(self, tenant: str) -> Rule | None:
+        """The rule that sets a tenant's review budget: its own, or else everyone's."""
+        return self._scoring.rules(self._store.state).budget(tenant)
+
+    @property
     def line(self) -> float | None:
         """The log-odds over which the autopilot rejects, if it is on."""
         return self._autopilot.thresholds[1] if self._autopilot else None
@@ -244,13 +292,15 @@ class Engine:
         """How far an input has been read."""
         return self._store.cursor(name)
 
-    def revisions(self, cursor: int, limit: int, seconds: float = float("inf")) -> Revisions:
+    def revisions(
+        self, cursor: int, limit: int, seconds: float = float("inf"), tenants: Collection[str] | None = None
+    ) -> Revisions:
         """A page of the feed, once pending work has had up to about this long."""
         self._reviser.work(seconds)
         with self.query() as tables:
             if not 0 <= cursor <= (end := tables.revisions.end()):
                 raise InputError(f"the cursor {cursor} is not one of this file, whose feed ends at {end}")
-            return tables.revisions.after(cursor, limit)
+            return tables.revisions.after(cursor, limit, tenants)
 
     def watch_revisions(self, watcher: Watcher) -> None:
         """It gets each revision that this process makes."""
@@ -270,6 +320,12 @@ class Engine:
         with self._inspecting:
             return inspection.preview(self._store, self._scoring, entry)
 
+    def preview_erasure(self, entry: Erase) -> Erasure:
+        with self.query(current=True) as tables:
+            if entry.id is not None:  # raises if the id needs its tenant
+                resolving.latest_texts(tables, entry.id, entry.tenant)
+            return erasing.preview(tables, entry, self.position)
+
     def verify(self) -> Verification:
         with self._inspecting:
             return inspection.verify(self._store)
@@ -278,13 +334,13 @@ class Engine:
         """With the digest it lists the tenants too. Learning waits while changed tables are copied."""
         return status.status(self._store, self._autopilot, self.settings.reject_above, whole=digest)
 
-    def losses(self, since: int | None = None, tenant: str | None = None) -> Losses | None:
+    def losses(self, since: int | None = None, tenants: Collection[str] | None = None) -> Losses | None:
         """Estimates for the default spam model, by default over the last 30 days."""
-        return status.losses_of(self._store, since, tenant)
+        return status.losses_of(self._store, since, tenants)
 
-    def tenants(self, search: str, limit: int) -> Tenants:
+    def tenants(self, search: str, limit: int, among: Collection[str] | None = None) -> Tenants:
         self._memory.try_save(_WAIT_SECONDS)
-        return status.tenants(self._store, search, limit)
+        return status.tenants(self._store, search, limit, among)
 
     def rules(self, reserve: bool = False) -> list[Ruling]:
         """The rules in force, in log order; with `reserve`, also those that a revocation would restore."""
@@ -295,7 +351,7 @@ class Engine:
 
     def labels(self, reserve: bool = False) -> Iterator[Label]:
         """The standing labels in log order; with `reserve`, also those that a revocation would restore."""
-        fields = set(Label.__struct_fields__) - {"origin", "legacy", "version"}
+        fields = set(Label.__struct_fields__) - {"origin", "by", "legacy", "version"}
         with self.query() as tables:
             edited = tables.ledger.edited()
             for row in tables.ledger.all(reserve=reserve):

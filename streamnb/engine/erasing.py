@@ -18,6 +18,7 @@ from streamnb.traffic.memory import Memory, erasure_key, is_erased
 
 _ERASED_AT_ONCE = 100
 """Each such step moves the position, so replicas must agree on it."""
+_SHOWN = 5
 
 
 def belonging(tables: Tables, job: Erase) -> list[Trace]:
@@ -71,6 +72,19 @@ def further_labels(tables: Tables, job: Erase) -> list[int]:
     return sorted(row.key for row in labels if not _is_named(row, job, row.tenant))
 
 
+def preview(tables: Tables, job: Erase, position: int) -> Erasure:
+    """What `erase` would remove now."""
+    found = belonging(tables, job)
+    labels = [row.key for row in found if row.labelled]
+    messages = [row.key for row in found if row.table == "recent"]
+    texts = [seen.document for seen in tables.recent.at(sorted(messages)[-_SHOWN:])]
+    texts += (row.document for row in tables.ledger.at(sorted(labels)[-_SHOWN:]).values())
+    excerpts = list(dict.fromkeys(text.excerpt() for text in texts if text))[:_SHOWN]
+    rules = tables.rules.count(job.selection) if job.id is None else 0
+    parked = len(tables.parked.find(job.selection))
+    return Erasure(len(labels) + parked, len(messages), position, True, rules, excerpts)
+
+
 def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
     """In short transactions. After a crash it begins again, and finds what is left."""
     with store.transaction() as tables:
@@ -90,6 +104,7 @@ def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
         labels += removed
     with store.transaction() as tables, store.state.held(writer=True) as progress:
         tables.revisions.erase(job.selection)
+        tables.trail.erase(job.selection)
         tables.causes.drop_ids()
         tables.waves.drop_empty()
         if job.id is None and _erase_rules(tables, job):
@@ -102,12 +117,14 @@ def erase(store: Store, memory: Memory, job: Erase) -> Erasure:
 def _forget(tables: Tables, rows: list[Trace]) -> None:
     tables.recent.erase([row.key for row in rows if not row.labelled])
     tables.revisions.erase_messages({(row.id, row.tenant) for row in rows})
+    tables.trail.erase_messages({(row.id, row.owner or row.tenant) for row in rows})
 
 
 def _take_back(store: Store, job: Erase) -> int:
     """The next labels. Returns how many went."""
     with store.transaction() as tables:
         selected = _next_labels(tables, job)
+        tables.trail.erase_messages(seat[:2] for seat in selected)
         with store.teaching(tables) as teaching:
             teaching.take_back(selected)
             if not _next_labels(tables, job):

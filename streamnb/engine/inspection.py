@@ -52,10 +52,12 @@ def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
         trial = State(store.state.settings, progress.copy(), dump, Rules(tables.rules))
         messages = [seen.message() for seen in tables.recent.where("document IS NOT NULL", limit=PREVIEWED)]
         before = scoring.verdicts(trial, messages)
+        guesses = 0
         if entry.relearns:
             plan = Relearning(tables.ledger, entry, trial.settings, progress)
             removed, restored = plan.removed, plan.restored
             if removed:
+                guesses = plan.guesses
                 trial = plan.rewind(tables, trial.stack.dump() if plan.keeps_most() else None)
                 for positions in plan.batches():
                     plan.learn(trial, tables, positions)
@@ -77,4 +79,5 @@ def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
         for message, old, new in zip(messages, before, scoring.verdicts(trial, messages), strict=True)
         if (old.label, old.action) != (new.label, new.action)
     ]
-    return Revocation(entry.source, removed, restored, progress.position, True, len(messages), changes)
+    counts = removed, restored, progress.position
+    return Revocation(entry.source, *counts, True, len(messages), changes, autopilot=guesses)

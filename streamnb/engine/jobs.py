@@ -6,7 +6,7 @@ holds up neither scoring nor status, and after a crash goes on to the same resul
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeGuard
 
@@ -19,11 +19,12 @@ from streamnb.intake import clock
 from streamnb.layers.relearning import Relearning
 from streamnb.layers.state import State
 from streamnb.ledger.entries import Entry, Erase, Rebuild, Revoke
+from streamnb.ledger.events import events_of
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.rules import Rules
 from streamnb.records import Erasure, Revocation
 from streamnb.storage.revisions import Cause
-from streamnb.storage.selection import Selection
+from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
 
 Job = Revoke | Rebuild | Erase
@@ -66,26 +67,22 @@ def run(store: Store, memory: Memory, job: Job) -> Outcome:
     if isinstance(job, Erase):
         with logged("erasure"):  # naming what is erased would keep it in the log
             return _erase(store, memory, job)
-    if isinstance(job, Rebuild):
-        with logged("rebuild"):
-            relearn(store, job)
-        return None
-    with logged("revocation", source=job.source):
-        return Revocation(job.source, *relearn(store, job), store.state.progress.position, False)
+    with logged("revocation", source=job.source) if isinstance(job, Revoke) else logged("rebuild"):
+        return relearn(store, job)
 
 
-def _finish(store: Store, job: Job, rules: Selection | None = None) -> None:
-    """Take the job off the backlog, and with it these rules."""
+def _finish(store: Store, job: Job, conclude: Callable[[Tables], int | None] | None = None) -> None:
+    """Take the job off the backlog, in one commit with its last step. That says how many rules it deleted."""
     with store.transaction() as tables, store.state.held(writer=True) as progress:
-        if rules and tables.rules.delete(rules):
+        if conclude and conclude(tables):
             progress.position += 1
             store.state.rules = Rules(tables.rules)
         progress.advance(job.origin)
         store.backlog = Backlog(store.backlog.entries[1:])
 
 
-def relearn(store: Store, job: Revoke | Rebuild) -> tuple[int, int]:
-    """Returns how many labels were removed and restored. The steps:
+def relearn(store: Store, job: Revoke | Rebuild) -> Revocation | None:
+    """The steps:
 
     1. Take a checkpoint. Readers, and a recovery, go by it alone until step 4.
     2. Note in the backlog where relearning starts, edit the ledger, and delete the lessons from there on.
@@ -111,18 +108,28 @@ def relearn(store: Store, job: Revoke | Rebuild) -> tuple[int, int]:
                 tables.causes.add(cause)
                 tables.meta.write(revoked=clock.now())  # the dashboard's alarms start afresh from here
             # A job that is idle may begin again after a crash, with its parked labels gone.
-            counts = (max(plan.removed + len(parked) + rules, store.backlog.counts[0]), plan.restored)
+            removed = max(plan.removed + len(parked) + rules, store.backlog.counts[0])
+            counts = (removed, plan.restored, 0 if idle else plan.guesses)
             store.backlog = Backlog(store.backlog.entries, None if idle else plan.first, counts)
-    counts = store.backlog.counts
-    revoked = job.selection if isinstance(job, Revoke) else None
+    removed, restored, *guesses = store.backlog.counts
+
+    def outcome() -> Revocation | None:
+        if isinstance(job, Rebuild):
+            return None
+        return Revocation(job.source, removed, restored, store.position, False, autopilot=sum(guesses))
+
+    def conclude(tables: Tables) -> int:
+        tables.trail.add(events_of(job, outcome()))
+        return tables.rules.delete(job.selection) if isinstance(job, Revoke) else 0
+
     if fresh is None:
-        _finish(store, job, revoked)
-        return counts
-    _replace_lessons(store, plan, fresh)
-    fresh.progress.position += 1
-    fresh.progress.advance(job.origin)
-    store.adopt(fresh, Backlog(store.backlog.entries[1:]), revoked)
-    return counts
+        _finish(store, job, conclude)
+    else:
+        _replace_lessons(store, plan, fresh)
+        fresh.progress.position += 1
+        fresh.progress.advance(job.origin)
+        store.adopt(fresh, Backlog(store.backlog.entries[1:]), conclude)
+    return outcome()
 
 
 def _replace_lessons(store: Store, plan: Relearning, fresh: State) -> None:
@@ -171,7 +178,7 @@ def _erase(store: Store, memory: Memory, job: Erase) -> Erasure:
     with store.transaction() as tables:
         tables.meta.write(traces=True)
         store.traces = True
-    _finish(store, job)
+    _finish(store, job, lambda tables: tables.trail.add(events_of(job, erased)))
     if not any(isinstance(entry, Erase) for entry in store.backlog.entries):
         try:
             remove_traces(store)

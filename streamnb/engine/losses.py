@@ -4,6 +4,7 @@ Reviews show how likely spam is at some scores, and the verdicts are counted by 
 score to probability are drawn and weighed by how well they fit the reviews. Their spread gives the intervals.
 """
 
+from collections.abc import Collection
 from functools import cache
 
 import numpy as np
@@ -40,10 +41,10 @@ def _curves() -> tuple[Floats, Floats, Floats]:
     return spam, np.log(said), np.log1p(-said)
 
 
-def losses(scores: Scores, since: int, tenant: str | None = None) -> Losses:
+def losses(scores: Scores, since: int, tenants: Collection[str] | None = None) -> Losses:
     """From the start of the hour that `since` is in."""
     since -= since % HOUR
-    verdicts, labels = scores.verdicts(since, tenant), scores.labels(since, tenant)
+    verdicts, labels = scores.verdicts(since, tenants), scores.labels(since, tenants)
     spams, hams = labels["review", "spam"], labels["review", "ham"]
     if (reviews := int(spams.sum() + hams.sum())) < FEWEST_REVIEWS:
         return Losses(moment(since), reviews, None, None)

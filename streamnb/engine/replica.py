@@ -269,6 +269,9 @@ def _load(database: Database, head: Head, pieces: Iterable[Piece]) -> dict[str, 
                 tables.rules.insert(position, ruling.rule, ruling.time)
             for label in (piece.parked for piece in some if piece.parked):
                 tables.parked.add(ParkedLabel._make(getattr(label, name) for name in ParkedLabel._fields))
+            for account in (piece.account for piece in some if piece.account):
+                tables.accounts.put(account)
+            tables.trail.add([piece.event for piece in some if piece.event])
     with database.transaction(durable=False) as tables:
         tables.meta.write(progress=replace(head.progress, position=head.progress.position - 1))
     return erasures

@@ -14,7 +14,18 @@ from streamnb.engine.erasing import further_labels
 from streamnb.errors import InputError
 from streamnb.features.nearby import COPY
 from streamnb.features.sketch import best_likeness, sketch
-from streamnb.ledger.entries import REVIEWER, Arrival, Delete, Entry, Erase, Forget, Label, Refusal, Ruling
+from streamnb.ledger.entries import (
+    REVIEWER,
+    Actor,
+    Arrival,
+    Delete,
+    Entry,
+    Erase,
+    Forget,
+    Label,
+    Refusal,
+    Ruling,
+)
 from streamnb.ledger.ranks import names_of
 from streamnb.records import Rule
 from streamnb.storage.ledger import Row, Scored
@@ -70,6 +81,8 @@ def resolve(
         if isinstance(entry, Label) and entry.report:
             entry = replace(entry, regular=any(map(tenure.has, map(account_of, names_of(entry.source)))))
         try:
+            if entry.by and entry.by.is_account and isinstance(entry, Label | Forget | Delete):
+                entry = _of_account(tables, entry, entry.by)
             if isinstance(entry, Ruling) and not trusts:
                 _require_trust(tables, entry.rule)
             if not isinstance(entry, Label):
@@ -105,6 +118,14 @@ def latest_texts(tables: Tables, id: str, tenant: str | None, version: str | Non
     return meant(texts, tenant, version)
 
 
+def tenant_with(tables: Tables, id: str, tenants: Iterable[str], version: str | None = None) -> str | None:
+    """The one of these tenants that has the message itself. Raises `InputError` if several do."""
+    own = [one for one in tenants if any(t.tenant == one for t in latest_texts(tables, id, one, version))]
+    if len(own) > 1:
+        raise InputError("several tenants have this id: give the tenant too")
+    return own[0] if own else None
+
+
 def meant(texts: Sequence[_T], tenant: str | None, version: str | None) -> list[_T]:
     """Of the texts under one id, oldest first, the latest that each tenant has of the message that is meant.
 
@@ -117,6 +138,48 @@ def meant(texts: Sequence[_T], tenant: str | None, version: str | None) -> list[
     if len({text.version for text in latest}) > 1:
         raise InputError("tenants have different texts under this id: give the tenant too")
     return latest
+
+
+def _of_account(tables: Tables, entry: Label | Forget | Delete, by: Actor) -> Entry:
+    """An account reaches no message outside its tenants, and no label of one goes to a text that it may not
+    have meant. Whether an id exists elsewhere does not show."""
+    entry = replace(entry, by=replace(by, tenants=None))
+    label = entry if isinstance(entry, Label) else None
+    if label and label.document and by.role == "scorer":
+        entry = label = _as_scored(tables, label, label.document)
+    if by.tenants is not None and (label.document is None if label else entry.tenant is None):
+        entry.tenant = tenant_with(tables, entry.id, by.tenants, label.version if label else None)
+        if entry.tenant is None:
+            raise InputError("no such message is known in this account's tenants")
+    if label and by.role == "scorer":
+        label.relayed = True
+    elif label and not (label.document or label.version) and _is_edited(tables, label):
+        raise InputError("this id has had several texts: give the version that was seen")
+    return entry
+
+
+def _as_scored(tables: Tables, report: Label, document: Document) -> Label:
+    """A scorer's report brings no second text under an id, which a later label could be taken to mean."""
+    id, tenant, own = report.id, report.tenant, document.version()
+    if report.version not in (None, own):
+        return replace(report, document=None)
+    if not latest_texts(tables, id, tenant) or latest_texts(tables, id, tenant, own):
+        return replace(report, version=own)
+    if trimmed := _with_text(tables, report, document)[1]:
+        return replace(report, document=None, version=trimmed[-1].version)
+    raise InputError("this id has another text: score the new one first, or report it by its id alone")
+
+
+def _is_edited(tables: Tables, label: Label) -> bool:
+    for text in latest_texts(tables, label.id, label.tenant):
+        others: list[Text] = [
+            *tables.recent.earlier(label.id, text.tenant),
+            *tables.recent.of(label.id, text.tenant),
+        ]
+        others += tables.ledger.of(label.id, text.tenant)
+        if any(other.tenant == text.tenant and other.version != text.version for other in others):
+            return True
+    return False
 
 
 def _with_text(tables: Tables, label: Label, document: Document) -> tuple[Label, Sequence[Text]]:
@@ -147,12 +210,12 @@ def _completed(label: Label, texts: Sequence[Text]) -> Label:
         label = label.about(text.document, version, tenant, text.sent)
     label.owner = None if label.tenant else tenant or getattr(text, "owner", None)
     if isinstance(text, Remembered) and (not label.auto or label.source == REVIEWER):
-        label.scored = _scored(text)
+        label.scored = _scored(text, bool(label.by and label.by.from_queue))
     label.wave = text.wave
     return label
 
 
-def _scored(seen: Remembered) -> Scored:
+def _scored(seen: Remembered, from_queue: bool) -> Scored:
     """What the autopilot drew for review counts as the class that its line would have given it."""
     label, telling = seen.label, (seen.given_by if seen.given else seen.decided_by) in BY_SCORE
     for first in seen.readings[:1]:
@@ -160,7 +223,7 @@ def _scored(seen: Remembered) -> Scored:
         if first.drawn:
             label = "spam" if first.spam > first.reject_above else "ham"
     score = seen.score if telling else None
-    return Scored(seen.time, label, seen.given or seen.action, seen.audit, score, seen.known)
+    return Scored(seen.time, label, seen.given or seen.action, seen.audit, score, seen.known, from_queue)
 
 
 def _require_trust(tables: Tables, rule: Rule) -> None:

@@ -1,6 +1,7 @@
 """The state of a filter, as `status` reports it."""
 
 import heapq
+from collections.abc import Collection
 
 from streamnb.engine.autopilot import Autopilot, last_used
 from streamnb.engine.losses import losses
@@ -42,16 +43,20 @@ def status(store: Store, autopilot: Autopilot | None, reject_above: float, *, wh
         )
 
 
-def losses_of(store: Store, since: int | None = None, tenant: str | None = None) -> Losses | None:
+def losses_of(
+    store: Store, since: int | None = None, tenants: Collection[str] | None = None
+) -> Losses | None:
     if not store.state.settings.layered:  # the estimates rest on the scale of its scores
         return None
     with store.database.reading() as tables:
-        return losses(tables.scores, clock.now() - ACTIVITY_DAYS * DAY if since is None else since, tenant)
+        return losses(tables.scores, clock.now() - ACTIVITY_DAYS * DAY if since is None else since, tenants)
 
 
-def tenants(store: Store, search: str = "", limit: int = LISTED_TENANTS) -> Tenants:
+def tenants(
+    store: Store, search: str = "", limit: int = LISTED_TENANTS, among: Collection[str] | None = None
+) -> Tenants:
     """Those whose name holds `search`."""
     with store.database.reading() as tables:
-        found = list(tables.tenants(search))
+        found = [counts for counts in tables.tenants(search) if among is None or counts[0] in among]
     busiest = heapq.nlargest(limit, found, key=lambda counts: sum(counts[1:]))
     return Tenants([TenantCounts(*counts) for counts in busiest], len(found))

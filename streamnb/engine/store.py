@@ -4,7 +4,7 @@ import dataclasses
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
@@ -26,7 +26,6 @@ from streamnb.ledger.standing import Standing
 from streamnb.settings import ModelSettings
 from streamnb.storage.database import Database
 from streamnb.storage.files import too_new
-from streamnb.storage.selection import Selection
 from streamnb.storage.tables import Tables
 
 ROWS_AT_ONCE = 500
@@ -42,8 +41,8 @@ class Backlog(msgspec.Struct, omit_defaults=True):
     entries: list[Entry] = []
     first: int | None = None
     """Once a job has begun to replace the lessons: the position from which it does."""
-    counts: tuple[int, int] = (0, 0)
-    """What the job will answer with."""
+    counts: tuple[int, ...] = (0, 0)
+    """What the job will answer with: the labels removed, those restored and, if any, the autopilot's."""
 
 
 def open_database(path: Path, asked: Mapping[str, Any], *, readonly: bool) -> Database:
@@ -111,6 +110,7 @@ class Store:
         """Whether the file may still hold stale copies of something that was erased."""
         self.awaited = Counter(tables.parked.ids())
         """How many labels are parked for each id."""
+        self.accounts = tables.accounts.directory()
         self.label_log = cast(str | None, tables.meta.get(_LABEL_LOG))
         """The id of the topic that the file is a replica of, if it is one."""
         self._standing: Standing | None = None
@@ -258,16 +258,16 @@ class Store:
             self._saved_at, self._log_emptied = begun, False
         self.tidy()
 
-    def adopt(self, state: State, backlog: Backlog, revoked: Selection | None = None) -> None:
+    def adopt(self, state: State, backlog: Backlog, also: Callable[[Tables], object] | None = None) -> None:
         """Go on with a model that was learned on the side, whose lessons are all in the file.
 
-        The rules that are `revoked` go in the same commit.
+        What `also` changes goes in the same commit.
         """
 
         def along(tables: Tables) -> None:
             tables.meta.write(progress=state.progress, backlog=backlog if backlog.entries else None)
-            if revoked:
-                tables.rules.delete(revoked)
+            if also:
+                also(tables)
             state.rules = Rules(tables.rules)
 
         with self.copying, self.database.write_lock:  # or another thread could find the file ahead

@@ -1,7 +1,7 @@
 """The labelled messages that an explanation names."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 from streamnb.document import Document
@@ -13,9 +13,11 @@ MAX_TEACHERS = 5
 _CANDIDATES, _MIN_SIMILARITY = 40, 0.05
 
 
-def teachers(ledger: Rows, documents: Sequence[Document]) -> list[list[Teacher]]:
-    """For each document, the standing labels that share most of its wording."""
-    standing = list(ledger.standing())
+def teachers(
+    ledger: Rows, documents: Sequence[Document], among: Collection[str] | None
+) -> list[list[Teacher]]:
+    """For each document, the standing labels that share most of its wording, `among` some tenants or all."""
+    standing = [brief for brief in ledger.standing() if among is None or brief[6] in among]
     sketches = b"".join(brief[3] for brief in standing)
 
     def row_at(index: int) -> Row:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -14,7 +15,17 @@ from streamnb.engine.store import Backlog, Store
 from streamnb.errors import UnavailableError
 from streamnb.features.veiling import veiled
 from streamnb.layers.teaching import Teaching
-from streamnb.ledger.entries import AUTOPILOT, REVIEWER, Arrival, Delete, Entry, Forget, Label, Ruling
+from streamnb.ledger.entries import (
+    AUTOPILOT,
+    REVIEWER,
+    AccountChange,
+    Arrival,
+    Delete,
+    Entry,
+    Forget,
+    Label,
+    Ruling,
+)
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.ranks import moderates
 from streamnb.records import Receipt
@@ -130,6 +141,10 @@ class Writer:
                 tables.recent.delete(entry.id, entry.tenant, entry.time)
                 if self._store.label_log:
                     self._memory.note_erasure(tables, erasure_key(entry.id, None, entry.tenant), entry.time)
+            elif isinstance(entry, AccountChange):
+                tables.after_commit.append(
+                    partial(setattr, self._store, "accounts", tables.accounts.directory())
+                )
         if last := tables.recent.last():
             for cause in (*_of_labels(teaching), *_of_rules(entries, outcomes)):
                 tables.causes.add(cause._replace(last=last))

@@ -45,6 +45,8 @@ class Relearning:
         self.edits: dict[Seat | int, dict[int, bool | None]] = {}
         """Whether the row at a position is to stand, or None if it is to go, in groups to write together."""
         self.removed = self.restored = 0
+        self.guesses = 0
+        """How many of the autopilot's labels go besides."""
         self._weights: dict[int, Counted] = {}
         for seat, gone in rows.select(entry.selection).items() if isinstance(entry, Revoke) else ():
             self._revoke(rows, seat, gone)
@@ -82,6 +84,7 @@ class Relearning:
             if source == AUTOPILOT and position > first:
                 del self._standing[position]
                 self.edits[position] = {position: None}
+                self.guesses += 1
 
     def _age(self, rows: Rows) -> None:
         """Restored labels may take their class past the window."""

@@ -10,7 +10,7 @@ from streamnb.document import Document
 from streamnb.features.sketch import Hashed, HashedBatch, hash_together
 from streamnb.layers.coverage import findings_on
 from streamnb.layers.hosting import is_hosted
-from streamnb.layers.plan import Known, plan
+from streamnb.layers.plan import OVERRULED, Known, plan
 from streamnb.layers.precedents import case_of, group
 from streamnb.layers.stack import Dump, Learned, Stack, Terms, Weighed
 from streamnb.layers.taught import BY_PAGE, CORRECTS, MACHINE, Case, Taught, pack, tally
@@ -26,7 +26,7 @@ from streamnb.models.spam.model import Odds, SpamModel
 from streamnb.records import Clue
 from streamnb.settings import ModelSettings
 from streamnb.storage.ledger import Row
-from streamnb.text.senders import account_of, is_vouched_for, origin_of
+from streamnb.text.senders import account_of, is_vouched_for, key_of, origin_of
 
 MIN_LABELS = 10
 """The model is ready with this many of each class."""
@@ -44,6 +44,9 @@ class SpamStack(Stack):
         super().__init__(SpamModel(settings))
         self._points: Counter[int] = Counter()
         self._tenants = Tenants(settings.memory / 4)
+
+    def hears(self, reporter: str) -> bool:
+        return self._points[key_of(reporter)] > OVERRULED
 
     def weigh(self, messages: Sequence[Message]) -> Weighed:
         batch = hash_together(documents := [message.document for message in messages])

@@ -79,6 +79,10 @@ class Stack:
     def clues(self, document: Document, tenant: str | None, label: str) -> list[Clue]:
         return self.model.clues(document, label)
 
+    def hears(self, reporter: str) -> bool:
+        """Whether its record still lets a source's reports teach."""
+        return True
+
     def learn(self, x: Any, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
         """Add a label that follows the `earlier` rows of its seat. Raises `InputError` as the model does."""
         learned = self.model.learn(x, row.label, row.weight)

@@ -12,6 +12,7 @@ from streamnb.layers.taught import unpack
 from streamnb.ledger.entries import (
     AUTOPILOT,
     MAX_UNDONE,
+    AccountChange,
     Arrival,
     Delete,
     Entry,
@@ -23,10 +24,12 @@ from streamnb.ledger.entries import (
     Revoke,
     Ruling,
 )
+from streamnb.ledger.events import events_of
 from streamnb.ledger.ledger import Answer, Change, Ledger, Outcome
 from streamnb.ledger.standing import Window, window_of
 from streamnb.models.odds import probability
-from streamnb.records import Failure, Receipt, Revocation
+from streamnb.records import Account, Failure, Receipt, Revocation
+from streamnb.storage.accounts import AccountRow
 from streamnb.storage.ledger import Row, Seat
 from streamnb.storage.lessons import KEYS, Lesson
 from streamnb.storage.selection import Selection
@@ -47,6 +50,8 @@ class Teaching:
         self._read_ahead: set[Window] = set()
         self._base_rate: float | None = None
         self._rescore = True
+        self._undone: dict[Seat, set[int]] = {}
+        """What the last `Revoke` took back."""
         self.changes: list[Change] = []
         """Those of standing labels."""
         self.believed: set[int] = set()
@@ -58,7 +63,14 @@ class Teaching:
         """No entry may be a long job. Without `rescore`, a new label's receipt has no `score_after`."""
         self._base_rate, self._rescore, advance = base_rate, rescore, self._ledger.progress.advance
         self._ledger.expect({label.id for label in self._labels})
-        return [self._apply(e) if e.origin is None or advance(e.origin) else None for e in self._entries]
+        outcomes, events = [], []
+        for entry in self._entries:
+            outcomes.append(self._apply(entry) if entry.origin is None or advance(entry.origin) else None)
+            if entry.by:
+                events += events_of(entry, outcomes[-1], self._undone)
+        if events:
+            self._tables.trail.add(events)
+        return outcomes
 
     def _apply(self, entry: Entry) -> Outcome:
         ledger = self._ledger
@@ -83,16 +95,27 @@ class Teaching:
                 )
                 ledger.progress.position += result not in ("unchanged", "refused")
                 return Receipt(entry.id, result, ledger.progress.position, reason)
+            case AccountChange():
+                return self._change_account(entry)
             case Lapse():
                 old = Selection(source=AUTOPILOT, before=entry.before, or_after=entry.after)
                 self.take_back(ledger.rows.select(old) | ledger.rows.among(entry.positions, MAX_UNDONE))
                 return None
         assert isinstance(entry, Revoke)
-        selected = ledger.rows.select(entry.selection, MAX_UNDONE)
+        self._undone = selected = ledger.rows.select(entry.selection, MAX_UNDONE)
         removed = sum(map(len, selected.values())) + len(ledger.parking.take(entry.parked))
         restored = self.take_back(selected)
         self.age()
         return Revocation(entry.source, removed, restored, ledger.progress.position, False)
+
+    def _change_account(self, change: AccountChange) -> Account | Failure:
+        """Returns the account that came or went."""
+        old = self._tables.accounts.find(change.name)
+        if old and change.account:
+            return Failure(None, f"there is an account {old.name} already: for a new token, remove it first")
+        if account := change.account or old:
+            self._tables.accounts.put(AccountRow(change.name, change.account, change.token_hash))
+        return account or Failure(None, f"there is no account {change.name}")
 
     def take_back(self, selected: dict[Seat, set[int]]) -> int:
         """Returns how many labels stand again. They may take their class past the window, until `age`."""

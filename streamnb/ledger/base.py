@@ -11,9 +11,11 @@ import msgspec
 from streamnb.ledger.entries import Label, Ruling
 from streamnb.ledger.progress import Progress
 from streamnb.settings import ModelSettings
+from streamnb.storage.accounts import AccountRow
 from streamnb.storage.ledger import Row
 from streamnb.storage.selection import Selection
 from streamnb.storage.tables import Tables
+from streamnb.storage.trail import EventRow
 
 
 class Head(msgspec.Struct):
@@ -31,6 +33,8 @@ class Piece(msgspec.Struct, omit_defaults=True, gc=False):
     """With its position."""
     erasure: tuple[str, int] | None = None
     """The hash of what was erased, and when."""
+    account: AccountRow | None = None
+    event: EventRow | None = None
 
 
 def head_of(tables: Tables) -> Head:
@@ -46,3 +50,7 @@ def pieces_of(tables: Tables) -> Iterator[Piece]:
         yield Piece(rule=(position, Ruling(rule=rule, time=time)))
     for erasure in tables.recent.erasures().items():
         yield Piece(erasure=erasure)
+    for account in tables.accounts.all():
+        yield Piece(account=account)
+    for event in tables.trail.all():
+        yield Piece(event=event)

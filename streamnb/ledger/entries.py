@@ -1,16 +1,20 @@
 """The entries of the label log. The model is a function of their sequence and of nothing else."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from streamnb.document import Document
 from streamnb.message import Message
-from streamnb.records import Rule, subject
+from streamnb.records import Account, Role, Rule, subject
 from streamnb.storage.ledger import Scored
 from streamnb.storage.recent import Remembered
 from streamnb.storage.selection import Selection
 from streamnb.text.senders import sender_key
 
 DEFAULT_SOURCE = "default"
+PAGE_SOURCES = ("review", "manual")
+"""Those of the review page, for a message that the queue offered and for one that was looked up."""
 AUTOPILOT = "streamnb:autopilot"
 """The source of the labels that the filter gives itself."""
 REVIEWER = "streamnb:reviewer"
@@ -29,8 +33,27 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     offset: int
 
 
+class Actor(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Who asks for something, with which rights, and when."""
+
+    name: str
+    """That of an account, or else one with a colon, such as `token:main`."""
+    time: int
+    role: Role = "admin"
+    tenants: Sequence[str] | None = None
+    """The only ones that it may use."""
+    from_queue: bool = False
+    """For a label, whether the queue offered the message. An account's source does not show that."""
+
+    @property
+    def is_account(self) -> bool:
+        return ":" not in self.name
+
+
 class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True, omit_defaults=True, gc=False):
     origin: Origin | None = None
+    by: Actor | None = None
+    """An entry that has one is listed in the audit trail."""
     legacy: bool = False
     """It was stored in format 1 or 2, and must do what it did then: an id named one message for all tenants,
     without versions, and an erasure lifted a ban."""
@@ -61,6 +84,8 @@ class Label(_Entry, kw_only=True):
     """If it names no tenant, and so teaches everyone, the tenant whose message it is on."""
     regular: bool = False
     """For a report, whether its source had tenure as a sender."""
+    relayed: bool = False
+    """For a report, whether a scorer passed it on."""
 
     def about(
         self, document: Document | None, version: str | None, tenant: str | None, sent: int | None
@@ -71,7 +96,10 @@ class Label(_Entry, kw_only=True):
 
 
 class Forget(_Entry, kw_only=True):
-    """Take back the labels of one id: all, or those of one tenant, or only the reports of a `reporter`."""
+    """Take back the labels of one id: all, or those of one tenant, or only the reports of a `reporter`.
+
+    A moderator takes back only their own.
+    """
 
     id: str
     auto: bool = False
@@ -80,6 +108,8 @@ class Forget(_Entry, kw_only=True):
 
     @property
     def selection(self) -> Selection:
+        if self.by and self.by.role == "moderator":
+            return Selection(self.id, self.by.name, tenant=self.tenant)
         return Selection(self.id, self.reporter, tenant=self.tenant, report=True if self.reporter else None)
 
 
@@ -191,6 +221,15 @@ class Rebuild(_Entry, kw_only=True):
     """Learn the ledger afresh."""
 
 
+class AccountChange(_Entry, kw_only=True):
+    """Add an account or, without one, remove that of this name."""
+
+    name: str
+    account: Account | None = None
+    token_hash: str | None = None
+
+
 Feedback = Label | Forget | Delete | Ruling
 """What a record can ask for. Each gets one receipt."""
-Entry = Feedback | Refusal | Arrival | Expire | Lapse | Revoke | Erase | Rebuild
+Order = Revoke | Erase | Rebuild | AccountChange
+Entry = Feedback | Order | Refusal | Arrival | Expire | Lapse

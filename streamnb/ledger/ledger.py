@@ -14,11 +14,11 @@ from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.ranks import MAX_ROWS, rank, same_lesson, spare, standing
 from streamnb.ledger.standing import Standing, Window, capacity, window_of
-from streamnb.records import Erasure, Failure, Receipt, Result, Revocation
+from streamnb.records import Account, Erasure, Failure, Receipt, Result, Revocation
 from streamnb.storage.ledger import Row, Rows, Seat
 from streamnb.storage.selection import Selection
 
-Outcome = Receipt | Failure | list[Receipt] | Revocation | Erasure | None
+Outcome = Receipt | Failure | list[Receipt] | Revocation | Erasure | Account | None
 """A receipt or a failure for any `Feedback`, a receipt for each parked label that an Arrival or an Expire
 settled, and None for a Lapse, a Rebuild or any redelivery."""
 
@@ -210,6 +210,7 @@ def _row(entry: Label, position: int, known: Sequence[Row]) -> Row:
     row = Row(position, entry.id, *given, entry.tenant, entry.sent, entry.document.lesson(entry.label))
     row.undo_key, row.scored, row.wave, row.owner = entry.undo_key, entry.scored, entry.wave, entry.owner
     row.version, row.regular = entry.version or entry.document.version(), entry.regular
+    row.relayed = entry.relayed
     if edits := {old.version: old.edit for old in known if old.tenant == row.tenant}:
         is_edit = not entry.legacy and (entry.version is not None or entry.report)
         row.edit = edits.get(row.version, max(edits.values()) + is_edit)

@@ -22,16 +22,24 @@ def names_of(source: str) -> tuple[str, str]:
     return source, source.partition(":")[2] or source
 
 
+def from_queue(source: str) -> bool:
+    """Whether a source labels what the queue offers, rather than what it picks itself."""
+    return source.partition(":")[0] == "review"
+
+
 def moderates(label: Row) -> bool:
     """Whether it is a moderator's word. In a mailbox its owner's report is.
 
     The source is then the tenant's name. A prefix will not do in a chat, where anybody could take the name of
-    the room; and only the report of a mail may leave the source out.
+    the room; and only the report of a mail may leave the source out. A scorer speaks for an owner only
+    of mail, since it could otherwise moderate any room by naming it.
     """
     if not label.report:
         return not label.auto
     is_mail, (source, name) = bool(label.document.headers), names_of(label.source)
-    return label.tenant is not None and (
+    if label.tenant is None or (label.relayed and not is_mail):
+        return False
+    return (
         source == label.tenant
         or (name == label.tenant and (is_mail or not label.document.sender))
         or (source == DEFAULT_SOURCE and is_mail)

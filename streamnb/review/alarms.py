@@ -45,14 +45,14 @@ class Watch(NamedTuple):
 
 
 def watch(
-    queries: ReviewQueries, checked: Sequence[Checked], start: int, revoked: int, piloted: bool
+    queries: ReviewQueries, checked: Sequence[Checked], start: int, revoked: int, piloted: bool, limited: bool
 ) -> Watch:
     """The alarms of a period that begins at `start`.
 
     Verdicts from before the last revocation, at the time `revoked`, came from another model. They show what
-    is usual, but raise no alarm.
+    is usual, but raise no alarm. Sources are judged over all tenants, and so not for a `limited` viewer.
     """
-    found = _sources(queries, start)
+    found = Watch([], []) if limited else _sources(queries, start)
     latest = queries.latest(WATCHED_MESSAGES)
     young = _young_messages(latest, queries.oldest_standing("spam")) if piloted else 0
     for signal, series in _series(latest, checked).items():
@@ -74,7 +74,9 @@ def _sources(queries: ReviewQueries, start: int) -> Watch:
     sample = queries.sampled_labels(opinions.SAMPLED)
     of_labels, suspects = opinions.opinions(sample)
     heard = {
-        label.source for label in sample if queries.tenant is None or label.tenant in (None, queries.tenant)
+        label.source
+        for label in sample
+        if queries.tenants is None or label.tenant in (None, *queries.tenants)
     }
     alarms = [
         Alarm("source", moment(suspect.since), suspect.before, suspect.after, name)

@@ -7,9 +7,8 @@ import msgspec
 
 from streamnb.batching import batched
 from streamnb.ledger.entries import REVIEWER
-from streamnb.ledger.ranks import moderates
+from streamnb.ledger.ranks import from_queue, moderates
 from streamnb.review.drift import interval
-from streamnb.review.queue import from_queue
 from streamnb.storage.ledger import Rows, Scored
 from streamnb.storage.review import Check, is_appeal
 
@@ -70,7 +69,7 @@ def checked(labels: Sequence[Check], ledger: Rows, multiclass: bool) -> list[Che
             label.scored.time,
             label.scored.audit,
             _taken_for(label.scored, multiclass) != truth[seat].label,
-            from_queue(label.source),
+            label.scored.from_queue or from_queue(label.source),
         )
         for seat, label in first.items()
         if seat in truth

@@ -14,6 +14,7 @@ from streamnb.records import AutopilotStatus, Losses, Status
 from streamnb.review import checks
 from streamnb.review.alarms import Alarm, Signal, watch
 from streamnb.review.checks import Estimate
+from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED
 from streamnb.storage.review import ReviewQueries
 
@@ -84,25 +85,25 @@ class Dashboard(msgspec.Struct, tag_field="type", tag="dashboard"):
     reports: dict[str, int]
     """End users' reports in this time, by label."""
     autopilot: AutopilotStatus | None
-    """What the autopilot is doing, if it is on."""
+    """What the autopilot is doing, if it is on and the account has all tenants."""
     reviewer: Agreement | None
     """Null if the machine reviewer gave no label in this time."""
     losses: Losses | None
     """Estimates of the spam delivered and the good messages lost, for the default spam model."""
 
 
-def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboard:
+def dashboard(engine: Engine, hours: int, scope: Scope = EVERYTHING) -> Dashboard:
     step = next(minutes for minutes in _STEP_MINUTES if hours * 60 <= minutes * _MAX_STEPS)
     steps = -(-hours * 60 // step)
     first_minute = (now() // _MINUTE // step + 1 - steps) * step
     edges = [(first_minute + i * step) * _MINUTE for i in range(steps + 1)]
     status, settings = engine.status(digest=False), engine.settings
     with engine.query(current=True) as tables:
-        queries = ReviewQueries(tables.connection, tenant)
+        queries = ReviewQueries(tables.connection, scope.tenants)
         counts = Counter({(i, action): n for i, action, n in queries.activity(first_minute, step)})
         checked = checks.checked(list(queries.checks()), tables.ledger, status.settings.multiclass)
         revoked = tables.meta.read("revoked", int, 0)
-        alarms, watched = watch(queries, checked, edges[0], revoked, settings.autopilot)
+        alarms, watched = watch(queries, checked, edges[0], revoked, settings.autopilot, scope.limited)
         horizon = max(tables.recent.horizon(), now() - round(settings.remember_days * _DAY))
         caveats = list(_caveats(engine, queries, status, edges[0], horizon))
         if revoked >= edges[0] and "reject" not in watched:
@@ -118,7 +119,7 @@ def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboar
     def errors(first: int, last: int) -> Errors:
         own = [c for c in checked if edges[first] <= c.time < edges[last]]
         # A tenant's verdicts are counted only while they are remembered, and so must its rates be.
-        counted = own if tenant is None else [c for c in own if c.time >= horizon]
+        counted = own if scope.tenants is None else [c for c in own if c.time >= horizon]
         sampled = sum(counts[i, AUDITED] for i in range(first, last))
         verdicts = sum(v.accept + v.review + v.reject for v in volume[first:last])
         known = settings.remember > 0
@@ -134,9 +135,9 @@ def dashboard(engine: Engine, hours: int, tenant: str | None = None) -> Dashboar
     periods = [errors(max(last - length, 0), last) for last in reversed(range(steps, 0, -length))]
     overall = errors(0, steps)
     rest = (
-        status.autopilot,
+        None if scope.limited else status.autopilot,
         reviewer,
-        engine.losses(edges[0] if tenant is None else max(edges[0], horizon), tenant),
+        engine.losses(edges[0] if scope.tenants is None else max(edges[0], horizon), scope.tenants),
     )
     return Dashboard(step, volume, periods, overall, alarms, watched, caveats, reports, *rest)
 
@@ -156,7 +157,7 @@ def _caveats(
     if not engine.settings.remember:
         yield "No messages are remembered (--remember 0), so complaints and errors cannot be counted."
     elif horizon > start:
-        if queries.tenant is not None:
+        if queries.tenants is not None:
             yield "A tenant's verdicts are counted only as far back as messages are remembered."
         if unmatched := queries.count_unmatched(max(start, 0)):
             yield (

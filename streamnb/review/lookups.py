@@ -6,16 +6,19 @@ from datetime import datetime
 from itertools import islice
 from typing import get_args
 
+import numpy as np
 from msgspec.structs import replace
 
 from streamnb.document import Document
 from streamnb.engine.engine import Engine
-from streamnb.engine.resolving import latest_texts
+from streamnb.engine.resolving import latest_texts, tenant_with
 from streamnb.errors import InputError
 from streamnb.features.similarity import similar
 from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.records import Action, Match
+from streamnb.review.scope import EVERYTHING, Scope
+from streamnb.storage.batched import listed
 from streamnb.storage.ledger import Row
 from streamnb.storage.recent import Remembered
 from streamnb.storage.search import Search
@@ -38,7 +41,7 @@ def search(
     message_id: str = "",
     recipient: str = "",
     sender: str | None = None,
-    tenant: str | None = None,
+    tenants: Sequence[str] | None = None,
     action: str | None = None,
     wave: str | None = None,
     since: datetime | None = None,
@@ -46,12 +49,14 @@ def search(
     limit: int = 50,
 ) -> list[Match]:
     """The latest messages that match all that is given. A word that ends in * matches longer ones too."""
-    _check(limit, words, subject, message_id, recipient, sender, tenant, wave)
+    _check(limit, words, subject, message_id, recipient, sender, wave, *(tenants or ()))
     if action not in (None, *get_args(Action)):
         raise InputError("the action must be accept, review or reject")
     start, end = (None if time is None else clock.milliseconds(time) for time in (since, until))
     name, key = ("", sender and sender_key(sender)) if not sender or address_in(sender) else (sender, None)
-    asked = Search(words, subject, message_id, recipient, name, key, tenant, action, wave, start, end)
+    asked = Search(
+        words, subject, message_id, recipient, name, key, listed(tenants), action, wave, start, end
+    )
     index = engine.search_index()
     with engine.query(current=True) as tables:
         numbers = list(islice(index.keys(tables, "recent", asked), limit))
@@ -62,15 +67,22 @@ def search(
 
 
 def like(
-    engine: Engine, id: str, limit: int = 50, tenant: str | None = None, version: str | None = None
+    engine: Engine, id: str, limit: int = 50, scope: Scope = EVERYTHING, version: str | None = None
 ) -> list[Match] | None:
     """The other messages that share most of this one's wording. None if no text is kept for the id."""
-    _check(limit, id, tenant)
+    _check(limit, id)
     with engine.query(current=True) as tables:
-        if (own := kept_text(tables, id, tenant, version)) is None or own.document is None:
+        own, _ = kept_text(tables, id, scope, version)
+        if own is None or own.document is None:
             return None
         numbers, sketches = engine.sketches(tables)
         labelled = [brief for brief in tables.ledger.standing() if brief[4] != AUTOPILOT]
+        if scope.allowed is not None:
+            allowed = np.isin(
+                numbers, [number for _, _, number in tables.recent.having("tenant", scope.allowed)]
+            )
+            numbers, sketches = numbers[allowed], sketches[allowed]
+            labelled = [brief for brief in labelled if brief[6] in scope.allowed]
         places = (
             (sketches.tobytes(), lambda index: tables.recent.at([numbers.item(index)])),
             (b"".join(b[3] for b in labelled), lambda index: tables.ledger.at([labelled[index][0]]).values()),
@@ -97,17 +109,23 @@ def _check(limit: int, *texts: str | None) -> None:
 
 
 def kept_text(
-    tables: Tables, id: str, tenant: str | None, version: str | None = None
-) -> Remembered | Row | None:
-    """What holds the text of a message. Raises `InputError` if tenants have different texts under the id."""
+    tables: Tables, id: str, scope: Scope, version: str | None = None
+) -> tuple[Remembered | Row | None, str | None]:
+    """What holds the text of a message, and the tenant that it was looked up under.
+
+    Raises `InputError` if tenants have different texts under the id.
+    """
+    tenant = scope.tenants[0] if scope.tenants else None
+    if scope.limited and (tenant := tenant_with(tables, id, scope.tenants or (), version)) is None:
+        return None, None
     texts = reversed(latest_texts(tables, id, tenant, version))
     for text in sorted(texts, key=lambda text: text.tenant != tenant):
         if text.document:
-            return text
+            return text, tenant
         for row in reversed(tables.ledger.of(id, text.tenant)):  # on Kafka it is remembered without its text
-            if text.version in ("", row.version):
-                return row
-    return None
+            if text.version == row.version or (not text.version and not scope.limited):
+                return row, tenant
+    return None, tenant
 
 
 def _similar(

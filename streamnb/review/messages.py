@@ -1,6 +1,5 @@
-"""One message in full, and the list of those that end users have reported."""
+"""One message in full."""
 
-from collections import Counter
 from datetime import datetime
 
 import msgspec
@@ -10,12 +9,16 @@ from streamnb.document import FIELD_CHARS, HEAD_CHARS, LINE_CHARS, TEXT_CHARS, D
 from streamnb.engine.engine import Engine
 from streamnb.engine.resolving import latest_texts
 from streamnb.intake.clock import moment
+from streamnb.ledger.ranks import moderates
 from streamnb.message import Message
 from streamnb.records import Action, DecidedBy, Verdict
 from streamnb.review.lookups import kept_text
+from streamnb.review.queue import held_until
+from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.ledger import Row
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review import ReviewQueries
+
+_VERSIONS = 20
 
 
 class Scored(msgspec.Struct):
@@ -35,6 +38,21 @@ class Scored(msgspec.Struct):
     """What decided `action`, if that is known."""
     revised_by: DecidedBy | None
     """What decided its last revision, even one that gave it `action` again."""
+    held_until: datetime | None
+    """When its score will decide it, if it is held."""
+
+
+class Version(msgspec.Struct):
+    """One of the texts that a message has had."""
+
+    version: str
+    time: datetime
+    """When it was scored."""
+    action: Action
+    """As last revised."""
+    excerpt: str
+    label: str | None
+    """A moderator's label on this text."""
 
 
 class GivenLabel(msgspec.Struct):
@@ -76,36 +94,16 @@ class MessageView(msgspec.Struct, tag_field="type", tag="message"):
     version: str | None
     edited_to: str | None = None
     """The message's latest version, if it has been edited since this one."""
-
-
-class Reported(msgspec.Struct):
-    """A version of a message that end users have reported."""
-
-    id: str
-    tenant: str | None
-    time: datetime
-    """When it was last reported."""
-    excerpt: str
-    reporters: dict[str, int]
-    """How many users gave it each label."""
-    moderated: str | None
-    """The label that a moderator gave it, which outranks the reports."""
-    version: str
-
-
-class Reports(msgspec.Struct, tag_field="type", tag="reports"):
-    """What end users have reported."""
-
-    messages: list[Reported]
-    """The last reported comes first."""
+    versions: list[Version] = []
+    """If it has been edited, the last 20 texts that are remembered, oldest first."""
 
 
 def message(
-    engine: Engine, id: str, teachers: bool, tenant: str | None = None, version: str | None = None
+    engine: Engine, id: str, teachers: bool, scope: Scope = EVERYTHING, version: str | None = None
 ) -> MessageView | None:
     """None if this file holds no such text. Raises `InputError` if the id needs a tenant."""
     with engine.query(current=True) as tables:
-        text = kept_text(tables, id, tenant, version)
+        text, tenant = kept_text(tables, id, scope, version)
         if text is None or text.document is None:
             return None
         if isinstance(text, Row):  # on Kafka it may be remembered too, without its text
@@ -115,39 +113,52 @@ def message(
             seen = text
         own = seen or text
         rows = tables.ledger.of(id, tenant)
-        latest = tables.recent.where("id = ? AND tenant IS ? AND deleted IS NULL", id, own.tenant)
+        versions = tables.recent.versions(id, own.tenant, _VERSIONS)
     shown = (
         replace(seen, document=text.document).message()
         if seen
         else Message(id, text.document, text.version, text.tenant)
     )
-    view = _view(engine, shown, rows, teachers)
-    view.scored, view.version = _scored(seen) if seen else None, own.version or None
+    view = _view(engine, shown, rows, scope, teachers)
+    view.scored, view.version = _scored(engine, seen) if seen else None, own.version or None
     # A label may have brought a text that is later than the remembered one.
-    later = (s for s in latest if isinstance(own, Remembered) or s.model >= own.position)
+    later = (s for s in versions[-1:] if isinstance(own, Remembered) or s.model >= own.position)
     view.edited_to = next((s.version for s in later if s.version not in ("", own.version)), None)
+    view.versions = [_version(one, rows) for one in versions] if len(versions) > 1 else []
     return view
 
 
-def _scored(seen: Remembered) -> Scored:
+def _version(seen: Remembered, rows: list[Row]) -> Version:
+    labels = {r.tenant: r.label for r in rows if r.version == seen.version and r.stands and moderates(r)}
+    excerpt, label = (
+        seen.document.excerpt() if seen.document else "",
+        labels.get(seen.tenant) or labels.get(None),
+    )
+    return Version(seen.version, moment(seen.time), seen.action, excerpt, label)
+
+
+def _scored(engine: Engine, seen: Remembered) -> Scored:
     given = seen.given or seen.action
     causes = (seen.given_by, seen.decided_by) if seen.given else (seen.decided_by, None)
     revised = None if seen.action == given else seen.action
-    return Scored(moment(seen.time), seen.label, given, seen.score, revised, *causes)
+    return Scored(
+        moment(seen.time), seen.label, given, seen.score, revised, *causes, held_until(engine, seen)
+    )
 
 
-def draft(engine: Engine, given: Message) -> MessageView:
+def draft(engine: Engine, given: Message, scope: Scope) -> MessageView:
     """The view of a message that a moderator pasted. It is not remembered."""
     with engine.query() as tables:
         rows = tables.ledger.of(given.id, given.tenant)
-    return _view(engine, given, rows, teachers=True)
+    return _view(engine, given, rows, scope, teachers=True)
 
 
-def _view(engine: Engine, m: Message, rows: list[Row], teachers: bool) -> MessageView:
+def _view(engine: Engine, m: Message, rows: list[Row], scope: Scope, teachers: bool) -> MessageView:
     """Of the id's `rows` it lists those on this version, and those that compete with them."""
-    [verdict] = engine.score([m], explain=True, teachers=teachers)
+    [verdict] = engine.score([m], explain=True, teachers=teachers, among=scope.allowed)
     seats = {row.seat for row in rows if row.version == m.version}
-    labels = [_given(row) for row in rows if row.seat in seats]
+    allowed = (row for row in rows if not scope.limited or row.owner in (None, m.tenant))
+    labels = [_given(row) for row in allowed if row.seat in seats]
     return MessageView(m.id, m.document, verdict, None, labels, m.tenant, _cuts(m.document), m.version)
 
 
@@ -163,18 +174,3 @@ def _cuts(document: Document) -> dict[str, int | None]:
 
 def _given(r: Row) -> GivenLabel:
     return GivenLabel(r.label, r.source, moment(r.time), r.auto, r.stands, r.report, r.tenant, r.position)
-
-
-def reports(engine: Engine, limit: int, tenant: str | None) -> Reports:
-    with engine.query() as tables:
-        seats = ReviewQueries(tables.connection, tenant).reported(limit)
-        return Reports([_reported(tables.ledger.in_seat(seat)) for seat in seats])
-
-
-def _reported(rows: list[Row]) -> Reported:
-    said = {row.source: row for row in rows if row.report}
-    last = max(said.values(), key=lambda row: row.position)
-    moderated = next((row.label for row in rows if row.stands and not row.report), None)
-    reporters = Counter(row.label for row in said.values())
-    excerpt = last.document.excerpt()
-    return Reported(last.id, last.tenant, moment(last.time), excerpt, reporters, moderated, last.version)

@@ -84,6 +84,8 @@ def opinions(sample: Sequence[Sampled]) -> Opinions:
         own = aside & np.array([x.source == name for x in labels]) & (by_others == 0)
         found.of_labels[kept[own]] = np.sign(by_all[own])  # with no other source, judge it by its own past
         kept = kept[~aside]
+    # The autopilot's labels are the model's own opinions, of ordinary traffic that people seldom label.
+    found.of_labels[[at for at, label in enumerate(sample) if label.source == AUTOPILOT]] = 0
     return found
 
 

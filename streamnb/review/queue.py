@@ -1,8 +1,9 @@
 """What a moderator is shown: the queue of messages that need a label."""
 
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import chain, islice, product, zip_longest
 from typing import TypeVar, cast
 
@@ -16,7 +17,9 @@ from streamnb.features.similarity import similar
 from streamnb.features.sketch import WORDS, hash_together
 from streamnb.intake.clock import moment
 from streamnb.ledger.ranks import moderates
-from streamnb.records import Verdict
+from streamnb.records import Status, Verdict
+from streamnb.review.scope import EVERYTHING, Scope
+from streamnb.review.workload import reviews_left
 from streamnb.storage.recent import Remembered
 from streamnb.storage.review import Backlog, Current, Disputed, HeldWave, ReviewQueries
 
@@ -74,12 +77,18 @@ class QueueItem(msgspec.Struct):
     """What to label along with it: its near-copies or, in a wave, one copy for each other tenant and link."""
     tenant: str | None
     version: str | None
+    held_until: datetime | None
+    """When its score will decide it, if it is held."""
     held: int = 0
     """For a wave, how many copies wait in review for this label."""
     reporters: int = 0
     """How many different users have reported it as spam. For a wave, any of its held copies."""
     appeal: bool = False
     """Whether a user has reported it as good, while it is rejected or held."""
+
+
+_Present = Callable[[Sequence[Sequence[Remembered]]], list[QueueItem]]
+"""Makes an item of each message with its copies."""
 
 
 class Queue(msgspec.Struct, tag_field="type", tag="queue"):
@@ -106,6 +115,8 @@ class Queue(msgspec.Struct, tag_field="type", tag="queue"):
     """Whether the autopilot chooses what comes here."""
     remembered: int
     """How many scored messages are remembered."""
+    reviews_left: int | None
+    """How many of today's reviews are left, if there is a number of reviews a day."""
     claimed: int = 0
     """How many messages other desks have on show."""
     lost: list[str | Named] = []
@@ -130,20 +141,16 @@ class _Waiting:
         }
 
 
-def from_queue(source: str) -> bool:
-    """Whether a source labels what the queue offers, rather than what it picks itself."""
-    return source.partition(":")[0] == "review"
-
-
 def queue(
-    engine: Engine, limit: int, tenant: str | None = None, without: Sequence[str | Named] = ()
+    engine: Engine, limit: int, scope: Scope = EVERYTHING, without: Sequence[str | Named] = ()
 ) -> Queue:
     """Anybody can report and appeal, so each kind of item takes turns, and no flood buries another kind.
 
     The messages in `without` are left out of the items, but not of the counts.
     """
+    present = partial(_items, engine, scope)
     with engine.query(current=True) as tables:
-        queries = ReviewQueries(tables.connection, tenant)
+        queries = ReviewQueries(tables.connection, scope.tenants)
         hidden = {one.number for meant in _meant(queries, without if limit else ()) for one in meant}
         waiting = _Waiting(queries)
         alone, sample = waiting.reported, waiting.audits
@@ -156,19 +163,35 @@ def queue(
         first = sorted(sample.keys() - hidden, key=lambda n: zlib.crc32(sample[n].id.encode()))[:limit]
         drawn = [tables.recent.at([number]) for number in first]
     waves = [
-        _marked(_wave_item(engine, wave, copies), [one for one in waiting.disputed if one.wave == wave.id])
+        _marked(_wave_item(present, wave, copies), [one for one in waiting.disputed if one.wave == wave.id])
         for wave, copies in zip(offered, groups, strict=True)
     ]
-    reported, appeals, doubted = (_disputed_items(engine, kind, texts) for kind in kinds)
-    uncertain = _items(engine, _fold(candidates))
+    reported, appeals, doubted = (_disputed_items(present, kind, texts) for kind in kinds)
+    uncertain = present(_fold(candidates))
     uncertain.sort(key=lambda item: _confidence(item.verdict))
-    rounds = _with_audits(_in_turn(reported, appeals, uncertain), _items(engine, drawn))
+    rounds = _with_audits(_in_turn(reported, appeals, uncertain), present(drawn))
     items = [*waves, *rounds, *doubted][:limit]
-    status = engine.status(digest=False)
+    status = _status(engine, scope)
     model = (status.labels, status.settings.multiclass, status.reason, status.autopilot is not None)
     depth = {kind: backlog.items for kind, backlog in waiting.by_kind.items()}
     counts = (sum(depth.values()) - depth["audit"], depth["wave"], depth["reported"], depth["audit"])
-    return Queue(items, *counts, *model, status.remembered)
+    everyones = status.autopilot.reviews_per_day if status.autopilot and not scope.limited else None
+    left = reviews_left(engine, scope.tenants, everyones) if status.autopilot else None
+    return Queue(items, *counts, *model, status.remembered, left)
+
+
+def _status(engine: Engine, scope: Scope) -> Status:
+    """With no count of a tenant that is not allowed."""
+    status = engine.status(digest=False)
+    if scope.limited:
+        with engine.query() as tables:
+            own = ReviewQueries(tables.connection, scope.allowed)
+            status.labels = dict.fromkeys(status.labels, 0) | own.count_standing()
+            status.remembered, status.reason = (
+                own.count_remembered(),
+                status.reason and "it needs more labels",
+            )
+    return status
 
 
 def backlogs(engine: Engine) -> dict[str, Backlog]:
@@ -230,24 +253,24 @@ def _by_kind(disputed: Iterable[Disputed]) -> tuple[list[Disputed], list[Dispute
     return reported, appeals, doubted
 
 
-def _wave_item(engine: Engine, wave: HeldWave, copies: Sequence[Remembered]) -> QueueItem:
+def _wave_item(present: _Present, wave: HeldWave, copies: Sequence[Remembered]) -> QueueItem:
     """A label decides the copies that have its tenant and its links, so the first of each kind needs one.
     If the links differ, nothing is promised of the copies that were not read."""
     places = map(tuple, hash_together(list(map(_document, copies))).outlines[:, :WORDS].tolist())
     firsts: dict[tuple[str | None, object], Remembered] = {}
     for seen, place in zip(copies, places, strict=True):
         firsts.setdefault((seen.tenant, place), seen)
-    [item] = _items(engine, [list(firsts.values())])
+    [item] = present([list(firsts.values())])
     return replace(item, held=len(copies) if len({place for _, place in firsts}) > 1 else wave.copies)
 
 
 def _disputed_items(
-    engine: Engine, disputed: Sequence[Disputed], texts: Mapping[int, Remembered]
+    present: _Present, disputed: Sequence[Disputed], texts: Mapping[int, Remembered]
 ) -> list[QueueItem]:
     """They are not folded, or a stranger could choose which messages share a moderator's label."""
     for one in disputed:  # on Kafka, a message that was not held may be remembered without its text
         texts[one.number].document = texts[one.number].document or one.reports[0].document
-    items = _items(engine, [[texts[one.number]] for one in disputed])
+    items = present([[texts[one.number]] for one in disputed])
     return [_marked(item, [one]) for item, one in zip(items, disputed, strict=True)]
 
 
@@ -257,14 +280,14 @@ def _marked(item: QueueItem, disputed: Sequence[Disputed]) -> QueueItem:
 
 
 def find(
-    engine: Engine, names: Sequence[str | Named], tenant: str | None
+    engine: Engine, names: Sequence[str | Named], scope: Scope
 ) -> tuple[list[set[Named]], list[str | Named]]:
     """The messages that each name means, and the names under which nothing waits for a label any more.
 
     A bare id that is unknown here is not among those.
     """
     with engine.query(current=bool(names)) as tables:
-        found = _meant(ReviewQueries(tables.connection, tenant), names)
+        found = _meant(ReviewQueries(tables.connection, scope.tenants), names)
     done = [
         name
         for name, meant in zip(names, found, strict=True)
@@ -282,6 +305,10 @@ def _meant(queries: ReviewQueries, names: Sequence[str | Named]) -> list[list[Cu
     return [under.get(name, []) for name in named]
 
 
+def held_until(engine: Engine, seen: Remembered) -> datetime | None:
+    return moment(seen.held + engine.hold) if seen.action == "review" and seen.held else None
+
+
 def _document(seen: Remembered) -> Document:
     return cast(Document, seen.document)  # the queries leave out those without one
 
@@ -290,8 +317,8 @@ def _excerpt(document: Document) -> str:
     return replace(document, subject="").excerpt()
 
 
-def _items(engine: Engine, groups: Sequence[Sequence[Remembered]]) -> list[QueueItem]:
-    verdicts = engine.score([group[0].message() for group in groups])
+def _items(engine: Engine, scope: Scope, groups: Sequence[Sequence[Remembered]]) -> list[QueueItem]:
+    verdicts = engine.score([group[0].message() for group in groups], among=scope.allowed)
     items = []
     for (first, *others), verdict in zip(groups, verdicts, strict=True):
         document = _document(first)
@@ -299,9 +326,8 @@ def _items(engine: Engine, groups: Sequence[Sequence[Remembered]]) -> list[Queue
             Copy(o.id, _excerpt(_document(o)), o.tenant, o.version or None) for o in others[:MAX_COPIES]
         ]
         shown = moment(first.time), document.subject, _excerpt(document)
-        items.append(
-            QueueItem(first.id, *shown, first.audit, verdict, copies, first.tenant, first.version or None)
-        )
+        about = first.tenant, first.version or None, held_until(engine, first)
+        items.append(QueueItem(first.id, *shown, first.audit, verdict, copies, *about))
     return items
 
 

@@ -1,7 +1,8 @@
 """Rows are inserted and deleted together, which is cheaper than one by one."""
 
+import json
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Sequence, Sized
 from itertools import chain, islice
 from typing import Any
 
@@ -10,6 +11,16 @@ from streamnb.batching import batched
 _AT_ONCE = 50
 """Rows in one statement, which takes a third less time than one for each."""
 _PLAIN: dict[type, Callable[[Any], object]] = {bytes: bytearray, bool: int}
+
+
+IN_TENANTS = "tenant IN (SELECT value FROM json_each(:tenants))"
+"""A condition, for tenants that are `listed`. A row without a tenant is in no list."""
+OF_TENANTS = f"(:tenants IS NULL OR {IN_TENANTS})"
+"""The same, or all rows if there is no list. It cannot use an index."""
+
+
+def listed(values: Collection[str | int] | None) -> str | None:
+    return None if values is None else json.dumps(list(values))
 
 
 def marks(values: Sized) -> str:

@@ -27,6 +27,8 @@ class Scored(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Only if that decided the action, so that the label says something of other messages with this score."""
     known: bool = False
     """Whether its sender had a good record."""
+    from_queue: bool = False
+    """As in the label's `Actor`."""
 
 
 decode_scored = msgspec.json.Decoder(Scored).decode
@@ -56,6 +58,7 @@ class Row(msgspec.Struct, gc=False):
     wave: str | None = None
     owner: str | None = None
     regular: bool = False
+    relayed: bool = False
 
     @property
     def seat(self) -> "Seat":
@@ -85,7 +88,7 @@ _DOCUMENT, _STANDS, _SCORED = map(Row.__struct_fields__.index, ("document", "sta
 def _row(values: tuple[Any, ...]) -> Row:
     row = Row(*values)
     row.auto, row.report, row.stands = bool(row.auto), bool(row.report), bool(row.stands)
-    row.document, row.regular = unpack(values[_DOCUMENT]), bool(row.regular)
+    row.document, row.regular, row.relayed = unpack(values[_DOCUMENT]), bool(row.regular), bool(row.relayed)
     row.scored = values[_SCORED] and decode_scored(values[_SCORED])
     return row
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamnb.storage.batched import marks
 from streamnb.storage.selection import Selection
 
-_COLUMNS = "id, label, source, time, weight, auto, report, tenant, sent, undo_key, version"
+_COLUMNS = "id, label, source, time, weight, auto, report, tenant, sent, undo_key, version, relayed"
 
 
 class ParkedLabel(NamedTuple):
@@ -21,6 +21,7 @@ class ParkedLabel(NamedTuple):
     sent: int | None
     undo_key: str | None
     version: str | None
+    relayed: bool
 
     def waits_for(self, tenant: str | None, version: str) -> bool:
         """Whether it is on this message, of those that have its id."""
@@ -44,7 +45,10 @@ class Parked:
             return []
         query = f"SELECT {_COLUMNS} FROM parked WHERE {selection.condition} ORDER BY number"
         found = self._execute(query, selection.values)
-        return [ParkedLabel._make((*row[:5], bool(row[5]), bool(row[6]), *row[7:])) for row in found]
+        return [
+            ParkedLabel._make((*row[:5], bool(row[5]), bool(row[6]), *row[7:-1], bool(row[-1])))
+            for row in found
+        ]
 
     def take(self, selection: Selection) -> list[ParkedLabel]:
         if taken := self.find(selection):

@@ -204,6 +204,11 @@ class Recent:
             return self.where(condition, *values, limit=1, table="edited")
         return self.where(f"{condition} AND version = ?", *values, version, table="edited")[::-1]
 
+    def versions(self, id: str, tenant: str | None, limit: int) -> list[Remembered]:
+        """The latest ones of exactly this message, oldest first."""
+        own = "id = ? AND tenant IS ? AND deleted IS NULL", id, tenant
+        return [*self.where(*own), *self.where(*own, limit=limit - 1, table="edited")][::-1]
+
     def at(self, numbers: Collection[int]) -> list[Remembered]:
         return self.where(f"number IN ({marks(numbers)})", *numbers)
 

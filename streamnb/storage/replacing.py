@@ -2,7 +2,7 @@
 
 from streamnb.storage.tables import Tables
 
-STATED = ("ledger", "parked", "rules")
+STATED = ("ledger", "parked", "rules", "accounts", "trail")
 """The tables that hold what entries of the log said. A base must carry all of their rows."""
 DERIVED = ("lessons", "amendments", "checkpoint")
 """The tables that a rebuild makes from those."""

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamnb.message import Reading
+from streamnb.storage.batched import IN_TENANTS, OF_TENANTS, listed
 from streamnb.storage.ledger import Row, Rows, Scored, Seat, decode_scored
 from streamnb.storage.recent import AUDITED, COLUMNS, Remembered, decode_readings
 
-_MINE = "(:tenant IS NULL OR tenant = :tenant)"
 _GIVEN = "coalesce(given, action)"
 # A label is on this version of the message. An earlier release's verdict on Kafka has no version.
 _ON_IT = """ledger.id = recent.id AND (ledger.tenant IS NULL OR ledger.tenant IS recent.tenant)
     AND recent.version IN ('', ledger.version)"""
 # A moderator has labelled it. A machine's label or a report leaves the decision open.
 _SETTLED = f"EXISTS (SELECT 1 FROM ledger WHERE {_ON_IT} AND NOT auto AND NOT report)"
-_OPEN = f"{_MINE} AND NOT {_SETTLED}"
+_OPEN = f"{OF_TENANTS} AND NOT {_SETTLED}"
 _UNCERTAIN = f"""action = 'review' AND NOT audit AND wave IS NULL AND document IS NOT NULL
     AND number NOT IN (SELECT value FROM json_each(:without)) AND {_OPEN}"""
 _HELD = f"recent INDEXED BY recent_by_wave WHERE action = 'review' AND document IS NOT NULL AND {_OPEN}"
@@ -117,34 +117,34 @@ class Check(NamedTuple):
 
 
 class ReviewQueries:
-    """Those about messages are narrowed to a `tenant`, if one is given."""
+    """Those about messages are narrowed to some `tenants`, if those are given."""
 
-    def __init__(self, connection: sqlite3.Connection, tenant: str | None = None) -> None:
-        self._connection, self.tenant = connection, tenant
+    def __init__(self, connection: sqlite3.Connection, tenants: Collection[str] | None = None) -> None:
+        self._connection, self.tenants = connection, tenants
 
     def _execute(self, query: str, **values: object) -> sqlite3.Cursor:
-        return self._connection.execute(query, {"tenant": self.tenant, **values})
+        return self._connection.execute(query, {"tenants": listed(self.tenants), **values})
 
     def uncertain(self, limit: int, without: Collection[int]) -> list[Remembered]:
         """Open messages that went to review, least confident first, less those of the audit sample."""
         query = f"""SELECT {COLUMNS} FROM recent INDEXED BY recent_to_review WHERE {_UNCERTAIN}
                     ORDER BY confidence LIMIT :limit"""
-        return list(map(Remembered.from_row, self._execute(query, limit=limit, without=_listed(without))))
+        return list(map(Remembered.from_row, self._execute(query, limit=limit, without=listed(without))))
 
     def count_uncertain(self, at_most: int, without: Collection[int]) -> Backlog:
         query = f"""SELECT count(*), min(held) FROM (SELECT held FROM recent INDEXED BY recent_held
                     WHERE held > 0 AND {_UNCERTAIN} ORDER BY held LIMIT :limit)"""
-        return Backlog(*self._execute(query, limit=at_most, without=_listed(without)).fetchone())
+        return Backlog(*self._execute(query, limit=at_most, without=listed(without)).fetchone())
 
     def disputed(self, reports: int) -> list[Disputed]:
         """By the last so many standing `reports`, oldest first."""
         query = f"""
             SELECT number, action, score, iif(action = 'review', wave, NULL), json_group_array(position)
             FROM (SELECT position, id, tenant, version, label FROM ledger INDEXED BY ledger_standing_reports
-                  WHERE report AND stands AND (tenant IS NULL OR {_MINE})
+                  WHERE report AND stands AND (tenant IS NULL OR {OF_TENANTS})
                   ORDER BY position DESC LIMIT :limit) AS ledger
             CROSS JOIN recent INDEXED BY recent_by_id ON {_ON_IT}
-            WHERE deleted IS NULL AND (:tenant IS NULL OR recent.tenant = :tenant)
+            WHERE deleted IS NULL AND (:tenants IS NULL OR recent.{IN_TENANTS})
             GROUP BY number
             HAVING max(action != iif(ledger.label = 'spam', 'reject', 'accept')) AND NOT {_SETTLED}
             ORDER BY number"""
@@ -189,7 +189,7 @@ class ReviewQueries:
                     AND number NOT IN (SELECT value FROM json_each(:without))
                     AND NOT {_SETTLED}
                     ORDER BY confidence LIMIT :limit"""
-        found = self._execute(query, limit=limit, without=_listed(without), wave=wave, audit=audit)
+        found = self._execute(query, limit=limit, without=listed(without), wave=wave, audit=audit)
         return list(map(Remembered.from_row, found))
 
     def holds(self, source: str) -> dict[int, bool]:
@@ -211,7 +211,7 @@ class ReviewQueries:
                        WHERE id = own.id AND version = own.version AND (tenant IS NULL OR tenant = own.tenant)
                        AND NOT auto)
                    FROM ledger AS own WHERE source = :source AND time >= :since AND """
-        found = self._execute(query + _MINE, source=source, since=since).fetchall()
+        found = self._execute(query + OF_TENANTS, source=source, since=since).fetchall()
         rows = Rows(self._connection)
         return [
             (own, [] if at == "[]" else [*rows.at(msgspec.json.decode(at)).values()]) for own, at in found
@@ -220,8 +220,8 @@ class ReviewQueries:
     def current(self, ids: Collection[str]) -> Iterator[Current]:
         """The messages that have any of these ids."""
         query = f"""SELECT id, tenant, version, number, {_SETTLED} FROM recent
-                    WHERE id IN (SELECT value FROM json_each(:ids)) AND deleted IS NULL AND {_MINE}"""
-        return map(Current._make, self._execute(query, ids=_listed(ids)))
+                    WHERE id IN (SELECT value FROM json_each(:ids)) AND deleted IS NULL AND {OF_TENANTS}"""
+        return map(Current._make, self._execute(query, ids=listed(ids)))
 
     def sources(self) -> list[tuple[Any, ...]]:
         """Each source's name, its counts in the order of the query, and the time of its last entry."""
@@ -260,8 +260,8 @@ class ReviewQueries:
         """The verdicts of each action, and the `AUDITED`, in runs of `step` minutes from `first_minute`."""
         query = """SELECT (minute - :first) / :step, action, sum(verdicts) FROM activity
                    WHERE minute >= :first GROUP BY 1, 2"""
-        if self.tenant is not None:  # known only as far back as messages are remembered
-            mine = f"SELECT time, {_GIVEN} AS action, audit FROM {{}} WHERE tenant = :tenant".format
+        if self.tenants is not None:  # known only as far back as messages are remembered
+            mine = f"SELECT time, {_GIVEN} AS action, audit FROM {{}} WHERE {IN_TENANTS}".format
             counted = f"""SELECT (time / 60000 - :first) / :step, {{}}, count(*)
                           FROM ({mine("recent")} UNION ALL {mine("edited")})
                           WHERE time / 60000 >= :first AND {{}} GROUP BY 1, 2"""
@@ -272,12 +272,12 @@ class ReviewQueries:
         """In log order."""
         query = f"""SELECT position, id, tenant, version, label, source, report, scored
                     FROM ledger INDEXED BY ledger_scored
-                    WHERE scored IS NOT NULL AND {_MINE} ORDER BY position"""
+                    WHERE scored IS NOT NULL AND {OF_TENANTS} ORDER BY position"""
         return (Check._make((*row[:-1], decode_scored(row[-1]))) for row in self._execute(query))
 
     def count_unmatched(self, since: int) -> int:
         """People's labels that may be complaints, but whose message was not remembered when they came."""
-        given = f"time >= :since AND NOT auto AND {_MINE}"
+        given = f"time >= :since AND NOT auto AND {OF_TENANTS}"
         query = f"""SELECT (SELECT count(*) FROM parked WHERE {given}) + (SELECT count(*) FROM ledger
                     INDEXED BY ledger_by_source WHERE belief < 0.5 AND {given} AND scored IS NULL)"""
         return int(self._execute(query, since=since).fetchone()[0])
@@ -290,18 +290,54 @@ class ReviewQueries:
 
     def count_reports(self, since: int) -> dict[str, int]:
         query = f"""SELECT label, count(*) FROM ledger INDEXED BY ledger_reports
-                    WHERE report AND time >= :since AND {_MINE} GROUP BY label"""
+                    WHERE report AND time >= :since AND {OF_TENANTS} GROUP BY label"""
         return dict(self._execute(query, since=since))
 
-    def reported(self, limit: int) -> list[Seat]:
-        """The seats that were last reported, newest first."""
-        query = f"""SELECT id, tenant, edit FROM ledger INDEXED BY ledger_reports WHERE report AND {_MINE}
+    def reported(self, limit: int, source: str | None) -> list[Seat]:
+        """The seats that were last reported, by anybody or by one source, newest first."""
+        query = f"""SELECT id, tenant, edit FROM ledger INDEXED BY ledger_reports
+                    WHERE report AND {OF_TENANTS} {"AND source = :source" * (source is not None)}
                     GROUP BY id, tenant, edit ORDER BY max(position) DESC LIMIT :limit"""
-        return self._execute(query, limit=limit).fetchall()
+        return self._execute(query, limit=limit, source=source).fetchall()
+
+    def record_of(self, source: str) -> list[tuple[str, str | None]]:
+        """A reporter's last word on each message, and a moderator's label on it if there is one."""
+        query = f"""SELECT label, max(position), (
+                        SELECT label FROM ledger INDEXED BY ledger_by_id WHERE id = own.id AND stands
+                        AND version = own.version AND (tenant IS NULL OR tenant = own.tenant)
+                        AND NOT auto AND NOT report ORDER BY tenant IS NULL)
+                    FROM ledger AS own INDEXED BY ledger_reports
+                    WHERE report AND source = :source AND {OF_TENANTS} GROUP BY id, tenant, edit"""
+        return [(said, moderated) for said, _, moderated in self._execute(query, source=source)]
+
+    def count_standing(self) -> dict[str, int]:
+        """By label."""
+        query = f"""SELECT label, count(*) FROM ledger INDEXED BY ledger_standing
+                    WHERE stands AND {OF_TENANTS} GROUP BY label"""
+        return dict(self._execute(query))
+
+    def count_remembered(self) -> int:
+        """It needs `tenants`."""
+        return int(self._execute(f"SELECT count(*) FROM recent WHERE {IN_TENANTS}").fetchone()[0])
+
+    def count_reviews(self, since: int) -> dict[str | None, int]:
+        """By tenant, how often moderators have decided remembered messages. One undo key is one decision."""
+        query = """SELECT tenant, count(*) FROM (
+                       SELECT min(tenant) AS tenant FROM ledger INDEXED BY ledger_scored
+                       WHERE scored IS NOT NULL AND time >= :since AND NOT report AND NOT auto
+                       GROUP BY source, coalesce(undo_key, position))
+                   GROUP BY tenant"""
+        return dict(self._execute(query, since=since))
+
+    def last_messages(self, limit: int) -> list[Remembered]:
+        query = f"""SELECT {COLUMNS} FROM recent WHERE deleted IS NULL AND {IN_TENANTS if self.tenants else 1}
+                    ORDER BY number DESC LIMIT :limit"""
+        return list(map(Remembered.from_row, self._execute(query, limit=limit)))
 
     def latest(self, limit: int) -> list[Given]:
         """The last verdicts, oldest first. Each version of a message has one."""
-        mine = f"SELECT number, id, tenant, version, time, {_GIVEN}, readings FROM {{}} WHERE {_MINE}".format
+        columns = f"number, id, tenant, version, time, {_GIVEN}, readings"
+        mine = f"SELECT {columns} FROM {{}} WHERE {OF_TENANTS}".format
         query = f"{mine('recent')} UNION ALL {mine('edited')} ORDER BY number DESC LIMIT :limit"
         found = reversed(self._execute(query, limit=limit).fetchall())
         return [Given._make((*row[:-1], _first_reading(row[-1]))) for row in found]
@@ -309,7 +345,3 @@ class ReviewQueries:
 
 def _first_reading(readings: bytes | None) -> Reading | None:
     return next(iter(decode_readings(readings)), None) if readings else None
-
-
-def _listed(values: Collection[str | int]) -> str:
-    return msgspec.json.encode(list(values)).decode()

@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import astuple
 
 from streamnb.records import Revision, Revisions
-from streamnb.storage.batched import Batched, marks
+from streamnb.storage.batched import OF_TENANTS, Batched, listed, marks
 from streamnb.storage.recent import Span
 from streamnb.storage.selection import Selection
 
-_FIELDS = ", ".join(Revision.__struct_fields__)
+_FIELDS = ", ".join(Revision.__struct_fields__[:-1])
+"""All but `tenant_hash`."""
 _SWEEP = "kind IN ('rules', 'revocation')"
 
 
@@ -80,18 +81,22 @@ class Feed:
         self._execute = connection.execute
 
     def add(self, r: Revision, sender: str | None, time: int) -> None:
-        values = (*astuple(r), sender, time)
+        values = (*astuple(r)[:-1], sender, time)
         self._execute(f"INSERT INTO revisions ({_FIELDS}, sender, time) VALUES ({marks(values)})", values)
 
     def end(self) -> int:
         """The number of the last revision ever made."""
         return int(next(self._execute("SELECT seq FROM sqlite_sequence WHERE name = 'revisions'"), [0])[0])
 
-    def after(self, cursor: int, limit: int) -> Revisions:
-        query = f"SELECT number, {_FIELDS} FROM revisions WHERE number > ? ORDER BY number LIMIT ?"
-        rows: Sequence[Sequence[Any]] = self._execute(query, (cursor, limit)).fetchall()
+    def after(self, cursor: int, limit: int, tenants: Collection[str] | None) -> Revisions:
+        query = f"""SELECT number, {_FIELDS} FROM revisions WHERE number > :cursor AND {OF_TENANTS}
+                    ORDER BY number LIMIT :limit"""
+        values = {"cursor": cursor, "limit": limit, "tenants": listed(tenants)}
+        rows: Sequence[Sequence[Any]] = self._execute(query, values).fetchall()
         last = rows[-1][0] if len(rows) == limit else self.end()
-        return Revisions([Revision(*row[1:]) for row in rows], last, last - cursor - len(rows))
+        query = "SELECT count(*) FROM revisions WHERE number > ? AND number <= ?"
+        [kept] = self._execute(query, (cursor, last)).fetchone()
+        return Revisions([Revision(*row[1:]) for row in rows], last, last - cursor - kept)
 
     def prune(self, times: Span) -> None:
         """Drop those before the first that was made within these times."""

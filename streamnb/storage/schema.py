@@ -260,6 +260,9 @@ ALTER TABLE ledger ADD COLUMN wave TEXT;
 ALTER TABLE ledger ADD COLUMN owner TEXT;
 -- For a report, whether its source had tenure as a sender.
 ALTER TABLE ledger ADD COLUMN regular INTEGER NOT NULL DEFAULT 0;
+-- For a report, whether a scorer passed it on.
+ALTER TABLE ledger ADD COLUMN relayed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE parked ADD COLUMN relayed INTEGER NOT NULL DEFAULT 0;
 DROP INDEX ledger_standing;
 CREATE INDEX ledger_standing ON ledger (position, label, weight, sketch, source, report, tenant, stands)
     WHERE stands;
@@ -385,6 +388,25 @@ CREATE TABLE scores (
 ) WITHOUT ROWID;
 
 CREATE INDEX erasures_by_time ON erasures (time);
+
+-- storage/accounts.py and storage/trail.py describe the columns of these two.
+CREATE TABLE accounts (name TEXT PRIMARY KEY, account BLOB, token_hash TEXT) WITHOUT ROWID;
+
+CREATE TABLE trail (
+    number INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    "by" TEXT NOT NULL,
+    action TEXT NOT NULL,
+    turn INTEGER NOT NULL,  -- its place among the events of this actor and action
+    detail TEXT NOT NULL,
+    source TEXT,
+    id TEXT,
+    tenant TEXT,
+    version TEXT,
+    sender TEXT
+);
+CREATE INDEX trail_by_actor ON trail ("by", action, turn);
+CREATE INDEX trail_by_id ON trail (id);
 
 PRAGMA user_version = 3
 """

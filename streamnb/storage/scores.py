@@ -2,12 +2,13 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.storage.batched import IN_TENANTS, OF_TENANTS, listed
 from streamnb.storage.recent import BY_SCORE, Remembered
 
 HOUR = 3_600_000
@@ -35,27 +36,29 @@ class Scores:
     def drop(self, before: int) -> None:
         self._connection.execute("DELETE FROM scores WHERE hour < ?", (before // HOUR,))
 
-    def verdicts(self, since: int, tenant: str | None) -> Counts:
-        """By action. A tenant's are known only as far back as messages are remembered."""
-        query = f"SELECT action, score, sum(verdicts) FROM scores WHERE hour >= ?1 / {HOUR} AND ?2 IS NULL"
-        if tenant is not None:
+    def verdicts(self, since: int, tenants: Collection[str] | None) -> Counts:
+        """By action. Those of some tenants are known only as far back as messages are remembered."""
+        query = f"SELECT action, score, sum(verdicts) FROM scores WHERE hour >= :since / {HOUR}"
+        if tenants is not None:
             query = f"""SELECT iif(decided_by = 'timeout', action, coalesce(given, action)), round(score),
-                        count(*) FROM recent WHERE time >= ?1 AND tenant = ?2
+                        count(*) FROM recent WHERE time >= :since AND {IN_TENANTS}
                         AND (decided_by IN {_DECIDED} OR given_by IN {BY_SCORE})"""
-        return _counts(self._connection.execute(f"{query} GROUP BY 1, 2", (since, tenant)))
+        values = {"since": since, "tenants": listed(tenants)}
+        return _counts(self._connection.execute(f"{query} GROUP BY 1, 2", values))
 
-    def labels(self, since: int, tenant: str | None) -> Counts:
+    def labels(self, since: int, tenants: Collection[str] | None) -> Counts:
         """The last label on each message, by its action and the label. An audit in the queue is a review."""
-        query = """
-            SELECT iif(json_extract(verdict, '$[3]') AND source || ':' GLOB 'review:*', 'review',
+        query = f"""
+            SELECT iif(json_extract(verdict, '$[3]')
+                       AND (json_extract(verdict, '$[6]') OR source || ':' GLOB 'review:*'), 'review',
                        json_extract(verdict, '$[2]')), label, round(json_extract(verdict, '$[4]')), count(*)
             FROM (SELECT max(position), label, source, CAST(scored AS TEXT) AS verdict
                   FROM ledger INDEXED BY ledger_scored
-                  WHERE scored IS NOT NULL AND NOT report AND time >= ?1 AND (?2 IS NULL OR tenant = ?2)
+                  WHERE scored IS NOT NULL AND NOT report AND time >= :since AND {OF_TENANTS}
                   GROUP BY id, tenant, version)
-            WHERE json_extract(verdict, '$[0]') >= ?1 AND json_extract(verdict, '$[4]') IS NOT NULL
+            WHERE json_extract(verdict, '$[0]') >= :since AND json_extract(verdict, '$[4]') IS NOT NULL
             GROUP BY 1, 2, 3"""
-        rows = self._connection.execute(query, (since, tenant))
+        rows = self._connection.execute(query, {"since": since, "tenants": listed(tenants)})
         return _counts(((action, label), *rest) for action, label, *rest in rows)
 
 

@@ -19,6 +19,7 @@ from streamnb.document import Document
 from streamnb.features.words import word_lines, words
 from streamnb.mail.recipients import HEADERS, mailboxes, recipients_of
 from streamnb.storage import files
+from streamnb.storage.batched import IN_TENANTS
 from streamnb.storage.documents import unpack
 from streamnb.storage.tables import Tables
 from streamnb.text.markup import Prose
@@ -48,7 +49,8 @@ class Search(NamedTuple):
     """A sender without an address, or the display name of one that has."""
     sender: str | None = None
     """The `sender_key` of an address."""
-    tenant: str | None = None
+    tenants: str | None = None
+    """As `listed`."""
     action: str | None = None
     wave: str | None = None
     since: int | None = None
@@ -67,7 +69,11 @@ class Search(NamedTuple):
         return " AND ".join(terms)
 
     def condition(self) -> str:
-        tests = {"since": "coalesce(sent, time) >= :since", "until": "coalesce(sent, time) < :until"}
+        tests = {
+            "tenants": IN_TENANTS,
+            "since": "coalesce(sent, time) >= :since",
+            "until": "coalesce(sent, time) < :until",
+        }
         columns = self._fields[self._fields.index("sender") :]
         given = (name for name in columns if getattr(self, name) is not None)
         return " AND ".join(["document IS NOT NULL", *(tests.get(f, f"{f} = :{f}") for f in given)])

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from streamnb.storage.accounts import AccountRows
 from streamnb.storage.checkpoints import Checkpoints
 from streamnb.storage.correspondents import Correspondents
 from streamnb.storage.ledger import Rows
@@ -16,6 +17,7 @@ from streamnb.storage.revisions import Causes, Feed
 from streamnb.storage.rules import RuleRows
 from streamnb.storage.scores import Scores
 from streamnb.storage.tenure import TenureRows
+from streamnb.storage.trail import Trail
 from streamnb.storage.waves import WaveRows
 
 T = TypeVar("T")
@@ -83,6 +85,8 @@ class Tables:
         self.parked = Parked(connection)
         self.recent = Recent(connection)
         self.rules = RuleRows(connection)
+        self.accounts = AccountRows(connection)
+        self.trail = Trail(connection)
         self.waves = WaveRows(connection)
         self.tenure = TenureRows(connection)
         self.correspondents = Correspondents(connection)

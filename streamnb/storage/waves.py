@@ -1,8 +1,10 @@
 """The waves that are under way, or that remembered messages belong to."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from streamnb.storage.batched import OF_TENANTS, listed
 
 MAX_WAVES = 8000
 """The most that are followed at once."""
@@ -50,6 +52,12 @@ class WaveRows:
     def find(self, id: str) -> WaveRow | None:
         found = self._execute("SELECT * FROM waves WHERE id = ?", (id,)).fetchone()
         return WaveRow(*found[:-1]) if found else None
+
+    def count_in(self, id: str, tenants: Collection[str]) -> tuple[int, int]:
+        """Its remembered copies in these tenants, and their senders."""
+        query = f"SELECT count(*), count(DISTINCT sender) FROM recent WHERE wave = :id AND {OF_TENANTS}"
+        copies, senders = self._execute(query, {"id": id, "tenants": listed(tenants)}).fetchone()
+        return copies, senders
 
     def latest(self, limit: int) -> list[WaveRow]:
         """Oldest first."""

@@ -12,6 +12,7 @@ from streamnb.evaluation.loop import People, play
 from streamnb.evaluation.schedule import Service, schedule
 from streamnb.records import Record
 from streamnb.review.dashboard import dashboard
+from streamnb.review.scope import Scope
 from streamnb.settings import Settings
 from streamnb.storage.scores import FARTHEST
 from tests.filters import actions, spams, trained
@@ -94,7 +95,9 @@ def test_corrections_are_a_floor_and_reports_are_not():
         assert spam_filter.status().losses.ham_lost.high < len(rejected) / 2
         spam_filter.run({"id": r["id"], "label": "ham", "source": "mod"} for r in rejected)
         assert spam_filter.status().losses.ham_lost.low == len(rejected)
-        of_club, of_other = (dashboard(spam_filter._engine, 1, name).losses for name in ("club", "other"))
+        of_club, of_other = (
+            dashboard(spam_filter._engine, 1, Scope([name])).losses for name in ("club", "other")
+        )
     assert (of_club.ham_lost.low, of_other.ham_lost) == (len(rejected), None)
 
 

@@ -6,6 +6,7 @@ from itertools import count, islice
 import httpx
 
 from streamnb.document import Document
+from streamnb.intake.accounts import addition
 from streamnb.intake.clock import now
 from streamnb.message import Message
 from streamnb.records import Verdict
@@ -20,12 +21,21 @@ class Site:
     service: Service
     url: str
     client: httpx.Client
+    token: str | None = None
 
     def get(self, route, **query):
         return _answer(self.client.get(f"/v1/{route}", params=query))
 
     def post(self, route, body=None, **query):
         return _answer(self.client.post(f"/v1/{route}", json=body, params=query))
+
+    def account(self, name, role, *tenants):
+        """Add an account, and return the site as it sees it. Its `token` signs in to the page."""
+        change, token = addition(name, role, tenants)
+        self.service.order(change)
+        headers = {"Authorization": f"Bearer {token}", "Connection": "close"}
+        client = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
+        return Site(self.service, self.url, client, token)
 
     def standing(self):
         return {label.id: (label.label, label.source) for label in self.service.engine.labels()}

@@ -11,6 +11,7 @@ import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from streamnb.servers.http.responses import Csv
 from streamnb.servers.http.routes import ROUTES
 from tests import synthetic
 from tests.programs import require
@@ -186,7 +187,8 @@ def test_an_untrained_server_is_ready_and_a_stopping_one_is_not(site):
     assert [site.client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
 
 
-def test_the_openapi_document_has_every_route_and_its_examples_work(site):
+def test_the_openapi_document_has_every_route_and_its_examples_work(serve):
+    site = serve(token="secret")
     document = site.client.get("/openapi.json").json()
     assert list(document["paths"]) == list(dict.fromkeys(route.path for route in ROUTES))
     for path, method in ((route.path, route.method.lower()) for route in ROUTES):
@@ -205,7 +207,7 @@ def test_the_openapi_document_describes_every_field_and_its_answers_have_the_rou
     assert [name for name, its in fields.items() if "description" not in its] == []
     for route in ROUTES:
         [answer] = document["paths"][route.path][route.method.lower()]["responses"]["200"]["content"].values()
-        if (kind := get_type_hints(route.handler)["return"]) is not bytes:
+        if (kind := get_type_hints(route.handler)["return"]) not in (bytes, Csv):
             typed = msgspec.convert(answer["example"], kind)
             assert json.loads(msgspec.json.encode(typed)) == answer["example"], route.path
 

@@ -39,7 +39,7 @@ def test_without_a_token_only_health_checks_answer(serve, authorization):
 
 def test_the_scoring_token_neither_labels_nor_reads_messages(serve):
     site, headers = serve(**TOKENS), {"Authorization": "bearer score-secret"}
-    allowed = {"/v1/score", "/v1/status", "/metrics", *PROBES}
+    allowed = {"/v1/score", "/v1/status", "/v1/me", "/metrics", *PROBES}
     assert answering(site, 403, headers) == all_but(allowed)
     assert answering(site, 200, headers) == allowed
     assert site.standing() == {}

@@ -57,10 +57,10 @@ class Waiting(Service):
         super().__init__(engine)
         self.arrived, self.released = threading.Semaphore(0), threading.Event()
 
-    def label(self, records):
+    def label(self, *arguments):
         self.arrived.release()
         assert self.released.wait(60)
-        return super().label(records)
+        return super().label(*arguments)
 
 
 def test_labels_that_wait_hold_up_neither_scoring_nor_reading(serve):

@@ -15,6 +15,7 @@ from streamnb.ledger.entries import REVIEWER, Revoke
 from streamnb.records import Record
 from streamnb.review import dashboard, queue, sources
 from streamnb.review.reviewer import Reviewer
+from streamnb.review.scope import Scope
 from streamnb.service import Service
 from streamnb.settings import Settings
 from tests.http.running import ids
@@ -245,8 +246,8 @@ def test_only_moderators_agree_or_disagree(rig, endpoint):
     rig.label([{"id": id, "label": label, "source": "review:ann"} for id, label in said])
     rig.label([{"id": c, "label": "ham", "report": True, "source": "user:eve"}])
     rig.label([{"id": d, "label": "spam", "report": True, "source": "acme", "tenant": "acme"}])
-    assert dashboard.dashboard(rig.engine, 1, "acme").reviewer == dashboard.Agreement(6, 3, 2)
-    assert dashboard.dashboard(rig.engine, 1, "other").reviewer is None
+    assert dashboard.dashboard(rig.engine, 1, Scope(["acme"])).reviewer == dashboard.Agreement(6, 3, 2)
+    assert dashboard.dashboard(rig.engine, 1, Scope(["other"])).reviewer is None
 
 
 def suspects(rig):

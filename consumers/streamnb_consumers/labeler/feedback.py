@@ -5,14 +5,28 @@ from collections.abc import Callable, Collection
 from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from streamnb.engine.engine import Engine
 from streamnb.engine.replica import Replica
 from streamnb.errors import InputError, RateError
 from streamnb.intake import clock
+from streamnb.intake.accounts import checked_change
+from streamnb.intake.content import checked_name
 from streamnb.intake.parsing import checked_revocation, erasure
 from streamnb.intake.rate import LabelRate, by_source
-from streamnb.ledger.entries import Entry, Erase, Feedback, Origin, Rebuild, Revoke
-from streamnb.records import Failure, is_feedback
+from streamnb.ledger.entries import (
+    AccountChange,
+    Actor,
+    Entry,
+    Erase,
+    Feedback,
+    Origin,
+    Rebuild,
+    Revoke,
+    Ruling,
+)
+from streamnb.records import Accounts, Failure, is_feedback
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.log import batches
@@ -33,8 +47,8 @@ class Submission(NamedTuple):
 class Checked(NamedTuple):
     submissions: list[Submission]
     letters: list[DeadLetter]
-    failures: dict[str, Failure]
-    """By ticket, for the commands that wait for an answer."""
+    replies: dict[str, Failure | Accounts]
+    """By ticket, for the commands that wait for an answer which the log does not give."""
     shortenings: list[str | None]
     """The tickets of those who asked for the log to be shortened."""
     sources: dict[Origin | None, Incoming]
@@ -76,8 +90,12 @@ class Checker:
         if item.shorten:
             found.shortenings.append(item.ticket)
             return
+        if item.accounts and item.ticket:
+            found.replies[item.ticket] = Accounts(list(self._engine.accounts.by_name.values()))
+            return
         try:
             entry = _entry(self._engine, item)
+            entry.by = _actor(item, entry, min(max(incoming.timestamp, 0), clock.now()))
             # With a ticket it came over HTTP or spamd, where it was counted, or from an operator's command.
             counted = item.ticket or self._replica.progress.has_passed(origin)
             if isinstance(entry, Feedback) and not counted:
@@ -86,7 +104,7 @@ class Checker:
             failure = Failure.of(item.record.id if item.record else None, error)
             found.letters.append(inputs.dead_letter(incoming, failure.id, failure.error))
             if item.ticket:
-                found.failures[item.ticket] = failure
+                found.replies[item.ticket] = failure
         else:
             entry.origin, found.sources[origin] = origin, incoming
             found.submissions.append(Submission(entry, item.ticket))
@@ -108,9 +126,18 @@ def _items(incoming: Incoming) -> list[Item]:
     return [Item(inputs.read_record(incoming))]
 
 
+def _actor(item: Item, entry: Entry, time: int) -> Actor | None:
+    """A rule or an order is listed in the audit trail even if its record names nobody."""
+    if by := item.order.by if item.order else item.by:
+        return replace(by, name=checked_name("actor", by.name), time=time)
+    return Actor("kafka:topic", time) if item.order or isinstance(entry, Ruling) else None
+
+
 def _entry(engine: Engine, item: Item) -> Entry:
     if isinstance(item.order, Rebuild):
         return item.order
+    if isinstance(item.order, AccountChange):
+        return checked_change(item.order)
     if isinstance(item.order, Erase):
         return erasure(item.order.id, item.order.sender, item.order.tenant)
     if isinstance(item.order, Revoke):

@@ -13,7 +13,17 @@ from streamnb.batching import batched
 from streamnb.engine import jobs
 from streamnb.engine.resolving import runs
 from streamnb.errors import UnavailableError
-from streamnb.ledger.entries import Delete, Entry, Erase, Feedback, Label, Rebuild, Refusal, Revoke
+from streamnb.ledger.entries import (
+    AccountChange,
+    Delete,
+    Entry,
+    Erase,
+    Feedback,
+    Label,
+    Rebuild,
+    Refusal,
+    Revoke,
+)
 from streamnb.ledger.ledger import Outcome
 from streamnb.records import Failure, Receipt
 from streamnb_consumers import groups
@@ -35,7 +45,7 @@ from streamnb_consumers.wire import answers, inputs
 from streamnb_consumers.worker import Context
 
 _log = logging.getLogger(__name__)
-_DONE_BEFORE = "the order was carried out, but its counts were lost when its labeler stopped"
+_DONE_BEFORE = "the order was carried out, but its answer was lost when its labeler stopped"
 _BATCH = 400
 """Records of `feedback` in one poll. Their receipts wait until all their messages are found."""
 _POSITIONS = 50_000
@@ -125,7 +135,7 @@ class Labeler(GroupWorker):
         topics = self.follower.topics
         sources = [*topics.confirm(self._admin).inputs.values(), *mapped_feedback(self._admin, self.settings)]
         exists = origins_in(self._admin, sources)
-        submissions, letters, failures, shortenings, records_of = self._checker.read(
+        submissions, letters, replies, shortenings, records_of = self._checker.read(
             topics.feedback, records, exists
         )
         self._await_index([entry for entry, _ in submissions], records[-1].timestamp)
@@ -139,7 +149,7 @@ class Labeler(GroupWorker):
                 for entry, failure in self._append(resolved):
                     letters.append(inputs.dead_letter(records_of[entry.origin], failure.id, failure.error))
         self.set_aside(self._producer, letters)
-        self._producer.deliver(answers.write_answer(topics, failure, t) for t, failure in failures.items())
+        self._producer.deliver(answers.write_answer(topics, reply, t) for t, reply in replies.items())
         for ticket in shortenings:
             self._shortener.ask(ticket)
 
@@ -245,7 +255,7 @@ class Labeler(GroupWorker):
             yield from [answers.write_answer(topics, outcome, submission.ticket)] if submission.ticket else ()
         elif isinstance(entry, Rebuild):
             yield answers.write_answer(topics, {"type": "rebuild", "model": model}, submission.ticket)
-        elif isinstance(entry, Revoke | Erase):
+        elif isinstance(entry, Revoke | Erase | AccountChange):
             answer = outcome or Failure(None, _DONE_BEFORE)
             yield answers.write_answer(topics, answer, submission.ticket)
         elif entry.origin or not is_own(entry):  # nobody asked for the autopilot's labels

@@ -12,7 +12,7 @@ import msgspec
 
 from streamnb.errors import InputError, StreamnbError
 from streamnb.ledger.base import Head, Piece
-from streamnb.ledger.entries import AUTOPILOT, Entry, Erase, Feedback, Label, Origin, Rebuild, Revoke
+from streamnb.ledger.entries import AUTOPILOT, Actor, Entry, Feedback, Label, Order, Origin
 from streamnb.records import Record
 from streamnb.settings import ModelSettings
 from streamnb.storage.waves import WaveRow
@@ -63,11 +63,15 @@ class Batch(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Item(msgspec.Struct, omit_defaults=True):
-    """One thing asked of the labeler: a label, forget or rule, an order, or to shorten the log."""
+    """One thing asked of the labeler: a label, forget or rule, an order, to shorten the log, or to list
+    the accounts."""
 
     record: Record | None = None
-    order: Revoke | Erase | Rebuild | None = None
+    order: Order | None = None
     shorten: bool = False
+    accounts: bool = False
+    by: Actor | None = None
+    """Who gave the record. An order has its own."""
     origin: Origin | None = None
     """Where a scorer found the record."""
     ticket: Annotated[str, msgspec.Meta(max_length=64)] | None = None
@@ -77,7 +81,7 @@ class Item(msgspec.Struct, omit_defaults=True):
         """A parsed record goes as a record again, so that the labeler has one way to check its input."""
         from streamnb.intake.parsing import as_record  # it loads the compiler, which commands do without
 
-        return cls(as_record(entry), origin=origin, ticket=ticket)
+        return cls(as_record(entry), by=entry.by, origin=origin, ticket=ticket)
 
 
 class Request(msgspec.Struct):

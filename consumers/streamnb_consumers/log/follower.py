@@ -77,10 +77,12 @@ class Follower(Worker):
         self.appending = threading.RLock()
         """Held by a thread of this process from appending a batch until it has been applied."""
         self._expected: dict[str, Future[Any]] = {}
-        if self.replica.label_log is None and (self.engine.position or self.engine.awaited):
+        if self.replica.label_log is None and (
+            self.engine.position or self.engine.awaited or self.engine.accounts.used
+        ):
             raise StreamnbError(
-                f"{self.engine.path} was taught without Kafka, so it cannot follow a label "
-                "log. Copy its labels to the log with streamnb publish, then serve with a new --db."
+                f"{self.engine.path} was taught, or given accounts, without Kafka, so it cannot follow "
+                "a label log. Copy it to the log with streamnb publish, then serve with a new --db."
             )
 
     @property

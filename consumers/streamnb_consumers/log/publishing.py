@@ -1,11 +1,11 @@
-"""Start a label log with the labels and rules of an existing file."""
+"""Start a label log with the labels, rules and accounts of an existing file."""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError
-from streamnb.ledger.entries import Entry, Origin, Rebuild
+from streamnb.ledger.entries import AccountChange, Entry, Origin, Rebuild
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Reader
@@ -50,6 +50,11 @@ def _entries(engine: Engine, stream: str, standing: int) -> Iterator[Entry]:
         ruling.origin = Origin(stream, count)
         count += 1
         yield ruling
+    for token_hash, account in engine.accounts.by_token_hash.items():
+        yield AccountChange(
+            name=account.name, account=account, token_hash=token_hash, origin=Origin(stream, count)
+        )
+        count += 1
     if overridden:
         yield Rebuild(origin=Origin(stream, count))  # learning those on the way must leave no trace
 

@@ -39,5 +39,9 @@ class ShadowService(KafkaService):
     def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
         return self._with_config(self.engine.score(items, explain))
 
+    def knows_accounts(self) -> bool:
+        """It holds the label log back while it replays the past."""
+        return super().knows_accounts() and not self._follower.lag
+
     def _through_log(self, items: list[Item], seconds: float) -> list[Outcome]:
         raise InputError("this process is a shadow, and changes nothing: send that to a live one")

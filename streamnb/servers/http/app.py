@@ -19,7 +19,7 @@ from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.records import MAX_RECORD_BYTES
 from streamnb.servers.http import openapi
 from streamnb.servers.http.bodies import MAIL_TYPE, Body, read_query
-from streamnb.servers.http.guard import Access, Guard, Refusal
+from streamnb.servers.http.guard import Guard, Refusal
 from streamnb.servers.http.responses import JSON, answer_response, error_response, file_response
 from streamnb.servers.http.routes import ROUTES, Api, Route
 from streamnb.servers.spool import MEDIUM_BYTES, SMALL_BYTES, Spool
@@ -69,17 +69,19 @@ class App:
 
     def _file(self, content: bytes, media_type: str) -> Endpoint:
         async def endpoint(request: Request) -> Response:
-            self._guard.check(Access.PAGE, request.headers)
+            self._guard.check_host(request)
             return file_response(content, media_type)
 
         return endpoint
 
     def _endpoint(self, route: Route) -> Endpoint:
-        query_type = get_type_hints(route.handler).get("query")
+        wanted = get_type_hints(route.handler)
 
         async def endpoint(request: Request) -> Response:
-            self._guard.check(route.access, request.headers)
-            arguments = [read_query(request.scope["query_string"], query_type)] if query_type else []
+            by = self._guard.admit(route.who, request)
+            arguments: list[Any] = [by] if "by" in wanted else []
+            if "query" in wanted:
+                arguments.append(read_query(request.scope["query_string"], wanted["query"]))
             if route.takes is None:
                 return await self._run(route.lane, lambda: self._call(route, arguments))
             media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -94,10 +96,10 @@ class App:
         if spool.size > SMALL_BYTES:
             if lane == "score":
                 lane = "medium" if spool.size <= MEDIUM_BYTES else "large"
-        elif route.handler is Api.score and not arguments[0].explain:
+        elif route.handler is Api.score and not arguments[1].explain:
             body = Body(spool.read(), is_mail)
             if body.is_short_text:  # Passing it to a thread and back would take longer than scoring it.
-                work, waits = self._api.prepare_scoring(arguments[0], body)
+                work, waits = self._api.prepare_scoring(arguments[0], arguments[1], body)
                 if not waits:
                     return answer_response(work())
 

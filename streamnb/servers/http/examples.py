@@ -8,6 +8,7 @@ _WHOSE = {"id": "m1", "tenant": "ann"}
 _NAMED = _WHOSE | {"version": "d2298958984e6f96b1abfb64"}
 _MESSAGE = _WHOSE | {"text": _TEXT}
 _RULE = {"action": "deny", "host": "bad.example", "source": "mod-7"}
+_NEW_ACCOUNT = {"name": "ana", "role": "moderator", "tenants": ["ann"]}
 
 REQUESTS: dict[str, Any] = {
     "score": _MESSAGE,
@@ -17,7 +18,10 @@ REQUESTS: dict[str, Any] = {
     "draft": _MESSAGE,
     "rule": _RULE,
     "revoke": {"source": "mod-7", "dry_run": True},
+    "preview_rule": _RULE,
     "erase": _WHOSE,
+    "add_user": _NEW_ACCOUNT,
+    "remove_user": {"name": "ana"},
 }
 
 
@@ -41,7 +45,7 @@ _EXPLAINED = _VERDICT | {
 _LISTED = _NAMED | {"time": _TIME, "excerpt": _TEXT}
 _MATCH = _record("match", **_LISTED, subject="", sender="eve", action="review")
 _LABELS = {"ham": 260, "spam": 152}
-_ITEM = _LISTED | {"subject": "", "audit": False, "verdict": _VERDICT, "copies": []}
+_ITEM = _LISTED | {"subject": "", "audit": False, "verdict": _VERDICT, "copies": [], "held_until": _LATER}
 _QUEUE = _record(
     "queue",
     items=[_ITEM | {"held": 0, "reporters": 2, "appeal": False}],
@@ -54,6 +58,7 @@ _QUEUE = _record(
     unready=None,
     autopilot=False,
     remembered=5120,
+    reviews_left=None,
     claimed=0,
     lost=[],
 )
@@ -66,6 +71,7 @@ _VIEW = _record(
     labels=[],
     cuts={},
     edited_to=None,
+    versions=[],
 )
 _AUDIT = {"rate": 0.02, "low": 0.006, "high": 0.07, "labelled": 100}
 _ERRORS = {"start": _TIME, "end": _LATER, "audit": _AUDIT, "complaints": 8, "complaint_rate": 0.0016}
@@ -92,6 +98,8 @@ _STATUS = _record(
     digest="5f0c2a41d7e3b698" * 4,
     settings={"model": "default", "multiclass": False, "memory": 64, "window": 100_000, "alpha": 1.0},
 )
+_ACCOUNT = _record("account", **_NEW_ACCOUNT, created=_TIME)
+_REPORTED = {"reporters": {"spam": 1}, "sources": ["user:7"], "moderated": None, "handled": False}
 
 ANSWERS: dict[str, Any] = {
     "score": _VERDICT,
@@ -101,8 +109,10 @@ ANSWERS: dict[str, Any] = {
     "explain": _EXPLAINED,
     "queue": _QUEUE,
     "desk": _QUEUE,
-    "reports": _record("reports", messages=[_LISTED | {"reporters": {"spam": 2}, "moderated": None}]),
-    "message": _VIEW | {"scored": {"time": _TIME, **_ODDS, "revised": None, "revised_by": None}},
+    "reports": _record("reports", messages=[_LISTED | _REPORTED]),
+    "reporter": _record("reporter", source="user:7", reports=5, confirmed=3, overruled=1, heard=True),
+    "message": _VIEW
+    | {"scored": {"time": _TIME, **_ODDS, "revised": None, "revised_by": None, "held_until": _LATER}},
     "draft": _VIEW,
     "revisions": _record(
         "revisions",
@@ -123,6 +133,7 @@ ANSWERS: dict[str, Any] = {
     "like": _record("matches", matches=[_MATCH | {"id": "m2", "similarity": 0.9}]),
     "rules": _record("rules", rules=[_RULE]),
     "rule": _record("receipt", id="host bad.example", result="learned", model=413),
+    "preview_rule": _record("rule_preview", checked=2000, matches=14, warning=None),
     "tenants": _record(
         "tenants", tenants=[{"tenant": "ann", "labels": 12, "rules": 1, "messages": 340}], total=1
     ),
@@ -170,6 +181,17 @@ ANSWERS: dict[str, Any] = {
     ),
     "erase": _record("erasure", labels=1, messages=1, model=413),
     "rebuild": _STATUS,
+    "me": _record("caller", **_NEW_ACCOUNT),
+    "users": _record("accounts", accounts=[_ACCOUNT]),
+    "add_user": _ACCOUNT | {"token": "snb_" + "5f0c2a41d7e3b698" * 3},
+    "remove_user": _ACCOUNT,
+    "audit": _record(
+        "events",
+        events=[
+            _record("event", number=9, time=_TIME, by="ana", action="label", detail="ham: learned", **_NAMED)
+        ],
+    ),
+    "export_audit": '"number","time","by","action","detail","source","id","tenant","version"\r\n',
     "status": _STATUS,
     "metrics": '# TYPE streamnb_labels gauge\nstreamnb_labels{label="ham"} 260.0\n',
     "healthz": _record("health", ok=True),

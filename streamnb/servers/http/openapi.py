@@ -10,7 +10,8 @@ from streamnb.records import Failure, Record
 from streamnb.servers.http.bodies import MAIL_TYPE
 from streamnb.servers.http.examples import ANSWERS, REQUESTS
 from streamnb.servers.http.fields import describe_fields
-from streamnb.servers.http.guard import Access
+from streamnb.servers.http.guard import Who
+from streamnb.servers.http.responses import Csv
 from streamnb.servers.http.routes import ROUTES, Route
 
 Schema = dict[str, Any]
@@ -19,19 +20,14 @@ _REFERENCE = "#/components/schemas/{name}"
 _ERRORS = {
     400: "The query, the body or its only record is malformed, or an id needs its tenant.",
     401: "The token is missing or wrong.",
-    403: "The token, the Host or the Origin is not allowed here.",
+    403: "The role, the tenant, the Host or the Origin is not allowed here.",
     404: "No text is kept for this id.",
     408: "The body took too long to arrive.",
     413: "The body or the batch is too large.",
     429: "A source is past its label rate. Send the request again after Retry-After seconds.",
     503: "It cannot be done just now. Send the request again after Retry-After seconds.",
 }
-_TOKENS = {
-    Access.PROBE: "none",
-    Access.METRICS: "the main token or the scoring token; none with --public-metrics",
-    Access.SCORE: "the main token or the scoring token",
-    Access.FULL: "the main token",
-}
+_TEXTS = {bytes: "text/plain", Csv: "text/csv"}
 
 
 def document() -> Schema:
@@ -48,7 +44,8 @@ def document() -> Schema:
             "A label is `spam`, or `ham` for a good message, and its `source` says who gave it. "
             "Score a message under an `id` of your own, act on the verdict's `action`, "
             "and label it later by that id, with its `tenant` if it has one and the verdict's `version`. "
-            "A server that was started without a token asks for none.",
+            "The main token counts as an admin's. "
+            "A server with neither a token nor an account asks for none.",
         },
         "paths": paths,
         "components": {
@@ -67,9 +64,8 @@ def _operation(route: Route, components: Schema) -> Schema:
     types = get_type_hints(route.handler)
     summary, _, details = (inspect.getdoc(route.handler) or "").partition("\n\n")
     name = route.handler.__name__
-    answer: Schema = (
-        {"text/plain": {"schema": {"type": "string"}}} if types["return"] is bytes else json(types["return"])
-    )
+    text = _TEXTS.get(types["return"])
+    answer: Schema = {text: {"schema": {"type": "string"}}} if text else json(types["return"])
     next(iter(answer.values()))["example"] = ANSWERS[name]
     responses = {"200": {"description": "The answer.", "content": answer}}
     for status in _statuses(route, "query" in types):
@@ -77,8 +73,8 @@ def _operation(route: Route, components: Schema) -> Schema:
     operation: Schema = {
         "operationId": name,
         "summary": summary,
-        "description": " ".join((*details.split(), f"Token: {_TOKENS[route.access]}.")),
-        "security": [] if route.access is Access.PROBE else [{"token": []}, {}],
+        "description": " ".join((*details.split(), f"It is for {route.who}.")),
+        "security": [] if route.who is Who.PUBLIC else [{"token": []}, {}],
         "parameters": _parameters(types["query"]) if "query" in types else [],
         "responses": responses,
     }
@@ -92,7 +88,7 @@ def _operation(route: Route, components: Schema) -> Schema:
 
 
 def _statuses(route: Route, has_query: bool) -> list[int]:
-    guarded, has_body = route.access is not Access.PROBE, route.takes is not None
+    guarded, has_body = route.who is not Who.PUBLIC, route.takes is not None
     possible = {
         400: has_query,
         401: guarded,

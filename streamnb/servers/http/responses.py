@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from streamnb.errors import InputError, RateError, StreamnbError, UnavailableError
+from streamnb.errors import ForbiddenError, InputError, RateError, StreamnbError, UnavailableError
 from streamnb.records import Failure
 from streamnb.servers.http.guard import Refusal
 
@@ -26,12 +26,18 @@ _PAGE_HEADERS = _HEADERS | {
 }
 
 
+class Csv(str):
+    """An answer that is a table to be saved."""
+
+
 def file_response(content: bytes, media_type: str) -> Response:
     return Response(content, 200, _PAGE_HEADERS, media_type)
 
 
 def answer_response(answer: object) -> Response:
-    """Bytes are metrics, and anything else becomes JSON."""
+    """Bytes are metrics, and anything but those and `Csv` becomes JSON."""
+    if isinstance(answer, Csv):
+        return Response(answer, 200, _HEADERS, "text/csv")
     if isinstance(answer, bytes):
         return Response(answer, 200, _HEADERS, CONTENT_TYPE_PLAIN_0_0_4)
     return Response(msgspec.json.encode(answer), 400 if isinstance(answer, Failure) else 200, _HEADERS, JSON)
@@ -45,6 +51,8 @@ def error_response(error: Exception) -> Response:
             status, headers = error.status, error.headers
         case InputError() | ClientDisconnect():
             status = 400
+        case ForbiddenError():
+            status = 403
         case RateError(seconds=None):
             status = 413
         case RateError():

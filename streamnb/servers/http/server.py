@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import ExitStack
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import uvicorn
 
@@ -31,21 +31,14 @@ class HttpServer:
     """
 
     def __init__(
-        self,
-        service: Service,
-        address: str,
-        *,
-        token: str | None = None,
-        score_token: str | None = None,
-        allowed_hosts: Iterable[str] = (),
-        public_metrics: bool = False,
+        self, service: Service, address: str, *, allowed_hosts: Iterable[str] = (), **guarding: Any
     ) -> None:
+        """`guarding` holds the other options of `Guard`."""
         self.address = address
         self._service = service
         self._host, self._port = split_address(address, "HTTP")
-        self._open_to_all = token is None
         own_name = [] if ":" in self._host else [self._host]
-        self._guard = Guard(token, score_token, [*own_name, *allowed_hosts], public_metrics)
+        self._guard = Guard(service, allowed_hosts=[*own_name, *allowed_hosts], **guarding)
         self._api = Api(service)
 
     def __enter__(self) -> Self:
@@ -85,11 +78,13 @@ class HttpServer:
     def _listen(self) -> socket.socket:
         with explained("HTTP", self.address):
             family, address = resolve(self._host, self._port)
-            if self._open_to_all and not ipaddress.ip_address(address[0]).is_loopback:
-                raise InputError(
-                    f"{self.address} can be reached from other machines, so HTTP needs a token there: "
-                    "set --token, or listen on 127.0.0.1"
-                )
+            if not ipaddress.ip_address(address[0]).is_loopback:
+                if self._guard.is_open() and self._service.knows_accounts():
+                    raise InputError(
+                        f"{self.address} can be reached from other machines, so HTTP needs a token there: "
+                        "add an account with streamnb user add, set --token, or listen on 127.0.0.1"
+                    )
+                self._guard.open = False
             listener = socket.create_server(address, family=family, backlog=2048)
         # Connections inherit this. Without it a body waits 40 ms for its head to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

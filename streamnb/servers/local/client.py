@@ -5,17 +5,17 @@ import socket
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.records import Erasure, Receipt, Revocation, Rule, Status
+from streamnb.records import Account, Erasure, Receipt, Revocation, Rule, Status
 from streamnb.servers.local import wire
 from streamnb.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from streamnb.ledger.entries import Erase, Rebuild, Revoke
+    from streamnb.ledger.entries import Actor, Order
     from streamnb.mail.correspondence import Outgoing
     from streamnb.readers.batch import Batch
     from streamnb.readers.summary import Summary
@@ -52,13 +52,13 @@ class Client:
         """As a part of an import, between its batches."""
         self._ask("sent", [wire.encode(mails)])
 
-    def rule(self, rule: Rule) -> Receipt:
-        return msgspec.convert(self._ask("rule", rule=rule)[0]["receipt"], Receipt)
+    def rule(self, rule: Rule, by: "Actor") -> Receipt:
+        return msgspec.convert(self._ask("rule", rule=rule, by=by)[0]["receipt"], Receipt)
 
-    def order(self, entry: "Revoke | Erase | Rebuild") -> Revocation | Erasure | Status:
+    def order(self, entry: "Order") -> object:
         """Returns once it is done, however long that takes. A rebuild gives the status."""
         outcome = self._ask("order", entry=entry)[0]["outcome"]
-        return cast(Revocation | Erasure | Status, msgspec.convert(outcome, Revocation | Erasure | Status))
+        return msgspec.convert(outcome, Revocation | Erasure | Account | Status)
 
     def _ask(self, job: str, pieces: Sequence[bytes] = (), **fields: Any) -> tuple[dict[str, Any], bytes]:
         with suppress(OSError), self._connection.makefile("rb") as replies:

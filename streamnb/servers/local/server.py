@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from streamnb.errors import InputError, StreamnbError
-from streamnb.ledger.entries import Erase, Rebuild, Revoke
+from streamnb.ledger.entries import Actor, Order
 from streamnb.mail.correspondence import Outgoing
 from streamnb.mail.marks import mark
 from streamnb.readers.importing import Import
@@ -114,13 +114,13 @@ class _Requests(Session):
                 raise InputError("this serve learns from Kafka alone: give the labels to streamnb send")
             case {"job": "rule" | "order"}, _ if self._replica:
                 raise InputError("this file is a replica of a Kafka label log: give the command --kafka")
-            case {"job": "rule", "rule": rule}, _:
-                [receipt] = self._service.label([Record(rule=rule)])
+            case {"job": "rule", "rule": rule, "by": by}, _:
+                [receipt] = self._service.label([Record(rule=rule)], msgspec.convert(by, Actor))
                 if isinstance(receipt, Failure):
                     raise InputError(receipt.error)
                 return {"receipt": receipt}
             case {"job": "order", "entry": entry}, _:
-                outcome = self._service.order(msgspec.convert(entry, Revoke | Erase | Rebuild))
+                outcome = self._service.order(msgspec.convert(entry, Order))
                 return {"outcome": outcome or self._service.status()}
             case {"job": "begin", "cursor": cursor}, _:
                 self._import = Import(self._engine, cursor)

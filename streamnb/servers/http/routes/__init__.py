@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from streamnb.records import Record, Rule
-from streamnb.servers.http.guard import Access
+from streamnb.servers.http.guard import Who
 from streamnb.servers.http.routes.review import DeskRequest, ReviewApi
 from streamnb.servers.http.routes.scoring import ScoringApi
 from streamnb.servers.http.routes.state import StateApi
 from streamnb.servers.http.routes.teaching import EraseRequest, RevokeRequest, TeachingApi
+from streamnb.servers.http.routes.team import NewAccount, Removal, TeamApi
 from streamnb.servers.http.routes.traffic import TrafficApi
 
 Lane = Literal["score", "read", "status", "write"]
@@ -17,7 +18,7 @@ Lane = Literal["score", "read", "status", "write"]
 the revisions are apart from other reads, since the digest and pending revisions take a moment."""
 
 
-class Api(ReviewApi, ScoringApi, StateApi, TeachingApi, TrafficApi):
+class Api(ReviewApi, ScoringApi, StateApi, TeachingApi, TeamApi, TrafficApi):
     """All the handlers."""
 
 
@@ -26,36 +27,50 @@ class Route:
     method: Literal["GET", "POST"]
     path: str
     handler: Callable[..., object]
-    """A method of `Api`. It is given a `query` and a `body` if it names them."""
-    access: Access
+    """A method of `Api`. It is given its actor as `by`, a `query` and a `body` if it names them.
+
+    One that is for moderators or scorers of some tenants must narrow its answer to those of `by`."""
+    who: Who
     lane: Lane
     takes: type | None = None
     """What a JSON body holds. Where that is a Record, a list of them or a raw mail will also do."""
 
 
+_OVERSEERS = Who.ADMIN | Who.MODERATOR
+_REVIEWERS = _OVERSEERS | Who.TENANT_MODERATOR
+_SCORERS = Who.ADMIN | Who.SCORER | Who.SCORING_TOKEN
+
 ROUTES = (
-    Route("POST", "/v1/score", Api.score, Access.SCORE, "score", Record),
-    Route("POST", "/v1/labels", Api.labels, Access.FULL, "write", Record),
-    Route("POST", "/v1/explain", Api.explain, Access.FULL, "read", Record),
-    Route("GET", "/v1/review", Api.queue, Access.FULL, "read"),
-    Route("POST", "/v1/review", Api.desk, Access.FULL, "read", DeskRequest),
-    Route("GET", "/v1/reports", Api.reports, Access.FULL, "read"),
-    Route("GET", "/v1/message", Api.message, Access.FULL, "read"),
-    Route("POST", "/v1/message", Api.draft, Access.FULL, "read", Record),
-    Route("GET", "/v1/revisions", Api.revisions, Access.FULL, "status"),
-    Route("GET", "/v1/search", Api.search, Access.FULL, "read"),
-    Route("GET", "/v1/like", Api.like, Access.FULL, "read"),
-    Route("GET", "/v1/rules", Api.rules, Access.FULL, "read"),
-    Route("POST", "/v1/rules", Api.rule, Access.FULL, "write", Rule),
-    Route("GET", "/v1/tenants", Api.tenants, Access.FULL, "read"),
-    Route("GET", "/v1/sources", Api.sources, Access.FULL, "read"),
-    Route("GET", "/v1/source", Api.source, Access.FULL, "read"),
-    Route("GET", "/v1/dashboard", Api.dashboard, Access.FULL, "read"),
-    Route("POST", "/v1/revoke", Api.revoke, Access.FULL, "write", RevokeRequest),
-    Route("POST", "/v1/erase", Api.erase, Access.FULL, "write", EraseRequest),
-    Route("POST", "/v1/rebuild", Api.rebuild, Access.FULL, "write"),
-    Route("GET", "/v1/status", Api.status, Access.SCORE, "status"),
-    Route("GET", "/metrics", Api.metrics, Access.METRICS, "read"),
-    Route("GET", "/healthz", Api.healthz, Access.PROBE, "score"),
-    Route("GET", "/readyz", Api.readyz, Access.PROBE, "score"),
+    Route("POST", "/v1/score", Api.score, _SCORERS, "score", Record),
+    Route("POST", "/v1/labels", Api.labels, _REVIEWERS | Who.SCORER, "write", Record),
+    Route("POST", "/v1/explain", Api.explain, _REVIEWERS, "read", Record),
+    Route("GET", "/v1/review", Api.queue, _REVIEWERS, "read"),
+    Route("POST", "/v1/review", Api.desk, _REVIEWERS, "read", DeskRequest),
+    Route("GET", "/v1/reports", Api.reports, _REVIEWERS, "read"),
+    Route("GET", "/v1/reporter", Api.reporter, _REVIEWERS, "read"),
+    Route("GET", "/v1/message", Api.message, _REVIEWERS, "read"),
+    Route("POST", "/v1/message", Api.draft, _REVIEWERS, "read", Record),
+    Route("GET", "/v1/revisions", Api.revisions, _OVERSEERS | Who.SCORER, "status"),
+    Route("GET", "/v1/search", Api.search, _REVIEWERS, "read"),
+    Route("GET", "/v1/like", Api.like, _REVIEWERS, "read"),
+    Route("GET", "/v1/rules", Api.rules, _REVIEWERS, "read"),
+    Route("POST", "/v1/rules", Api.rule, _REVIEWERS, "write", Rule),
+    Route("POST", "/v1/rules/preview", Api.preview_rule, _REVIEWERS, "read", Rule),
+    Route("GET", "/v1/tenants", Api.tenants, _REVIEWERS, "read"),
+    Route("GET", "/v1/sources", Api.sources, _OVERSEERS, "read"),
+    Route("GET", "/v1/source", Api.source, _OVERSEERS, "read"),
+    Route("GET", "/v1/dashboard", Api.dashboard, _REVIEWERS, "read"),
+    Route("POST", "/v1/revoke", Api.revoke, _REVIEWERS, "write", RevokeRequest),
+    Route("POST", "/v1/erase", Api.erase, Who.ADMIN, "write", EraseRequest),
+    Route("POST", "/v1/rebuild", Api.rebuild, Who.ADMIN, "write"),
+    Route("GET", "/v1/me", Api.me, _REVIEWERS | _SCORERS, "read"),
+    Route("GET", "/v1/users", Api.users, Who.ADMIN, "read"),
+    Route("POST", "/v1/users", Api.add_user, Who.ADMIN, "write", NewAccount),
+    Route("POST", "/v1/users/remove", Api.remove_user, Who.ADMIN, "write", Removal),
+    Route("GET", "/v1/audit", Api.audit, Who.ADMIN, "read"),
+    Route("GET", "/v1/audit.csv", Api.export_audit, Who.ADMIN, "read"),
+    Route("GET", "/v1/status", Api.status, _OVERSEERS | _SCORERS, "status"),
+    Route("GET", "/metrics", Api.metrics, _OVERSEERS | _SCORERS | Who.MONITOR, "read"),
+    Route("GET", "/healthz", Api.healthz, Who.PUBLIC, "score"),
+    Route("GET", "/readyz", Api.readyz, Who.PUBLIC, "score"),
 )

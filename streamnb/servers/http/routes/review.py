@@ -9,17 +9,20 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from streamnb.errors import InputError
+from streamnb.ledger.entries import Actor
 from streamnb.records import Failure
-from streamnb.review import dashboard, messages, queue, sources
+from streamnb.review import dashboard, messages, queue, reports, sources
 from streamnb.review.claims import Claims
 from streamnb.review.dashboard import Dashboard
-from streamnb.review.messages import MessageView, Reports
+from streamnb.review.messages import MessageView
 from streamnb.review.queue import Named, Queue
+from streamnb.review.reports import Reporter, Reports
+from streamnb.review.scope import Scope
 from streamnb.review.sources import SourceHistory, Sources
 from streamnb.servers.http.bodies import Body, Query, read_batch, read_json
 from streamnb.servers.http.guard import Refusal
 from streamnb.servers.http.routes.base import NO_TEXT, Handlers, Name, OneMessage, OneTenant
-from streamnb.servers.http.routes.scoring import ExplainQuery
+from streamnb.servers.http.routes.scoring import ExplainQuery, messages_of
 
 MAX_SKIPPED = 20_000
 
@@ -48,6 +51,13 @@ class DeskRequest(msgspec.Struct, forbid_unknown_fields=True):
 class ReportsQuery(Query):
     tenant: OneTenant = None
     limit: Annotated[int, Meta(ge=1, le=1000, description="The most messages to list.")] = 50
+    unhandled: Annotated[bool, Meta(description="Only those not handled yet, among the last 10,000.")] = False
+    source: Annotated[Name | None, Meta(description="Only those that this user reported.")] = None
+
+
+class ReporterQuery(Query):
+    source: Annotated[Name, Meta(description="The user, as the source of the reports.")]
+    tenant: OneTenant = None
 
 
 class MessageQuery(OneMessage):
@@ -72,40 +82,47 @@ class DashboardQuery(Query):
 class ReviewApi(Handlers):
     claims: Claims = field(default_factory=Claims)
 
-    def queue(self, query: QueueQuery) -> Queue:
+    def queue(self, by: Actor, query: QueueQuery) -> Queue:
         """List what to label next.
 
         Held waves come first. Then reported messages, appeals and the most uncertain messages take turns,
         the last with their near-copies folded in. Every fifth is drawn from the audit sample. Label them all
         with the `source` review or review:NAME, and each with its `tenant` and `version`.
         """
-        return queue.queue(self.service.engine, query.limit, query.tenant)
+        return queue.queue(self.service.engine, query.limit, Scope.of(by, query.tenant))
 
-    def desk(self, query: Query, body: Body) -> Queue:
+    def desk(self, by: Actor, query: Query, body: Body) -> Queue:
         """Claim a message, and list what no other moderator has.
 
         Claim a message before you show it, and take the next if it comes back in `lost`. A claim
         ends after a minute, so repeat it while the message is on show. It never refuses a label.
         """
         asked, engine = read_json(body, msgspec.json.Decoder(DeskRequest).decode), self.service.engine
-        meant, done = queue.find(engine, asked.claim, asked.tenant)
-        taken = self.claims.claim(asked.desk, meant, time.monotonic())
+        meant, done = queue.find(engine, asked.claim, scope := Scope.of(by, asked.tenant))
+        taken = self.claims.claim(f"{by.name} {asked.desk}", meant, time.monotonic())
+        taken = {one for one in taken if scope.tenants is None or one.tenant in scope.tenants}
         lost = [name for name, own in zip(asked.claim, meant, strict=True) if own & taken or name in done]
-        found = queue.queue(engine, asked.limit, asked.tenant, [*taken, *asked.without])
+        found = queue.queue(engine, asked.limit, scope, [*taken, *asked.without])
         return replace(found, claimed=len(taken), lost=lost)
 
-    def reports(self, query: ReportsQuery) -> Reports:
+    def reports(self, by: Actor, query: ReportsQuery) -> Reports:
         """List the messages that end users last reported."""
-        return messages.reports(self.service.engine, query.limit, query.tenant)
+        scope = Scope.of(by, query.tenant)
+        return reports.reports(self.service.engine, query.limit, scope, query.source, query.unhandled)
 
-    def message(self, query: MessageQuery) -> MessageView:
+    def reporter(self, by: Actor, query: ReporterQuery) -> Reporter:
+        """Count how often moderators agreed with one user's reports."""
+        return reports.reporter(self.service.engine, query.source, Scope.of(by, query.tenant))
+
+    def message(self, by: Actor, query: MessageQuery) -> MessageView:
         """Read one message, with its clues and every label that it has."""
-        found = messages.message(self.service.engine, **asdict(query))
+        scope = Scope.of(by, query.tenant)
+        found = messages.message(self.service.engine, query.id, query.teachers, scope, query.version)
         if found is None:
             raise Refusal(404, NO_TEXT)
         return found
 
-    def draft(self, query: ExplainQuery, body: Body) -> MessageView | Failure:
+    def draft(self, by: Actor, query: ExplainQuery, body: Body) -> MessageView | Failure:
         """Read one message that you send: what is kept of it, its clues and its teachers.
 
         Nothing is remembered or counted.
@@ -113,8 +130,8 @@ class ReviewApi(Handlers):
         batch, engine = read_batch(body, asdict(query), 1), self.service.engine
         if not batch.single:
             raise InputError("send one record, not a list")
-        [given] = engine.parser.messages(batch.items)
-        return given if isinstance(given, Failure) else messages.draft(engine, given)
+        [given] = messages_of(engine, by, batch.items)
+        return given if isinstance(given, Failure) else messages.draft(engine, given, Scope.of(by, None))
 
     def sources(self, query: SourcesQuery) -> Sources:
         """List who has taught the model, and how often each disagreed with it."""
@@ -124,6 +141,6 @@ class ReviewApi(Handlers):
         """Count one source's labels over time."""
         return sources.history(self.service.engine, query.source)
 
-    def dashboard(self, query: DashboardQuery) -> Dashboard:
+    def dashboard(self, by: Actor, query: DashboardQuery) -> Dashboard:
         """Report volume, verdict mix, error rates and drift alarms."""
-        return dashboard.dashboard(self.service.engine, query.hours, query.tenant)
+        return dashboard.dashboard(self.service.engine, query.hours, Scope.of(by, query.tenant))

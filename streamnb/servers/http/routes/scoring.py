@@ -1,13 +1,17 @@
 """The routes that give verdicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import asdict
 
+from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
-from streamnb.records import Failure, Record, Verdict
+from streamnb.intake.permissions import tenant_for
+from streamnb.ledger.entries import Actor
+from streamnb.message import Message
+from streamnb.records import Failure, Receipt, Record, Verdict
 from streamnb.servers.http.bodies import Body, Query, read_batch
 from streamnb.servers.http.routes.base import Handlers
 from streamnb.servers.judging import log_verdict, marks_of
@@ -35,33 +39,63 @@ def _unless_deleted(item: Record | Failure) -> Record | Failure:
     return Failure.of(item.id, InputError("a record with deleted cannot be scored: send it to /v1/labels"))
 
 
+def messages_of(engine: Engine, by: Actor, records: Sequence[Record | Failure]) -> list[Message | Failure]:
+    """Raises `ForbiddenError` if any is for a tenant that is not the actor's."""
+    items = engine.parser.messages(records)
+    for at, item in enumerate(items) if by.tenants else ():
+        try:
+            if isinstance(item, Message):
+                item.tenant = tenant_for(by, item.tenant)
+        except InputError as error:
+            items[at] = Failure.of(item.id, error)
+    return items
+
+
+def hide_sources(by: Actor, answers: Sequence[Receipt | Failure]) -> None:
+    """From a scorer, since a mailbox's owner is a source with the tenant's name."""
+    for answer in answers:
+        if by.role == "scorer" and isinstance(answer, Receipt) and answer.result not in ("parked", "refused"):
+            answer.reason = None
+
+
 class ScoringApi(Handlers):
-    def score(self, query: ScoreQuery, body: Body) -> Verdicts:
+    def score(self, by: Actor, query: ScoreQuery, body: Body) -> Verdicts:
         """Score messages.
 
         One record gives one verdict, and a list gives a list in the same order. Labels in the records
         are ignored. The messages are remembered, so they can be reviewed and labelled by id. A new text
         under the same tenant and id is an edit. A deletion is an error here: send it with the labels.
         """
-        work, _ = self.prepare_scoring(query, body)
+        work, _ = self.prepare_scoring(by, query, body)
         answer = work()
         if body.is_mail and isinstance(answer, Verdict):
-            log_verdict(marks_of(self.service.engine, answer), "http", len(body.data), query.tenant)
+            log_verdict(marks_of(self.service.engine, answer), "http", len(body.data), answer.tenant)
         return answer
 
-    def prepare_scoring(self, query: ScoreQuery, body: Body) -> tuple[Callable[[], Verdicts], bool]:
+    def prepare_scoring(
+        self, by: Actor, query: ScoreQuery, body: Body
+    ) -> tuple[Callable[[], Verdicts], bool]:
         """Parse the body. Returns the rest of `score`, and whether a parked label may make that wait."""
         batch = read_batch(body, {"id": query.id, "tenant": query.tenant, "time": query.time})
         engine = self.service.engine
-        items = engine.parser.messages(list(map(_unless_deleted, batch.items)))
+        items = messages_of(engine, by, list(map(_unless_deleted, batch.items)))
         waits = any(item.id in engine.awaited for item in items)
-        return lambda: batch.answer(self.service.judge(items, explain=query.explain)), waits
 
-    def explain(self, query: ExplainQuery, body: Body) -> Verdicts:
+        def work() -> Verdicts:
+            answers = self.service.judge(items, explain=query.explain)
+            for answer in answers:
+                if isinstance(answer, Verdict) and answer.feedback:
+                    hide_sources(by, answer.feedback)
+            return batch.answer(answers)
+
+        return work, waits
+
+    def explain(self, by: Actor, query: ExplainQuery, body: Body) -> Verdicts:
         """Explain verdicts.
 
         Each has its clues, and its teachers: the labelled messages most like it, with their sources.
         Nothing is remembered or counted.
         """
         batch, engine = read_batch(body, asdict(query), MAX_EXPLAINED), self.service.engine
-        return batch.answer(engine.score(engine.parser.messages(batch.items), explain=True, teachers=True))
+        items = messages_of(engine, by, batch.items)
+        return batch.answer(engine.score(items, explain=True, teachers=True, among=by.tenants))

@@ -7,6 +7,7 @@ from msgspec import Meta
 from prometheus_client import generate_latest
 
 from streamnb.errors import UnavailableError
+from streamnb.ledger.entries import Actor
 from streamnb.records import Status, Tenants
 from streamnb.servers.http.bodies import Query
 from streamnb.servers.http.routes.base import Handlers
@@ -25,13 +26,14 @@ class Health(msgspec.Struct, tag_field="type", tag="health"):
 
 
 class StateApi(Handlers):
-    def status(self, query: Query) -> Status:
-        """Report the label counts, the log position and the digest."""
-        return self.service.status()
+    def status(self, by: Actor, query: Query) -> Status:
+        """Report the label counts, the log position and the digest. A scorer gets no tenants."""
+        status = self.service.status()
+        return msgspec.structs.replace(status, tenants=None) if by.role == "scorer" else status
 
-    def tenants(self, query: TenantsQuery) -> Tenants:
+    def tenants(self, by: Actor, query: TenantsQuery) -> Tenants:
         """List the tenants, with their labels, rules and remembered messages."""
-        return self.service.engine.tenants(query.search, query.limit)
+        return self.service.engine.tenants(query.search, query.limit, by.tenants)
 
     def metrics(self) -> bytes:
         """Report metrics, in Prometheus's text format."""

@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
-from streamnb.errors import InputError
+from streamnb.errors import ForbiddenError, InputError
 from streamnb.intake.parsing import erasure, revocation
-from streamnb.ledger.entries import MAX_UNDONE, Rebuild, Revoke
+from streamnb.intake.permissions import as_given_by, as_undone_by, narrowed
+from streamnb.ledger.entries import MAX_UNDONE, Actor, Rebuild, Revoke, Ruling
 from streamnb.records import (
     Erasure,
     Failure,
@@ -19,10 +20,11 @@ from streamnb.records import (
     Rule,
     Status,
 )
-from streamnb.review import revoking
+from streamnb.review import matching, revoking
+from streamnb.review.matching import RulePreview
 from streamnb.servers.http.bodies import Body, Query, read_batch, read_json
 from streamnb.servers.http.routes.base import Handlers, Name, OneTenant
-from streamnb.servers.http.routes.scoring import ExplainQuery
+from streamnb.servers.http.routes.scoring import ExplainQuery, hide_sources
 
 MAX_REVOKED_IDS = 1000
 
@@ -40,6 +42,7 @@ class LabelQuery(ExplainQuery):
 
 class RulesQuery(Query):
     tenant: OneTenant = None
+    matches: Annotated[bool, Meta(description="Count the latest messages that each rule decides.")] = False
 
 
 class RevokeRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -85,73 +88,110 @@ class EraseRequest(msgspec.Struct, forbid_unknown_fields=True):
     """The messages of this name or mail address."""
     tenant: Name | None = None
     """The messages of this mailbox or community or, beside an id, only that one of them."""
+    dry_run: bool = False
+    """Change nothing, and answer with what would go."""
 
 
-class Rules(msgspec.Struct, tag_field="type", tag="rules"):
+class Rules(msgspec.Struct, tag_field="type", tag="rules", omit_defaults=True):
     """The rules in force."""
 
     rules: list[Rule]
     """Oldest first."""
+    checked: int | None = None
+    """If asked for: how many of the latest messages were looked at, up to 2,000."""
+    matches: list[int | None] | None = None
+    """For each rule, how many of those it decides. Null for a thresholds rule."""
+
+
+def _rule_in(body: Body) -> Record:
+    return Record(rule=msgspec.to_builtins(read_json(body, msgspec.json.Decoder(Rule).decode)))
 
 
 class TeachingApi(Handlers):
-    def labels(self, query: LabelQuery, body: Body) -> Receipt | Failure | list[Receipt | Failure]:
+    def labels(self, by: Actor, query: LabelQuery, body: Body) -> Receipt | Failure | list[Receipt | Failure]:
         """Learn or forget labels, and report deletions.
 
         A `label` is `spam`, or `ham` for a good message. Name who gave it in `source`, so that it can be
         revoked. One record gives one receipt, and a list gives a list in the same order. An id without text
         is enough for a message that was scored or labelled before. Give its `tenant` too, and the `version`
         that the person saw. A receipt means durable.
+
+        A moderator's label gets the account's name as its source. A scorer sends only deletions, and reports
+        with the user as their source.
         """
         batch = read_batch(body, asdict(query))
-        return batch.answer(self.service.label(batch.items))
+        hide_sources(by, answers := self.service.label(batch.items, by))
+        return batch.answer(answers)
 
-    def rules(self, query: RulesQuery) -> Rules:
+    def rules(self, by: Actor, query: RulesQuery) -> Rules:
         """List the rules in force, oldest first."""
-        return Rules([r.rule for r in self.service.engine.rules() if query.tenant in (None, r.rule.tenant)])
+        engine, tenants = self.service.engine, narrowed(by, query.tenant)
+        in_force = [ruling.rule for ruling in engine.rules()]
+        listed = [rule for rule in in_force if tenants is None or rule.tenant in tenants]
+        if not query.matches:
+            return Rules(listed)
+        counts = engine.rule_matches(in_force, latest := matching.latest(engine, tenants))
+        return Rules(listed, len(latest), [None if r.action == "thresholds" else counts[r] for r in listed])
 
-    def rule(self, query: Query, body: Body) -> Receipt | Failure:
+    def rule(self, by: Actor, query: Query, body: Body) -> Receipt | Failure:
         """Put a rule in force, or remove it.
 
         It allows or denies a sender, a domain or a link host, for all or for one tenant; or it sets a
         tenant's thresholds. Like a label it has a source, and goes when that is revoked.
         """
-        rule = read_json(body, msgspec.json.Decoder(Rule).decode)
-        return self.service.label([Record(rule=msgspec.to_builtins(rule))])[0]
+        return self.service.label([_rule_in(body)], by)[0]
 
-    def revoke(self, query: Query, body: Body) -> Revocation:
+    def preview_rule(self, by: Actor, query: Query, body: Body) -> RulePreview | Failure:
+        """Count the latest messages that a rule would match, and warn of one that may never."""
+        engine = self.service.engine
+        [entry] = engine.parser.labels([_rule_in(body)])
+        if isinstance(entry, Failure):
+            return entry
+        rule = cast(Ruling, as_given_by(by, entry, engine.accounts)).rule
+        if rule.action == "remove":
+            raise InputError("a removal has no preview")
+        return matching.preview(engine, rule)
+
+    def revoke(self, by: Actor, query: Query, body: Body) -> Revocation:
         """Take back what a source taught.
 
         Labels that it had overridden stand again. A dry run changes nothing, and lists the recent
-        verdicts that would change; it takes one id at most.
+        verdicts that would change; it takes one id at most. A moderator may only undo labels of their own.
         """
         asked = read_json(body, msgspec.json.Decoder(RevokeRequest).decode)
         entries = asked.entries()
         if asked.dry_run:
+            if by.role != "admin":
+                raise ForbiddenError("a dry run is for an admin")
             return revoking.preview(self.service.engine, entries[0])
-        total = Revocation(asked.source, 0, 0, 0, False)
+        entries = [as_undone_by(by, entry) for entry in entries]
+        total = Revocation(entries[0].source, 0, 0, 0, False)
         for entry in entries:
             more = True
             while more:
                 done: Revocation = self.service.order(entry)
                 total.removed += done.removed
                 total.restored += done.restored
+                total.autopilot += done.autopilot
                 total.model = done.model
                 more = not entry.relearns and done.removed >= MAX_UNDONE
         return total
 
-    def erase(self, query: Query, body: Body) -> Erasure:
+    def erase(self, by: Actor, query: Query, body: Body) -> Erasure:
         """Erase the messages of an id, a sender or a tenant.
 
         They leave the ledger, the remembered messages and the file, and what they taught is subtracted.
         """
         asked = read_json(body, msgspec.json.Decoder(EraseRequest).decode)
-        return cast(Erasure, self.service.order(erasure(**asdict(asked))))
+        entry = erasure(asked.id, asked.sender, asked.tenant)
+        if asked.dry_run:
+            return self.service.engine.preview_erasure(entry)
+        return cast(Erasure, self.service.order(replace(entry, by=by)))
 
-    def rebuild(self, query: Query) -> Status:
+    def rebuild(self, by: Actor, query: Query) -> Status:
         """Learn the ledger afresh.
 
         This gives the model that never saw the labels that were taken back. Scoring goes on meanwhile.
         """
-        self.service.order(Rebuild())
+        self.service.order(Rebuild(by=by))
         return self.service.status()

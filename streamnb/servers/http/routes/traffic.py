@@ -1,5 +1,6 @@
 """The routes about messages that have already been scored: revisions, search and look-alikes."""
 
+import hashlib
 from datetime import datetime
 from typing import Annotated
 
@@ -7,11 +8,14 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict
 
+from streamnb.intake.permissions import narrowed
+from streamnb.ledger.entries import Actor
 from streamnb.records import Action, Match, Revisions
 from streamnb.review import lookups
+from streamnb.review.scope import Scope
 from streamnb.servers.http.bodies import Query
 from streamnb.servers.http.guard import Refusal
-from streamnb.servers.http.routes.base import NO_TEXT, Handlers, OneMessage
+from streamnb.servers.http.routes.base import NO_TEXT, Handlers, OneMessage, OneTenant
 
 _WORK_SECONDS = 0.5
 """How long a request for revisions works on pending ones, before it answers with those that are ready."""
@@ -22,6 +26,7 @@ _Limit = Annotated[int, Meta(ge=1, le=lookups.MAX_MATCHES, description="The most
 class RevisionsQuery(Query):
     after: Annotated[int, Meta(ge=0, description="The cursor of the last page that was dealt with.")] = 0
     limit: Annotated[int, Meta(ge=1, le=10_000, description="The most revisions to list.")] = 1000
+    tenant: OneTenant = None
 
 
 class SearchQuery(Query):
@@ -52,19 +57,27 @@ class Matches(msgspec.Struct, tag_field="type", tag="matches"):
 
 
 class TrafficApi(Handlers):
-    def revisions(self, query: RevisionsQuery) -> Revisions:
+    def revisions(self, by: Actor, query: RevisionsQuery) -> Revisions:
         """List the earlier verdicts that have changed: spam to pull, and good messages to restore.
 
-        Act on a page, keep its cursor, and ask for those after it. Cursors survive restarts.
+        Act on a page, keep its cursor, and ask for those after it. Cursors survive restarts. A scorer gets
+        `tenant_hash` in the place of a tenant that neither its account nor the query names.
         """
-        return self.service.engine.revisions(query.after, query.limit, _WORK_SECONDS)
+        tenants = narrowed(by, query.tenant)
+        page = self.service.engine.revisions(query.after, query.limit, _WORK_SECONDS, tenants)
+        for one in page.revisions if by.role == "scorer" and tenants is None else ():
+            one.tenant, one.tenant_hash = None, one.tenant and hashlib.sha256(one.tenant.encode()).hexdigest()
+        return page
 
-    def search(self, query: SearchQuery) -> Matches:
+    def search(self, by: Actor, query: SearchQuery) -> Matches:
         """Find remembered and labelled messages that match all that is given, the latest first."""
-        return Matches(lookups.search(self.service.engine, **asdict(query)))
+        asked = asdict(query)
+        tenants = narrowed(by, asked.pop("tenant"))
+        return Matches(lookups.search(self.service.engine, tenants=tenants, **asked))
 
-    def like(self, query: LikeQuery) -> Matches:
+    def like(self, by: Actor, query: LikeQuery) -> Matches:
         """Find the remembered and labelled messages that are most like one."""
-        if (found := lookups.like(self.service.engine, **asdict(query))) is None:
+        scope = Scope.of(by, query.tenant)
+        if (found := lookups.like(self.service.engine, query.id, query.limit, scope, query.version)) is None:
             raise Refusal(404, NO_TEXT)
         return Matches(found)

@@ -1,0 +1,57 @@
+"""What the audit trail says of an entry that has been applied. It lists those that name their actor."""
+
+from collections.abc import Collection
+from functools import partial
+
+from streamnb.ledger.entries import AccountChange, Entry, Erase, Forget, Label, Rebuild, Revoke, Ruling
+from streamnb.ledger.ledger import Outcome
+from streamnb.records import LIMITS, Account, Erasure, Receipt, Revocation, Rule
+from streamnb.storage.ledger import Seat
+from streamnb.storage.trail import EventRow
+from streamnb.text.senders import sender_hash
+
+
+def events_of(entry: Entry, outcome: Outcome, undone: Collection[Seat] = ()) -> list[EventRow]:
+    """`undone` are the messages whose labels an undo has taken back."""
+    if entry.by is None:
+        return []
+    event = partial(EventRow, entry.by.time, entry.by.name)
+    match entry, outcome:
+        case Label(document=document) as label, Receipt(result=result):
+            about = label.source, label.id, label.tenant or label.owner, label.version
+            sender = _hashed(document.sender if document else None)
+            return [event("report" if label.report else "label", f"{label.label}: {result}", *about, sender)]
+        case Forget() as forget, Receipt(result="forgotten"):
+            return [event("undo", "forgotten", forget.selection.source, forget.id, forget.tenant)]
+        case Revoke(relearns=False) as undo, Revocation(removed=removed) if removed:
+            taken_back = partial(event, "undo", "taken back", undo.source)
+            return [taken_back(id, tenant) for id, tenant, _ in undone] or [taken_back(undo.id, undo.tenant)]
+        case Revoke(relearns=True) as revoke, Revocation() as done:
+            counts = f"{done.removed:,} removed, {done.restored:,} restored"
+            counts += f", {done.autopilot:,} of the autopilot's removed" if done.autopilot else ""
+            return [event("revoke", counts, revoke.source, tenant=revoke.tenant)]
+        case Ruling(rule=rule, id=subject), Receipt(result=result):
+            of_rule = rule.source, subject, rule.tenant, None, _hashed(rule.sender)
+            return [
+                event(
+                    "setting" if subject == "thresholds" else "rule", f"{_effect(rule)}: {result}", *of_rule
+                )
+            ]
+        case Erase() as erase, Erasure(labels=labels):
+            kind = "message" if erase.id else "sender" if erase.sender else "tenant"
+            return [event("erase", f"one {kind}, with {labels:,} label{'s' * (labels != 1)}")]
+        case Rebuild(), _:
+            return [event("rebuild", "learned afresh")]
+        case AccountChange() as change, Account(name=name, role=role, tenants=tenants):
+            where = f" for {', '.join(tenants)}" if tenants else ""
+            return [event("account", f"{'added' if change.account else 'removed'} {name}, {role}{where}")]
+    return []
+
+
+def _effect(rule: Rule) -> str:
+    limits = (f"{name} {value}" for name in LIMITS if (value := getattr(rule, name)) is not None)
+    return ", ".join(limits) or (f"{rule.action}, unauthenticated" if rule.unauthenticated else rule.action)
+
+
+def _hashed(sender: str | None) -> str | None:
+    return sender_hash(sender) if sender else None
