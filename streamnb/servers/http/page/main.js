@@ -1,6 +1,7 @@
 // The review page: which view is on show, and when it is refreshed.
 
 import { here, link } from "./address.js";
+import { get } from "./api.js";
 import { enterDashboard, showDashboard, startDashboard } from "./dashboard.js";
 import { $ } from "./dom.js";
 import { showMessages, startMessages } from "./messages.js";
@@ -8,7 +9,7 @@ import { attempt, inBackground } from "./notices.js";
 import { keepUp } from "./queue.js";
 import { closeRevocation } from "./revocation.js";
 import { showRules, startRules } from "./rules.js";
-import { startSession } from "./session.js";
+import { caller, startSession } from "./session.js";
 import { showSources, startSources } from "./sources.js";
 import { showNarrowing, showTenants, startTenants } from "./tenants.js";
 import { showWorkplace, startWorkplace } from "./workplace.js";
@@ -59,6 +60,7 @@ function repeat(task, milliseconds, wanted = () => true) {
 }
 
 startSession();
+await attempt(async () => Object.assign(caller, await get("me")));
 startTenants();
 startWorkplace();
 startMessages();

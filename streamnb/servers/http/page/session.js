@@ -12,9 +12,15 @@ export const desk = sessionStorage.getItem("desk") ?? randomName();
 /** The token lives in this tab alone. It is no cookie, so no other site's request can carry it. */
 export const token = () => sessionStorage.getItem("token");
 
-/** `kind` is "review" for what the queue offered, and "manual" for what the moderator picked out. */
+/** Whom the server takes this page for. It is filled in before any view is shown. */
+export const caller = { name: null, role: "admin", tenants: [] };
+
+/**
+ * `kind` is "review" for what the queue offered, and "manual" for what the moderator picked out.
+ * For an account, the server puts its name in the place of this.
+ */
 export function source(kind) {
-  const name = $("name").value.trim();
+  const name = caller.name ? "" : $("name").value.trim();
   return name ? `${kind}:${name}` : kind;
 }
 
