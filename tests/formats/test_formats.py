@@ -10,9 +10,12 @@ import msgspec
 import pytest
 
 from streamnb import Filter
+from streamnb.engine.engine import Engine
+from streamnb.intake.accounts import hash_of
+from streamnb.review.trail import events
 from streamnb.settings import KEEP_EVERYTHING
 from streamnb.storage import files, schema
-from tests.formats.write import KINDS
+from tests.formats.write import ACCOUNT, KINDS
 
 HERE = Path(__file__).parent
 NAMES = [*(f"{kind}.db" for kind in KINDS), "spam.snapshot"]
@@ -43,6 +46,13 @@ def test_a_current_file_gives_the_same_bits(frozen, db):
             assert (verdict.wave and verdict.wave.id) == expected.get("wave", {}).get("id")
         spam_filter.rebuild()
         assert spam_filter.status().digest == frozen["rebuilt"]
+
+
+@pytest.mark.parametrize("frozen", ["v3/spam.db", "v3/spam.snapshot"], indirect=True)
+def test_its_accounts_and_its_audit_trail_are_kept(frozen, db):
+    with Engine(db, readonly=True) as engine:
+        assert engine.accounts.by_token_hash == {hash_of("ana's token"): ACCOUNT}
+        assert [event.action for event in events(engine, 9)] == ["erase", "rule", "setting", "rule"]
 
 
 @pytest.mark.parametrize("frozen", OLDER, indirect=True)

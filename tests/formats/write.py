@@ -10,14 +10,18 @@ from pathlib import Path
 import msgspec
 
 from streamnb import Filter
+from streamnb.intake.accounts import hash_of
+from streamnb.ledger.entries import AccountChange
+from streamnb.records import Account
 from streamnb.settings import KEEP_EVERYTHING
 from streamnb.storage.files import FORMAT_VERSION
 from tests import synthetic
-from tests.traffic.copies import copies
+from tests.traffic.copies import START, copies
 
 # Letters and emoji from Unicode 15, 15.1 and 16, which Python 3.11 does not know and later ones do.
 NEW_CHARACTERS = "\U0001e030\U0001e031 \U0001fae8 \U0002ebf0 \ua7cb\u1c89 \U0001ccd6\U0001ccd7"
 MAIL = b"From: a@example.org\nSubject: cheap pills\nContent-Type: text/html\n\n<a href=http://x.example>win</a>\n"
+ACCOUNT = Account("ana", "moderator", ["room"], START)
 
 KINDS = {
     "spam": {"memory": 1},
@@ -38,7 +42,7 @@ def content(record, kind):
 
 
 def add_context(spam_filter):
-    """Tenants, reports, rules, waves, edits and erasures. Returns the probes whose verdicts depend on it."""
+    """Tenants, reports, rules, waves, edits, erasures and an account. Returns the probes that show them."""
     ham = synthetic.labelled(3, seed=2, spam_share=0, prefix="junked")
     spam_filter.run({**r, "label": "spam", "tenant": "ann", "sender": "news@example.org"} for r in ham[:2])
     spam_filter.run([{**ham[2], "label": "spam", "report": True, "source": "user:bob"}])
@@ -53,6 +57,7 @@ def add_context(spam_filter):
     for text, label in (("see you at lunch", "ham"), ("claim your prize", "spam")):
         spam_filter.score(text, id="edited", tenant="room")
         spam_filter.learn(label=label, id="edited")
+    spam_filter._engine.order(AccountChange(name="ana", account=ACCOUNT, token_hash=hash_of("ana's token")))
     return [
         {"id": "tenant", "text": ham[0]["text"], "tenant": "ann", "sender": "news@example.org"},
         {"id": "reported", "text": ham[2]["text"]},

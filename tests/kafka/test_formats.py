@@ -82,6 +82,7 @@ def test_the_latest_frozen_logs_have_every_field_of_every_record():
     lines = frozen(f"labels-{FORMAT_VERSION}", f"labels-{FORMAT_VERSION}-shortened")
     found = set(fields_in([batches.decode(line, Batch, "") for line in lines]))
     unasked = {(kind, "origin") for kind in ("Arrival", "Expire", "Lapse")}
+    unasked |= {(kind, "by") for kind in ("Arrival", "Expire", "Lapse", "Refusal")} | {("Account", "token")}
     assert not any(name == "legacy" for _, name in found)  # a reader sets it, by the record's format
     defined = {(kind, name) for kind, name in defined if name != "legacy"}
     assert {pair for pair in defined - found if pair[0] != "ModelSettings"} == unasked

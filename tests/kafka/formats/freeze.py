@@ -10,11 +10,15 @@ import json
 import tempfile
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from streamnb.document import Document
 from streamnb.features.sketch import sketch
 from streamnb.intake import clock
+from streamnb.intake.accounts import addition, removal
 from streamnb.intake.parsing import erasure
-from streamnb.ledger.entries import AUTOPILOT, Lapse, Rebuild, Revoke
+from streamnb.ledger.entries import AUTOPILOT, Actor, Lapse, Rebuild, Revoke
+from streamnb.review.trail import events
 from streamnb.storage.waves import WaveRow
 from streamnb_consumers import commands
 from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, encode
@@ -41,8 +45,10 @@ def state(service):
     """What must survive: the ledger and the actions, and not the constants of the model."""
     status = service.status()
     rules = [f"{ruling.rule.action} {ruling.id} {ruling.rule.tenant}" for ruling in service.engine.rules()]
+    accounts = [f"{one.name} {one.role} {one.tenants}" for one in service.engine.accounts.by_name.values()]
+    trail = [f"{one.by} {one.action} {one.detail} {one.id}" for one in events(service.engine, 100)]
     return {
-        **({"rules": rules} if rules else {}),
+        **{name: kept for name, kept in (("rules", rules), ("accounts", accounts), ("trail", trail)) if kept},
         "model": status.model,
         "parked": status.parked,
         "expired": status.expired,
@@ -82,7 +88,8 @@ def write_every_kind_of_entry(pipeline):
     service.order(erasure(id="r0"))
     write_the_rarer_fields(pipeline, service)
     write_tenants_and_edits(service)
-    service.order(Rebuild())
+    write_a_team(service)
+    service.order(Rebuild(by=Actor("root", clock.now())))
     return service
 
 
@@ -158,6 +165,23 @@ def write_tenants_and_edits(service):
     service.order(erasure(tenant="left@example.com"))
     service.order(erasure(sender="trudy"))
     service.order(erasure(id="r2", tenant="acme"))
+
+
+def write_a_team(service):
+    root, app = Actor("root", clock.now()), Actor("app", clock.now(), "scorer")
+    ana = Actor("ana", clock.now(), "moderator", ["chess"])
+    changes = [addition(one.name, one.role, one.tenants or ())[0] for one in (root, app, ana)]
+    for order in (*changes, removal("root"), Revoke(source="nobody"), erasure(id="unknown")):
+        service.order(replace(order, by=root))
+    about = {"id": "9", "tenant": "chess"}
+    service.score(as_records([about | {"text": "a rude remark", "sender": "rude"}]))
+    report = {"label": "spam", "report": True, "source": "user:9"}
+    service.label(
+        as_records([about | report, {"id": "unknown", **report}, {"id": "10", "deleted": True}]), app
+    )
+    rule = {"rule": {"action": "deny", "sender": "rude", "tenant": "chess"}}
+    service.label(as_records([about | {"label": "spam", "source": "review"}, rule]), ana)
+    service.label(as_records([{"id": "8", "forget": True}]), ana)
 
 
 def append(pipeline, **fields):
