@@ -82,3 +82,9 @@ def paused(site, method, then=None):
     finally:
         delattr(site.service, method)
         resumed.set()
+
+
+def sign_in(page, token):
+    page.get_by_label("Token", exact=True).fill(token)
+    page.get_by_role("button", name="Sign in").click()
+    return page

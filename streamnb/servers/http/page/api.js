@@ -3,24 +3,35 @@
 import { queryOf } from "./address.js";
 import { signIn, token } from "./session.js";
 
-async function call(path, options) {
+async function send(path, bearer, options = {}, form = "json") {
+  const headers = bearer ? { Authorization: `Bearer ${bearer}` } : {};
+  const response = await fetch(`v1/${path}`, { ...options, headers }).catch(() => null);
+  const answer = await response?.[response.ok ? form : "json"]().catch(() => null);
+  if (response?.ok && answer) return answer;
+  if (!response || response.ok) throw new Error("The server does not answer.");
+  const { status } = response;
+  const cause = (answer?.error ?? `status ${status}`).replace(/\.$/, "");
+  throw Object.assign(new Error(`The server says: ${cause}.`), { status });
+}
+
+/** The holder of a token, or of none. Unlike the other calls, it does not ask for a better one. */
+export const whose = (bearer) => send("me", bearer);
+
+async function call(path, options, form) {
   for (;;) {
     const sent = token();
-    const headers = sent ? { Authorization: `Bearer ${sent}` } : {};
-    const response = await fetch(`v1/${path}`, { ...options, headers }).catch(() => null);
-    const answer = await response?.json().catch(() => null);
-    if (response?.ok && answer) return answer;
-    if (!response || response.ok) throw new Error("The server does not answer.");
-    const { status } = response;
-    const cause = (answer?.error ?? `status ${status}`).replace(/\.$/, "");
-    if (status !== 401 && !(status === 403 && sent)) {
-      throw Object.assign(new Error(`The server says: ${cause}.`), { status });
+    try {
+      return await send(path, sent, options, form);
+    } catch (error) {
+      if (error.status !== 401) throw error;
+      if (sent === token()) await signIn(sent ? error.message : "It is kept until you sign out or close this tab.", whose);
     }
-    if (sent === token()) await signIn(sent ? `Refused: ${cause}.` : "It is kept until you sign out or close this tab.");
   }
 }
 
 export const get = (path, query = {}) => call(`${path}?${queryOf(query)}`);
+
+export const getFile = (path, query) => call(`${path}?${queryOf(query)}`, {}, "blob");
 
 export const post = (path, body, options) => call(path, { method: "POST", body: JSON.stringify(body), ...options });
 

@@ -4,6 +4,7 @@ import { go, here, link } from "./address.js";
 import { latest } from "./api.js";
 import { $, el, fill, listing, number, quoted, table } from "./dom.js";
 import { attempt, inBackground } from "./notices.js";
+import { hasTenant, isAdmin } from "./roles.js";
 
 const SUGGESTED = 20;
 
@@ -28,6 +29,7 @@ export async function showNarrowing() {
   $("unknown-tenant").hidden = true;
   if (!tenant) return suggest();
   reveal();
+  if (!hasTenant(tenant)) return;
   const found = await getMatches("tenants", { search: tenant, limit: 1000 });
   if (!found || tenant !== here().tenant) return;
   fill($("unknown-tenant"), "No label, rule or remembered message has the tenant “", quoted(tenant), "”.");
@@ -39,7 +41,8 @@ export async function showTenants() {
   if (!found) return;
   const rows = found.tenants.map(({ tenant, labels, rules, messages }) => [
     quoted(tenant), number(labels), number(rules), number(messages),
-    el("span.links", {}, ["Review", "Dashboard", "Rules"].map((view) => el("a", { href: link(view.toLowerCase(), { tenant }) }, view))),
+    el("span.links", {}, ["Review", "Dashboard", "Rules"].map((view) => el("a", { href: link(view.toLowerCase(), { tenant }) }, view)),
+      isAdmin() && el("a", { href: link("erase", { tenant: null, whole: tenant }) }, "Erase…")),
   ]);
   fill($("tenant-list"), table(["Tenant", "Labels", "Rules", "Remembered messages", ""], rows), listing(rows.length, found.total, "tenants"));
 }
