@@ -84,6 +84,8 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """The mailbox or community: a string or an integer."""
     report: Any = None
     """True if the label is an end user's report."""
+    relayed: Any = None
+    """True for a report that never counts as a mailbox's owner's. That of a scorer's account always is."""
     undo_key: Any = None
     """Your own name for the action that gave the label, by which exactly its labels can be revoked."""
     version: Any = None

@@ -19,7 +19,8 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 def test_every_command_and_option_is_documented():
     commands = typer.main.get_command(application(COMMANDS)).commands
-    options = {name for command in commands.values() for option in command.params for name in option.opts}
+    with_parts = [*commands.values(), *commands["user"].commands.values()]
+    options = {name for command in with_parts for option in command.params for name in option.opts}
     assert [name for name in commands if f"`{name}" not in (ROOT / "docs/records.md").read_text()] == []
     assert sorted(name for name in options if name.startswith("--") and name not in MANUAL) == []
 

@@ -32,6 +32,7 @@ from streamnb.storage.ledger import Row, Scored
 from streamnb.storage.recent import BY_SCORE, Fetch, Remembered
 from streamnb.storage.tables import Tables
 from streamnb.text.senders import account_of
+from streamnb.traffic.memory import deletion_key
 from streamnb.traffic.tenure import Tenure
 
 Text = Remembered | Row
@@ -88,7 +89,7 @@ def resolve(
             if not isinstance(entry, Label):
                 pairs.append((_order(tables, entry), ()))
             elif entry.document is None:
-                pairs.append((entry, latest_texts(tables, entry.id, entry.tenant, entry.version)))
+                pairs.append((entry, _texts_for(tables, entry, entry.version)))
             else:
                 pairs.append(
                     _with_text(tables, entry, entry.document) if entry.id in remembered else (entry, ())
@@ -120,7 +121,8 @@ def latest_texts(tables: Tables, id: str, tenant: str | None, version: str | Non
 
 def tenant_with(tables: Tables, id: str, tenants: Iterable[str], version: str | None = None) -> str | None:
     """The one of these tenants that has the message itself. Raises `InputError` if several do."""
-    own = [one for one in tenants if any(t.tenant == one for t in latest_texts(tables, id, one, version))]
+    hopeful = tables.tenants_with(id).intersection(tenants)
+    own = [one for one in hopeful if any(t.tenant == one for t in latest_texts(tables, id, one, version))]
     if len(own) > 1:
         raise InputError("several tenants have this id: give the tenant too")
     return own[0] if own else None
@@ -140,53 +142,64 @@ def meant(texts: Sequence[_T], tenant: str | None, version: str | None) -> list[
     return latest
 
 
+def _within_reach(label: Label, texts: list[_T]) -> list[_T]:
+    """For an account with some tenants, a message without one does not exist."""
+    return [text for text in texts if text.tenant == label.tenant] if label.by and label.by.tenants else texts
+
+
+def _texts_for(tables: Tables, label: Label, version: str | None = None) -> list[Text]:
+    return _within_reach(label, latest_texts(tables, label.id, label.tenant, version))
+
+
 def _of_account(tables: Tables, entry: Label | Forget | Delete, by: Actor) -> Entry:
     """An account reaches no message outside its tenants, and no label of one goes to a text that it may not
     have meant. Whether an id exists elsewhere does not show."""
-    entry = replace(entry, by=replace(by, tenants=None))
     label = entry if isinstance(entry, Label) else None
     if label and label.document and by.role == "scorer":
         entry = label = _as_scored(tables, label, label.document)
-    if by.tenants is not None and (label.document is None if label else entry.tenant is None):
-        entry.tenant = tenant_with(tables, entry.id, by.tenants, label.version if label else None)
-        if entry.tenant is None:
+    if by.tenants and (label.document is None if label else entry.tenant is None):
+        if not (tenant := tenant_with(tables, entry.id, by.tenants, label.version if label else None)):
             raise InputError("no such message is known in this account's tenants")
-    if label and by.role == "scorer":
-        label.relayed = True
-    elif label and not (label.document or label.version) and _is_edited(tables, label):
-        raise InputError("this id has had several texts: give the version that was seen")
+        entry = replace(entry, tenant=tenant, by=replace(by, tenants=[tenant]))
+    if (
+        isinstance(entry, Label)
+        and not (entry.report or entry.document or entry.version)
+        and _is_reused(tables, entry)
+    ):
+        raise InputError("this id has had several texts, or was deleted: give the version that was seen")
     return entry
 
 
 def _as_scored(tables: Tables, report: Label, document: Document) -> Label:
     """A scorer's report brings no second text under an id, which a later label could be taken to mean."""
-    id, tenant, own = report.id, report.tenant, document.version()
-    if report.version not in (None, own):
+    if report.version not in (None, own := document.version()):
         return replace(report, document=None)
-    if not latest_texts(tables, id, tenant) or latest_texts(tables, id, tenant, own):
+    if not _texts_for(tables, report) or _texts_for(tables, report, own):
         return replace(report, version=own)
     if trimmed := _with_text(tables, report, document)[1]:
         return replace(report, document=None, version=trimmed[-1].version)
     raise InputError("this id has another text: score the new one first, or report it by its id alone")
 
 
-def _is_edited(tables: Tables, label: Label) -> bool:
-    for text in latest_texts(tables, label.id, label.tenant):
+def _is_reused(tables: Tables, label: Label) -> bool:
+    for text in _texts_for(tables, label):
         others: list[Text] = [
-            *tables.recent.earlier(label.id, text.tenant),
+            *tables.ledger.of(label.id, text.tenant),
             *tables.recent.of(label.id, text.tenant),
         ]
-        others += tables.ledger.of(label.id, text.tenant)
+        others += tables.recent.earlier(label.id, text.tenant)
         if any(other.tenant == text.tenant and other.version != text.version for other in others):
             return True
-    return False
+    return tables.recent.has_erasure(deletion_key(label.id))
 
 
 def _with_text(tables: Tables, label: Label, document: Document) -> tuple[Label, Sequence[Text]]:
     """The label, and the remembered message that has its text."""
     id, tenant, version = label.id, label.tenant, label.version or document.version()
-    latest = tables.recent.of(id, tenant)
-    if seen := meant([*tables.recent.earlier(id, tenant, version), *latest], tenant, version):
+    latest = _within_reach(label, tables.recent.of(id, tenant))
+    if seen := meant(
+        [*_within_reach(label, tables.recent.earlier(id, tenant, version)), *latest], tenant, version
+    ):
         return label, seen
     if label.version or tables.recent.earlier(id, tenant):
         return replace(label, version=version), ()

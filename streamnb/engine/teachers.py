@@ -17,7 +17,7 @@ def teachers(
     ledger: Rows, documents: Sequence[Document], among: Collection[str] | None
 ) -> list[list[Teacher]]:
     """For each document, the standing labels that share most of its wording, `among` some tenants or all."""
-    standing = [brief for brief in ledger.standing() if among is None or brief[6] in among]
+    standing = list(ledger.standing(among))
     sketches = b"".join(brief[3] for brief in standing)
 
     def row_at(index: int) -> Row:

@@ -32,7 +32,7 @@ from streamnb.records import Receipt
 from streamnb.settings import Settings
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
-from streamnb.traffic.memory import Memory, erasure_key
+from streamnb.traffic.memory import Memory, deletion_key, erasure_key
 
 _AT_ONCE = 100
 """How many entries are applied under one hold of the model, which is the longest that scoring waits."""
@@ -139,6 +139,8 @@ class Writer:
         for entry, outcome in zip(entries, outcomes, strict=True):
             if isinstance(entry, Delete) and outcome:
                 tables.recent.delete(entry.id, entry.tenant, entry.time)
+                if entry.by and entry.by.role == "scorer":
+                    self._memory.note_erasure(tables, deletion_key(entry.id), entry.time)
                 if self._store.label_log:
                     self._memory.note_erasure(tables, erasure_key(entry.id, None, entry.tenant), entry.time)
             elif isinstance(entry, AccountChange):

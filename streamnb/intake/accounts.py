@@ -41,7 +41,11 @@ def checked_change(change: AccountChange) -> AccountChange:
     if change.name in (DEFAULT_SOURCE, *PAGE_SOURCES):
         raise InputError(f"{change.name} is the source of labels that name nobody: choose another name")
     if account := change.account:
-        if account.name != change.name or not change.token_hash or account.token:
+        if (
+            account.name != change.name
+            or account.token
+            or not re.fullmatch("[0-9a-f]{64}", change.token_hash or "")
+        ):
             raise InputError("a new account needs its name and the hash of its token")
         if account.tenants and account.role == "admin":
             raise InputError("an admin has all tenants: leave the tenant out, or choose another role")

@@ -148,6 +148,7 @@ class Parser:
             weight=1 if record.weight is None else _weight(record.weight),
             auto=bool(record.auto),
             report=report,
+            relayed=report and record.relayed is True,
             tenant=tenant,
             sent=sent,
             document=document,
@@ -216,7 +217,7 @@ def as_record(label: Feedback) -> Record:
     record.weight = None if label.weight == 1 else label.weight
     record.auto, record.report = label.auto or None, label.report or None
     record.labelled_at, record.undo_key = clock.moment(label.time), label.undo_key
-    record.version = label.version
+    record.version, record.relayed = label.version, label.relayed or None
     record.time = None if label.sent is None else clock.moment(label.sent)
     d = label.document
     if d is not None and d == Document(d.text, d.subject, d.sender, features=d.features):

@@ -65,8 +65,7 @@ def as_undone_by(by: Actor, entry: Revoke) -> Revoke:
     source = _source(by, entry.source) if entry.undo_key else entry.source
     if by.role != "admin" and (entry.relearns or source != by.name):
         raise ForbiddenError("a moderator takes back only labels of their own, by undo_key or ids")
-    narrowed(by, entry.tenant)
-    return replace(entry, source=source, by=replace(by, tenants=None))
+    return replace(entry, source=source, by=_within(by, entry.tenant))
 
 
 def _within(by: Actor, tenant: str | None) -> Actor:
@@ -90,4 +89,8 @@ def _as_report(entry: Label | Forget, accounts: Directory) -> Label | Forget:
     # Users choose their names, and may choose one that means somebody else here.
     if from_queue(reporter) or reporter.casefold() in accounts.by_name:
         reporter = f"user:{reporter}"
-    return replace(entry, source=reporter) if isinstance(entry, Label) else replace(entry, reporter=reporter)
+    return (
+        replace(entry, source=reporter, relayed=True)
+        if isinstance(entry, Label)
+        else replace(entry, reporter=reporter)
+    )

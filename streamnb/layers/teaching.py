@@ -76,7 +76,8 @@ class Teaching:
         ledger = self._ledger
         match entry:
             case Label(document=document):
-                if document is not None and entry.id in ledger.parking.awaited:
+                # An account with some tenants must not collect the labels that wait for another's message.
+                if document and entry.id in ledger.parking.awaited and not (entry.by and entry.by.tenants):
                     self._apply(Arrival.of(entry, document))
                 return self._answer(ledger.label(entry))
             case Forget():
@@ -113,7 +114,8 @@ class Teaching:
         old = self._tables.accounts.find(change.name)
         if old and change.account:
             return Failure(None, f"there is an account {old.name} already: for a new token, remove it first")
-        if account := change.account or old:
+        account = change.account or old
+        if account or change.by is None:  # a published file brings its removals along
             self._tables.accounts.put(AccountRow(change.name, change.account, change.token_hash))
         return account or Failure(None, f"there is no account {change.name}")
 

@@ -7,6 +7,7 @@ import msgspec
 from streamnb.document import Document
 from streamnb.message import Message
 from streamnb.records import Account, Role, Rule, subject
+from streamnb.storage.batched import listed
 from streamnb.storage.ledger import Scored
 from streamnb.storage.recent import Remembered
 from streamnb.storage.selection import Selection
@@ -85,7 +86,7 @@ class Label(_Entry, kw_only=True):
     regular: bool = False
     """For a report, whether its source had tenure as a sender."""
     relayed: bool = False
-    """For a report, whether a scorer passed it on."""
+    """For a report, whether a scorer passed it on. It could name any owner, and so speaks for none."""
 
     def about(
         self, document: Document | None, version: str | None, tenant: str | None, sent: int | None
@@ -192,7 +193,8 @@ class Revoke(_Entry, kw_only=True):
     @property
     def selection(self) -> Selection:
         only = Selection(self.id, self.source, tenant=self.tenant, since=self.since, undo_key=self.undo_key)
-        return only._replace(position=self.position, as_of=self.as_of)
+        tenants = listed(self.by.tenants) if self.by else None
+        return only._replace(position=self.position, as_of=self.as_of, tenants=tenants)
 
     @property
     def parked(self) -> Selection:

@@ -158,6 +158,8 @@ class Ledger:
 
     def _park(self, entry: Label) -> Receipt:
         what = "message with this id" if entry.version is None else "such version of this message"
+        if entry.version is None and entry.by and entry.by.role == "moderator":  # any text could come
+            return self._receipt(entry.id, "refused", f"no {what} is known: send its text or its version")
         if self.parking.park(entry):
             return self._receipt(entry.id, "parked", f"no {what} is known; the label waits for it")
         reason = f"no {what} is known, and too many labels are parked: send its text"

@@ -31,14 +31,13 @@ def moderates(label: Row) -> bool:
     """Whether it is a moderator's word. In a mailbox its owner's report is.
 
     The source is then the tenant's name. A prefix will not do in a chat, where anybody could take the name of
-    the room; and only the report of a mail may leave the source out. A scorer speaks for an owner only
-    of mail, since it could otherwise moderate any room by naming it.
+    the room; and only the report of a mail may leave the source out.
     """
     if not label.report:
         return not label.auto
-    is_mail, (source, name) = bool(label.document.headers), names_of(label.source)
-    if label.tenant is None or (label.relayed and not is_mail):
+    if label.tenant is None or label.relayed:
         return False
+    is_mail, (source, name) = bool(label.document.headers), names_of(label.source)
     return (
         source == label.tenant
         or (name == label.tenant and (is_mail or not label.document.sender))

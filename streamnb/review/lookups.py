@@ -76,13 +76,12 @@ def like(
         if own is None or own.document is None:
             return None
         numbers, sketches = engine.sketches(tables)
-        labelled = [brief for brief in tables.ledger.standing() if brief[4] != AUTOPILOT]
+        labelled = [brief for brief in tables.ledger.standing(scope.allowed) if brief[4] != AUTOPILOT]
         if scope.allowed is not None:
             allowed = np.isin(
                 numbers, [number for _, _, number in tables.recent.having("tenant", scope.allowed)]
             )
             numbers, sketches = numbers[allowed], sketches[allowed]
-            labelled = [brief for brief in labelled if brief[6] in scope.allowed]
         places = (
             (sketches.tobytes(), lambda index: tables.recent.at([numbers.item(index)])),
             (b"".join(b[3] for b in labelled), lambda index: tables.ledger.at([labelled[index][0]]).values()),

@@ -10,7 +10,7 @@ import msgspec
 from streamnb.batching import batched
 from streamnb.document import Document
 from streamnb.records import Action
-from streamnb.storage.batched import Batched, marks, under
+from streamnb.storage.batched import OF_TENANTS, Batched, listed, marks, under
 from streamnb.storage.documents import pack, unpack
 from streamnb.storage.selection import Selection
 from streamnb.text.senders import sender_key
@@ -213,9 +213,9 @@ class Rows(Batched):
     def positions(self) -> list[int]:
         return [position for (position,) in self._execute("SELECT position FROM ledger ORDER BY position")]
 
-    def standing(self) -> Iterator[Brief]:
-        """Without a look at the documents."""
-        return self._execute(
-            """SELECT position, label, weight, sketch, source, report, tenant
-               FROM ledger INDEXED BY ledger_standing WHERE stands ORDER BY position"""
-        )
+    def standing(self, tenants: Collection[str] | None = None) -> Iterator[Brief]:
+        """All, or those of some tenants, without a look at the documents."""
+        query = f"""SELECT position, label, weight, sketch, source, report, tenant
+                    FROM ledger INDEXED BY ledger_standing WHERE stands AND {OF_TENANTS} ORDER BY position"""
+        self.flush()
+        return self._connection.execute(query, {"tenants": listed(tenants)})

@@ -299,6 +299,9 @@ class Recent:
     def erasures(self) -> dict[str, int]:
         return dict(self._execute("SELECT key, time FROM erasures"))
 
+    def has_erasure(self, key: str) -> bool:
+        return self._execute("SELECT 1 FROM erasures WHERE key = ?", (key,)).fetchone() is not None
+
     def note_erasure(self, key: str, time: int) -> None:
         query = "INSERT INTO erasures VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET time = max(time, ?2)"
         self._execute(query, (key, time))

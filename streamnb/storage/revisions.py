@@ -5,15 +5,13 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
-from msgspec.structs import astuple
-
 from streamnb.records import Revision, Revisions
 from streamnb.storage.batched import OF_TENANTS, Batched, listed, marks
 from streamnb.storage.recent import Span
 from streamnb.storage.selection import Selection
 
-_FIELDS = ", ".join(Revision.__struct_fields__[:-1])
-"""All but `tenant_hash`."""
+_STORED = tuple(name for name in Revision.__struct_fields__ if name != "tenant_hash")
+_FIELDS = ", ".join(_STORED)
 _SWEEP = "kind IN ('rules', 'revocation')"
 
 
@@ -81,7 +79,7 @@ class Feed:
         self._execute = connection.execute
 
     def add(self, r: Revision, sender: str | None, time: int) -> None:
-        values = (*astuple(r)[:-1], sender, time)
+        values = (*(getattr(r, name) for name in _STORED), sender, time)
         self._execute(f"INSERT INTO revisions ({_FIELDS}, sender, time) VALUES ({marks(values)})", values)
 
     def end(self) -> int:

@@ -2,7 +2,12 @@
 
 from typing import NamedTuple
 
-_TESTS = {"since": "time >= ?", "before": "time < ?", "as_of": "position <= ?"}
+_TESTS = {
+    "since": "time >= ?",
+    "before": "time < ?",
+    "as_of": "position <= ?",
+    "tenants": "tenant IN (SELECT value FROM json_each(?))",
+}
 
 
 class Selection(NamedTuple):
@@ -18,6 +23,8 @@ class Selection(NamedTuple):
     undo_key: str | None = None
     position: int | None = None
     as_of: int | None = None
+    tenants: str | None = None
+    """As `listed`."""
     or_after: int | None = None
     """Widens `before` to the times after this one too."""
 

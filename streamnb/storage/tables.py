@@ -115,6 +115,11 @@ class Tables:
             (search,),
         )
 
+    def tenants_with(self, id: str) -> set[str]:
+        """Those that have a message or a label with this id."""
+        query = "SELECT tenant FROM recent WHERE id = ?1 UNION SELECT tenant FROM ledger WHERE id = ?1"
+        return {tenant for (tenant,) in self.connection.execute(query, (id,)) if tenant}
+
     def stored_bytes(self) -> int:
         query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
         return int(self.connection.execute(query).fetchone()[0])

@@ -86,11 +86,13 @@ class Trail:
         selection = selection._replace(sender=selection.sender and sender_hash(selection.sender))
         query = f"SELECT DISTINCT id, tenant FROM trail WHERE {selection.condition}"
         self.erase_messages(self._execute(query, selection.values).fetchall())
-        self._execute(f"{_ERASED} WHERE {selection.condition}", selection.values)
+        if selection.id is None:
+            self._execute(f"{_ERASED} WHERE {selection.condition}", selection.values)
         if selection.id is None and selection.tenant:  # a mailbox's owner is a source of that name
             named = "?1 IN (source, substr(source, instr(source, ':') + 1))"
             self._execute(f"UPDATE trail SET source = NULL WHERE {named}", (selection.tenant,))
 
     def erase_messages(self, messages: Iterable[tuple[str, str | None]]) -> None:
         """The same for these ids and tenants."""
-        self._connection.executemany(f"{_ERASED} WHERE id = ? AND (tenant IS NULL OR tenant = ?)", messages)
+        same = "id = ? AND (tenant IS NULL OR tenant = ?) AND action NOT IN ('rule', 'setting')"
+        self._connection.executemany(f"{_ERASED} WHERE {same}", messages)

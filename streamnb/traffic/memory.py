@@ -218,6 +218,11 @@ def erasure_key(id: str | None = None, sender: str | None = None, tenant: str | 
     return hashlib.blake2b(msgspec.json.encode((id, sender, tenant)), digest_size=12).hexdigest()
 
 
+def deletion_key(id: str) -> str:
+    """Kept among the erasures when a scorer deletes a message, since it could then use the id again."""
+    return erasure_key(id, "deleted")
+
+
 def is_erased(m: Remembered | Trace, erasures: Mapping[str, int]) -> bool:
     names = (m.id, None, None), (None, m.sender, None), (None, None, m.tenant), (m.id, None, m.tenant)
     return any(m.time <= erasures.get(erasure_key(*name), -1) for name in names)

@@ -188,20 +188,20 @@ def test_a_scorer_names_the_user_and_passes_for_nobody_else(site):
     )
 
 
-@pytest.mark.parametrize(
-    ("content", "early", "decided_by"),
-    [
-        ({"text": "good game"}, False, "score"),
-        ({"text": "good game"}, True, "score"),
-        (MAIL, False, "label"),
-    ],
-)
-def test_a_scorer_speaks_for_an_owner_only_of_mail(trained, content, early, decided_by):
+@pytest.mark.parametrize("early", [False, True])
+@pytest.mark.parametrize("content", [{"text": "good game"}, MAIL], ids=["text", "mail"])
+def test_a_scorer_speaks_for_no_owner_even_after_an_export(trained, spam_filter, content, early):
     app, message = trained.account("app", "scorer"), {"id": "x", "tenant": "chess", **content}
     steps = [("score", message), ("labels", REPORT | {"id": "x", "source": "chess"})]
     for step in reversed(steps) if early else steps:
         app.post(*step)
-    assert app.post("score", message)["decided_by"] == decided_by
+    assert app.post("score", message)["decided_by"] != "label"
+    [*_, exported] = streamnb("export", "--db", trained.service.engine.path).records
+    assert spam_filter.run([exported, message])[1].decided_by != "label"
+    assert (
+        spam_filter.run([exported | {"relayed": None, "id": "y"}, message | {"id": "y"}])[1].decided_by
+        == "label"
+    )
 
 
 def test_a_scorer_cannot_turn_a_label_onto_another_text(site):
@@ -219,6 +219,20 @@ def test_a_scorer_cannot_turn_a_label_onto_another_text(site):
     app.post("labels", REPORT | {"id": "reported", "text": advert})
     app.post("score", {"id": "reported", "text": good})
     assert "give the version" in ana.post("labels", [{"id": "reported", "label": "spam"}])[0]["error"]
+
+
+def test_nor_by_deleting_it_or_by_waiting_for_a_label(site):
+    ana, app = site.account("ana", "moderator"), site.account("app", "scorer")
+    app.post("score", {"id": "m", "tenant": "x", "text": "claim your prize"})
+    app.post("labels", {"id": "m", "tenant": "x", "deleted": True})
+    app.post("score", {"id": "m", "tenant": "y", "text": "see you at lunch"})
+    deleted, unknown = ana.post("labels", [{"id": id, "label": "spam"} for id in ("m", "unknown")])
+    app.post("score", {"id": "unknown", "text": "see you at lunch"})
+    assert ("give the version" in deleted["error"], unknown["result"], site.standing()) == (
+        True,
+        "refused",
+        {},
+    )
 
 
 def test_a_scorer_reads_the_revisions_of_tenants_by_hash_or_by_the_name_that_it_knows(trained):

@@ -198,3 +198,23 @@ def test_an_id_that_others_share_needs_no_tenant(shared):
     assert ana.post("labels", {"id": "same", "label": "ham"})["result"] == "learned"
     assert (OWN, "hi", "ham") in shared.taught()
     assert "give the tenant" in ana.post("labels", [{"text": "new", "label": "ham"}])[0]["error"]
+
+
+def test_a_text_under_a_foreign_id_takes_nothing_of_that_message(shared):
+    shared.post("labels", {"id": "early", "label": "ham", "source": "zebra-mod"})
+    shared.post("score", {"id": "bare", "text": "hello all", "sender": "zebra"})
+    ana, app = shared.account("ana", "moderator", OWN), shared.account("app", "scorer", OWN)
+    report = {"id": "nobodys", "text": "hello all", "label": "spam", "report": True, "source": "user:7"}
+    assert app.post("labels", report)["result"] == "learned"
+    ana.post("labels", [{"id": id, "text": "hello all", "label": "ham"} for id in ("early", "bare")])
+    assert len(found := ana.get("search", words="hello")["matches"]) == 3
+    assert ("zebra" in json.dumps(found), list(shared.service.engine.awaited)) == (False, ["early"])
+
+
+def test_an_undo_leaves_labels_of_the_same_name_in_other_tenants(shared):
+    shared.post(
+        "labels", [{"id": "same", "tenant": t, "label": "ham", "source": "ana"} for t in (OWN, FOREIGN)]
+    )
+    ana = shared.account("ana", "moderator", OWN, "annex")
+    assert ana.post("revoke", {"source": "ana", "ids": ["same"]})["removed"] == 1
+    assert [x.tenant for x in shared.service.engine.labels() if x.source == "ana"] == [FOREIGN]

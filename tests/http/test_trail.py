@@ -118,6 +118,13 @@ def test_an_erasure_leaves_who_acted_and_takes_the_names(site, by, undone):
     assert listed(site, "by", "id", action="label") == [("token:none", None), ("token:none", "post-18")]
 
 
+def test_an_erased_tenants_rule_takes_no_shared_rules_event_along(site):
+    for tenant in (None, "club"):
+        site.post("rules", {"action": "deny", "host": "bad.example", "tenant": tenant})
+    site.post("erase", {"tenant": "club"})
+    assert listed(site, "id", action="rule") == [("host bad.example",), (None,)]
+
+
 def test_commands_and_python_are_listed_under_the_local_user(db, monkeypatch):
     monkeypatch.setenv("SUDO_USER", "pat")
     streamnb("user", "add", "ana", "--role", "admin", "--db", db)

@@ -2,13 +2,16 @@
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
+from streamnb.intake.accounts import addition, removal
+from streamnb.ledger.entries import Actor, Rebuild
 from streamnb.review.trail import events
 from streamnb.servers.http import HttpServer
 from streamnb_consumers import commands
-from streamnb_consumers.log import publishing
+from streamnb_consumers.log import batches, publishing
 from tests.command import streamnb
 from tests.http.running import Site
 from tests.http.test_accounts import status_of
@@ -78,7 +81,7 @@ def test_a_replica_that_may_not_know_the_accounts_only_scores(pipeline):
     service._follower.caught_up.clear()
     assert site.post("score", {"text": "hi"})["type"] == "verdict"
     assert site.client.get("/v1/search").status_code == 503
-    with HttpServer(service, "0.0.0.0:0") as server:
+    with HttpServer(service, "0.0.0.0:0", score_token="s") as server:
         url = f"http://127.0.0.1:{server.address.rpartition(':')[2]}"
         assert (status_of(url), status_of(url, "a new token")) == (401, 503)
         service._follower.caught_up.set()
@@ -93,3 +96,22 @@ def test_publishing_a_file_takes_its_accounts_along(bare):
         bare.replica("own")
     url = site_of(bare, bare.replica()).url
     assert (status_of(url), status_of(url, ana["token"])) == (401, 200)
+
+
+def test_a_published_file_whose_accounts_were_all_removed_stays_closed(bare):
+    with Engine(bare.folder / "own.db", model={"memory": MEMORY}) as engine:
+        for change in (addition("ana", "admin", ())[0], removal("ana")):
+            engine.order(change)
+        publishing.publish(engine, bare.settings)
+    assert status_of(site_of(bare, bare.replica()).url) == 401
+
+
+def test_what_does_not_fit_a_record_is_refused_and_stops_no_labeler(pipeline, monkeypatch):
+    service = pipeline.replica()
+    service.order(change := addition("ana", "scorer", [str(n) * 500 for n in range(9)])[0])
+    monkeypatch.setattr(batches, "MAX_BYTES", 4000)
+    for order in (replace(change, token_hash="x"), Rebuild(by=Actor("a", 0, tenants=["x" * 4000]))):
+        with pytest.raises(StreamnbError, match=r"hash of its token|too large"):
+            commands.order(pipeline.settings, order)
+    with pytest.raises(StreamnbError, match="--db"):
+        commands.accounts(pipeline.settings)

@@ -35,6 +35,7 @@ from streamnb_consumers.wire import inputs
 from streamnb_consumers.wire.inputs import DeadLetter
 
 _log = logging.getLogger(__name__)
+_TOO_MANY_ACCOUNTS = "the accounts do not fit one record: list them from a replica's file, with --db"
 
 
 class Submission(NamedTuple):
@@ -91,11 +92,15 @@ class Checker:
             found.shortenings.append(item.ticket)
             return
         if item.accounts and item.ticket:
-            found.replies[item.ticket] = Accounts(list(self._engine.accounts.by_name.values()))
+            accounts = Accounts(list(self._engine.accounts.by_name.values()))
+            fits = len(batches.encode(accounts)) <= batches.MAX_BYTES
+            found.replies[item.ticket] = accounts if fits else Failure(None, _TOO_MANY_ACCOUNTS)
             return
         try:
             entry = _entry(self._engine, item)
             entry.by = _actor(item, entry, min(max(incoming.timestamp, 0), clock.now()))
+            if entry.by and len(batches.encode(entry)) > batches.MAX_BYTES:
+                raise InputError("it is too large for the label log")
             # With a ticket it came over HTTP or spamd, where it was counted, or from an operator's command.
             counted = item.ticket or self._replica.progress.has_passed(origin)
             if isinstance(entry, Feedback) and not counted:

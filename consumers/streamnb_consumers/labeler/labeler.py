@@ -189,7 +189,7 @@ class Labeler(GroupWorker):
             elif isinstance(entry, Erase) and entry.positions:
                 first, *more = batched(entry.positions, _POSITIONS)
                 if not self._is_repeat(entry):
-                    yield from (replace(entry, positions=some, origin=None) for some in more)
+                    yield from (replace(entry, positions=some, origin=None, by=None) for some in more)
                 yield replace(entry, positions=first)
             else:
                 yield entry

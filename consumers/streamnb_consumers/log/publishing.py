@@ -1,11 +1,13 @@
 """Start a label log with the labels, rules and accounts of an existing file."""
 
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError
 from streamnb.ledger.entries import AccountChange, Entry, Origin, Rebuild
+from streamnb.storage.accounts import AccountRow
 from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Reader
@@ -19,7 +21,10 @@ from streamnb_consumers.settings import KafkaSettings
 def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
     """The log must be empty, or end in an earlier attempt with this same file, which is then completed."""
     status = engine.status()
+    with engine.query() as tables:
+        accounts = list(tables.accounts.all())
     stream = f"publish/{status.model}/{(status.digest or '')[:16]}"
+    stream += f"/{zlib.crc32(batches.encode(accounts)):x}" if accounts else ""
     with Admin(settings) as admin:
         log = topics.prepare(admin, settings).labels
         topics.check_log(admin, log)
@@ -30,7 +35,7 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
             f"{log.name} is not empty. Publish to a new --prefix, or add these labels to the ones there: "
             "streamnb export | streamnb send -"
         )
-    entries = _entries(engine, stream, sum(status.labels.values()))
+    entries = _entries(engine, stream, sum(status.labels.values()), accounts)
     with Producer(settings) as producer:
         for run in batches.packed(islice(entries, last.offset + 1 if last else 0, None)):
             batch = Batch(version=FORMAT_VERSION, entries=run, settings=status.settings)
@@ -38,7 +43,7 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
     return {"type": "published", "topic": log.name, "labels": status.labels, "rules": status.rules}
 
 
-def _entries(engine: Engine, stream: str, standing: int) -> Iterator[Entry]:
+def _entries(engine: Engine, stream: str, standing: int, accounts: list[AccountRow]) -> Iterator[Entry]:
     """Overridden labels and rules go too, so that a revocation can still bring them back."""
     count = 0
     for label in engine.labels(reserve=True):
@@ -50,10 +55,8 @@ def _entries(engine: Engine, stream: str, standing: int) -> Iterator[Entry]:
         ruling.origin = Origin(stream, count)
         count += 1
         yield ruling
-    for token_hash, account in engine.accounts.by_token_hash.items():
-        yield AccountChange(
-            name=account.name, account=account, token_hash=token_hash, origin=Origin(stream, count)
-        )
+    for row in accounts:
+        yield AccountChange(**row._asdict(), origin=Origin(stream, count))
         count += 1
     if overridden:
         yield Rebuild(origin=Origin(stream, count))  # learning those on the way must leave no trace

@@ -79,9 +79,10 @@ class Guard:
             raise InputError(f"a trusted proxy is an IP address or a network: {error}") from None
         self._service, self._user_header = service, user_header
         self._token, self._score_token = token, score_token
-        self.open = not (token or self._proxies)
+        self.open = not (token or score_token or self._proxies)
         """Whether requests need no token, for as long as there has been no account."""
-        if score_token is not None and (score_token == token or self.is_open()):
+        alone = not (token or self._proxies or service.engine.accounts.used) and service.knows_accounts()
+        if score_token is not None and (score_token == token or alone):
             raise InputError("a scoring token needs a different main token beside it: set --token too")
         self._public = Who.PUBLIC | Who.MONITOR if public_metrics else Who.PUBLIC
         self._hosts = {"localhost"}
