@@ -11,6 +11,10 @@ from streamnb.evaluation.tables import Table, headlines, loop_table, overview, t
 from streamnb.evaluation.trial import Mistake, Trial
 
 _CLUES = 5
+_PHONE_COLUMNS, _PHONE_NAME = 4, 8
+"""A table with more columns, or more characters in a name, has its rows stacked on a phone."""
+_BROAD = 45
+"""A table whose headings need more characters than this, even when wrapped, gets the page's whole width."""
 
 
 def report(
@@ -67,18 +71,28 @@ def _warnings(warnings: list[str]) -> str:
 
 
 def _table(table: Table) -> str:
-    def row(cells: list[str], tag: str) -> str:
-        kinds = ["words" if i < table.words else "number" for i in range(len(cells))]
+    columns = [("words" if i < table.words else "number", _text(name)) for i, name in enumerate(table.header)]
+
+    def row(cells: list[str]) -> str:
         return "".join(
-            f'<{tag} class="{kind}">{_text(cell)}</{tag}>' for kind, cell in zip(kinds, cells, strict=True)
+            f'<td class="{kind}" data-heading="{name}">{_text(cell)}</td>'
+            for (kind, name), cell in zip(columns, cells, strict=True)
         )
 
-    body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in table.rows)
+    head = "".join(f'<th class="{kind}">{name}</th>' for kind, name in columns)
+    body = "".join(f"<tr>{row(cells)}</tr>" for cells in table.rows)
     note = f"<p>{_text(table.note)}</p>" if table.note else ""
     return (
-        f'<div class="card"><h2>{table.title}</h2><div class="scroll"><table><thead><tr>'
-        f"{row(table.header, 'th')}</tr></thead><tbody>{body}</tbody></table></div>{note}</div>"
+        f'<div class="card {_layout(table)}"><h2>{table.title}</h2><div class="scroll"><table><thead><tr>'
+        f"{head}</tr></thead><tbody>{body}</tbody></table></div>{note}</div>"
     )
+
+
+def _layout(table: Table) -> str:
+    if sum(max(map(len, name.split()), default=0) for name in table.header) > _BROAD:
+        return "stacking broad"
+    long = any(len(cell) > _PHONE_NAME for cells in table.rows for cell in cells[: table.words])
+    return "stacking" if long or len(table.header) > _PHONE_COLUMNS else ""
 
 
 def _mistakes(title: str, mistakes: list[Mistake]) -> str:
