@@ -1,9 +1,11 @@
-// Charts, drawn as SVG. Widths are in percent and all else in pixels, so their text has one size on any screen.
+// Large figures, and charts drawn as SVG. Widths are in percent and all else in pixels, so text has one size on any screen.
 
-import { clock, el, svg } from "./dom.js";
+import { clock, el, number, svg } from "./dom.js";
 
 const [TOP, AXIS] = [8, 24];
 const [MINUTE, DAY] = [60_000, 86_400_000];
+
+export const figure = (value, note) => el("div", {}, el("p.figure", {}, number(value)), el("p.quiet", {}, note));
 
 /** A round number at or above the largest value, which halves well. */
 function ceiling(largest) {

@@ -4,11 +4,13 @@ import { go, here, keyOf, link, linkTo, messageIn } from "./address.js";
 import { get, latest } from "./api.js";
 import { $, ago, el, fill, number, percent, quoted, tag, visible } from "./dom.js";
 import { attempt } from "./notices.js";
+import { recordCard, reportedBy } from "./reporters.js";
+import { oversees } from "./roles.js";
 
 const [FIRST, MOST] = [50, 1000];
 const MAX_ID_CHARS = 512;
 const FIELDS = ["words", "sender", "subject", "action", "day"];
-const LISTS = { Rejected: { action: "reject" }, Reported: { list: "reported" }, All: { list: "all" } };
+const LISTS = { Rejected: { action: "reject" }, Reported: { list: "reports" }, All: { list: "all" } };
 
 const row = ({ id, tenant, version, subject, excerpt, time }, ...marks) =>
   el("li", {}, el("a.plain", { href: linkTo({ id, tenant, version }) },
@@ -23,10 +25,14 @@ const matchRow = (match) =>
     match.similarity && el("span.quiet", {}, `${percent(match.similarity)} alike`),
     match.sender && el("span.quiet.cut", {}, quoted(match.sender)));
 
-const reportRow = (message) =>
-  row(message,
+function reportRow(message) {
+  const item = row(message,
     Object.entries(message.reporters).map(([label, count]) => el("span.cut", {}, `${number(count)} × `, tag(label))),
-    message.moderated && el("span.quiet.cut", {}, "a moderator says ", tag(message.moderated)));
+    message.moderated && el("span.quiet.cut", {}, "a moderator says ", tag(message.moderated)),
+    !message.handled && el("span.tag.warn", {}, "not handled"));
+  item.append(reportedBy(message.sources));
+  return item;
+}
 
 /** The message that has this very id, if there is one, or else the error that several tenants have. */
 const byId = (id, tenant) =>
@@ -46,9 +52,16 @@ function endOf(day) {
   return time.toISOString();
 }
 
-const getRows = latest(async ({ list, like, of, version, words, day, tenant, sender, subject, action, wave }, limit) => {
-  if (list === "reported") return (await get("reports", { tenant, limit })).messages.map(reportRow);
-  if (like) return (await get("like", { ...messageIn({ id: like, of, tenant, version }), limit })).matches.map(matchRow);
+/** The server looks in all tenants, so a narrowed page asks for more and keeps its own. */
+async function likes({ like, of, tenant, version }, limit) {
+  const { matches } = await get("like", { ...messageIn({ id: like, of, tenant, version }), limit: tenant ? MOST : limit });
+  return matches.filter((match) => !tenant || match.tenant === tenant).slice(0, limit);
+}
+
+async function rowsOf(asked, limit) {
+  const { list, reporter, unhandled, like, words, day, tenant, sender, subject, action, wave } = asked;
+  if (list === "reports") return (await get("reports", { source: reporter, unhandled, tenant, limit })).messages.map(reportRow);
+  if (like) return (await likes(asked, limit)).map(matchRow);
   const text = /^<\S+@\S+>$/.test(words) ? { message_id: words } : { words };
   const [exact, { matches }] = await Promise.all([
     words && byId(words, tenant),
@@ -56,33 +69,59 @@ const getRows = latest(async ({ list, like, of, version, words, day, tenant, sen
   ]);
   const others = matches.filter((match) => keyOf(match) !== keyOf(exact || {})).map(matchRow);
   return exact ? [idRow(exact), ...others] : others;
-});
+}
 
-function title({ list, like, wave, sender }) {
-  if (like) return ["Messages like ", quoted(like), ", in all tenants"];
+const getFound = latest((asked, limit) =>
+  Promise.all([rowsOf(asked, limit), asked.list === "reports" && asked.reporter && recordCard(asked.reporter, asked.tenant)]));
+
+function title({ list, reporter, like, wave, sender, tenant }) {
+  if (list === "reports") return `What ${reporter ? "this user" : "users"} reported, the latest first`;
+  if (like) return ["Messages like ", quoted(like), !tenant && oversees() && ", in all tenants"];
   if (wave) return "The copies of one wave, the latest first";
   if (sender) return ["From ", quoted(sender), ", the latest first"];
-  return list === "reported" ? "What users reported, the latest first" : "The latest first, with their actions as last revised";
+  return "The latest first, with their actions as last revised";
+}
+
+function nothing({ list, unhandled }) {
+  if (list !== "reports") return "No remembered or labelled message was found.";
+  return unhandled ? "No report is waiting." : "No report was found.";
+}
+
+/** Links to lists, with the `current` one marked. */
+const pills = (lists, current) =>
+  Object.entries(lists).map(([name, list]) => {
+    const href = link("messages", list);
+    return el("a.button", { href, "aria-current": href === link("messages", current) && "true" }, name);
+  });
+
+function reportChoice({ list, reporter, unhandled }) {
+  const all = { list, reporter };
+  return el("nav.pills", { "aria-label": "Reports" },
+    pills({ "Handled or not": all, "Not yet handled": { ...all, unhandled: true } }, { ...all, unhandled }));
 }
 
 async function load(asked, limit) {
-  const rows = await getRows(asked, limit);
-  if (!rows) return;
+  const found = await getFound(asked, limit);
+  if (!found) return;
+  const [rows, record] = found;
   const more = (event) => {
     event.target.disabled = true;
     attempt(() => load(asked, Math.min(4 * limit, MOST)));
   };
   fill($("found"),
-    el("p.quiet", {}, rows.length ? title(asked) : "No remembered or labelled message was found."),
+    record,
+    asked.list === "reports" && reportChoice(asked),
+    el("p.quiet", {}, rows.length ? title(asked) : nothing(asked)),
     rows.length > 0 && el("ol.card.rows", {}, rows),
     rows.length >= limit && (limit < MOST ? el("button", { click: more }, "Show more") : el("p.quiet", {}, "There may be more: narrow the search.")));
 }
 
 export function showMessages() {
   const { view, tenant, ...given } = here();
+  if (given.list === "reported") given.list = "reports"; // as in older links
   const asked = Object.keys(given).length ? given : LISTS.Rejected;
-  fill($("lists"), Object.entries(LISTS).map(([name, list]) =>
-    el("a.button", { href: link(view, list), "aria-current": link(view, list) === link(view, asked) && "true" }, name)));
+  fill($("lists"), pills(LISTS, asked.list === "reports" ? LISTS.Reported : asked));
+  $("find").hidden = asked.list === "reports"; // it searches messages, and would pass for a search of the reports
   for (const name of FIELDS) $("find").elements[name].value = given[name] ?? "";
   fill($("found"), el("p.quiet", {}, "Looking…"));
   if (given.list === "all" && matchMedia("(hover: hover)").matches) $("find-words").focus();
