@@ -1,19 +1,29 @@
 // The rules in force, and the form that adds one.
 
 import { here } from "./address.js";
-import { latest, post } from "./api.js";
-import { $, el, fill, listing, quoted, table, visible } from "./dom.js";
+import { get, latest, post } from "./api.js";
+import { $, el, fill, listing, number, plural, quoted, table, visible } from "./dom.js";
 import { announce, ask, attempt, settled } from "./notices.js";
-import { source } from "./session.js";
+import { caller, source } from "./session.js";
 
 const LISTED = 200;
 const SUBJECTS = { sender: "the sender", domain: "senders at", host: "links to" };
 const LIMITS = {
   accept_below: "accept below", reject_above: "reject above", ham_cost: "ham cost", review_share: "review share", reviews_per_day: "reviews a day",
 };
+const HEADINGS = ["Rule", "For", "Latest messages that it decides", "Source", ""];
 
-const getRules = latest();
-let rules = [];
+/** The newest first, each with its count. A tenant's own rules are counted on that tenant's messages. */
+const getRules = latest(async (tenant) => {
+  const counted = async (query) => {
+    const { rules, matches, checked } = await get("rules", { ...query, matches: true });
+    return rules.map((rule, i) => ({ rule, matches: matches[i], checked })).toReversed();
+  };
+  if (!tenant) return counted();
+  const [own, all] = await Promise.all([counted({ tenant }), caller.tenants.length ? [] : counted()]);
+  return [...own, ...all.filter(({ rule }) => !rule.tenant)];
+});
+let rules = null;
 
 export function ruleWords(rule) {
   const kind = Object.keys(SUBJECTS).find((name) => rule[name]);
@@ -22,40 +32,45 @@ export function ruleWords(rule) {
     rule.unauthenticated && ", even unauthenticated"];
 }
 
-async function send(rule, words) {
-  const { result, reason } = await post("rules", { ...rule, source: source("manual") }).catch((error) => {
+const inFull = (rule) => [ruleWords(rule), ", for ", rule.tenant ? quoted(rule.tenant) : "all tenants", "."];
+
+const submit = (path, rule) =>
+  post(path, { ...rule, source: source("manual") }).catch((error) => {
     throw Object.assign(error, { topic: "rule" });
   });
+
+async function send(rule, words, ...details) {
+  const { result, reason } = await submit("rules", rule);
   if (result === "refused") throw Object.assign(new Error(`The rule was refused: ${reason}.`), { topic: "rule" });
   settled("rule");
-  announce(result === "unchanged" ? "Nothing changed" : words, reason && `: ${visible(reason)}`, ".");
-  await loadRules();
+  announce(result === "unchanged" ? "Nothing changed" : words, reason && `: ${visible(reason)}`, ".", details);
 }
 
 async function remove(rule) {
   const { sender, domain, host, tenant } = rule;
-  const words = [ruleWords(rule), ", for ", tenant ? quoted(tenant) : "all tenants", "."];
-  if (await ask("Remove this rule?", words, [["Remove it", true, "spam"]])) {
-    await send({ action: "remove", sender, domain, host, tenant }, "The rule is removed");
-  }
+  if (!(await ask("Remove this rule?", inFull(rule), [["Remove it", true, "spam"]]))) return;
+  await send({ action: "remove", sender, domain, host, tenant }, "The rule is removed");
+  await loadRules();
 }
 
 function draw() {
-  const { tenant } = here();
+  if (!rules) return;
   const search = $("rule-search").value.trim().toLowerCase();
-  const found = rules.filter((rule) =>
-    (!tenant || (rule.tenant ?? tenant) === tenant) && Object.values(rule).join(" ").toLowerCase().includes(search));
-  const rows = found.slice(-LISTED).toReversed().map((rule) => [
+  const found = rules.filter(({ rule }) => Object.values(rule).join(" ").toLowerCase().includes(search));
+  const rows = found.slice(0, LISTED).map(({ rule, matches, checked }) => [
     ruleWords(rule),
     rule.tenant ? quoted(rule.tenant) : el("span.quiet", {}, "all tenants"),
+    matches === null ? el("span.quiet", {}, "not counted") : el("span.number", {}, number(matches), el("span.quiet", {}, ` of ${number(checked)}`)),
     quoted(rule.source),
     el("button", { click: () => attempt(() => remove(rule)) }, "Remove…"),
   ]);
-  fill($("rule-list"), table(["Rule", "For", "Source", ""], rows), listing(rows.length, found.length, "rules"));
+  fill($("rule-list"), table(HEADINGS, rows), listing(rows.length, found.length, "rules"));
 }
 
 async function loadRules() {
-  rules = (await getRules("rules"))?.rules ?? rules;
+  const found = await getRules(here().tenant);
+  if (!found) return;
+  rules = found;
   draw();
 }
 
@@ -68,11 +83,13 @@ function adaptForm() {
 }
 
 export function showRules() {
-  const { tenant = "", sender } = here();
+  const { tenant = caller.tenants.length === 1 ? caller.tenants[0] : "", sender } = here();
   const { elements } = $("new-rule");
   elements.tenant.value = tenant;
   if (sender) [elements.kind.value, elements.subject.value] = ["sender", sender];
   adaptForm();
+  rules = null; // they may be another tenant's
+  fill($("rule-list"), el("p.quiet", {}, "Loading…"));
   return loadRules();
 }
 
@@ -81,15 +98,32 @@ async function add() {
   const rule = { action: effect, tenant: tenant.trim() || undefined, unauthenticated: Boolean(unauthenticated) };
   if (kind) rule[kind] = subject;
   for (const [name, value] of Object.entries(limits)) if (value) rule[name] = Number(value);
-  await send(rule, "The rule is in force");
+  const { checked, matches, warning } = await submit("rules/preview", rule);
+  if (warning) {
+    const words = [inFull(rule), el("span.banner.doubt", {}, `It may never match, since ${visible(warning)}.`)];
+    if (!(await ask("Add this rule?", words, [["Add it anyway", true, "primary"]]))) return;
+  }
+  await send(rule, "The rule is in force", checked > 0 &&
+    [` It matches ${number(matches)} of the latest ${plural(checked, "message")}`, rule.tenant && [" of ", quoted(rule.tenant)], "."]);
   $("new-rule").elements.subject.value = "";
+  await loadRules();
 }
 
+/** An account with tenants makes no rule for all. */
+const tenantChoice = () =>
+  el("select", { name: "tenant", required: true },
+    el("option", { value: "" }, "choose one"),
+    caller.tenants.map((tenant) => el("option", { value: tenant }, visible(tenant))));
+
 export function startRules() {
+  const button = $("new-rule").querySelector("button");
+  if (caller.tenants.length) $("new-rule").elements.tenant.replaceWith(tenantChoice());
   $("rule-search").addEventListener("input", draw);
   $("new-rule").addEventListener("change", adaptForm);
-  $("new-rule").addEventListener("submit", (event) => {
+  $("new-rule").addEventListener("submit", async (event) => {
     event.preventDefault();
-    attempt(add);
+    button.disabled = true;
+    await attempt(add);
+    button.disabled = false;
   });
 }
