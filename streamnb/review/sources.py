@@ -8,6 +8,7 @@ import msgspec
 
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment
+from streamnb.ledger.entries import AUTOPILOT
 from streamnb.review.drift import interval
 from streamnb.review.opinions import SAMPLED, opinions
 from streamnb.storage.review import ReviewQueries
@@ -31,7 +32,7 @@ class Source(msgspec.Struct):
     auto: int
     """Those of them that are a machine's."""
     judged: int
-    """Those of them that came while the model was ready."""
+    """Those of them that came while the model was ready. None of the autopilot's count here."""
     disagreed: int
     """Those of `judged` to which the model gave less than even odds as they came."""
     reports: int
@@ -96,6 +97,8 @@ def sources(engine: Engine, search: str, limit: int) -> Sources:
     said = Counter(zip((label.source for label in sample), of_labels.tolist(), strict=True))
     found = []
     for name, (labels, standing, auto, judged, disagreed, reports, parked, rules, last) in counted.items():
+        if name == AUTOPILOT:  # it labels what the model believes, so their agreement says nothing
+            judged = disagreed = 0
         given = (labels, standing, auto, judged, disagreed, reports, parked, rules, moment(last))
         found.append(Source(name, *given, said[name, 1] + said[name, -1], said[name, -1], name in suspects))
     return Sources(heapq.nlargest(limit, found, key=_suspicion), len(found))

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.page.using import tab
-from tests.http.running import foreign, ids
+from tests.http.running import foreign, ids, moments_later
 
 
 def tile(page, title):
@@ -127,3 +127,33 @@ def test_it_estimates_the_losses_and_so_do_the_metrics(serve, visit):
     for title in ("Spam delivered", "Good messages lost"):
         expect(tile(page, title)).to_contain_text("About 00 to 0, by 30 reviews")
     assert 'streamnb_ham_lost{figure="high"} 0.0' in page.request.get(f"{site.url}/metrics").text()
+
+
+def test_an_alarms_link_chooses_the_labels_since_its_source_turned(trained, visit):
+    trained.post("labels", synthetic.labelled(300, 1, prefix="good", source="mallory"))
+    moments_later()
+    poison = synthetic.labelled(200, 2, prefix="bad", source="mallory")
+    trained.post("labels", [record | {"label": synthetic.OTHER[record["label"]]} for record in poison])
+    [since] = (alarm["since"] for alarm in trained.get("dashboard")["alarms"])
+    count = trained.post("revoke", {"source": "mallory", "since": since, "dry_run": True})["removed"]
+    assert count < 500
+    page = visit(trained.url, "/#dashboard", timezone_id="Asia/Kolkata")
+    page.get_by_role("link", name="Preview its revocation").click()
+    expect(page.get_by_label("Only those since")).to_be_checked()
+    page.get_by_role("button", name=f"Revoke {count} labels").click()
+    expect(page.locator("#news")).to_contain_text(f"Revoked {count} labels")
+
+
+def test_the_autopilot_is_given_no_share_of_contradiction_or_disagreement(serve, visit):
+    site = serve(Settings(autopilot=True))
+    site.post("labels", synthetic.labelled(100, source="archive"))
+    site.post("score", synthetic.labelled(1500, 1, prefix="n"))
+    site.service.engine._writer.teach_itself()
+    page = visit(site.url, "/#sources")
+    row = page.get_by_role("row", name="streamnb:autopilot")
+    expect(row.get_by_role("cell", name="does not apply")).to_have_count(2)
+    [own] = site.get("sources", search="autopilot")["sources"]
+    assert (own["compared"], own["judged"]) == (0, 0)
+    row.get_by_role("link", name="Revoke…").click()
+    expect(page.get_by_role("group", name="Its labels over time")).to_be_visible()
+    expect(page.locator("#timeline")).not_to_contain_text("contradicted")

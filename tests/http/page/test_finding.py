@@ -5,7 +5,18 @@ from playwright.sync_api import expect
 
 from streamnb.document import HEAD_CHARS
 from tests import synthetic
-from tests.http.page.using import PHONE, at, fits_the_screen, look_again, outcome, press, queued, showing, tab
+from tests.http.page.using import (
+    PHONE,
+    at,
+    fits_the_screen,
+    look_again,
+    outcome,
+    press,
+    queued,
+    showing,
+    sign_in,
+    tab,
+)
 from tests.http.running import TOKENS, ids
 
 
@@ -34,12 +45,13 @@ def test_it_asks_for_the_main_token_until_signing_out(serve, visit):
     site = serve(**TOKENS)
     first, _, _ = queued(site)
     page = visit(site.url)
-    for token, problem in (("guess", "the token is wrong"), (TOKENS["score_token"], "scoring token")):
-        page.get_by_label("Token", exact=True).fill(token)
-        page.keyboard.press("Enter")
-        expect(page.locator("#sign-in-problem")).to_contain_text(problem)
-    page.get_by_label("Token", exact=True).fill(TOKENS["token"])
-    page.keyboard.press("Enter")
+    sign_in(page, "guess")
+    expect(page.locator("#sign-in-problem")).to_contain_text("the token is wrong")
+    sign_in(page, TOKENS["score_token"])
+    expect(page.get_by_role("heading", name="scoring token")).to_be_visible()
+    with page.expect_event("load"):
+        page.get_by_role("button", name="Sign out").click()
+    sign_in(page, TOKENS["token"])
     showing(page, first)
     page.reload()
     showing(page, first)

@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 from streamnb.document import Document
 from streamnb.errors import UnavailableError
 from streamnb.intake.clock import milliseconds
-from streamnb.ledger.entries import Label
+from streamnb.ledger.entries import AUTOPILOT, Label
+from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.page.using import at, paused, tab
 
@@ -117,3 +118,53 @@ def test_a_late_preview_of_one_source_is_not_confirmed_in_anothers_dialog(week, 
     confirm(page, 1).click()
     expect(page.locator("#news")).to_contain_text("from ana")
     assert len(week.standing()) == 7
+
+
+def test_the_autopilots_labels_that_go_too_are_counted(serve, visit):
+    site = serve(Settings(autopilot=True))
+    site.post("labels", synthetic.labelled(100, source="archive"))
+    site.post("labels", {"id": "a", "text": "hi", "label": "ham", "source": "ana"})
+
+    def guess(seed):
+        site.post("score", synthetic.labelled(1000, seed, prefix=f"n{seed}-"))
+        site.service.engine._writer.teach_itself()
+        return sum(source == AUTOPILOT for _, source in site.standing().values())
+
+    previewed = guess(1)
+    page = visit(site.url, at("sources", revoke="ana"))
+    expect(page.locator("#confirm")).to_have_text(f"Revoke 1 label and {previewed:,} of the autopilot's")
+    expect(page.locator("#preview .figures > div").nth(1)).to_contain_text(f"{previewed:,}of the autopilot's")
+    gone = guess(2)
+    assert gone > previewed > 0
+    page.locator("#confirm").click()
+    expect(page.locator("#news")).to_contain_text(f"1 label from ana and {gone:,} of the autopilot's")
+    assert len(site.standing()) == 100
+
+
+@pytest.mark.parametrize(
+    ("zone", "date", "time"),
+    [("Asia/Kolkata", "2026-11-01", "12:00:10"), ("America/New_York", "2026-11-01", "01:30:10")],
+)
+def test_a_linked_time_is_exact_until_it_is_edited(site, visit, zone, date, time):
+    """In New York that hour comes twice, and the link means the second."""
+    since = milliseconds(datetime(2026, 11, 1, 6, 30, 10, 500_000, tzinfo=UTC))
+    times = {"hour before": since - 1_800_000, "same second": since - 1, "first": since, "next": since + 9000}
+    site.service.engine.apply(
+        [Label(id=id, label="ham", source="eve", time=t, document=Document(id)) for id, t in times.items()]
+    )
+    page = visit(site.url, at("sources", revoke="eve", since="2026-11-01T06:30:10.500000Z"), timezone_id=zone)
+    expect(confirm(page, 2)).to_be_enabled()
+    expect(page.get_by_label("Date", exact=True)).to_have_value(date)
+    expect(page.get_by_label("Time", exact=True)).to_have_value(time)
+    page.get_by_label("All its labels").check()
+    expect(confirm(page, 4)).to_be_enabled()
+    page.get_by_label("Only those since").check()
+    expect(confirm(page, 2)).to_be_enabled()
+    page.get_by_label("Date", exact=True).fill("2026-11-02")
+    expect(confirm(page, 0)).to_be_disabled()
+
+
+def test_a_broken_time_in_the_address_never_means_all(week, visit):
+    page = visit(week.url, at("sources", revoke="mallory", since="yesterday"))
+    expect(page.locator("#preview")).to_contain_text("Choose a whole date")
+    expect(page.locator("#confirm")).to_be_disabled()

@@ -2,6 +2,7 @@
 
 import { link } from "./address.js";
 import { clock, el, percent, quoted, visible } from "./dom.js";
+import { isAdmin, oversees } from "./roles.js";
 
 const SIGNALS = {
   audit: "errors in the audit sample",
@@ -19,7 +20,7 @@ function alarm({ signal, source, before, after, since }) {
   if (signal === "source") {
     return banner(el("strong", {}, quoted(source), " stands out. "),
       `Since ${clock(since)}, ${percent(after)} of its labels contradict what was taught before; ${percent(before)} is usual. `,
-      el("a", { href: link("sources", { revoke: source }) }, "Preview its revocation"));
+      isAdmin() ? el("a", { href: link("sources", { revoke: source, since }) }, "Preview its revocation") : "An admin can revoke them.");
   }
   if (signal === "unfamiliar") {
     return banner(el("strong", {}, "A new kind of traffic has come. "),
@@ -33,7 +34,7 @@ function alarm({ signal, source, before, after, since }) {
 
 /** Green only if the verdicts themselves could be watched. */
 function calm(watched) {
-  const unknown = Object.keys(SIGNALS).filter((signal) => !watched.includes(signal));
+  const unknown = Object.keys(SIGNALS).filter((signal) => !watched.includes(signal) && (signal !== "source" || oversees()));
   return el(`p.banner.${watched.includes("reject") ? "done" : "neutral"}`, { id: "calm" },
     watched.length > 0 && `No alarm from ${listed(watched)}. `,
     unknown.length > 0 && `Too little data to judge ${listed(unknown)}.`);

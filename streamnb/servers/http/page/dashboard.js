@@ -5,6 +5,7 @@ import { alarmBanners } from "./alarms.js";
 import { latest } from "./api.js";
 import { barChart, intervalChart } from "./charts.js";
 import { $, el, fill, number, percent, plural, tone, visible } from "./dom.js";
+import { oversees } from "./roles.js";
 
 const ACTIONS = ["accept", "review", "reject"];
 const ENOUGH_AUDITS = 30; // with fewer, the interval is over ten points wide even if none was wrong
@@ -17,7 +18,7 @@ const compact = (value) => value.toLocaleString("en", { notation: "compact" });
 const share = (value) => `${Number((100 * value).toPrecision(2))}%`;
 
 const tile = (title, figure, note) =>
-  el("section.card", { "aria-label": title }, el("h2", {}, title), el("p.figure", {}, figure), el("p.quiet", {}, note));
+  el("section.card", { "aria-label": title }, el("h2", {}, title), el(/\d/.test(figure) ? "p.figure" : "p.figure.wordy", {}, figure), el("p.quiet", {}, note));
 
 const panel = (title, note, chart) => el("section.card", {}, el("h2", {}, title), el("p.quiet", {}, note), chart);
 
@@ -112,6 +113,7 @@ export async function showDashboard() {
     alarmBanners(report),
     tiles(report),
     report.caveats.map((words) => el("p.banner.caveat", {}, words)),
+    !oversees() && el("p.quiet", {}, "The autopilot and the sources concern all tenants, so this account is not shown their figures or alarms."),
     report.autopilot && autopilotCard(report.autopilot),
     charts(report));
 }

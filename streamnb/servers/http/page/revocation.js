@@ -2,10 +2,11 @@
 
 import { here, link } from "./address.js";
 import { get, post } from "./api.js";
-import { barChart } from "./charts.js";
+import { barChart, figure } from "./charts.js";
 import { desk } from "./desk.js";
 import { $, el, fill, number, plural, quoted, tag, visible } from "./dom.js";
 import { announce, attempt, complain } from "./notices.js";
+import { isAdmin } from "./roles.js";
 
 const LISTED_CHANGES = 100;
 const PAUSE_MS = 300; // a preview can take as long as a rebuild, so none is made for half a date
@@ -14,13 +15,17 @@ const EDITS = /^(\w|Backspace|Delete|ArrowUp|ArrowDown)$/;
 /** The dialog's state. Each change makes a new one, and an answer for an older one is dropped. */
 let asked = null;
 let timeline = null;
+/** A time that was picked, until the fields are edited. They have whole seconds, and cannot tell a repeated hour apart. */
+let picked = null;
 
 const exactly = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+const andGuesses = (count) => (count ? ` and ${number(count)} of the autopilot's` : "");
 const warning = (words) => el("p.banner.alarm", { role: "alert" }, visible(words));
 
 /** The chosen time, or null for all. A time that is not whole is an error, and never means all. */
 function since() {
   if ($("whole").checked) return null;
+  if (picked) return picked.toISOString();
   const [date, time] = [$("since-date"), $("since-time")];
   if (!date.value || !date.validity.valid) throw new Error("Choose a whole date, with a year from 1970 to 9999.");
   if (!time.validity.valid) throw new Error("Finish the time, or clear it to begin at midnight.");
@@ -28,7 +33,8 @@ function since() {
 }
 
 function choose(time) {
-  const local = new Date(Date.parse(time) - new Date(time).getTimezoneOffset() * 60_000).toISOString();
+  picked = Date.parse(time) >= 0 ? new Date(time) : null;
+  const local = picked ? new Date(picked - picked.getTimezoneOffset() * 60_000).toISOString() : "";
   [$("part").checked, $("since-date").value, $("since-time").value] = [true, local.slice(0, 10), local.slice(11, 19)];
   changed();
 }
@@ -46,7 +52,8 @@ function drawTimeline() {
   const to = bars.at(-1).end;
   const from = Math.min(Date.parse(steps[0].start), to - 12 * seconds * 1000);
   fill($("timeline"),
-    el("p.quiet", {}, el("span.key.for", {}, "its labels"), el("span.key.spam", {}, "contradicted"), "Pick a bar to revoke from there on."),
+    el("p.quiet", {}, el("span.key.for", {}, "its labels"),
+      steps.some((step) => step.compared) && el("span.key.spam", {}, "contradicted"), "Pick a bar to revoke from there on."),
     barChart({ title: "Its labels over time", from, to, height: 80, largest: Math.max(2, ...steps.map((step) => step.labels)), format: number }, bars),
     suspect && el("p.quiet", {}, "It stands out from ", el("button.link.underlined", { click: () => choose(suspect) }, exactly(suspect)), " on."));
 }
@@ -61,19 +68,22 @@ async function preview(mine) {
   const found = await post("revoke", { ...mine, dry_run: true }).catch((error) => error);
   if (asked !== mine) return;
   if (found instanceof Error) return fill($("preview"), warning(found.message));
-  const { removed, restored, checked, changes } = found;
-  const figure = (value, note) => el("div", {}, el("p.figure", {}, number(value)), el("p.quiet", {}, note));
+  const { removed, autopilot, restored, checked, changes } = found;
   fill($("preview"),
     el("div.figures", {},
-      figure(removed, mine.since ? `labels go, given since ${exactly(mine.since)}` : "labels go: all that it gave"),
+      figure(removed, [removed === 1 ? "label goes" : "labels go", mine.since ? `, given since ${exactly(mine.since)}` : ": all that it gave"]),
+      autopilot > 0 && figure(autopilot, "of the autopilot's labels go too"),
       figure(restored, "overridden labels return"),
       figure(changes.length, `of ${number(checked)} recent verdicts change`)),
+    el("p.quiet", {}, "Its parked labels and rules count too. ",
+      autopilot || desk.model?.autopilot
+        ? "The autopilot's later labels rest on those that go, so any that it gives before you confirm go too. Other labels"
+        : "Labels",
+      " that come after this preview stay. Once it is confirmed, a revocation can be neither stopped nor undone."),
     changes.length > 0 && el("ul.changes", { tabindex: 0 }, changes.slice(0, LISTED_CHANGES).map(change),
-      changes.length > LISTED_CHANGES && el("li.quiet", {}, `and ${number(changes.length - LISTED_CHANGES)} more`)),
-    el("p.quiet", {}, "Its parked labels and rules count too. ", desk.model?.autopilot && "The labels that the autopilot gave itself since then go as well. ",
-      "Labels that come after this preview stay. Once it is confirmed, a revocation can be neither stopped nor undone."));
+      changes.length > LISTED_CHANGES && el("li.quiet", {}, `and ${number(changes.length - LISTED_CHANGES)} more`)));
   mine.preview = found.preview;
-  $("confirm").textContent = `Revoke ${plural(removed, "label")}`;
+  $("confirm").textContent = `Revoke ${plural(removed, "label")}${andGuesses(autopilot)}`;
   $("confirm").disabled = !removed;
 }
 
@@ -91,13 +101,18 @@ function changed() {
   drawTimeline();
 }
 
-export async function showRevocation(source) {
-  [asked, timeline] = [{ source }, null];
+export async function showRevocation(source, from) {
+  if (!isAdmin()) {
+    leave();
+    return complain("Only an admin can revoke a source.");
+  }
+  [asked, timeline, picked] = [{ source }, null, null];
   $("revoked").textContent = visible(source);
   [$("whole").checked, $("since-date").value, $("since-time").value] = [true, "", ""];
   fill($("timeline"));
   $("revocation").showModal();
-  changed();
+  if (from === undefined) changed();
+  else choose(from);
   const found = await get("source", { source }).catch((error) => error);
   if (asked?.source !== source) return;
   if (found instanceof Error) return fill($("timeline"), warning(found.message));
@@ -124,8 +139,8 @@ async function revoke(afterwards) {
   leave();
   announce("Revoking ", who(), "… Later labels are learned again, which can take a while.");
   try {
-    const { removed, restored } = await post("revoke", request);
-    announce(`Revoked ${plural(removed, "label")} from `, who(), `, and restored ${number(restored)}.`);
+    const { removed, autopilot, restored } = await post("revoke", request);
+    announce(`Revoked ${plural(removed, "label")} from `, who(), `${andGuesses(autopilot)}, and restored ${number(restored)}.`);
   } catch (error) {
     $("news").hidden = true;
     return complain(["The revocation of ", who(), ` is not confirmed. ${visible(error.message)} Preview it again to see what is left.`]);
@@ -135,7 +150,7 @@ async function revoke(afterwards) {
 
 export function startRevocation(afterwards) {
   const edited = () => {
-    $("part").checked = true;
+    [$("part").checked, picked] = [true, null];
     changed();
   };
   for (const field of [$("since-date"), $("since-time")]) {

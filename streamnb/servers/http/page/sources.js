@@ -4,11 +4,14 @@ import { here, link } from "./address.js";
 import { latest, post } from "./api.js";
 import { $, ago, el, fill, listing, meter, number, percent, plural, quoted, table } from "./dom.js";
 import { announce, attempt } from "./notices.js";
+import { reporterLink } from "./reporters.js";
 import { showRevocation, startRevocation } from "./revocation.js";
+import { isAdmin } from "./roles.js";
 
-const OWN = new Map([["streamnb:autopilot", "the filter itself"], ["streamnb:reviewer", "the machine reviewer"]]);
+const AUTOPILOT = "streamnb:autopilot";
+const OWN = new Map([[AUTOPILOT, "the filter itself"], ["streamnb:reviewer", "the machine reviewer"]]);
 const ENOUGH_LABELS = 5; // as in the server's order of the list
-const HEADINGS = ["Source", "Labels", "Contradicts other sources", "Disagrees with the model", "Last active", ""];
+const HEADINGS = ["Source", "Labels", "Contradicts other sources", "Disagrees with the model", "Last active"];
 
 const getSources = latest();
 
@@ -29,23 +32,27 @@ function row({ source, labels, standing, auto, reports, parked, rules, last, sta
     parked > 0 && `${number(parked)} parked`,
     rules > 0 && plural(rules, "rule"),
   ].filter(Boolean);
+  const shares = source === AUTOPILOT
+    ? [1, 2].map(() => el("span.quiet", { title: "Its labels are the model's own opinions" }, "does not apply"))
+    : [share(counts.contradicted, counts.compared, standsOut ? "spam" : "for"), share(counts.disagreed, counts.judged, "for")];
   return [
-    [quoted(source), " ", standsOut && el("span.tag.spam", {}, "stands out"), kind && el("span.tag", {}, kind)],
+    [reports > 0 ? reporterLink(source) : quoted(source), " ", standsOut && el("span.tag.spam", {}, "stands out"), kind && el("span.tag", {}, kind)],
     el("span", {}, number(labels), besides.length > 0 && el("span.quiet", {}, ` · ${besides.join(" · ")}`)),
-    share(counts.contradicted, counts.compared, standsOut ? "spam" : "for"),
-    share(counts.disagreed, counts.judged, "for"),
+    ...shares,
     ago(last),
-    el("a.button", { href: link("sources", { revoke: source }) }, "Revoke…"),
+    ...(isAdmin() ? [el("a.button", { href: link("sources", { revoke: source }) }, "Revoke…")] : []),
   ];
 }
 
 async function loadSources() {
   const found = await getSources("sources", { search: $("source-search").value });
-  if (found) fill($("source-list"), table(HEADINGS, found.sources.map(row)), listing(found.sources.length, found.total, "sources"));
+  const headings = isAdmin() ? [...HEADINGS, ""] : HEADINGS;
+  if (found) fill($("source-list"), table(headings, found.sources.map(row)), listing(found.sources.length, found.total, "sources"));
 }
 
 export function showSources() {
-  if (here().revoke) showRevocation(here().revoke);
+  const { revoke, since } = here();
+  if (revoke) showRevocation(revoke, since);
   return loadSources();
 }
 
