@@ -59,7 +59,7 @@ function previewCard(request, found) {
     el("div.figures", {}, figure(labels, "label"), figure(messages, "remembered message"), !id && figure(rules, "rule")),
     excerpts.length > 0 && el("ul", { "aria-label": "Some of the messages" }, excerpts.map((excerpt) => el("li", {}, quoted(excerpt)))),
     el("p.quiet", {},
-      labels + messages + rules === 0 && "Nothing was found, so check the spelling. Erasing still takes the name out of the audit trail. ",
+      labels + messages + rules === 0 && "Nothing was found, so check the spelling. Erasing still takes the name out of past labels and rules in the audit trail. ",
       sender && rules > 0 && "A ban stays in force, without the sender's name. ",
       !id && !sender && "Mail without a tenant that is addressed to this name goes too. ",
       "Erasure does not reach backups, exports, records on Kafka, or messages that quote the text."),
