@@ -1,21 +1,59 @@
 """The review page on a Kafka labeler, where every write goes through the label log."""
 
+from itertools import product
+
 import httpx
 from playwright.sync_api import expect
 
 from streamnb.servers.http import HttpServer
 from tests import synthetic
+from tests.http.page.test_accounts import add
+from tests.http.page.test_erasure import confirm as confirm_erasure
+from tests.http.page.test_roles import CALLERS, MESSAGES, SCREENS, gather, walk
 from tests.http.page.using import COPIES, at, outcome, press, tab
 from tests.http.running import Site, ids
 from tests.kafka.pipeline import Pipeline, eventually
+
+
+def served(pipeline, labeler):
+    url = f"http://{pipeline.enter_context(HttpServer(labeler, '0')).address}"
+    return Site(labeler, url, pipeline.enter_context(httpx.Client(base_url=url, timeout=120)))
+
+
+def test_each_role_uses_every_view_that_it_has_on_a_labeler(kafka_servers, tmp_path, visit):
+    with Pipeline(kafka_servers, tmp_path) as pipeline:
+        site = served(pipeline.create(), pipeline.replica("l", "labeler"))
+        pipeline.replica("s", "scorer")
+        pipeline.send("messages", MESSAGES)
+        eventually(lambda: site.get("review")["uncertain"] == len(MESSAGES))
+        team = gather(site)
+        for name, screen in product(CALLERS, SCREENS):
+            walk(visit, team, name, screen)
+
+
+def test_the_first_admin_of_a_labeler_erases_for_every_replica(kafka_servers, tmp_path, visit):
+    with Pipeline(kafka_servers, tmp_path) as pipeline:
+        site = served(pipeline.create(), pipeline.replica("l", "labeler"))
+        scorer = pipeline.replica("s", "scorer")
+        site.post("labels", [message | {"label": "spam"} for message in MESSAGES])
+        add(page := visit(site.url, "/#accounts"), "root", "admin")
+        page.get_by_role("button", name="Add it and require tokens").click()
+        expect(page.locator(".secret")).to_be_visible()
+        page.goto(site.url + at("erase", sender="eve"))
+        confirm_erasure(page)
+        expect(page.locator("#news")).to_contain_text("Erased the messages from eve in all tenants: 3 labels")
+        page.get_by_role("link", name="Audit trail").click()
+        expect(page.locator("#events tbody tr").first).to_contain_text("one sender, with 3 labels")
+        eventually(lambda: {label.document.sender for label in scorer.engine.labels()} == {"zebra-keeper"})
+        page.close()
 
 
 def test_a_labelers_page_labels_undoes_and_revokes_for_every_replica(kafka_servers, tmp_path, visit):
     with Pipeline(kafka_servers, tmp_path) as pipeline:
         pipeline.create()
         labeler, scorer = pipeline.replica("l", "labeler"), pipeline.replica("s", "scorer")
-        url = f"http://{pipeline.enter_context(HttpServer(labeler, '0')).address}"
-        site = Site(labeler, url, pipeline.enter_context(httpx.Client(base_url=url, timeout=120)))
+        site = served(pipeline, labeler)
+        url = site.url
         empty, names = site.get("status")["digest"], ids(3)
 
         def replicas_agree():
