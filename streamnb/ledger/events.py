@@ -10,6 +10,8 @@ from streamnb.storage.ledger import Seat
 from streamnb.storage.trail import EventRow
 from streamnb.text.senders import sender_hash
 
+_OF_RULES = {"learned": "made", "relabelled": "replaced another", "forgotten": "done"}
+
 
 def events_of(entry: Entry, outcome: Outcome, undone: Collection[Seat] = ()) -> list[EventRow]:
     """`undone` are the messages whose labels an undo has taken back."""
@@ -18,7 +20,8 @@ def events_of(entry: Entry, outcome: Outcome, undone: Collection[Seat] = ()) -> 
     event = partial(EventRow, entry.by.time, entry.by.name)
     match entry, outcome:
         case Label(document=document) as label, Receipt(result=result):
-            about = label.source, label.id, label.tenant or label.owner, label.version
+            version = label.version or (document.version() if document else None)
+            about = label.source, label.id, label.tenant or label.owner, version
             sender = _hashed(document.sender if document else None)
             return [event("report" if label.report else "label", f"{label.label}: {result}", *about, sender)]
         case Forget() as forget, Receipt(result="forgotten"):
@@ -31,12 +34,9 @@ def events_of(entry: Entry, outcome: Outcome, undone: Collection[Seat] = ()) -> 
             counts += f", {done.autopilot:,} of the autopilot's removed" if done.autopilot else ""
             return [event("revoke", counts, revoke.source, tenant=revoke.tenant)]
         case Ruling(rule=rule, id=subject), Receipt(result=result):
+            detail = f"{_effect(rule)}: {_OF_RULES.get(result, result)}"
             of_rule = rule.source, subject, rule.tenant, None, _hashed(rule.sender)
-            return [
-                event(
-                    "setting" if subject == "thresholds" else "rule", f"{_effect(rule)}: {result}", *of_rule
-                )
-            ]
+            return [event("setting" if subject == "thresholds" else "rule", detail, *of_rule)]
         case Erase() as erase, Erasure(labels=labels):
             kind = "message" if erase.id else "sender" if erase.sender else "tenant"
             return [event("erase", f"one {kind}, with {labels:,} label{'s' * (labels != 1)}")]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from streamnb import Filter
+from streamnb.document import Document
 from streamnb.engine import jobs
 from streamnb.engine.engine import Engine
 from streamnb.intake.accounts import local_actor
@@ -48,8 +49,8 @@ def test_it_lists_who_did_what_and_holds_no_text(serve):
         ("ana", "label", "ham: learned", "ana", "y", "a"),
         ("ana", "undo", "taken back", "ana", "x", "a"),
         ("ana", "undo", "taken back", "ana", "y", "a"),
-        ("ana", "rule", "deny: learned", "ana", "host bad.example", "a"),
-        ("root", "setting", "ham_cost 20.0: learned", "root", "thresholds", None),
+        ("ana", "rule", "deny: made", "ana", "host bad.example", "a"),
+        ("root", "setting", "ham_cost 20.0: made", "root", "thresholds", None),
         ("root", "revoke", "1 removed, 0 restored", "user:7", None, None),
         ("root", "erase", "one message, with 0 labels", None, None, None),
         ("root", "rebuild", "learned afresh", None, None, None),
@@ -86,7 +87,7 @@ def test_its_export_stays_text_in_a_spreadsheet(site):
     site.post("rebuild")
     rows = list(csv.DictReader(io.StringIO(site.client.get("/v1/audit.csv?action=label").text)))
     assert [row["id"] for row in rows[::-1]] == ["'=1+1", "' @x", "'-2", "'+3", 'a,"b"\nc']
-    assert {row["by"] for row in rows} == {"token:none"}
+    assert {(row["by"], row["version"]) for row in rows} == {("token:none", Document("hi").version())}
 
 
 def test_a_flood_pushes_out_only_its_own_kind(site, monkeypatch):

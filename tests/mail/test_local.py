@@ -11,6 +11,7 @@ import pytest
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.intake.accounts import local_actor
 from streamnb.ledger.entries import Rebuild
 from streamnb.readers import Batch, read
 from streamnb.readers.importing import Import
@@ -78,7 +79,7 @@ def test_an_import_that_the_servers_stop_cut_short_resumes(service, db):
 def test_a_replica_takes_no_import_rule_or_order(service, db):
     calls = [
         (lambda server: server.learn([], None), "streamnb send"),
-        (lambda server: server.rule(Rule("deny", host="bad.example")), "--kafka"),
+        (lambda server: server.rule(Rule("deny", host="bad.example"), local_actor()), "--kafka"),
         (lambda server: server.order(Rebuild()), "--kafka"),
     ]
     with serving_locally(service, db, replica=True):
