@@ -5,7 +5,7 @@ from typing import get_args
 from playwright.sync_api import expect
 
 from streamnb.records import DecidedBy
-from tests.http.page.using import MARKUP, no_markup_was_rendered, outcome, press, showing
+from tests.http.page.using import MARKUP, at, no_markup_was_rendered, outcome, press, showing
 from tests.http.running import ids
 from tests.http.test_disputes import HAM, SPAM, action, report
 
@@ -29,6 +29,18 @@ def test_reporters_and_appeals_are_marked_and_a_label_settles_each(trained, visi
     assert [action(trained, id) for id in (reported, appealed)] == ["reject", "accept"]
     press(page, "u")
     showing(page, appealed)
+
+
+def test_an_appeal_is_told_of_on_a_message_that_was_looked_up_until_it_is_answered(trained, visit):
+    trained.post("score", {"id": "a", "text": SPAM})
+    report(trained, "a", "ham", "eve", "bob")
+    page = visit(trained.url, at("message", id="a"))
+    expect(page.locator("#appeal")).to_contain_text("eve and 1 other say that this rejected message is good")
+    reporter = page.locator(".given").get_by_role("link", name="bob")
+    expect(reporter).to_have_attribute("href", at("messages", list="reports", reporter="bob")[1:])
+    press(page, "s")
+    outcome(page, "Labelled")
+    expect(page.locator("#appeal")).to_have_count(0)
 
 
 def test_every_cause_has_words(site, visit):

@@ -114,6 +114,22 @@ def test_a_message_that_is_edited_or_deleted_is_marked_and_stays_on_show(site, v
     expect(page.locator("#message")).to_contain_text(EDIT if route == "score" else "Nothing to review")
 
 
+def test_an_edited_messages_texts_are_listed_with_their_labels_and_link_to_each_other(site, visit):
+    score(site, TEXTS["bob"], "bob")
+    site.post("labels", {"id": ID, "tenant": "bob", "label": "ham"})
+    score(site, EDIT, "bob")
+    reading(page := visit(site.url), EDIT)
+    expect(page.locator("#an-edit")).to_be_visible()
+    texts = page.locator(".versions li")
+    expect(texts).to_contain_text(["not labelled", "labelled ham"])
+    texts.get_by_role("link").click()
+    reading(page, TEXTS["bob"])
+    expect(texts.filter(has_text="on show")).to_contain_text("labelled ham")
+    expect(page.locator("#hold")).to_have_count(0)
+    texts.get_by_role("link").click()
+    reading(page, EDIT)
+
+
 def test_it_says_what_decided_the_verdict_and_its_revision(site, visit):
     score(site, EDIT)
     page = visit(site.url, at("message", id=ID))
@@ -131,7 +147,7 @@ def test_it_says_what_decided_the_verdict_and_its_revision(site, visit):
 def test_a_teacher_with_the_same_id_is_listed_and_opens_its_own_text(site, visit):
     site.post("labels", {"id": ID, "tenant": "bob", "text": f"{EDIT} last week", "label": "ham"})
     score(site, EDIT, "ann")
-    page = visit(site.url, at("message", id=ID, tenant="ann"))
+    page = visit(site.url, at("message", id=ID, of="ann"))
     page.locator(".teachers a").click()
     reading(page, f"{EDIT} last week")
 

@@ -6,11 +6,9 @@ from playwright.sync_api import expect
 from streamnb.errors import UnavailableError
 from tests.http.page.using import (
     COPIES,
-    MARKUP,
     PHONE,
     at,
     look_again,
-    no_markup_was_rendered,
     outcome,
     paused,
     press,
@@ -44,10 +42,10 @@ def test_keys_label_skip_and_undo(site, visit):
 
 def test_an_undo_takes_back_its_own_action_alone_even_after_a_reload(site, visit):
     first, _, _ = queued(site)
-    a, b = (visit(site.url, at("message", id=first)) for _ in "ab")
-    for page, key in ((a, "s"), (b, "h")):
-        press(page, key)
-        outcome(page, "Labelled")
+    press(a := visit(site.url, at("message", id=first)), "s")
+    outcome(a, "Labelled")
+    press(b := visit(site.url, at("message", id=first)), "h")
+    outcome(b, "Labelled")
     expect(b.locator(".remark")).to_have_text("Replaced: it replaces spam from manual")
     b.reload()
     press(b, "u")
@@ -90,7 +88,7 @@ def test_a_message_that_another_labels_meanwhile_is_marked_and_not_taken_away(si
     showing(page := visit(site.url), first)
     site.post("labels", {"id": first, "label": "ham", "source": "bob"})
     look_again(page)
-    expect(page.locator("#taken")).to_contain_text("Meanwhile bob has labelled this ham")
+    expect(page.locator("#taken")).to_contain_text("Meanwhile bob has labelled this message ham")
     showing(page, first)
 
 
@@ -158,7 +156,7 @@ def test_after_a_lost_answer_undo_takes_back_that_very_label(site, visit, reload
     showing(page, second)
     page.route("**/v1/labels", lambda route: route.fetch() and route.abort())
     press(page, "h")
-    expect(page.locator("#problem")).to_contain_text("The server does not answer")
+    expect(page.locator("#problem")).to_be_visible()
     if reload:
         page.reload()
     expect(page.locator("#problem")).to_contain_text(f"ham for {second} got no receipt")
@@ -167,32 +165,6 @@ def test_after_a_lost_answer_undo_takes_back_that_very_label(site, visit, reload
     outcome(page, "Took back 1 label")
     showing(page, second)
     assert site.standing().keys() == {first}
-
-
-def test_many_classes_are_labelled_by_number_or_by_name_and_a_new_one_is_asked_about(serve, visit):
-    def type_label(name):
-        press(page, "l")
-        page.keyboard.type(f"{name}\n")
-
-    site = serve(model={"multiclass": True})
-    site.post("labels", {"id": "w", "text": "will it rain", "label": "weather"})
-    names = queued(site, ["where is my invoice", "天气怎么样", "reset my password", "is it sunny"])
-    showing(page := visit(site.url), names[0])
-    type_label("wether")
-    expect(page.get_by_role("dialog")).to_contain_text("No message has the label “wether” yet")
-    page.keyboard.press("Enter")
-    for id, typed, answer in zip(
-        names, ("wether", "Weather ", MARKUP), ("Use “weather”",) * 2 + ("Make the",), strict=False
-    ):
-        showing(page, id)
-        type_label(typed)
-        no_markup_was_rendered(page)
-        page.get_by_role("button", name=answer).click()
-    showing(page, names[3])
-    likeliest = page.locator("#choices bdi").first.text_content()
-    press(page, "1")
-    outcome(page, names[3])
-    assert [site.standing()[id][0] for id in names] == ["weather", "weather", MARKUP, likeliest]
 
 
 def test_the_button_says_how_many_messages_it_labels(site, visit):

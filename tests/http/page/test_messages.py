@@ -1,5 +1,7 @@
 """Searching, recent rejections, waves, and all that one sender posted."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,6 +9,7 @@ from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.page.using import (
     MARKUP,
+    PHONE,
     at,
     look_again,
     no_markup_was_rendered,
@@ -14,6 +17,7 @@ from tests.http.page.using import (
     press,
     queued,
     showing,
+    sign_in,
     tab,
 )
 from tests.http.running import ids
@@ -77,6 +81,52 @@ def test_a_wave_is_one_item_at_the_top_and_one_press_pulls_every_copy(serve, vis
     press(page, "u")
     expect(page.get_by_role("button", name="spam × 30")).to_be_enabled()
     assert not site.standing()
+
+
+@pytest.mark.parametrize(("hours", "left"), [(72, "72 h left"), (0.5, re.compile(r"(30|2\d) min left"))])
+def test_the_queue_and_the_message_say_how_long_a_hold_has_left(serve, visit, hours, left):
+    [id] = queued(site := serve(Settings(hold_hours=hours)), ["hello"])
+    page = visit(site.url)
+    for place in ("#items", "#hold"):
+        expect(page.locator(f"{place} time")).to_have_text(left)
+    site.post("labels", {"id": id, "label": "ham"})
+    look_again(page)
+    expect(page.locator("#hold")).to_have_count(0)
+
+
+def test_the_reviews_left_today_are_counted_down_also_on_a_phone(serve, site, visit):
+    piloted = serve(Settings(autopilot=True, hold_waves=True, reviews_per_day=1))
+    piloted.post("score", [{"id": f"w{n}", "text": OFFER.format(0, n), "sender": f"b{n}"} for n in range(9)])
+    page = visit(piloted.url, **PHONE)
+    expect(left := page.locator("#reviews-left")).to_have_text("1 review left today")
+    expect(left).to_be_in_viewport()
+    page.get_by_role("button", name="spam").tap()
+    expect(left).to_contain_text("Today's reviews are done")
+    expect((page := visit(site.url)).locator("#unready")).to_be_visible()
+    expect(page.locator("#reviews-left")).to_be_hidden()
+
+
+def test_a_moderator_takes_back_only_their_own_labels_and_only_an_admin_is_offered_erasure(site, visit):
+    site.post("score", {"id": "a", "text": "hello", "tenant": "chess"})
+    site.post("labels", {"id": "a", "label": "ham", "source": "bob"})
+    root, mo = site.account("root", "admin"), site.account("mo", "moderator", "chess")
+    page = sign_in(visit(site.url, at("message", id="a")), mo.token)
+    for take_back in (False, True):
+        press(page, "s")
+        outcome(page, "Labelled")
+        expect(page.locator(".given li:has(button)")).to_contain_text(["spam by mo"])
+        expect(page.locator(".given button")).to_have_count(1)
+        if take_back:
+            page.get_by_role("button", name="Take back…").click()
+            page.get_by_role("button", name="Take it back").click()
+        else:
+            press(page, "u")
+        outcome(page, "Took back 1 label")
+    assert site.standing() == {"a": ("ham", "bob")}
+    expect(page.get_by_role("link", name="Erase…")).to_have_count(0)
+    page = sign_in(visit(site.url, at("message", id="a")), root.token)
+    expect(page.locator(".given button")).to_have_count(1)
+    expect(page.get_by_role("link", name="Erase…")).to_have_attribute("href", "#erase?id=a&of=chess")
 
 
 def test_one_key_shows_all_that_the_sender_posted_and_a_link_its_likes(site, visit):

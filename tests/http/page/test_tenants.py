@@ -56,6 +56,7 @@ def test_a_rule_is_made_from_a_message_named_in_its_explanation_and_removed(trai
     page.get_by_label("Reject above").fill("0.999")
     page.get_by_label("For tenant").fill("sales")
     page.get_by_role("button", name="Add the rule").click()
+    page.get_by_role("button", name="Add it anyway").click()
     page.get_by_role("row").filter(has_text="eve@").get_by_role("button").click()
     expect(page.locator("#rule-list tbody th")).to_have_count(2)
     page.get_by_role("button", name="Remove it").click()

@@ -26,7 +26,10 @@ export const parametersOf = ({ id, tenant, version }) => ({ id, of: tenant, vers
 export const linkTo = (message) => link("message", parametersOf(message));
 
 /** The message that an address names. One that was typed may give its id alone, or with `tenant`. */
-export const messageIn = ({ id, of, tenant, version }) => named({ id, tenant: of ?? (version ? null : tenant), version });
+export const messageIn = ({ id, of, tenant, version }) => named({ id, tenant: of ?? tenant, version });
+
+/** Whether the page may show a message: all, or those of the tenant that it is narrowed to. */
+export const within = ({ tenant }) => !here().tenant || tenant === here().tenant;
 
 export function go(view, parameters) {
   location.hash = link(view, parameters);

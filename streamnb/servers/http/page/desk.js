@@ -1,11 +1,13 @@
 // The desk: the message on show, its buttons, and the rule that one thing happens at a time.
 
-import { keyOf, named } from "./address.js";
+import { here, keyOf, link, named, within } from "./address.js";
 import { latest } from "./api.js";
 import { $, el, fill, number, quoted, tone } from "./dom.js";
 import { explanation, ranked, teacherList } from "./explanation.js";
+import { hint } from "./keys.js";
 import { messageCards } from "./message.js";
 import { announce, attempt } from "./notices.js";
+import { firstSteps } from "./steps.js";
 
 const SETTLE_MS = 350; // nobody reads a message faster, so an earlier key was meant for the one before
 const DWELL_MS = 200; // finding teachers reads the whole ledger, which is wasted on a passing glance
@@ -13,7 +15,8 @@ const DWELL_MS = 200; // finding teachers reads the whole ledger, which is waste
 /**
  * `subject` is what a label would be given to, or null. It has the server's `view` of the message, the
  * `kind` of source, the `records` that a label is added to, and what to do `afterLabel`. One from the
- * queue has its `item` too. `model` is the server's last answer about the queue and the model.
+ * queue has its `item` too. `first` is the view with which it came on show. `model` is the server's last
+ * answer about the queue and the model.
  */
 export const desk = { subject: null, model: null, busy: false, on: {} };
 
@@ -23,7 +26,8 @@ let deferred = null;
 
 function drawControls() {
   $("desk").ariaBusy = desk.busy;
-  $("deciding").disabled = !canDecide();
+  for (const button of $("deciding").querySelectorAll("button")) button.disabled = !canDecide();
+  $("other-label").disabled = !desk.subject; // a name that is begun early must not lose its first letters
   $("undo").disabled = desk.busy || !desk.on.canUndo();
 }
 
@@ -61,11 +65,28 @@ function drawChoices() {
   const reach = count > 1 ? ` × ${number(count)}` : view?.verdict.wave && " + its copies";
   fill($("choices"), [...choices()].map(([key, name]) =>
     el(`button.${tone(name)}`, { click: (event) => event.detail < 2 && desk.on.label(name) },
-      quoted(name), reach && el("span", {}, reach), el("kbd", {}, key.toUpperCase()))));
+      quoted(name), reach && el("span", {}, reach), hint(key, desk.model?.multiclass))));
+  for (const [id, key] of [["skip", "k"], ["undo", "u"]]) $(id).lastChild.replaceWith(hint(key, desk.model?.multiclass));
+  drawControls();
 }
 
-/** Put a subject on the desk or, for null, the words of `instead`. */
+export const notice = (title, ...more) => el("div.empty", {}, el("h1", {}, title), more);
+
+export const notLoaded = (what, load) => notice(`${what} could not be loaded`, el("button", { click: () => act(load) }, "Try again"));
+
+function outside() {
+  const { view, ...parameters } = here();
+  return notice(["This message is not for ", quoted(parameters.tenant)],
+    el("p.quiet", {}, "The page is narrowed to that tenant. ", el("a", { href: link(view, { ...parameters, tenant: null }) }, "Show all tenants")));
+}
+
+/** Whether a subject, and all that its label would go to, is within the narrowing. */
+export const fits = ({ view, records, draft }) => (draft ? records : [view, ...records]).every(within);
+
+/** Put a subject on the desk or, for null, the words of `instead`. No answer, however late, brings another tenant's. */
 export function show(subject, instead = null) {
+  if (subject && !fits(subject)) return show(null, outside());
+  if (subject) subject.first ??= subject.view;
   const changed = keyOf(subject?.view ?? {}) !== keyOf(desk.subject?.view ?? {});
   desk.subject = subject;
   if (subject && changed) {
@@ -79,7 +100,6 @@ export function show(subject, instead = null) {
   fill($("message"), subject ? [messageCards(subject, multiclass, desk.on), explanation(subject.view, multiclass)] : instead);
   if (changed && $("draft").hidden) $("pane").scrollTop = 0;
   drawChoices();
-  drawControls();
   if (subject?.view.verdict.teachers) fill($("teachers"), teacherList(subject.view));
   else if (subject) setTimeout(drawTeachers, DWELL_MS, subject);
 }
@@ -87,9 +107,9 @@ export function show(subject, instead = null) {
 async function drawTeachers(subject) {
   if (desk.subject !== subject) return;
   const found = await getTeachers("message", { ...named(subject.view), teachers: true }).catch((error) => error);
-  if (found && desk.subject === subject) {
-    fill($("teachers"), found.verdict ? teacherList(found) : el("p.quiet", {}, found.message));
-  }
+  if (!found || desk.subject !== subject) return;
+  const again = ["They could not be loaded. ", el("button.link.underlined", { click: () => drawTeachers(subject) }, "Try again")];
+  fill($("teachers"), found.verdict ? teacherList(found) : el("p.quiet", {}, found.status < 500 ? found.message : again));
 }
 
 /** Take in the server's latest word on the model. */
@@ -98,7 +118,7 @@ export function learnOf(model) {
   if (desk.model?.unready && !unready) announce("The filter is ready: it has enough labels to decide by itself.");
   const known = desk.model;
   desk.model = model;
-  $("unready").hidden = !unready;
+  $("unready").hidden = firstSteps.hidden = !unready;
   $("unready").textContent = `The filter is not ready: ${unready}. ${
     autopilot ? "The autopilot accepts what it cannot judge yet." : "Until then, every message goes to review."}`;
   $("other").hidden = !multiclass;

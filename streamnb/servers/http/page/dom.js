@@ -53,12 +53,19 @@ export const signed = (value) => `${value <= -0.005 ? "−" : "+"}${Math.abs(val
 
 export const clock = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
+const moment = (time, text) => el("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
+
 export function ago(time) {
   const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
   const units = [[1440, "d"], [60, "h"], [1, "min"]];
   const [length, unit] = units.find(([length]) => minutes >= length) ?? [];
-  const text = unit ? `${Math.floor(minutes / length)} ${unit} ago` : "just now";
-  return el("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
+  return moment(time, unit ? `${Math.floor(minutes / length)} ${unit} ago` : "just now");
+}
+
+/** How long it is until a time. It is in hours, as a hold is set. */
+export function timeLeft(time) {
+  const minutes = Math.ceil((new Date(time) - Date.now()) / 60_000);
+  return moment(time, `${minutes > 90 ? `${number(Math.round(minutes / 60))} h` : minutes > 0 ? `${minutes} min` : "no time"} left`);
 }
 
 export const meter = (share, kind = "") =>

@@ -1,43 +1,96 @@
-// A pasted message, which is explained as it is typed and kept only if it is given a label.
+// A pasted message or a chosen file, which is explained at once and kept only if it is given a label.
 
-import { here } from "./address.js";
-import { latest, post } from "./api.js";
-import { show } from "./desk.js";
-import { $, el, visible } from "./dom.js";
+import { here, link } from "./address.js";
+import { post } from "./api.js";
+import { desk, notLoaded, show } from "./desk.js";
+import { $, el, quoted, visible } from "./dom.js";
+import { fileOf, looksLikeMail } from "./mail.js";
 import { loadCounts } from "./queue.js";
+import { caller } from "./session.js";
 
 const PAUSE_MS = 250;
-const MAIL_START = /^(From |(Return-Path|Received|Delivered-To|From|To|Subject|Date|Message-ID|MIME-Version):).*\n([\w-]+:|[ \t])/i;
+const MAX_MIB = 64;
 
-const read = latest(post);
+const misread = el("p.banner", { id: "misread", hidden: true },
+  "Some of its characters were lost in copying, or are not in the charset that it declares. Choose its file for the true verdict.");
+const back = el("button", { hidden: true, click: typeAgain }, "Back to typing");
 let pause = null;
+let turn = 0;
 
-const base64 = (text) => btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
+const chosen = () => $("draft-file").files[0];
 
-async function afterLabel() {
-  $("draft-text").value = "";
-  $("draft-mail").checked = false;
-  show(null);
-  $("draft-text").focus();
-  await loadCounts();
+const alarm = (words) => el("p.banner.alarm", { role: "alert" }, words);
+
+const base64 = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.slice(reader.result.lastIndexOf(",") + 1));
+    reader.onerror = () => reject(Object.assign(new Error("The file cannot be read: choose it again."), { status: 400 }));
+    reader.readAsDataURL(file);
+  });
+
+/** Take the draft off the desk and disown any reading of it, so that no label goes to it as it was. */
+export function dropDraft() {
+  turn++;
+  clearTimeout(pause);
+  misread.hidden = true;
+  if (desk.subject?.draft || !$("draft").hidden) show(null);
 }
 
+function drawForm() {
+  back.hidden = !chosen();
+  $("draft-text").hidden = $("draft-mail").parentNode.hidden = Boolean(chosen());
+}
+
+function typeAgain() {
+  $("draft-file").value = "";
+  drawForm();
+  $("draft-text").focus();
+  return showDraft();
+}
+
+async function afterLabel() {
+  if (!chosen()) {
+    $("draft-text").value = "";
+    $("draft-mail").checked = false;
+  }
+  await Promise.all([typeAgain(), loadCounts()]);
+}
+
+const whichTenant = () =>
+  el("p.banner", {}, "Your account has several tenants. Choose the tenant that this message is for: ",
+    el("span.links", {}, caller.tenants.map((tenant) => el("a", { href: link("try", { tenant }) }, quoted(tenant)))));
+
 export async function showDraft() {
-  const [text, mail] = [$("draft-text").value, $("draft-mail").checked];
-  const record = { tenant: here().tenant, ...(mail ? { raw_b64: base64(text) } : { text }) };
-  const view = text.trim() && (await read("message", record).catch((error) => error));
-  if (view === null || $("draft").hidden || text !== $("draft-text").value || mail !== $("draft-mail").checked) return;
-  if (view.verdict) show({ view, kind: "manual", draft: true, records: [record], afterLabel });
-  else show(null, view && el("p.banner.alarm", { role: "alert" }, visible(view.message)));
+  dropDraft();
+  if ($("draft").hidden) return;
+  const [mine, text, { tenant }] = [turn, $("draft-text").value, here()];
+  if (!tenant && caller.tenants.length > 1) return show(null, whichTenant());
+  if (!chosen() && !text.trim()) return;
+  const { file, unsure } = !chosen() && $("draft-mail").checked ? fileOf(text) : { file: chosen() };
+  if (file?.size === 0) return show(null, alarm("The file is empty."));
+  if (file?.size > MAX_MIB * 2 ** 20) return show(null, alarm(`The mail is larger than the limit of ${MAX_MIB} MiB.`));
+  misread.hidden = !unsure;
+  if (chosen()) show(null, el("p.quiet", {}, "Reading…"));
+  try {
+    const record = { tenant, ...(file ? { raw_b64: await base64(file) } : { text }) };
+    const view = await post("message", record);
+    if (mine === turn) show({ view, kind: "manual", draft: true, records: [record], afterLabel });
+  } catch (error) {
+    if (mine === turn) show(null, error.status < 500 ? alarm(visible(error.message)) : notLoaded("The verdict", showDraft));
+  }
 }
 
 export function startDraft() {
-  $("draft-text").addEventListener("paste", (event) => {
-    if (!$("draft-text").value) $("draft-mail").checked = MAIL_START.test(event.clipboardData.getData("text"));
+  $("draft").append(back, misread);
+  drawForm(); // a browser may keep the file across a reload
+  $("draft-text").addEventListener("paste", ({ target, clipboardData }) => {
+    const replacesAll = target.selectionEnd - target.selectionStart === target.value.length;
+    if (replacesAll) $("draft-mail").checked = looksLikeMail(clipboardData.getData("text"));
   });
   $("draft").addEventListener("input", () => {
-    show(null); // a label must not go to the text as it was
-    clearTimeout(pause);
+    dropDraft();
+    drawForm();
     pause = setTimeout(showDraft, PAUSE_MS);
   });
 }

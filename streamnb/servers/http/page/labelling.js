@@ -1,12 +1,14 @@
 // Giving labels and taking them back, and saying truthfully what became of them.
 
-import { keyOf, named } from "./address.js";
+import { keyOf, named, within } from "./address.js";
 import { post } from "./api.js";
 import { knownClass } from "./classes.js";
-import { desk } from "./desk.js";
+import { desk, fits, show } from "./desk.js";
 import { $, el, fill, number, plural, quoted, signed, tag, visible } from "./dom.js";
-import { ask, complain, settled } from "./notices.js";
-import { randomName, source } from "./session.js";
+import { ask, settled } from "./notices.js";
+import { chooseRecords, dissents } from "./overruling.js";
+import { caller, randomName, source } from "./session.js";
+import { pending, saved } from "./unsaved.js";
 
 const KEPT = 100;
 const SLOW_MS = 4000;
@@ -16,26 +18,32 @@ const REMARKS = { relabelled: "Replaced", unchanged: "Nothing changed", parked: 
 /**
  * What can be undone, oldest first: skips, and labels with the `key` that the server knows them by.
  * A label is noted before it is sent, as `unsure`, so it can be undone even if no answer ever comes.
+ * Its receipts give the `positions` of its first and last label. A step is `mixed` if it has several tenants.
  */
 const done = JSON.parse(sessionStorage.getItem("done") ?? "[]");
 
 const store = () => sessionStorage.setItem("done", JSON.stringify(done.filter((step) => step.key).slice(-KEPT)));
 
-export const canUndo = () => done.length > 0;
+const stepOn = (message, records) => ({ ...named(message), mixed: records.some(({ tenant }) => tenant !== records[0].tenant) });
+
+/** While the page is narrowed, steps in other tenants wait. */
+const lastStep = () => done.findLast((step) => within(step.mixed ? {} : step));
+
+function drop(step) {
+  done.splice(done.indexOf(step), 1);
+  store();
+}
+
+export const canUndo = () => Boolean(lastStep());
 
 export const report = (...words) => fill($("outcome"), el("p", {}, words));
 
-const failure = (message) => Object.assign(new Error(message), { topic: "label" });
-
-const doubt = ({ label, id }) =>
-  `The label ${label} for ${id} got no receipt, so count it as not saved. Give it again, or undo it in case it did arrive.`;
-
-/** Send a request with a word in view for as long as it takes. */
-async function waitingFor(word, path, body) {
+/** Run a task with a word in view for as long as it takes. */
+async function waitingFor(word, task) {
   report(el("strong", {}, `${word}…`));
   const slow = setTimeout(report, SLOW_MS, el("strong", {}, `${word}…`), " Not done yet: the server is slow to answer.");
   try {
-    return await post(path, body);
+    return await task();
   } finally {
     clearTimeout(slow);
     fill($("outcome"));
@@ -60,60 +68,89 @@ function describe(receipts, name, wave) {
   fill($("outcome"), taught > 0 && el("p", {}, "Labelled ", what, " ", tag(name), wave && ", which decides its wave", moved), remarks(receipts));
 }
 
+/** Whether this moderator gave a label. Moderators without a name share their sources, so this tab's steps must tell. */
+function isOwn(given, retried) {
+  if (caller.name) return given.source === caller.name;
+  if (source("review") !== "review" && ["review", "manual"].map(source).includes(given.source)) return true;
+  const gave = ({ positions: [first, last] = [] }) => first <= given.position && given.position <= last;
+  return done.some((step) => step.source === given.source && (step === retried ? step.label === given.label : gave(step)));
+}
+
+/** The records of a subject that the moderator still wants labelled, knowing what others have decided. Null for no answer. */
+async function agreedRecords(subject, name, retried) {
+  const found = !subject.draft && (await waitingFor("Saving", () => dissents(subject, name, (given) => isOwn(given, retried))));
+  if (!found) return subject.records;
+  if (!fits(subject)) throw new Error("Another moderator had decided otherwise."); // the page was narrowed meanwhile
+  if (found.told) show({ ...subject, ...found });
+  return chooseRecords(found, subject.records, name);
+}
+
 /** Label the subject on the desk. */
 export async function label(typed) {
-  const { view, item, kind, draft, records, afterLabel } = desk.subject;
-  const { id } = view;
+  const { subject } = desk;
+  const { view, item, kind, draft, afterLabel } = subject;
   const name = desk.model.multiclass ? await knownClass(typed, Object.keys(desk.model.labels)) : typed;
   if (!name) return;
   // A second try is the same action, so that one undo takes back whichever of the two arrived.
-  const last = done.at(-1);
-  const retry = last?.unsure && keyOf(last) === keyOf(view) && last.source === source(kind);
-  if (!retry) done.push({ key: randomName(), source: source(kind), ...named(view), kind, draft, unsure: true });
-  const step = Object.assign(done.at(-1), { label: name });
+  const retried = done.findLast((step) => step.unsure && keyOf(step) === keyOf(view) && step.source === source(kind));
+  const warning = pending(subject, name);
+  let records, answers;
+  try {
+    records = await agreedRecords(subject, name, retried);
+  } catch (error) {
+    return warning.failed(error.message);
+  }
+  if (!records?.length) {
+    warning.withdrawn();
+    return records && afterLabel();
+  }
+  if (retried) drop(retried);
+  const step = { key: randomName(), source: source(kind), kind, draft, unsure: true, ...stepOn(view, records), ...retried, label: name };
+  done.push(step);
   store();
-  let answers;
+  warning.sending();
   try {
     const given = { label: name, source: step.source, undo_key: step.key };
-    answers = await waitingFor("Saving", "labels", records.map((record) => ({ ...record, ...given })));
+    answers = await waitingFor("Saving", () => post("labels", records.map((record) => ({ ...record, ...given }))));
   } catch (error) {
-    if (!(error.status < 500)) throw failure(`${doubt(step)} ${error.message}`);
+    if (!(error.status < 500)) return warning.failed(error.message, true);
     answers = records.map(() => ({ error: error.message }));
   }
-  const [receipts, refusals] = [true, false].map((good) => answers.filter((a) => (!a.error && a.result !== "refused") === good));
-  if (receipts.length) step.unsure = false;
-  else if (!retry) done.pop();
-  store();
-  settled("label");
-  if (receipts.length) describe(receipts, name, item?.held > 0 && !item.alone);
-  if (refusals.length) {
-    const what = records.length > 1 ? `${number(refusals.length)} of ${plural(records.length, "message")}` : id;
-    throw failure(`Not saved: the label ${name} for ${what}. ${refusals[0].error ?? refusals[0].reason}`);
-  }
-  await afterLabel();
+  const isReceipt = (answer) => !answer.error && answer.result !== "refused";
+  const [receipts, refusals] = [true, false].map((good) => answers.filter((answer) => isReceipt(answer) === good));
+  if (receipts.length) {
+    Object.assign(step, { unsure: false, positions: [receipts[0].model, receipts.at(-1).model] });
+    store();
+    describe(receipts, name, item?.held > 0 && !item.alone && records === subject.records);
+  } else if (!retried) drop(step);
+  (draft ? [view] : records).filter((_, place) => isReceipt(answers[place])).forEach(saved);
+  if (!refusals.length) return afterLabel();
+  const share = records.length > 1 ? `${number(refusals.length)} of its ${plural(records.length, "message")} were refused: ` : "";
+  warning.failed(share + (refusals[0].error ?? refusals[0].reason));
 }
 
 export function noteSkip(item, skipped) {
-  done.push({ ...named(item), kind: "review", skipped });
+  done.push({ ...stepOn(item, skipped), kind: "review", skipped });
   report("Skipped ", quoted(item.id));
 }
 
 async function revoke(request, id) {
-  const { removed, restored } = await waitingFor("Taking back", "revoke", request).catch((error) => {
-    throw failure(`The label for ${id} may still stand: try again. ${error.message}`);
+  const topic = `undo ${id}`;
+  const { removed, restored } = await waitingFor("Taking back", () => post("revoke", request)).catch((error) => {
+    throw Object.assign(new Error(`The label for ${id} may still stand: try again. ${error.message}`), { topic });
   });
-  settled("label");
+  settled(topic);
   if (!removed) report("Nothing to take back for ", quoted(id), ": that label is not in the ledger");
   else report(`Took back ${plural(removed, "label")}`, restored > 0 && `; ${plural(restored, "other label stands", "other labels stand")} now`);
 }
 
 /** Undo the last step, and return it. */
 export async function undo() {
-  const step = done.at(-1);
+  const step = lastStep();
   if (step.key) await revoke({ source: step.source, undo_key: step.key }, step.id);
   else report("Brought back ", quoted(step.id));
-  done.pop();
-  store();
+  if (step.unsure) saved(step);
+  drop(step);
   return step;
 }
 
@@ -123,9 +160,4 @@ export async function takeBack(id, given) {
   const agreed = await ask("Take this label back?", words, [["Take it back", true, "spam"]]);
   if (agreed) await revoke({ source: given.source, ids: [id], position: given.position }, id);
   return agreed;
-}
-
-/** The page may have been reloaded while a label was on its way. */
-export function recallDoubt() {
-  if (done.at(-1)?.unsure) complain(visible(doubt(done.at(-1))), "label");
 }

@@ -2,23 +2,40 @@
 
 import { $, el, fill, visible } from "./dom.js";
 
-function notify(banner, words) {
-  const dismiss = () => (banner.hidden = true);
-  fill(banner, el("span", {}, words), el("button.link", { click: dismiss }, "Dismiss"));
-  banner.hidden = false;
+// The second is what a proxy says for a server that is down.
+const SILENCE = /The server (does not answer|says: status 50[234])\./;
+
+/** The line of each failure that is on show, by topic. */
+const problems = new Map();
+
+const dismissable = (words, dismiss) => [el("span", {}, words), el("button.link", { click: dismiss }, "Dismiss")];
+
+export function announce(...words) {
+  fill($("news"), dismissable(words, () => ($("news").hidden = true)));
+  $("news").hidden = false;
 }
 
-export const announce = (...words) => notify($("news"), words);
-
-/** It stays until it is dismissed or `settled`: nothing that merely succeeds later may hide a failure. */
-export function complain(words, topic = "") {
-  notify($("problem"), words);
-  $("problem").dataset.topic = topic;
+/** It stays until it is dismissed, `settled`, or replaced on its topic: nothing else that happens may hide a failure. */
+export function complain(words, topic = "", dismiss = () => settled(topic)) {
+  settled(topic);
+  problems.set(topic, $("problem").appendChild(el("span.problem", {}, dismissable(words, dismiss))));
+  $("problem").hidden = false;
 }
 
 /** The failure on this topic, if it is on show, has been put right. */
 export function settled(topic) {
-  if ($("problem").dataset.topic === topic) $("problem").hidden = true;
+  problems.get(topic)?.remove();
+  problems.delete(topic);
+  $("problem").hidden = !problems.size;
+}
+
+/** The server has answered. What failed while it was away is still told, but not that it is away. */
+export function answered() {
+  $("offline").hidden = true;
+  for (const [topic, { firstChild: words }] of problems) {
+    for (const node of words.childNodes) if (SILENCE.test(node.data)) node.data = node.data.replace(SILENCE, "");
+    if (!words.textContent) settled(topic);
+  }
 }
 
 /** Run a task that the moderator asked for, and report its failure. */
@@ -55,7 +72,7 @@ export function ask(title, words, answers) {
     // Cancel comes first and so has the focus: a second press of Enter agrees to nothing.
     fill(dialog, el("h2", { id: "question-title" }, title), el("p", {}, words),
       el("p.buttons", {}, [["Cancel", null], ...answers].map(button)));
-    dialog.onclose = () => resolve(null);
+    dialog.onclose = () => dialog.open || resolve(null); // the question before may be late to tell of its closing
     dialog.showModal();
   });
 }

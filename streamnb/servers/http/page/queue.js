@@ -1,11 +1,13 @@
 // The review queue: what this moderator is offered, and which of it is on the desk.
 
-import { here, keyOf, link, named } from "./address.js";
-import { get, post } from "./api.js";
-import { act, desk, learnOf, show } from "./desk.js";
-import { $, ago, el, fill, number, plural, quoted } from "./dom.js";
+import { here, keyOf, named, within } from "./address.js";
+import { post } from "./api.js";
+import { act, desk, learnOf, notice, notLoaded, show } from "./desk.js";
+import { $, ago, el, fill, number, plural, quoted, timeLeft } from "./dom.js";
 import { lean, reportTags } from "./explanation.js";
 import { noteSkip } from "./labelling.js";
+import { answered } from "./notices.js";
+import { read } from "./overruling.js";
 import { desk as deskName } from "./session.js";
 
 const PAGE = 50;
@@ -19,21 +21,19 @@ let wavesListed = 0;
 let calls = 0;
 const skipped = new Map();
 
+/** It stands above the message, since a phone does not show the queue. */
+export const reviewsLeft = el("p.quiet", { id: "reviews-left" });
+
 const current = () => desk.subject?.item;
 const namesOf = (item) => [item, ...item.copies].map(named);
 const among = (messages, message) => messages.some((one) => keyOf(one) === keyOf(message));
-
-/** The text that the queue listed, unless it is no longer kept. */
-const read = (item) =>
-  get("message", named(item)).catch((error) => {
-    if (error.status !== 404) throw error;
-  });
 
 /** Claim an item for this desk, or none, and hear how the queue stands. With a `limit`, list it too. */
 async function call(item, limit = 0) {
   const turn = ++calls;
   const without = limit ? [...skipped.values()].slice(-MAX_SKIPPED) : [];
   const found = await post("review", { desk: deskName, claim: item ? namesOf(item) : [], tenant: here().tenant, without, limit });
+  answered();
   if (turn === calls || !desk.model) {
     learnOf(found);
     drawCounts(found);
@@ -50,9 +50,9 @@ async function reload() {
   sinceReload = 0;
 }
 
-function present(item, view, lost = false, gone = false) {
+function present(item, view, { first, told, lost = false, gone = false } = {}) {
   const records = item.alone ? [named(item)] : namesOf(item);
-  show({ view, item, lost, gone, kind: "review", records, afterLabel: () => advance(++sinceReload >= RELOAD_AFTER || item.alone || item.held || lost) });
+  show({ view, first, told, item, lost, gone, kind: "review", records, afterLabel: () => advance(++sinceReload >= RELOAD_AFTER || item.alone || item.held || lost) });
   drawList();
 }
 
@@ -79,8 +79,7 @@ async function showAt(place) {
     }
     show(null, emptyDesk());
   } catch (error) {
-    const again = el("button", { click: () => act(showQueue) }, "Try again");
-    show(null, el("div.empty", {}, el("h1", {}, "The queue could not be loaded"), again));
+    show(null, notLoaded("The queue", showQueue));
     throw error;
   } finally {
     drawList();
@@ -120,17 +119,17 @@ export async function skip() {
 }
 
 export function include(included) {
-  const { item, view, lost, gone } = desk.subject;
+  const { item, view } = desk.subject;
   item.alone = !included;
-  present(item, view, lost, gone);
+  present(item, view, desk.subject);
 }
 
 /** Read the message on show again, after something has become of it. An edit never takes its place. */
 export async function reread() {
-  const { item, view } = desk.subject;
+  const { item, view, first } = desk.subject;
   const { lost } = await call(item);
   const now = await read(item);
-  present(item, now ?? view, among(lost, item), !now?.scored);
+  present(item, now ?? view, { first, lost: among(lost, item), gone: !now?.scored });
 }
 
 /** Renew the claim and the counts. A message that is being read is never taken away, only marked. */
@@ -147,7 +146,8 @@ export async function keepUp() {
   } else show(null, emptyDesk());
 }
 
-function drawCounts({ uncertain, waves, reported, audits, claimed }) {
+function drawCounts({ uncertain, waves, reported, audits, claimed, reviews_left: left }) {
+  fill(reviewsLeft, left !== null && (left ? `${plural(left, "review")} left today` : "Today's reviews are done. Further labels still count."));
   const more = uncertain >= MAX_COUNTED ? "+" : "";
   $("waiting").textContent = number(uncertain + audits) + more;
   $("waiting").hidden = uncertain + audits === 0;
@@ -166,28 +166,17 @@ function row(item) {
       item.held ? el("span.tag.spam", {}, `wave ×${number(item.held)}`)
         : item.copies.length > 0 && el("span.tag", { title: "With its near-copies" }, `×${item.copies.length + 1}`),
       item.tenant && el("span.tag.cut", { title: "Tenant" }, quoted(item.tenant)),
-      ago(item.time)),
+      item.held_until ? timeLeft(item.held_until) : ago(item.time)),
     el("span.excerpt", {}, item.subject && el("b", {}, quoted(item.subject), " "), quoted(item.excerpt || item.id))));
 }
 
-function drawList() {
-  fill($("items"), items.map(row));
+export function drawList() {
+  fill($("items"), items.filter(within).map(row));
   $("items").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
-function firstSteps() {
-  const score = `curl ${new URL("v1/score", location.href)} -d '{"id": "m1", "text": "win a prize"}'`;
-  return el("div.empty", {},
-    el("h1", {}, "Nothing to review yet"),
-    el("ol.steps", {},
-      el("li", {}, "Teach the filter. ", el("a", { href: link("try") }, "Paste a message and label it"),
-        ", or learn a file or a mail folder with ", el("code", {}, "streamnb learn"), "."),
-      el("li", {}, "Send it messages to score. Those that need a person come here.", el("pre", {}, score))));
-}
-
 function emptyDesk() {
-  const { uncertain, audits, unready, remembered } = desk.model;
-  if (unready && !remembered) return firstSteps();
+  const { uncertain, audits } = desk.model;
   const waiting = uncertain + audits;
   const again = () => act(() => {
     skipped.clear();
@@ -196,8 +185,7 @@ function emptyDesk() {
   const why = waiting
     ? `${plural(waiting, "message waits", "messages wait")}, which you have skipped or another moderator has on show.`
     : "Messages that the model is unsure of or that users report appear here, with a few drawn at random. On Kafka, they appear on the labeler.";
-  return el("div.empty", {},
-    el("h1", {}, waiting ? "Nothing more for you" : "Nothing to review"),
+  return notice(waiting ? "Nothing more for you" : "Nothing to review",
     el("p.quiet", {}, why),
     waiting > 0 && skipped.size > 0 && el("button", { click: again }, "Show those that I skipped"));
 }

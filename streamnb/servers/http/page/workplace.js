@@ -1,38 +1,56 @@
 // The three views that use the desk (the queue, one message, a draft), and what each key does in them.
 
 import { go, here, keyOf, messageIn, named, parametersOf } from "./address.js";
-import { get } from "./api.js";
-import { act, actWhenFree, canDecide, choices, desk, show } from "./desk.js";
-import { $, el, quoted } from "./dom.js";
-import { showDraft, startDraft } from "./draft.js";
-import { canUndo, label, recallDoubt, takeBack, undo } from "./labelling.js";
-import { bringBack, include, loadCounts, move, release, reread, showQueue, skip } from "./queue.js";
+import { act, actWhenFree, canDecide, choices, desk, fits, notice, notLoaded, show } from "./desk.js";
+import { $, el, fill, quoted } from "./dom.js";
+import { dropDraft, showDraft, startDraft } from "./draft.js";
+import { isBare, shortcut, types } from "./keys.js";
+import { canUndo, label, takeBack, undo } from "./labelling.js";
+import { read } from "./overruling.js";
+import { bringBack, drawList, include, loadCounts, move, release, reread, reviewsLeft, showQueue, skip } from "./queue.js";
+import { drawSteps, firstSteps } from "./steps.js";
+import { recallUnsaved } from "./unsaved.js";
 
 const SCROLL_KEYS = ["PageDown", "PageUp", "Home", "End", " "];
 
+let narrowedTo;
+
 /** One that the moderator picked out is labelled alone, whatever it resembles, and stays on show. */
 async function showPicked(message = messageIn(here())) {
-  const view = await get("message", message).catch((error) => {
-    if (error.status === 404) return null;
-    show(null);
-    throw error;
-  });
+  const view = await read(message);
   const afterLabel = () => showDesk(named(view));
   show(view && { view, kind: "manual", records: [named(view)], afterLabel },
-    el("div.empty", {}, el("h1", {}, "No text is kept for ", quoted(message.id ?? "")), el("p.quiet", {}, "It has no label, and is not remembered here.")));
+    notice(["No text is kept for ", quoted(message.id ?? "")], el("p.quiet", {}, "It has no label, and is not remembered here.")));
 }
 
 /** Bring the desk into line with the address. A `picked` text stays on show, even if it has been edited. */
 async function showDesk(picked) {
   if ($("workplace").hidden) return;
   if (!$("queue").hidden) return showQueue();
-  await loadCounts();
-  await ($("draft").hidden ? showPicked(picked) : showDraft());
+  try {
+    await loadCounts();
+    await ($("draft").hidden ? showPicked(picked) : showDraft());
+  } catch (error) {
+    show(null, !(error.status < 500) && notLoaded("The message", () => showDesk(picked)));
+    throw error;
+  }
+}
+
+/** It does not wait for the server, or for what the desk is doing. */
+function hideOtherTenants() {
+  if (narrowedTo === here().tenant) return;
+  narrowedTo = here().tenant;
+  fill($("outcome"));
+  show(desk.subject && fits(desk.subject) ? desk.subject : null);
+  drawList();
 }
 
 export function showWorkplace(view) {
-  $("queue").hidden = $("skip").hidden = view !== "review";
+  $("queue").hidden = $("skip").hidden = reviewsLeft.hidden = view !== "review";
   $("draft").hidden = view !== "try";
+  hideOtherTenants();
+  dropDraft();
+  drawSteps();
   if (view === "try") $("draft-text").focus();
   actWhenFree(() => {
     if (view !== "review" || !desk.subject?.item) show(null);
@@ -58,7 +76,7 @@ const actions = {
   undo: () => canUndo() && act(undoLast),
   include: (included) => desk.subject?.item?.copies.length && !desk.busy && include(included),
   takeBack: (given) => act(async () => {
-    if (await takeBack(desk.subject.view.id, given)) await (desk.subject.item ? reread() : showDesk());
+    if (await takeBack(desk.subject.view.id, given)) await (desk.subject?.item ? reread() : showDesk());
   }),
 };
 
@@ -67,27 +85,43 @@ const KEYS = {
   u: actions.undo,
   c: () => actions.include(desk.subject?.item?.alone),
   a: () => $("by-sender")?.click(),
-  l: () => $("other-label").focus(),
 };
 
 function press(event) {
-  const typing = event.target.matches("input:not([type=checkbox]), select, textarea");
-  if (typing && event.key === "Escape") event.target.blur();
-  if (typing || document.querySelector("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const key = event.key.toLowerCase();
-  const by = { arrowdown: 1, arrowup: -1 }[key];
-  if (key === "/") go("messages", { list: "all" });
+  const { target, key } = event;
+  const { multiclass } = desk.model ?? {};
+  const field = $("other-label");
+  const typing = target.matches("input:not([type=checkbox], [type=file]), select, textarea");
+  if (typing && key === "Escape") target.blur();
+  if ((typing && target !== field) || document.querySelector("dialog[open]")) return;
+  const bare = !typing && isBare(event);
+  const by = { ArrowDown: 1, ArrowUp: -1 }[key];
+  const letter = shortcut(event, multiclass);
+  if (bare && key === "/") go("messages", { list: "all" });
   else if ($("workplace").hidden) return;
-  else if (by && $("queue").checkVisibility()) act(() => move(by));
-  else if (by || SCROLL_KEYS.includes(event.key)) {
+  else if (bare && by && $("queue").checkVisibility()) act(() => move(by));
+  else if (bare && (by || SCROLL_KEYS.includes(key))) {
     // The browser scrolls what has the focus. The space bar belongs to a button that has it.
-    if (!$("pane").contains(event.target) && !(key === " " && event.target.matches("button"))) $("pane").focus();
+    if (!$("pane").contains(target) && !(key === " " && target.matches("button"))) $("pane").focus();
     return;
   } else if (event.repeat) return; // a key that is held down must not label a run of unread messages
-  else if (Object.hasOwn(KEYS, key)) KEYS[key]();
-  else if (choices().has(key)) actions.label(choices().get(key));
-  else return;
+  else if (Object.hasOwn(KEYS, letter) || choices().has(letter)) {
+    leaveField();
+    if (choices().has(letter)) actions.label(choices().get(letter));
+    else KEYS[letter]();
+  } else {
+    if (multiclass && !typing && types(event)) {
+      field.value = "";
+      field.focus(); // the key then types there
+    }
+    return;
+  }
   event.preventDefault();
+}
+
+function leaveField() {
+  $("other-label").value = "";
+  $("other-label").blur();
 }
 
 export function startWorkplace() {
@@ -97,12 +131,15 @@ export function startWorkplace() {
   for (const name of ["skip", "undo"]) $(name).addEventListener("click", (event) => event.detail < 2 && actions[name]());
   $("other").addEventListener("submit", (event) => {
     event.preventDefault();
+    if (!canDecide()) return;
     const { value } = $("other-label");
-    $("other-label").value = "";
-    $("other-label").blur();
+    leaveField(); // first, or a question would give the field its focus back without a caret
     actions.label(value);
   });
   addEventListener("pagehide", () => release().catch(console.warn));
+  $("other-label").placeholder = "Or type a label";
+  $("pane").prepend(reviewsLeft);
+  $("unready").after(firstSteps);
   startDraft();
-  recallDoubt();
+  recallUnsaved();
 }
