@@ -268,9 +268,10 @@ class Engine:
         """How many of the messages each of these rules would decide, if there were no others."""
         return Counter(map(Rulebook({(r.tenant, rule_key(r)): r for r in rules}).deciding, messages))
 
-    def budget_rule(self, tenant: str) -> Rule | None:
-        """The rule that sets a tenant's review budget: its own, or else everyone's."""
-        return self._scoring.rules(self._store.state).budget(tenant)
+    def own_budget(self, tenant: str | None) -> Rule | None:
+        """The rule that gives a tenant a review budget apart from everyone's, if there is one."""
+        rule = self._scoring.rules(self._store.state).budget(tenant)
+        return rule if rule and rule.tenant else None
 
     @property
     def line(self) -> float | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import date, datetime, time
-from itertools import compress
 
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import milliseconds
@@ -14,16 +13,15 @@ def reviews_left(engine: Engine, tenants: Collection[str] | None, everyones: flo
 
     The day begins at this machine's midnight.
     """
-
-    def has_own(tenant: str | None) -> bool:
-        return bool(tenant and (rule := engine.budget_rule(tenant)) and rule.tenant)
-
-    rules = map(engine.budget_rule, filter(has_own, tenants or ()))
-    own = {rule.tenant: rule.reviews_per_day for rule in rules if rule}
-    if (per_day := [n for n in own.values() or [everyones] if n is not None]) == []:
+    own = {tenant: rule.reviews_per_day for tenant in tenants or () if (rule := engine.own_budget(tenant))}
+    numbers = [number for number in own.values() or [everyones] if number is not None]
+    if not numbers:
         return None
     midnight = datetime.combine(date.today(), time()).astimezone()
     with engine.query() as tables:
         done = ReviewQueries(tables.connection).count_reviews(milliseconds(midnight))
-    counted = (own.get(tenant) is not None if own else not has_own(tenant) for tenant in done)
-    return max(round(sum(per_day)) - sum(compress(done.values(), counted)), 0)
+    if own:
+        spent = sum(done.get(tenant, 0) for tenant, number in own.items() if number is not None)
+    else:
+        spent = sum(count for tenant, count in done.items() if not engine.own_budget(tenant))
+    return max(round(sum(numbers)) - spent, 0)

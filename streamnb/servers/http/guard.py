@@ -139,11 +139,8 @@ class Guard:
             accounts.by_name.get(name.casefold()) if name else accounts.by_token_hash.get(hash_of(given))
         )
         admitted = account is not None or self.is_open()
-        if (
-            (admitted or name or given)
-            and not (admitted and may_be_late)
-            and not self._service.knows_accounts()
-        ):
+        in_doubt = not may_be_late if admitted else bool(name or given)
+        if in_doubt and not self._service.knows_accounts():
             raise UnavailableError("this replica is catching up, and may not know all accounts yet")
         if account:
             return _kind(account), Actor(account.name, clock.now(), account.role, account.tenants or None)
