@@ -83,7 +83,7 @@ def live_a_day(engine):
         teach(f"old-{n}", label, "archive", end - 30 * HOUR, document(chance, label, 0.1))
     time, n = end - 24 * HOUR, 0
     while time < end - 60_000:
-        time += int(chance.expovariate(1.3 + math.sin(time / HOUR / 24 * math.tau)) * 9000)
+        time += int(chance.expovariate(1.3 + math.sin((time - end) / HOUR / 24 * math.tau)) * 9000)
         n += 1
         late = time > end - 3 * HOUR
         label = "spam" if chance.random() < 0.25 else "ham"
@@ -98,7 +98,8 @@ def live_a_day(engine):
     drafts = [draft for _ in range(2000) if len((draft := document(chance, "spam", 0.5)).text) > 300]
     letters = [replace(d, text=letter("Maria", d.text)) for d in drafts]
     verdicts = engine.score([Message("", d, d.version()) for d in letters])
-    _, draft = min(zip(verdicts, drafts, strict=True), key=lambda pair: abs(pair[0].score))
+    held = [pair for pair in zip(verdicts, drafts, strict=True) if pair[0].action == "review"]
+    _, draft = min(held, key=lambda pair: abs(pair[0].score))
     for n, name in enumerate(["Maria", "Tom", "Priya", "Jonas", "Wei"]):
         score(ids(5, "msg-2000")[n], end - 200_000, replace(draft, text=letter(name, draft.text)))
 
@@ -127,7 +128,7 @@ def shoot_all(page, url, folder, prefix, engine):
     page.get_by_label("Labelling as").fill("ana")
     page.get_by_label("Labelling as").blur()
     shoot("wave", "main:has(#wave):has(#skip:enabled)")
-    page.locator("#items button", has_text="Hi ").filter(has_text="×").first.dispatch_event("click")
+    page.locator("#items button", has_text=re.compile("×.*Hi ")).first.dispatch_event("click")
     shoot("review", "main:has(.copies):has(#skip:enabled) .teachers")
     page.emulate_media(color_scheme="dark")
     page.locator("#choices .spam").click()

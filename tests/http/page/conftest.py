@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from streamnb.engine.engine import Engine
+from tests.http.page.using import sign_in
 from tests.programs import chromium
 
 expect.set_options(timeout=60_000)
@@ -31,14 +32,14 @@ def visit(browser):
     """Opens a page, and fails the test on a script error, an alert, or a request that leaves the site."""
     faults = []
 
-    def open_page(url, path="/", **options):
+    def open_page(url, path="/", token=None, **options):
         page = contexts.enter_context(browser.new_context(**{"locale": "en-US", **options})).new_page()
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         page.goto(url + path)
-        return page
+        return sign_in(page, token) if token else page
 
     with ExitStack() as contexts:
         yield open_page

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import synthetic
-from tests.http.page.using import MARKUP, at, no_markup_was_rendered, showing, sign_in, tab
+from tests.http.page.using import MARKUP, at, no_markup_was_rendered, showing, tab
 from tests.http.running import TOKENS
 
 
@@ -36,7 +36,7 @@ def whose(site, token):
 
 
 def test_an_account_is_added_with_a_token_that_is_shown_once_and_ends_on_removal(root, visit):
-    sign_in(page := visit(root.url), root.token)
+    page = visit(root.url, token=root.token)
     page.evaluate("delete Navigator.prototype.clipboard")  # as over plain HTTP
     tab(page, "Admin")
     add(page, "mia", "moderator", "Smith, Jones & Co ", "", MARKUP)
@@ -66,7 +66,7 @@ def test_an_account_is_added_with_a_token_that_is_shown_once_and_ends_on_removal
 
 def test_removing_ones_own_or_the_last_admin_account_is_warned_of(root, visit):
     root.account("zoe", "admin")
-    sign_in(page := visit(root.url, "/#accounts"), root.token)
+    page = visit(root.url, "/#accounts", token=root.token)
     expect(question := remove(page, "root")).to_contain_text("your own account")
     expect(question).not_to_contain_text("last admin")
     page.keyboard.press("Escape")
@@ -103,7 +103,7 @@ def test_the_first_account_of_an_open_server_is_an_admin_who_stays_signed_in(sit
 
 
 def test_with_a_main_token_the_first_account_locks_nobody_out(serve, visit):
-    sign_in(page := visit(serve(**TOKENS).url, "/#accounts"), TOKENS["token"])
+    page = visit(serve(**TOKENS).url, "/#accounts", token=TOKENS["token"])
     add(page, "mia", "moderator")
     expect(page.locator("#account-list tbody th")).to_have_text(["mia"])
     expect(page.get_by_label("Labelling as")).to_be_visible()
@@ -126,7 +126,7 @@ def test_the_trail_is_searched_and_leads_to_messages_but_not_from_rules(root, vi
         mia.post("labels", {"id": MARKUP, "tenant": tenant, "text": f"from {tenant}", "label": "spam"})
     root.post("rules", {"action": "deny", "host": "pay.example", "tenant": "chess"})
     root.post("rules", {"action": "thresholds", "reject_above": 0.999, "tenant": "go"})
-    sign_in(page := visit(root.url, "/#audit"), root.token)
+    page = visit(root.url, "/#audit", token=root.token)
     actions = column(page, "Action")
     expect(actions).to_have_text(["setting", "rule", "label", "label"])
     expect(page.locator("#events a")).to_have_text([MARKUP, MARKUP])
@@ -150,7 +150,7 @@ def test_the_trails_days_are_the_readers_and_include_the_last(root, visit, zone,
     root.post("labels", {"id": "a", "text": "hello", "label": "ham"})
     time = datetime.fromisoformat(root.get("audit")["events"][0]["time"]).astimezone(UTC)
     before, day, after = (str((time + timedelta(days=n, hours=hours)).date()) for n in (-1, 0, 1))
-    sign_in(page := visit(root.url, "/#audit", timezone_id=zone), root.token)
+    page = visit(root.url, "/#audit", timezone_id=zone, token=root.token)
     for first, last, found in (("", before, "No events"), (day, day, "ham"), (after, "", "No events")):
         search(page, **{"from": first, "to": last})
         expect(page.locator("#events")).to_contain_text(found)
@@ -161,7 +161,7 @@ def test_older_events_follow_and_the_export_has_all_that_the_search_finds(root, 
     root.post("labels", synthetic.labelled(3, prefix="x", tenant="go"))
     root.post("rules", {"action": "deny", "host": "pay.example", "tenant": "chess"})
     latest_first = [f"m{n}" for n in reversed(range(200))]
-    sign_in(page := visit(root.url, at("audit", tenant="chess")), root.token)
+    page = visit(root.url, at("audit", tenant="chess"), token=root.token)
     with page.expect_download() as saved:
         search(page, "Export as CSV", action="label")
     assert saved.value.suggested_filename == "streamnb-audit.csv"

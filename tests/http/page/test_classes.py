@@ -14,7 +14,7 @@ from tests.http.page.using import (
     showing,
 )
 
-NAMES = ["urgent", "kudos", "account", "claims", "legal", "tier1", "1st line"]
+NAMES = ["urgent", "kudos", "account", "claims", "legal", "tier1", "1st line", "/arts/music"]
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def type_name(page, name):
 
 
 def test_a_name_is_text_whatever_it_begins_with(site, visit):
-    waiting = queued(site, ["one", "two", "three", "four", "five", "six", "seven"])
+    waiting = queued(site, ["one", "two", "three", "four", "five", "six", "seven", "eight"])
     page = visit(site.url)
     for id, name in zip(waiting, NAMES, strict=True):
         showing(page, id)

@@ -37,7 +37,7 @@ def test_an_appeal_is_told_of_on_a_message_that_was_looked_up_until_it_is_answer
     page = visit(trained.url, at("message", id="a"))
     expect(page.locator("#appeal")).to_contain_text("eve and 1 other say that this rejected message is good")
     reporter = page.locator(".given").get_by_role("link", name="bob")
-    expect(reporter).to_have_attribute("href", at("messages", list="reports", reporter="bob")[1:])
+    expect(reporter).to_have_attribute("href", at("messages", list="reported", reporter="bob")[1:])
     press(page, "s")
     outcome(page, "Labelled")
     expect(page.locator("#appeal")).to_have_count(0)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streamnb.mail.parsing import MAX_MAIL_BYTES
-from tests.http.page.using import outcome, press, sign_in
+from tests.http.page.using import outcome, press
 
 HEAD = "From: ann@example.org\r\nSubject: lunch\r\n"
 
@@ -114,7 +114,7 @@ def test_a_file_is_read_up_to_the_limit_and_refused_unsent_beyond_it(site, visit
 @pytest.mark.parametrize("tenants", [["ann"], ["ann", "bob"]])
 def test_a_moderator_of_several_tenants_is_asked_whose_draft_it_is(site, visit, tenants):
     account = site.account("mo", "moderator", *tenants)
-    page = sign_in(visit(site.url, "/#try"), account.token)
+    page = visit(site.url, "/#try", token=account.token)
     page.get_by_label("Try a message").fill("hello there")
     if len(tenants) > 1:
         expect(page.locator("#message")).to_contain_text("Choose the tenant")

@@ -106,5 +106,6 @@ def test_an_erasure_that_fails_is_not_announced_as_done(site, visit):
     page = visit(site.url, at("erase", whole="chess"))
     with paused(site, "order", refuse):
         confirm(page)
-    expect(page.locator("#problem")).to_contain_text("chess is not confirmed. The server says: the disk is")
+    expect(page.locator("#problem")).to_contain_text("chess is not confirmed")
+    expect(page.locator("#problem")).to_contain_text("the disk is full")
     expect(page.locator("#news")).to_be_hidden()

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import synthetic
-from tests.http.page.using import PHONE, look_again, outcome, press, queued, showing, sign_in
+from tests.http.page.using import PHONE, look_again, outcome, press, queued, showing
 
 
 def test_the_first_steps_stay_until_the_filter_is_ready(site, visit):
@@ -34,9 +34,7 @@ def test_on_a_phone_the_first_steps_leave_the_message_in_view(site, visit):
 @pytest.mark.parametrize("role", ["admin", "moderator"])
 def test_the_first_steps_are_those_that_the_role_can_take(site, visit, role):
     account = site.account("ann", role)
-    expect(steps := sign_in(visit(site.url), account.token).locator(".steps")).to_contain_text(
-        "Paste a message"
-    )
+    expect(steps := visit(site.url, token=account.token).locator(".steps")).to_contain_text("Paste a message")
     words = steps.text_content()
     for command in ("streamnb learn", "curl", "Authorization: Bearer TOKEN"):
         assert (command in words) == (role == "admin")

@@ -9,24 +9,19 @@ from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.page.using import (
     MARKUP,
+    OFFER,
     PHONE,
     at,
+    listed,
     look_again,
     no_markup_was_rendered,
     outcome,
     press,
     queued,
     showing,
-    sign_in,
     tab,
 )
 from tests.http.running import ids
-
-OFFER = "Cheap viewers for your stream at boost-{}.example, the first thousand are on us #{}"
-
-
-def listed(page):
-    return page.locator("#found .excerpt")
 
 
 def test_rejections_are_listed_and_a_message_is_found_by_words_or_id_and_restored(trained, visit):
@@ -110,7 +105,7 @@ def test_a_moderator_takes_back_only_their_own_labels_and_only_an_admin_is_offer
     site.post("score", {"id": "a", "text": "hello", "tenant": "chess"})
     site.post("labels", {"id": "a", "label": "ham", "source": "bob"})
     root, mo = site.account("root", "admin"), site.account("mo", "moderator", "chess")
-    page = sign_in(visit(site.url, at("message", id="a")), mo.token)
+    page = visit(site.url, at("message", id="a"), token=mo.token)
     for take_back in (False, True):
         press(page, "s")
         outcome(page, "Labelled")
@@ -124,7 +119,7 @@ def test_a_moderator_takes_back_only_their_own_labels_and_only_an_admin_is_offer
         outcome(page, "Took back 1 label")
     assert site.standing() == {"a": ("ham", "bob")}
     expect(page.get_by_role("link", name="Erase…")).to_have_count(0)
-    page = sign_in(visit(site.url, at("message", id="a")), root.token)
+    page = visit(site.url, at("message", id="a"), token=root.token)
     expect(page.locator(".given button")).to_have_count(1)
     expect(page.get_by_role("link", name="Erase…")).to_have_attribute("href", "#erase?id=a&of=chess")
 

@@ -4,8 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streamnb.settings import Settings
-from tests.http.page.test_messages import OFFER
-from tests.http.page.using import TEXTS, at, outcome, press, showing
+from tests.http.page.using import OFFER, TEXTS, at, outcome, press, showing
 from tests.http.running import ids
 
 ANNS, BOBS, NOBODYS = ids(3)

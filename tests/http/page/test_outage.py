@@ -70,3 +70,54 @@ def test_what_could_not_be_loaded_can_be_tried_again(site, visit, view):
     expect(page.get_by_text(SILENCE).filter(visible=True)).to_have_count(0)
     again.click()
     expect(page.locator("#teachers")).to_contain_text("No labelled message")
+
+
+@pytest.mark.parametrize(
+    ("view", "route", "loaded"),
+    [
+        ("messages", "search", "#found:has-text('No remembered')"),
+        ("dashboard", "dashboard", ".panels"),
+        ("sources", "sources", "#source-list:has-text('No sources')"),
+        ("rules", "rules", "#rule-list:has-text('No rules')"),
+        ("tenants", "tenants", "#tenant-list:has-text('No tenants')"),
+        ("accounts", "users", "#new-account"),
+        ("audit", "audit", "#events:has-text('No events')"),
+    ],
+)
+def test_a_sheet_that_could_not_be_loaded_says_so_and_can_be_tried_again(site, visit, view, route, loaded):
+    expect((page := visit(site.url)).locator("#unready")).to_be_visible()
+    page.route(f"**/v1/{route}?*", lambda route: route.abort())
+    page.goto(site.url + at(view))
+    expect(page.get_by_text("could not be loaded")).to_be_visible()
+    page.unroute_all()
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator(loaded)).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("view", "route", "buttons", "doubt"),
+    [
+        ("rules", "rules", ["Add the rule"], "The new rule is not confirmed"),
+        ("rules", "rules", ["Remove…", "Remove it"], "may still be in force: deny the sender eve"),
+        ("accounts", "users/remove", ["Remove…", "Remove it"], "removal of mia is not confirmed"),
+        ("sources", "rebuild", ["Rebuild the model"], "The rebuild is not confirmed"),
+    ],
+)
+def test_a_change_without_an_answer_is_warned_of_until_it_is_made(site, visit, view, route, buttons, doubt):
+    site.post("score", {"text": "hello", "sender": "bob"})
+    site.post("rules", {"action": "deny", "sender": "eve"})
+    site.account("mia", "moderator")
+    page = visit(site.url, at(view, sender="bob"), token=site.account("root", "admin").token)
+
+    def change():
+        for name in buttons:
+            page.get_by_role("button", name=name).first.click()
+
+    page.route(f"**/v1/{route}", lambda route: route.abort(), times=1)
+    change()
+    expect(problem := page.locator("#problem")).to_contain_text(doubt)
+    look_again(page)
+    expect(problem).not_to_contain_text(SILENCE)
+    expect(problem).to_contain_text(doubt)
+    change()
+    expect(problem).to_be_hidden()

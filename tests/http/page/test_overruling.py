@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 
 from streamnb.settings import Settings
 from tests import synthetic
-from tests.http.page.test_messages import OFFER
 from tests.http.page.using import (
     MARKUP,
+    OFFER,
     at,
     look_again,
     no_markup_was_rendered,
@@ -15,7 +15,6 @@ from tests.http.page.using import (
     press,
     queued,
     showing,
-    sign_in,
 )
 from tests.http.running import ids
 
@@ -127,7 +126,7 @@ def test_nothing_is_asked_without_another_moderators_unseen_dissent(serve, visit
     label = {"id": theirs, "label": "ham" if case == "agreed" else "spam"}
     if case == "known":
         bob.post("labels", label)
-    showing(page := sign_in(visit(site.url, at("message", id=WAVE[0])), ann.token), WAVE[0])
+    showing(page := visit(site.url, at("message", id=WAVE[0]), token=ann.token), WAVE[0])
     if case == "report":
         root.post("labels", label | {"report": True, "source": "user:eve"})
     elif case != "known":

@@ -2,16 +2,21 @@
 
 from playwright.sync_api import expect
 
-from tests.http.page.using import MARKUP, PHONE, TEXTS, at, fits_the_screen, no_markup_was_rendered, tab
+from tests.http.page.using import (
+    MARKUP,
+    PHONE,
+    TEXTS,
+    at,
+    fits_the_screen,
+    listed,
+    no_markup_was_rendered,
+    tab,
+)
 from tests.http.test_disputes import report
 
 
 def post(site):
     site.post("score", [{"id": id, "text": text} for id, text in zip("abc", TEXTS, strict=True)])
-
-
-def listed(page):
-    return page.locator("#found .excerpt")
 
 
 def test_reports_are_narrowed_to_those_not_handled(site, visit):
@@ -37,7 +42,7 @@ def test_a_reporters_record_is_reached_from_a_report_and_from_sources(trained, v
     for id in "abc":
         report(trained, id, "spam", name if id != "c" else "bob")
     trained.post("labels", {"id": "a", "label": "spam"})
-    page = visit(trained.url, at("messages", list="reports"), **PHONE)
+    page = visit(trained.url, at("messages", list="reported"), **PHONE)
     page.get_by_role("link", name=name, exact=True).first.click()
     expect(page.locator("#reporter h2")).to_contain_text(name)
     expect(page.locator("#reporter .figure")).to_have_text(["2", "1", "0"])
@@ -51,7 +56,7 @@ def test_a_reporters_record_is_reached_from_a_report_and_from_sources(trained, v
     trained.post("labels", {"id": "c", "label": "ham"})
     tab(page, "Sources")
     page.get_by_role("link", name="bob").click()
-    expect(page).to_have_url(trained.url + at("messages", list="reports", reporter="bob"))
+    expect(page).to_have_url(trained.url + at("messages", list="reported", reporter="bob"))
     expect(page.locator("#reporter .figure")).to_have_text(["1", "0", "1"])
     expect(page.locator("#reporter")).to_contain_text("teach nothing")
 
@@ -61,7 +66,7 @@ def test_a_narrowed_page_lists_only_its_tenants_reports_and_likes(site, visit):
     for id, tenant in tenants.items():
         site.post("score", {"id": id, "text": f"{TEXTS[2]} {id}", "tenant": tenant})
         report(site, id, "spam", "user:ann", tenant=tenant)
-    page = visit(site.url, at("messages", list="reports", reporter="user:ann", tenant="news"))
+    page = visit(site.url, at("messages", list="reported", reporter="user:ann", tenant="news"))
     expect(page.locator("#reporter h2")).to_have_text("The record of user:ann in news")
     expect(page.locator("#reporter .figure").first).to_have_text("1")
     expect(listed(page)).to_have_text([f"{TEXTS[2]} c"])

@@ -98,9 +98,8 @@ def test_a_revocation_under_way_offers_no_cancel_and_its_failure_shows_anywhere(
         expect(page.get_by_role("button", name="Cancel")).to_be_hidden()
         tab(page, "Dashboard")
         expect(page.locator(".tiles")).to_be_visible()
-    expect(page.locator("#problem")).to_contain_text(
-        "mallory is not confirmed. The server says: the disk is full"
-    )
+    expect(page.locator("#problem")).to_contain_text("mallory is not confirmed")
+    expect(page.locator("#problem")).to_contain_text("the disk is full")
     expect(page.locator("#news")).to_be_hidden()
 
 

@@ -91,7 +91,7 @@ def _look_around(page, see, role, tenants):
     page.locator("#found a", has_text="claim your prize from eve").click()
     see(".given li")
     page.locator("#message a[href*='like=']").click()
-    see("#found:not(:has-text('Looking')) > *")
+    see("#found:not(:has-text('Loading')) > *")
     tab(page, "Try")
     page.get_by_label("Try a message").fill("claim your prize today")
     see(".text:has-text('today')")
@@ -134,7 +134,7 @@ def test_each_role_uses_every_view_that_it_has(site, visit, name, screen):
 
 def test_a_view_or_a_tenant_that_is_not_ones_own_says_so_and_asks_for_no_token(site, visit):
     site.post("score", {"id": "a", "text": "good game", "tenant": "go"})
-    sign_in(page := visit(site.url), site.account("mia", "moderator", "chess").token)
+    page = visit(site.url, token=site.account("mia", "moderator", "chess").token)
     for view in ("sources", "accounts", "audit", "erase"):
         tab(page, "Rules")
         page.goto(site.url + at(view, sender="eve", revoke="eve"))
@@ -144,15 +144,27 @@ def test_a_view_or_a_tenant_that_is_not_ones_own_says_so_and_asks_for_no_token(s
     page.get_by_role("link", name="Show my tenants").click()
     expect(page.locator(".tiles .figure").first).to_have_text("0")
     expect(page.locator(".notices .banner:visible")).to_have_count(0)
-    page.goto(site.url + at("message", id="a", of="go"))
+    page.route("**/v1/message?*", lambda route: route.continue_(url=f"{route.request.url}&tenant=go"))
+    page.goto(site.url + at("message", id="a"))
     expect(page.locator("#problem")).to_contain_text("mia may not use that tenant")
     expect(page.locator("dialog[open]")).to_have_count(0)
+
+
+@pytest.mark.parametrize("parameter", ["of", "tenant"])
+def test_a_link_to_a_message_of_a_foreign_tenant_says_so_and_leads_to_the_queue(site, visit, parameter):
+    site.post("score", {"id": "own", "text": "hello", "tenant": "chess"})
+    path = at("message", id="theirs", **{parameter: "go"})
+    page = visit(site.url, path, token=site.account("mia", "moderator", "chess").token)
+    expect(page.locator("#barred")).to_contain_text("Your account may not use “go”")
+    page.get_by_role("link", name="Show my tenants").click()
+    showing(page, "own")
+    expect(page.locator("#problem")).to_be_hidden()
 
 
 def test_the_scoring_token_is_told_that_the_page_is_not_for_it_and_signs_out(serve, visit):
     site = serve(**TOKENS)
     first, _, _ = queued(site)
-    sign_in(page := visit(site.url), TOKENS["score_token"])
+    page = visit(site.url, token=TOKENS["score_token"])
     expect(page.locator("main:visible")).to_contain_text("This page is not for the scoring token")
     page.get_by_role("button", name="Sign out").click()
     showing(sign_in(page, TOKENS["token"]), first)
@@ -221,7 +233,7 @@ def test_the_same_caller_with_a_new_token_keeps_the_tabs_work(removed_at_work):
 def test_a_page_that_back_wakes_after_signing_out_asks_for_a_token(serve, visit):
     site = serve(**TOKENS)
     first, _, _ = queued(site)
-    showing(sign_in(page := visit(site.url), TOKENS["token"]), first)
+    showing(page := visit(site.url, token=TOKENS["token"]), first)
     with page.expect_event("load"):  # Playwright turns the browser's own cache of pages off
         page.evaluate(
             "sessionStorage.clear(); dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))"

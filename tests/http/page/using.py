@@ -11,6 +11,7 @@ from tests.http.running import ids
 MARKUP = """"'><img src=x onerror=alert(1)><script>alert(2)</script><u>&amp;#?/.."""
 TEXTS = ["claim your free prize", "lunch at the station tomorrow?", "minutes of the garden committee"]
 COPIES = [f"Dear {name}, your parcel is held at the depot: pay the release fee today" for name in "ABC"]
+OFFER = "Cheap viewers for your stream at boost-{}.example, the first thousand are on us #{}"
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
@@ -38,6 +39,10 @@ def press(page, key):
 def outcome(page, words):
     expect(page.locator("#outcome")).to_contain_text(words)
     expect(page.locator("#desk")).to_have_attribute("aria-busy", "false")
+
+
+def listed(page):
+    return page.locator("#found .excerpt")
 
 
 def look_again(page):

@@ -2,7 +2,7 @@
 
 import { latest, post, whose } from "./api.js";
 import { $, ago, el, fill, listing, quoted, table } from "./dom.js";
-import { announce, ask, attempt, settled } from "./notices.js";
+import { announce, ask, attempt, attemptWith, confirmed, loadInto } from "./notices.js";
 import { caller, signOut, startAfresh } from "./session.js";
 
 const getAccounts = latest();
@@ -12,14 +12,6 @@ let needsNoToken = false;
 
 const tenantTags = (tenants) =>
   tenants.length ? el("span.names", {}, tenants.map((tenant) => el("span.tag", {}, quoted(tenant)))) : el("span.quiet", {}, "all tenants");
-
-const change = (path, body) =>
-  post(path, body).then((account) => {
-    settled("account");
-    return account;
-  }, (error) => {
-    throw Object.assign(error, { topic: "account" });
-  });
 
 function showToken({ name, role, tenants, token }) {
   const [secret, note] = [el("code.secret", {}, token), el("span", { role: "status" })];
@@ -47,11 +39,11 @@ async function remove({ name, role }) {
     "Its token ends at once. Its labels and rules stay, until they are revoked.",
   ];
   if (!(await ask(["Remove ", quoted(name), "?"], words, [["Remove it", true, "spam"]]))) return;
-  await change("users/remove", { name });
+  await confirmed(post("users/remove", { name }), "The removal of ", quoted(name), " is not confirmed, so its token may still work.");
   if (own) return signOut();
   [...$("new-tokens").children].find((card) => card.dataset.account === name)?.remove();
   announce("Removed the account ", quoted(name), ".");
-  await showAccounts();
+  await loadAccounts();
 }
 
 function adaptForm() {
@@ -69,10 +61,14 @@ const admitsAnybody = () =>
     return false;
   });
 
-export async function showAccounts() {
+export function showAccounts() {
   const first = JSON.parse(sessionStorage.getItem("first account"));
   sessionStorage.removeItem("first account");
   if (first) showToken(first);
+  return loadInto($("account-list"), loadAccounts);
+}
+
+async function loadAccounts() {
   const found = await getAccounts("users");
   if (!found) return;
   ({ accounts } = found);
@@ -94,19 +90,18 @@ async function add() {
   const locking = needsNoToken;
   const words = "From then on, every person and program needs a token, on this machine too. Removing the account does not change that.";
   if (locking && !(await ask("Require tokens from now on?", words, [["Add it and require tokens", true, "primary"]]))) return;
-  const account = await change("users", { name: name.trim(), role, tenants: tenants.split("\n").map((line) => line.trim()).filter(Boolean) });
+  const wanted = { name: name.trim(), role, tenants: tenants.split("\n").map((line) => line.trim()).filter(Boolean) };
+  const account = await confirmed(post("users", wanted), "The new account is not confirmed.");
   if (locking) return startAfresh({ token: account.token, "first account": JSON.stringify(account) }, "#accounts");
   form.elements.account.value = ""; // the tenants stay, since an empty field would give the next account all of them
   showToken(account);
-  await showAccounts();
+  await loadAccounts();
 }
 
 export function startAccounts() {
   form.addEventListener("change", adaptForm);
-  form.addEventListener("submit", async (event) => {
+  form.addEventListener("submit", (event) => {
     event.preventDefault();
-    form.elements.add.disabled = true;
-    await attempt(add);
-    form.elements.add.disabled = false;
+    attemptWith(form.elements.add, add);
   });
 }

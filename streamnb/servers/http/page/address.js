@@ -34,3 +34,10 @@ export const within = ({ tenant }) => !here().tenant || tenant === here().tenant
 export function go(view, parameters) {
   location.hash = link(view, parameters);
 }
+
+/** Go to a search's results, which are loaded again if they are on show already. */
+export function search(view, parameters) {
+  const before = location.hash;
+  go(view, parameters);
+  if (location.hash === before) dispatchEvent(new Event("hashchange"));
+}

@@ -1,7 +1,7 @@
 // The top of the dashboard: what is wrong, or else what is known to be well, and what is not known.
 
 import { link } from "./address.js";
-import { clock, el, percent, quoted, visible } from "./dom.js";
+import { alarm, clock, el, percent, quoted, visible } from "./dom.js";
 import { isAdmin, oversees } from "./roles.js";
 
 const SIGNALS = {
@@ -14,21 +14,20 @@ const SIGNALS = {
 };
 
 const listed = (signals) => new Intl.ListFormat("en").format(signals.map((signal) => SIGNALS[signal]));
-const banner = (...words) => el("p.banner.alarm", { role: "alert" }, el("span", {}, words));
 
-function alarm({ signal, source, before, after, since }) {
+function banner({ signal, source, before, after, since }) {
   if (signal === "source") {
-    return banner(el("strong", {}, quoted(source), " stands out. "),
+    return alarm(el("strong", {}, quoted(source), " stands out. "),
       `Since ${clock(since)}, ${percent(after)} of its labels contradict what was taught before; ${percent(before)} is usual. `,
       isAdmin() ? el("a", { href: link("sources", { revoke: source, since }) }, "Preview its revocation") : "An admin can revoke them.");
   }
   if (signal === "unfamiliar") {
-    return banner(el("strong", {}, "A new kind of traffic has come. "),
+    return alarm(el("strong", {}, "A new kind of traffic has come. "),
       `Since ${clock(since)}, ${percent(after)} of the messages are of a kind that no label covers, such as a new language; ${percent(before)} is usual. `,
       "Their scores reject nothing until the filter knows them. ",
       el("a", { href: link("review") }, "Label a sample in the queue"));
   }
-  return banner(el("strong", {}, "Drift: "),
+  return alarm(el("strong", {}, "Drift: "),
     `${SIGNALS[signal]} ${after > before ? "rose" : "fell"} from ${percent(before, 1)} to ${percent(after, 1)} around ${clock(since)}.`);
 }
 
@@ -41,6 +40,6 @@ function calm(watched) {
 }
 
 export function alarmBanners({ alarms, watched, autopilot }) {
-  const raised = [...alarms.map(alarm), ...(autopilot?.alarms ?? []).map((words) => banner(el("strong", {}, "Autopilot: "), visible(words), "."))];
+  const raised = [...alarms.map(banner), ...(autopilot?.alarms ?? []).map((words) => alarm(el("strong", {}, "Autopilot: "), visible(words), "."))];
   return raised.length ? raised : calm(watched);
 }

@@ -5,6 +5,7 @@ import { alarmBanners } from "./alarms.js";
 import { latest } from "./api.js";
 import { barChart, intervalChart } from "./charts.js";
 import { $, el, fill, number, percent, plural, tone, visible } from "./dom.js";
+import { loadInto } from "./notices.js";
 import { oversees } from "./roles.js";
 
 const ACTIONS = ["accept", "review", "reject"];
@@ -119,10 +120,7 @@ export async function showDashboard() {
 }
 
 /** What was drawn earlier may be old, or another tenant's. */
-export function enterDashboard() {
-  fill($("report"), el("p.quiet", {}, "Loading…"));
-  return showDashboard();
-}
+export const enterDashboard = () => loadInto($("report"), showDashboard);
 
 export function startDashboard() {
   $("hours").addEventListener("change", () => go("dashboard", { hours: $("hours").value }));

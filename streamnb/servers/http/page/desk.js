@@ -6,8 +6,7 @@ import { $, el, fill, number, quoted, tone } from "./dom.js";
 import { explanation, ranked, teacherList } from "./explanation.js";
 import { hint } from "./keys.js";
 import { messageCards } from "./message.js";
-import { announce, attempt } from "./notices.js";
-import { firstSteps } from "./steps.js";
+import { announce, attempt, tryAgain } from "./notices.js";
 
 const SETTLE_MS = 350; // nobody reads a message faster, so an earlier key was meant for the one before
 const DWELL_MS = 200; // finding teachers reads the whole ledger, which is wasted on a passing glance
@@ -108,7 +107,7 @@ async function drawTeachers(subject) {
   if (desk.subject !== subject) return;
   const found = await getTeachers("message", { ...named(subject.view), teachers: true }).catch((error) => error);
   if (!found || desk.subject !== subject) return;
-  const again = ["They could not be loaded. ", el("button.link.underlined", { click: () => drawTeachers(subject) }, "Try again")];
+  const again = ["They could not be loaded. ", tryAgain(() => drawTeachers(subject))];
   fill($("teachers"), found.verdict ? teacherList(found) : el("p.quiet", {}, found.status < 500 ? found.message : again));
 }
 
@@ -118,7 +117,7 @@ export function learnOf(model) {
   if (desk.model?.unready && !unready) announce("The filter is ready: it has enough labels to decide by itself.");
   const known = desk.model;
   desk.model = model;
-  $("unready").hidden = firstSteps.hidden = !unready;
+  $("unready").hidden = $("first-steps").hidden = !unready;
   $("unready").textContent = `The filter is not ready: ${unready}. ${
     autopilot ? "The autopilot accepts what it cannot judge yet." : "Until then, every message goes to review."}`;
   $("other").hidden = !multiclass;

@@ -43,6 +43,8 @@ export const tone = (name) =>
 
 export const tag = (name) => el(`span.tag.${tone(name)}`, {}, quoted(name ?? "no class"));
 
+export const alarm = (...words) => el("p.banner.alarm", { role: "alert" }, words);
+
 export const number = (value) => value.toLocaleString("en");
 
 export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
@@ -52,6 +54,15 @@ export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%
 export const signed = (value) => `${value <= -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
 export const clock = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+export const exactly = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+
+/** The start of a day, or of one that is some days later, where the reader is. */
+export function midnight(day, daysLater = 0) {
+  const time = new Date(`${day}T00:00`);
+  time.setDate(time.getDate() + daysLater);
+  return time.toISOString();
+}
 
 const moment = (time, text) => el("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
 

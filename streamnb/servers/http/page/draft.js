@@ -3,7 +3,7 @@
 import { here, link } from "./address.js";
 import { post } from "./api.js";
 import { desk, notLoaded, show } from "./desk.js";
-import { $, el, quoted, visible } from "./dom.js";
+import { $, alarm, el, quoted, visible } from "./dom.js";
 import { fileOf, looksLikeMail } from "./mail.js";
 import { loadCounts } from "./queue.js";
 import { caller } from "./session.js";
@@ -11,15 +11,10 @@ import { caller } from "./session.js";
 const PAUSE_MS = 250;
 const MAX_MIB = 64;
 
-const misread = el("p.banner", { id: "misread", hidden: true },
-  "Some of its characters were lost in copying, or are not in the charset that it declares. Choose its file for the true verdict.");
-const back = el("button", { hidden: true, click: typeAgain }, "Back to typing");
 let pause = null;
 let turn = 0;
 
 const chosen = () => $("draft-file").files[0];
-
-const alarm = (words) => el("p.banner.alarm", { role: "alert" }, words);
 
 const base64 = (file) =>
   new Promise((resolve, reject) => {
@@ -33,12 +28,12 @@ const base64 = (file) =>
 export function dropDraft() {
   turn++;
   clearTimeout(pause);
-  misread.hidden = true;
+  $("misread").hidden = true;
   if (desk.subject?.draft || !$("draft").hidden) show(null);
 }
 
 function drawForm() {
-  back.hidden = !chosen();
+  $("draft-back").hidden = !chosen();
   $("draft-text").hidden = $("draft-mail").parentNode.hidden = Boolean(chosen());
 }
 
@@ -70,7 +65,7 @@ export async function showDraft() {
   const { file, unsure } = !chosen() && $("draft-mail").checked ? fileOf(text) : { file: chosen() };
   if (file?.size === 0) return show(null, alarm("The file is empty."));
   if (file?.size > MAX_MIB * 2 ** 20) return show(null, alarm(`The mail is larger than the limit of ${MAX_MIB} MiB.`));
-  misread.hidden = !unsure;
+  $("misread").hidden = !unsure;
   if (chosen()) show(null, el("p.quiet", {}, "Reading…"));
   try {
     const record = { tenant, ...(file ? { raw_b64: await base64(file) } : { text }) };
@@ -82,7 +77,7 @@ export async function showDraft() {
 }
 
 export function startDraft() {
-  $("draft").append(back, misread);
+  $("draft-back").addEventListener("click", typeAgain);
   drawForm(); // a browser may keep the file across a reload
   $("draft-text").addEventListener("paste", ({ target, clipboardData }) => {
     const replacesAll = target.selectionEnd - target.selectionStart === target.value.length;

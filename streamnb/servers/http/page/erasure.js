@@ -2,8 +2,9 @@
 
 import { here, link } from "./address.js";
 import { post } from "./api.js";
-import { $, el, fill, number, plural, quoted, visible } from "./dom.js";
-import { announce, ask, attempt, complain, settled } from "./notices.js";
+import { figure } from "./charts.js";
+import { $, alarm, el, fill, plural, quoted, visible } from "./dom.js";
+import { announce, ask, attempt, confirmed } from "./notices.js";
 
 /** The fields of each kind of erasure, named as in the address. */
 const KINDS = { id: ["id", "of"], sender: ["sender"], whole: ["whole"] };
@@ -36,34 +37,29 @@ async function erase(request, found) {
   history.replaceState(null, "", link("erase"));
   showErasure();
   announce("Erasing ", what(request), "… The file is rewritten, which can take a while.");
-  try {
-    const erased = await post("erase", request);
-    settled("erasure");
-    announce("Erased ", what(request), `: ${counts(erased)}.`);
-  } catch (error) {
-    $("news").hidden = true;
-    return complain(["The erasure of ", what(request), ` is not confirmed. ${visible(error.message)} Preview it again to see what is left.`], "erasure");
-  }
-  await attempt(afterwards);
+  const doubt = ["The erasure of ", what(request), " is not confirmed. Preview it again to see what is left."];
+  const erased = await confirmed(post("erase", request), doubt);
+  announce("Erased ", what(request), `: ${counts(erased)}.`);
+  await afterwards();
 }
 
 function previewCard(request, found) {
   const { labels, messages, rules, excerpts } = found;
   const { id, sender, tenant } = request;
   const narrowed = here().tenant;
-  const figure = (count, one) => el("div", {}, el("p.figure", {}, number(count)), el("p.quiet", {}, count === 1 ? one : `${one}s`));
+  const counted = (count, one) => figure(count, count === 1 ? one : `${one}s`);
   return el("div.card", {},
     el("h2", {}, "What goes with ", what(request)),
     narrowed && tenant !== narrowed && el("p.banner", {}, "The page is narrowed to ", quoted(narrowed), ", but this erasure ",
       tenant ? "is of another tenant." : "covers all tenants."),
-    el("div.figures", {}, figure(labels, "label"), figure(messages, "remembered message"), !id && figure(rules, "rule")),
+    el("div.figures", {}, counted(labels, "label"), counted(messages, "remembered message"), !id && counted(rules, "rule")),
     excerpts.length > 0 && el("ul", { "aria-label": "Some of the messages" }, excerpts.map((excerpt) => el("li", {}, quoted(excerpt)))),
     el("p.quiet", {},
       labels + messages + rules === 0 && "Nothing was found, so check the spelling. Erasing still takes the name out of past labels and rules in the audit trail. ",
       sender && rules > 0 && "A ban stays in force, without the sender's name. ",
       !id && !sender && "Mail without a tenant that is addressed to this name goes too. ",
       "Erasure does not reach backups, exports, records on Kafka, or messages that quote the text."),
-    el("p.buttons", {}, el("button.spam", { click: () => erase(request, found) }, "Erase…")));
+    el("p.buttons", {}, el("button.spam", { click: () => attempt(() => erase(request, found)) }, "Erase…")));
 }
 
 async function preview({ id, of, sender, whole }) {
@@ -73,7 +69,7 @@ async function preview({ id, of, sender, whole }) {
   fill($("erasure-preview"), el("p.quiet", {}, "Working out what would go…"));
   const found = await post("erase", { ...request, dry_run: true }).catch((error) => error);
   if (previewed !== request) return;
-  fill($("erasure-preview"), found instanceof Error ? el("p.banner.alarm", { role: "alert" }, visible(found.message)) : previewCard(request, found));
+  fill($("erasure-preview"), found instanceof Error ? alarm(visible(found.message)) : previewCard(request, found));
 }
 
 export function showErasure() {

@@ -5,7 +5,7 @@ import { post } from "./api.js";
 import { knownClass } from "./classes.js";
 import { desk, fits, show } from "./desk.js";
 import { $, el, fill, number, plural, quoted, signed, tag, visible } from "./dom.js";
-import { ask, settled } from "./notices.js";
+import { ask, confirmed } from "./notices.js";
 import { chooseRecords, dissents } from "./overruling.js";
 import { caller, randomName, source } from "./session.js";
 import { pending, saved } from "./unsaved.js";
@@ -135,11 +135,8 @@ export function noteSkip(item, skipped) {
 }
 
 async function revoke(request, id) {
-  const topic = `undo ${id}`;
-  const { removed, restored } = await waitingFor("Taking back", () => post("revoke", request)).catch((error) => {
-    throw Object.assign(new Error(`The label for ${id} may still stand: try again. ${error.message}`), { topic });
-  });
-  settled(topic);
+  const doubt = ["The label for ", quoted(id), " may still stand: try again."];
+  const { removed, restored } = await waitingFor("Taking back", () => confirmed(post("revoke", request), doubt));
   if (!removed) report("Nothing to take back for ", quoted(id), ": that label is not in the ledger");
   else report(`Took back ${plural(removed, "label")}`, restored > 0 && `; ${plural(restored, "other label stands", "other labels stand")} now`);
 }

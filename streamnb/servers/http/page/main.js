@@ -40,8 +40,8 @@ const VIEWS = {
 
 const has = (view) => (VIEWS[view][2] ?? reviews)();
 
-/** Every call would be refused while the page is narrowed to a tenant of somebody else's. */
-const inOwnTenant = () => hasTenant(here().tenant);
+/** A tenant of somebody else's in the address, for which calls would be refused. */
+const foreignTenant = () => [here().tenant, here().of].find((tenant) => !hasTenant(tenant));
 
 function route() {
   const view = Object.hasOwn(VIEWS, here().view) ? here().view : "review";
@@ -55,9 +55,9 @@ function route() {
     if (!has(tab.dataset.view)) tab.remove();
   }
   inBackground(showNarrowing);
-  if (!inOwnTenant()) {
-    return bar("Not one of your tenants", "Your account may not use “", quoted(here().tenant), "”. ",
-      el("a", { href: link(view, { tenant: null }) }, "Show my tenants"));
+  if (foreignTenant()) {
+    return bar("Not one of your tenants", "Your account may not use “", quoted(foreignTenant()), "”. ",
+      el("a", { href: link(view === "message" ? "review" : view, { tenant: null }) }, "Show my tenants"));
   }
   if (has(view)) {
     for (const main of document.querySelectorAll("main")) main.hidden = main.id !== id;
@@ -72,7 +72,7 @@ function route() {
 function repeat(task, milliseconds, wanted = () => true) {
   let running = false;
   const run = async () => {
-    if (running || document.hidden || $("sign-in").open || !inOwnTenant() || !wanted()) return;
+    if (running || document.hidden || $("sign-in").open || foreignTenant() || !wanted()) return;
     running = true;
     await inBackground(task);
     running = false;
@@ -102,7 +102,7 @@ function startViews() {
   startErasure(() => Promise.all([showNarrowing(), here().view === "tenants" && showTenants()]));
   addEventListener("hashchange", route);
   route();
-  if ($("dashboard").hidden && inOwnTenant()) inBackground(showDashboard);
+  if ($("dashboard").hidden && !foreignTenant()) inBackground(showDashboard);
   repeat(keepUp, QUEUE_MS);
   repeat(showDashboard, DASHBOARD_MS, () => !$("dashboard").hidden);
   repeat(showDashboard, ALARMS_MS, () => $("dashboard").hidden);

@@ -5,6 +5,7 @@ import { ago, el, percent, plural, quoted, signed, tag, timeLeft, visible } from
 import { by, leaning, reportTags, strongest } from "./explanation.js";
 import { hint } from "./keys.js";
 import { meanwhile, moderatorsLabel } from "./overruling.js";
+import { reporterLink } from "./reporters.js";
 import { isAdmin, oversees } from "./roles.js";
 import { caller } from "./session.js";
 
@@ -88,15 +89,13 @@ function copyList({ copies, alone }, include, multiclass) {
       el("li", {}, el("a.plain.cut", { href: linkTo(copy) }, quoted(copy.excerpt || copy.id))))));
 }
 
-const reporter = ({ source }) => el("a", { href: link("messages", { list: "reports", reporter: source }) }, quoted(source));
-
 /** Users' reports that a message which is not accepted is good, until a moderator has answered. */
 function appealNote(view) {
   const { labels, scored } = view;
   const appeals = labels.filter((given) => given.report && given.stands && given.label !== "spam");
   const action = scored?.revised ?? scored?.action ?? "accept";
   return appeals.length > 0 && action !== "accept" && !view.edited_to && !moderatorsLabel(view) &&
-    el("p.banner", { id: "appeal" }, el("strong", {}, "An appeal: "), reporter(appeals[0]),
+    el("p.banner", { id: "appeal" }, el("strong", {}, "An appeal: "), reporterLink(appeals[0].source),
       appeals.length > 1 ? ` and ${plural(appeals.length - 1, "other")} say` : " says",
       ` that this ${action === "reject" ? "rejected" : "held"} message is good. A label answers that.`);
 }
@@ -118,7 +117,7 @@ function labelList(labels, takeBack) {
     el("h2", {}, "Its labels"),
     el("ul", {}, labels.toReversed().map((given) =>
       el("li", {},
-        el("span", {}, tag(given.label), given.report ? [" reported by ", reporter(given)] : [" by ", quoted(given.source)], given.auto && " (auto)",
+        el("span", {}, tag(given.label), given.report ? [" reported by ", reporterLink(given.source)] : [" by ", quoted(given.source)], given.auto && " (auto)",
           given.tenant && [" for ", quoted(given.tenant)], ", ", ago(given.time),
           el("span.quiet", {}, given.stands ? " · stands" : " · in reserve")),
         (isAdmin() || given.source === caller.name) && el("button", { click: () => takeBack(given) }, "Take back…")))));

@@ -1,16 +1,16 @@
 // Lists of messages: recent rejections, users' reports, what a search finds, a wave, and a message's likes.
 
-import { go, here, keyOf, link, linkTo, messageIn } from "./address.js";
+import { here, keyOf, link, linkTo, messageIn, search } from "./address.js";
 import { get, latest } from "./api.js";
-import { $, ago, el, fill, number, percent, quoted, tag, visible } from "./dom.js";
-import { attempt } from "./notices.js";
+import { $, ago, el, fill, midnight, number, percent, quoted, tag, visible } from "./dom.js";
+import { attemptWith, loadInto } from "./notices.js";
 import { recordCard, reportedBy } from "./reporters.js";
 import { oversees } from "./roles.js";
 
 const [FIRST, MOST] = [50, 1000];
 const MAX_ID_CHARS = 512;
 const FIELDS = ["words", "sender", "subject", "action", "day"];
-const LISTS = { Rejected: { action: "reject" }, Reported: { list: "reports" }, All: { list: "all" } };
+const LISTS = { Rejected: { action: "reject" }, Reported: { list: "reported" }, All: { list: "all" } };
 
 const row = ({ id, tenant, version, subject, excerpt, time }, ...marks) =>
   el("li", {}, el("a.plain", { href: linkTo({ id, tenant, version }) },
@@ -45,13 +45,6 @@ const idRow = (view) =>
   view.document ? row({ ...view, ...view.document, excerpt: view.document.text?.slice(0, 160) }, el("span.tag.for", {}, "has this id"))
     : el("li", {}, el("p.banner", {}, "As an id: ", visible(view.message)));
 
-/** The midnight that ends a day, where the moderator is. */
-function endOf(day) {
-  const time = new Date(`${day}T00:00`);
-  time.setDate(time.getDate() + 1);
-  return time.toISOString();
-}
-
 /** The server looks in all tenants, so a narrowed page asks for more and keeps its own. */
 async function likes({ like, of, tenant, version }, limit) {
   const { matches } = await get("like", { ...messageIn({ id: like, of, tenant, version }), limit: tenant ? MOST : limit });
@@ -60,22 +53,22 @@ async function likes({ like, of, tenant, version }, limit) {
 
 async function rowsOf(asked, limit) {
   const { list, reporter, unhandled, like, words, day, tenant, sender, subject, action, wave } = asked;
-  if (list === "reports") return (await get("reports", { source: reporter, unhandled, tenant, limit })).messages.map(reportRow);
+  if (list === "reported") return (await get("reports", { source: reporter, unhandled, tenant, limit })).messages.map(reportRow);
   if (like) return (await likes(asked, limit)).map(matchRow);
   const text = /^<\S+@\S+>$/.test(words) ? { message_id: words } : { words };
   const [exact, { matches }] = await Promise.all([
     words && byId(words, tenant),
-    get("search", { ...text, until: day && endOf(day), tenant, sender, subject, action, wave, limit }),
+    get("search", { ...text, until: day && midnight(day, 1), tenant, sender, subject, action, wave, limit }),
   ]);
   const others = matches.filter((match) => keyOf(match) !== keyOf(exact || {})).map(matchRow);
   return exact ? [idRow(exact), ...others] : others;
 }
 
 const getFound = latest((asked, limit) =>
-  Promise.all([rowsOf(asked, limit), asked.list === "reports" && asked.reporter && recordCard(asked.reporter, asked.tenant)]));
+  Promise.all([rowsOf(asked, limit), asked.list === "reported" && asked.reporter && recordCard(asked.reporter, asked.tenant)]));
 
 function title({ list, reporter, like, wave, sender, tenant }) {
-  if (list === "reports") return `What ${reporter ? "this user" : "users"} reported, the latest first`;
+  if (list === "reported") return `What ${reporter ? "this user" : "users"} reported, the latest first`;
   if (like) return ["Messages like ", quoted(like), !tenant && oversees() && ", in all tenants"];
   if (wave) return "The copies of one wave, the latest first";
   if (sender) return ["From ", quoted(sender), ", the latest first"];
@@ -83,7 +76,7 @@ function title({ list, reporter, like, wave, sender, tenant }) {
 }
 
 function nothing({ list, unhandled }) {
-  if (list !== "reports") return "No remembered or labelled message was found.";
+  if (list !== "reported") return "No remembered or labelled message was found.";
   return unhandled ? "No report is waiting." : "No report was found.";
 }
 
@@ -104,13 +97,10 @@ async function load(asked, limit) {
   const found = await getFound(asked, limit);
   if (!found) return;
   const [rows, record] = found;
-  const more = (event) => {
-    event.target.disabled = true;
-    attempt(() => load(asked, Math.min(4 * limit, MOST)));
-  };
+  const more = (event) => attemptWith(event.target, () => load(asked, Math.min(4 * limit, MOST)));
   fill($("found"),
     record,
-    asked.list === "reports" && reportChoice(asked),
+    asked.list === "reported" && reportChoice(asked),
     el("p.quiet", {}, rows.length ? title(asked) : nothing(asked)),
     rows.length > 0 && el("ol.card.rows", {}, rows),
     rows.length >= limit && (limit < MOST ? el("button", { click: more }, "Show more") : el("p.quiet", {}, "There may be more: narrow the search.")));
@@ -118,25 +108,18 @@ async function load(asked, limit) {
 
 export function showMessages() {
   const { view, tenant, ...given } = here();
-  if (given.list === "reported") given.list = "reports"; // as in older links
   const asked = Object.keys(given).length ? given : LISTS.Rejected;
-  fill($("lists"), pills(LISTS, asked.list === "reports" ? LISTS.Reported : asked));
-  $("find").hidden = asked.list === "reports"; // it searches messages, and would pass for a search of the reports
+  fill($("lists"), pills(LISTS, asked.list === "reported" ? LISTS.Reported : asked));
+  $("find").hidden = asked.list === "reported"; // it searches messages, and would pass for a search of the reports
   for (const name of FIELDS) $("find").elements[name].value = given[name] ?? "";
-  fill($("found"), el("p.quiet", {}, "Looking…"));
   if (given.list === "all" && matchMedia("(hover: hover)").matches) $("find-words").focus();
-  return load({ ...asked, tenant }, FIRST).catch((error) => {
-    fill($("found"));
-    throw error;
-  });
+  return loadInto($("found"), () => load({ ...asked, tenant }, FIRST));
 }
 
 export function startMessages() {
   $("find").addEventListener("submit", (event) => {
     event.preventDefault();
     const given = [...new FormData($("find"))].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value);
-    const before = location.hash;
-    go("messages", given.length ? Object.fromEntries(given) : LISTS.All);
-    if (location.hash === before) attempt(showMessages);
+    search("messages", given.length ? Object.fromEntries(given) : LISTS.All);
   });
 }

@@ -43,7 +43,39 @@ export async function attempt(task) {
   try {
     await task();
   } catch (error) {
-    complain(visible(error.message), error.topic);
+    complain([error.doubt, visible(error.message)], error.topic);
+  }
+}
+
+/** Attempt a task, with its button disabled meanwhile. */
+export async function attemptWith(button, task) {
+  button.disabled = true;
+  await attempt(task);
+  button.disabled = false;
+}
+
+/** The answer to a request that changes something. If it fails, `doubt` is told until the same is tried with success. */
+export async function confirmed(request, ...doubt) {
+  const topic = el("span", {}, doubt).textContent;
+  const answer = await request.catch((error) => {
+    $("news").hidden = true; // it would pass for this request's outcome
+    throw Object.assign(error, { topic, doubt: [doubt, " "] });
+  });
+  settled(topic);
+  return answer;
+}
+
+export const tryAgain = (click) => el("button.link.underlined", { click }, "Try again");
+
+/** Run a task that fills a node. If the server is away or fails, the node offers another try. */
+export async function loadInto(node, task) {
+  fill(node, el("p.quiet", {}, "Loading…"));
+  try {
+    await task();
+  } catch (error) {
+    const again = tryAgain(() => attempt(() => loadInto(node, task)));
+    fill(node, !(error.status < 500) && el("p.quiet", {}, "This could not be loaded. ", again));
+    throw error;
   }
 }
 

@@ -21,9 +21,6 @@ let wavesListed = 0;
 let calls = 0;
 const skipped = new Map();
 
-/** It stands above the message, since a phone does not show the queue. */
-export const reviewsLeft = el("p.quiet", { id: "reviews-left" });
-
 const current = () => desk.subject?.item;
 const namesOf = (item) => [item, ...item.copies].map(named);
 const among = (messages, message) => messages.some((one) => keyOf(one) === keyOf(message));
@@ -147,7 +144,7 @@ export async function keepUp() {
 }
 
 function drawCounts({ uncertain, waves, reported, audits, claimed, reviews_left: left }) {
-  fill(reviewsLeft, left !== null && (left ? `${plural(left, "review")} left today` : "Today's reviews are done. Further labels still count."));
+  fill($("reviews-left"), left !== null && (left ? `${plural(left, "review")} left today` : "Today's reviews are done. Further labels still count."));
   const more = uncertain >= MAX_COUNTED ? "+" : "";
   $("waiting").textContent = number(uncertain + audits) + more;
   $("waiting").hidden = uncertain + audits === 0;

@@ -7,7 +7,7 @@ import { el, number, quoted } from "./dom.js";
 
 const NAMED = 5;
 
-export const reporterLink = (reporter) => el("a", { href: link("messages", { list: "reports", reporter }) }, quoted(reporter));
+export const reporterLink = (reporter) => el("a", { href: link("messages", { list: "reported", reporter }) }, quoted(reporter));
 
 export const reportedBy = (sources) =>
   el("p.quiet.reporters", {}, "Reported by ",

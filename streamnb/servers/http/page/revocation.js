@@ -4,8 +4,8 @@ import { here, link } from "./address.js";
 import { get, post } from "./api.js";
 import { barChart, figure } from "./charts.js";
 import { desk } from "./desk.js";
-import { $, el, fill, number, plural, quoted, tag, visible } from "./dom.js";
-import { announce, attempt, complain } from "./notices.js";
+import { $, alarm, el, exactly, fill, number, plural, quoted, tag, visible } from "./dom.js";
+import { announce, attempt, complain, confirmed } from "./notices.js";
 import { isAdmin } from "./roles.js";
 
 const LISTED_CHANGES = 100;
@@ -18,9 +18,8 @@ let timeline = null;
 /** A time that was picked, until the fields are edited. They have whole seconds, and cannot tell a repeated hour apart. */
 let picked = null;
 
-const exactly = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 const andGuesses = (count) => (count ? ` and ${number(count)} of the autopilot's` : "");
-const warning = (words) => el("p.banner.alarm", { role: "alert" }, visible(words));
+const warning = (words) => alarm(visible(words));
 
 /** The chosen time, or null for all. A time that is not whole is an error, and never means all. */
 function since() {
@@ -138,14 +137,10 @@ async function revoke(afterwards) {
   if (!request?.preview) return;
   leave();
   announce("Revoking ", who(), "… Later labels are learned again, which can take a while.");
-  try {
-    const { removed, autopilot, restored } = await post("revoke", request);
-    announce(`Revoked ${plural(removed, "label")} from `, who(), `${andGuesses(autopilot)}, and restored ${number(restored)}.`);
-  } catch (error) {
-    $("news").hidden = true;
-    return complain(["The revocation of ", who(), ` is not confirmed. ${visible(error.message)} Preview it again to see what is left.`]);
-  }
-  await attempt(afterwards);
+  const doubt = ["The revocation of ", who(), " is not confirmed. Preview it again to see what is left."];
+  const { removed, autopilot, restored } = await confirmed(post("revoke", request), doubt);
+  announce(`Revoked ${plural(removed, "label")} from `, who(), `${andGuesses(autopilot)}, and restored ${number(restored)}.`);
+  await afterwards();
 }
 
 export function startRevocation(afterwards) {
@@ -160,5 +155,5 @@ export function startRevocation(afterwards) {
   for (const choice of [$("whole"), $("part")]) choice.addEventListener("change", changed);
   $("cancel").addEventListener("click", leave);
   $("revocation").addEventListener("cancel", leave);
-  $("confirm").addEventListener("click", () => revoke(afterwards));
+  $("confirm").addEventListener("click", () => attempt(() => revoke(afterwards)));
 }

@@ -3,7 +3,7 @@
 import { here } from "./address.js";
 import { get, latest, post } from "./api.js";
 import { $, el, fill, listing, number, plural, quoted, table, visible } from "./dom.js";
-import { announce, ask, attempt, settled } from "./notices.js";
+import { announce, ask, attempt, attemptWith, confirmed, loadInto } from "./notices.js";
 import { caller, source } from "./session.js";
 
 const LISTED = 200;
@@ -34,22 +34,20 @@ export function ruleWords(rule) {
 
 const inFull = (rule) => [ruleWords(rule), ", for ", rule.tenant ? quoted(rule.tenant) : "all tenants", "."];
 
-const submit = (path, rule) =>
-  post(path, { ...rule, source: source("manual") }).catch((error) => {
-    throw Object.assign(error, { topic: "rule" });
-  });
-
-async function send(rule, words, ...details) {
-  const { result, reason } = await submit("rules", rule);
-  if (result === "refused") throw Object.assign(new Error(`The rule was refused: ${reason}.`), { topic: "rule" });
-  settled("rule");
-  announce(result === "unchanged" ? "Nothing changed" : words, reason && `: ${visible(reason)}`, ".", details);
+async function submit(path, rule) {
+  const answer = await post(path, { ...rule, source: source("manual") });
+  if (answer.result === "refused") throw new Error(`It was refused: ${answer.reason}.`);
+  return answer;
 }
+
+const tell = ({ result, reason }, words, details) =>
+  announce(result === "unchanged" ? "Nothing changed" : words, reason && `: ${visible(reason)}`, ".", details);
 
 async function remove(rule) {
   const { sender, domain, host, tenant } = rule;
   if (!(await ask("Remove this rule?", inFull(rule), [["Remove it", true, "spam"]]))) return;
-  await send({ action: "remove", sender, domain, host, tenant }, "The rule is removed");
+  const removal = submit("rules", { action: "remove", sender, domain, host, tenant });
+  tell(await confirmed(removal, "This rule may still be in force: ", inFull(rule)), "The rule is removed");
   await loadRules();
 }
 
@@ -89,8 +87,7 @@ export function showRules() {
   if (sender) [elements.kind.value, elements.subject.value] = ["sender", sender];
   adaptForm();
   rules = null; // they may be another tenant's
-  fill($("rule-list"), el("p.quiet", {}, "Loading…"));
-  return loadRules();
+  return loadInto($("rule-list"), loadRules);
 }
 
 async function add() {
@@ -98,12 +95,13 @@ async function add() {
   const rule = { action: effect, tenant: tenant.trim() || undefined, unauthenticated: Boolean(unauthenticated) };
   if (kind) rule[kind] = subject;
   for (const [name, value] of Object.entries(limits)) if (value) rule[name] = Number(value);
-  const { checked, matches, warning } = await submit("rules/preview", rule);
+  const send = (path) => confirmed(submit(path, rule), "The new rule is not confirmed.");
+  const { checked, matches, warning } = await send("rules/preview");
   if (warning) {
     const words = [inFull(rule), el("span.banner.doubt", {}, `It may never match, since ${visible(warning)}.`)];
     if (!(await ask("Add this rule?", words, [["Add it anyway", true, "primary"]]))) return;
   }
-  await send(rule, "The rule is in force", checked > 0 &&
+  tell(await send("rules"), "The rule is in force", checked > 0 &&
     [` It matches ${number(matches)} of the latest ${plural(checked, "message")}`, rule.tenant && [" of ", quoted(rule.tenant)], "."]);
   $("new-rule").elements.subject.value = "";
   await loadRules();
@@ -116,14 +114,11 @@ const tenantChoice = () =>
     caller.tenants.map((tenant) => el("option", { value: tenant }, visible(tenant))));
 
 export function startRules() {
-  const button = $("new-rule").querySelector("button");
   if (caller.tenants.length) $("new-rule").elements.tenant.replaceWith(tenantChoice());
   $("rule-search").addEventListener("input", draw);
   $("new-rule").addEventListener("change", adaptForm);
-  $("new-rule").addEventListener("submit", async (event) => {
+  $("new-rule").addEventListener("submit", (event) => {
     event.preventDefault();
-    button.disabled = true;
-    await attempt(add);
-    button.disabled = false;
+    attemptWith($("new-rule").querySelector("button"), add);
   });
 }

@@ -3,7 +3,7 @@
 import { here, link } from "./address.js";
 import { latest, post } from "./api.js";
 import { $, ago, el, fill, listing, meter, number, percent, plural, quoted, table } from "./dom.js";
-import { announce, attempt } from "./notices.js";
+import { announce, attempt, attemptWith, confirmed, loadInto } from "./notices.js";
 import { reporterLink } from "./reporters.js";
 import { showRevocation, startRevocation } from "./revocation.js";
 import { isAdmin } from "./roles.js";
@@ -53,25 +53,17 @@ async function loadSources() {
 export function showSources() {
   const { revoke, since } = here();
   if (revoke) showRevocation(revoke, since);
-  return loadSources();
+  return loadInto($("source-list"), loadSources);
 }
 
 async function rebuild() {
-  $("rebuild").disabled = true;
   announce("Rebuilding. Scoring goes on, and new labels wait.");
-  try {
-    const { digest } = await post("rebuild");
-    announce("Rebuilt. The digest is ", el("code", {}, digest.slice(0, 16)), ".");
-  } catch (error) {
-    $("news").hidden = true;
-    throw error;
-  } finally {
-    $("rebuild").disabled = false;
-  }
+  const { digest } = await confirmed(post("rebuild"), "The rebuild is not confirmed.");
+  announce("Rebuilt. The digest is ", el("code", {}, digest.slice(0, 16)), ".");
 }
 
 export function startSources(afterRevocation) {
   $("source-search").addEventListener("input", () => attempt(loadSources));
-  $("rebuild").addEventListener("click", () => attempt(rebuild));
+  $("rebuild").addEventListener("click", () => attemptWith($("rebuild"), rebuild));
   startRevocation(() => Promise.all([loadSources(), afterRevocation()]));
 }

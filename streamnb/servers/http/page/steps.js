@@ -1,13 +1,9 @@
 // What to do with a filter that is not ready, as far as the caller may do it.
 
 import { link } from "./address.js";
-import { el, fill } from "./dom.js";
+import { $, el, fill } from "./dom.js";
 import { isAdmin } from "./roles.js";
 import { caller, token } from "./session.js";
-
-const list = el("ol.steps");
-
-export const firstSteps = el("details.card", { id: "first-steps", open: true, hidden: true }, el("summary", {}, "First steps"), list);
 
 export function drawSteps() {
   const header = token() || caller.name ? " -H 'Authorization: Bearer TOKEN'" : "";
@@ -20,5 +16,5 @@ export function drawSteps() {
     [teach, ", and label those that come to the queue."],
     "An admin can teach it many at once, and have your service send it messages.",
   ];
-  fill(list, steps.map((words) => el("li", {}, words)));
+  fill($("steps"), steps.map((words) => el("li", {}, words)));
 }

@@ -3,7 +3,7 @@
 import { go, here, link } from "./address.js";
 import { latest } from "./api.js";
 import { $, el, fill, listing, number, quoted, table } from "./dom.js";
-import { attempt, inBackground } from "./notices.js";
+import { attempt, inBackground, loadInto } from "./notices.js";
 import { hasTenant, isAdmin } from "./roles.js";
 
 const SUGGESTED = 20;
@@ -36,7 +36,7 @@ export async function showNarrowing() {
   $("unknown-tenant").hidden = found.total > found.tenants.length || found.tenants.some((one) => one.tenant === tenant);
 }
 
-export async function showTenants() {
+async function loadTenants() {
   const found = await getTenants("tenants", { search: $("tenant-search").value.trim() });
   if (!found) return;
   const rows = found.tenants.map(({ tenant, labels, rules, messages }) => [
@@ -47,13 +47,15 @@ export async function showTenants() {
   fill($("tenant-list"), table(["Tenant", "Labels", "Rules", "Remembered messages", ""], rows), listing(rows.length, found.total, "tenants"));
 }
 
+export const showTenants = () => loadInto($("tenant-list"), loadTenants);
+
 export function startTenants() {
   const narrow = () => {
     const { view, ...parameters } = here();
     go(view || "review", { ...parameters, tenant: $("tenant").value.trim() });
     $("tenant").blur();
   };
-  $("tenant-search").addEventListener("input", () => attempt(showTenants));
+  $("tenant-search").addEventListener("input", () => attempt(loadTenants));
   $("tenant").addEventListener("input", () => inBackground(suggest));
   $("tenant").addEventListener("change", narrow);
   $("tenant").addEventListener("search", narrow); // Enter, or the field's own clear button

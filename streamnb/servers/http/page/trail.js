@@ -1,9 +1,9 @@
 // The audit trail: its search, its pages and its export.
 
-import { go, here, linkTo } from "./address.js";
+import { here, linkTo, search } from "./address.js";
 import { getFile, latest } from "./api.js";
-import { $, el, fill, quoted, table } from "./dom.js";
-import { attempt } from "./notices.js";
+import { $, el, exactly, fill, midnight, quoted, table } from "./dom.js";
+import { attempt, attemptWith, loadInto } from "./notices.js";
 
 const PAGE = 100;
 const FIELDS = ["search", "by", "action", "from", "to"];
@@ -15,22 +15,15 @@ const form = $("find-events");
 
 const typed = () => Object.fromEntries(FIELDS.map((name) => [name, form.elements[name].value.trim()]));
 
-/** Where the reader is. */
-function midnight(day, daysLater) {
-  const time = new Date(`${day}T00:00`);
-  time.setDate(time.getDate() + daysLater);
-  return time.toISOString();
-}
-
 function query() {
   const { from, to, ...others } = typed();
-  return { ...others, tenant: here().tenant, since: from && midnight(from, 0), until: to && midnight(to, 1) };
+  return { ...others, tenant: here().tenant, since: from && midnight(from), until: to && midnight(to, 1) };
 }
 
 function row(event) {
   const { time, by, action, detail, id, tenant, source } = event;
   return [
-    el("time", { datetime: time }, new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
+    el("time", { datetime: time }, exactly(time)),
     quoted(by),
     el("span.tag", {}, action),
     quoted(detail),
@@ -52,11 +45,8 @@ async function load(asked, listed = []) {
 
 export function showTrail() {
   for (const name of FIELDS) form.elements[name].value = here()[name] ?? "";
-  fill($("events"), el("p.quiet", {}, "Looking…"));
-  return load(query()).catch((error) => {
-    fill($("events"));
-    throw error;
-  });
+  const asked = query();
+  return loadInto($("events"), () => load(asked));
 }
 
 /** A link to the route could not carry the token. */
@@ -67,14 +57,9 @@ async function download() {
 }
 
 export function startTrail() {
-  form.addEventListener("submit", async (event) => {
+  form.addEventListener("submit", (event) => {
     event.preventDefault();
-    const before = location.hash;
-    go("audit", typed());
-    if (location.hash === before) attempt(showTrail);
-    if (event.submitter !== form.elements.export) return;
-    form.elements.export.disabled = true;
-    await attempt(download);
-    form.elements.export.disabled = false;
+    search("audit", typed());
+    if (event.submitter === form.elements.export) attemptWith(event.submitter, download);
   });
 }

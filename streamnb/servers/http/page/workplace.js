@@ -7,8 +7,8 @@ import { dropDraft, showDraft, startDraft } from "./draft.js";
 import { isBare, shortcut, types } from "./keys.js";
 import { canUndo, label, takeBack, undo } from "./labelling.js";
 import { read } from "./overruling.js";
-import { bringBack, drawList, include, loadCounts, move, release, reread, reviewsLeft, showQueue, skip } from "./queue.js";
-import { drawSteps, firstSteps } from "./steps.js";
+import { bringBack, drawList, include, loadCounts, move, release, reread, showQueue, skip } from "./queue.js";
+import { drawSteps } from "./steps.js";
 import { recallUnsaved } from "./unsaved.js";
 
 const SCROLL_KEYS = ["PageDown", "PageUp", "Home", "End", " "];
@@ -46,7 +46,7 @@ function hideOtherTenants() {
 }
 
 export function showWorkplace(view) {
-  $("queue").hidden = $("skip").hidden = reviewsLeft.hidden = view !== "review";
+  $("queue").hidden = $("skip").hidden = $("reviews-left").hidden = view !== "review";
   $("draft").hidden = view !== "try";
   hideOtherTenants();
   dropDraft();
@@ -87,6 +87,8 @@ const KEYS = {
   a: () => $("by-sender")?.click(),
 };
 
+const beginsClass = (key) => $("other").checkVisibility() && Object.keys(desk.model.labels).some((name) => name.startsWith(key));
+
 function press(event) {
   const { target, key } = event;
   const { multiclass } = desk.model ?? {};
@@ -97,7 +99,7 @@ function press(event) {
   const bare = !typing && isBare(event);
   const by = { ArrowDown: 1, ArrowUp: -1 }[key];
   const letter = shortcut(event, multiclass);
-  if (bare && key === "/") go("messages", { list: "all" });
+  if (bare && key === "/" && !beginsClass(key)) go("messages", { list: "all" });
   else if ($("workplace").hidden) return;
   else if (bare && by && $("queue").checkVisibility()) act(() => move(by));
   else if (bare && (by || SCROLL_KEYS.includes(key))) {
@@ -137,9 +139,6 @@ export function startWorkplace() {
     actions.label(value);
   });
   addEventListener("pagehide", () => release().catch(console.warn));
-  $("other-label").placeholder = "Or type a label";
-  $("pane").prepend(reviewsLeft);
-  $("unready").after(firstSteps);
   startDraft();
   recallUnsaved();
 }
