@@ -36,9 +36,14 @@ def is_active(service):
     return service.status().kafka["active_labeler"]
 
 
+def settled(pipeline, one, two):
+    """Until the second has joined, the first may have to hand over in the middle of its revisions."""
+    eventually(lambda: pipeline.members("labelers") == 2 and is_active(one) != is_active(two))
+
+
 def two_labelers(pipeline, **settings):
     both = [pipeline.replica(name, "labeler", **settings) for name in ("one", "two")]
-    eventually(lambda: is_active(both[0]) != is_active(both[1]))
+    settled(pipeline, *both)
     return both
 
 

@@ -13,7 +13,17 @@ from streamnb_consumers.labeler import announcer
 from streamnb_consumers.labeler.announcer import Announcer
 from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
-from tests.kafka.moderation import PADDING, actions, become, held, is_active, take_over, trained, two_labelers
+from tests.kafka.moderation import (
+    PADDING,
+    actions,
+    become,
+    held,
+    is_active,
+    settled,
+    take_over,
+    trained,
+    two_labelers,
+)
 from tests.kafka.pipeline import eventually, has_causes, remembered
 from tests.synthetic import labelled, unlabelled
 from tests.traffic.copies import START, copies
@@ -153,11 +163,11 @@ def test_a_standby_writes_the_revisions_that_its_predecessor_left_and_no_others(
     # Without senders these form no wave, so nothing but their own label has them judged again.
     left = copies(20, text="lunch at the office garden, train ticket on hub.example", prefix="x", sender=None)
     with pipeline.running("one", "labeler") as one, pipeline.running("two", "labeler") as two:
+        settled(pipeline, one, two)
         scorer.label(as_records(labelled(200)))
         scorer.score(as_records(done + left))
         scorer.label(as_records([{"id": "copy0", "label": "spam"}]))
         become(verdicts, done, "reject")
-        eventually(lambda: is_active(one) != is_active(two))
         assert actions(verdicts)["x0"] == "accept"
         with monkeypatch.context() as patch:
             patch.setattr(Reviser, "_step", lambda *_: False)
