@@ -320,12 +320,15 @@ class Recent:
         return int(next(self._execute(query), [0])[0])
 
     def last_outside(self, times: Span) -> int:
-        """The number before that of the first message that was scored within these times."""
+        """The number of the message before the first that was scored within these times, or 0."""
         query = (
             f"SELECT number FROM {{}} WHERE number > {_FORGOTTEN} AND time BETWEEN ? AND ? ORDER BY 1 LIMIT 1"
         )
         firsts = [n for table in ("recent", "edited") for (n,) in self._execute(query.format(table), times)]
-        return int(min(firsts, default=self.last() + 1)) - 1
+        query = """SELECT coalesce(max(number), 0) FROM (
+                       SELECT max(number) AS number FROM recent WHERE number < ?1
+                       UNION ALL SELECT max(number) FROM edited WHERE number < ?1)"""
+        return int(self._execute(query, (min(firsts, default=self.last() + 1),)).fetchone()[0])
 
     def forget(self, last: int, *, keep_rejected: bool = False) -> None:
         """The messages up to this number, but for those whose time of holding is not over."""

@@ -172,3 +172,10 @@ def test_the_first_copies_of_a_wave_are_held_although_much_traffic_is_saved_with
     with trained(remember=50, hold_waves=True) as spam_filter:
         spam_filter.run([*copies(6), *unlabelled(hams(100))])
         assert answers(spam_filter) == {f"copy{n}": ("review", "wave") for n in range(4)}
+
+
+def test_a_message_that_was_scored_again_does_not_pass_for_a_forgotten_one(spam_filter):
+    """That would set off revisions in the background, and end the autopilot's labels early."""
+    spam_filter.run({"id": id, "text": "hello"} for id in "aba")
+    with spam_filter._engine.query(current=True) as tables:
+        assert (tables.recent.count(), tables.recent.horizon()) == (2, 0)
