@@ -149,8 +149,10 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     """Or the same as a number."""
 
 
-LIMITS = ("accept_below", "reject_above", "ham_cost", "review_share", "reviews_per_day")
-"""The fields that only a thresholds rule has."""
+def limits_of(rule: Rule) -> dict[str, float]:
+    """What it sets, of the fields that only a thresholds rule has."""
+    names = ("accept_below", "reject_above", "ham_cost", "review_share", "reviews_per_day")
+    return {name: value for name in names if (value := getattr(rule, name)) is not None}
 
 
 def subject(rule: Rule) -> str:

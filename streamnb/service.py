@@ -13,6 +13,7 @@ from prometheus_client import CollectorRegistry
 from streamnb.batching import batched
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError, UnavailableError
+from streamnb.intake.parsing import attempted
 from streamnb.intake.permissions import as_given_by
 from streamnb.intake.rate import by_source
 from streamnb.ledger.entries import Actor, Feedback, Order
@@ -102,13 +103,9 @@ class Service:
         raises `ForbiddenError` unless that may give them all, and they are listed in the audit trail.
         """
         items = self.engine.parser.labels(records)
-        return self.learn([self._as_given_by(by, item) for item in items] if by else items)
-
-    def _as_given_by(self, by: Actor, item: Feedback | Failure) -> Feedback | Failure:
-        try:
-            return item if isinstance(item, Failure) else as_given_by(by, item, self.engine.accounts)
-        except InputError as error:
-            return Failure.of(item.id, error)
+        if by:
+            items = attempted(lambda entry: as_given_by(by, entry, self.engine.accounts), items)
+        return self.learn(items)
 
     def learn(self, items: Sequence[Feedback | Failure]) -> list[Receipt | Failure]:
         """`label`, for records that are parsed already."""

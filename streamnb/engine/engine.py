@@ -264,9 +264,11 @@ class Engine:
         with (state := self._store.state).held(writer=False):
             return state.stack.hears(reporter)
 
-    def rule_matches(self, rules: Iterable[Rule], messages: Iterable[Message]) -> Counter[Rule | None]:
-        """How many of the messages each of these rules would decide, if there were no others."""
-        return Counter(map(Rulebook({(r.tenant, rule_key(r)): r for r in rules}).deciding, messages))
+    def rule_matches(self, messages: Iterable[Message], alone: Rule | None = None) -> Counter[Rule | None]:
+        """How many of the messages each rule in force decides, or one would if there were no others."""
+        in_force = self._scoring.rules(self._store.state)
+        book = Rulebook({(alone.tenant, rule_key(alone)): alone}) if alone else in_force
+        return Counter(map(book.deciding, messages))
 
     def own_budget(self, tenant: str | None) -> Rule | None:
         """The rule that gives a tenant a review budget apart from everyone's, if there is one."""

@@ -55,9 +55,8 @@ def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
         guesses = 0
         if entry.relearns:
             plan = Relearning(tables.ledger, entry, trial.settings, progress)
-            removed, restored = plan.removed, plan.restored
+            removed, restored, guesses = plan.removed, plan.restored, plan.guesses
             if removed:
-                guesses = plan.guesses
                 trial = plan.rewind(tables, trial.stack.dump() if plan.keeps_most() else None)
                 for positions in plan.batches():
                     plan.learn(trial, tables, positions)

@@ -109,7 +109,7 @@ def relearn(store: Store, job: Revoke | Rebuild) -> Revocation | None:
                 tables.meta.write(revoked=clock.now())  # the dashboard's alarms start afresh from here
             # A job that is idle may begin again after a crash, with its parked labels gone.
             removed = max(plan.removed + len(parked) + rules, store.backlog.counts[0])
-            counts = (removed, plan.restored, 0 if idle else plan.guesses)
+            counts = (removed, plan.restored, plan.guesses)
             store.backlog = Backlog(store.backlog.entries, None if idle else plan.first, counts)
     removed, restored, *guesses = store.backlog.counts
 

@@ -29,6 +29,7 @@ from streamnb.records import MAX_WEIGHT, Failure, Record, is_feedback, is_rule
 from streamnb.text.senders import domain_of, sender_key, shortened
 
 T = TypeVar("T")
+_N = TypeVar("_N", bound=Record | Message | Feedback)
 Item = Message | Feedback | Failure
 
 _SPAM_LABELS = {"spam": "spam", "1": "spam", "true": "spam", "ham": "ham", "0": "ham", "false": "ham"}
@@ -54,14 +55,14 @@ class Parser:
 
     def messages(self, records: Sequence[Record | Failure]) -> list[Message | Failure]:
         """Messages to score, whatever labels they carry."""
-        return _attempt(self.message, records)
+        return attempted(self.message, records)
 
     def labels(
         self, records: Sequence[Record | Failure], *, backdated: bool = False
     ) -> list[Feedback | Failure]:
         """All that gets a receipt. Only an import may have labels `backdated`, by their `labelled_at`."""
         now = clock.now()
-        return _attempt(
+        return attempted(
             lambda r: self._entry(
                 r, _time("labelled_at", r.labelled_at) if backdated and r.labelled_at else now
             ),
@@ -71,7 +72,7 @@ class Parser:
     def items(self, records: Sequence[Record | Failure]) -> list[Item]:
         """Whichever each record is."""
         now = clock.now()
-        return _attempt(lambda r: self._entry(r, now) if is_feedback(r) else self.message(r), records)
+        return attempted(lambda r: self._entry(r, now) if is_feedback(r) else self.message(r), records)
 
     def message(self, record: Record, *, arriving: bool = False) -> Message:
         """Raises `InputError`. A mail is `arriving` until its server has added its Received header."""
@@ -187,14 +188,15 @@ def _readable(document: Document, check: Callable[[Document], None]) -> Document
     return document
 
 
-def _attempt(parse: Callable[[Record], T], records: Sequence[Record | Failure]) -> list[T | Failure]:
-    parsed: list[T | Failure] = []
-    for record in records:
+def attempted(step: Callable[[_N], T], items: Sequence[_N | Failure]) -> list[T | Failure]:
+    """An item for which the step raises `InputError` becomes a `Failure`, and one that is already stays."""
+    done: list[T | Failure] = []
+    for item in items:
         try:
-            parsed.append(record if isinstance(record, Failure) else parse(record))
+            done.append(item if isinstance(item, Failure) else step(item))
         except InputError as error:
-            parsed.append(Failure.of(record.id, error))
-    return parsed
+            done.append(Failure.of(item.id, error))
+    return done
 
 
 def as_record(label: Feedback) -> Record:

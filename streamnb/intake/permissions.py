@@ -38,7 +38,7 @@ def tenant_for(by: Actor, tenant: str | None) -> str | None:
 
 
 def as_given_by(by: Actor, entry: Feedback, accounts: Directory) -> Feedback:
-    """Raises `ForbiddenError` if the actor may not give it, and `InputError` if it is incomplete."""
+    """Changes the entry. Raises `ForbiddenError` if the actor may not give it, `InputError` if incomplete."""
     if isinstance(entry, Ruling):
         if by.role == "scorer":
             raise ForbiddenError("a scorer makes no rules")
@@ -47,17 +47,18 @@ def as_given_by(by: Actor, entry: Feedback, accounts: Directory) -> Feedback:
         source = _source(by, entry.rule.source or DEFAULT_SOURCE)
         return replace(entry, rule=replace(entry.rule, source=source), by=_within(by, entry.rule.tenant))
     if isinstance(entry, Label) and entry.document:
-        entry = replace(entry, tenant=tenant_for(by, entry.tenant))
+        entry.tenant = tenant_for(by, entry.tenant)
     by = _within(by, entry.tenant)
     if isinstance(entry, Delete):
         if by.role == "moderator":
             raise ForbiddenError("a deletion is the author's, and a moderator cannot pass one on")
     elif by.role == "scorer":
-        entry = _as_report(entry, accounts)
+        _make_report(entry, accounts)
     elif isinstance(entry, Label):
         by = replace(by, from_queue=from_queue(entry.source))
-        entry = replace(entry, source=_source(by, entry.source))
-    return replace(entry, by=by)
+        entry.source = _source(by, entry.source)
+    entry.by = by
+    return entry
 
 
 def as_undone_by(by: Actor, entry: Revoke) -> Revoke:
@@ -78,7 +79,7 @@ def _source(by: Actor, sent: str) -> str:
     return by.name if by.role == "moderator" or (by.is_account and nameless) else sent
 
 
-def _as_report(entry: Label | Forget, accounts: Directory) -> Label | Forget:
+def _make_report(entry: Label | Forget, accounts: Directory) -> None:
     reporter = entry.source if isinstance(entry, Label) else entry.reporter
     if reporter is None or (isinstance(entry, Label) and (not entry.report or entry.weight != 1)):
         raise ForbiddenError(
@@ -89,8 +90,7 @@ def _as_report(entry: Label | Forget, accounts: Directory) -> Label | Forget:
     # Users choose their names, and may choose one that means somebody else here.
     if from_queue(reporter) or reporter.casefold() in accounts.by_name:
         reporter = f"user:{reporter}"
-    return (
-        replace(entry, source=reporter, relayed=True)
-        if isinstance(entry, Label)
-        else replace(entry, reporter=reporter)
-    )
+    if isinstance(entry, Label):
+        entry.source, entry.relayed = reporter, True
+    else:
+        entry.reporter = reporter

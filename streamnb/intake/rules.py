@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from streamnb.errors import InputError
 from streamnb.intake.content import checked_name
 from streamnb.ledger.entries import AUTOPILOT, DEFAULT_SOURCE
-from streamnb.records import LIMITS, Rule
+from streamnb.records import Rule, limits_of
 from streamnb.settings import Settings
 from streamnb.text.senders import address_in
 from streamnb.text.urls import host_named
@@ -25,7 +25,7 @@ def checked_rule(fields: object, multiclass: bool) -> Rule:
     subjects = {
         kind: value for kind in ("sender", "domain", "host") if (value := getattr(rule, kind)) is not None
     }
-    limits = {name: value for name in LIMITS if (value := getattr(rule, name)) is not None}
+    limits = limits_of(rule)
     if rule.tenant is not None:
         checked_name("tenant", rule.tenant)
     if rule.source == AUTOPILOT:

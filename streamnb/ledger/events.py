@@ -5,7 +5,7 @@ from functools import partial
 
 from streamnb.ledger.entries import AccountChange, Entry, Erase, Forget, Label, Rebuild, Revoke, Ruling
 from streamnb.ledger.ledger import Outcome
-from streamnb.records import LIMITS, Account, Erasure, Receipt, Revocation, Rule
+from streamnb.records import Account, Erasure, Receipt, Revocation, Rule, limits_of
 from streamnb.storage.ledger import Seat
 from streamnb.storage.trail import EventRow
 from streamnb.text.senders import sender_hash
@@ -49,7 +49,7 @@ def events_of(entry: Entry, outcome: Outcome, undone: Collection[Seat] = ()) -> 
 
 
 def _effect(rule: Rule) -> str:
-    limits = (f"{name} {value}" for name in LIMITS if (value := getattr(rule, name)) is not None)
+    limits = (f"{name} {value}" for name, value in limits_of(rule).items())
     return ", ".join(limits) or (f"{rule.action}, unauthenticated" if rule.unauthenticated else rule.action)
 
 

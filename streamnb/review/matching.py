@@ -34,7 +34,7 @@ def preview(engine: Engine, rule: Rule) -> RulePreview:
     messages = latest(engine, [rule.tenant] if rule.tenant else None)
     if rule.host:  # on Kafka, an accepted message is remembered without its text
         messages = [m for m in messages if m.document.text or m.document.links]
-    matches = len(messages) if rule.action == "thresholds" else engine.rule_matches([rule], messages)[rule]
+    matches = len(messages) if rule.action == "thresholds" else engine.rule_matches(messages, rule)[rule]
     return RulePreview(len(messages), matches, None if matches else _warning(engine, rule, messages))
 
 
@@ -46,6 +46,6 @@ def _warning(engine: Engine, rule: Rule, messages: Sequence[Message]) -> str | N
         return "none of the latest messages has a sender"
     if rule.domain and not any(map(domain_of, senders)):
         return "no sender of the latest messages has a mail address: for links to a site, use a link host"
-    if engine.rule_matches([unchecked := replace(rule, unauthenticated=True)], messages)[unchecked]:
+    if engine.rule_matches(messages, unchecked := replace(rule, unauthenticated=True))[unchecked]:
         return "no trusted server vouches for the mail that it names"
     return None

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import chain, islice
 from typing import Any
 
@@ -19,7 +19,7 @@ OF_TENANTS = f"(:tenants IS NULL OR {IN_TENANTS})"
 """The same, or all rows if there is no list. It cannot use an index."""
 
 
-def listed(values: Collection[str | int] | None) -> str | None:
+def listed(values: Iterable[str | int] | None) -> str | None:
     return None if values is None else json.dumps(list(values))
 
 

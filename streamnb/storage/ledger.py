@@ -1,6 +1,5 @@
 """The ledger's rows: every label that stands or is held in reserve."""
 
-import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -172,7 +171,7 @@ class Rows(Batched):
     def present(self, positions: Iterable[int]) -> set[int]:
         """Those of the positions that have a row."""
         query = "SELECT position FROM ledger WHERE position IN (SELECT value FROM json_each(?))"
-        return {position for (position,) in self._execute(query, (json.dumps(list(positions)),))}
+        return {position for (position,) in self._execute(query, (listed(positions),))}
 
     def among(self, positions: Iterable[int], limit: int) -> dict[Seat, set[int]]:
         """As `select`, for the first rows that are at any of these positions."""

@@ -1,6 +1,6 @@
 // Lists of messages: recent rejections, users' reports, what a search finds, a wave, and a message's likes.
 
-import { here, keyOf, link, linkTo, messageIn, search } from "./address.js";
+import { here, keyOf, link, linkTo, messageIn, search, within } from "./address.js";
 import { get, latest } from "./api.js";
 import { $, ago, el, fill, midnight, number, percent, quoted, tag, visible } from "./dom.js";
 import { attemptWith, loadInto } from "./notices.js";
@@ -48,7 +48,7 @@ const idRow = (view) =>
 /** The server looks in all tenants, so a narrowed page asks for more and keeps its own. */
 async function likes({ like, of, tenant, version }, limit) {
   const { matches } = await get("like", { ...messageIn({ id: like, of, tenant, version }), limit: tenant ? MOST : limit });
-  return matches.filter((match) => !tenant || match.tenant === tenant).slice(0, limit);
+  return matches.filter(within).slice(0, limit);
 }
 
 async function rowsOf(asked, limit) {

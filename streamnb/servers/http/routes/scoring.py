@@ -1,6 +1,6 @@
 """The routes that give verdicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated
 
 from msgspec import Meta
@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
+from streamnb.intake.parsing import attempted
 from streamnb.intake.permissions import tenant_for
 from streamnb.ledger.entries import Actor
 from streamnb.message import Message
@@ -41,20 +42,19 @@ def _unless_deleted(item: Record | Failure) -> Record | Failure:
 
 def messages_of(engine: Engine, by: Actor, records: Sequence[Record | Failure]) -> list[Message | Failure]:
     """Raises `ForbiddenError` if any is for a tenant that is not the actor's."""
+
+    def placed(message: Message) -> Message:
+        message.tenant = tenant_for(by, message.tenant)
+        return message
+
     items = engine.parser.messages(records)
-    for at, item in enumerate(items) if by.tenants else ():
-        try:
-            if isinstance(item, Message):
-                item.tenant = tenant_for(by, item.tenant)
-        except InputError as error:
-            items[at] = Failure.of(item.id, error)
-    return items
+    return attempted(placed, items) if by.tenants else items
 
 
-def hide_sources(by: Actor, answers: Sequence[Receipt | Failure]) -> None:
+def hide_sources(by: Actor, answers: Iterable[Receipt | Failure]) -> None:
     """From a scorer, since a mailbox's owner is a source with the tenant's name."""
-    for answer in answers:
-        if by.role == "scorer" and isinstance(answer, Receipt) and answer.result not in ("parked", "refused"):
+    for answer in answers if by.role == "scorer" else ():
+        if isinstance(answer, Receipt) and answer.result not in ("parked", "refused"):
             answer.reason = None
 
 
@@ -83,9 +83,7 @@ class ScoringApi(Handlers):
 
         def work() -> Verdicts:
             answers = self.service.judge(items, explain=query.explain)
-            for answer in answers:
-                if isinstance(answer, Verdict) and answer.feedback:
-                    hide_sources(by, answer.feedback)
+            hide_sources(by, (r for v in answers if isinstance(v, Verdict) for r in v.feedback or ()))
             return batch.answer(answers)
 
         return work, waits

@@ -126,11 +126,10 @@ class TeachingApi(Handlers):
     def rules(self, by: Actor, query: RulesQuery) -> Rules:
         """List the rules in force, oldest first."""
         engine, tenants = self.service.engine, narrowed(by, query.tenant)
-        in_force = [ruling.rule for ruling in engine.rules()]
-        listed = [rule for rule in in_force if tenants is None or rule.tenant in tenants]
+        listed = [r.rule for r in engine.rules() if tenants is None or r.rule.tenant in tenants]
         if not query.matches:
             return Rules(listed)
-        counts = engine.rule_matches(in_force, latest := matching.latest(engine, tenants))
+        counts = engine.rule_matches(latest := matching.latest(engine, tenants))
         return Rules(listed, len(latest), [None if r.action == "thresholds" else counts[r] for r in listed])
 
     def rule(self, by: Actor, query: Query, body: Body) -> Receipt | Failure:
