@@ -12,11 +12,11 @@ from itertools import product
 import msgspec
 
 from benchmarks.streams import OTHER, read_corpus, unlabelled
+from streamnb.data.records import Record
 from streamnb.engine.engine import Engine
 from streamnb.intake.parsing import revocation
-from streamnb.records import Record
 from streamnb.review.dashboard import dashboard
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 
 POISON, STRETCH = 300, 400
 

@@ -15,13 +15,14 @@ from typing import NamedTuple
 import msgspec
 
 from benchmarks.streams import read_corpus
+from streamnb.data.answers import Verdict
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.evaluation.loop import People, play
 from streamnb.evaluation.loop_figures import Outcome
 from streamnb.evaluation.schedule import Service, schedule
 from streamnb.ledger.entries import Label
-from streamnb.records import Record, Verdict
-from streamnb.settings import Settings
 
 
 class Regime(NamedTuple):

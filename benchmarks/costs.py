@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.growth import endless
 from benchmarks.streams import STREAMNB, cost, read_corpus, unlabelled, write_lines
-from streamnb.settings import Settings
+from streamnb.data.settings import Settings
 from tests.command import memory_of
 
 TENANTS, LABELS_EACH, SENDERS = 100_000, 3, 20_000

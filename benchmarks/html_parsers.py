@@ -17,9 +17,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks.streams import read_corpus, timed
 from streamnb.mail.bodies import TEXT_BYTES
-from streamnb.mail.budget import Budget
 from streamnb.mail.html.page import MAX_ELEMENTS, read_page
-from streamnb.mail.parsing import warm_up
+from streamnb.mail.parser import warm_up
+from streamnb.mail.work_limit import Budget
 from tests.mail.shapes import PAGE, SHAPES
 
 COSTLY = ("nested tags", "nested tables", "misnested tags", "reopened tags", "distinct attributes")

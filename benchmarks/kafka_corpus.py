@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from benchmarks.streams import read_corpus
-from streamnb.settings import ModelSettings
+from streamnb.data.settings import ModelSettings
 from tests.kafka.broker import some_broker
 from tests.kafka.embedded import embedded_digest
 from tests.kafka.pipeline import Pipeline, eventually

@@ -26,7 +26,7 @@ from benchmarks.kafka_rig import Rig, rounds_of
 from benchmarks.kafka_workload import SECRET, upkeep, workload
 from streamnb.engine.engine import Engine
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb_consumers import commands
+from streamnb_consumers.cluster import one_off
 from tests.kafka.foreign import FIELDS, comment, compacted, route_checks
 from tests.kafka.pipeline import split
 
@@ -73,7 +73,7 @@ def run(folder, seed, messages, labels, faults, routes=False):
             own = max(own, sum(status.autopilot.labels.values()))
         seconds = time.monotonic() - rig.begun
 
-        commands.shorten(pipeline.settings)
+        one_off.shorten(pipeline.settings)
         rig.add_scorer()
         agreed(rig.settled())
         rig.await_revisions()

@@ -6,9 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from streamnb.batching import batched
-from streamnb_consumers import topics
+from streamnb.data.batching import batched
 from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.cluster import topics
 from tests.kafka.broker import Cluster
 from tests.kafka.foreign import Foreign
 from tests.kafka.pipeline import Pipeline, eventually, split

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from streamnb.ledger.entries import Erase, Rebuild, Revoke
-from streamnb_consumers.log.batches import Item
+from streamnb_consumers.log.log_records import Item
 from tests.synthetic import OTHER, labelled
 
 TENANTS = 20

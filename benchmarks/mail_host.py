@@ -12,10 +12,10 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from benchmarks.streams import read_corpus
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.ledger.entries import OTHER_FILTER
-from streamnb.records import Record
-from streamnb.settings import Settings
 from streamnb.text.senders import sender_key
 
 MAILBOXES, DELAY, MOVED, FALSE_ALARMS = 300, 30, 0.8, 0.003

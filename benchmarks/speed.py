@@ -16,7 +16,7 @@ from pathlib import Path
 from river import feature_extraction, naive_bayes
 
 from benchmarks.streams import STREAMNB, cost, read_corpus, timed, unlabelled, write_lines
-from streamnb.decoding import decode_record
+from streamnb.intake.decoding import decode_record
 from streamnb.intake.parsing import Parser
 
 

@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from streamnb.api import Filter
-    from streamnb.errors import DatabaseError, InputError, StreamnbError, UnavailableError
-    from streamnb.estimators import BernoulliNB, ComplementNB, MixedNB, MultinomialNB, StreamNB
-    from streamnb.records import (
+    from streamnb.data.answers import (
         Clue,
         Erasure,
         Failure,
@@ -16,14 +14,14 @@ if TYPE_CHECKING:
         Revision,
         Revisions,
         Revocation,
-        Rule,
-        Status,
         Teacher,
-        Tenants,
         Verdict,
-        Verification,
         Wave,
     )
+    from streamnb.data.records import Rule
+    from streamnb.data.status import Status, Tenants, Verification
+    from streamnb.errors import DatabaseError, InputError, StreamnbError, UnavailableError
+    from streamnb.estimators import BernoulliNB, ComplementNB, MixedNB, MultinomialNB, StreamNB
 
 __all__ = [
     "BernoulliNB",
@@ -53,14 +51,16 @@ __all__ = [
     "Wave",
 ]
 
-_MODULES_BY_ENDING = {"Filter": "api", "Error": "errors", "NB": "estimators", "": "records"}
+_MODULES = ("errors", "data.records", "data.answers", "data.status", "api")
+"""Where the public names are, the lightest module first. The estimators load river, and are apart."""
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'streamnb' has no attribute {name!r}")
-    module = next(module for ending, module in _MODULES_BY_ENDING.items() if name.endswith(ending))
-    return getattr(importlib.import_module(f"streamnb.{module}"), name)
+    places = ("estimators",) if name.endswith("NB") else _MODULES
+    modules = (importlib.import_module(f"streamnb.{place}") for place in places)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

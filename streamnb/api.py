@@ -8,31 +8,19 @@ from typing import Any, Self, cast
 
 import msgspec
 
-from streamnb.batching import batched
-from streamnb.document import FeatureValue
+from streamnb.data.answers import Answer, Erasure, Failure, Match, Receipt, Revisions, Revocation, Verdict
+from streamnb.data.batching import batched
+from streamnb.data.document import FeatureValue
+from streamnb.data.records import Record, Rule
+from streamnb.data.settings import ModelSettings, Settings
+from streamnb.data.status import Status, Tenants, Verification
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.intake.accounts import local_actor
 from streamnb.intake.parsing import checked_tenant, erasure, revocation
 from streamnb.ledger.entries import Order, Rebuild, Ruling
-from streamnb.records import (
-    Answer,
-    Erasure,
-    Failure,
-    Match,
-    Receipt,
-    Record,
-    Revisions,
-    Revocation,
-    Rule,
-    Status,
-    Tenants,
-    Verdict,
-    Verification,
-)
 from streamnb.review import lookups
 from streamnb.review.scope import Scope
-from streamnb.settings import ModelSettings, Settings
 
 Content = str | bytes | Mapping[str, FeatureValue]
 """A text, the bytes of a mail, or the features of a tabular record."""

@@ -7,7 +7,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads do not survive a f
 
 
 def load():
-    import streamnb_consumers.shadow.service  # noqa: F401
+    import streamnb_consumers.shadow.shadow_service  # noqa: F401
     from streamnb.cli.application import application
     from streamnb.cli.main import COMMANDS
     from streamnb.engine.engine import Engine

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 KERNEL = """
-from streamnb.compiled import kernel
+from streamnb.jit.decorators import kernel
 import helpers
 {above}
 @kernel
@@ -15,7 +15,7 @@ print(scaled(2), "loaded" if scaled.stats.cache_hits else "compiled")
 """
 HELPERS = """
 import numpy as np
-from streamnb.compiled import loop
+from streamnb.jit.decorators import loop
 FACTORS = np.array([{factor}])
 {above}
 @loop

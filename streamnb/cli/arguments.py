@@ -3,8 +3,8 @@
 import re
 from datetime import datetime, timedelta
 
+from streamnb.data.records import MAX_NAME_CHARS
 from streamnb.errors import InputError
-from streamnb.records import MAX_NAME_CHARS
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 

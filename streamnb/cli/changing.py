@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from streamnb.data.answers import Receipt
+from streamnb.data.records import Rule
+from streamnb.data.settings import KEEP_EVERYTHING, Settings
 from streamnb.errors import DatabaseError
-from streamnb.records import Receipt, Rule
 from streamnb.servers.local.client import running_server
-from streamnb.settings import KEEP_EVERYTHING, Settings
 
 if TYPE_CHECKING:
     from streamnb.ledger.entries import Order
@@ -29,9 +30,9 @@ def order(
 
     entry.by = local_actor()
     if cluster:
-        from streamnb_consumers import commands
+        from streamnb_consumers.cluster import one_off
 
-        return commands.order(cluster, entry)
+        return one_off.order(cluster, entry)
     with running_server(db) as server:
         if server:
             return server.order(entry)
@@ -48,9 +49,9 @@ def put_rule(rule: Rule, cluster: "KafkaSettings | None", db: Path) -> Receipt:
     from streamnb.intake.accounts import local_actor
 
     if cluster:
-        from streamnb_consumers import commands
+        from streamnb_consumers.cluster import one_off
 
-        return commands.rule(cluster, rule, local_actor())
+        return one_off.rule(cluster, rule, local_actor())
     with running_server(db) as server:
         if server:
             return server.rule(rule, local_actor())

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamnb.cli import topics
+from streamnb.cli import kafka_commands
 from streamnb.cli.options import groups
 from streamnb.cli.output import emit_as
 from streamnb.cli.terminal import printable
 
 if TYPE_CHECKING:
     from streamnb_consumers import KafkaSettings
-    from streamnb_consumers.pipeline.check import Checked, Mapped
+    from streamnb_consumers.pipeline.sampling import Checked, Mapped
 
 
-@groups(cluster=topics.cluster_settings)
+@groups(cluster=kafka_commands.cluster_settings)
 def check(
     cluster: "KafkaSettings",
-    pipeline: Annotated[Path, topics.PIPELINE_OPTION],
+    pipeline: Annotated[Path, kafka_commands.PIPELINE_OPTION],
     count: Annotated[
         int, typer.Option(metavar="N", min=1, max=10_000, help="How many of each topic's latest records.")
     ] = 5,
@@ -28,12 +28,12 @@ def check(
     ] = False,
 ) -> None:
     """Show what a pipeline file makes of a few records of its topics. It writes nothing."""
-    from streamnb_consumers.pipeline import check
+    from streamnb_consumers.pipeline import sampling
 
     failed = False
-    for found in check.check(cluster.with_pipeline(pipeline), count, multiclass):
-        failed |= isinstance(found, check.Checked) and found.errors > 0
-        lines = _summary(found) if isinstance(found, check.Checked) else _record(found)
+    for found in sampling.check(cluster.with_pipeline(pipeline), count, multiclass):
+        failed |= isinstance(found, sampling.Checked) and found.errors > 0
+        lines = _summary(found) if isinstance(found, sampling.Checked) else _record(found)
         emit_as(found, map(printable, lines))
     raise typer.Exit(1 if failed else 0)
 

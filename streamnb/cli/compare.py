@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamnb.cli import topics
+from streamnb.cli import kafka_commands
+from streamnb.cli.file_options import label_options, message_options, read_options
 from streamnb.cli.options import autopilot_settings, groups, model_settings, verdict_settings
 from streamnb.cli.output import emit, emit_as
-from streamnb.cli.progress import counted, progress_bar
+from streamnb.cli.progress_bar import counted, progress_bar
 from streamnb.cli.readable import named
-from streamnb.cli.reading import label_options, message_options, read_options
 from streamnb.cli.terminal import printable
+from streamnb.data.answers import Failure
+from streamnb.data.settings import ModelSettings, Settings
 from streamnb.errors import InputError
 from streamnb.readers import ReadOptions, list_files, read
-from streamnb.records import Failure
-from streamnb.settings import ModelSettings, Settings
 
 if TYPE_CHECKING:
     from streamnb.engine.engine import Engine
@@ -58,15 +58,17 @@ def compare(
         int,
         typer.Option(metavar="N", min=1, help="How many of a shadow's verdicts.", rich_help_panel="Kafka"),
     ] = 500_000,
-    kafka: Annotated[str | None, topics.KAFKA_OPTION] = None,
-    prefix: topics.Prefix = "streamnb",
-    kafka_config: topics.KafkaConfig = None,
+    kafka: Annotated[str | None, kafka_commands.KAFKA_OPTION] = None,
+    prefix: kafka_commands.Prefix = "streamnb",
+    kafka_config: kafka_commands.KafkaConfig = None,
 ) -> None:
     """Show where two configurations disagree and, where there are labels, which was right."""
     failures: list[Failure] = []
     configured = old is not None or new is not None
     if shadow and len(shadow) <= 2 and kafka and not (paths or configured or labels):
-        found = _on_kafka(topics.cluster_settings(kafka, prefix, kafka_config), shadow, last, examples)
+        found = _on_kafka(
+            kafka_commands.cluster_settings(kafka, prefix, kafka_config), shadow, last, examples
+        )
     elif paths and configured and not (shadow or labels):
         found = _on_messages(paths, (old or "", new or ""), (files, labelling), examples, failures)
     elif paths and len(paths) == 2 and not (shadow or configured):
@@ -80,9 +82,9 @@ def compare(
 
 def _on_kafka(cluster: Any, shadows: list[str], last: int, examples: int) -> "Comparison":
     from streamnb.evaluation import comparison
-    from streamnb_consumers.shadow import matching
+    from streamnb_consumers.shadow import verdict_pairs
 
-    matched = matching.match(cluster, shadows, last)
+    matched = verdict_pairs.match(cluster, shadows, last)
     judged = comparison.Judgement.of
     pairs = (
         comparison.Pair(comparison.Text.of(new), place, judged(old), judged(new), truth, known)
@@ -120,16 +122,16 @@ def _engine(flag: str, options: str, opened: ExitStack) -> "Engine":
     parser = typer.Typer(add_completion=False)
 
     @parser.command(add_help_option=False)
-    @groups(settings=verdict_settings, piloting=autopilot_settings, model=model_settings)
+    @groups(settings=verdict_settings, autopilot_options=autopilot_settings, model=model_settings)
     def side(
-        settings: Settings, piloting: dict[str, Any], model: dict[str, Any], db: Path | None = None
+        settings: Settings, autopilot_options: dict[str, Any], model: dict[str, Any], db: Path | None = None
     ) -> None:
         copy = None
         if db is not None:
             copy = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-")), "copy.db")
             with Engine(db, readonly=True) as original:
                 original.snapshot(copy)
-        engines.append(Engine(copy, dataclasses.replace(settings, **piloting), model=model))
+        engines.append(Engine(copy, dataclasses.replace(settings, **autopilot_options), model=model))
 
     try:
         parser(shlex.split(options), standalone_mode=False)

@@ -43,8 +43,8 @@ def _features() -> None:
 
 
 def _models() -> None:
+    from streamnb.data.settings import ModelName, ModelSettings
     from streamnb.models.catalog import create_model
-    from streamnb.settings import ModelName, ModelSettings
 
     for name, multiclass in product(get_args(ModelName), (False, True)):
         create_model(ModelSettings(model=name, multiclass=multiclass, memory=1)).warm_up()
@@ -57,7 +57,7 @@ def _precedents() -> None:
 
 
 def _mail() -> None:
-    from streamnb.mail.parsing import warm_up
+    from streamnb.mail.parser import warm_up
 
     warm_up()
 

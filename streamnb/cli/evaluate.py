@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from streamnb.cli.file_options import label_options, message_options, read_options
 from streamnb.cli.options import autopilot_settings, groups, model_settings, only_given, verdict_settings
 from streamnb.cli.output import emit
-from streamnb.cli.progress import progress_bar
-from streamnb.cli.reading import label_options, message_options, read_options
+from streamnb.cli.progress_bar import progress_bar
 from streamnb.cli.terminal import printable
+from streamnb.data.settings import Settings
 from streamnb.errors import InputError
 from streamnb.readers import Batch, ReadOptions
+from streamnb.readers.dispatch import UnlabelledError, read_files
 from streamnb.readers.files import File, list_files
-from streamnb.readers.reading import UnlabelledError, read_files
 from streamnb.readers.refusals import Refusals
-from streamnb.settings import Settings
 
 if TYPE_CHECKING:
     from streamnb.evaluation.examples import Example
     from streamnb.evaluation.loop import People, Run
+    from streamnb.evaluation.prequential import Trial
     from streamnb.evaluation.schedule import Schedule
-    from streamnb.evaluation.trial import Trial
 
 _BUDGETS = ("0.1", "0.5", "1")
 _REVIEW_SHARE = 0.002
@@ -64,7 +64,7 @@ def _people_options(
     labels=label_options,
     files=message_options,
     settings=verdict_settings,
-    piloting=autopilot_settings,
+    autopilot_options=autopilot_settings,
     service_options=_service_options,
     people_options=_people_options,
     model=model_settings,
@@ -73,7 +73,7 @@ def evaluate(
     labels: ReadOptions,
     files: ReadOptions,
     settings: Settings,
-    piloting: dict[str, Any],
+    autopilot_options: dict[str, Any],
     service_options: dict[str, Any],
     people_options: dict[str, Any],
     model: dict[str, Any],
@@ -123,9 +123,9 @@ def evaluate(
     from streamnb.evaluation.figures import evaluation
     from streamnb.evaluation.loop import People
     from streamnb.evaluation.loop_figures import loop_figures
+    from streamnb.evaluation.prequential import Trial
     from streamnb.evaluation.report import report as page
     from streamnb.evaluation.schedule import Service, schedule
-    from streamnb.evaluation.trial import Trial
 
     budgets = [_budget(text) for text in ham_loss or _BUDGETS]
     named = {labels.label: list(paths or ())}
@@ -136,7 +136,7 @@ def evaluate(
     inputs = {label: list_files(some) for label, some in named.items() if some}
     if report:
         _check_writable(report, inputs.values())
-    piloted = dataclasses.replace(settings, **{"review_share": _REVIEW_SHARE, **piloting})
+    piloted = dataclasses.replace(settings, **{"review_share": _REVIEW_SHARE, **autopilot_options})
     if (given := [*service_options, *people_options]) and not piloted.autopilot:
         raise InputError(f"--{given[0].replace('_', '-')} takes effect only with --autopilot")
     service, people = Service(**service_options), People(**people_options)

@@ -7,7 +7,7 @@ from rich.table import Table as Grid
 from streamnb.cli.readable import reason_lines
 from streamnb.cli.terminal import printable
 from streamnb.evaluation.figures import ClassesEvaluation, SpamEvaluation
-from streamnb.evaluation.tables import Table, headlines, loop_table, overview, tables
+from streamnb.evaluation.text_tables import Table, headlines, loop_table, overview, tables
 
 
 def show(figures: SpamEvaluation | ClassesEvaluation) -> None:

@@ -7,14 +7,14 @@ import typer
 
 from streamnb.cli.marking import mark_input
 from streamnb.cli.options import DEFAULT_DB, Db, Trial, autopilot_settings, groups, verdict_settings
-from streamnb.settings import Settings
+from streamnb.data.settings import Settings
 
 
-@groups(settings=verdict_settings, piloting=autopilot_settings)
+@groups(settings=verdict_settings, autopilot_options=autopilot_settings)
 def filter_mail(
     context: typer.Context,
     settings: Settings,
-    piloting: dict[str, Any],
+    autopilot_options: dict[str, Any],
     db: Db = DEFAULT_DB,
     tenant: Annotated[
         str | None, typer.Option("--tenant", metavar="T", help="The mailbox that the mail is for.")
@@ -27,7 +27,7 @@ def filter_mail(
     or 0 if the fault lies with the mail, since trying again would not help. If serve has the database
     open, that judges the mail, unless an option given here differs from its own.
     """
-    settings = dataclasses.replace(settings, **piloting)
+    settings = dataclasses.replace(settings, **autopilot_options)
     raise typer.Exit(mark_input(db, settings, _given(context, settings), tenant, trial))
 
 

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 from msgspec.structs import replace
 
+from streamnb.cli.file_options import feedback_options, given_options, message_options, read_options
 from streamnb.cli.options import DEFAULT_DB, Db, Paths, groups, keeping_settings, model_settings
 from streamnb.cli.output import emit_as
-from streamnb.cli.progress import counted, progress_bar
+from streamnb.cli.progress_bar import counted, progress_bar
 from streamnb.cli.readable import reason_lines
-from streamnb.cli.reading import feedback_options, given_options, message_options, read_options
 from streamnb.cli.terminal import printable
+from streamnb.data.settings import ModelSettings, Settings
 from streamnb.errors import InputError
 from streamnb.readers import Batch, ReadOptions
+from streamnb.readers.dispatch import UnlabelledError, read_files
 from streamnb.readers.files import list_files
-from streamnb.readers.reading import UnlabelledError, read_files
-from streamnb.settings import ModelSettings, Settings
 
 if TYPE_CHECKING:
-    from streamnb.readers.site.reading import NoteSent
+    from streamnb.readers.site.site_reader import NoteSent
     from streamnb.readers.summary import LeftOut, Mailbox, Summary
 
 _CLASSES_SHOWN = 8
@@ -87,7 +87,7 @@ def _learn_files(
 
 
 def _learn_site(paths: list[str], opening: AbstractContextManager[_Learner]) -> "Summary":
-    from streamnb.readers.site.reading import Site
+    from streamnb.readers.site.site_reader import Site
 
     with progress_bar("Counting") as advance:
         site = Site(paths, advance)

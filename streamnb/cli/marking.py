@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 from streamnb.cli.arguments import checked_tenant
 from streamnb.cli.terminal import complain
+from streamnb.data.records import MAX_MESSAGE_BYTES
+from streamnb.data.settings import Settings
 from streamnb.errors import InputError, StreamnbError
-from streamnb.records import MAX_MESSAGE_BYTES
 from streamnb.servers.local.client import running_server
 from streamnb.servers.local.wire import socket_path
-from streamnb.settings import Settings
 
 _SERVER_SECONDS = 30
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from streamnb.data.settings import LABEL_RATE, ModelName, ModelSettings, Settings
 from streamnb.errors import InputError
-from streamnb.settings import LABEL_RATE, ModelName, ModelSettings, Settings
 
 Command = Callable[..., None]
 

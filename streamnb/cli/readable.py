@@ -7,22 +7,10 @@ import msgspec
 import typer
 
 from streamnb.cli.terminal import printable
-from streamnb.records import (
-    Account,
-    Erasure,
-    Event,
-    Failure,
-    Match,
-    Readiness,
-    Receipt,
-    Revision,
-    Revocation,
-    Rule,
-    Status,
-    Tenants,
-    Verdict,
-    Verification,
-)
+from streamnb.data.accounts import Account, Event
+from streamnb.data.answers import Erasure, Failure, Match, Receipt, Revision, Revocation, Verdict
+from streamnb.data.records import Rule
+from streamnb.data.status import Readiness, Status, Tenants, Verification
 from streamnb.servers.wording import CAUSES
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from streamnb.cli import supervision
+from streamnb.cli.kafka_options import Replica, replica_options
 from streamnb.cli.logs import limit_repeats
 from streamnb.cli.options import (
     DEFAULT_DB,
@@ -27,13 +28,12 @@ from streamnb.cli.options import (
     rate_settings,
     verdict_settings,
 )
-from streamnb.cli.replica import Replica, replica_options
-from streamnb.cli.reviewer import reviewer_options
+from streamnb.cli.reviewer_options import reviewer_options
+from streamnb.data.settings import MilterTenant, Settings
 from streamnb.errors import InputError
-from streamnb.settings import MilterTenant, Settings
 
 if TYPE_CHECKING:
-    from streamnb.service import Service
+    from streamnb.service.embedded import Service
 
 DEFAULT_HTTP = "127.0.0.1:8700"
 
@@ -146,7 +146,7 @@ def milter_options(
     replica=replica_options,
     reviewer=reviewer_options,
     settings=verdict_settings,
-    piloting=autopilot_settings,
+    autopilot_options=autopilot_settings,
     rate=rate_settings,
     keeping=keeping_settings,
     model=model_settings,
@@ -156,7 +156,7 @@ def serve(
     spamd_server: dict[str, Any],
     milter_server: dict[str, Any],
     settings: Settings,
-    piloting: dict[str, Any],
+    autopilot_options: dict[str, Any],
     rate: dict[str, Any],
     keeping: dict[str, Any],
     model: dict[str, Any],
@@ -175,14 +175,16 @@ def serve(
     """
     if spam_header and not trial:
         raise InputError("--spam-header is for a --trial: without the other filter, anybody could write it")
-    settings = dataclasses.replace(settings, **piloting, **rate, **keeping, spam_header=spam_header or None)
+    settings = dataclasses.replace(
+        settings, **autopilot_options, **rate, **keeping, spam_header=spam_header or None
+    )
     supervision.survive_hangups()
     supervision.raise_file_limit()
     limit_repeats()
     from streamnb.engine.engine import Engine
     from streamnb.servers.allocator import return_freed_memory
     from streamnb.servers.local.server import serving_locally
-    from streamnb.service import Service
+    from streamnb.service.embedded import Service
 
     return_freed_memory()
     serves_mail = "address" in spamd_server | milter_server

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from streamnb.cli.file_options import feedback_options, message_options, read_options
 from streamnb.cli.options import (
     DEFAULT_DB,
     Db,
@@ -22,13 +23,13 @@ from streamnb.cli.options import (
     verdict_settings,
 )
 from streamnb.cli.output import emit
-from streamnb.cli.progress import counted, progress_bar
-from streamnb.cli.reading import feedback_options, message_options, read_options
+from streamnb.cli.progress_bar import counted, progress_bar
+from streamnb.data.answers import Answer, Failure, Verdict
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.errors import UnavailableError
 from streamnb.readers import Batch, ReadOptions, read
 from streamnb.readers.files import list_files
-from streamnb.records import Answer, Failure, Record, Verdict
-from streamnb.settings import Settings
 
 if TYPE_CHECKING:
     from streamnb.engine.engine import Engine
@@ -43,7 +44,7 @@ _Turn = Callable[[], AbstractContextManager[object]]
     files=message_options,
     labels=feedback_options,
     settings=verdict_settings,
-    piloting=autopilot_settings,
+    autopilot_options=autopilot_settings,
     rate=rate_settings,
     keeping=keeping_settings,
     model=model_settings,
@@ -53,7 +54,7 @@ def run(
     files: ReadOptions,
     labels: ReadOptions,
     settings: Settings,
-    piloting: dict[str, Any],
+    autopilot_options: dict[str, Any],
     rate: dict[str, Any],
     keeping: dict[str, Any],
     model: dict[str, Any],
@@ -66,7 +67,9 @@ def run(
     from streamnb.engine.engine import Engine
 
     list_files(paths)  # a mistyped path must not leave a new database behind
-    with Engine(db, dataclasses.replace(settings, **piloting, **rate, **keeping), model=model) as engine:
+    with Engine(
+        db, dataclasses.replace(settings, **autopilot_options, **rate, **keeping), model=model
+    ) as engine:
         engine.refuse_replica()
         options = read_options(engine.model_settings, files, labels)
         with _revising(engine) if revisions else nullcontext(nullcontext) as turn:

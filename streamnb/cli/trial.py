@@ -12,20 +12,20 @@ from streamnb.cli.options import Paths, autopilot_settings, groups, verdict_sett
 from streamnb.cli.output import emit, emit_as
 from streamnb.cli.readable import switch_lines
 from streamnb.cli.terminal import printable
+from streamnb.data.answers import Failure
+from streamnb.data.settings import Settings
 from streamnb.errors import InputError
 from streamnb.readers import read
-from streamnb.records import Failure
-from streamnb.settings import Settings
 
 if TYPE_CHECKING:
     from streamnb.evaluation.agreement import Agreement, Disagreement
 
 
-@groups(settings=verdict_settings, piloting=autopilot_settings)
+@groups(settings=verdict_settings, autopilot_options=autopilot_settings)
 def trial(
     paths: Paths,
     settings: Settings,
-    piloting: dict[str, Any],
+    autopilot_options: dict[str, Any],
     db: Annotated[
         Path | None,
         typer.Option(
@@ -47,7 +47,7 @@ def trial(
             from streamnb.engine.engine import Engine
 
             engine = opened.enter_context(
-                Engine(db, dataclasses.replace(settings, **piloting), readonly=True)
+                Engine(db, dataclasses.replace(settings, **autopilot_options), readonly=True)
             )
         for batch in read(paths):
             verdicts = engine.score(engine.parser.messages(batch.records)) if engine else None

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, cast
 
+from streamnb.data.answers import Answer, Failure, Receipt
+from streamnb.data.message import Message
 from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.scoring import Scoring, around_failures
 from streamnb.engine.store import Store
@@ -16,8 +18,6 @@ from streamnb.intake import clock
 from streamnb.intake.parsing import Item
 from streamnb.intake.rate import LabelRate, by_source
 from streamnb.ledger.entries import Arrival, Feedback
-from streamnb.message import Message
-from streamnb.records import Answer, Failure, Receipt
 from streamnb.storage.recent import Remembered
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory

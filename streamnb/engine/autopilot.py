@@ -9,26 +9,26 @@ from itertools import islice
 
 import msgspec
 
+from streamnb.data.settings import Settings
+from streamnb.data.status import AutopilotStatus
 from streamnb.engine.scoring import labels_in
 from streamnb.engine.store import Store
 from streamnb.intake import clock
 from streamnb.layers.teaching import Teaching
 from streamnb.ledger.entries import AUTOPILOT, Label, Lapse
 from streamnb.ledger.ranks import moderates
-from streamnb.models.base import SPAM_CLASSES
+from streamnb.models.interface import SPAM_CLASSES
 from streamnb.models.odds import probability
+from streamnb.policy.adaptive_thresholds import AdaptiveThresholds, Terms
 from streamnb.policy.budget import Allowance, Saved
 from streamnb.policy.line import WINDOW, Check, Line
 from streamnb.policy.mailboxes import Mailboxes
-from streamnb.policy.pilot import Pilot, Terms
-from streamnb.policy.rules import Rulebook
+from streamnb.policy.pseudo_labels import Labels, PseudoLabeler
+from streamnb.policy.rulebook import Rulebook
 from streamnb.policy.thresholds import Thresholds
-from streamnb.policy.tutor import Labels, Tutor
-from streamnb.records import AutopilotStatus
-from streamnb.settings import Settings
 from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
-from streamnb.storage.waves import MAX_WAVES
+from streamnb.storage.wave_rows import MAX_WAVES
 
 _log = logging.getLogger("streamnb")
 _MOST_WAITING = 2000
@@ -71,9 +71,11 @@ class Autopilot:
         line = Line(kept.scores if kept else (), kept.evidence if kept else (), self._labels().given_spam)
         allowance = Allowance(settings.review_share, settings.reviews_per_day)
         mailboxes = Mailboxes(kept.spam_share if kept else None)
-        self.pilot = Pilot(allowance, settings.ham_cost, line, mailboxes, kept.budget if kept else None)
+        self.pilot = AdaptiveThresholds(
+            allowance, settings.ham_cost, line, mailboxes, kept.budget if kept else None
+        )
         """Use it only while holding the layers."""
-        self._tutor = Tutor()
+        self._pseudo_labeler = PseudoLabeler()
         self._lock = threading.Lock()
         self._waiting: deque[tuple[Remembered, str]] = deque(maxlen=_MOST_WAITING)
         self._waiting_spam = 0
@@ -103,7 +105,10 @@ class Autopilot:
                     self._new_waves.append(seen.wave)
                 label = seen.readings[0].guess if seen.readings else None
                 label = label if label and seen.by_model else None
-                if self._tutor.admits(label, labels, self._waiting_spam, mailboxes.spam_share) and label:
+                if (
+                    self._pseudo_labeler.admits(label, labels, self._waiting_spam, mailboxes.spam_share)
+                    and label
+                ):
                     self._waiting.append((seen, label))
                     self._waiting_spam += label == "spam"
             self._seen += len(messages)

@@ -16,7 +16,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.document import Document
+from streamnb.data.answers import Answer, Erasure, Failure, Revisions, Revocation, Wave
+from streamnb.data.document import Document
+from streamnb.data.message import Message
+from streamnb.data.records import Rule
+from streamnb.data.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
+from streamnb.data.status import Losses, Status, Tenants, Verification
 from streamnb.engine import erasing, inspection, jobs, resolving, status
 from streamnb.engine.answering import Answering
 from streamnb.engine.autopilot import Autopilot
@@ -39,29 +44,14 @@ from streamnb.layers.state import State
 from streamnb.ledger.entries import Entry, Erase, Label, Order, Revoke, Ruling
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.progress import Progress
-from streamnb.mail import parsing as mail
+from streamnb.mail import parser as mail
 from streamnb.mail.correspondence import Outgoing
-from streamnb.message import Message
 from streamnb.models.catalog import create_model
-from streamnb.policy.rules import Rulebook
-from streamnb.records import (
-    Answer,
-    Erasure,
-    Failure,
-    Losses,
-    Revisions,
-    Revocation,
-    Rule,
-    Status,
-    Tenants,
-    Verification,
-    Wave,
-)
-from streamnb.settings import KEEP_EVERYTHING, LABEL_RATE, Settings
-from streamnb.storage.accounts import Directory
+from streamnb.policy.rulebook import Rulebook
+from streamnb.storage.account_rows import Directory
 from streamnb.storage.database import Database
-from streamnb.storage.rules import rule_key
-from streamnb.storage.search import Index
+from streamnb.storage.full_text import Index
+from streamnb.storage.rule_rows import rule_key
 from streamnb.storage.tables import MailService, Tables
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.timeline import Instant
@@ -259,10 +249,10 @@ class Engine:
         """The longest that a message waits for a moderator, in milliseconds."""
         return self._memory.hold
 
-    def hears(self, reporter: str) -> bool:
+    def learns_from(self, reporter: str) -> bool:
         """Whether its record still lets a source's reports teach."""
         with (state := self._store.state).held(writer=False):
-            return state.stack.hears(reporter)
+            return state.stack.learns_from(reporter)
 
     def rule_matches(self, messages: Iterable[Message], alone: Rule | None = None) -> Counter[Rule | None]:
         """How many of the messages each rule in force decides, or one would if there were no others."""

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from streamnb.batching import batched
-from streamnb.document import VERSION, Document
+from streamnb.data.answers import Erasure
+from streamnb.data.batching import batched
+from streamnb.data.document import VERSION, Document
 from streamnb.engine.store import ROWS_AT_ONCE, Store
 from streamnb.ledger.entries import Erase
-from streamnb.ledger.rules import Rules
+from streamnb.ledger.rules_in_force import Rules
 from streamnb.mail.recipients import HEADERS, mailboxes
-from streamnb.records import Erasure
-from streamnb.storage.ledger import Seat
+from streamnb.storage.ledger_rows import Seat
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace, traces
 from streamnb.text.senders import account_of, domain_of, origin_of

@@ -4,6 +4,8 @@ from collections import Counter
 
 import numpy as np
 
+from streamnb.data.answers import Revocation, VerdictChange
+from streamnb.data.status import Verification
 from streamnb.engine.scoring import Scoring
 from streamnb.engine.store import Store
 from streamnb.errors import UnavailableError
@@ -14,9 +16,8 @@ from streamnb.ledger.entries import Revoke
 from streamnb.ledger.ledger import Ledger
 from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
-from streamnb.ledger.rules import Rules
+from streamnb.ledger.rules_in_force import Rules
 from streamnb.ledger.standing import Standing
-from streamnb.records import Revocation, VerdictChange, Verification
 
 PREVIEWED = 2000
 """How many of the latest messages a dry run scores again."""

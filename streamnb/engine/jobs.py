@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeGuard
 
-from streamnb.batching import batched
+from streamnb.data.answers import Erasure, Revocation
+from streamnb.data.batching import batched
 from streamnb.engine import erasing
 from streamnb.engine.store import ROWS_AT_ONCE, Backlog, Store, is_outdated
 from streamnb.errors import UnavailableError
@@ -21,8 +22,7 @@ from streamnb.layers.state import State
 from streamnb.ledger.entries import Entry, Erase, Rebuild, Revoke
 from streamnb.ledger.events import events_of
 from streamnb.ledger.ledger import Outcome
-from streamnb.ledger.rules import Rules
-from streamnb.records import Erasure, Revocation
+from streamnb.ledger.rules_in_force import Rules
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory

@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.data.status import Count, Losses
 from streamnb.intake.clock import moment
-from streamnb.records import Count, Losses
 from streamnb.storage.scores import FARTHEST, HOUR, Scores
 
 FEWEST_REVIEWS = 20

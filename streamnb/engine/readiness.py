@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from streamnb.data.status import Readiness
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.records import Readiness
 from streamnb.storage.tables import Tables
 
 FEWEST_SPAM, FEWEST_HAM = 100, 1000

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.batching import batched
+from streamnb.data.answers import Verdict, Wave
+from streamnb.data.batching import batched
+from streamnb.data.status import AutopilotStatus
 from streamnb.engine import erasing, jobs, resolving
 from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.revising import Outlet, Reviser
@@ -20,7 +22,6 @@ from streamnb.features.sketch import as_sketches, hash_all
 from streamnb.ledger.base import Head, Piece
 from streamnb.ledger.entries import Arrival, Delete, Entry, Expire, Label, Lapse, Rebuild
 from streamnb.ledger.progress import Progress
-from streamnb.records import AutopilotStatus, Verdict, Wave
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
 from streamnb.storage.recent import Change, Displaced, Fetch, Remembered, Revised
@@ -28,7 +29,7 @@ from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
 from streamnb.storage.tables import Tables
-from streamnb.storage.waves import WaveRow
+from streamnb.storage.wave_rows import WaveRow
 from streamnb.text.senders import account_of
 from streamnb.traffic.memory import HOUR, Memory
 from streamnb.traffic.waves import Post, Waves

@@ -9,7 +9,8 @@ from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.records import Rule
 from streamnb.engine.erasing import further_labels
 from streamnb.errors import InputError
 from streamnb.features.nearby import COPY
@@ -27,8 +28,7 @@ from streamnb.ledger.entries import (
     Ruling,
 )
 from streamnb.ledger.ranks import names_of
-from streamnb.records import Rule
-from streamnb.storage.ledger import Row, Scored
+from streamnb.storage.ledger_rows import Row, Scored
 from streamnb.storage.recent import BY_SCORE, Fetch, Remembered
 from streamnb.storage.tables import Tables
 from streamnb.text.senders import account_of

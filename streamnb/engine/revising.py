@@ -16,14 +16,14 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from streamnb.batching import batched
+from streamnb.data.answers import Action, Revision
+from streamnb.data.batching import batched
+from streamnb.data.message import Reading
 from streamnb.engine.scoring import Scoring
 from streamnb.engine.store import Store
 from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
-from streamnb.message import Reading
 from streamnb.policy.policy import Past
-from streamnb.records import Action, Revision
 from streamnb.storage.recent import Change, Remembered, Revised
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables

@@ -6,22 +6,22 @@ from typing import Any, Literal
 
 import numpy as np
 
+from streamnb.data.answers import Clue, Verdict, Wave
+from streamnb.data.message import Message
+from streamnb.data.settings import Settings
 from streamnb.features.sketch import SKETCH_BYTES, WORDS, HashedBatch, hash_together
 from streamnb.intake import clock
 from streamnb.layers.plan import OWN_TASTE
 from streamnb.layers.stack import Weighed
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
-from streamnb.message import Message
-from streamnb.models.spam.kernels import IN_FORM
+from streamnb.models.spam.spam_kernels import IN_FORM
+from streamnb.policy.adaptive_thresholds import AdaptiveThresholds
 from streamnb.policy.explanations import strongest
-from streamnb.policy.pilot import Pilot
 from streamnb.policy.policy import Context, Past, Policy
-from streamnb.policy.rules import Rulebook
+from streamnb.policy.pseudo_labels import Labels
+from streamnb.policy.rulebook import Rulebook
 from streamnb.policy.thresholds import Scores
-from streamnb.policy.tutor import Labels
-from streamnb.records import Clue, Verdict, Wave
-from streamnb.settings import Settings
 from streamnb.text.senders import account_of, is_vouched_for, origin_of
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.tenure import CREDIT
@@ -36,7 +36,9 @@ _AT_ONCE, _SHORT_AT_ONCE = 24, 192
 
 
 class Scoring:
-    def __init__(self, settings: Settings, multiclass: bool, pilot: Pilot | None, memory: Memory) -> None:
+    def __init__(
+        self, settings: Settings, multiclass: bool, pilot: AdaptiveThresholds | None, memory: Memory
+    ) -> None:
         self.waves = memory.waves
         """What counts the live traffic."""
         self._multiclass, self._base_rate, self._tenure = multiclass, settings.base_rate, memory.tenure
@@ -113,7 +115,7 @@ class Scoring:
         logits, findings, _, quoting, blame, terms = weighed
         if terms and "tenure" in records:
             logits[:, 1] -= CREDIT * np.array([record == "tenure" for record in records])
-        hearsay = {at: by for at, by in enumerate(terms.tentative.tolist()) if by > 0} if terms else {}
+        by_tentative = {at: by for at, by in enumerate(terms.tentative.tolist()) if by > 0} if terms else {}
         own = np.flatnonzero(abs(terms.tenant) > OWN_TASTE).tolist() if terms else []
         shift, ready = state.shift(progress, self._base_rate), state.unready(progress) is None
         return Scores(
@@ -121,7 +123,7 @@ class Scoring:
             findings,
             quoting,
             blame,
-            hearsay,
+            by_tentative,
             dict.fromkeys(own, "tenant"),
             state.model.classes,
             shift,

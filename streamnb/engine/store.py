@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import msgspec
 
+from streamnb.data.settings import ModelSettings
 from streamnb.errors import DatabaseError, UnavailableError
 from streamnb.features.extraction import FEATURE_VERSION
 from streamnb.layers.checkpoints import Checkpoint, recover, store_checkpoint
@@ -21,11 +22,10 @@ from streamnb.ledger.entries import Entry
 from streamnb.ledger.ledger import Ledger
 from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
-from streamnb.ledger.rules import Rules
+from streamnb.ledger.rules_in_force import Rules
 from streamnb.ledger.standing import Standing
-from streamnb.settings import ModelSettings
 from streamnb.storage.database import Database
-from streamnb.storage.files import too_new
+from streamnb.storage.database_files import too_new
 from streamnb.storage.tables import Tables
 
 ROWS_AT_ONCE = 500

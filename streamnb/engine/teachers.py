@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Collection, Sequence
 from itertools import islice
 
-from streamnb.document import Document
+from streamnb.data.answers import Teacher
+from streamnb.data.document import Document
 from streamnb.features.similarity import similar
-from streamnb.records import Teacher
-from streamnb.storage.ledger import Row, Rows
+from streamnb.storage.ledger_rows import Row, Rows
 
 MAX_TEACHERS = 5
 _CANDIDATES, _MIN_SIMILARITY = 40, 0.05

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
+from streamnb.data.settings import Settings
 from streamnb.engine import jobs
 from streamnb.engine.answering import Answering
 from streamnb.engine.autopilot import Kept, kept_in
@@ -13,7 +14,6 @@ from streamnb.engine.store import Store
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT, Expire, Lapse
-from streamnb.settings import Settings
 from streamnb.storage.selection import Selection
 from streamnb.traffic.memory import Memory
 

@@ -8,12 +8,14 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from streamnb.batching import batched
+from streamnb.data.answers import Receipt
+from streamnb.data.batching import batched
+from streamnb.data.settings import Settings
 from streamnb.engine import jobs, resolving
 from streamnb.engine.autopilot import Autopilot
 from streamnb.engine.store import Backlog, Store
 from streamnb.errors import UnavailableError
-from streamnb.features.veiling import veiled
+from streamnb.features.hashed_text import with_hashed_text
 from streamnb.layers.teaching import Teaching
 from streamnb.ledger.entries import (
     AUTOPILOT,
@@ -28,8 +30,6 @@ from streamnb.ledger.entries import (
 )
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.ranks import moderates
-from streamnb.records import Receipt
-from streamnb.settings import Settings
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory, deletion_key, erasure_key
@@ -165,7 +165,9 @@ def _without_text(entry: Entry) -> Entry:
     """Only a person's label that brings its text keeps it."""
     if isinstance(entry, Arrival | Label) and entry.document and (isinstance(entry, Arrival) or entry.auto):
         return replace(
-            entry, document=veiled(entry.document), version=entry.version or entry.document.version()
+            entry,
+            document=with_hashed_text(entry.document),
+            version=entry.version or entry.document.version(),
         )
     return entry
 

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streamnb.document import Document, FeatureValue
+from streamnb.data.document import Document, FeatureValue
+from streamnb.data.records import MAX_WEIGHT, Record
+from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
 from streamnb.estimators.batches import Classifier, checked_label
 from streamnb.features.extraction import FEATURE_VERSION
 from streamnb.intake.parsing import Parser
-from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.catalog import create_model
+from streamnb.models.interface import SPAM_CLASSES
 from streamnb.models.textbook.bayes import NUMBER
 from streamnb.models.textbook.counts import never_learned
-from streamnb.records import MAX_WEIGHT, Record
-from streamnb.settings import ModelSettings
 
 _TEXT_FIELDS = ("text", "subject", "sender")
 _PAIRS = ((False, True), SPAM_CLASSES)

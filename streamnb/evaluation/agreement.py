@@ -11,10 +11,11 @@ from typing import NamedTuple, get_args
 
 import msgspec
 
+from streamnb.data.answers import Action
+from streamnb.data.status import Readiness
 from streamnb.engine.readiness import Check, readiness
 from streamnb.mail.marks import SpamHeader
-from streamnb.readers.marks import decoded_header, folder_role, header_block, seconds_of
-from streamnb.records import Action, Readiness
+from streamnb.readers.folder_flags import decoded_header, folder_role, header_block, seconds_of
 
 SPAM_HEADERS = (
     "X-Spam-Flag: YES",  # SpamAssassin and amavis

@@ -4,7 +4,7 @@ from typing import Any
 
 from river import feature_extraction, naive_bayes
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 
 
 class Baseline:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.models.base import SPAM_CLASSES
-from streamnb.records import Action, Verdict
+from streamnb.data.answers import Action, Verdict
+from streamnb.models.interface import SPAM_CLASSES
 
 _STRICTNESS = {"accept": 0, "review": 1, "reject": 2}
 

@@ -9,7 +9,7 @@ from streamnb.evaluation.chart import Axis, Chart, round_ticks
 from streamnb.evaluation.figures import Evaluation, SpamEvaluation
 from streamnb.evaluation.loop import Run
 from streamnb.evaluation.loop_figures import LoopFigures, Outcome, duration
-from streamnb.evaluation.trial import Trial
+from streamnb.evaluation.prequential import Trial
 
 _PERCENT = (0, 20, 40, 60, 80, 100)
 

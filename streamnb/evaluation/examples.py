@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from streamnb.data.answers import Failure
+from streamnb.data.message import Message
+from streamnb.data.records import Record
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.ledger.entries import Label
-from streamnb.message import Message
 from streamnb.readers import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, Leaks
 from streamnb.readers.refusals import Refusals
-from streamnb.records import Failure, Record
 
 
 class Example(NamedTuple):

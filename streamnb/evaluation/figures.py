@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.evaluation import measures
 from streamnb.evaluation.loop_figures import LoopFigures
 from streamnb.evaluation.measures import percent
-from streamnb.evaluation.trial import ACTIONS, NO_CLASS, Trial
+from streamnb.evaluation.prequential import ACTIONS, NO_CLASS, Trial
 from streamnb.readers.refusals import Reason
 
 _PERCENTAGES = {"roca": "1-roca%"} | {

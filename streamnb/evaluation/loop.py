@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from streamnb.data.answers import Verdict
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.evaluation.examples import message_of
 from streamnb.evaluation.schedule import Schedule
 from streamnb.ledger.entries import REVIEWER, Label
-from streamnb.records import Verdict
-from streamnb.settings import Settings
 
 _MINUTE = 60_000
 _STEP = 10 * _MINUTE

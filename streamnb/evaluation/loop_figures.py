@@ -4,9 +4,9 @@ from typing import Self
 
 import msgspec
 
+from streamnb.data.settings import Settings
 from streamnb.evaluation.loop import Counts, People, Run, reviews_per_day
 from streamnb.evaluation.schedule import Schedule
-from streamnb.settings import Settings
 
 _ENOUGH_SPAM = 100
 """With fewer, one lost ham at the usual cost moves the figure by over nine points."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from streamnb.data.answers import Failure, Verdict
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.evaluation.comparison import Judgement, Pair, Text
@@ -13,7 +14,6 @@ from streamnb.evaluation.truths import Truths
 from streamnb.intake.parsing import Item, Parser
 from streamnb.ledger.entries import Label
 from streamnb.readers import Batch
-from streamnb.records import Failure, Verdict
 
 
 def replayed(old: Engine, new: Engine, batches: Iterable[Batch], failures: list[Failure]) -> list[Pair]:

@@ -7,8 +7,8 @@ from importlib.resources import files
 from streamnb.evaluation.curves import charts, loop_charts
 from streamnb.evaluation.figures import ClassesEvaluation, SpamEvaluation
 from streamnb.evaluation.loop import Run
-from streamnb.evaluation.tables import Table, headlines, loop_table, overview, tables
-from streamnb.evaluation.trial import Mistake, Trial
+from streamnb.evaluation.prequential import Mistake, Trial
+from streamnb.evaluation.text_tables import Table, headlines, loop_table, overview, tables
 
 _CLUES = 5
 _PHONE_COLUMNS, _PHONE_NAME = 4, 8

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
+from streamnb.data.answers import Failure
+from streamnb.data.message import Message
 from streamnb.engine.resolving import meant
 from streamnb.errors import InputError
 from streamnb.evaluation.comparison import Text
 from streamnb.intake.parsing import Item
 from streamnb.ledger.entries import Forget, Label
-from streamnb.message import Message
-from streamnb.records import Failure
 
 
 class _Said(NamedTuple):

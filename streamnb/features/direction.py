@@ -8,7 +8,7 @@ stay at an odd level: so words of any script that are merely embedded or isolate
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import Codes, int64, kernel, loop, step
+from streamnb.jit.decorators import Codes, int64, kernel, loop, step
 from streamnb.text import characters as c
 
 Places = NDArray[np.int32]

@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.compiled import laid_out
-from streamnb.document import FIELD_CHARS, Document, FeatureValue, clip
+from streamnb.data.document import FIELD_CHARS, Document, FeatureValue, clip
 from streamnb.features.folding import Ints
 from streamnb.features.hashing import MOST_BESIDES, MOST_PER_CHARACTER, extract_all
 from streamnb.features.kinds import COLUMNS, FIELDS, Features
+from streamnb.jit.decorators import laid_out
 from streamnb.text.characters import table
 from streamnb.text.links import Written
 from streamnb.text.markup import Prose
-from streamnb.text.reading import read_all
+from streamnb.text.prose import read_all
 
 FEATURE_VERSION = 3
 """Rises with any change to features or to how a model learns them; older files are then rebuilt."""
@@ -68,7 +68,7 @@ def extract(documents: Sequence[Document], *, short_grams: bool = False) -> Extr
 
 
 def _stored(hashed: bytes) -> Extracted:
-    """As veiling.py has packed it."""
+    """As hashed_text.py has packed it."""
     numbers = np.frombuffer(hashed, "<u4")
     head, features = numbers[:3].astype(np.int64), numbers[3:]
     return Extracted(features, np.array([0, len(features)]), head[:1].clip(0, len(features)), head[None, 1:])

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import Codes, code_points, kernel, loop, step
 from streamnb.features.direction import Places, is_control, reading_order
 from streamnb.features.spelling import join_spaced, undo_leet
+from streamnb.jit.decorators import Codes, code_points, kernel, loop, step
 from streamnb.text import characters as c
 
 Ints = NDArray[np.int64]

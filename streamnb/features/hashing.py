@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from streamnb.compiled import Codes, int64, kernel, loop, step
 from streamnb.features import kinds as k
 from streamnb.features import looks
 from streamnb.features.direction import Places
 from streamnb.features.folding import Ints, fold
 from streamnb.features.kinds import COLUMNS, Features
 from streamnb.features.mixing import feature, roll, span
+from streamnb.jit.decorators import Codes, int64, kernel, loop, step
 from streamnb.text import characters as c
 
 _TEXT, _SUBJECT, _SENDER, _LINKS = map(COLUMNS.index, ("text", "subject", "sender", "links"))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 
 Features = NDArray[np.uint32]
 

@@ -7,11 +7,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from streamnb.compiled import int64, loop, step
 from streamnb.features import kinds as k
 from streamnb.features.folding import Ints
 from streamnb.features.kinds import Features
 from streamnb.features.mixing import feature, roll, span
+from streamnb.jit.decorators import int64, loop, step
 from streamnb.text import characters as c
 
 OPENING_CHARS = 300

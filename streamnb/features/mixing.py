@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamnb.compiled import int64, step
+from streamnb.jit.decorators import int64, step
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2^64 divided by the golden ratio
 

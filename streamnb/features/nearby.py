@@ -8,9 +8,9 @@ So what is found depends on the rows and their order alone, and a flood of copie
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import int64, kernel, loop, prefetch
 from streamnb.features.folding import Ints
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, alike
+from streamnb.jit.decorators import int64, kernel, loop, prefetch
 
 RESEMBLES = 0.4
 """The share of wording in common. Changing two words in twelve leaves about 0.6; strangers have 0.1."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features.sketch import gist, likeness, sketch
 
 _SKETCH_ERROR = 0.15

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel, loop
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features import kinds
 from streamnb.features.extraction import extract
 from streamnb.features.folding import Ints
+from streamnb.jit.decorators import kernel, loop
 
 SKETCH_BYTES = 64
 HOSTS, PAGES, WORDS = range(3)

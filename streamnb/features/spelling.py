@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import int64, loop, step
 from streamnb.features.direction import Places
+from streamnb.jit.decorators import int64, loop, step
 from streamnb.text import characters as c
 
 _SPELLS = c.WORD | c.IDEOGRAPH

@@ -1,6 +1,6 @@
 """Load or compile the kernels that read text."""
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features.sketch import best_likeness, likeness, sketch
 from streamnb.features.words import placed_words, words
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import Codes, kernel, laid_out, text_of
 from streamnb.features.folding import Ints, fold_one, folded
+from streamnb.jit.decorators import Codes, kernel, laid_out, text_of
 from streamnb.text import characters as c
 
 

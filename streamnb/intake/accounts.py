@@ -6,11 +6,11 @@ import re
 import secrets
 from collections.abc import Iterable
 
+from streamnb.data.accounts import Account, Role
 from streamnb.errors import InputError
 from streamnb.intake import clock
 from streamnb.intake.content import checked_name
 from streamnb.ledger.entries import DEFAULT_SOURCE, PAGE_SOURCES, AccountChange, Actor
-from streamnb.records import Account, Role
 
 MAX_TENANTS = 500
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")

@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from streamnb.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS, Document, FeatureValue, clip
+from streamnb.data.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS, Document, FeatureValue, clip
+from streamnb.data.records import MAX_FEATURE_CHARS, MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, Record
 from streamnb.errors import InputError
-from streamnb.mail.parsing import mail_id, parse_mail
-from streamnb.records import MAX_FEATURE_CHARS, MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, Record
-from streamnb.text.reading import with_links
+from streamnb.mail.parser import mail_id, parse_mail
+from streamnb.text.prose import with_links
 from streamnb.text.senders import shortened
 from streamnb.text.spacing import squeeze_text
 

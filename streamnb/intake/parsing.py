@@ -6,11 +6,14 @@ from typing import TypeVar
 
 import msgspec
 
-from streamnb.document import VERSION, Document
+from streamnb.data.answers import Failure
+from streamnb.data.document import VERSION, Document
+from streamnb.data.message import Message
+from streamnb.data.records import MAX_WEIGHT, Record, is_feedback, is_rule
 from streamnb.errors import InputError
 from streamnb.intake import clock
 from streamnb.intake.content import checked_name, document_of, id_of
-from streamnb.intake.rules import checked_rule
+from streamnb.intake.rule_checks import checked_rule
 from streamnb.ledger.entries import (
     DEFAULT_SOURCE,
     OWN_SOURCES,
@@ -24,8 +27,6 @@ from streamnb.ledger.entries import (
 )
 from streamnb.mail.authentication import Checked, checked_by
 from streamnb.mail.marks import SpamHeader
-from streamnb.message import Message
-from streamnb.records import MAX_WEIGHT, Failure, Record, is_feedback, is_rule
 from streamnb.text.senders import domain_of, sender_key, shortened
 
 T = TypeVar("T")

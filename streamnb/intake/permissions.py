@@ -17,7 +17,7 @@ from streamnb.ledger.entries import (
     Ruling,
 )
 from streamnb.ledger.ranks import from_queue
-from streamnb.storage.accounts import Directory
+from streamnb.storage.account_rows import Directory
 
 
 def narrowed(by: Actor, tenant: str | None) -> Sequence[str] | None:

@@ -11,13 +11,13 @@ from collections.abc import Callable
 
 import msgspec
 
+from streamnb.data.settings import ModelSettings
 from streamnb.features.extraction import FEATURE_VERSION
 from streamnb.layers.stack import Dump
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
-from streamnb.ledger.rules import Rules
-from streamnb.settings import ModelSettings
-from streamnb.storage.checkpoints import pieces
+from streamnb.ledger.rules_in_force import Rules
+from streamnb.storage.checkpoint_rows import pieces
 from streamnb.storage.database import Database
 from streamnb.storage.tables import Tables
 

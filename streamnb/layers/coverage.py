@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from streamnb.document import Document
-from streamnb.features.genres import NEWSLETTER, genre_of
+from streamnb.data.document import Document
+from streamnb.features.mail_kinds import NEWSLETTER, mail_kind
 from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER
-from streamnb.models.spam.kernels import BULK, JUNK_GENRE, NEW_GENRE
-from streamnb.storage.ledger import Row
+from streamnb.models.spam.spam_kernels import BULK, JUNK_KIND, NEW_KIND
+from streamnb.storage.ledger_rows import Row
 from streamnb.text.senders import key_of
 
 COVERED, LABEL, GUESS = 20, 4, 1
@@ -16,21 +16,21 @@ _ANY_SPAM = key_of("genre\0")
 
 def points_of(row: Row) -> tuple[tuple[int, int], ...]:
     mail, points = row.document, GUESS if row.source == AUTOPILOT else LABEL
-    genre = genre_of(mail)
+    genre = mail_kind(mail)
     if row.label == "spam":
-        keys = [_ANY_SPAM, _genre_key(genre, imported=not (row.scored or row.source == OTHER_FILTER))]
+        keys = [_ANY_SPAM, _kind_key(genre, imported=not (row.scored or row.source == OTHER_FILTER))]
     else:
-        keys = [_genre_key(genre), _list_key(mail)] if mail.mailing_list else [_genre_key(genre)]
+        keys = [_kind_key(genre), _list_key(mail)] if mail.mailing_list else [_kind_key(genre)]
     return tuple((key, points) for key in keys)
 
 
 def findings_on(mail: Document, points: Mapping[int, int]) -> int:
     """A model whose spam was all plain text holds no kind against a mail."""
-    genre = genre_of(mail)
+    genre = mail_kind(mail)
     found = BULK * _is_bulk(mail, genre, points)
-    if _ANY_SPAM not in points or (own := points.get(_genre_key(genre), 0)) >= COVERED:
+    if _ANY_SPAM not in points or (own := points.get(_kind_key(genre), 0)) >= COVERED:
         return found
-    return found + (JUNK_GENRE if own + points.get(_genre_key(genre, True), 0) >= COVERED else NEW_GENRE)
+    return found + (JUNK_KIND if own + points.get(_kind_key(genre, True), 0) >= COVERED else NEW_KIND)
 
 
 def _is_bulk(mail: Document, genre: str, points: Mapping[int, int]) -> bool:
@@ -41,7 +41,7 @@ def _is_bulk(mail: Document, genre: str, points: Mapping[int, int]) -> bool:
     return genre.endswith(NEWSLETTER)
 
 
-def _genre_key(genre: str, imported: bool = False) -> int:
+def _kind_key(genre: str, imported: bool = False) -> int:
     return key_of(f"genre\0{genre}\0{imported:d}")
 
 

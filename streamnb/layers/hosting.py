@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from functools import cache
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features import kinds
 from streamnb.features.extraction import extract
 from streamnb.features.sketch import HOSTS, PAGES, Hashed
-from streamnb.models.spam.model import SpamModel
+from streamnb.models.spam.spam_model import SpamModel
 from streamnb.models.spam.weighing import HAM
 from streamnb.text.links import top_level_domains
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import dropwhile, takewhile
 from typing import Any, cast
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features.sketch import sketch_of
 from streamnb.layers import ordering
 from streamnb.layers.stack import Learned
@@ -12,8 +12,8 @@ from streamnb.layers.state import State
 from streamnb.layers.taught import Taught, pack, unpack
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.standing import Standing
-from streamnb.models.spam.model import SpamModel
-from streamnb.storage.ledger import Row
+from streamnb.models.spam.spam_model import SpamModel
+from streamnb.storage.ledger_rows import Row
 from streamnb.storage.lessons import KEYS, Lesson
 from streamnb.storage.tables import Tables
 

@@ -12,9 +12,9 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import groupby
 
+from streamnb.data.settings import ModelSettings
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.standing import Kind, Standing
-from streamnb.settings import ModelSettings
 
 _ODD_RUN = 8
 """A run is long once this many labels of the other class should have come in it: chance does that once in

@@ -14,13 +14,13 @@ import msgspec
 
 from streamnb.layers.coverage import points_of
 from streamnb.layers.precedents import Kind
-from streamnb.layers.senders import record_key
+from streamnb.layers.sender_records import record_key
 from streamnb.layers.taught import SPAM, Case, Own, Taught
 from streamnb.layers.tenants import Tenant
 from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER, REVIEWER
 from streamnb.ledger.ranks import moderates, names_of
-from streamnb.models.spam.kernels import SURE_ODDS
-from streamnb.storage.ledger import Row
+from streamnb.models.spam.spam_kernels import SURE_ODDS
+from streamnb.storage.ledger_rows import Row
 from streamnb.text.senders import key_of, origin_of, sender_key
 
 GUESS_STEP = 0.25
@@ -104,7 +104,7 @@ def _by_source(row: Row, known: Known) -> Plan:
         return Plan(Taught(1), GUESS_STEP) if abs(known.layer) <= OWN_TASTE else Plan(Taught())
     if row.report and not moderates(row):
         planned = _of_report(row, known)
-        planned.taught.unheard = not planned.taught.weight
+        planned.taught.ignored = not planned.taught.weight
         return planned
     if row.source == OTHER_FILTER or (
         row.auto and row.document.headers and not row.tenant and row.source != REVIEWER
@@ -127,7 +127,7 @@ def _of_filter(row: Row, known: Known) -> Plan:
     if passed and voice in known.points:
         return Plan(Taught(1, credits=passed), GUESS_STEP)
     remark = "it teaches nothing: the filter is sure of spam, which the label's source has likely missed"
-    return Plan(Taught(credits=passed, unheard=True), remark=remark)
+    return Plan(Taught(credits=passed, ignored=True), remark=remark)
 
 
 def _of_report(row: Row, known: Known) -> Plan:

@@ -13,16 +13,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel, loop
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.message import Message
 from streamnb.features import nearby
 from streamnb.features.folding import Ints
 from streamnb.features.nearby import ALIVE, COPY, GROUP, RESEMBLES, Index
 from streamnb.features.sketch import HOSTS, PAGES, SKETCH_BYTES, WORDS, Hashed, HashedBatch, Sketches
+from streamnb.jit.decorators import kernel, loop
 from streamnb.layers.taught import BY_PAGE, CORRECTS, MACHINE, SPAM, Case, tally
-from streamnb.message import Message
 from streamnb.policy.decide import Precedent
-from streamnb.storage.ledger import Row
+from streamnb.storage.ledger_rows import Row
 from streamnb.text.senders import domain_of, key_of
 
 _WAVE_LABELS = 500

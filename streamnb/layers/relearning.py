@@ -9,7 +9,8 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 
-from streamnb.batching import batched
+from streamnb.data.batching import batched
+from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
 from streamnb.layers import ordering
 from streamnb.layers.learning import Counted, Learning
@@ -19,8 +20,7 @@ from streamnb.ledger.entries import AUTOPILOT, Rebuild, Revoke
 from streamnb.ledger.ledger import without
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.standing import Standing, capacity, window_of
-from streamnb.settings import ModelSettings
-from streamnb.storage.ledger import Row, Rows, Seat
+from streamnb.storage.ledger_rows import Row, Rows, Seat
 from streamnb.storage.lessons import Lesson
 from streamnb.storage.tables import Tables
 

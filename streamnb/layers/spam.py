@@ -6,7 +6,10 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from streamnb.document import Document
+from streamnb.data.answers import Clue
+from streamnb.data.document import Document
+from streamnb.data.message import Message
+from streamnb.data.settings import ModelSettings
 from streamnb.features.sketch import Hashed, HashedBatch, hash_together
 from streamnb.layers.coverage import findings_on
 from streamnb.layers.hosting import is_hosted
@@ -18,14 +21,11 @@ from streamnb.layers.tenants import NEW, Tenant, Tenants
 from streamnb.ledger.entries import AUTOPILOT, REVIEWER
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.ledger.standing import Standing
-from streamnb.message import Message
-from streamnb.models.base import SPAM_CLASSES
+from streamnb.models.interface import SPAM_CLASSES
 from streamnb.models.pieces import clues_from
-from streamnb.models.spam.kernels import IN_FORM
-from streamnb.models.spam.model import Odds, SpamModel
-from streamnb.records import Clue
-from streamnb.settings import ModelSettings
-from streamnb.storage.ledger import Row
+from streamnb.models.spam.spam_kernels import IN_FORM
+from streamnb.models.spam.spam_model import Odds, SpamModel
+from streamnb.storage.ledger_rows import Row
 from streamnb.text.senders import account_of, is_vouched_for, key_of, origin_of
 
 MIN_LABELS = 10
@@ -45,7 +45,7 @@ class SpamStack(Stack):
         self._points: Counter[int] = Counter()
         self._tenants = Tenants(settings.memory / 4)
 
-    def hears(self, reporter: str) -> bool:
+    def learns_from(self, reporter: str) -> bool:
         return self._points[key_of(reporter)] > OVERRULED
 
     def weigh(self, messages: Sequence[Message]) -> Weighed:
@@ -179,7 +179,7 @@ class SpamStack(Stack):
             self._tenants.add(taught.own, x, sign)
         if taught.sender:
             self.senders.add(taught.sender, label, sign)
-        self.unheard[label] += sign * taught.unheard
+        self.ignored[label] += sign * taught.ignored
         for key, points in taught.credits:
             tally(self._points, key, sign * points)
         for case in taught.cases:
@@ -187,14 +187,14 @@ class SpamStack(Stack):
 
     def dump(self) -> Dump:
         table = self._tenants.margins.table[: None if self._tenants.known else 0]
-        people = sorted(self._points.items()), sorted(self._tenants.known.items()), self.unheard
+        people = sorted(self._points.items()), sorted(self._tenants.known.items()), self.ignored
         more = np.frombuffer(pack(people), np.uint8), self.senders.dump(), table.view(np.uint8).copy()
         return [*super().dump(), *more]
 
     def load(self, dump: Dump) -> None:
         super().load(dump)
         people, senders, table = dump[-3:]
-        points, tenants, self.unheard = _decode(people.data)
+        points, tenants, self.ignored = _decode(people.data)
         self._points = Counter(dict(points))
         self._tenants.known.update(tenants)
         self.senders.load(senders)

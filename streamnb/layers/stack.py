@@ -7,19 +7,19 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.document import Document
+from streamnb.data.answers import Clue
+from streamnb.data.document import Document
+from streamnb.data.message import Message
 from streamnb.features import warming
 from streamnb.features.sketch import HashedBatch, sketch_of
 from streamnb.layers.precedents import Precedents, case_of
-from streamnb.layers.senders import Senders
+from streamnb.layers.sender_records import Senders
 from streamnb.layers.taught import Taught
 from streamnb.ledger.ranks import moderates
 from streamnb.ledger.standing import Standing
-from streamnb.message import Message
-from streamnb.models.base import SPAM_CLASSES, Logits, Model
 from streamnb.models.classes import log_odds
-from streamnb.records import Clue
-from streamnb.storage.ledger import Row
+from streamnb.models.interface import SPAM_CLASSES, Logits, Model
+from streamnb.storage.ledger_rows import Row
 
 Dump = list[NDArray[np.uint8]]
 """The first part is the index of precedents. It names messages and positions, so no digest includes it."""
@@ -63,7 +63,7 @@ class Stack:
 
     def __init__(self, model: Model[Any]) -> None:
         self.model = model
-        self.unheard = dict.fromkeys(SPAM_CLASSES, 0)
+        self.ignored = dict.fromkeys(SPAM_CLASSES, 0)
         """How many of the standing labels are reports that were not to be learned."""
         self.precedents = Precedents()
         self.senders = Senders()
@@ -79,7 +79,7 @@ class Stack:
     def clues(self, document: Document, tenant: str | None, label: str) -> list[Clue]:
         return self.model.clues(document, label)
 
-    def hears(self, reporter: str) -> bool:
+    def learns_from(self, reporter: str) -> bool:
         """Whether its record still lets a source's reports teach."""
         return True
 

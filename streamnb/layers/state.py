@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from streamnb.batching import batched
+from streamnb.data.batching import batched
+from streamnb.data.settings import ModelSettings
 from streamnb.layers.spam import MIN_LABELS, SpamStack
 from streamnb.layers.stack import Dump, Learned, Stack
 from streamnb.layers.taught import Taught, pack, unpack
 from streamnb.ledger.progress import Progress
-from streamnb.ledger.rules import InForce, Rules
+from streamnb.ledger.rules_in_force import InForce, Rules
 from streamnb.ledger.standing import Standing
-from streamnb.models.base import SPAM_CLASSES
 from streamnb.models.catalog import create_model
-from streamnb.models.spam.model import SpamModel
-from streamnb.settings import ModelSettings
-from streamnb.storage.ledger import Row
+from streamnb.models.interface import SPAM_CLASSES
+from streamnb.models.spam.spam_model import SpamModel
+from streamnb.storage.ledger_rows import Row
 from streamnb.storage.lessons import Term
 
 
@@ -104,10 +104,10 @@ class State:
 
     def heard(self, progress: Progress) -> Mapping[str, int]:
         """As many as the model may go by. Anybody can add reports that teach nothing."""
-        unheard = self.stack.unheard
-        if not any(unheard.values()):
+        ignored = self.stack.ignored
+        if not any(ignored.values()):
             return progress.labels
-        return {name: n - unheard[name] for name, n in progress.labels.items() if n > unheard[name]}
+        return {name: n - ignored[name] for name, n in progress.labels.items() if n > ignored[name]}
 
     def unready(self, progress: Progress) -> str | None:
         """Why verdicts cannot be trusted yet, if so."""

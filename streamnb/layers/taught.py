@@ -58,7 +58,7 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     filter has passed against a sure verdict."""
     tentative: bool = False
     """Whether the shared model learned it as a tentative label."""
-    unheard: bool = False
+    ignored: bool = False
     """Whether it is a report that the shared model was not to learn."""
 
 

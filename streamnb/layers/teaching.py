@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 
+from streamnb.data.accounts import Account
+from streamnb.data.answers import Failure, Receipt, Revocation
 from streamnb.errors import InputError
 from streamnb.features.sketch import sketch_of
 from streamnb.layers.learning import Learning
@@ -28,9 +30,8 @@ from streamnb.ledger.events import events_of
 from streamnb.ledger.ledger import Answer, Change, Ledger, Outcome
 from streamnb.ledger.standing import Window, window_of
 from streamnb.models.odds import probability
-from streamnb.records import Account, Failure, Receipt, Revocation
-from streamnb.storage.accounts import AccountRow
-from streamnb.storage.ledger import Row, Seat
+from streamnb.storage.account_rows import AccountRow
+from streamnb.storage.ledger_rows import Row, Seat
 from streamnb.storage.lessons import KEYS, Lesson
 from streamnb.storage.selection import Selection
 from streamnb.storage.tables import Tables

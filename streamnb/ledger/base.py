@@ -8,14 +8,14 @@ from collections.abc import Iterator
 
 import msgspec
 
+from streamnb.data.settings import ModelSettings
 from streamnb.ledger.entries import Label, Ruling
 from streamnb.ledger.progress import Progress
-from streamnb.settings import ModelSettings
-from streamnb.storage.accounts import AccountRow
-from streamnb.storage.ledger import Row
+from streamnb.storage.account_rows import AccountRow
+from streamnb.storage.ledger_rows import Row
 from streamnb.storage.selection import Selection
 from streamnb.storage.tables import Tables
-from streamnb.storage.trail import EventRow
+from streamnb.storage.trail_rows import EventRow
 
 
 class Head(msgspec.Struct):

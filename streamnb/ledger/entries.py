@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import msgspec
 
-from streamnb.document import Document
-from streamnb.message import Message
-from streamnb.records import Account, Role, Rule, subject
+from streamnb.data.accounts import Account, Role
+from streamnb.data.document import Document
+from streamnb.data.message import Message
+from streamnb.data.records import Rule, subject
 from streamnb.storage.batched import listed
-from streamnb.storage.ledger import Scored
+from streamnb.storage.ledger_rows import Scored
 from streamnb.storage.recent import Remembered
 from streamnb.storage.selection import Selection
 from streamnb.text.senders import sender_key

@@ -3,11 +3,13 @@
 from collections.abc import Collection
 from functools import partial
 
+from streamnb.data.accounts import Account
+from streamnb.data.answers import Erasure, Receipt, Revocation
+from streamnb.data.records import Rule, limits_of
 from streamnb.ledger.entries import AccountChange, Entry, Erase, Forget, Label, Rebuild, Revoke, Ruling
 from streamnb.ledger.ledger import Outcome
-from streamnb.records import Account, Erasure, Receipt, Revocation, Rule, limits_of
-from streamnb.storage.ledger import Seat
-from streamnb.storage.trail import EventRow
+from streamnb.storage.ledger_rows import Seat
+from streamnb.storage.trail_rows import EventRow
 from streamnb.text.senders import sender_hash
 
 _OF_RULES = {"learned": "made", "relabelled": "replaced another", "forgotten": "done"}

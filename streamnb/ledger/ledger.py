@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from typing import Literal, NamedTuple
 
+from streamnb.data.accounts import Account
+from streamnb.data.answers import Erasure, Failure, Receipt, Result, Revocation
 from streamnb.ledger.entries import AUTOPILOT, Arrival, Delete, Expire, Forget, Label
 from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.ranks import MAX_ROWS, rank, same_lesson, spare, standing
 from streamnb.ledger.standing import Standing, Window, capacity, window_of
-from streamnb.records import Account, Erasure, Failure, Receipt, Result, Revocation
-from streamnb.storage.ledger import Row, Rows, Seat
+from streamnb.storage.ledger_rows import Row, Rows, Seat
 from streamnb.storage.selection import Selection
 
 Outcome = Receipt | Failure | list[Receipt] | Revocation | Erasure | Account | None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from streamnb.ledger.entries import DEFAULT_SOURCE, REVIEWER
-from streamnb.storage.ledger import Row
+from streamnb.storage.ledger_rows import Row
 from streamnb.storage.parked import ParkedLabel
 
 MAX_ROWS = 32

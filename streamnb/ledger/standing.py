@@ -7,7 +7,7 @@ from typing import Literal
 
 from streamnb.ledger.entries import AUTOPILOT, OWN_SOURCES
 from streamnb.ledger.ranks import names_of
-from streamnb.storage.ledger import Brief
+from streamnb.storage.ledger_rows import Brief
 
 AUTOPILOT_WINDOW = 5000
 """The most labels of each class that the filter gave itself."""

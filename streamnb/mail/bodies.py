@@ -3,12 +3,12 @@
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.document import TEXT_CHARS
-from streamnb.mail.budget import Budget
+from streamnb.data.document import TEXT_CHARS
 from streamnb.mail.cards import read_card, unfold
 from streamnb.mail.charsets import declared_in_page, decode_text
 from streamnb.mail.html.page import Page, read_page
 from streamnb.mail.transfer import unwrap
+from streamnb.mail.work_limit import Budget
 from streamnb.text.spacing import squeeze_text
 
 TEXT_BYTES = 8 * 2**20

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from streamnb.mail.budget import Budget, OverBudgetError
+from streamnb.mail.work_limit import Budget, OverBudgetError
 
 _FOLD = re.compile(rb"\r?\n[ \t]")
 _BEGIN = re.compile(r"^BEGIN:V", re.I | re.M)

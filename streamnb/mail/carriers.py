@@ -11,8 +11,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from streamnb.document import LINE_CHARS, Document
-from streamnb.text.reading import links_of
+from streamnb.data.document import LINE_CHARS, Document
+from streamnb.text.prose import links_of
 from streamnb.text.senders import address_in, addresses, domain_of, shortened
 
 _NOTE_CHARS = 300  # a sentence or two, and a signature

@@ -10,8 +10,8 @@ from pkgutil import iter_modules
 
 import webencodings
 
-from streamnb.mail.budget import remembered
 from streamnb.mail.transfer import decode_base64
+from streamnb.mail.work_limit import remembered
 
 # The web's decoders for these read more than Python's of the same name.
 _WIDER = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from email.parser import HeaderParser
 from typing import NamedTuple
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.text.senders import address_in, is_provider, key_of, organisation_of
 
 HEAD_BYTES = 2**16

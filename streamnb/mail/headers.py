@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import find_byte, kernel, loop, step
-from streamnb.document import FIELD_CHARS
-from streamnb.mail.budget import Budget
+from streamnb.data.document import FIELD_CHARS
+from streamnb.jit.decorators import find_byte, kernel, loop, step
+from streamnb.mail.work_limit import Budget
 
 MAX_HEADER_BYTES = 2**20
 """The longest header block, and so the longest header."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import msgspec
 
-from streamnb.document import LINE_CHARS
+from streamnb.data.document import LINE_CHARS
 from streamnb.mail.bodies import CARD, FLOWED, HTML, PLAIN, TEXT_BYTES, TEXT_SIZE, Body
-from streamnb.mail.budget import Budget, OverBudgetError
 from streamnb.mail.charsets import decode_header
 from streamnb.mail.headers import Head, read_head
 from streamnb.mail.parameters import read_parameters
 from streamnb.mail.transfer import is_encoded, unwrap
+from streamnb.mail.work_limit import Budget, OverBudgetError
 
 MAX_DEPTH = 32
 """How deeply multiparts and forwarded messages may nest."""

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import unquote_to_bytes
 
-from streamnb.mail.budget import remembered
 from streamnb.mail.charsets import decode_text
+from streamnb.mail.work_limit import remembered
 
 # The bounds keep the cost linear where comments are never closed.
 _COMMENTS = rb"\s*+(?:\((?:[^()\\]++|\\.|\([^()]*+\)){0,8}+\)\s*+){0,4}+"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from streamnb.document import FIELD_CHARS, Document
+from streamnb.data.document import FIELD_CHARS, Document
 from streamnb.text.senders import addresses
 
 HEADERS = ("delivered-to", "x-original-to", "envelope-to", "to", "cc")

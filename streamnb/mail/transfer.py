@@ -8,8 +8,8 @@ from string import ascii_lowercase, ascii_uppercase, digits
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel
-from streamnb.mail.budget import Budget, OverBudgetError, remembered
+from streamnb.jit.decorators import kernel
+from streamnb.mail.work_limit import Budget, OverBudgetError, remembered
 
 _NAME = re.compile(
     rb"""(?:[\s"']|\([^()]*+\))*+(?:(base64)|(quoted-printable)|(?:x-)?uue(?:ncode)?\b)""", re.I

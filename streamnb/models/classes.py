@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Sequence
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.models.base import Logits
+from streamnb.models.interface import Logits
 
 MAX_CLASSES = 1000
 UNKNOWN_CLASS_ODDS = -20.0

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.document import Document
+from streamnb.data.answers import Clue
+from streamnb.data.document import Document
 from streamnb.features.extraction import column_texts, extract, locate
 from streamnb.features.kinds import COLUMNS, Features
-from streamnb.records import Clue
 from streamnb.text.characters import GONE
 
 _CJK = "\u2e80-\u9fff\uf900-\ufaff"

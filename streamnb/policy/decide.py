@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.message import Reading
-from streamnb.records import Action, DecidedBy
+from streamnb.data.answers import Action, DecidedBy
+from streamnb.data.message import Reading
 
 
 class Precedent(NamedTuple):
@@ -86,7 +86,7 @@ def _excuse(reading: Reading, reported: bool) -> DecidedBy | None:
     """Why a score that is over the line may not reject, if so."""
     if reading.correspondent:
         return "correspondent"
-    if reported and reading.hearsay:
+    if reported and reading.by_tentative:
         return "report"
     if reading.form:
         return "form"
@@ -96,6 +96,6 @@ def _excuse(reading: Reading, reported: bool) -> DecidedBy | None:
         return "sender"
     if reading.common:
         return "common"
-    if reading.unfamiliar or reading.new_genre:
+    if reading.unfamiliar or reading.new_kind:
         return "unfamiliar"
     return "bulk" if reading.spared_as_bulk() else None

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Sequence
 
-from streamnb.records import Clue
+from streamnb.data.answers import Clue
 
 MAX_CLUES = 15
 

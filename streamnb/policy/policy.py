@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
-from streamnb.message import Message, Reading
+from streamnb.data.answers import Verdict
+from streamnb.data.message import Message, Reading
+from streamnb.data.settings import Settings
+from streamnb.policy.adaptive_thresholds import AdaptiveThresholds
 from streamnb.policy.decide import Evidence, Precedent, decide
-from streamnb.policy.pilot import Pilot
-from streamnb.policy.rules import Rulebook
+from streamnb.policy.pseudo_labels import Labels
+from streamnb.policy.rulebook import Rulebook
 from streamnb.policy.thresholds import Scores, Thresholds
-from streamnb.policy.tutor import Labels
-from streamnb.records import Verdict
-from streamnb.settings import Settings
 
 
 class Past(NamedTuple):
@@ -38,7 +38,7 @@ class Policy:
         self,
         settings: Settings,
         multiclass: bool,
-        pilot: Pilot | None,
+        pilot: AdaptiveThresholds | None,
         is_correspondence: Callable[[Message], bool],
     ) -> None:
         self._is_correspondence = is_correspondence

@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from streamnb.message import Message, Reading
-from streamnb.models.base import Logits
+from streamnb.data.answers import Verdict
+from streamnb.data.message import Message, Reading
+from streamnb.data.records import Rule
+from streamnb.data.settings import Settings
 from streamnb.models.classes import log_odds
+from streamnb.models.interface import Logits
 from streamnb.models.odds import probability
-from streamnb.models.spam.kernels import BULK, CONTESTED, FORM, JUNK_GENRE, NEW_GENRE, PASSAGE, UNFAMILIAR
-from streamnb.records import Rule, Verdict
-from streamnb.settings import Settings
+from streamnb.models.spam.spam_kernels import BULK, CONTESTED, FORM, JUNK_KIND, NEW_KIND, PASSAGE, UNFAMILIAR
 
 BULK_DOUBT = 3.0
 """How far a newsletter's or a new list's mail must be over the line to be rejected."""
@@ -27,7 +28,7 @@ class Scores(NamedTuple):
     """By index, what quotations add to the log-odds of spam. The next two say the same for a sender's bad
     record, and for the tentative labels."""
     blame: Mapping[int, float]
-    hearsay: Mapping[int, float]
+    by_tentative: Mapping[int, float]
     skewed: dict[int, Literal["retry", "tenant"]]
     """By index, as in a `Reading`."""
     classes: Sequence[str]
@@ -41,7 +42,7 @@ class Thresholds:
     def __init__(self, settings: Settings, multiclass: bool) -> None:
         self._settings = settings
         # A Junk folder does not show that the site gets no good mail of a kind. An autopilot will find out.
-        self._uncovered = NEW_GENRE + JUNK_GENRE * settings.autopilot
+        self._uncovered = NEW_KIND + JUNK_KIND * settings.autopilot
         self.drafts = self._of_classes if multiclass else self._of_spam
         """Gives each message its reading, and returns verdicts that are yet to be decided."""
 
@@ -55,7 +56,7 @@ class Thresholds:
         return low, high
 
     def _of_spam(self, messages: Sequence[Message], scores: Scores) -> list[Verdict]:
-        logits, findings, quoting, blame, hearsay, skewed, _, shift, ready, position = scores
+        logits, findings, quoting, blame, by_tentative, skewed, _, shift, ready, position = scores
         low, high = (self._settings.accept_below, self._settings.reject_above) if ready else (0.0, 1.0)
         odds = logits[:, 1] - logits[:, 0] + shift
         shares = 1 / (1 + np.exp(-odds.clip(-700)))
@@ -66,7 +67,7 @@ class Thresholds:
             if found:
                 m.reading.passage, m.reading.form = bool(found & PASSAGE), bool(found & FORM)
                 m.reading.unfamiliar, m.reading.contested = bool(found & UNFAMILIAR), bool(found & CONTESTED)
-                m.reading.new_genre = bool(found & self._uncovered)
+                m.reading.new_kind = bool(found & self._uncovered)
                 m.reading.as_bulk = probability(score - BULK_DOUBT) if found & BULK else None
             label, both = "spam" if score > 0 else "ham", {"spam": p, "ham": 1 - p}
             verdicts.append(
@@ -80,9 +81,9 @@ class Thresholds:
         for at, added in blame.items():
             if reading := messages[at].reading:
                 reading.unblamed = probability(odds.item(at) - added)
-        for at, added in hearsay.items():
+        for at, added in by_tentative.items():
             if reading := messages[at].reading:
-                reading.hearsay = odds.item(at) - added - blame.get(at, 0.0) < 0
+                reading.by_tentative = odds.item(at) - added - blame.get(at, 0.0) < 0
         for at, cause in skewed.items():
             if reading := messages[at].reading:
                 reading.skewed = cause

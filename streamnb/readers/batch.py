@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import Record
 from streamnb.errors import InputError
-from streamnb.records import Failure, Record
 
 BATCH_RECORDS = 1000
 BATCH_BYTES = 2**20

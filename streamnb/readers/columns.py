@@ -4,13 +4,13 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from streamnb.data.records import MAX_FEATURES
 from streamnb.errors import InputError
 from streamnb.readers.cells import is_missing, is_prose, is_spelled, mostly, readings, ticked, truth
 from streamnb.readers.header import ID_NAMES, LABEL_NAMES, TEXT_NAMES, key, listed, usual_width
 from streamnb.readers.labels import says_spam
-from streamnb.readers.options import ReadOptions
+from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.rows import Row, column, filled_width
-from streamnb.records import MAX_FEATURES
 
 _log = logging.getLogger("streamnb")
 _ROWS_WITH_A_REPEAT = 100

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.errors import InputError
-from streamnb.readers.marks import Mark, folder_mark, keyword_mark, strongest
+from streamnb.readers.folder_flags import Mark, folder_mark, keyword_mark, strongest
 from streamnb.readers.streams import STDIN
 
 KEYWORDS = "dovecot-keywords"

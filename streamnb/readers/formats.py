@@ -6,8 +6,8 @@ from pathlib import PurePath
 
 from streamnb.errors import InputError
 from streamnb.readers.files import File
-from streamnb.readers.marks import header_block
-from streamnb.readers.options import Format, ReadOptions
+from streamnb.readers.folder_flags import header_block
+from streamnb.readers.read_options import Format, ReadOptions
 from streamnb.readers.streams import STDIN, Stream
 
 _SUFFIXES: dict[str, Format] = {

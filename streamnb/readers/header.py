@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from streamnb.readers.cells import is_prose, is_spelled, mostly, readings, truth
-from streamnb.readers.options import ReadOptions
+from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.rows import Row, column, filled_width
 
 # Each role has its usual names, in groups. A later group counts only if no column is in an earlier one.

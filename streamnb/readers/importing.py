@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple, cast, get_args
 
-from streamnb.document import Document
+from streamnb.data.answers import Failure, Receipt, Result
+from streamnb.data.document import Document
+from streamnb.data.records import is_feedback
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
 from streamnb.ledger.entries import Feedback, Rebuild
@@ -13,7 +15,6 @@ from streamnb.readers.batch import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
 from streamnb.readers.refusals import Reason, Refusals
 from streamnb.readers.summary import Summary
-from streamnb.records import Failure, Receipt, Result, is_feedback
 
 _NO_LABEL = "the record has no label: add one, or give all records one with --label"
 

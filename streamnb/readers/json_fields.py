@@ -8,14 +8,15 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from streamnb.decoding import decode_record
+from streamnb.data.answers import Failure
+from streamnb.data.records import MAX_RECORD_BYTES, Record, is_feedback
 from streamnb.errors import InputError
+from streamnb.intake.decoding import decode_record
 from streamnb.readers.batch import Batch
 from streamnb.readers.cells import epoch, is_prose
 from streamnb.readers.header import is_text_name, listed
 from streamnb.readers.notices import Notices
-from streamnb.readers.options import ReadOptions
-from streamnb.records import MAX_RECORD_BYTES, Failure, Record, is_feedback
+from streamnb.readers.read_options import ReadOptions
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
 _KEY_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[^\W\d_]+")

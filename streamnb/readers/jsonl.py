@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from streamnb.data.records import MAX_RECORD_BYTES
 from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
 from streamnb.readers.json_fields import Fields
 from streamnb.readers.json_values import BLANK, split_values
 from streamnb.readers.streams import Stream, split_lines
-from streamnb.records import MAX_RECORD_BYTES
 
 _SPREAD = re.compile(rb'\s*(\[[ \t]*[{\]\r\n]|\{[ \t]*\r?\n\s*")')
 """The start of an array of records, or of an indented record. A first line like `[info] up` is just bad."""

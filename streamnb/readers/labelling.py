@@ -5,11 +5,11 @@ from collections import Counter
 
 import msgspec
 
+from streamnb.data.records import Record
 from streamnb.errors import InputError
 from streamnb.readers.batch import Batch
 from streamnb.readers.notices import Notices
-from streamnb.readers.options import ReadOptions
-from streamnb.records import Record
+from streamnb.readers.read_options import ReadOptions
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 _SAME_ID = (

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from streamnb.data.records import MAX_NAME_CHARS
 from streamnb.errors import InputError
 from streamnb.readers.cells import is_spelled, spam_label, truth
 from streamnb.readers.header import LABEL_NAMES, key
-from streamnb.readers.options import ReadOptions
-from streamnb.records import MAX_NAME_CHARS
+from streamnb.readers.read_options import ReadOptions
 
 _log = logging.getLogger("streamnb")
 _SAYS_SPAM = re.compile(

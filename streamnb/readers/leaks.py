@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.settings import ModelSettings
 from streamnb.ledger.entries import Feedback, Label
-from streamnb.models.base import SPAM_CLASSES
-from streamnb.settings import ModelSettings
+from streamnb.models.interface import SPAM_CLASSES
 
 E = TypeVar("E", bound=Feedback)
 

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import MAX_MESSAGE_BYTES, Record
+from streamnb.readers.folder_flags import Mark, apple_mark, header_block
 from streamnb.readers.formats import EMLX_LENGTH, is_binary
-from streamnb.readers.marks import Mark, apple_mark, header_block
-from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
 
 # Many writers leave a body's "From " unescaped, so a separator must also look like one: a sender alone or
 # with a time, and then a header.

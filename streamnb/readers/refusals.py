@@ -4,8 +4,8 @@ import re
 
 import msgspec
 
+from streamnb.data.answers import Failure
 from streamnb.readers.batch import Batch
-from streamnb.records import Failure
 
 _MAX_REASONS = 20
 _MAX_PLACES = 5

@@ -4,7 +4,7 @@ import csv
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from streamnb.records import MAX_MESSAGE_BYTES
+from streamnb.data.records import MAX_MESSAGE_BYTES
 
 Row = list[str]
 _TOO_LARGE = f"the row is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from streamnb.readers.files import File
-from streamnb.readers.options import ReadOptions
+from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.refusals import Reason
 from streamnb.readers.streams import STDIN
 

@@ -11,16 +11,17 @@ from itertools import islice
 import chardet
 import clevercsv
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import MAX_FEATURES, MAX_MESSAGE_BYTES, Record
 from streamnb.errors import InputError
 from streamnb.readers.batch import BATCH_RECORDS, Batch
 from streamnb.readers.cells import is_spelled
 from streamnb.readers.columns import Columns
 from streamnb.readers.header import find_header
-from streamnb.readers.layout import Layout
-from streamnb.readers.options import ReadOptions
+from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.rows import Row, Rows
 from streamnb.readers.streams import Stream, split_lines
-from streamnb.records import MAX_FEATURES, MAX_MESSAGE_BYTES, Failure, Record
+from streamnb.readers.table_records import Layout
 
 _log = logging.getLogger("streamnb")
 _HEAD_BYTES = 2**20

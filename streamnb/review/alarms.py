@@ -10,7 +10,7 @@ from streamnb.intake.clock import moment
 from streamnb.review import opinions
 from streamnb.review.checks import Checked
 from streamnb.review.drift import MIN_VALUES, Stretch, stretches
-from streamnb.storage.review import Given, ReviewQueries
+from streamnb.storage.review_queries import Given, ReviewQueries
 
 WATCHED_MESSAGES = 50_000
 _FACTOR = 1.5

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.errors import InputError, RateError, UnavailableError
 
 MAX_REPLY_BYTES = 2**16

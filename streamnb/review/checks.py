@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.batching import batched
+from streamnb.data.batching import batched
 from streamnb.ledger.entries import REVIEWER
 from streamnb.ledger.ranks import from_queue, moderates
 from streamnb.review.drift import interval
-from streamnb.storage.ledger import Rows, Scored
-from streamnb.storage.review import Check, is_appeal
+from streamnb.storage.ledger_rows import Rows, Scored
+from streamnb.storage.review_queries import Check, is_appeal
 
 _MEANT = {"accept": "ham", "reject": "spam"}
 

@@ -6,17 +6,17 @@ from datetime import datetime
 
 import msgspec
 
+from streamnb.data.status import AutopilotStatus, Losses, Status
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment, now
 from streamnb.ledger.entries import REVIEWER
 from streamnb.ledger.ranks import moderates
-from streamnb.records import AutopilotStatus, Losses, Status
 from streamnb.review import checks
 from streamnb.review.alarms import Alarm, Signal, watch
 from streamnb.review.checks import Estimate
 from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.review_queries import ReviewQueries
 
 MAX_HOURS = ACTIVITY_DAYS * 24
 _MINUTE, _DAY = 60_000, 86_400_000

@@ -9,19 +9,19 @@ from typing import get_args
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.document import Document
+from streamnb.data.answers import Action, Match
+from streamnb.data.document import Document
 from streamnb.engine.engine import Engine
 from streamnb.engine.resolving import latest_texts, tenant_with
 from streamnb.errors import InputError
 from streamnb.features.similarity import similar
 from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.records import Action, Match
 from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.batched import listed
-from streamnb.storage.ledger import Row
+from streamnb.storage.full_text import Search
+from streamnb.storage.ledger_rows import Row
 from streamnb.storage.recent import Remembered
-from streamnb.storage.search import Search
 from streamnb.storage.tables import Tables
 from streamnb.text.senders import address_in, sender_key
 

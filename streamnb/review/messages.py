@@ -5,17 +5,17 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.document import FIELD_CHARS, HEAD_CHARS, LINE_CHARS, TEXT_CHARS, Document
+from streamnb.data.answers import Action, DecidedBy, Verdict
+from streamnb.data.document import FIELD_CHARS, HEAD_CHARS, LINE_CHARS, TEXT_CHARS, Document
+from streamnb.data.message import Message
 from streamnb.engine.engine import Engine
 from streamnb.engine.resolving import latest_texts
 from streamnb.intake.clock import moment
 from streamnb.ledger.ranks import moderates
-from streamnb.message import Message
-from streamnb.records import Action, DecidedBy, Verdict
 from streamnb.review.lookups import kept_text
 from streamnb.review.queue import held_until
 from streamnb.review.scope import EVERYTHING, Scope
-from streamnb.storage.ledger import Row
+from streamnb.storage.ledger_rows import Row
 from streamnb.storage.recent import Remembered
 
 _VERSIONS = 20

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from streamnb.ledger.entries import AUTOPILOT, REVIEWER
 from streamnb.review.drift import MIN_VALUES, Stretch, interval, stretches
-from streamnb.storage.review import Sampled
+from streamnb.storage.review_queries import Sampled
 
 SAMPLED = 10_000
 """The second opinion reads the last so many labels, and about as many drawn from the whole ledger."""

@@ -11,17 +11,18 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.document import Document
+from streamnb.data.answers import Verdict
+from streamnb.data.document import Document
+from streamnb.data.status import Status
 from streamnb.engine.engine import Engine
 from streamnb.features.similarity import similar
 from streamnb.features.sketch import WORDS, hash_together
 from streamnb.intake.clock import moment
 from streamnb.ledger.ranks import moderates
-from streamnb.records import Status, Verdict
 from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.review.workload import reviews_left
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review import Backlog, Current, Disputed, HeldWave, ReviewQueries
+from streamnb.storage.review_queries import Backlog, Current, Disputed, HeldWave, ReviewQueries
 
 MAX_ITEMS = 200
 CANDIDATES = 2000

@@ -11,8 +11,8 @@ from streamnb.intake.clock import moment
 from streamnb.ledger.ranks import moderates
 from streamnb.review.queue import MAX_REPORTS
 from streamnb.review.scope import Scope
-from streamnb.storage.ledger import Seat
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.ledger_rows import Seat
+from streamnb.storage.review_queries import ReviewQueries
 from streamnb.storage.tables import Tables
 
 
@@ -92,5 +92,5 @@ def reporter(engine: Engine, source: str, scope: Scope) -> Reporter:
     with engine.query() as tables:
         record = ReviewQueries(tables.connection, scope.tenants).record_of(source)
     agreed = [said == moderated for said, moderated in record if moderated]
-    heard = None if scope.limited else engine.hears(source)
+    heard = None if scope.limited else engine.learns_from(source)
     return Reporter(source, len(record), agreed.count(True), agreed.count(False), heard)

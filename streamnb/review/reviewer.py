@@ -15,7 +15,7 @@ from streamnb.ledger.entries import REVIEWER, Label
 from streamnb.review.chat import Chat, prompt
 from streamnb.review.queue import for_reviewer
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.review_queries import ReviewQueries
 
 _log = logging.getLogger("streamnb")
 _PAUSE_SECONDS = 2.0

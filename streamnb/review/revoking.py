@@ -10,10 +10,10 @@ import re
 import msgspec
 from msgspec.structs import replace
 
+from streamnb.data.answers import Revocation
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.ledger.entries import Revoke
-from streamnb.records import Revocation
 
 _TOKEN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-[0-9a-f]+")
 

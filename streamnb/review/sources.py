@@ -11,7 +11,7 @@ from streamnb.intake.clock import moment
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.review.drift import interval
 from streamnb.review.opinions import SAMPLED, opinions
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.review_queries import ReviewQueries
 
 _HOUR, _DAY = 3600, 86_400
 _STEP_SECONDS = (1, 5, 15, 60, 300, 900, _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY)

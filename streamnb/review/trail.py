@@ -7,10 +7,10 @@ from datetime import datetime
 
 import msgspec
 
+from streamnb.data.accounts import Event
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import milliseconds, moment
-from streamnb.records import Event
-from streamnb.storage.trail import EventSearch
+from streamnb.storage.trail_rows import EventSearch
 
 
 class Events(msgspec.Struct, tag_field="type", tag="events"):

@@ -5,7 +5,7 @@ from datetime import date, datetime, time
 
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import milliseconds
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.review_queries import ReviewQueries
 
 
 def reviews_left(engine: Engine, tenants: Collection[str] | None, everyones: float | None) -> int | None:

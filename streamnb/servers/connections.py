@@ -15,9 +15,9 @@ from contextlib import ExitStack, closing, suppress
 from typing import ClassVar, Self
 
 from streamnb.errors import InputError, StreamnbError
-from streamnb.mail.parsing import warm_up
+from streamnb.mail.parser import warm_up
 from streamnb.servers.listener import Listener
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 
 GRACE_SECONDS = 2.0
 """How long a stopping server waits for a client, and how long a full one waits for a first byte."""

@@ -8,15 +8,16 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from streamnb.data.answers import Verdict
+from streamnb.data.message import Message
+from streamnb.data.records import MAX_MESSAGE_BYTES, Record
 from streamnb.engine.engine import Engine
 from streamnb.intake import clock
 from streamnb.ledger.entries import OTHER_FILTER, Label
 from streamnb.mail.correspondence import Outgoing
 from streamnb.mail.recipients import also_for
-from streamnb.message import Message
-from streamnb.records import MAX_MESSAGE_BYTES, Record, Verdict
 from streamnb.servers.wording import Marks
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 
 _log = logging.getLogger("streamnb")
 _SUREST = 1e-12

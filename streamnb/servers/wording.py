@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from streamnb.records import DecidedBy, Rule, Verdict, subject
+from streamnb.data.answers import DecidedBy, Verdict
+from streamnb.data.records import Rule, subject
 
 REQUIRED = 5.0
 """SpamAssassin's threshold. Exim and spamass-milter compare numbers with it, and ignore yes and no."""

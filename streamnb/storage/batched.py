@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import chain, islice
 from typing import Any
 
-from streamnb.batching import batched
+from streamnb.data.batching import batched
 
 _AT_ONCE = 50
 """Rows in one statement, which takes a third less time than one for each."""

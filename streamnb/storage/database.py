@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from streamnb.errors import DatabaseError
-from streamnb.storage import files
+from streamnb.storage import database_files
 from streamnb.storage.lock import WriterLock
 from streamnb.storage.tables import Tables
 
@@ -40,23 +40,23 @@ class Database:
         self.readonly = readonly
         self.write_lock = threading.RLock()
         """Held through each transaction. Hold it to keep the file, and so the tables, from changing."""
-        with files.translated(path), ExitStack() as opened:
-            files.refuse_old_sqlite(path)
-            if files.exists(path):
-                files.refuse_foreign(path)
+        with database_files.translated(path), ExitStack() as opened:
+            database_files.refuse_old_sqlite(path)
+            if database_files.exists(path):
+                database_files.refuse_foreign(path)
             elif readonly:
                 raise DatabaseError(f"{path} does not exist. Teach it first, with streamnb learn or run.")
             if not readonly:
                 opened.callback(WriterLock(path).release)
-                if not files.exists(path):
-                    files.create(path, meta)
+                if not database_files.exists(path):
+                    database_files.create(path, meta)
             self._connection = opened.enter_context(self._connected())
-            files.refuse_newer(path, self._connection)
+            database_files.refuse_newer(path, self._connection)
             if path.stat().st_size <= _CHECKED_BYTES["reader" if readonly else "writer"]:
                 Tables(self._connection).check_pages()
             if not readonly:
-                files.migrate(self._connection)
-            self.older = files.is_older(self._connection)
+                database_files.migrate(self._connection)
+            self.older = database_files.is_older(self._connection)
             """Whether this is a reader of a file in an older format, of which only `meta` can be read."""
             self._opened = opened.pop_all()
 
@@ -66,11 +66,13 @@ class Database:
         frozen = self.readonly and not (
             os.access(self._file.parent, os.W_OK) or Path(f"{self._file}-wal").exists()
         )
-        with closing(files.connect(self._file, "immutable=1" if frozen else "mode=rw")) as connection:
+        with closing(
+            database_files.connect(self._file, "immutable=1" if frozen else "mode=rw")
+        ) as connection:
             connection.execute(f"PRAGMA query_only = {int(self.readonly)}")
             connection.execute("PRAGMA secure_delete = ON")  # forgotten text must not linger in free pages
             connection.execute("PRAGMA cache_size = -16384")
-            connection.execute(f"PRAGMA wal_autocheckpoint = {16 * 2**20 // files.PAGE_BYTES}")
+            connection.execute(f"PRAGMA wal_autocheckpoint = {16 * 2**20 // database_files.PAGE_BYTES}")
             connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
             yield connection
 
@@ -79,7 +81,7 @@ class Database:
         """All or nothing. A `durable` one also survives a power cut, along with all before it."""
         if self.readonly:
             raise DatabaseError(f"{self.path} was opened read-only")
-        with self.write_lock, files.translated(self.path):
+        with self.write_lock, database_files.translated(self.path):
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._connection.execute("BEGIN IMMEDIATE")
             try:
@@ -94,14 +96,14 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Tables]:
         """A consistent view of what is committed. It neither waits for the writer nor holds it up."""
-        with files.translated(self.path), self._connected() as connection:
+        with database_files.translated(self.path), self._connected() as connection:
             connection.execute("BEGIN")
             connection.execute("PRAGMA user_version")  # the first read fixes the view
             yield Tables(connection)
 
     def empty_log(self) -> bool:
         """Move SQLite's write-ahead log into the file and cut it. False if a reader still needs it."""
-        with self.write_lock, files.translated(self.path):
+        with self.write_lock, database_files.translated(self.path):
             self._connection.execute("PRAGMA busy_timeout = 0")
             try:
                 return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
@@ -111,7 +113,7 @@ class Database:
     def rewrite(self) -> None:
         """Copy every row afresh. When SQLite moves rows between pages it leaves stale copies behind, even
         with `secure_delete`, and nothing else removes those."""
-        with self.write_lock, files.translated(self.path):
+        with self.write_lock, database_files.translated(self.path):
             self._connection.execute("VACUUM")
 
     def free_bytes(self, folder: Path) -> int:
@@ -120,7 +122,9 @@ class Database:
     def lacking_room(self, *, rewriting: bool) -> tuple[Path, int, int] | None:
         """A folder that lacks room for a checkpoint or a `rewrite`, the bytes it needs, and those it has."""
         with self.reading() as tables:
-            spare = tables.connection.execute("PRAGMA freelist_count").fetchone()[0] * files.PAGE_BYTES
+            spare = (
+                tables.connection.execute("PRAGMA freelist_count").fetchone()[0] * database_files.PAGE_BYTES
+            )
             used, checkpoint = tables.stored_bytes() - spare, tables.checkpoints.stored_bytes()
         # A new checkpoint stands beside the old one, and deleting that goes through the log.
         own, temporary = self._file.parent, _temporary_folder()
@@ -134,11 +138,11 @@ class Database:
 
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy to a new file."""
-        with files.translated(path), ExitStack() as held:
-            if files.exists(path):
+        with database_files.translated(path), ExitStack() as held:
+            if database_files.exists(path):
                 raise DatabaseError(f"{path} already exists. Remove it or choose another name.")
             held.callback(WriterLock(path).release)
-            files.copy(held.enter_context(self._connected()), path)
+            database_files.copy(held.enter_context(self._connected()), path)
 
     def close(self) -> None:
         with self.write_lock:

@@ -4,7 +4,7 @@ import sqlite3
 
 import msgspec
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 
 pack = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Document).decode

@@ -6,7 +6,7 @@ from itertools import starmap
 
 import msgspec
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.storage.batched import Batched, insert_all, marks
 from streamnb.storage.documents import pack, unpack
 

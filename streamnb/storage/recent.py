@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from streamnb.batching import batched
-from streamnb.document import Document
-from streamnb.message import Message, Reading
-from streamnb.records import Action, DecidedBy, Revision, Verdict
+from streamnb.data.answers import Action, DecidedBy, Revision, Verdict
+from streamnb.data.batching import batched
+from streamnb.data.document import Document
+from streamnb.data.message import Message, Reading
 from streamnb.storage.batched import insert_all, marks, under
 from streamnb.storage.documents import pack, unpack
 from streamnb.text.senders import sender_key

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
-from streamnb.records import Revision, Revisions
+from streamnb.data.answers import Revision, Revisions
 from streamnb.storage.batched import OF_TENANTS, Batched, listed, marks
 from streamnb.storage.recent import Span
 from streamnb.storage.selection import Selection

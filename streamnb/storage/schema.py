@@ -389,7 +389,7 @@ CREATE TABLE scores (
 
 CREATE INDEX erasures_by_time ON erasures (time);
 
--- storage/accounts.py and storage/trail.py describe the columns of these two.
+-- storage/account_rows.py and storage/trail_rows.py describe the columns of these two.
 CREATE TABLE accounts (name TEXT PRIMARY KEY, account BLOB, token_hash TEXT) WITHOUT ROWID;
 
 CREATE TABLE trail (

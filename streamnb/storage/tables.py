@@ -6,19 +6,19 @@ from typing import TypeVar
 
 import msgspec
 
-from streamnb.storage.accounts import AccountRows
-from streamnb.storage.checkpoints import Checkpoints
+from streamnb.storage.account_rows import AccountRows
+from streamnb.storage.checkpoint_rows import Checkpoints
 from streamnb.storage.correspondents import Correspondents
-from streamnb.storage.ledger import Rows
+from streamnb.storage.ledger_rows import Rows
 from streamnb.storage.lessons import Lessons
 from streamnb.storage.parked import Parked
 from streamnb.storage.recent import Recent
 from streamnb.storage.revisions import Causes, Feed
-from streamnb.storage.rules import RuleRows
+from streamnb.storage.rule_rows import RuleRows
 from streamnb.storage.scores import Scores
-from streamnb.storage.tenure import TenureRows
-from streamnb.storage.trail import Trail
-from streamnb.storage.waves import WaveRows
+from streamnb.storage.tenure_rows import TenureRows
+from streamnb.storage.trail_rows import Trail
+from streamnb.storage.wave_rows import WaveRows
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from publicsuffixlist import PSLFILE
 
-from streamnb.compiled import Codes, Laid, kernel, laid_out, step
+from streamnb.jit.decorators import Codes, Laid, kernel, laid_out, step
 from streamnb.text import characters as c
 from streamnb.text.urls import IPV4, Link, destinations, host_named
 

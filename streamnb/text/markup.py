@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import Codes, kernel
+from streamnb.jit.decorators import Codes, kernel
 from streamnb.text.characters import GONE
 from streamnb.text.links import Written
 

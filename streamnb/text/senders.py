@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 from publicsuffixlist import PublicSuffixList
 
-from streamnb.document import LINE_CHARS, Document, clip
+from streamnb.data.document import LINE_CHARS, Document, clip
 from streamnb.text.urls import host_named
 
 ERASED = "erased:"

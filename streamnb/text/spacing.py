@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel, step
+from streamnb.jit.decorators import kernel, step
 
 _NEWLINE, _SPACE = b"\n "
 _INVISIBLE = 1

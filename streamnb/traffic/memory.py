@@ -9,19 +9,19 @@ from contextlib import suppress
 
 import msgspec
 
+from streamnb.data.answers import Action
+from streamnb.data.message import Message
+from streamnb.data.settings import Settings
 from streamnb.errors import UnavailableError
-from streamnb.features.veiling import veiled
+from streamnb.features.hashed_text import with_hashed_text
 from streamnb.mail.correspondence import Outgoing, ties_from, ties_of
-from streamnb.message import Message
-from streamnb.records import Action
-from streamnb.settings import Settings
 from streamnb.storage.database import Database
+from streamnb.storage.full_text import Index
 from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED, Remembered, Span
 from streamnb.storage.revisions import Cause
-from streamnb.storage.search import Index
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace
-from streamnb.storage.waves import MAX_WAVES, PAUSE
+from streamnb.storage.wave_rows import MAX_WAVES, PAUSE
 from streamnb.traffic.tenure import Tenure
 from streamnb.traffic.timeline import Instant, Timeline
 from streamnb.traffic.waves import Waves
@@ -102,7 +102,7 @@ class Memory:
         """They reach the file at the next `save`, which the Engine makes within a second."""
         self.has_added = True
         for seen in messages if self._hashes else ():
-            seen.document = seen.document and veiled(seen.document)
+            seen.document = seen.document and with_hashed_text(seen.document)
         with self._lock:
             if len(self._unsaved) >= _MAX_UNSAVED:
                 held = [seen for seen in messages if seen.held and len(self._unsaved) < 2 * _MAX_UNSAVED]

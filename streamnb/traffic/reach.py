@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.batching import batched
-from streamnb.document import Document
+from streamnb.data.batching import batched
+from streamnb.data.document import Document
 from streamnb.features.nearby import RESEMBLES, Index
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, as_sketches, hash_all
-from streamnb.policy.rules import Rulebook
+from streamnb.policy.rulebook import Rulebook
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 
-from streamnb.storage.tenure import Record, TenureRows
+from streamnb.storage.tenure_rows import Record, TenureRows
 
 POINTS, GAP = 3, 10 * 60_000
 """A sender has tenure after so many accepted messages, each at least this long after the one before."""

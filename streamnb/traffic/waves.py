@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
+from streamnb.data.answers import Wave
 from streamnb.features.nearby import Index
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, as_sketches, best_likeness
-from streamnb.records import Wave
-from streamnb.storage.waves import MAX_WAVES, PAUSE, Name, WaveRow
+from streamnb.storage.wave_rows import MAX_WAVES, PAUSE, Name, WaveRow
 
 WINDOW = 10 * 60_000
 SENDERS, FLOOD = 5, 8

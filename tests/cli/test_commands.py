@@ -15,7 +15,7 @@ import pytest
 
 import streamnb as package
 from streamnb import Filter
-from streamnb.document import Document
+from streamnb.data.document import Document
 from tests import synthetic
 from tests.command import STREAMNB, lines, streamnb
 
@@ -178,7 +178,7 @@ def test_kernels_compile_once_where_neither_the_package_nor_a_home_can_be_writte
     for blocked in (copy / "features" / "__pycache__", tmp_path / "home"):
         blocked.touch()
     (copy / "features" / "probe.py").write_text(
-        "from streamnb.compiled import kernel\n@kernel\ndef double(n): return 2 * n"
+        "from streamnb.jit.decorators import kernel\n@kernel\ndef double(n): return 2 * n"
     )
     script = "from streamnb.features.probe import double; double(1); print(double.stats.cache_hits.total())"
     environment = {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}

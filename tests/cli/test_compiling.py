@@ -11,12 +11,12 @@ from numba.extending import is_jitted
 
 import streamnb
 from streamnb.cli.compiling import JOBS
+from streamnb.data.answers import Failure
+from streamnb.data.settings import ModelName
 from streamnb.engine.engine import Engine
-from streamnb.kernel_cache import KernelCache
+from streamnb.jit.cache import KernelCache
 from streamnb.mail.html.properties import PROPERTIES
-from streamnb.mail.parsing import parse_mail
-from streamnb.records import Failure
-from streamnb.settings import ModelName
+from streamnb.mail.parser import parse_mail
 
 INSIDE_OTHERS = {
     "streamnb.features.direction.reading_order",

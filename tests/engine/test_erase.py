@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from streamnb import Filter, InputError, UnavailableError
+from streamnb.data.answers import Verdict
+from streamnb.data.records import Record
 from streamnb.engine import jobs
 from streamnb.engine.engine import Engine
 from streamnb.intake.parsing import erasure
-from streamnb.records import Record, Verdict
 from streamnb.storage.database import Database
 from streamnb.storage.recent import Remembered
 from tests import synthetic

@@ -12,15 +12,15 @@ from contextlib import closing
 import pytest
 
 from streamnb import DatabaseError, Filter, InputError, UnavailableError
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine import store
 from streamnb.engine.engine import Engine
 from streamnb.layers import checkpoints as checkpointer
 from streamnb.ledger.entries import Label, Origin
 from streamnb.ledger.ledger import Ledger
-from streamnb.records import Record
-from streamnb.settings import Settings
-from streamnb.storage.checkpoints import Checkpoints
+from streamnb.storage.checkpoint_rows import Checkpoints
 from streamnb.storage.tables import Meta, Tables
 from tests import synthetic
 from tests.engines import process

@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamnb import Filter, UnavailableError
+from streamnb.data.records import Record
 from streamnb.engine import store
 from streamnb.engine.engine import Engine
 from streamnb.layers.relearning import Relearning
 from streamnb.ledger.entries import Erase, Origin, Rebuild, Revoke
-from streamnb.models.multiclass import model as multiclass
-from streamnb.records import Record
+from streamnb.models.multiclass import multiclass_model as multiclass
 from streamnb.storage.database import Database
 from tests import synthetic
 

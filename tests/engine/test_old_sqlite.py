@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from streamnb import DatabaseError, Filter
-from streamnb.storage import files
+from streamnb.storage import database_files
 
 
 def pretend(monkeypatch, version, variables):
@@ -26,7 +26,7 @@ def test_one_without_iif_is_given_it(db, monkeypatch, version):
     pretend(monkeypatch, version, 32_766)
     with Filter(db, memory=1) as spam_filter:
         assert spam_filter.learn("hello", "ham").result == "learned"
-    with closing(files.connect(db)) as connection:
+    with closing(database_files.connect(db)) as connection:
         query = "SELECT iif(1, 'a', 'b'), iif(0, 'a', 'b'), iif(NULL, 'a', NULL)"
         assert connection.execute(query).fetchone() == ("a", "b", None)
 

@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 import pytest
 
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.settings import ModelSettings
 from streamnb.errors import DatabaseError, InputError
 from streamnb.features.kinds import KIND
 from streamnb.models.fixed import LOG_TABLE_SIZE, ONE
-from streamnb.models.multiclass import kernels as k
-from streamnb.models.multiclass import model as multiclass
-from streamnb.models.multiclass.cells import COLUMN, COLUMN_BITS, Cells
-from streamnb.models.multiclass.model import MulticlassModel
-from streamnb.settings import ModelSettings
+from streamnb.models.multiclass import multiclass_kernels as k
+from streamnb.models.multiclass import multiclass_model as multiclass
+from streamnb.models.multiclass.multiclass_model import MulticlassModel
+from streamnb.models.multiclass.sparse_table import COLUMN, COLUMN_BITS, Cells
 from tests.estimators.streams import queries
 
 

@@ -6,13 +6,14 @@ from statistics import median
 import msgspec
 import pytest
 
+from streamnb.data.answers import Verdict, Wave
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.evaluation.loop import Counts, People, Run, play
 from streamnb.evaluation.loop_figures import Outcome
 from streamnb.evaluation.schedule import DAY, Service, schedule
 from streamnb.ledger.entries import REVIEWER, Label
-from streamnb.records import Record, Verdict, Wave
-from streamnb.settings import Settings
 from tests.command import lines, streamnb
 from tests.synthetic import labelled
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from streamnb import Filter
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.engine.losses import FEWEST_REVIEWS, losses
 from streamnb.evaluation.loop import People, play
 from streamnb.evaluation.schedule import Service, schedule
-from streamnb.records import Record
 from streamnb.review.dashboard import dashboard
 from streamnb.review.scope import Scope
-from streamnb.settings import Settings
 from streamnb.storage.scores import FARTHEST
 from tests.filters import actions, spams, trained
 from tests.synthetic import labelled

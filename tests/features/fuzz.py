@@ -7,7 +7,7 @@ bounds, so an access outside an array shows as an `IndexError`.
 import random
 import sys
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features.extraction import column_texts, extract, locate
 from streamnb.features.words import placed_words
 from tests.features import reference

@@ -2,8 +2,8 @@
 
 import pytest
 
-from streamnb.compiled import code_points
 from streamnb.features import folding
+from streamnb.jit.decorators import code_points
 from streamnb.text import characters
 
 

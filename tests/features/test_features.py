@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.document import Document, clip
+from streamnb.data.document import Document, clip
 from streamnb.features import kinds
 from streamnb.features.extraction import FEATURE_VERSION, column_texts, extract, locate
 from streamnb.features.words import words

@@ -10,11 +10,11 @@ import msgspec
 import pytest
 
 from streamnb import Filter
+from streamnb.data.settings import KEEP_EVERYTHING
 from streamnb.engine.engine import Engine
 from streamnb.intake.accounts import hash_of
 from streamnb.review.trail import events
-from streamnb.settings import KEEP_EVERYTHING
-from streamnb.storage import files, schema
+from streamnb.storage import database_files, schema
 from tests.formats.write import ACCOUNT, KINDS
 
 HERE = Path(__file__).parent
@@ -150,7 +150,7 @@ def test_a_hold_of_format_2_begins_with_the_upgrade_and_ends(frozen, db):
 def test_a_later_migration_runs_once_and_one_that_fails_changes_nothing(db, monkeypatch):
     shutil.copy(HERE / "v1/spam.db", db)
     monkeypatch.setattr(schema.migrations, "_migrations", list(schema.migrations._migrations))
-    monkeypatch.setattr(files, "FORMAT_VERSION", 4)
+    monkeypatch.setattr(database_files, "FORMAT_VERSION", 4)
     attempts = []
 
     @schema.migrations()

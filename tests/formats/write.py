@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 
 from streamnb import Filter
+from streamnb.data.accounts import Account
+from streamnb.data.settings import KEEP_EVERYTHING
 from streamnb.intake.accounts import hash_of
 from streamnb.ledger.entries import AccountChange
-from streamnb.records import Account
-from streamnb.settings import KEEP_EVERYTHING
-from streamnb.storage.files import FORMAT_VERSION
+from streamnb.storage.database_files import FORMAT_VERSION
 from tests import synthetic
 from tests.traffic.copies import START, copies
 

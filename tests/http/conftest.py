@@ -5,7 +5,7 @@ import pytest
 
 from streamnb.engine.engine import Engine
 from streamnb.servers.http import HttpServer
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 from tests import synthetic
 from tests.http.running import Site
 

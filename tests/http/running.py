@@ -5,12 +5,12 @@ from itertools import count, islice
 
 import httpx
 
-from streamnb.document import Document
+from streamnb.data.answers import Verdict
+from streamnb.data.document import Document
+from streamnb.data.message import Message
 from streamnb.intake.accounts import addition
 from streamnb.intake.clock import now
-from streamnb.message import Message
-from streamnb.records import Verdict
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 from streamnb.storage.recent import Remembered
 
 TOKENS = {"token": "main-secret", "score_token": "score-secret"}

@@ -9,15 +9,15 @@ from pathlib import Path
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.message import Message
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import now
 from streamnb.ledger.entries import Label, Revoke
-from streamnb.message import Message
-from streamnb.records import Record
 from streamnb.servers.http import HttpServer
-from streamnb.service import Service
-from streamnb.settings import Settings
+from streamnb.service.embedded import Service
 from streamnb.storage.recent import Remembered
 from tests.http.page.using import PHONE
 from tests.http.running import ids

@@ -9,7 +9,7 @@ from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.servers.http import HttpServer
 from streamnb.servers.local.server import serving_locally
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 from tests import synthetic
 from tests.command import streamnb
 from tests.engine.test_erase import on_disk

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.settings import Settings
-from streamnb_consumers.metrics import Metrics as KafkaMetrics
+from streamnb.data.settings import Settings
+from streamnb_consumers.replica.kafka_metrics import Metrics as KafkaMetrics
 from tests.programs import require
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from streamnb.servers.http import HttpServer, app, connections
+from streamnb.servers.http import HttpServer, app, connection_limits
 from tests.http.test_server import LABEL, Waiting
 from tests.kafka.pipeline import eventually
 
@@ -28,14 +28,14 @@ def test_a_head_that_never_ends_is_cut_off(site, monkeypatch, reused):
     if reused:
         connection.request("GET", "/healthz")
         connection.getresponse().read()
-    monkeypatch.setattr(connections, "HEAD_SECONDS", 0.1)
+    monkeypatch.setattr(connection_limits, "HEAD_SECONDS", 0.1)
     with connection.sock or connect(site.url) as client:
         client.sendall(b"GET /healthz HTTP/1.1\r\nX: " * reused)
         assert is_closed(client)
 
 
 def test_a_full_server_drops_a_silent_client_and_never_one_that_it_serves(serve, monkeypatch):
-    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 2)
+    monkeypatch.setattr(connection_limits, "MAX_CONNECTIONS", 2)
     site = serve(service_type=Waiting)
     with ThreadPoolExecutor() as clients:
         try:
@@ -50,7 +50,7 @@ def test_a_full_server_drops_a_silent_client_and_never_one_that_it_serves(serve,
 
 
 def test_a_stopping_server_finishes_what_has_begun_and_refuses_what_is_queued(serve, monkeypatch):
-    monkeypatch.setattr(connections, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(connection_limits, "GRACE_SECONDS", 0)
     monkeypatch.setitem(app._THREADS, "write", 1)
     site, queued = serve(service_type=Waiting), []
     run, refuse = app.App._run, app.App.refuse_queued

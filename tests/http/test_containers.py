@@ -22,7 +22,7 @@ if sys.argv[1] == "another":
     llvm.get_host_cpu_name = lambda: "generic"
     llvm.get_host_cpu_features = llvm.FeatureMap
 
-from streamnb.compiled import kernel
+from streamnb.jit.decorators import kernel
 
 @kernel
 def doubled(n):

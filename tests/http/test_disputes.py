@@ -2,9 +2,9 @@
 
 import pytest
 
+from streamnb.data.settings import Settings
 from streamnb.review import queue as review
-from streamnb.settings import Settings
-from streamnb.storage.review import ReviewQueries
+from streamnb.storage.review_queries import ReviewQueries
 from tests import synthetic
 from tests.http.running import ids
 

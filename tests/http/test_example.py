@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from streamnb.settings import Settings
+from streamnb.data.settings import Settings
 from tests.http.running import TOKENS, ids
 from tests.kafka.pipeline import eventually
 from tests.programs import require

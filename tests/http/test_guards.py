@@ -5,13 +5,13 @@ from http.client import HTTPConnection
 
 import pytest
 
+from streamnb.data.settings import Settings
 from streamnb.errors import InputError, RateError
 from streamnb.intake.rate import LabelRate
 from streamnb.servers import spool
 from streamnb.servers.http import app
-from streamnb.servers.http.examples import REQUESTS
+from streamnb.servers.http.openapi_examples import REQUESTS
 from streamnb.servers.http.routes import ROUTES
-from streamnb.settings import Settings
 from tests.http.running import TOKENS
 
 LABEL = {"id": "a", "text": "win", "label": "spam"}

@@ -2,8 +2,8 @@
 
 import pytest
 
+from streamnb.data.settings import Settings
 from streamnb.intake.clock import now
-from streamnb.settings import Settings
 from tests.http.running import ids
 from tests.http.test_api import AS_MAIL, MAIL
 from tests.http.test_queue import PARCEL

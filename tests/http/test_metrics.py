@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from streamnb.data.settings import Settings
 from streamnb.review import queue
-from streamnb.settings import Settings
 from tests.http.running import ids
 from tests.kafka.pipeline import eventually
 from tests.synthetic import labelled

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from streamnb.data.settings import Settings
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.settings import Settings
 from tests import synthetic
 from tests.command import streamnb
 from tests.http.running import ids

@@ -2,9 +2,9 @@
 
 import random
 
+from streamnb.data.settings import Settings
 from streamnb.review import claims
 from streamnb.review import queue as review
-from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.running import ids
 

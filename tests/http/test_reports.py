@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from streamnb.data.settings import Settings
 from streamnb.review import sources as review_sources
 from streamnb.review.alarms import last_change
 from streamnb.review.drift import interval
-from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.running import foreign, ids, moments_later
 

@@ -3,7 +3,7 @@
 import pytest
 
 from streamnb.layers import teaching as layers
-from streamnb.servers.http.routes import teaching
+from streamnb.servers.http.routes import label_routes
 from tests import synthetic
 from tests.http.running import moments_later
 
@@ -36,7 +36,7 @@ def test_the_same_label_from_two_actions_stands_until_both_are_undone(site):
 
 
 def test_a_large_action_is_undone_in_steps(site, monkeypatch):
-    for module in (layers, teaching):
+    for module in (layers, label_routes):
         monkeypatch.setattr(module, "MAX_UNDONE", 2)
     give(site, "spam", "key", "abcde")
     assert (undo(site, "key"), site.standing()) == ((5, 0), {})

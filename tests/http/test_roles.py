@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from streamnb.settings import Settings
+from streamnb.data.settings import Settings
 from tests import synthetic
 from tests.traffic.copies import ADVERT, copies
 

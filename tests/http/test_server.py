@@ -7,10 +7,10 @@ from urllib.request import urlopen
 
 import pytest
 
+from streamnb.data.settings import Settings
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.servers.http import HttpServer
-from streamnb.service import Service
-from streamnb.settings import Settings
+from streamnb.service.embedded import Service
 
 LABEL = {"id": "a", "text": "win", "label": "spam"}
 

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 import pytest
 
 from streamnb import Filter
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.engine import jobs
 from streamnb.engine.engine import Engine
 from streamnb.intake.accounts import local_actor
 from streamnb.intake.parsing import revocation
 from streamnb.review.trail import events
-from streamnb.storage import trail
+from streamnb.storage import trail_rows
 from tests import synthetic
 from tests.command import streamnb
 from tests.engine.test_erase import on_disk
@@ -91,7 +91,7 @@ def test_its_export_stays_text_in_a_spreadsheet(site):
 
 
 def test_a_flood_pushes_out_only_its_own_kind(site, monkeypatch):
-    monkeypatch.setattr(trail, "KEPT", 3)
+    monkeypatch.setattr(trail_rows, "KEPT", 3)
     ana, root = site.account("ana", "moderator"), site.account("root", "admin")
     root.post("labels", {"id": "first", "text": "hi", "label": "ham"})
     ana.post("rules", {"action": "deny", "sender": "eve"})

@@ -4,10 +4,10 @@ import tracemalloc
 
 import pytest
 
-from streamnb.decoding import decode_record
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.records import Record
 from streamnb.intake.content import document_of, id_of
-from streamnb.records import Record
+from streamnb.intake.decoding import decode_record
 
 
 def test_half_of_a_surrogate_pair_becomes_the_replacement_character():

@@ -1,8 +1,8 @@
 import pytest
 
 from streamnb.engine.engine import Engine
-from streamnb_consumers import reporter
 from streamnb_consumers.client import consumer, member
+from streamnb_consumers.workers import heartbeat
 from tests.kafka.pipeline import MEMORY, Pipeline
 
 
@@ -18,8 +18,8 @@ def short_waits(monkeypatch):
     """For the replicas in this process, so that no test waits long for a report, a rebalance or a stop."""
     monkeypatch.setattr(consumer, "POLL_SECONDS", 0.15)
     monkeypatch.setattr(member, "_HEARTBEAT_MS", 200)
-    monkeypatch.setattr(reporter, "_TICK_SECONDS", 0.2)
-    monkeypatch.setattr(reporter, "_CHECK_SECONDS", 1)
+    monkeypatch.setattr(heartbeat, "_TICK_SECONDS", 0.2)
+    monkeypatch.setattr(heartbeat, "_CHECK_SECONDS", 1)
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from streamnb.data.records import Record
 from streamnb.engine.engine import Engine
-from streamnb.records import Record
 from tests.engines import process
 from tests.kafka.pipeline import MEMORY
 

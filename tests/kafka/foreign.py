@@ -5,7 +5,7 @@ import json
 from confluent_kafka import Producer
 
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.topics import described
+from streamnb_consumers.cluster.topics import described
 from tests.kafka.pipeline import eventually
 
 ROUTES = {"accept": "clean", "review": "held", "reject": "spam"}

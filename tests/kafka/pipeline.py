@@ -14,12 +14,13 @@ from pathlib import Path
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import UnavailableError
-from streamnb.settings import Settings
-from streamnb_consumers import KafkaService, KafkaSettings, topics
+from streamnb_consumers import KafkaService, KafkaSettings
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Request, encode
+from streamnb_consumers.cluster import topics
+from streamnb_consumers.log.log_records import FORMAT_VERSION, REQUEST_TYPE, Request, encode
 from streamnb_consumers.wire import index
 from tests.command import Forked
 

@@ -10,8 +10,8 @@ from streamnb.intake.accounts import addition, removal
 from streamnb.ledger.entries import Actor, Rebuild
 from streamnb.review.trail import events
 from streamnb.servers.http import HttpServer
-from streamnb_consumers import commands
-from streamnb_consumers.log import batches, publishing
+from streamnb_consumers.cluster import one_off
+from streamnb_consumers.log import log_records, publishing
 from tests.command import streamnb
 from tests.http.running import Site
 from tests.http.test_accounts import status_of
@@ -54,7 +54,7 @@ def test_accounts_and_the_trail_reach_every_replica_and_outlast_a_shortening(pip
     user("remove", "ana")
     eventually(lambda: status_of(as_ana.url, ana["token"]) == 401)
 
-    commands.shorten(pipeline.settings)
+    one_off.shorten(pipeline.settings)
     late = site_of(pipeline, pipeline.replica("late", "scorer"))
     assert [status_of(late.url, token) for token in (None, ana["token"], app["token"])] == [401, 401, 200]
     trail = events(labeler.engine, 99)
@@ -109,9 +109,9 @@ def test_a_published_file_whose_accounts_were_all_removed_stays_closed(bare):
 def test_what_does_not_fit_a_record_is_refused_and_stops_no_labeler(pipeline, monkeypatch):
     service = pipeline.replica()
     service.order(change := addition("ana", "scorer", [str(n) * 500 for n in range(9)])[0])
-    monkeypatch.setattr(batches, "MAX_BYTES", 4000)
+    monkeypatch.setattr(log_records, "MAX_BYTES", 4000)
     for order in (replace(change, token_hash="x"), Rebuild(by=Actor("a", 0, tenants=["x" * 4000]))):
         with pytest.raises(StreamnbError, match=r"hash of its token|too large"):
-            commands.order(pipeline.settings, order)
+            one_off.order(pipeline.settings, order)
     with pytest.raises(StreamnbError, match="--db"):
-        commands.accounts(pipeline.settings)
+        one_off.accounts(pipeline.settings)

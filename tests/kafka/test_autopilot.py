@@ -4,10 +4,10 @@ import time
 
 from streamnb.ledger.entries import AUTOPILOT, Revoke
 from streamnb.policy.budget import HEAD_START
-from streamnb.policy.tutor import BURST, RATE
-from streamnb_consumers import reports
+from streamnb.policy.pseudo_labels import BURST, RATE
+from streamnb_consumers.cluster import replica_status
 from streamnb_consumers.labeler import labeler as labeling
-from streamnb_consumers.labeler import tutoring
+from streamnb_consumers.labeler import self_training
 from streamnb_consumers.labeler.indexer import Indexer
 from tests.kafka.embedded import as_records
 from tests.kafka.pipeline import agree, eventually, remembered
@@ -59,7 +59,10 @@ def test_it_keeps_the_review_share_and_learns_from_the_traffic_of_a_scorer(pipel
     assert labeler.status().autopilot.reject_above != unmoved.reject_above
 
     def reported():
-        return [sum(r["autopilot"].labels.values()) for r in reports.replicas(pipeline.settings)["replicas"]]
+        return [
+            sum(r["autopilot"].labels.values())
+            for r in replica_status.replicas(pipeline.settings)["replicas"]
+        ]
 
     eventually(lambda: reported() == [len(learned)] * 3, what=reported)
     [replaced] = scorer.label(as_records([{"id": learned[0].id, "label": "spam"}]))
@@ -67,8 +70,8 @@ def test_it_keeps_the_review_share_and_learns_from_the_traffic_of_a_scorer(pipel
 
 
 def test_its_labels_keep_to_their_rate_whatever_the_traffic(pipeline, monkeypatch):
-    monkeypatch.setattr(tutoring, "BURST", 7)
-    monkeypatch.setattr(tutoring, "PER_SECOND", 0)
+    monkeypatch.setattr(self_training, "BURST", 7)
+    monkeypatch.setattr(self_training, "PER_SECOND", 0)
     service, traffic = started(pipeline), unlabelled(labelled(500, seed=1))
     service.score(as_records(traffic))
     indexed(service, traffic)

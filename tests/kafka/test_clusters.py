@@ -7,8 +7,9 @@ from kafka import KafkaAdminClient, TopicPartition, errors
 
 from streamnb.errors import StreamnbError
 from streamnb.ledger.entries import Revoke
-from streamnb_consumers import commands, topics, worker
 from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.cluster import one_off, topics
+from streamnb_consumers.workers import worker
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.foreign import Foreign, comment
 from tests.kafka.pipeline import eventually, metric
@@ -22,7 +23,7 @@ def test_compacted_verdicts_and_dead_letters_take_all_that_is_written(bare):
     service = bare.replica()
     service.label(as_records(labelled(5, source="mallory")))
     bare.send("feedback", [b"bad"])
-    assert commands.order(bare.settings, Revoke(source="mallory")).removed == 5
+    assert one_off.order(bare.settings, Revoke(source="mallory")).removed == 5
     bare.watch("dead-letters").wait("error")
     assert len(bare.records("labels")) == 2 and service.status().kafka["trouble"] == {}
 

@@ -8,12 +8,12 @@ from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Fetched, decoded
 from streamnb_consumers.client.outgoing import Outgoing, batch_of
-from streamnb_consumers.log.batches import FORMAT_VERSION, MAX_BYTES
+from streamnb_consumers.log.log_records import FORMAT_VERSION, MAX_BYTES
 from streamnb_consumers.wire import index
 
 

@@ -14,10 +14,10 @@ from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.intake.parsing import erasure
 from streamnb.ledger.entries import Revoke
 from streamnb.storage import replacing
-from streamnb_consumers import commands
 from streamnb_consumers.client.connection import BrokerError
+from streamnb_consumers.cluster import one_off
 from streamnb_consumers.log.appender import Appender
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, Item
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, Item
 from streamnb_consumers.log.shortener import Shortener
 from tests.command import streamnb
 from tests.kafka.embedded import as_records, embedded_digest
@@ -141,7 +141,7 @@ def test_a_failure_at_each_step_of_shortening_loses_nothing(pipeline, monkeypatc
             raise BrokerError("the acknowledgement was lost")
 
     monkeypatch.setattr(Appender, "send", send_then_fail_once)
-    commands.shorten(pipeline.settings)
+    one_off.shorten(pipeline.settings)
     assert len(sent) == appended + 5
     agree(service, pipeline.replica("new", "scorer"))
 
@@ -180,7 +180,7 @@ def test_no_base_is_written_if_another_labelers_entry_follows_the_rebuild(pipeli
 
     monkeypatch.setattr(Appender, "apply", apply_and_be_overtaken)
     with pytest.raises(StreamnbError, match="another labeler"):
-        commands.shorten(pipeline.settings)
+        one_off.shorten(pipeline.settings)
     assert not any("base" in json.loads(record.value) for record in pipeline.records("labels"))
 
 
@@ -190,7 +190,7 @@ def test_an_adoption_that_fails_leaves_the_file_as_it_was_and_is_tried_again(pip
     with pipeline.running("stale", "scorer") as stale:
         before = whole(stale)
     service.label(as_records(labelled(20, seed=1, prefix="later")))
-    commands.shorten(pipeline.settings)
+    one_off.shorten(pipeline.settings)
 
     def replace_then_fail(*files):
         replacing.replace_learned(*files)
@@ -244,7 +244,7 @@ def test_it_reaches_a_label_that_brought_the_text_without_the_sender_and_a_ban_s
     agree(*replicas)
     assert not any(label.id == "m" for label in scorer.engine.labels(reserve=True))
     eventually(lambda: not files_with_it(pipeline), what=lambda: files_with_it(pipeline))
-    commands.shorten(pipeline.settings)
+    one_off.shorten(pipeline.settings)
     agree(*replicas, late := pipeline.replica("late", "scorer"))
     assert not any(b"eve@example" in record.value for record in pipeline.records("labels"))
     for service in (scorer, late):

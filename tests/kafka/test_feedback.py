@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from kafka import TopicPartition
 
+from streamnb.data.answers import Failure
 from streamnb.engine import jobs
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.ledger.entries import Rebuild, Revoke
-from streamnb.records import Failure
 from streamnb.storage.recent import AUDIT_ONE_IN
-from streamnb_consumers import commands
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.log.batches import REQUEST_TYPE
+from streamnb_consumers.cluster import one_off
+from streamnb_consumers.log.log_records import REQUEST_TYPE
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import eventually, remembered
 from tests.synthetic import OTHER, labelled, unlabelled
@@ -236,6 +236,6 @@ def test_a_job_that_the_labeler_has_no_room_for_is_refused_to_whoever_ordered_it
         with pytest.raises(UnavailableError, match="free space"):
             scorer.order(Revoke(source="mallory"))
         with pytest.raises(StreamnbError, match="free space"):
-            commands.order(pipeline.settings, Rebuild())
+            one_off.order(pipeline.settings, Rebuild())
         assert scorer.label(as_records(labelled(1, prefix="later")))[0].model == 21
     assert scorer.order(Revoke(source="mallory")).removed == 20

@@ -10,14 +10,14 @@ import msgspec
 import pytest
 from kafka import TopicPartition
 
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.settings import KEEP_EVERYTHING
 from streamnb.intake.parsing import Parser
 from streamnb.ledger.entries import Label, Rebuild
-from streamnb.settings import KEEP_EVERYTHING
-from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.log import batches
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
+from streamnb_consumers.cluster import topics
+from streamnb_consumers.log import log_records
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch
 from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.formats.freeze import FOLDER, state
@@ -61,7 +61,7 @@ def leaves(value, path=()):
 
 def test_no_field_of_any_format_is_dropped_or_renamed():
     for line in frozen("labels-1", "labels-2", "labels-2-shortened", "labels-3", "labels-3-shortened"):
-        again = json.loads(batches.encode(batches.decode(line, Batch, "")))
+        again = json.loads(log_records.encode(log_records.decode(line, Batch, "")))
         assert set(leaves(again)) >= set(leaves(json.loads(line)))  # a base's rows gain the later fields
 
 
@@ -80,7 +80,7 @@ def test_the_latest_frozen_logs_have_every_field_of_every_record():
     _, schemas = msgspec.json.schema_components([Batch])
     defined = {(kind, name) for kind, schema in schemas.items() for name in schema.get("properties", ())}
     lines = frozen(f"labels-{FORMAT_VERSION}", f"labels-{FORMAT_VERSION}-shortened")
-    found = set(fields_in([batches.decode(line, Batch, "") for line in lines]))
+    found = set(fields_in([log_records.decode(line, Batch, "") for line in lines]))
     unasked = {(kind, "origin") for kind in ("Arrival", "Expire", "Lapse")}
     unasked |= {(kind, "by") for kind in ("Arrival", "Expire", "Lapse", "Refusal")} | {("Account", "token")}
     assert not any(name == "legacy" for _, name in found)  # a reader sets it, by the record's format
@@ -106,7 +106,7 @@ def send_frozen_verdicts(pipeline):
 @pytest.mark.parametrize("label, action", [("spam", "reject"), ("ham", "accept")])
 def test_a_label_decides_the_wave_that_the_previous_release_held(pipeline, label, action):
     taught = Parser(multiclass=False).labels(as_records(labelled(60)))  # as before those verdicts
-    pipeline.send("labels", [batches.encode(Batch(version=2, entries=taught))])
+    pipeline.send("labels", [log_records.encode(Batch(version=2, entries=taught))])
     send_frozen_verdicts(pipeline)
     service, verdicts, wave = pipeline.replica(hold_waves=True), pipeline.watch(), copies(6)
     service.order(Rebuild())
@@ -134,7 +134,7 @@ def test_a_replicas_file_of_the_previous_release_goes_on_from_its_offset(pipelin
         connection.executemany("INSERT INTO meta VALUES (?, ?)", notes)
     for n in range(4):
         label = Label(id=f"log{n}", label="ham", source="s", time=1, document=Document(f"text {n}"))
-        pipeline.send("labels", [batches.encode(Batch(version=2, entries=[label]))])
+        pipeline.send("labels", [log_records.encode(Batch(version=2, entries=[label]))])
 
     # The file's messages are as old as the release.
     service = pipeline.replica("old", model={"memory": 1}, hold_waves=True, **KEEP_EVERYTHING)

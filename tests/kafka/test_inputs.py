@@ -2,9 +2,9 @@
 
 import json
 
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
-from streamnb.settings import Settings
-from streamnb_consumers.shadow.service import ShadowService
+from streamnb_consumers.shadow.shadow_service import ShadowService
 from tests.kafka.embedded import as_records
 from tests.kafka.foreign import FIELDS, ROUTES, Foreign, comment
 from tests.kafka.moderation import trained

@@ -16,8 +16,8 @@ import pytest
 from confluent_kafka.schema_registry import header_schema_id_serializer
 from confluent_kafka.serialization import MessageField
 
+from streamnb.data.records import Record
 from streamnb.errors import InputError, StreamnbError, UnavailableError
-from streamnb.records import Record
 from streamnb_consumers.pipeline import file
 from streamnb_consumers.pipeline.mapping import Mapper
 from tests.kafka.standins import SchemaRegistry

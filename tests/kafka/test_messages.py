@@ -7,13 +7,13 @@ from urllib.error import HTTPError
 import pytest
 from kafka import TopicPartition
 
-from streamnb.document import Document
+from streamnb.data.answers import Failure
+from streamnb.data.document import Document
 from streamnb.errors import InputError, StreamnbError
 from streamnb.intake.parsing import erasure
-from streamnb.records import Failure
 from streamnb.traffic.memory import HOUR, Memory
-from streamnb_consumers import commands
 from streamnb_consumers.client.connection import BrokerError
+from streamnb_consumers.cluster import one_off
 from streamnb_consumers.labeler.labeler import Labeler
 from streamnb_consumers.scorer.scorer import Scorer
 from tests.kafka.broker import reserved_port
@@ -56,7 +56,7 @@ def test_a_label_means_its_tenants_message_and_an_ambiguous_one_is_refused(pipel
     with pytest.raises(InputError, match="give the tenant"):
         scorer.order(erasure(id="7"))
     with pytest.raises(StreamnbError, match="give the tenant"):
-        commands.order(pipeline.settings, erasure(id="7"))
+        one_off.order(pipeline.settings, erasure(id="7"))
     assert scorer.status().model == 200
 
     pipeline.send("feedback", [{"id": 7, "tenant": "chess", "label": "spam"}])
@@ -66,7 +66,7 @@ def test_a_label_means_its_tenants_message_and_an_ambiguous_one_is_refused(pipel
     agree(*replicas)
     assert taught(scorer, "7") == [("chess", "spam", HAM), ("choir", "spam", SPAM)]
 
-    commands.order(pipeline.settings, erasure(id="7", tenant="chess"))
+    one_off.order(pipeline.settings, erasure(id="7", tenant="chess"))
     agree(*replicas)
     assert taught(scorer, "7") == [("choir", "spam", SPAM)]
 

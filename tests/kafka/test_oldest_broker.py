@@ -1,6 +1,6 @@
 """Apache Kafka 2.4.1, which gives topics no ids."""
 
-from streamnb_consumers import commands, reports
+from streamnb_consumers.cluster import one_off, replica_status
 from tests.kafka.broker import OldCluster
 from tests.kafka.embedded import embedded_digest
 from tests.kafka.foreign import Foreign, comment
@@ -26,10 +26,10 @@ def test_routing_labels_and_shortening_work_and_a_recreated_topic_is_noticed(tmp
             pipeline.send("feedback", labels[20:])
             eventually(lambda: service.status().digest == embedded_digest(labels))
             assert len(pipeline.records("held")) == 40
-            assert commands.shorten(pipeline.settings)["type"] == "shortened"
+            assert one_off.shorten(pipeline.settings)["type"] == "shortened"
         with pipeline.running("b", kafka=settings) as second:
             assert second.status().digest == embedded_digest(labels)
-        assert reports.replicas(pipeline.settings)["agree"]
+        assert replica_status.replicas(pipeline.settings)["agree"]
 
         pipeline.admin.delete_topics([pipeline.topic("decisions")])
         eventually(lambda: pipeline.topic("decisions") not in pipeline.admin.list_topics())

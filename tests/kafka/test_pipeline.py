@@ -8,11 +8,12 @@ from collections import Counter
 import pytest
 from kafka import KafkaProducer, errors
 
-from streamnb.document import Document
-from streamnb.records import MAX_FEATURE_CHARS, MAX_MESSAGE_BYTES
-from streamnb_consumers import KafkaSettings, commands
+from streamnb.data.document import Document
+from streamnb.data.records import MAX_FEATURE_CHARS, MAX_MESSAGE_BYTES
+from streamnb_consumers import KafkaSettings
 from streamnb_consumers.client import incoming
 from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.cluster import one_off
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import eventually
 from tests.programs import require
@@ -192,7 +193,7 @@ def test_the_largest_labels_fit_the_default_limit_of_the_log(pipeline):
         "messages", [{"id": id, "parsed_mail": document, "label": "spam"} for id in "abc"], partition=0
     )
     pipeline.watch().wait("receipt", 3, result="learned")
-    assert commands.shorten(pipeline.settings)["deleted"] == 4
+    assert one_off.shorten(pipeline.settings)["deleted"] == 4
 
 
 def test_messages_are_scored_in_the_middle_of_a_flood_of_labels(pipeline):

@@ -10,10 +10,10 @@ import pytest
 from confluent_kafka.schema_registry import SchemaReference, header_schema_id_serializer
 
 from streamnb.errors import InputError, StreamnbError, UnavailableError
-from streamnb_consumers.pipeline import formats
+from streamnb_consumers.pipeline import serialization
 from streamnb_consumers.pipeline.access import registry_access
 from streamnb_consumers.pipeline.registry import Registry
-from streamnb_consumers.pipeline.table import Table
+from streamnb_consumers.pipeline.toml_table import Table
 from tests.kafka.standins import SchemaRegistry, TokenEndpoint, certify, verify_strictly
 from tests.programs import require
 
@@ -40,7 +40,9 @@ def access(**settings):
 
 def reader(registry, **settings):
     client = Registry(access(url=registry.url, **settings))
-    return lambda data, subject="comments-value", header=None: formats.decode(data, header, client, subject)
+    return lambda data, subject="comments-value", header=None: serialization.decode(
+        data, header, client, subject
+    )
 
 
 def fresh(registry):

@@ -8,9 +8,9 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
-from streamnb_consumers import reports
 from streamnb_consumers.client.admin import Admin
-from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE
+from streamnb_consumers.cluster import replica_status
+from streamnb_consumers.log.log_records import FORMAT_VERSION, REQUEST_TYPE
 from tests.engines import process
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.pipeline import MEMORY, eventually
@@ -45,21 +45,21 @@ def test_status_shows_every_replica_and_whether_they_agree(pipeline):
     def reported():
         return [
             (r["role"], r["model"], r["lag"], r["digest"])
-            for r in reports.replicas(pipeline.settings)["replicas"]
+            for r in replica_status.replicas(pipeline.settings)["replicas"]
         ]
 
     digest = embedded_digest(labelled(30))
     eventually(lambda: sorted(reported()) == [("labeler", 30, 0, digest), ("scorer", 30, 0, digest)])
-    assert reports.replicas(pipeline.settings)["agree"]
+    assert replica_status.replicas(pipeline.settings)["agree"]
     with Admin(pipeline.settings) as admin:
         [(offset, remark)] = admin.committed(
-            pipeline.topic("replica." + reports.replicas(pipeline.settings)["replicas"][0]["name"]),
+            pipeline.topic("replica." + replica_status.replicas(pipeline.settings)["replicas"][0]["name"]),
             pipeline.topic("labels"),
         ).values()
         admin.commit(
             pipeline.topic("replica.odd"), pipeline.topic("labels"), [offset], remark.replace(digest, "0")
         )
-    assert not reports.replicas(pipeline.settings)["agree"]
+    assert not replica_status.replicas(pipeline.settings)["agree"]
 
 
 def test_a_truncated_log_is_refused_unless_a_snapshot_seeds_the_replica(pipeline):

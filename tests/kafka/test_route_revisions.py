@@ -9,7 +9,7 @@ from kafka import TopicPartition
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.labeler.mover import Mover
-from streamnb_consumers.log.batches import FORMAT_VERSION
+from streamnb_consumers.log.log_records import FORMAT_VERSION
 from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.foreign import FIELDS, Foreign, as_sent, comment, compacted

@@ -8,7 +8,7 @@ import time
 import pytest
 from kafka.partitioner.default import murmur2
 
-from streamnb_consumers import worker
+from streamnb_consumers.workers import worker
 from tests.command import lines, streamnb
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.foreign import Foreign, as_sent, comment
@@ -195,7 +195,7 @@ def test_send_gives_a_pipeline_labels_and_refuses_messages_that_nobody_would_sco
 
 
 def test_a_mistyped_input_ends_the_process_and_creates_nothing(bare, foreign, monkeypatch):
-    monkeypatch.setattr("streamnb_consumers.topics.SPREAD_SECONDS", 0.2)
+    monkeypatch.setattr("streamnb_consumers.cluster.topics.SPREAD_SECONDS", 0.2)
     foreign.describe()
     foreign.file.write_text(foreign.file.read_text().replace(".comments", ".coments"))
     refusal = bare.refusal(kafka=bare.settings.with_pipeline(foreign.file))

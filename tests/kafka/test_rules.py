@@ -2,11 +2,11 @@
 
 import pytest
 
+from streamnb.data.records import Rule
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
 from streamnb.ledger.entries import AUTOPILOT, Rebuild, Revoke
-from streamnb.records import Rule
-from streamnb_consumers import commands
+from streamnb_consumers.cluster import one_off
 from streamnb_consumers.log import publishing
 from tests.command import lines, streamnb
 from tests.engines import process
@@ -70,7 +70,7 @@ def test_a_rule_takes_effect_on_every_replica_by_every_way(pipeline):
 def test_a_command_hears_why_its_rule_was_refused(pipeline):
     pipeline.replica(model={"multiclass": True})
     with pytest.raises(StreamnbError, match="multiclass"):
-        commands.rule(pipeline.settings, Rule("thresholds", tenant="ann", ham_cost=99))
+        one_off.rule(pipeline.settings, Rule("thresholds", tenant="ann", ham_cost=99))
 
 
 def test_the_labeler_knows_which_mail_a_trusted_server_vouched_for(pipeline):
@@ -89,7 +89,7 @@ def test_the_labeler_knows_which_mail_a_trusted_server_vouched_for(pipeline):
 def test_a_base_carries_rules_seats_reports_and_the_autopilots_labels(pipeline):
     service = pipeline.replica()
     service.label(as_records(of_every_kind()))
-    commands.shorten(pipeline.settings)
+    one_off.shorten(pipeline.settings)
     agree(service, new := pipeline.replica("new", "scorer"))
     assert new.status().rules == 2 and sum(progress(new).own.values()) == 30
     service.order(Revoke(source="mallory"))

@@ -18,9 +18,10 @@ from kafka.admin import (
 from kafka.net.transport import KafkaSSLTransport
 
 from streamnb.errors import InputError, StreamnbError, UnavailableError
-from streamnb_consumers import KafkaSettings, reports
+from streamnb_consumers import KafkaSettings
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.oauth import Tokens
+from streamnb_consumers.cluster import replica_status
 from tests.command import streamnb
 from tests.kafka.broker import Cluster
 from tests.kafka.embedded import as_records
@@ -107,7 +108,7 @@ def test_the_whole_loop_works_and_no_log_holds_the_password(cluster, tmp_path, c
         pipeline.send("messages", [{"id": "m", "text": "hello"}])
         pipeline.watch().wait("verdict")
         assert service.label(as_records([{"id": "m", "label": "ham"}]))[0].result == "learned"
-        eventually(lambda: reports.replicas(settings)["replicas"])
+        eventually(lambda: replica_status.replicas(settings)["replicas"])
     assert "SASL" in caplog.text and PASSWORD not in caplog.text + repr(settings)
 
 

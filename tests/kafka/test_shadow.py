@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from streamnb.data.settings import ModelSettings, Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
-from streamnb.settings import ModelSettings, Settings
-from streamnb_consumers import commands, reports
-from streamnb_consumers.configuration import Configuration
+from streamnb_consumers.cluster import one_off, replica_status
+from streamnb_consumers.replica.configuration import Configuration
 from streamnb_consumers.shadow.backlog import Backlog
-from streamnb_consumers.shadow.service import ShadowService
+from streamnb_consumers.shadow.shadow_service import ShadowService
 from tests.command import streamnb
 from tests.kafka.embedded import as_records, embedded_digest
 from tests.kafka.foreign import ROUTES, Foreign, comment
@@ -87,7 +87,7 @@ def test_a_shadow_may_have_another_model_and_teaches_nothing_and_never_goes_live
     live = pipeline.replica()
     live.label(as_records(taught := labelled(50)))
     if shortened:
-        commands.shorten(pipeline.settings)
+        one_off.shorten(pipeline.settings)
     pipeline.send("messages", [{"id": "before", "text": "hello"}])
     with shadow(pipeline, "nb", "latest", model={"model": "multinomial"}) as service:
         pipeline.send("messages", [{"id": "after", "text": "win"}, more := labelled(1, prefix="more")[0]])
@@ -98,7 +98,7 @@ def test_a_shadow_may_have_another_model_and_teaches_nothing_and_never_goes_live
             service.label(as_records(taught[:1]))
 
         def reported():
-            found = reports.replicas(pipeline.settings)
+            found = replica_status.replicas(pipeline.settings)
             positions = [replica["model"] for replica in found["replicas"]]
             return positions == [live.status().model] * 2 and found
 
@@ -113,12 +113,12 @@ def test_a_shadow_may_have_another_model_and_teaches_nothing_and_never_goes_live
 def test_scorers_with_other_thresholds_do_not_agree_and_their_verdicts_say_whose_they_are(pipeline):
     first = pipeline.replica("a", "scorer")
     with pipeline.running("b", "scorer", reject_above=0.9):
-        eventually(lambda: len(reports.replicas(pipeline.settings)["replicas"]) == 2)
-        found = reports.replicas(pipeline.settings)
+        eventually(lambda: len(replica_status.replicas(pipeline.settings)["replicas"]) == 2)
+        found = replica_status.replicas(pipeline.settings)
         assert (found["agree"], found["differ"]) == (False, ["configurations"])
         options = {replica["options"]: replica["config"] for replica in found["replicas"]}
         assert options.keys() == {"--memory 4", "--reject-above 0.9 --memory 4"}
-    assert reports.replicas(pipeline.settings)["agree"]
+    assert replica_status.replicas(pipeline.settings)["agree"]
     pipeline.send("messages", unlabelled(labelled(1)))
     assert pipeline.watch().wait("verdict")[0]["config"] == options["--memory 4"]
     assert first.score(as_records([{"text": "hi"}]))[0].config == options["--memory 4"]
@@ -128,7 +128,7 @@ def test_a_replica_that_was_refused_is_not_listed(pipeline):
     live = pipeline.replica()
     live.label(as_records(labelled(5)))
     assert "memory = 4" in pipeline.refusal("large", model={"memory": 8})
-    names = eventually(lambda: [r["name"] for r in reports.replicas(pipeline.settings)["replicas"]])
+    names = eventually(lambda: [r["name"] for r in replica_status.replicas(pipeline.settings)["replicas"]])
     assert names == [live.status().kafka["replica"]]
 
 

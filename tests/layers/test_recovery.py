@@ -2,9 +2,9 @@
 
 import msgspec
 
+from streamnb.data.records import Record
 from streamnb.engine.engine import Engine
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.records import Record
 from tests.synthetic import OTHER, labelled
 
 

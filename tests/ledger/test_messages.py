@@ -3,7 +3,7 @@
 import pytest
 
 from streamnb import Filter, InputError
-from streamnb.storage import ledger
+from streamnb.storage import ledger_rows
 from tests.command import lines, streamnb
 from tests.filters import is_sound, trained
 from tests.synthetic import labelled, unlabelled
@@ -182,8 +182,8 @@ def test_calling_a_post_good_does_not_protect_what_is_added_to_it():
 def test_a_label_reads_few_rows_however_often_its_message_was_edited(spam_filter, monkeypatch):
     edits = ({"id": "m", "text": f"{PRIZE} {n}"} for n in range(100))
     first = spam_filter.run(x for edit in edits for x in (edit, {"id": "m", "label": "spam"}))[60]
-    read, unpack = [], ledger.unpack
-    monkeypatch.setattr(ledger, "unpack", lambda data: read.append(1) or unpack(data))
+    read, unpack = [], ledger_rows.unpack
+    monkeypatch.setattr(ledger_rows, "unpack", lambda data: read.append(1) or unpack(data))
     assert spam_filter.learn(label="ham", id="m", version=first.version).result == "relabelled"
     assert len(read) < 15
 

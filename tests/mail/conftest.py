@@ -4,10 +4,10 @@ from contextlib import ExitStack
 import pytest
 
 from streamnb import Filter
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.servers.spamd import SpamdServer
-from streamnb.service import Service
-from streamnb.settings import Settings
+from streamnb.service.embedded import Service
 from tests.mail.guide import reserved_port, shared_folder
 from tests.mail.mails import as_delivered, letter
 

@@ -10,9 +10,9 @@ import sys
 
 import msgspec
 
-from streamnb.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS
+from streamnb.data.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS
 from streamnb.mail.marks import mark
-from streamnb.mail.parsing import mail_id, parse_mail
+from streamnb.mail.parser import mail_id, parse_mail
 from tests.mail.mails import HAM, crlf, html, mail, multipart, nested
 from tests.mail.pages import generated
 

@@ -11,9 +11,9 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from streamnb.data.records import Record
 from streamnb.mail.marks import mark
-from streamnb.mail.parsing import mail_id
-from streamnb.records import Record
+from streamnb.mail.parser import mail_id
 from tests.kafka.pipeline import eventually
 from tests.mail.mails import FORGED, HAM, SPAM, crlf, nested
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from streamnb.mail.parsing import parse_mail
+from streamnb.mail.parser import parse_mail
 from tests.mail.mails import html
 from tests.programs import chromium
 

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from streamnb.mail.parsing import mail_id, parse_mail, warm_up
+from streamnb.mail.parser import mail_id, parse_mail, warm_up
 from tests.mail.mails import html, mail, multipart
 
 ROOM = 6

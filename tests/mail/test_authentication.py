@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from streamnb import Filter
+from streamnb.data.records import Record
 from streamnb.intake.parsing import Parser
 from streamnb.mail.authentication import checked_by
-from streamnb.records import Record
 from tests.command import STREAMNB, streamnb
 from tests.mail.mails import HAM, crlf
 from tests.mail.serving import served

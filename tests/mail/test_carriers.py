@@ -5,9 +5,9 @@ import base64
 import msgspec
 import pytest
 
+from streamnb.data.records import Record
 from streamnb.intake.content import document_of
-from streamnb.mail.parsing import parse_mail
-from streamnb.records import Record
+from streamnb.mail.parser import parse_mail
 from streamnb.text.senders import address_in
 from tests.mail.mails import HAM, SPAM, mail, multipart
 

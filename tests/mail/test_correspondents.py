@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.intake.parsing import erasure
 from streamnb.mail.correspondence import Outgoing
-from streamnb.records import Record
 from streamnb.servers.milter import MilterServer
-from streamnb.settings import Settings
 from tests.mail.mails import blatant, mail
 from tests.mail.test_milter import conversation, offer, packet, replies
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from streamnb.mail.parsing import mail_id
-from streamnb.records import Record
+from streamnb.data.records import Record
+from streamnb.mail.parser import mail_id
 from streamnb.servers.spamd import SpamdServer
 from tests.mail.dovecot import ANN, BOB, CLEO, GERMAN_FOLDERS, VERSIONS, dovecot
 from tests.mail.guide import recipe, reserved_port

@@ -5,13 +5,13 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from streamnb.document import FIELD_CHARS
+from streamnb.data.document import FIELD_CHARS
+from streamnb.data.records import Record
 from streamnb.engine.engine import Engine
-from streamnb.mail.parsing import mail_id, parse_mail
-from streamnb.records import Record
+from streamnb.mail.parser import mail_id, parse_mail
 from streamnb.servers.local.server import serving_locally
 from streamnb.servers.milter import MilterServer
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 from tests.command import lines, streamnb
 from tests.mail.guide import recipe, reserved_port
 from tests.mail.mails import mail, multipart

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from streamnb.mail.parsing import mail_id
+from streamnb.mail.parser import mail_id
 from tests.mail.guide import AS_USER, USER, Site, check_marks, recipe, reserved_port, running
 from tests.mail.mails import HAM, SPAM
 from tests.programs import require

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from streamnb import Filter
-from streamnb.records import Record
+from streamnb.data.records import Record
 from tests.command import STREAMNB
 from tests.mail.guide import delivered, recipe
 from tests.mail.mails import HAM, SPAM, nested, vouched

@@ -7,10 +7,10 @@ import pytest
 
 from streamnb import Filter, InputError
 from streamnb.features.extraction import extract
-from streamnb.features.veiling import veiled
+from streamnb.features.hashed_text import with_hashed_text
 from streamnb.intake.parsing import as_record
 from streamnb.mail.correspondence import Outgoing
-from streamnb.mail.parsing import parse_mail
+from streamnb.mail.parser import parse_mail
 from tests.mail.mails import HAM, SPAM, blatant, html, mail
 
 PRIVATE = (
@@ -30,7 +30,7 @@ def opened(trained_file, tmp_path):
 
 def test_a_veiled_document_has_the_same_features():
     documents = [parse_mail(raw) for raw in (PRIVATE, HAM, mail(""), html('<a href="//a.example/b">c</a>'))]
-    mixed = [veiled(documents[0]), documents[1], *map(veiled, documents[2:])]
+    mixed = [with_hashed_text(documents[0]), documents[1], *map(with_hashed_text, documents[2:])]
     assert [part.tolist() for part in extract(mixed)] == [part.tolist() for part in extract(documents)]
 
 

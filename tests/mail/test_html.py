@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamnb.mail.parsing import parse_mail
+from streamnb.mail.parser import parse_mail
 from tests.mail.mails import html
 from tests.mail.pages import disagreements, generated, tab_in
 from tests.programs import chromium

@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 
-from streamnb.mail.parsing import mail_id
+from streamnb.mail.parser import mail_id
 from streamnb.servers.spamd import SpamdServer
 from tests.kafka.conftest import bare, pipeline  # noqa: F401
 from tests.kafka.pipeline import eventually

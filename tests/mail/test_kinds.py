@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pytest
 
 from streamnb import Filter
+from streamnb.data.records import Record
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.policy.mailboxes import WATCHED, Mailboxes
 from streamnb.policy.thresholds import BULK_DOUBT
-from streamnb.records import Record
 from tests.mail.mails import blatant, letter, newsletter
 
 SIGNED = b"DKIM-Signature: v=1; d=shop.example\n"

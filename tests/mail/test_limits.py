@@ -9,12 +9,12 @@ import pytest
 from numba.extending import is_jitted
 
 from streamnb import Filter
+from streamnb.data.records import MAX_MESSAGE_BYTES
 from streamnb.errors import InputError
-from streamnb.mail.budget import WORK
 from streamnb.mail.headers import MAX_HEADER_BYTES
 from streamnb.mail.mime import DEPTH, MAX_DEPTH, MAX_PARTS
-from streamnb.mail.parsing import MAX_MAIL_BYTES, parse_mail
-from streamnb.records import MAX_MESSAGE_BYTES
+from streamnb.mail.parser import MAX_MAIL_BYTES, parse_mail
+from streamnb.mail.work_limit import WORK
 from tests.command import STREAMNB
 from tests.mail.fuzz import fuzz
 from tests.mail.mails import HAM, html, mail, multipart, nested

@@ -9,6 +9,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import Record, Rule
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.intake.accounts import local_actor
@@ -16,13 +19,11 @@ from streamnb.ledger.entries import Rebuild
 from streamnb.readers import Batch, read
 from streamnb.readers.importing import Import
 from streamnb.readers.leaks import LOOK_AHEAD
-from streamnb.records import Failure, Record, Rule
 from streamnb.servers.local import wire
 from streamnb.servers.local.batches import decode_batch, encode_batch
 from streamnb.servers.local.client import running_server
 from streamnb.servers.local.server import serving_locally
-from streamnb.service import Service
-from streamnb.settings import Settings
+from streamnb.service.embedded import Service
 from tests import synthetic
 from tests.command import lines, streamnb
 from tests.mail.guide import USER, remembered

@@ -3,14 +3,14 @@
 import pytest
 
 from streamnb import Filter
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.intake.parsing import erasure, revocation
 from streamnb.ledger.entries import OTHER_FILTER
 from streamnb.mail.marks import mark
-from streamnb.records import Record
 from streamnb.servers import judging
 from streamnb.servers.judging import Judge
 from streamnb.servers.milter import MilterServer
-from streamnb.settings import Settings
 from tests.command import streamnb
 from tests.mail.mails import HAM, SPAM, blatant, letter
 from tests.mail.test_milter import conversation, offer, replies

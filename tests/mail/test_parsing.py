@@ -7,8 +7,8 @@ from email.message import EmailMessage
 
 import pytest
 
-from streamnb.document import FIELD_CHARS, LINE_CHARS, Document
-from streamnb.mail.parsing import mail_id, parse_mail
+from streamnb.data.document import FIELD_CHARS, LINE_CHARS, Document
+from streamnb.mail.parser import mail_id, parse_mail
 from tests.mail.mails import HAM, crlf, html, mail, multipart
 
 PDF = mail("JVBERi0=", 'Content-Type: application/pdf; name="bill.pdf"', "Content-Transfer-Encoding: base64")

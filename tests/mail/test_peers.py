@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from streamnb.mail.parsing import parse_mail
+from streamnb.mail.parser import parse_mail
 from tests.mail.mails import html
 
 words = st.lists(st.text("abcéß無料приз💰=_-.<&", min_size=1, max_size=12), min_size=1, max_size=12).map(

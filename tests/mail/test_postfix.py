@@ -8,10 +8,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from streamnb.mail.parsing import mail_id
-from streamnb.records import Record
+from streamnb.data.records import Record
+from streamnb.mail.parser import mail_id
 from streamnb.servers import spool
-from streamnb.servers.milter import MilterServer, server
+from streamnb.servers.milter import MilterServer, milter_server
 from streamnb.servers.spamd import SpamdServer
 from tests.kafka.pipeline import eventually
 from tests.mail.guide import check_marks, recipe, remembered, reserved_port, running, shared_folder
@@ -108,7 +108,7 @@ def test_a_trial_leaves_the_other_filters_marks(site, milter):
 
 
 def test_a_mail_over_the_size_limit_is_marked_by_its_start(site, milter, monkeypatch):
-    monkeypatch.setattr(server, "MAX_MESSAGE_BYTES", 200_000)
+    monkeypatch.setattr(milter_server, "MAX_MESSAGE_BYTES", 200_000)
     milter()
     copy = site.receive(HAM + HAM.partition(b"\n\n")[2] * 1000)
     assert dict(marks(copy))["X-Streamnb-Limit"] == "mail size of 64 MiB"

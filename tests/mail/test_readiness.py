@@ -8,10 +8,10 @@ import pytest
 
 from streamnb import Filter
 from streamnb.cli.readable import lines_of
+from streamnb.data.records import Record
 from streamnb.engine.readiness import Check, readiness
 from streamnb.evaluation.agreement import Tally
 from streamnb.ledger.entries import OTHER_FILTER
-from streamnb.records import Record
 from tests.command import streamnb
 from tests.mail.mails import HAM, SPAM, blatant, letter, mail
 

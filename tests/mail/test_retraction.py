@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from examples.mail import retract
-from streamnb.mail.parsing import mail_id
-from streamnb.records import Record
+from streamnb.data.records import Record
+from streamnb.mail.parser import mail_id
 from tests.kafka.pipeline import eventually
 from tests.mail.dovecot import ANN, BOB, GERMAN_FOLDERS, VERSIONS, dovecot
 from tests.mail.mails import blatant

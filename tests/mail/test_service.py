@@ -18,7 +18,7 @@ import pytest
 
 from streamnb import Filter
 from streamnb.cli.supervision import raise_file_limit
-from streamnb.mail.parsing import mail_id
+from streamnb.mail.parser import mail_id
 from tests.command import STREAMNB, lines, streamnb
 from tests.kafka.pipeline import eventually
 from tests.mail.guide import ROOT, USER, options_in, recipe, reserved_port
@@ -62,7 +62,7 @@ def score(server, raw):
 
 
 def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
-    unit = tmp_path / "streamnb.service"
+    unit = tmp_path / "streamnb.service.embedded"
     unit.write_text(UNIT.replace(INSTALLED, sys.executable))
     done = subprocess.run([require("systemd-analyze"), "verify", unit], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

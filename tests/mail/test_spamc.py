@@ -7,12 +7,12 @@ import subprocess
 
 import pytest
 
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
-from streamnb.mail.parsing import mail_id
-from streamnb.records import Record
+from streamnb.mail.parser import mail_id
 from streamnb.servers.spamd import SpamdServer
-from streamnb.service import Service
-from streamnb.settings import Settings
+from streamnb.service.embedded import Service
 from tests.command import STREAMNB
 from tests.kafka.pipeline import eventually
 from tests.mail.mails import HAM, SPAM, crlf, letter, nested, newsletter, vouched

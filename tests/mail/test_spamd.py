@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamnb.data.answers import Clue, DecidedBy, Verdict
+from streamnb.data.records import Rule
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.mail.marks import mark
-from streamnb.records import Clue, DecidedBy, Rule, Verdict
 from streamnb.servers import connections, spool
 from streamnb.servers.spamd import SpamdServer
 from streamnb.servers.spamd import request as reading

@@ -8,7 +8,7 @@ import pytest
 
 from streamnb.errors import InputError
 from streamnb.evaluation.agreement import Tally
-from streamnb.mail.parsing import mail_id
+from streamnb.mail.parser import mail_id
 from tests.command import STREAMNB, streamnb
 from tests.mail.mails import HAM, SPAM, crlf, letter, mail, multipart
 from tests.mail.test_spamc import client

@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 
 from streamnb import Filter
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.ledger.entries import AUTOPILOT, OTHER_FILTER
-from streamnb.mail.parsing import mail_id
-from streamnb.settings import Settings
+from streamnb.mail.parser import mail_id
 from tests.command import STREAMNB, streamnb
 from tests.kafka.pipeline import eventually
 from tests.mail.dovecot import ANN, BOB, CLEO, GERMAN_FOLDERS, PASSWORD, VERSIONS, dovecot

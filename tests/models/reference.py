@@ -6,7 +6,7 @@ It knows nothing of asides, of guards, of repeats, or of the features that a lab
 import math
 from collections import Counter, defaultdict
 
-from streamnb.models.spam import kernels as k
+from streamnb.models.spam import spam_kernels as k
 from streamnb.models.spam import weighing as w
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from streamnb import Filter, InputError
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.settings import ModelSettings
 from streamnb.features.sketch import hash_together
-from streamnb.models.spam import kernels
-from streamnb.models.spam import model as spam
-from streamnb.settings import ModelSettings
+from streamnb.models.spam import spam_kernels
+from streamnb.models.spam import spam_model as spam
 from tests import synthetic
 from tests.models.reference import Reference
 
@@ -41,7 +41,7 @@ def test_the_kernels_agree_with_plain_python(spam_share):
     for record in synthetic.labelled(250, spam_share=spam_share):
         x = model.encode(Document(record["text"]))
         expected = reference.score(x.features.tolist())
-        parts, credit, pull, _ = kernels.explain(*model._firm, x.features)
+        parts, credit, pull, _ = spam_kernels.explain(*model._firm, x.features)
         assert (parts.sum() + credit, model.logits(x)[1] - pull) == pytest.approx(
             (expected, expected), abs=1e-9
         )
@@ -201,7 +201,7 @@ def test_the_models_own_clues_leave_nothing_over():
         f"{synthetic.text(random.Random(0), 'ham', 500)} {max(KNOWN_SPAM[:50], key=len)}", "re: lunch"
     )
     clues = model.clues(padded, "spam")
-    assert model.odds(hash_together([padded])).findings == kernels.PASSAGE
+    assert model.odds(hash_together([padded])).findings == spam_kernels.PASSAGE
     assert sum(clue.contribution for clue in clues) == pytest.approx(np.diff(model.score([padded]))[0, 0])
 
 

@@ -10,12 +10,12 @@ def doubts(e):
     named = (
         e.precedent.not_rejected,
         r.correspondent and "correspondent",
-        e.precedent.not_accepted == "report" and r.hearsay and "report",
+        e.precedent.not_accepted == "report" and r.by_tentative and "report",
         r.form and "form",
         r.own is not None and not r.own > r.reject_above and "quote",
         r.unblamed is not None and not r.unblamed > r.reject_above and "sender",
         r.common and "common",
-        (r.unfamiliar or r.new_genre) and "unfamiliar",
+        (r.unfamiliar or r.new_kind) and "unfamiliar",
         r.as_bulk is not None and not r.as_bulk > r.reject_above and "bulk",
     )
     return [doubt for doubt in named if doubt]

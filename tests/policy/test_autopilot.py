@@ -7,13 +7,13 @@ from collections import Counter
 import pytest
 
 from streamnb import Filter, InputError, Verdict
+from streamnb.data.message import Reading
 from streamnb.ledger.entries import AUTOPILOT
-from streamnb.message import Reading
+from streamnb.policy.adaptive_thresholds import AdaptiveThresholds
 from streamnb.policy.budget import Allowance, Saved
 from streamnb.policy.line import Line
 from streamnb.policy.mailboxes import Mailboxes
-from streamnb.policy.pilot import Pilot
-from streamnb.policy.tutor import BURST, PER_SPAM_LABEL, RATE, Labels, Tutor
+from streamnb.policy.pseudo_labels import BURST, PER_SPAM_LABEL, RATE, Labels, PseudoLabeler
 from tests.filters import actions, hams, is_sound, spams, trained
 from tests.synthetic import OTHER, labelled, unlabelled
 
@@ -42,9 +42,9 @@ def test_reviews_fill_the_share_and_no_more(share):
 
 
 def test_a_sudden_run_of_rejections_is_checked_a_few_times(monkeypatch):
-    monkeypatch.setattr("streamnb.policy.pilot.AUDIT", 0)
+    monkeypatch.setattr("streamnb.policy.adaptive_thresholds.AUDIT", 0)
     pilot, chance = (
-        Pilot(Allowance(0.02, None), 9, Line((), (), 99), Mailboxes(), Saved(15)),
+        AdaptiveThresholds(Allowance(0.02, None), 9, Line((), (), 99), Mailboxes(), Saved(15)),
         random.Random(0),
     )
     terms = pilot.terms(None, None, live=True)
@@ -152,7 +152,7 @@ def test_it_needs_the_default_spam_model():
 
 
 def test_the_rate_of_its_labels_is_bounded():
-    tutor = Tutor()
+    tutor = PseudoLabeler()
     admitted = sum(tutor.admits("ham", TAUGHT, 0, None) for _ in range(3000))
     assert admitted == pytest.approx(BURST["ham"] + RATE * 3000, abs=1)
 

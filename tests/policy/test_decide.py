@@ -8,9 +8,9 @@ from typing import get_args
 
 import pytest
 
-from streamnb.message import Reading
+from streamnb.data.answers import DecidedBy
+from streamnb.data.message import Reading
 from streamnb.policy.decide import Evidence, Precedent, decide
-from streamnb.records import DecidedBy
 from tests.filters import trained
 from tests.policy.manual import LINES, by_the_manual
 from tests.synthetic import labelled, text
@@ -22,7 +22,7 @@ NO_YES = (False, True)
 def all_evidence():
     over = [{name: p} for name in ("own", "unblamed", "as_bulk") for p in (0.99, 0.999)]
     flags = [
-        {name: True} for name in ("correspondent", "new_genre", "form", "hearsay", "common", "unfamiliar")
+        {name: True} for name in ("correspondent", "new_kind", "form", "by_tentative", "common", "unfamiliar")
     ]
     findings = [{}, *over, *flags, *(one | other for one, other in combinations(over[::2] + flags, 2))]
     readings = [

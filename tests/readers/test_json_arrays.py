@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.decoding import decode_record
 from streamnb.errors import InputError
+from streamnb.intake.decoding import decode_record
 from streamnb.readers import read
 from streamnb.readers.json_values import split_values
-from streamnb.servers.http.bodies import Body, read_batch
+from streamnb.servers.http.request_bodies import Body, read_batch
 
 RECORDS = [{"id": "a", "text": 'café ]}, "x" \\', "label": "spam"}, {"id": 2, "features": {"x": 1}}]
 INDENTED = json.dumps(RECORDS, indent=2)

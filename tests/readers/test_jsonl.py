@@ -13,11 +13,11 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.cli.reading import feedback_options, message_options, read_options
+from streamnb.cli.file_options import feedback_options, message_options, read_options
+from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
 from streamnb.readers import read
 from streamnb.readers.streams import split_lines
-from streamnb.settings import ModelSettings
 
 RECORDS = [{"id": "a", "text": "café 你好", "label": "spam"}, {"id": 2, "text": "two"}]
 TEXT = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)

@@ -6,13 +6,13 @@ import random
 
 import pytest
 
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.evaluation.examples import examples
 from streamnb.readers import Batch
 from streamnb.readers.importing import Import
 from streamnb.readers.refusals import Refusals
-from streamnb.records import Record
-from streamnb.settings import Settings
 from tests import synthetic
 from tests.command import streamnb
 

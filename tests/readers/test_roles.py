@@ -1,6 +1,6 @@
 import pytest
 
-from streamnb.readers.marks import folder_role
+from streamnb.readers.folder_flags import folder_role
 
 ROLES = {
     "junk": [

@@ -8,15 +8,16 @@ from pathlib import Path
 import pytest
 
 from streamnb.cli.learn import _site_lines
+from streamnb.data.answers import Failure
+from streamnb.data.records import Record
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.readers.importing import Import
 from streamnb.readers.site.quotas import quotas
-from streamnb.readers.site.reading import Site
+from streamnb.readers.site.site_reader import Site
 from streamnb.readers.summary import LeftOut, Mailbox
-from streamnb.records import Failure, Record
 from streamnb.servers.local.server import serving_locally
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 from tests.command import streamnb
 from tests.mail.mails import letter, mail
 

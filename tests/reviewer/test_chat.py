@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.errors import InputError, UnavailableError
-from streamnb.mail.parsing import parse_mail
+from streamnb.mail.parser import parse_mail
 from streamnb.review.chat import MAX_REPLY_BYTES, Chat, prompt
 from tests.reviewer.endpoint import DESCRIPTION, KEY, Endpoint
 

@@ -7,17 +7,17 @@ import msgspec
 import pytest
 from prometheus_client import CollectorRegistry
 
+from streamnb.data.records import Record
+from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.intake import clock
 from streamnb.intake.parsing import erasure
 from streamnb.ledger.entries import REVIEWER, Revoke
-from streamnb.records import Record
 from streamnb.review import dashboard, queue, sources
 from streamnb.review.reviewer import Reviewer
 from streamnb.review.scope import Scope
-from streamnb.service import Service
-from streamnb.settings import Settings
+from streamnb.service.embedded import Service
 from tests.http.running import ids
 from tests.synthetic import OTHER, labelled, unlabelled
 from tests.traffic.copies import ADVERT, copies

@@ -8,11 +8,11 @@ import random
 import sys
 import time
 
-from streamnb.compiled import laid_out
-from streamnb.document import LINE_CHARS, Document
+from streamnb.data.document import LINE_CHARS, Document
+from streamnb.jit.decorators import laid_out
 from streamnb.text import links
 from streamnb.text.markup import clues_in, unmarked
-from streamnb.text.reading import links_of
+from streamnb.text.prose import links_of
 from streamnb.text.senders import address_in, display_name, sender_key, shortened
 
 PIECES = [

@@ -6,11 +6,11 @@ import string
 import pytest
 
 from streamnb import Filter
-from streamnb.document import TEXT_CHARS, Document
+from streamnb.data.document import TEXT_CHARS, Document
+from streamnb.data.records import Record
 from streamnb.intake.content import document_of, id_of
-from streamnb.records import Record
 from streamnb.text import links
-from streamnb.text.reading import MANY_LINKS, links_of
+from streamnb.text.prose import MANY_LINKS, links_of
 from tests.mail.mails import html, mail
 from tests.text.fuzz import fuzz
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from streamnb import Filter
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features import kinds
 from streamnb.features.extraction import extract
 from streamnb.features.sketch import likeness, sketch
 from streamnb.features.words import words
-from streamnb.text.reading import read_all, read_one
+from streamnb.text.prose import read_all, read_one
 from tests import synthetic
 from tests.mail.mails import html, mail
 

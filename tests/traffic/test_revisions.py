@@ -3,8 +3,8 @@
 import pytest
 
 from streamnb import Filter, InputError
+from streamnb.data.records import Record
 from streamnb.intake import clock
-from streamnb.records import Record
 from streamnb.storage.recent import Remembered
 from streamnb.traffic import reach
 from tests.command import lines, streamnb

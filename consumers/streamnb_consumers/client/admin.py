@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec, OffsetTi
 
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.connection import BrokerError, Client, translated
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 SPREAD_SECONDS = 5
 """How long it may take until every broker has heard of a new topic."""

@@ -9,10 +9,9 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb_consumers.client import logs, repairs  # noqa: F401
 from streamnb_consumers.client.oauth import Tokens
-from streamnb_consumers.settings import KafkaSettings
-from streamnb_consumers.tls import Certificates
+from streamnb_consumers.client.tls import Certificates
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 REQUEST_MS = 20_000
 _REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)

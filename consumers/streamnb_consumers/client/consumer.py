@@ -9,7 +9,7 @@ from kafka import KafkaConsumer, TopicPartition, errors
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, Client, translated
 from streamnb_consumers.client.incoming import Fetched, Incoming
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 POLL_SECONDS = 0.5
 """How long an idle poll blocks. The library cannot be woken, so this is also how long a stop takes."""

@@ -12,7 +12,7 @@ from streamnb.errors import StreamnbError
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, translated
 from streamnb_consumers.client.consumer import Consumer
 from streamnb_consumers.client.incoming import Incoming
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 _BATCH_SECONDS = 300
 """How long a member may work on one batch, and so how long the others may wait for it in a rebalance."""

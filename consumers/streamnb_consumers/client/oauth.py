@@ -2,8 +2,8 @@
 
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from streamnb_consumers import web
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.client import web
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]

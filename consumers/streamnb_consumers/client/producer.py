@@ -12,7 +12,7 @@ from kafka.producer.producer_batch import ProducerBatch
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.connection import REQUEST_MS, BrokerError, Client, translated
 from streamnb_consumers.client.outgoing import Outgoing, batch_of
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 _UNACKNOWLEDGED_BYTES = 16 * 2**20
 """`deliver` waits for acknowledgements after this much, since the library buffers without a limit."""

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from streamnb.storage.recent import Change, Remembered
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import Indexer
 from streamnb_consumers.labeler.mover import Mover
 from streamnb_consumers.log.appender import Appender
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, packed
 from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, packed
 from streamnb_consumers.wire import answers, index
-from streamnb_consumers.worker import Context
+from streamnb_consumers.workers.group_worker import GroupWorker
+from streamnb_consumers.workers.worker import Context
 
 _TICK_SECONDS = 0.2
 _MARK_SECONDS = 10

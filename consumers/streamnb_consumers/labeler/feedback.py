@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from streamnb.data.accounts import Accounts
+from streamnb.data.answers import Failure
+from streamnb.data.records import is_feedback
 from streamnb.engine.engine import Engine
 from streamnb.engine.replica import Replica
 from streamnb.errors import InputError, RateError
@@ -26,11 +29,10 @@ from streamnb.ledger.entries import (
     Revoke,
     Ruling,
 )
-from streamnb.records import Accounts, Failure, is_feedback
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.incoming import Incoming
-from streamnb_consumers.log import batches
-from streamnb_consumers.log.batches import MAX_ITEMS, REQUEST_TYPE, Item, Request
+from streamnb_consumers.log import log_records
+from streamnb_consumers.log.log_records import MAX_ITEMS, REQUEST_TYPE, Item, Request
 from streamnb_consumers.wire import inputs
 from streamnb_consumers.wire.inputs import DeadLetter
 
@@ -93,13 +95,13 @@ class Checker:
             return
         if item.accounts and item.ticket:
             accounts = Accounts(list(self._engine.accounts.by_name.values()))
-            fits = len(batches.encode(accounts)) <= batches.MAX_BYTES
+            fits = len(log_records.encode(accounts)) <= log_records.MAX_BYTES
             found.replies[item.ticket] = accounts if fits else Failure(None, _TOO_MANY_ACCOUNTS)
             return
         try:
             entry = _entry(self._engine, item)
             entry.by = _actor(item, entry, min(max(incoming.timestamp, 0), clock.now()))
-            if entry.by and len(batches.encode(entry)) > batches.MAX_BYTES:
+            if entry.by and len(log_records.encode(entry)) > log_records.MAX_BYTES:
                 raise InputError("it is too large for the label log")
             # With a ticket it came over HTTP or spamd, where it was counted, or from an operator's command.
             counted = item.ticket or self._replica.progress.has_passed(origin)
@@ -127,7 +129,9 @@ def origins_in(admin: Admin, topics: Collection[Topic]) -> Callable[[Origin], bo
 
 def _items(incoming: Incoming) -> list[Item]:
     if inputs.content_type(incoming) == REQUEST_TYPE:
-        return batches.decode(incoming.value, Request, f"offset {incoming.offset} of {incoming.topic}").items
+        return log_records.decode(
+            incoming.value, Request, f"offset {incoming.offset} of {incoming.topic}"
+        ).items
     return [Item(inputs.read_record(incoming))]
 
 

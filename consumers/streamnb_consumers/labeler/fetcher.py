@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 
+from streamnb.data.records import Record
 from streamnb.errors import InputError
-from streamnb.records import Record
 from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Reader

@@ -5,20 +5,20 @@ import threading
 import time
 from collections.abc import Iterable
 
-from streamnb.batching import batched
+from streamnb.data.answers import Verdict
+from streamnb.data.batching import batched
 from streamnb.intake import clock
-from streamnb.records import Verdict
 from streamnb.storage.recent import Revised
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.consumer import Reader
-from streamnb_consumers.group_worker import GroupWorker
-from streamnb_consumers.labeler.tutoring import Tutoring
-from streamnb_consumers.labeler.waves import WaveCounter
+from streamnb_consumers.labeler.self_training import SelfTraining
+from streamnb_consumers.labeler.wave_counter import WaveCounter
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.wire import format2, index
 from streamnb_consumers.wire.index import Page, Scored
-from streamnb_consumers.worker import Context
+from streamnb_consumers.workers.group_worker import GroupWorker
+from streamnb_consumers.workers.worker import Context
 
 TRAILING_SECONDS = 0.25
 """A scorer writes to `index` right after its verdicts and routes. This allows for a busy machine."""
@@ -35,9 +35,9 @@ _GATHER_SECONDS = 0.1
 class Indexer(GroupWorker):
     """Runs on standbys too, so that any of them can take over at once."""
 
-    def __init__(self, context: Context, follower: Follower, tutoring: Tutoring | None) -> None:
+    def __init__(self, context: Context, follower: Follower, tutoring: SelfTraining | None) -> None:
         super().__init__(context, follower)
-        self._tutoring = tutoring
+        self._self_training = tutoring
         self._position = -1
         self._progress = threading.Condition()
         self._hurry = threading.Event()
@@ -86,7 +86,7 @@ class Indexer(GroupWorker):
                 # Up to half of the records may be receipts.
                 first = end - 2 * self.engine.settings.remember if saved is None else saved
                 records = reader.between({at: max(first, start)}, {at: end})
-                for pages in batched(format2.pages(records, self._tutoring is not None), _BATCH):
+                for pages in batched(format2.pages(records, self._self_training is not None), _BATCH):
                     self._index(pages)
 
     def _follow(self, reader: Reader, topic: Topic, saved: int) -> None:
@@ -130,8 +130,8 @@ class Indexer(GroupWorker):
             self.waves.count(scored)
             messages, awaited = [seen for seen, _ in scored], self.engine.awaited
             self._candidates.update([seen.id for seen in messages if seen.id in awaited] if awaited else ())
-            if self._tutoring:
-                self._tutoring.observe(messages)
+            if self._self_training:
+                self._self_training.observe(messages)
 
     def _advance(self, position: int) -> None:
         with self._progress:

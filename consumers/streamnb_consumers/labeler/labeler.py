@@ -9,7 +9,8 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from streamnb.batching import batched
+from streamnb.data.answers import Failure, Receipt
+from streamnb.data.batching import batched
 from streamnb.engine import jobs
 from streamnb.engine.resolving import runs
 from streamnb.errors import UnavailableError
@@ -25,24 +26,23 @@ from streamnb.ledger.entries import (
     Revoke,
 )
 from streamnb.ledger.ledger import Outcome
-from streamnb.records import Failure, Receipt
-from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.group_worker import GroupWorker
+from streamnb_consumers.cluster import groups
+from streamnb_consumers.cluster.topics import mapped_feedback
 from streamnb_consumers.labeler.feedback import Checker, Submission, origins_in
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
-from streamnb_consumers.labeler.tutoring import Tutoring
+from streamnb_consumers.labeler.self_training import SelfTraining
 from streamnb_consumers.log.appender import Appender
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, is_own, packed
 from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, is_own, packed
 from streamnb_consumers.log.shortener import Shortener
-from streamnb_consumers.topics import mapped_feedback
 from streamnb_consumers.wire import answers, inputs
-from streamnb_consumers.worker import Context
+from streamnb_consumers.workers.group_worker import GroupWorker
+from streamnb_consumers.workers.worker import Context
 
 _log = logging.getLogger(__name__)
 _DONE_BEFORE = "the order was carried out, but its answer was lost when its labeler stopped"
@@ -79,10 +79,10 @@ class Labeler(GroupWorker):
         follower: Follower,
         indexer: Indexer,
         shortener: Shortener,
-        tutoring: Tutoring | None,
+        tutoring: SelfTraining | None,
     ) -> None:
         super().__init__(context, follower)
-        self._indexer, self._shortener, self._tutoring = indexer, shortener, tutoring
+        self._indexer, self._shortener, self._self_training = indexer, shortener, tutoring
         self._checker = Checker(self.engine, self.replica)
         self._expired_at = -float("inf")
         self.active = False
@@ -223,8 +223,8 @@ class Labeler(GroupWorker):
         if self.settings.pipeline and self.replica.tombstoned():
             self._indexer.catch_up(self._admin)  # some may have been posted again
             self._append(list(map(Submission, self.replica.tombstoned())))
-        if self._tutoring:
-            self._append(list(map(Submission, self._tutoring.take(self._fetcher.fetch))))
+        if self._self_training:
+            self._append(list(map(Submission, self._self_training.take(self._fetcher.fetch))))
         if time.monotonic() - self._expired_at > min(_EXPIRY_SECONDS, self.engine.settings.park_hours * 3600):
             self._expired_at = time.monotonic()
             self._append(list(map(Submission, self.replica.expiries())))

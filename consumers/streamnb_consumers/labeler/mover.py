@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from streamnb.records import Revision
+from streamnb.data.answers import Revision
 from streamnb.storage.recent import Change, Displaced, Remembered
-from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.client.producer import Producer
+from streamnb_consumers.cluster import topics
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
 from streamnb_consumers.routing import unrouted

@@ -9,8 +9,8 @@ from streamnb.errors import UnavailableError
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.log.batches import Batch, encode
 from streamnb_consumers.log.follower import Applied, Follower
+from streamnb_consumers.log.log_records import Batch, encode
 
 _ROUND_TRIP_SECONDS = 240
 """Less than the five minutes for which a group waits for a member's batch."""

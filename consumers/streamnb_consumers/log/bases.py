@@ -8,14 +8,14 @@ from streamnb.ledger.base import Head, Piece, head_of, pieces_of
 from streamnb.storage.tables import Tables
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.consumer import Reader
-from streamnb_consumers.log import batches
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, Part
+from streamnb_consumers.log import log_records
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, Part
 
 
 def parts_of(tables: Tables, offset: int) -> Iterator[Batch]:
     """The base of a file that has applied the log up to this offset, the last of it a rebuild."""
     number = 0
-    for pieces in batches.packed(pieces_of(tables)):
+    for pieces in log_records.packed(pieces_of(tables)):
         yield Batch(version=FORMAT_VERSION, entries=[], base=Part(offset, number, pieces))
         number += 1
     yield Batch(version=FORMAT_VERSION, entries=[], base=Part(offset, number, head=head_of(tables)))
@@ -43,6 +43,6 @@ def _parts(reader: Reader, start: int, end: int) -> Iterator[Part]:
     for record in reader.between({0: start}, {0: end}):
         batch = None
         with suppress(InputError):
-            batch = batches.decode(record.value, Batch, f"offset {record.offset} of {record.topic}")
+            batch = log_records.decode(record.value, Batch, f"offset {record.offset} of {record.topic}")
         if batch and batch.base:
             yield batch.base

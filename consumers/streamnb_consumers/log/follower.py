@@ -9,22 +9,22 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from streamnb.data.answers import Receipt, Revocation
+from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError, StreamnbError, UnavailableError
 from streamnb.ledger.entries import Entry, Erase, Expire, Lapse
 from streamnb.ledger.ledger import Outcome
-from streamnb.records import Receipt, Revocation
-from streamnb.settings import ModelSettings
-from streamnb.storage.waves import WaveRow
-from streamnb_consumers import topics
+from streamnb.storage.wave_rows import WaveRow
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.incoming import Incoming
-from streamnb_consumers.log import bases, batches
-from streamnb_consumers.log.batches import MAX_ITEMS, Batch
+from streamnb_consumers.cluster import topics
+from streamnb_consumers.cluster.topics import Topics
+from streamnb_consumers.log import bases, log_records
+from streamnb_consumers.log.log_records import MAX_ITEMS, Batch
 from streamnb_consumers.routing import routes
-from streamnb_consumers.topics import Topics
 from streamnb_consumers.wire import inputs
-from streamnb_consumers.worker import Context, Worker
+from streamnb_consumers.workers.worker import Context, Worker
 
 _log = logging.getLogger(__name__)
 CURSOR = "labels"
@@ -37,7 +37,7 @@ ERASED = "labels/erased"
 
 def _may_drop_text(entry: Entry) -> bool:
     """Whether the log must then be shortened. A new label of the autopilot may push out its oldest."""
-    return isinstance(entry, Erase | Lapse) or batches.is_own(entry)
+    return isinstance(entry, Erase | Lapse) or log_records.is_own(entry)
 
 
 class Applied(NamedTuple):
@@ -186,11 +186,11 @@ class Follower(Worker):
 
     def _read(self, record: Incoming) -> Batch:
         try:
-            batch = batches.decode(record.value, Batch, f"offset {record.offset} of {record.topic}")
+            batch = log_records.decode(record.value, Batch, f"offset {record.offset} of {record.topic}")
         except InputError as error:
             # Every replica skips the same record, so they still agree.
             _log.error("skipped a record of the label log: %s", error, extra={"offset": record.offset})
-            return Batch(version=batches.FORMAT_VERSION, entries=[])
+            return Batch(version=log_records.FORMAT_VERSION, entries=[])
         if record.offset == 0 and batch.settings is not None:
             self._check(batch.settings)
         for entry in batch.entries:
@@ -225,7 +225,7 @@ class Follower(Worker):
         entries = [entry for batch in group.values() for entry in batch.entries]
         outcomes = self.engine.apply(entries, cursors)
         self.offset = cursors[CURSOR]
-        if not all(map(batches.is_own, entries)):
+        if not all(map(log_records.is_own, entries)):
             self.taught_at = self.engine.position
         for entry, outcome in zip(entries, outcomes, strict=True):
             if isinstance(outcome, Receipt) and outcome.result == "parked":

@@ -7,15 +7,15 @@ from itertools import islice
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError
 from streamnb.ledger.entries import AccountChange, Entry, Origin, Rebuild
-from streamnb.storage.accounts import AccountRow
-from streamnb_consumers import topics
+from streamnb.storage.account_rows import AccountRow
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.log import batches
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
-from streamnb_consumers.settings import KafkaSettings
+from streamnb_consumers.cluster import topics
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
+from streamnb_consumers.log import log_records
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch
 
 
 def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
@@ -24,7 +24,7 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
     with engine.query() as tables:
         accounts = list(tables.accounts.all())
     stream = f"publish/{status.model}/{(status.digest or '')[:16]}"
-    stream += f"/{zlib.crc32(batches.encode(accounts)):x}" if accounts else ""
+    stream += f"/{zlib.crc32(log_records.encode(accounts)):x}" if accounts else ""
     with Admin(settings) as admin:
         log = topics.prepare(admin, settings).labels
         topics.check_log(admin, log)
@@ -37,9 +37,9 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
         )
     entries = _entries(engine, stream, sum(status.labels.values()), accounts)
     with Producer(settings) as producer:
-        for run in batches.packed(islice(entries, last.offset + 1 if last else 0, None)):
+        for run in log_records.packed(islice(entries, last.offset + 1 if last else 0, None)):
             batch = Batch(version=FORMAT_VERSION, entries=run, settings=status.settings)
-            producer.deliver([Outgoing(log.name, batches.encode(batch), partition=0)])
+            producer.deliver([Outgoing(log.name, log_records.encode(batch), partition=0)])
     return {"type": "published", "topic": log.name, "labels": status.labels, "rules": status.rules}
 
 
@@ -66,7 +66,7 @@ def _last_origin(settings: KafkaSettings, log: Topic, end: int) -> Origin | None
     with Reader(settings, log.name, sparse=True) as reader:
         last = next(reader.pick(0, [end - 1]), None)
     try:
-        entries = batches.decode(last.value if last else None, Batch, log.name).entries
+        entries = log_records.decode(last.value if last else None, Batch, log.name).entries
     except InputError:
         return None
     return entries[-1].origin if entries else None

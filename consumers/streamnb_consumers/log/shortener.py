@@ -6,21 +6,21 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from streamnb.data.answers import Failure
 from streamnb.engine import jobs
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.intake import clock
 from streamnb.ledger.entries import Rebuild
-from streamnb.records import Failure
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log import bases
 from streamnb_consumers.log.appender import Appender
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch
 from streamnb_consumers.log.follower import CURSOR, ERASED, Follower
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch
 from streamnb_consumers.wire import answers
-from streamnb_consumers.worker import Context, Worker
+from streamnb_consumers.workers.worker import Context, Worker
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamnb_consumers import web
-from streamnb_consumers.pipeline.table import Table
-from streamnb_consumers.tls import Certificates
+from streamnb_consumers.client import web
+from streamnb_consumers.client.tls import Certificates
+from streamnb_consumers.pipeline.toml_table import Table
 
 _KEYS = (
     *("url", "headers", "username", "password", "token", "token_file"),

@@ -9,12 +9,12 @@ from typing import Literal, get_args
 
 import msgspec
 
+from streamnb.data.answers import Action
 from streamnb.errors import InputError
 from streamnb.intake import clock
-from streamnb.records import Action
 from streamnb_consumers.pipeline.access import RegistryAccess, registry_access
 from streamnb_consumers.pipeline.paths import Path
-from streamnb_consumers.pipeline.table import Table
+from streamnb_consumers.pipeline.toml_table import Table
 
 Start = Literal["earliest", "latest"] | int
 """Where a group that has no offsets yet begins. A number is a time."""

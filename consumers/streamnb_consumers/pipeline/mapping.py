@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from streamnb.data.records import Record
 from streamnb.errors import InputError
 from streamnb.intake import clock
-from streamnb.records import Record
 from streamnb_consumers.client.incoming import Incoming, coordinates, header
-from streamnb_consumers.pipeline import formats
+from streamnb_consumers.pipeline import serialization
 from streamnb_consumers.pipeline.access import RegistryAccess
 from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.paths import ABSENT, Path, follow, outline
@@ -140,7 +140,7 @@ class Mapper:
         """A key or a value as it is, unless it has a registry's id."""
         if (data := getattr(incoming, root)) is None:
             return ABSENT
-        if self._registry and (formats.is_prefixed(data) or header(incoming, f"__{root}_schema_id")):
+        if self._registry and (serialization.is_prefixed(data) or header(incoming, f"__{root}_schema_id")):
             return self._decoded(root, incoming, decoded)
         return data
 
@@ -151,7 +151,7 @@ class Mapper:
             raise InputError("the record is empty")
         id_header = header(incoming, f"__{root}_schema_id") if incoming.headers else None
         try:
-            decoded[root] = formats.decode(data, id_header, self._registry, f"{incoming.topic}-{root}")
+            decoded[root] = serialization.decode(data, id_header, self._registry, f"{incoming.topic}-{root}")
         except InputError as error:
             raise InputError(f"cannot read the {root}: {error}") from None
         return decoded[root]

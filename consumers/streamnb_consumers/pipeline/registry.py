@@ -7,7 +7,7 @@ from urllib.parse import quote
 from uuid import UUID
 
 from streamnb.errors import InputError, StreamnbError
-from streamnb_consumers import web
+from streamnb_consumers.client import web
 from streamnb_consumers.pipeline.access import RegistryAccess
 from streamnb_consumers.pipeline.avro import AvroReader
 

@@ -1,20 +1,21 @@
 """Pass the labels on the user's own feedback topic on to the labeler."""
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import Record
 from streamnb.errors import InputError
 from streamnb.ledger.entries import Origin
-from streamnb.records import Failure, Record
-from streamnb_consumers import groups, topics
 from streamnb_consumers.client.admin import Admin, Topic
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.group_worker import GroupWorker
-from streamnb_consumers.log.batches import Item
+from streamnb_consumers.cluster import groups, topics
 from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.log.log_records import Item
 from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.mapping import Mapper
 from streamnb_consumers.wire import inputs, requests
-from streamnb_consumers.worker import Context
+from streamnb_consumers.workers.group_worker import GroupWorker
+from streamnb_consumers.workers.worker import Context
 
 _BATCH = 1000
 

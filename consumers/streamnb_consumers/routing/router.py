@@ -5,15 +5,15 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from streamnb.records import Action, Revision, Verdict
-from streamnb_consumers import topics
+from streamnb.data.answers import Action, Revision, Verdict
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Headers, Outgoing
 from streamnb_consumers.client.producer import partition_of
-from streamnb_consumers.log.batches import encode
+from streamnb_consumers.cluster import topics
+from streamnb_consumers.cluster.topics import is_compacted
+from streamnb_consumers.log.log_records import encode
 from streamnb_consumers.pipeline.file import Source
-from streamnb_consumers.topics import is_compacted
 
 REVISED = "streamnb-revised"
 _VERDICT = "streamnb-verdict"

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import inf
 
+from streamnb.data.records import Record
 from streamnb.errors import InputError, StreamnbError
-from streamnb.records import Record
-from streamnb_consumers import topics
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import latest
+from streamnb_consumers.cluster import topics
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
+from streamnb_consumers.cluster.topics import is_compacted
 from streamnb_consumers.pipeline.file import Pipeline, Source
-from streamnb_consumers.settings import KafkaSettings
-from streamnb_consumers.topics import is_compacted
 from streamnb_consumers.wire import inputs
 
 Configs = Mapping[str, str]

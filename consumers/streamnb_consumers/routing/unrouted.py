@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.incoming import coordinates
 from streamnb_consumers.client.outgoing import Outgoing
-from streamnb_consumers.metrics import Metrics
+from streamnb_consumers.replica.kafka_metrics import Metrics
 from streamnb_consumers.routing.router import Routed
 from streamnb_consumers.wire.inputs import DeadLetter, dead_letter
 

@@ -3,18 +3,19 @@
 import time
 from collections.abc import Iterator
 
+from streamnb.data.answers import Failure, Verdict
+from streamnb.data.message import Message
+from streamnb.data.records import Record
 from streamnb.errors import InputError
 from streamnb.intake.parsing import Item as Parsed
-from streamnb.message import Message
-from streamnb.records import Failure, Record, Verdict
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
-from streamnb_consumers.group_worker import GroupWorker
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.mapping import Passed
 from streamnb_consumers.wire import inputs
-from streamnb_consumers.worker import Context
+from streamnb_consumers.workers.group_worker import GroupWorker
+from streamnb_consumers.workers.worker import Context
 
 BATCH = 2000
 """Records in one poll. Larger batches are hardly cheaper, and a crash repeats more."""

@@ -2,16 +2,16 @@
 
 from math import inf
 
+from streamnb.data.answers import Verdict
+from streamnb.data.message import Message
+from streamnb.data.settings import Settings
 from streamnb.intake import clock
-from streamnb.message import Message
-from streamnb.records import Verdict
-from streamnb.settings import Settings
 from streamnb.storage.recent import Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
-from streamnb_consumers.log.batches import FORMAT_VERSION
-from streamnb_consumers.topics import Topics
+from streamnb_consumers.cluster.topics import Topics
+from streamnb_consumers.log.log_records import FORMAT_VERSION
 from streamnb_consumers.wire import index
 
 _SMALL_BYTES = 1024

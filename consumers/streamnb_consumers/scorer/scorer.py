@@ -3,20 +3,20 @@
 import time
 from contextlib import ExitStack
 
+from streamnb.data.answers import Failure
+from streamnb.data.message import Message
 from streamnb.ledger.entries import Origin
-from streamnb.message import Message
-from streamnb.records import Failure
-from streamnb_consumers import groups
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Headers, Outgoing
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.log.batches import Item
+from streamnb_consumers.cluster import groups
+from streamnb_consumers.cluster.topics import is_compacted
+from streamnb_consumers.log.log_records import Item
 from streamnb_consumers.routing import unrouted
 from streamnb_consumers.routing.router import Router
 from streamnb_consumers.scorer.judge import BATCH, Judge
 from streamnb_consumers.scorer.notes import Notes
-from streamnb_consumers.topics import is_compacted
 from streamnb_consumers.wire import answers, inputs, requests
 
 _TRACE_BYTES = 16 * 1024

@@ -2,11 +2,11 @@
 
 import zlib
 
-from streamnb.records import Receipt, Revision, Verdict
+from streamnb.data.answers import Receipt, Revision, Verdict
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.outgoing import Headers, Outgoing
-from streamnb_consumers.log.batches import encode
-from streamnb_consumers.topics import Topics
+from streamnb_consumers.cluster.topics import Topics
+from streamnb_consumers.log.log_records import encode
 
 TICKET = "streamnb-ticket"
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec.json import decode
 
-from streamnb.document import Document
+from streamnb.data.answers import Revision, Verdict
+from streamnb.data.document import Document
 from streamnb.features.sketch import sketch
-from streamnb.records import Revision, Verdict
 from streamnb.storage.recent import Remembered, Revised
 from streamnb.text.senders import sender_key
 from streamnb_consumers.client.incoming import Incoming, header

@@ -12,12 +12,12 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.records import Verdict
+from streamnb.data.answers import Verdict
 from streamnb.storage.recent import Remembered, Revised
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
-from streamnb_consumers.log.batches import FORMAT_VERSION, MAX_BYTES
+from streamnb_consumers.log.log_records import FORMAT_VERSION, MAX_BYTES
 
 _log = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from streamnb.decoding import decode_record
+from streamnb.data.records import Record
 from streamnb.errors import InputError
-from streamnb.records import Record
+from streamnb.intake.decoding import decode_record
 from streamnb_consumers.client.incoming import Incoming, header
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.mapping import Mapper, Passed
-from streamnb_consumers.settings import KafkaSettings
 
 _SAMPLE_BYTES = 200
 _MAIL_FIELDS = ("id", "label", "source", "tenant", "time", "report", "version", "deleted")

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.log.batches import FORMAT_VERSION, REQUEST_TYPE, Item, Request, encode, packed
-from streamnb_consumers.topics import Topics
+from streamnb_consumers.cluster.topics import Topics
+from streamnb_consumers.log.log_records import FORMAT_VERSION, REQUEST_TYPE, Item, Request, encode, packed
 
 
 def send(producer: Producer, topics: Topics, items: Iterable[Item]) -> None:

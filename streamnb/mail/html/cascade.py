@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.compiled import kernel
-from streamnb.mail.budget import Budget, OverBudgetError
-from streamnb.mail.html import columns as c
+from streamnb.jit.decorators import kernel
+from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.elements import INLINE, INLINE_IMPORTANT, declarations_of
-from streamnb.mail.html.matching import Mask, Matcher
 from streamnb.mail.html.properties import declared
+from streamnb.mail.html.selector_matching import Mask, Matcher
 from streamnb.mail.html.sheets import Sheets
 from streamnb.mail.html.tokens import Ints
+from streamnb.mail.work_limit import Budget, OverBudgetError
 
 _IMPORTANT = re.compile(r"!\s*+important$", re.I)
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+))?\)")

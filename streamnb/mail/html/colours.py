@@ -5,9 +5,9 @@ from typing import Any
 
 from tinycss2 import color4
 
-from streamnb.mail.budget import remembered
-from streamnb.mail.html import columns as c
+from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.lengths import keyword
+from streamnb.mail.work_limit import remembered
 
 _NOT_HEX = re.compile("[^0-9a-f]")
 _SYSTEM = {

@@ -6,9 +6,9 @@ from typing import Any
 
 import tinycss2
 
-from streamnb.mail.budget import remembered_by_mode
 from streamnb.mail.html.lengths import HEIGHT, WIDTH, keyword, pixels, significant, split
 from streamnb.mail.html.properties import PROPERTIES, declared
+from streamnb.mail.work_limit import remembered_by_mode
 
 Truth = bool | None
 """None is CSS's "unknown", which stays unknown under `not` and is false in the end."""

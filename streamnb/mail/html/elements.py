@@ -5,12 +5,12 @@ from array import array
 
 import numpy as np
 
-from streamnb.mail.budget import Budget, OverBudgetError, remembered, remembered_by_mode
-from streamnb.mail.html import columns as c
+from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.colours import attribute_colour
 from streamnb.mail.html.properties import declared
 from streamnb.mail.html.syntax import cost_of_cutting, inline_declarations
 from streamnb.mail.html.tokens import Ints
+from streamnb.mail.work_limit import Budget, OverBudgetError, remembered, remembered_by_mode
 
 _HEADINGS = "h1 h2 h3 h4 h5 h6"
 _SECTIONS = f"""article aside blockquote center dd details dir dl dt fieldset figcaption figure footer form

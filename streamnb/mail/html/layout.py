@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamnb.compiled import kernel, loop, step
-from streamnb.mail.html import columns as c
+from streamnb.jit.decorators import kernel, loop, step
+from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.properties import OFF_SCREEN
 from streamnb.mail.html.tokens import TEXT_END, Bytes, Ints, copy
 from streamnb.mail.html.tree import BEFORE, BODY, HTML, ITS_LOOK, ORIGIN, OWNER, PARENT, is_blank

@@ -6,14 +6,14 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from streamnb.mail.budget import WORK, Budget, OverBudgetError
 from streamnb.mail.html.cascade import Cascade
 from streamnb.mail.html.elements import looks_of
 from streamnb.mail.html.layout import QUOTE_MARK, lay_out
-from streamnb.mail.html.links import add_links
-from streamnb.mail.html.matching import Matcher
+from streamnb.mail.html.link_targets import add_links
+from streamnb.mail.html.selector_matching import Matcher
 from streamnb.mail.html.tokens import tokenize
 from streamnb.mail.html.tree import ITS_LOOK, build
+from streamnb.mail.work_limit import WORK, Budget, OverBudgetError
 from streamnb.text.spacing import squeeze
 from streamnb.text.urls import Link
 

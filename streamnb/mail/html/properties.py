@@ -8,10 +8,10 @@ from typing import Any
 
 import tinycss2
 
-from streamnb.mail.budget import remembered_by_mode
-from streamnb.mail.html import columns as c
+from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.colours import css_colour
 from streamnb.mail.html.lengths import keyword, pixels, significant, split
+from streamnb.mail.work_limit import remembered_by_mode
 
 Settings = tuple[tuple[int, int], ...]
 """Pairs of a column and its value."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import tinycss2
 from tinycss2.nth import parse_nth
 
-from streamnb.mail.budget import remembered
 from streamnb.mail.html.lengths import keyword, significant, split
+from streamnb.mail.work_limit import remembered
 
 
 class Named(NamedTuple):

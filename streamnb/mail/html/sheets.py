@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streamnb.mail.budget import Budget
 from streamnb.mail.html.conditions import holds
 from streamnb.mail.html.elements import attributes_of
 from streamnb.mail.html.syntax import cost_of_cutting, matters, pieces
+from streamnb.mail.work_limit import Budget
 
 _AT_RULE = re.compile(r"@([\w-]*+)(.*)", re.S)
 _HTML_COMMENT = re.compile(r"(?:(?:<!--|-->|/\*\*/)\s*+)*+")

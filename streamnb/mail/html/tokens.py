@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import int64, kernel, loop, step
-from streamnb.document import FIELD_CHARS
+from streamnb.data.document import FIELD_CHARS
+from streamnb.jit.decorators import int64, kernel, loop, step
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]

@@ -7,8 +7,8 @@ order, though not its parent.
 
 import numpy as np
 
-from streamnb.compiled import kernel, loop, step
-from streamnb.mail.html import columns as c
+from streamnb.jit.decorators import kernel, loop, step
+from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.elements import name_hash
 from streamnb.mail.html.tokens import IMPLIED, LOOK, TEXT_END, Bytes, Ints
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import loop
 from streamnb.features import kinds
 from streamnb.features.folding import Ints
+from streamnb.jit.decorators import loop
 from streamnb.models.spam.weighing import EVIDENCE, HAM, SPAM, Floats
 
 Flags = NDArray[np.bool_]

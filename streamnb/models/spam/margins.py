@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel, prefetch, step
 from streamnb.features import kinds
 from streamnb.features.folding import Ints
 from streamnb.features.sketch import HashedBatch
+from streamnb.jit.decorators import kernel, prefetch, step
 
 Table = NDArray[np.int16]
 Floats = NDArray[np.float64]

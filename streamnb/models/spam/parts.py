@@ -1,9 +1,9 @@
 """What the sum over a message misses: a passage of spam, a form around its text, that it says nothing, or
 that the labels have had too little or enough of its wording."""
 
-from streamnb.compiled import loop
 from streamnb.features import kinds
 from streamnb.features.nearby import COPY
+from streamnb.jit.decorators import loop
 from streamnb.models.spam.weighing import (
     EVIDENCE,
     HAM,

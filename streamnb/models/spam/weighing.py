@@ -11,9 +11,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import loop, prefetch, step
 from streamnb.features import kinds
 from streamnb.features.folding import Ints
+from streamnb.jit.decorators import loop, prefetch, step
 
 Slots = NDArray[np.int32]
 Floats = NDArray[np.float64]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from streamnb.compiled import kernel
 from streamnb.errors import InputError
+from streamnb.jit.decorators import kernel
 from streamnb.models.textbook.counts import BITS, MAX_TOTAL, UNIT, Counts, Floats, Indices, exact
 
 NUMBER: tuple[type[Any], ...] = (int, float, Real, Decimal, np.bool_)

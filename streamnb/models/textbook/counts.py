@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.compiled import kernel
 from streamnb.errors import InputError
+from streamnb.jit.decorators import kernel
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.compiled import kernel
+from streamnb.jit.decorators import kernel
 from streamnb.models.textbook.counts import UNIT, Axis, Floats, Indices, never_learned, with_room
 
 MAX_NUMBER = 1e100

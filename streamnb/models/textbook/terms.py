@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.compiled import kernel
 from streamnb.errors import InputError
+from streamnb.jit.decorators import kernel
 from streamnb.models.textbook.bayes import NUMBER, Evidence, Example, NaiveBayes, plain_values
 from streamnb.models.textbook.counts import MAX_TOTAL, UNIT, Floats, Indices, exact, never_learned
 

@@ -16,9 +16,9 @@ from typing import Literal, NamedTuple
 from streamnb.errors import InputError
 from streamnb.mail.correspondence import HEAD_BYTES
 from streamnb.readers.files import KEYWORDS, File, maildir_entries, shown
+from streamnb.readers.folder_flags import Mark, Role, folder_role, header_block, header_mark, seconds_of
 from streamnb.readers.formats import starts_mbox
 from streamnb.readers.mail import Mail, failed_mail, read_eml, read_mbox
-from streamnb.readers.marks import Mark, Role, folder_role, header_block, header_mark, seconds_of
 from streamnb.readers.streams import Stream
 
 Fate = Literal["ham", "spam", "sent", "trash_or_drafts", "deleted"]

@@ -15,11 +15,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from streamnb.data.records import MAX_RECORD_BYTES
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.records import MAX_RECORD_BYTES
 from streamnb.servers.http import openapi
-from streamnb.servers.http.bodies import MAIL_TYPE, Body, read_query
 from streamnb.servers.http.guard import Guard, Refusal
+from streamnb.servers.http.request_bodies import MAIL_TYPE, Body, read_query
 from streamnb.servers.http.responses import JSON, answer_response, error_response, file_response
 from streamnb.servers.http.routes import ROUTES, Api, Route
 from streamnb.servers.spool import MEDIUM_BYTES, SMALL_BYTES, Spool

@@ -9,12 +9,12 @@ from enum import Flag, auto
 
 from starlette.requests import Request
 
+from streamnb.data.accounts import Account
 from streamnb.errors import ForbiddenError, InputError, UnavailableError
 from streamnb.intake import clock
 from streamnb.intake.accounts import hash_of
 from streamnb.ledger.entries import Actor
-from streamnb.records import Account
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 
 USER_HEADER = "X-Forwarded-User"
 _HOST = re.compile(r"(?:\[(?P<bracketed>[0-9a-f:.]+)\]|(?P<plain>[\w.-]+?)\.?)(?::\d+)?", re.ASCII)

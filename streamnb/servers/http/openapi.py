@@ -6,11 +6,12 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from streamnb.records import Failure, Record
-from streamnb.servers.http.bodies import MAIL_TYPE
-from streamnb.servers.http.examples import ANSWERS, REQUESTS
+from streamnb.data.answers import Failure
+from streamnb.data.records import Record
 from streamnb.servers.http.fields import describe_fields
 from streamnb.servers.http.guard import Who
+from streamnb.servers.http.openapi_examples import ANSWERS, REQUESTS
+from streamnb.servers.http.request_bodies import MAIL_TYPE
 from streamnb.servers.http.responses import Csv
 from streamnb.servers.http.routes import ROUTES, Route
 

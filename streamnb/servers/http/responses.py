@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
+from streamnb.data.answers import Failure
 from streamnb.errors import ForbiddenError, InputError, RateError, StreamnbError, UnavailableError
-from streamnb.records import Failure
 from streamnb.servers.http.guard import Refusal
 
 _log = logging.getLogger("streamnb")

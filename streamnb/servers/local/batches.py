@@ -6,8 +6,9 @@ from itertools import accumulate, pairwise
 import msgspec
 from msgspec.structs import replace
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import Record
 from streamnb.readers.batch import Batch
-from streamnb.records import Failure, Record
 from streamnb.servers.local.wire import encode
 
 

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from streamnb.data.accounts import Account
+from streamnb.data.answers import Erasure, Receipt, Revocation
+from streamnb.data.records import Rule
+from streamnb.data.settings import ModelSettings
+from streamnb.data.status import Status
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.records import Account, Erasure, Receipt, Revocation, Rule, Status
 from streamnb.servers.local import wire
-from streamnb.settings import ModelSettings
 
 if TYPE_CHECKING:
     from streamnb.ledger.entries import Actor, Order

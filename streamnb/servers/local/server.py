@@ -10,18 +10,19 @@ from typing import Any
 
 import msgspec
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import Record
 from streamnb.errors import InputError, StreamnbError
 from streamnb.ledger.entries import Actor, Order
 from streamnb.mail.correspondence import Outgoing
 from streamnb.mail.marks import mark
 from streamnb.readers.importing import Import
-from streamnb.records import Failure, Record
 from streamnb.servers.connections import Server, Session
 from streamnb.servers.judging import Judge
 from streamnb.servers.local import wire
 from streamnb.servers.local.batches import decode_batch
 from streamnb.servers.spool import Spool
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 
 _MAX_CONNECTIONS = 20
 """As many as Postfix delivers locally at once, by default."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from streamnb.settings import MilterTenant
+from streamnb.data.settings import MilterTenant
 
 _LONGEST = 320
 """The longest address that SMTP allows."""

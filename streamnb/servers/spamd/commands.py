@@ -6,13 +6,14 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from streamnb.data.answers import Failure
+from streamnb.data.records import MAX_MESSAGE_BYTES, Record
 from streamnb.mail.marks import mark
-from streamnb.records import MAX_MESSAGE_BYTES, Failure, Record
 from streamnb.servers.judging import Judge
 from streamnb.servers.spamd.request import Exit, RefusalError, Request
 from streamnb.servers.spool import Spool
 from streamnb.servers.wording import REQUIRED, Marks
-from streamnb.service import Service
+from streamnb.service.embedded import Service
 
 _OK = "SPAMD/1.1 0 EX_OK\r\n"
 _SOURCE = "spamd"

@@ -4,7 +4,7 @@ from typing import get_args
 
 from playwright.sync_api import expect
 
-from streamnb.records import DecidedBy
+from streamnb.data.answers import DecidedBy
 from tests.http.page.using import MARKUP, at, no_markup_was_rendered, outcome, press, showing
 from tests.http.running import ids
 from tests.http.test_disputes import HAM, SPAM, action, report

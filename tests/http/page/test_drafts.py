@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.mail.parsing import MAX_MAIL_BYTES
+from streamnb.mail.parser import MAX_MAIL_BYTES
 from tests.http.page.using import outcome, press
 
 HEAD = "From: ann@example.org\r\nSubject: lunch\r\n"

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.document import HEAD_CHARS
+from streamnb.data.document import HEAD_CHARS
 from tests import synthetic
 from tests.http.page.using import (
     PHONE,

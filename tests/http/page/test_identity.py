@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.records import DecidedBy
+from streamnb.data.answers import DecidedBy
 from tests.http.page.using import COPIES, at, look_again, outcome, press, queued, tab
 from tests.http.running import ids
 from tests.http.test_identity import EDIT, ID, TEXTS, both, score

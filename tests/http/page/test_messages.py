@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.settings import Settings
+from streamnb.data.settings import Settings
 from tests import synthetic
 from tests.http.page.using import (
     MARKUP,

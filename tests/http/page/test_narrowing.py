@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.settings import Settings
+from streamnb.data.settings import Settings
 from tests.http.page.using import OFFER, TEXTS, at, outcome, press, showing
 from tests.http.running import ids
 

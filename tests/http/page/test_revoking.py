@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.document import Document
+from streamnb.data.document import Document
+from streamnb.data.settings import Settings
 from streamnb.errors import UnavailableError
 from streamnb.intake.clock import milliseconds
 from streamnb.ledger.entries import AUTOPILOT, Label
-from streamnb.settings import Settings
 from tests import synthetic
 from tests.http.page.using import at, paused, tab
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.settings import Settings
+from streamnb.data.settings import Settings
 from tests import synthetic
 from tests.http.page.using import at, sign_in, tab
 from tests.http.running import TOKENS

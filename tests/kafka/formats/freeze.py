@@ -12,16 +12,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from streamnb.document import Document
+from streamnb.data.document import Document
 from streamnb.features.sketch import sketch
 from streamnb.intake import clock
 from streamnb.intake.accounts import addition, removal
 from streamnb.intake.parsing import erasure
 from streamnb.ledger.entries import AUTOPILOT, Actor, Lapse, Rebuild, Revoke
 from streamnb.review.trail import events
-from streamnb.storage.waves import WaveRow
-from streamnb_consumers import commands
-from streamnb_consumers.log.batches import FORMAT_VERSION, Batch, encode
+from streamnb.storage.wave_rows import WaveRow
+from streamnb_consumers.cluster import one_off
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, encode
 from tests.kafka.broker import some_broker
 from tests.kafka.embedded import as_records
 from tests.kafka.pipeline import Pipeline, eventually
@@ -204,7 +204,7 @@ def main():
         freeze(pipeline, service, f"labels-{FORMAT_VERSION}")
         pages = [record.value.hex() for record in pipeline.records("index")]
         (FOLDER / f"index-{FORMAT_VERSION}.hex").write_text("\n".join(pages) + "\n")
-        commands.shorten(pipeline.settings)
+        one_off.shorten(pipeline.settings)
         service.label(as_records(labelled(2, seed=2, prefix="after")))
         freeze(pipeline, service, f"labels-{FORMAT_VERSION}-shortened")
 

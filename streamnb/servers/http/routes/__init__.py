@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from streamnb.records import Record, Rule
+from streamnb.data.records import Record, Rule
 from streamnb.servers.http.guard import Who
-from streamnb.servers.http.routes.review import DeskRequest, ReviewApi
-from streamnb.servers.http.routes.scoring import ScoringApi
-from streamnb.servers.http.routes.state import StateApi
-from streamnb.servers.http.routes.teaching import EraseRequest, RevokeRequest, TeachingApi
-from streamnb.servers.http.routes.team import NewAccount, Removal, TeamApi
-from streamnb.servers.http.routes.traffic import TrafficApi
+from streamnb.servers.http.routes.account_routes import NewAccount, Removal, TeamApi
+from streamnb.servers.http.routes.label_routes import EraseRequest, RevokeRequest, TeachingApi
+from streamnb.servers.http.routes.review_routes import DeskRequest, ReviewApi
+from streamnb.servers.http.routes.scoring_routes import ScoringApi
+from streamnb.servers.http.routes.status_routes import StateApi
+from streamnb.servers.http.routes.traffic_routes import TrafficApi
 
 Lane = Literal["score", "read", "status", "write"]
 """Each lane has threads of its own, so that a slow call holds up only calls of the same kind. The status and

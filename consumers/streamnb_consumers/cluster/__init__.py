@@ -1,0 +1,1 @@
+"""What streamnb keeps on a cluster, and how to reach it: settings, topics, groups and replicas' status."""

@@ -1,0 +1,1 @@
+"""The threads that read or write Kafka, and what they share."""

@@ -1,0 +1,83 @@
+"""Carry to Kafka what reaches this process over HTTP or spamd: its verdicts, and its labels."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamnb.data.answers import Verdict
+from streamnb.data.message import Message
+from streamnb.intake import clock
+from streamnb.storage.recent import Remembered
+from streamnb_consumers.client.producer import Producer
+from streamnb_consumers.log.follower import Follower
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Item
+from streamnb_consumers.wire import answers, index, requests
+from streamnb_consumers.workers.worker import Context, Worker
+
+_MAX_VERDICTS = 10_000
+"""Kept while the broker is down. Beyond that the oldest go, and cannot be labelled by id alone."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    items: list[Item]
+    deadline: float
+
+
+class Forwarder(Worker):
+    """Verdicts go first, so that a label never overtakes the message that its sender has just scored."""
+
+    def __init__(self, context: Context, follower: Follower) -> None:
+        super().__init__(context)
+        self._follower = follower
+        self._verdicts: deque[tuple[Verdict, Message]] = deque(maxlen=_MAX_VERDICTS)
+        self._requests: deque[_Request] = deque()
+        self._wake = threading.Event()
+
+    def announce(self, seen: Sequence[tuple[Verdict, Message]]) -> None:
+        """Never blocks."""
+        if (excess := len(self._verdicts) + len(seen) - _MAX_VERDICTS) > 0:
+            self.metrics.unannounced.inc(excess)
+        self._verdicts.extend(seen)
+        self._wake.set()
+
+    def request(self, items: list[Item], deadline: float) -> None:
+        """Never blocks. The items are sent at most once, and not after the deadline: by then their sender
+        has had an error, and may send them again."""
+        self._requests.append(_Request(items, deadline))
+        self._wake.set()
+
+    def stop(self) -> None:
+        super().stop()
+        self._wake.set()
+
+    def work(self) -> None:
+        if not self.wait_until(self._follower.connected.is_set):
+            return
+        with Producer(self.settings, self.halt) as producer:
+            self.resumed()
+            while True:
+                last = self.halt.is_set()
+                self._wake.clear()
+                self._carry(producer)
+                if last:
+                    return
+                if not self.halt.is_set():
+                    self._wake.wait()
+
+    def _carry(self, producer: Producer) -> None:
+        topics = self._follower.topics
+        waiting = [self._requests.popleft() for _ in range(len(self._requests))]
+        seen = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
+        try:
+            producer.deliver(answers.write(topics, verdict) for verdict, _ in seen)
+            now, piloted = clock.now(), self.engine.settings.autopilot
+            scored = [(Remembered.of(verdict, now, m, piloted), m.words) for verdict, m in seen]
+            producer.deliver(index.write(topics.index, index.Page(FORMAT_VERSION, scored)))
+        except BaseException:
+            self.announce(seen)
+            raise
+        items = [item for one in waiting if one.deadline > time.monotonic() for item in one.items]
+        requests.send(producer, topics, items)

@@ -1,0 +1,90 @@
+"""The commands for accounts, and for the audit trail."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from streamnb.cli import kafka_commands
+from streamnb.cli.arguments import moment
+from streamnb.cli.changing import existing, order
+from streamnb.cli.options import DEFAULT_DB, Db, groups
+from streamnb.cli.output import emit
+from streamnb.data.accounts import Account, EventAction, Role
+
+if TYPE_CHECKING:
+    from streamnb_consumers import KafkaSettings
+
+user = typer.Typer(help="Add, list and remove the accounts of the HTTP server.", no_args_is_help=True)
+
+_Name = Annotated[str, typer.Argument(metavar="NAME", help="The account's name.")]
+_PAGE = 10_000
+
+
+@user.command("add")
+@groups(cluster=kafka_commands.optional_cluster)
+def add(
+    cluster: "KafkaSettings | None",
+    name: _Name,
+    role: Annotated[Role, typer.Option(help="What it may do.")],
+    tenant: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only in this tenant. Repeatable.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Add an account, and show its token once. From then on every request needs a token."""
+    from streamnb.intake.accounts import addition
+
+    change, token = addition(name, role, tenant or ())
+    account = order(change, cluster, db, create=True)
+    assert isinstance(account, Account)
+    typer.echo(msgspec.json.encode(msgspec.structs.replace(account, token=token)).decode())
+
+
+@user.command("list")
+@groups(cluster=kafka_commands.optional_cluster)
+def list_accounts(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
+    """List the accounts."""
+    if cluster:
+        from streamnb_consumers.cluster import one_off
+
+        emit(one_off.accounts(cluster).accounts)
+        return
+    from streamnb.engine.engine import Engine
+
+    with Engine(existing(db), readonly=True) as engine:
+        emit(list(engine.accounts.by_name.values()))
+
+
+@user.command("remove")
+@groups(cluster=kafka_commands.optional_cluster)
+def remove(cluster: "KafkaSettings | None", name: _Name, db: Db = DEFAULT_DB) -> None:
+    """Remove an account, and end its token. Its labels and rules stay until they are revoked."""
+    from streamnb.intake.accounts import removal
+
+    emit([order(removal(name), cluster, db)])
+
+
+def audit(
+    search: Annotated[str | None, typer.Argument(help="A part of any name, id or detail.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who did it.")] = None,
+    action: Annotated[EventAction | None, typer.Option(help="What kind of thing was done.")] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="A mailbox or community.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="From a time, such as 2026-03-01T14:00Z, 2h or 7d.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Before a time.")] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """List who labelled, undid, revoked, erased, or changed a rule or an account, the latest first."""
+    from streamnb.engine.engine import Engine
+    from streamnb.intake.content import checked_name
+    from streamnb.review.trail import events
+
+    for name in filter(None, (search, by, tenant)):
+        checked_name("search", name)
+    asked, before = (search, by, action, tenant, moment("--since", since), moment("--until", until)), None
+    with Engine(existing(db), readonly=True) as engine:
+        while page := events(engine, _PAGE, *asked, before):
+            emit(page)
+            before = page[-1].number

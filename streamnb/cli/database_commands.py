@@ -1,0 +1,136 @@
+"""The commands that look after a database: status, verify, revoke, erase, rebuild, snapshot and restore."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamnb.cli import kafka_commands
+from streamnb.cli.arguments import moment
+from streamnb.cli.changing import existing, order
+from streamnb.cli.options import DEFAULT_DB, Db, groups, verdict_settings
+from streamnb.cli.output import emit
+from streamnb.cli.supervision import unwind_on_signals
+from streamnb.cli.terminal import printable
+from streamnb.data.settings import KEEP_EVERYTHING, Settings
+from streamnb.errors import DatabaseError
+
+if TYPE_CHECKING:
+    from streamnb_consumers import KafkaSettings
+
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
+
+
+@groups(cluster=kafka_commands.optional_cluster)
+def status(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
+    """Show the labels, whether the model is ready, and its digest."""
+    if cluster:
+        from streamnb_consumers.cluster import replica_status
+
+        emit([replica_status.replicas(cluster)])
+        return
+    from streamnb.api import Filter
+
+    with Filter(db, readonly=True) as spam_filter:
+        emit([spam_filter.status()])
+
+
+def verify(db: Db = DEFAULT_DB) -> None:
+    """Check the file, and that the tables are the sum of the ledger."""
+    from streamnb.api import Filter
+
+    with Filter(db, readonly=True) as spam_filter:
+        emit([found := spam_filter.verify()])
+    raise typer.Exit(0 if found.ok else 1)
+
+
+@groups(cluster=kafka_commands.optional_cluster, settings=verdict_settings)
+def revoke(
+    cluster: "KafkaSettings | None",
+    settings: Settings,
+    source: Annotated[str, typer.Option(metavar="NAME", help="Whose labels to take back.")],
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Only from then on: 2026-03-01T14:00Z (local time without a zone), or an age such as 2h.",
+        ),
+    ] = None,
+    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Only for this message.")] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="Only for this tenant.")] = None,
+    dry_run: _DryRun = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Take back all that a source taught. Labels that it overrode return."""
+    start = moment("--since", since)
+    from streamnb.api import Filter
+    from streamnb.intake.parsing import revocation
+
+    if dry_run:  # with --kafka too, since any replica's file can answer it
+        with Filter(existing(db), readonly=True, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
+            emit([spam_filter.revoke(source, since=start, id=id, tenant=tenant, dry_run=True)])
+    else:
+        emit([order(revocation(source, start, id, tenant), cluster, db, settings)])
+
+
+@groups(cluster=kafka_commands.optional_cluster)
+def erase(
+    cluster: "KafkaSettings | None",
+    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="One message.")] = None,
+    sender: Annotated[
+        str | None, typer.Option(metavar="NAME", help="All from this sender or mail address.")
+    ] = None,
+    tenant: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="All of this mailbox or community or, with --id, its one message."),
+    ] = None,
+    dry_run: _DryRun = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Remove messages from the file for good, and subtract all that they taught."""
+    from streamnb.intake.parsing import erasure
+
+    if dry_run:
+        from streamnb.api import Filter
+
+        with Filter(existing(db), readonly=True) as spam_filter:
+            emit([spam_filter.erase(id=id, sender=sender, tenant=tenant, dry_run=True)])
+    else:
+        emit([order(erasure(id, sender, tenant), cluster, db)])
+
+
+@groups(cluster=kafka_commands.optional_cluster)
+def rebuild(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
+    """Learn the ledger afresh, as if removed labels had never been given."""
+    from streamnb.ledger.entries import Rebuild
+
+    emit([order(Rebuild(), cluster, db)])
+
+
+def snapshot(
+    target: Annotated[Path, typer.Argument(metavar="SNAPSHOT", help="The file to create.")],
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Copy the database to one new file, even while it is in use."""
+    _copy(db, target, "snapshot")
+
+
+def restore(
+    source: Annotated[Path, typer.Argument(metavar="SNAPSHOT", help="The file to read.")], db: Db = DEFAULT_DB
+) -> None:
+    """Create a database from a snapshot. It never replaces an existing one."""
+    _copy(existing(source), db, "restore")
+
+
+def _copy(source: Path, target: Path, job: str) -> None:
+    from streamnb.api import Filter
+
+    unwind_on_signals()
+    with Filter(source, readonly=True) as original:
+        if job == "restore" and (problems := original.verify().problems):
+            raise DatabaseError(f"{source} is damaged: {problems[0]}")
+        original.snapshot(target)
+    with Filter(target, readonly=True) as copy:
+        found = copy.status()
+    facts = {"labels": found.labels, "model": found.model, "digest": found.digest}
+    emit([{"type": job, "path": printable(str(target)), **facts}])

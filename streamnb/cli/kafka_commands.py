@@ -1,0 +1,116 @@
+"""The commands that work on Kafka's topics, and the options that name a cluster."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamnb.cli.file_options import feedback_options, message_options, read_options
+from streamnb.cli.options import DEFAULT_DB, Db, Paths, groups, option
+from streamnb.cli.output import emit
+from streamnb.data.settings import ModelSettings
+from streamnb.readers.read_options import ReadOptions
+
+if TYPE_CHECKING:
+    from streamnb_consumers import KafkaSettings
+
+KAFKA_OPTION = option("Kafka", "--kafka", "The brokers: HOST:PORT,...", metavar="SERVERS")
+PIPELINE_OPTION = option("Kafka", "--pipeline", "A TOML file that names your own topics.", metavar="FILE")
+KafkaServers = Annotated[str, KAFKA_OPTION]
+Prefix = Annotated[
+    str, option("Kafka", "--prefix", "Topics are P.messages, P.verdicts and so on.", metavar="P")
+]
+KafkaConfig = Annotated[
+    Path | None,
+    option("Kafka", "--kafka-config", "A TOML file with TLS, SASL and topic settings.", metavar="FILE"),
+]
+
+
+def cluster_settings(
+    kafka: KafkaServers, prefix: Prefix = "streamnb", kafka_config: KafkaConfig = None
+) -> "KafkaSettings":
+    import logging
+
+    from streamnb_consumers import KafkaSettings
+
+    # A command ends with one line that names the cause; the client would log each attempt before it.
+    logging.getLogger("kafka").propagate = False
+    return KafkaSettings.load(kafka, prefix, kafka_config)
+
+
+def optional_cluster(
+    kafka: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SERVERS",
+            help="Ask every replica on these brokers, not one file.",
+            rich_help_panel="Kafka",
+        ),
+    ] = None,
+    prefix: Prefix = "streamnb",
+    kafka_config: KafkaConfig = None,
+) -> "KafkaSettings | None":
+    """It ignores STREAMNB_KAFKA, so that only a flag turns a command on one file into one on all replicas."""
+    return None if kafka is None else cluster_settings(kafka, prefix, kafka_config)
+
+
+@groups(cluster=cluster_settings, files=message_options, labels=feedback_options)
+def send(
+    paths: Paths,
+    cluster: "KafkaSettings",
+    files: ReadOptions,
+    labels: ReadOptions,
+    multiclass: Annotated[
+        bool, typer.Option("--multiclass", help="Tables hold other labels than spam and ham.")
+    ] = False,
+) -> None:
+    """Put the messages and labels of files on the topics."""
+    from streamnb.readers import read
+    from streamnb_consumers.cluster import one_off
+
+    sent = one_off.Sent()
+    batches = read(paths, read_options(ModelSettings(multiclass=multiclass), files, labels))
+    for failures in one_off.send(cluster, batches, sent):
+        emit(failures)
+    emit([sent])
+    raise typer.Exit(1 if sent.errors else 0)
+
+
+@groups(cluster=cluster_settings)
+def tail(
+    cluster: "KafkaSettings",
+    from_start: Annotated[
+        bool, typer.Option("--from-start", help="Begin with the oldest, not the next.")
+    ] = False,
+    count: Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after this many.")] = None,
+    dead_letters: Annotated[
+        bool, typer.Option("--dead-letters", help="Watch the bad records instead.")
+    ] = False,
+) -> None:
+    """Watch verdicts and receipts, until Ctrl-C."""
+    from streamnb_consumers.cluster import one_off
+
+    with suppress(KeyboardInterrupt):
+        for answers in one_off.tail(cluster, dead_letters=dead_letters, from_start=from_start):
+            emit(answers[:count])
+            if count is not None and (count := count - len(answers)) <= 0:
+                break
+
+
+@groups(cluster=cluster_settings)
+def publish(cluster: "KafkaSettings", db: Db = DEFAULT_DB) -> None:
+    """Copy a database's labels to an empty label log, so that Kafka mode starts with what it learned."""
+    from streamnb.engine.engine import Engine
+    from streamnb_consumers.log import publishing
+
+    with Engine(db, readonly=True) as engine:
+        emit([publishing.publish(engine, cluster)])
+
+
+@groups(cluster=cluster_settings)
+def shorten(cluster: "KafkaSettings") -> None:
+    """Replace the label log by the labels that count now, so that erased and forgotten text leaves it."""
+    from streamnb_consumers.cluster import one_off
+
+    emit([one_off.shorten(cluster)])

@@ -1,0 +1,1 @@
+"""Compile kernels with numba, and keep their machine code between runs."""

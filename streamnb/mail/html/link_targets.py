@@ -1,0 +1,22 @@
+"""List the places that a page's links lead to."""
+
+import re
+
+from streamnb.mail.html.tokens import BASE, REFRESH
+from streamnb.mail.work_limit import Budget
+from streamnb.text.urls import Link, destinations
+
+_REFRESH = re.compile(r"""\s*+[\d.]++[\s;,]++(?:url\s*+=\s*+)?["']?([^"']++)""", re.I)
+
+
+def add_links(links: str, places: dict[Link, None], budget: Budget) -> None:
+    """`links` are as `tokenize` lists them. Raises `OverBudgetError`, and keeps what it has added."""
+    budget.spend(links.count("\n") + len(links) // 128)
+    base = links.partition(BASE)[2].partition("\n")[0] if BASE in links else ""
+    base = base if base and destinations(base) else ""
+    for link in dict.fromkeys(links.split("\n")):
+        if link.startswith(REFRESH):
+            link = found[1] if (found := _REFRESH.match(link, 1)) else ""
+        if link and not link.startswith((BASE, "#", "cid:", "data:")):
+            budget.spend(5 + (len(link) + len(base)) // 12 + 2 * link.count("&") + 10 * link.count("//"))
+            places |= dict.fromkeys(destinations(link, base))

@@ -1,0 +1,185 @@
+"""The default spam model: naive Bayes counts, and a margin learned on top of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.data.answers import Clue
+from streamnb.data.document import Document
+from streamnb.data.settings import ModelSettings
+from streamnb.errors import DatabaseError, InputError
+from streamnb.features.folding import Ints
+from streamnb.features.kinds import KIND, Features
+from streamnb.features.sketch import SKETCH_BYTES, Hashed, HashedBatch, hash_all, hash_together
+from streamnb.models.interface import SPAM_CLASSES, Learned, Logits
+from streamnb.models.pieces import clues_from
+from streamnb.models.spam import spam_kernels, weighing
+from streamnb.models.spam.margins import Margins
+
+MAX_CLASS_WEIGHT = 10**9
+"""Counts are 32-bit."""
+
+_SLOT_BYTES = 12
+_TOTALS = 7
+
+
+class Odds(NamedTuple):
+    """For each of some documents."""
+
+    firm: weighing.Floats
+    """The log-odds of spam."""
+    tentative: weighing.Floats
+    """What the tentative labels add to them."""
+    findings: Ints
+
+    @property
+    def total(self) -> weighing.Floats:
+        return self.firm + self.tentative
+
+
+def _table(mebibytes: float) -> weighing.Table:
+    slots = round(mebibytes * 2**20) // _SLOT_BYTES // 2 * 2  # even, so that a dump's totals are aligned
+    return np.zeros((slots, 3), np.int32), np.zeros(_TOTALS, np.int64)
+
+
+_NONE = _table(0)
+
+
+class SpamModel:
+    """A label is firm or tentative. Tentative ones have a table of their own, which counts only where the
+    firm ones leave a doubt."""
+
+    classes = SPAM_CLASSES
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._firm, self._tentative = _table(settings.memory), _table(settings.memory / 4)
+
+    @property
+    def weights(self) -> dict[str, int]:
+        """Of the firm labels that it has counted, for each class that has any."""
+        return {name: n for name, n in zip(SPAM_CLASSES, self._firm[1].tolist(), strict=False) if n}
+
+    @property
+    def sure(self) -> float:
+        """The log-odds beyond which the firm labels are sure."""
+        return spam_kernels.SURE_ODDS * spam_kernels.caution(self._firm[1], spam_kernels.YOUNG)
+
+    @property
+    def has_tentative(self) -> bool:
+        return bool(self._tentative[1][weighing.LABELS])
+
+    def check(self, document: Document) -> None:
+        """It reads any document."""
+
+    def encode(self, document: Document) -> Hashed:
+        return hash_all([document])[0]
+
+    def encode_all(self, documents: Sequence[Document]) -> list[Hashed]:
+        return hash_all(documents)
+
+    def logits(self, x: Hashed) -> Logits:
+        return np.array([0.0, self.odds(HashedBatch.of(x)).total.item()])
+
+    def score(self, documents: Sequence[Document]) -> Logits:
+        return np.column_stack([np.zeros(len(documents)), self.odds(hash_together(documents)).total])
+
+    def odds(self, batch: HashedBatch) -> Odds:
+        return self._odds(batch.features, batch.bounds[:-1], batch.bounds[1:])
+
+    def _odds(self, features: Features, starts: Ints, ends: Ints) -> Odds:
+        return Odds(*spam_kernels.odds_all(self._firm, self._tentative, features, starts, ends))
+
+    def quoting(self, batch: HashedBatch, odds: Odds) -> dict[int, float]:
+        """For each document that quotes, how much of its `odds` comes from that."""
+        if not len(at := np.flatnonzero(batch.quotes < batch.bounds[1:])):
+            return {}
+        own = self._odds(batch.features, batch.bounds[at], batch.quotes[at])
+        return dict(zip(at.tolist(), (odds.total[at] - own.total).tolist(), strict=True))
+
+    def is_form(self, features: Features) -> bool:
+        return spam_kernels.is_form(*self._firm, features)
+
+    def counts(self, features: Features) -> NDArray[np.int32]:
+        """For each feature, the weight of the firm labels of each class that have it."""
+        slots = self._firm[0]
+        return slots[(features | KIND).astype(np.int64) * len(slots) >> 32, : len(SPAM_CLASSES)]
+
+    def learn(
+        self, x: Hashed, label: str, weight: int, most: float | None = None, tentative: bool = False
+    ) -> Learned:
+        """`most` is a guess's limit for its step. A repeat adds nothing, and its steps are empty."""
+        limit, given = most or weight * spam_kernels.MAX_LOSS, not (most or tentative)
+        column, tables = SPAM_CLASSES.index(label), self._tables(tentative)
+        _require_room(tables[0], column, weight)
+        odds, steps = spam_kernels.learn(*tables, x.features, column, weight, limit, given)
+        return Learned(steps.tobytes(), odds if column else -odds)
+
+    def replay(self, x: Hashed, label: str, weight: int, tentative: bool = False) -> bytes:
+        """One more step for a standing label, to `add` without a weight. It is empty if none is needed."""
+        steps = spam_kernels.replay(*self._tables(tentative), x.features, SPAM_CLASSES.index(label), weight)
+        return steps.tobytes() if len(steps) > 1 else b""
+
+    def add(
+        self, x: Hashed, label: str, weight: int, steps: bytes, sign: int, tentative: bool = False
+    ) -> None:
+        if not steps:
+            return
+        column, (table, _) = SPAM_CLASSES.index(label), self._tables(tentative)
+        if len(steps) not in (2, 2 + 2 * len(x.features)):
+            raise DatabaseError("the database is damaged: a label's steps do not fit its document")
+        _require_room(table, column, sign * weight)
+        spam_kernels.add(*table, x.features, column, weight, np.frombuffer(steps, "<i2"), sign)
+
+    def _tables(self, tentative: bool) -> tuple[weighing.Table, weighing.Table]:
+        """The one that a label goes to, and another that it takes into account."""
+        return (
+            (self._tentative, self._firm)
+            if tentative
+            else (self._firm, self._tentative if self.has_tentative else _NONE)
+        )
+
+    def clues(self, document: Document, label: str) -> list[Clue]:
+        """Those of the firm labels."""
+        parts, credit, more, bare = spam_kernels.explain(*self._firm, self.encode(document).features)
+        clues = clues_from(document, lambda features: parts)
+        clues.append(Clue("the share of spam among the labels", "other", credit))
+        cause = "it has no words" if bare else "new text in a form that has carried spam"
+        clues.append(Clue(cause, "other", more))
+        for clue in clues if label == "ham" else ():
+            clue.contribution *= -1
+        return clues
+
+    def dump(self) -> NDArray[np.uint8]:
+        tables = [self._firm, self._tentative] if self.has_tentative else [self._firm]
+        return np.concatenate([np.frombuffer(array.data, np.uint8) for table in tables for array in table])
+
+    def load(self, tables: NDArray[np.uint8]) -> None:
+        firm, tentative = np.split(tables, [sum(array.nbytes for array in self._firm)])
+        self._firm = _loaded(firm)
+        if len(tentative):
+            self._tentative = _loaded(tentative)
+
+    def warm_up(self) -> None:
+        x = Hashed(np.arange(16, dtype=np.uint32), np.zeros(SKETCH_BYTES, np.uint8), np.zeros(3, np.int64))
+        self.add(x, "spam", 1, self.learn(x, "spam", 1).steps, -1)
+        self.replay(x, "spam", 1)
+        self.logits(x)
+        self.is_form(x.features)
+        spam_kernels.caution(self._firm[1], spam_kernels.YOUNG)
+        spam_kernels.explain(*self._firm, x.features)
+        margins = Margins(1)
+        margins.parts(x.features, 1)
+        margins.offsets(HashedBatch.of(x), np.ones(1, np.int64))
+
+
+def _loaded(dump: NDArray[np.uint8]) -> weighing.Table:
+    slots, totals = np.split(dump, [-8 * _TOTALS])
+    return slots.view(np.int32).reshape(-1, 3), totals.view(np.int64)
+
+
+def _require_room(table: weighing.Table, column: int, weight: int) -> None:
+    if table[1].item(column) + weight > MAX_CLASS_WEIGHT:
+        limit = f"the limit of {MAX_CLASS_WEIGHT:,} in weight"
+        raise InputError(f"the {SPAM_CLASSES[column]} labels would pass {limit}")

@@ -1,0 +1,139 @@
+"""From the bytes of a request to what it asks: its query, and its records."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import takewhile
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import msgspec
+
+from streamnb.data.answers import Failure
+from streamnb.data.records import MAX_MESSAGE_BYTES, Record
+from streamnb.errors import InputError
+from streamnb.intake.decoding import decode_record, without_half_pairs
+from streamnb.servers.http.guard import Refusal
+
+T = TypeVar("T")
+
+MAIL_TYPE = "message/rfc822"
+MAX_BATCH = 10_000
+_SHORT_BYTES = 4096
+
+
+class Query(msgspec.Struct, forbid_unknown_fields=True):
+    """The parameters of a route. A misspelt one is an error, since ignoring it could do harm."""
+
+
+@dataclass
+class Body:
+    data: bytes
+    is_mail: bool
+    """Any other body is read as JSON, whatever its content type: `curl -d` calls everything a form."""
+
+    @property
+    def is_short_text(self) -> bool:
+        """Whether it is surely one record, without a mail."""
+        short = len(self.data) <= _SHORT_BYTES and not self.is_mail
+        return short and self.data.startswith(b"{") and b"raw_b64" not in self.data
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: list[Record | Failure]
+    single: bool
+
+    def answer(self, answers: list[T]) -> T | list[T]:
+        """The answers in the shape in which the request came."""
+        return answers[0] if self.single else answers
+
+
+def read_query(query_string: bytes, kind: type[T]) -> T:
+    try:
+        pairs = parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict")
+        if len(dict(pairs)) < len(pairs):
+            raise InputError("the query gives a parameter twice")
+        return msgspec.convert(dict(pairs), kind, strict=False)
+    except UnicodeDecodeError:
+        raise InputError("the query is not UTF-8") from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"the query: {error}") from None
+
+
+def read_json(body: Body, decode: Callable[[bytes], T]) -> T:
+    try:
+        return decode(body.data.removeprefix(codecs.BOM_UTF8))
+    except UnicodeDecodeError:
+        raise InputError("the body is not UTF-8") from None
+    except RecursionError:
+        raise InputError("the body is nested too deeply") from None
+    except msgspec.DecodeError as error:
+        raise InputError(str(error)) from None
+
+
+def read_batch(body: Body, mail_fields: dict[str, Any], limit: int = MAX_BATCH) -> Batch:
+    """One record, a list of them, or a raw mail with the fields that its query gave.
+
+    A JSON body is emptied, so that it is not held in memory while its records are parsed.
+    """
+    given = {name: value for name, value in mail_fields.items() if value is not None}
+    if body.is_mail:
+        if len(body.data) > MAX_MESSAGE_BYTES:
+            raise Refusal(413, f"the mail is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
+        if not body.data:
+            raise InputError("the body is empty")
+        return Batch([Record(raw=body.data, **given)], single=True)
+    if given:
+        raise InputError(f"{min(given)} goes in the query only with {MAIL_TYPE}; else put it in the record")
+    data, body.data = body.data.removeprefix(codecs.BOM_UTF8).lstrip(), b""
+    if data.startswith(b"{"):
+        return Batch([_record(data)], single=True)
+    if not data.startswith(b"["):
+        raise InputError(
+            f"send a JSON record, a JSON list of records, or a mail as Content-Type: {MAIL_TYPE}"
+        )
+    return Batch(list(map(_record, _list_items(data, limit))), single=False)
+
+
+def _list_items(data: bytes, limit: int) -> Iterator[memoryview]:
+    """The JSON of each item, as it was sent and without copying it.
+
+    msgspec refuses a whole list for half a surrogate pair in one item. So the items are found in a copy in
+    which those are replaced, and which has the same length.
+    """
+    mended = without_half_pairs(data)
+    items = read_json(Body(mended, is_mail=False), _list_decoder(limit + 1))
+    pieces = list(takewhile(len, msgspec.structs.astuple(items)))
+    if len(pieces) > limit:
+        raise Refusal(413, f"the list has more than the limit of {limit:,} records")
+    end = 0
+    for piece in pieces:
+        start = mended.index(piece, end)
+        end = start + len(piece)
+        yield memoryview(data)[start:end]
+
+
+@cache
+def _list_decoder(places: int) -> Callable[[bytes], msgspec.Struct]:
+    """Decodes only a list's first items, as the fields of a struct.
+
+    Decoding it as a list would allocate millions of items before their number could be checked.
+    """
+    fields = [(f"item{place}", msgspec.Raw, msgspec.Raw()) for place in range(places)]
+    return msgspec.json.Decoder(msgspec.defstruct("Items", fields, array_like=True)).decode
+
+
+class _Named(msgspec.Struct):
+    id: str | int | None = None
+
+
+def _record(data: bytes | memoryview) -> Record | Failure:
+    try:
+        return decode_record(data)
+    except InputError as error:
+        try:
+            return Failure.of(msgspec.json.decode(data, type=_Named).id, error)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return Failure.of(None, error)

@@ -1,0 +1,100 @@
+"""The routes that give verdicts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import asdict
+
+from streamnb.data.answers import Failure, Receipt, Verdict
+from streamnb.data.message import Message
+from streamnb.data.records import Record
+from streamnb.engine.engine import Engine
+from streamnb.errors import InputError
+from streamnb.intake.parsing import attempted
+from streamnb.intake.permissions import tenant_for
+from streamnb.ledger.entries import Actor
+from streamnb.servers.http.request_bodies import Body, Query, read_batch
+from streamnb.servers.http.routes.handlers import Handlers
+from streamnb.servers.judging import log_verdict, marks_of
+
+MAX_EXPLAINED = 100
+
+MailId = Annotated[str | None, Meta(description="The id of a raw mail; by default its content gives one.")]
+Verdicts = Verdict | Failure | list[Verdict | Failure]
+
+
+class ExplainQuery(Query):
+    id: MailId = None
+    tenant: Annotated[str | None, Meta(description="The mailbox or community of a raw mail.")] = None
+    time: Annotated[str | None, Meta(description="When a raw mail was sent, in RFC 3339.")] = None
+
+
+class ScoreQuery(ExplainQuery):
+    explain: Annotated[bool, Meta(description="Add the clues to each verdict.")] = False
+
+
+def _unless_deleted(item: Record | Failure) -> Record | Failure:
+    """The scoring token may not delete, and a deletion that was ignored would bring its message back."""
+    if isinstance(item, Failure) or item.deleted is None or item.deleted is False:
+        return item
+    return Failure.of(item.id, InputError("a record with deleted cannot be scored: send it to /v1/labels"))
+
+
+def messages_of(engine: Engine, by: Actor, records: Sequence[Record | Failure]) -> list[Message | Failure]:
+    """Raises `ForbiddenError` if any is for a tenant that is not the actor's."""
+
+    def placed(message: Message) -> Message:
+        message.tenant = tenant_for(by, message.tenant)
+        return message
+
+    items = engine.parser.messages(records)
+    return attempted(placed, items) if by.tenants else items
+
+
+def hide_sources(by: Actor, answers: Iterable[Receipt | Failure]) -> None:
+    """From a scorer, since a mailbox's owner is a source with the tenant's name."""
+    for answer in answers if by.role == "scorer" else ():
+        if isinstance(answer, Receipt) and answer.result not in ("parked", "refused"):
+            answer.reason = None
+
+
+class ScoringApi(Handlers):
+    def score(self, by: Actor, query: ScoreQuery, body: Body) -> Verdicts:
+        """Score messages.
+
+        One record gives one verdict, and a list gives a list in the same order. Labels in the records
+        are ignored. The messages are remembered, so they can be reviewed and labelled by id. A new text
+        under the same tenant and id is an edit. A deletion is an error here: send it with the labels.
+        """
+        work, _ = self.prepare_scoring(by, query, body)
+        answer = work()
+        if body.is_mail and isinstance(answer, Verdict):
+            log_verdict(marks_of(self.service.engine, answer), "http", len(body.data), answer.tenant)
+        return answer
+
+    def prepare_scoring(
+        self, by: Actor, query: ScoreQuery, body: Body
+    ) -> tuple[Callable[[], Verdicts], bool]:
+        """Parse the body. Returns the rest of `score`, and whether a parked label may make that wait."""
+        batch = read_batch(body, {"id": query.id, "tenant": query.tenant, "time": query.time})
+        engine = self.service.engine
+        items = messages_of(engine, by, list(map(_unless_deleted, batch.items)))
+        waits = any(item.id in engine.awaited for item in items)
+
+        def work() -> Verdicts:
+            answers = self.service.judge(items, explain=query.explain)
+            hide_sources(by, (r for v in answers if isinstance(v, Verdict) for r in v.feedback or ()))
+            return batch.answer(answers)
+
+        return work, waits
+
+    def explain(self, by: Actor, query: ExplainQuery, body: Body) -> Verdicts:
+        """Explain verdicts.
+
+        Each has its clues, and its teachers: the labelled messages most like it, with their sources.
+        Nothing is remembered or counted.
+        """
+        batch, engine = read_batch(body, asdict(query), MAX_EXPLAINED), self.service.engine
+        items = messages_of(engine, by, batch.items)
+        return batch.answer(engine.score(items, explain=True, teachers=True, among=by.tenants))

@@ -1,0 +1,1 @@
+"""What a long-running process offers its servers."""

@@ -1,0 +1,54 @@
+"""The accounts of the HTTP server. A token is stored only as its hash."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from streamnb.data.accounts import Account
+
+_decode = msgspec.json.Decoder(Account).decode
+
+
+class AccountRow(NamedTuple):
+    """A removed account keeps its name alone, so that removing the last one opens the server to nobody."""
+
+    name: str
+    account: Account | None
+    token_hash: str | None
+
+
+class Directory(NamedTuple):
+    """The accounts, as a request looks them up."""
+
+    by_name: dict[str, Account]
+    """Case-folded, and in that order."""
+    by_token_hash: dict[str, Account]
+    used: bool
+    """Whether there has ever been one."""
+
+
+class AccountRows:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def put(self, row: AccountRow) -> None:
+        values = row.name.casefold(), row.account and msgspec.json.encode(row.account), row.token_hash
+        self._execute("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?)", values)
+
+    def find(self, name: str) -> Account | None:
+        [found] = next(
+            self._execute("SELECT account FROM accounts WHERE name = ?", (name.casefold(),)), [None]
+        )
+        return _decode(found) if found else None
+
+    def all(self) -> Iterator[AccountRow]:
+        for name, account, token_hash in self._execute("SELECT * FROM accounts ORDER BY name"):
+            yield AccountRow(name, account and _decode(account), token_hash)
+
+    def directory(self) -> Directory:
+        rows = list(self.all())
+        by_name = {row.name: row.account for row in rows if row.account}
+        by_token_hash = {row.token_hash: row.account for row in rows if row.account and row.token_hash}
+        return Directory(by_name, by_token_hash, bool(rows))

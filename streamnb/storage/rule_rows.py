@@ -1,0 +1,77 @@
+"""The rules' rows: each source's latest rule for each subject."""
+
+import sqlite3
+from collections.abc import Iterator
+
+import msgspec
+
+from streamnb.data.records import Rule, subject
+from streamnb.storage.selection import Selection
+from streamnb.text.senders import ERASED, sender_hash, sender_key
+
+_decode = msgspec.json.Decoder(Rule).decode
+
+
+def rule_key(rule: Rule) -> str:
+    """What two rules of one tenant share if the one replaces the other."""
+    if rule.sender is None:
+        return subject(rule)
+    return rule.sender if rule.sender.startswith(ERASED) else sender_hash(rule.sender)
+
+
+class RuleRows:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def put(self, position: int, rule: Rule, time: int) -> None:
+        """A removal is kept only while it hides another source's rule, which a revocation would restore."""
+        same, values = "FROM rules WHERE id = ? AND tenant IS ?", (rule_key(rule), rule.tenant)
+        self._execute(f"DELETE {same} AND source = ?", (*values, rule.source))
+        if rule.action != "remove" or self._execute(f"SELECT 1 {same}", values).fetchone():
+            self.insert(position, rule, time)
+
+    def insert(self, position: int, rule: Rule, time: int) -> None:
+        row = (
+            position,
+            rule_key(rule),
+            rule.tenant,
+            rule.source,
+            rule.sender and sender_key(rule.sender),
+            time,
+        )
+        self._execute(
+            "INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(rule).decode())
+        )
+
+    def erase_sender(self, sender: str) -> int:
+        """Delete the rules on a sender. A ban that is in force stays, without the name. Returns how many."""
+        query = "SELECT position, rule, time FROM rules WHERE id = ? ORDER BY position"
+        rows = self._execute(query, (hashed := sender_hash(sender),)).fetchall()
+        rules = [(position, _decode(rule), time) for position, rule, time in rows]
+        banned = {rule.tenant: rule.action == "deny" for _, rule, _ in rules}
+        self._execute("DELETE FROM rules WHERE id = ?", (hashed,))
+        for position, rule, time in rules:
+            if rule.action == "deny" and banned[rule.tenant]:
+                self.insert(position, msgspec.structs.replace(rule, sender=hashed), time)
+        return len(rules)
+
+    def count(self, selection: Selection) -> int:
+        query = f"SELECT count(*) FROM rules WHERE {selection.condition}"
+        return int(self._execute(query, selection.values).fetchone()[0])
+
+    def delete(self, selection: Selection) -> int:
+        return self._execute(f"DELETE FROM rules WHERE {selection.condition}", selection.values).rowcount
+
+    def positions(self) -> list[int]:
+        """Those of `all`."""
+        return [position for (position,) in self._execute("SELECT position FROM rules ORDER BY position")]
+
+    def all(self, without: Selection | None = None) -> Iterator[tuple[Rule, int]]:
+        """Each with its time, in log order."""
+        condition, values = (without.condition, without.values) if without else ("0", ())
+        query = f"SELECT rule, time FROM rules WHERE NOT ({condition}) ORDER BY position"
+        for rule, time in self._execute(query, values):
+            try:
+                yield _decode(rule), time
+            except msgspec.DecodeError as error:
+                raise sqlite3.DatabaseError(f"a stored rule cannot be read: {error}") from error

@@ -1,0 +1,115 @@
+"""Read a document's texts once: whose words they are, and where its links lead."""
+
+import re
+from collections.abc import Container, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from streamnb.data.document import FIELD_CHARS, Document
+from streamnb.jit.decorators import laid_out
+from streamnb.text.links import Written, candidates, links_in, top_level_domains
+from streamnb.text.markup import QUOTED_LINES, Prose, clues_in, unmarked
+from streamnb.text.urls import Link
+
+MANY_LINKS = "number of links"
+"""The limit that a document names if it has no room for all its hosts."""
+_PAGE_CHARS = 200
+_MOST_SEARCHED = 2**20
+"""Of a long text, so many characters of distinct tokens that look like links."""
+_PIECE = re.compile(rf".{{1,65536}}+\S{{0,{_MOST_SEARCHED}}}+", re.S)
+
+
+def read_all(documents: Sequence[Document]) -> dict[int, Prose]:
+    """By index, for the documents with markup or a link in their text. Most short ones have neither.
+
+    A mail's text is already what its program shows, so its only markup is that of quoted lines.
+    """
+    texts = [d.text for d in documents]
+    codes, starts = laid_out(texts)
+    # Links are sought with the markup too, since taking it out may run a link into the next word.
+    read = {i: Prose(texts[i], links=links) for i, links in links_in(texts, (codes, starts)).items()}
+    clues, marked = clues_in(codes, starts), []
+    for i in clues.nonzero()[0].tolist():
+        kinds = clues.item(i) & (QUOTED_LINES if documents[i].headers or documents[i].markup else -1)
+        if kinds and (plain := unmarked(texts[i], kinds)).own != texts[i]:
+            plain.links = read[i].links if i in read else ()
+            read[i] = plain
+            marked.append(plain)
+    if marked:
+        own = links_in([" ".join((prose.own, prose.tags, *prose.asides)) for prose in marked])
+        quoted = links_in([prose.quoted for prose in marked])
+        for i in own.keys() | quoted.keys():
+            _add_links(marked[i], own.get(i, []), quoted.get(i, []))
+    if any(subjects := [d.subject for d in documents]):
+        for i, links in links_in(subjects).items():
+            prose = read.setdefault(i, Prose(texts[i]))
+            prose.links = [*links, *prose.links]
+    return read
+
+
+def read_one(document: Document) -> Prose:
+    return read_all([document]).get(0) or Prose(document.text)
+
+
+def _add_links(prose: Prose, own: list[Written], quoted: list[Written]) -> None:
+    """Those that markup had split, but no host that has only run into the word after a tag."""
+    known = {link.host for link in prose.links}
+    split = (link for link in own + quoted if link.host.rpartition(".")[2] in top_level_domains())
+    links = [*prose.links, *(link for link in split if link.host not in known)]
+    only_quoted = {link.host for link in quoted} - {link.host for link in own}
+    prose.links = [link for link in links if link.host not in only_quoted]
+    prose.quoted_links = [link for link in links if link.host in only_quoted]
+
+
+def links_of(document: Document, prose: Prose | None = None) -> list[Link]:
+    """All the places that a document leads to. `prose` spares reading it again."""
+    prose = prose or read_one(document)
+    parts = (page.partition("/") for page in document.pages.split())
+    pages = [Link(host, f"/{path}") for host, _, path in parts]
+    paged = {page.host for page in pages}
+    hosts = [Link(host) for host in document.links.split() if host not in paged]
+    written = [link for one in (*prose.links, *prose.quoted_links) for link in one.leads_to]
+    return list(dict.fromkeys(pages + hosts + written))
+
+
+def with_links(document: Document, links: Iterable[Link], whole_text: Sequence[str] = ()) -> Document:
+    """With these links in its fields, and those of the `whole_text` that its own text has lost."""
+    text, limit, distinct = document.text, document.limit, dict.fromkeys(links)
+    if whole_text:
+        tokens, kept = _tokens(whole_text), {token for _, token in candidates([text])}
+        lost = " ".join(token for token in tokens if token not in kept)
+        distinct |= dict.fromkeys(links_of(Document(lost[:_MOST_SEARCHED])))
+        if sum(map(len, tokens)) > _MOST_SEARCHED:
+            limit = limit or MANY_LINKS
+        elif kept - tokens.keys():
+            text = _without_halves(text, tokens)
+    hosts = " ".join(dict.fromkeys([link.host for link in distinct]))
+    pages = " ".join([(link.host + link.path)[:_PAGE_CHARS] for link in distinct if link.path])
+    limit = limit or (MANY_LINKS if len(hosts) > FIELD_CHARS else "")
+    return replace(document, text=text, links=_fitted(hosts), pages=_fitted(pages), limit=limit)
+
+
+def _without_halves(text: str, whole: Container[str]) -> str:
+    """Half of a link could be another. A cut is always at a line end."""
+    lines = text.split("\n")
+    for index, token in candidates(lines):
+        if token not in whole:
+            lines[index] = lines[index].removeprefix(token).removesuffix(token)
+    return "\n".join(lines)
+
+
+def _tokens(texts: Sequence[str]) -> dict[str, None]:
+    """The distinct candidates, until they pass the limit. Reading in pieces bounds the memory."""
+    tokens: dict[str, None] = {}
+    size = 0
+    for piece in (piece[0] for text in texts for piece in _PIECE.finditer(text)):
+        new = dict.fromkeys(token for _, token in candidates([piece]) if token not in tokens)
+        tokens |= new
+        if (size := size + sum(map(len, new))) > _MOST_SEARCHED:
+            break
+    return tokens
+
+
+def _fitted(names: str) -> str:
+    """It is cut between two names."""
+    return names if len(names) <= FIELD_CHARS else names[: names.rindex(" ", 0, FIELD_CHARS + 1)]
