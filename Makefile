@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint .ci/constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install dev run test lint kafka
+.PHONY: install dev run test lint kafka reference
 
 install: .venv/installed
 	@$(BIN)/streamnb compile
@@ -23,6 +23,9 @@ lint: dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/installed
+	$(BIN)/python -m tests.command_reference
 
 kafka: dev
 	$(BIN)/python -m tests.kafka.broker

@@ -8,7 +8,7 @@ import typer
 from streamnb.cli import kafka_commands
 from streamnb.cli.arguments import moment
 from streamnb.cli.changing import existing, order
-from streamnb.cli.options import DEFAULT_DB, Db, groups
+from streamnb.cli.options import DEFAULT_DB, Db, Since, Until, groups, option
 from streamnb.cli.output import emit
 from streamnb.data.accounts import Account, EventAction, Role
 
@@ -26,9 +26,9 @@ _PAGE = 10_000
 def add(
     cluster: "KafkaSettings | None",
     name: _Name,
-    role: Annotated[Role, typer.Option(help="What it may do.")],
+    role: Annotated[Role, option("--role", "What the account may do.")],
     tenant: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only in this tenant. Repeatable.")
+        list[str] | None, option("--tenant NAME", "Limit the account to this tenant. Repeatable.")
     ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
@@ -66,14 +66,14 @@ def remove(cluster: "KafkaSettings | None", name: _Name, db: Db = DEFAULT_DB) ->
 
 
 def audit(
-    search: Annotated[str | None, typer.Argument(help="A part of any name, id or detail.")] = None,
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who did it.")] = None,
-    action: Annotated[EventAction | None, typer.Option(help="What kind of thing was done.")] = None,
-    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="A mailbox or community.")] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="From a time, such as 2026-03-01T14:00Z, 2h or 7d.")
+    search: Annotated[
+        str | None, typer.Argument(help="Only events with this in a name, id or detail.")
     ] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Before a time.")] = None,
+    by: Annotated[str | None, option("--by NAME", "Only what this account or local user did.")] = None,
+    action: Annotated[EventAction | None, option("--action", "Only events of this kind.")] = None,
+    tenant: Annotated[str | None, option("--tenant NAME", "Only for this mailbox or community.")] = None,
+    since: Since = None,
+    until: Until = None,
     db: Db = DEFAULT_DB,
 ) -> None:
     """List who labelled, undid, revoked, erased, or changed a rule or an account, the latest first."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamnb.cli import kafka_commands
-from streamnb.cli.options import groups
+from streamnb.cli.options import groups, option
 from streamnb.cli.output import emit_as
 from streamnb.cli.terminal import printable
 
@@ -21,13 +21,11 @@ def check(
     cluster: "KafkaSettings",
     pipeline: Annotated[Path, kafka_commands.PIPELINE_OPTION],
     count: Annotated[
-        int, typer.Option(metavar="N", min=1, max=10_000, help="How many of each topic's latest records.")
+        int, option("--count N", "How many of each topic's latest records.", min=1, max=10_000)
     ] = 5,
-    multiclass: Annotated[
-        bool, typer.Option("--multiclass", help="Labels may be others than spam and ham.")
-    ] = False,
+    multiclass: Annotated[bool, option("--multiclass", "Allow labels other than spam and ham.")] = False,
 ) -> None:
-    """Show what a pipeline file makes of a few records of its topics. It writes nothing."""
+    """Show what a pipeline file makes of its topics' records. It joins no group and writes nothing."""
     from streamnb_consumers.pipeline import sampling
 
     failed = False

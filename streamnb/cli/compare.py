@@ -12,7 +12,7 @@ import typer
 
 from streamnb.cli import kafka_commands
 from streamnb.cli.file_options import label_options, message_options, read_options
-from streamnb.cli.options import autopilot_settings, groups, model_settings, verdict_settings
+from streamnb.cli.options import autopilot_settings, groups, model_settings, option, verdict_settings
 from streamnb.cli.output import emit, emit_as
 from streamnb.cli.progress_bar import counted, progress_bar
 from streamnb.cli.readable import named
@@ -38,31 +38,36 @@ def compare(
     labelling: ReadOptions,
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH...", help="Messages and labels; or two files of verdicts."),
+        typer.Argument(
+            metavar="PATH...", help="Messages and labels, or two saved outputs of run, score or tail."
+        ),
     ] = None,
     old: Annotated[
-        str | None, typer.Option(metavar="OPTIONS", help="One configuration, in quotes. Else the defaults.")
+        str | None, option("--old OPTIONS", "One configuration, in quotes. Otherwise the defaults.")
     ] = None,
-    new: Annotated[str | None, typer.Option(metavar="OPTIONS", help="The other configuration.")] = None,
+    new: Annotated[str | None, option("--new OPTIONS", "The other configuration, likewise.")] = None,
     labels: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="Labels for two files of verdicts. Repeatable.")
+        list[str] | None, option("--labels PATH", "Labels for two saved outputs. Repeatable.")
     ] = None,
-    examples: Annotated[int, typer.Option(metavar="N", min=0, help="How many disagreements to list.")] = 20,
+    examples: Annotated[int, option("--examples N", "How many disagreements to list.", min=0)] = 20,
     shadow: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME", help="Compare it with live; or give two shadows.", rich_help_panel="Kafka"
+        option(
+            "--shadow NAME", "Compare it with the live scorers, or give two shadows. Repeatable.", "Kafka"
         ),
     ] = None,
     last: Annotated[
-        int,
-        typer.Option(metavar="N", min=1, help="How many of a shadow's verdicts.", rich_help_panel="Kafka"),
+        int, option("--last N", "How many of a shadow's latest verdicts.", "Kafka", min=1)
     ] = 500_000,
     kafka: Annotated[str | None, kafka_commands.KAFKA_OPTION] = None,
     prefix: kafka_commands.Prefix = "streamnb",
     kafka_config: kafka_commands.KafkaConfig = None,
 ) -> None:
-    """Show where two configurations disagree and, where there are labels, which was right."""
+    """Show where two configurations disagree and, where there are labels, which was right.
+
+    --old and --new take the options for verdicts, autopilot and the model, and --db to start from a
+    copy of that file. Each side scores a message and then learns its label.
+    """
     failures: list[Failure] = []
     configured = old is not None or new is not None
     if shadow and len(shadow) <= 2 and kafka and not (paths or configured or labels):

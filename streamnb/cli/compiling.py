@@ -9,12 +9,13 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from itertools import product
 from typing import Annotated, get_args
 
-import typer
 from rich.console import Console
+
+from streamnb.cli.options import option
 
 
 def compile_kernels(
-    no_mail: Annotated[bool, typer.Option("--no-mail", help="Leave out those that read mail.")] = False,
+    no_mail: Annotated[bool, option("--no-mail", "Leave out the kernels that read mail.")] = False,
 ) -> None:
     """Compile the kernels now, on several cores, so that the first message need not wait."""
     jobs = {job: name for job, name in JOBS.items() if not (no_mail and job is _mail)}

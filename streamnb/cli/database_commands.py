@@ -8,7 +8,7 @@ import typer
 from streamnb.cli import kafka_commands
 from streamnb.cli.arguments import moment
 from streamnb.cli.changing import existing, order
-from streamnb.cli.options import DEFAULT_DB, Db, groups, verdict_settings
+from streamnb.cli.options import DEFAULT_DB, Db, Since, groups, option, verdict_settings
 from streamnb.cli.output import emit
 from streamnb.cli.supervision import unwind_on_signals
 from streamnb.cli.terminal import printable
@@ -18,12 +18,12 @@ from streamnb.errors import DatabaseError
 if TYPE_CHECKING:
     from streamnb_consumers import KafkaSettings
 
-_DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
+_DryRun = Annotated[bool, option("--dry-run", "Show what would change, and change nothing.")]
 
 
 @groups(cluster=kafka_commands.optional_cluster)
 def status(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
-    """Show the labels, whether the model is ready, and its digest."""
+    """Show the labels of each class, whether the model is ready, and its digest."""
     if cluster:
         from streamnb_consumers.cluster import replica_status
 
@@ -36,7 +36,7 @@ def status(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
 
 
 def verify(db: Db = DEFAULT_DB) -> None:
-    """Check the file, and that the tables are the sum of the ledger."""
+    """Check every page of the file, and that the model's tables are the sum of its labels."""
     from streamnb.api import Filter
 
     with Filter(db, readonly=True) as spam_filter:
@@ -48,20 +48,14 @@ def verify(db: Db = DEFAULT_DB) -> None:
 def revoke(
     cluster: "KafkaSettings | None",
     settings: Settings,
-    source: Annotated[str, typer.Option(metavar="NAME", help="Whose labels to take back.")],
-    since: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME",
-            help="Only from then on: 2026-03-01T14:00Z (local time without a zone), or an age such as 2h.",
-        ),
-    ] = None,
-    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Only for this message.")] = None,
-    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="Only for this tenant.")] = None,
+    source: Annotated[str, option("--source NAME", "Whose labels and rules to take back.")],
+    since: Since = None,
+    id: Annotated[str | None, option("--id ID", "Only for this message.")] = None,
+    tenant: Annotated[str | None, option("--tenant NAME", "Only for this mailbox or community.")] = None,
     dry_run: _DryRun = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Take back all that a source taught. Labels that it overrode return."""
+    """Take back all that a source taught. The labels that it overrode return."""
     start = moment("--since", since)
     from streamnb.api import Filter
     from streamnb.intake.parsing import revocation
@@ -76,13 +70,12 @@ def revoke(
 @groups(cluster=kafka_commands.optional_cluster)
 def erase(
     cluster: "KafkaSettings | None",
-    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="One message.")] = None,
+    id: Annotated[str | None, option("--id ID", "Erase this message.")] = None,
     sender: Annotated[
-        str | None, typer.Option(metavar="NAME", help="All from this sender or mail address.")
+        str | None, option("--sender NAME", "Erase all from this sender or mail address.")
     ] = None,
     tenant: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="All of this mailbox or community or, with --id, its one message."),
+        str | None, option("--tenant NAME", "Erase this mailbox or community or, with --id, its one message.")
     ] = None,
     dry_run: _DryRun = False,
     db: Db = DEFAULT_DB,
@@ -101,7 +94,7 @@ def erase(
 
 @groups(cluster=kafka_commands.optional_cluster)
 def rebuild(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
-    """Learn the ledger afresh, as if removed labels had never been given."""
+    """Learn all labels afresh, as if the removed ones had never been given."""
     from streamnb.ledger.entries import Rebuild
 
     emit([order(Rebuild(), cluster, db)])

@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamnb.cli.file_options import label_options, message_options, read_options
-from streamnb.cli.options import autopilot_settings, groups, model_settings, only_given, verdict_settings
+from streamnb.cli.options import (
+    autopilot_settings,
+    groups,
+    model_settings,
+    only_given,
+    option,
+    verdict_settings,
+)
 from streamnb.cli.output import emit
 from streamnb.cli.progress_bar import progress_bar
 from streamnb.cli.terminal import printable
@@ -32,20 +39,25 @@ if TYPE_CHECKING:
 _BUDGETS = ("0.1", "0.5", "1")
 _REVIEW_SHARE = 0.002
 """Simulated moderators have little time, unless the user says otherwise."""
-_simulated = functools.partial(typer.Option, rich_help_panel="The simulated service, with --autopilot")
+_simulated = functools.partial(option, panel="The simulated service, with --autopilot")
 
 
 def _service_options(
     spam_share: Annotated[
         float | None,
-        _simulated(metavar="SHARE", help="Thin the input to this share of spam.", show_default="0.01"),
+        _simulated("--spam-share SHARE", "Thin the input to this share of spam.", show_default="0.01"),
     ] = None,
     messages_per_day: Annotated[
-        float | None, _simulated(metavar="N", help="Your traffic.", show_default="the input over 30 days")
+        float | None,
+        _simulated(
+            "--messages-per-day N",
+            "Your traffic. The simulation lasts as long as the input.",
+            show_default="the input over 30 days",
+        ),
     ] = None,
     known: Annotated[
         int | None,
-        _simulated(metavar="N", min=0, help="Messages that are labelled at the start.", show_default="220"),
+        _simulated("--known N", "Messages that are labelled at the start.", min=0, show_default="220"),
     ] = None,
 ) -> dict[str, Any]:
     return only_given(spam_share=spam_share, messages_per_day=messages_per_day, known=known)
@@ -54,7 +66,9 @@ def _service_options(
 def _people_options(
     reported: Annotated[
         float | None,
-        _simulated(metavar="SHARE", min=0, max=1, help="Of mistakes, by users.", show_default="0.1"),
+        _simulated(
+            "--reported SHARE", "The share of mistakes that users report.", min=0, max=1, show_default="0.1"
+        ),
     ] = None,
 ) -> dict[str, Any]:
     return only_given(reported=reported)
@@ -81,35 +95,26 @@ def evaluate(
         list[str] | None, typer.Argument(metavar="PATH...", help="Labelled files; - is standard input.")
     ] = None,
     ham: Annotated[
-        list[str] | None, typer.Option("--ham", metavar="PATH", help="A file or folder that is all ham.")
+        list[str] | None, option("--ham PATH", "A file or folder that is all ham. Repeatable.")
     ] = None,
     spam: Annotated[
-        list[str] | None, typer.Option("--spam", metavar="PATH", help="A file or folder that is all spam.")
+        list[str] | None, option("--spam PATH", "A file or folder that is all spam. Repeatable.")
     ] = None,
     shuffle: Annotated[
-        bool, typer.Option("--shuffle", help="Mix the messages first, the same way each time.")
+        bool, option("--shuffle", "Mix the messages in memory first, the same way each time.")
     ] = False,
-    delay: Annotated[
-        int,
-        typer.Option("--delay", min=0, metavar="N", help="Learn each label N messages after its verdict."),
-    ] = 0,
+    delay: Annotated[int, option("--delay N", "Learn each label N messages after its verdict.", min=0)] = 0,
     ham_loss: Annotated[
         list[str] | None,
-        typer.Option(
-            "--ham-loss",
-            metavar="PERCENT",
-            help="Find the threshold that loses at most this much ham.",
+        option(
+            "--ham-loss PERCENT",
+            "Find the threshold that loses at most this much ham. Repeatable.",
             show_default=", ".join(_BUDGETS),
         ),
     ] = None,
-    baseline: Annotated[
-        bool, typer.Option("--baseline", help="Run river's MultinomialNB too, for comparison.")
-    ] = False,
+    baseline: Annotated[bool, option("--baseline", "Run river's MultinomialNB too, for comparison.")] = False,
     report: Annotated[
-        Path | None,
-        typer.Option(
-            "--report", metavar="FILE.html", help="Write a page with curves and the worst mistakes."
-        ),
+        Path | None, option("--report FILE.html", "Write a page with curves and the worst mistakes.")
     ] = None,
     db: Annotated[Path | None, typer.Option("--db", hidden=True)] = None,
 ) -> None:

@@ -7,14 +7,13 @@ from itertools import chain
 from typing import Annotated
 
 import msgspec
-import typer
 
-from streamnb.cli.options import DEFAULT_DB, Db
+from streamnb.cli.options import DEFAULT_DB, Db, option
 
 
 def export(
     overridden: Annotated[
-        bool, typer.Option("--all", help="Include the overridden labels that a revocation would restore.")
+        bool, option("--all", "Include the overridden labels that a revocation would restore.")
     ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:

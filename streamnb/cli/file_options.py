@@ -4,41 +4,39 @@ import dataclasses
 import functools
 from typing import Annotated
 
-import typer
-
 from streamnb.cli.arguments import checked_tenant
+from streamnb.cli.options import option
 from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
 from streamnb.readers.read_options import Format, ReadOptions
 
-_files = functools.partial(typer.Option, rich_help_panel="Reading files")
-_labels = functools.partial(typer.Option, rich_help_panel="Labels")
+_files = functools.partial(option, panel="Reading files")
+_labels = functools.partial(option, panel="Labels")
 
 
 def message_options(
-    format: Annotated[Format | None, _files("--format", help="If the file does not show it.")] = None,
-    encoding: Annotated[
-        str | None, _files("--encoding", metavar="NAME", help="A table's encoding, such as cp1251.")
+    format: Annotated[
+        Format | None,
+        _files("--format", "The format, if the file does not show it. lines is one message a line."),
     ] = None,
+    encoding: Annotated[str | None, _files("--encoding NAME", "A table's encoding, such as cp1251.")] = None,
     separator: Annotated[
-        str | None, _files("--separator", metavar="CHAR", help="What parts a table's columns, such as ';'.")
+        str | None, _files("--separator CHAR", "The character between a table's columns.")
     ] = None,
     header: Annotated[
-        bool | None, _files("--header/--no-header", help="Whether a table's first row names its columns.")
+        bool | None, _files("--header/--no-header", "Whether a table has a row of column names.")
     ] = None,
     text_column: Annotated[
         str | None,
-        _files("--text-column", metavar="C", help="A column's name or position from 1, or a key in JSON."),
+        _files("--text-column C", "The text's column: a name, a position from 1, or a JSON key or path."),
     ] = None,
-    label_column: Annotated[
-        str | None, _files("--label-column", metavar="C", help="The column of labels.")
-    ] = None,
+    label_column: Annotated[str | None, _files("--label-column C", "The label's column, likewise.")] = None,
     weight_column: Annotated[
-        str | None, _files("--weight-column", metavar="C", help="The column of how often a row counts.")
+        str | None, _files("--weight-column C", "The column of how often a row counts.")
     ] = None,
-    id_column: Annotated[str | None, _files("--id-column", metavar="C", help="The column of ids.")] = None,
+    id_column: Annotated[str | None, _files("--id-column C", "The id's column.")] = None,
     tenant: Annotated[
-        str | None, _labels("--tenant", metavar="T", help="Give every record this mailbox or community.")
+        str | None, _files("--tenant NAME", "Put every record in this mailbox or community.")
     ] = None,
 ) -> ReadOptions:
     """For a command that reads no labels."""
@@ -58,11 +56,11 @@ def message_options(
     )
 
 
-_Label = Annotated[str | None, _labels("--label", metavar="L", help="Give every message this label.")]
-_Source = Annotated[str | None, _labels("--source", metavar="S", help="Credit every label to this source.")]
+_Label = Annotated[str | None, _labels("--label LABEL", "Replace every message's label. Mail needs one.")]
+_Source = Annotated[str | None, _labels("--source NAME", "Credit every label to this source, for revoke.")]
 _LabelMap = Annotated[
     list[str] | None,
-    _labels("--label-map", metavar="OLD=NEW,...", help="Translate labels, such as junk=spam,ok=ham."),
+    _labels("--label-map OLD=NEW,...", "Translate labels, in any letter case: junk=spam,ok=ham."),
 ]
 
 
@@ -81,7 +79,7 @@ def feedback_options(
     label: _Label = None,
     source: _Source = None,
     label_map: _LabelMap = None,
-    report: Annotated[bool, _labels("--report", help="Take every label as an end user's report.")] = False,
+    report: Annotated[bool, _labels("--report", "Take every label as an end user's report.")] = False,
 ) -> ReadOptions:
     """`label_options` and --report, for a command that keeps labels. In `eval`, --report names a page."""
     return dataclasses.replace(label_options(label, source, label_map), report=report)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamnb.cli.file_options import feedback_options, message_options, read_options
-from streamnb.cli.options import DEFAULT_DB, Db, Paths, groups, option
+from streamnb.cli.options import DEFAULT_DB, Db, Paths, groups, option, setting
 from streamnb.cli.output import emit
 from streamnb.data.settings import ModelSettings
 from streamnb.readers.read_options import ReadOptions
@@ -15,15 +15,14 @@ from streamnb.readers.read_options import ReadOptions
 if TYPE_CHECKING:
     from streamnb_consumers import KafkaSettings
 
-KAFKA_OPTION = option("Kafka", "--kafka", "The brokers: HOST:PORT,...", metavar="SERVERS")
-PIPELINE_OPTION = option("Kafka", "--pipeline", "A TOML file that names your own topics.", metavar="FILE")
+KAFKA_OPTION = setting("--kafka SERVERS", "The brokers: HOST:PORT,...", "Kafka")
+PIPELINE_OPTION = setting(
+    "--pipeline FILE", "A TOML file that names your own topics and their fields.", "Kafka"
+)
 KafkaServers = Annotated[str, KAFKA_OPTION]
-Prefix = Annotated[
-    str, option("Kafka", "--prefix", "Topics are P.messages, P.verdicts and so on.", metavar="P")
-]
+Prefix = Annotated[str, setting("--prefix P", "Topics are P.messages, P.verdicts and so on.", "Kafka")]
 KafkaConfig = Annotated[
-    Path | None,
-    option("Kafka", "--kafka-config", "A TOML file with TLS, SASL and topic settings.", metavar="FILE"),
+    Path | None, setting("--kafka-config FILE", "A TOML file with TLS, SASL and topic settings.", "Kafka")
 ]
 
 
@@ -42,11 +41,7 @@ def cluster_settings(
 def optional_cluster(
     kafka: Annotated[
         str | None,
-        typer.Option(
-            metavar="SERVERS",
-            help="Ask every replica on these brokers, not one file.",
-            rich_help_panel="Kafka",
-        ),
+        option("--kafka SERVERS", "Act on all replicas on these brokers, not on one file.", "All replicas"),
     ] = None,
     prefix: Prefix = "streamnb",
     kafka_config: KafkaConfig = None,
@@ -61,9 +56,7 @@ def send(
     cluster: "KafkaSettings",
     files: ReadOptions,
     labels: ReadOptions,
-    multiclass: Annotated[
-        bool, typer.Option("--multiclass", help="Tables hold other labels than spam and ham.")
-    ] = False,
+    multiclass: Annotated[bool, option("--multiclass", "Allow labels other than spam and ham.")] = False,
 ) -> None:
     """Put the messages and labels of files on the topics."""
     from streamnb.readers import read
@@ -81,12 +74,10 @@ def send(
 def tail(
     cluster: "KafkaSettings",
     from_start: Annotated[
-        bool, typer.Option("--from-start", help="Begin with the oldest, not the next.")
+        bool, option("--from-start", "Begin with the oldest record, not the next.")
     ] = False,
-    count: Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after this many.")] = None,
-    dead_letters: Annotated[
-        bool, typer.Option("--dead-letters", help="Watch the bad records instead.")
-    ] = False,
+    count: Annotated[int | None, option("--count N", "Stop after this many records.", min=1)] = None,
+    dead_letters: Annotated[bool, option("--dead-letters", "Watch the bad records instead.")] = False,
 ) -> None:
     """Watch verdicts and receipts, until Ctrl-C."""
     from streamnb_consumers.cluster import one_off

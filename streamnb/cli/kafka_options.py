@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from streamnb.cli.arguments import moment
 from streamnb.cli.kafka_commands import PIPELINE_OPTION, KafkaConfig, Prefix
-from streamnb.cli.options import option
+from streamnb.cli.options import setting
 from streamnb.errors import InputError
 from streamnb.intake import clock
 
@@ -16,23 +16,30 @@ if TYPE_CHECKING:
     from streamnb.engine.engine import Engine
     from streamnb.service.embedded import Service
 
-_kafka = functools.partial(option, "Kafka")
+_kafka = functools.partial(setting, panel="Kafka")
 Replica = Callable[["Engine"], "Service"]
 
 
 def replica_options(
-    kafka: Annotated[str | None, _kafka("--kafka", "Consume from these brokers.", metavar="SERVERS")] = None,
-    role: Annotated[Literal["scorer", "labeler", "all"], _kafka("--role", "What this process does.")] = "all",
+    kafka: Annotated[
+        str | None, _kafka("--kafka SERVERS", "Consume from these brokers: HOST:PORT,...")
+    ] = None,
+    role: Annotated[
+        Literal["scorer", "labeler", "all"],
+        _kafka(
+            "--role", "A scorer scores messages. A labeler writes the label log and has the review queue."
+        ),
+    ] = "all",
     prefix: Prefix = "streamnb",
     kafka_config: KafkaConfig = None,
     pipeline: Annotated[Path | None, PIPELINE_OPTION] = None,
     shadow: Annotated[
-        str | None, _kafka("--shadow", "Score beside the live scorers, and affect nothing.", metavar="NAME")
+        str | None, _kafka("--shadow NAME", "Score beside the live scorers, and affect nothing.")
     ] = None,
     start: Annotated[
         str | None,
         _kafka(
-            "--start", "Where a new shadow begins: earliest, a time, or an age such as 2h.", metavar="TIME"
+            "--start TIME", "Where a shadow first begins: latest, earliest, a time, or an age such as 2h."
         ),
     ] = None,
 ) -> Replica | None:

@@ -13,12 +13,6 @@ from streamnb.errors import InputError
 
 Command = Callable[..., None]
 
-DEFAULT_DB = Path("streamnb.db")
-Db = Annotated[
-    Path, typer.Option("--db", envvar="STREAMNB_DB", metavar="FILE", help="The filter's database.")
-]
-Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")]
-
 
 def groups(**readers: Callable[..., object]) -> Callable[[Command], Command]:
     """Give a command the options of other functions.
@@ -51,43 +45,61 @@ def only_given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def option(panel: str, name: str, help: str, **more: Any) -> Any:
+def option(usage: str, help: str, panel: str | None = None, **more: Any) -> Any:
+    """Declare an option by its usage, such as `--limit N`. The `panel` is its heading in the help."""
+    name, _, metavar = usage.partition(" ")
+    return typer.Option(name, metavar=metavar or None, help=help, rich_help_panel=panel, **more)
+
+
+def setting(usage: str, help: str, panel: str, **more: Any) -> Any:
     """An option that the environment can set too: `--some-name` is STREAMNB_SOME_NAME."""
-    envvar = "STREAMNB_" + name.removeprefix("--").upper().replace("-", "_")
-    return typer.Option(name, help=help, envvar=envvar, show_envvar=False, rich_help_panel=panel, **more)
+    envvar = "STREAMNB_" + usage.split()[0].removeprefix("--").upper().replace("-", "_")
+    return option(usage, help, panel, envvar=envvar, show_envvar=False, **more)
 
 
-_new = functools.partial(option, "When the database is created")
-_verdicts = functools.partial(option, "Verdicts")
-_autopilot = functools.partial(option, "Autopilot")
-_keeping = functools.partial(option, "Keeping")
+_new = functools.partial(setting, panel="The model, fixed by its first label")
+_verdicts = functools.partial(setting, panel="Verdicts")
+_autopilot = functools.partial(setting, panel="Autopilot")
+_keeping = functools.partial(setting, panel="What is kept")
 
+DEFAULT_DB = Path("streamnb.db")
+Db = Annotated[Path, option("--db FILE", "The filter's database.", envvar="STREAMNB_DB")]
+Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")]
+Since = Annotated[
+    str | None,
+    option("--since TIME", "From an age, such as 2h or 7d, or a time, local unless it has a zone."),
+]
+Until = Annotated[str | None, option("--until TIME", "Before an age or a time, such as 2026-03-01T14:00Z.")]
 Trial = Annotated[
-    bool, option("Mail", "--trial", "Add only X-Streamnb-* headers, and leave the verdict to another filter.")
+    bool, setting("--trial", "Add only X-Streamnb headers, and leave the verdict to another filter.", "Mail")
 ]
 
 
 def model_settings(
-    model: Annotated[ModelName | None, _new("--model", "The classifier.", show_default="default")] = None,
+    model: Annotated[
+        ModelName | None,
+        _new("--model", "The classifier. mixed reads a table's columns as features.", show_default="default"),
+    ] = None,
     multiclass: Annotated[bool, _new("--multiclass", "Take any labels, not only spam and ham.")] = False,
     memory: Annotated[
         int | None,
         _new(
-            "--memory",
-            "MiB of tables, a power of two. Other models may grow to 8 times this.",
-            metavar="MIB",
+            "--memory MIB",
+            "The size of the default model's tables: a power of two. Other models may grow to 8 times this.",
             show_default=f"{ModelSettings.memory}",
         ),
     ] = None,
     window: Annotated[
         int | None,
-        _new("--window", "Labels kept for each class.", metavar="N", show_default=f"{ModelSettings.window}"),
+        _new(
+            "--window N",
+            "Labels kept for each class, and as many reports. Older ones are subtracted.",
+            show_default=f"{ModelSettings.window}",
+        ),
     ] = None,
     alpha: Annotated[
         float | None,
-        _new(
-            "--alpha", "Smoothing of the textbook models.", metavar="A", show_default=f"{ModelSettings.alpha}"
-        ),
+        _new("--alpha A", "Smoothing of the textbook models.", show_default=f"{ModelSettings.alpha}"),
     ] = None,
 ) -> dict[str, Any]:
     """Only what was asked for, so that an existing file keeps its own settings."""
@@ -96,24 +108,25 @@ def model_settings(
 
 def verdict_settings(
     accept_below: Annotated[
-        float, _verdicts("--accept-below", "Accept under this probability of spam.", metavar="P")
+        float, _verdicts("--accept-below P", "Accept under this probability of spam.")
     ] = Settings.accept_below,
     reject_above: Annotated[
-        float, _verdicts("--reject-above", "Reject over this probability of spam.", metavar="P")
+        float, _verdicts("--reject-above P", "Reject over this probability of spam. In between is review.")
     ] = Settings.reject_above,
     base_rate: Annotated[
-        float | None,
-        _verdicts("--base-rate", "The live share of spam, if not that of the labels.", metavar="P"),
+        float | None, _verdicts("--base-rate P", "The live share of spam, if it is not that of the labels.")
     ] = None,
     min_confidence: Annotated[
-        float, _verdicts("--min-confidence", "With many classes, review under this probability.", metavar="P")
+        float,
+        _verdicts(
+            "--min-confidence P",
+            "With many classes, review under this. A class named spam follows --reject-above.",
+        ),
     ] = Settings.min_confidence,
-    top: Annotated[
-        int, _verdicts("--top", "With many classes, how many to list.", metavar="K")
-    ] = Settings.top,
+    top: Annotated[int, _verdicts("--top K", "With many classes, how many a verdict lists.")] = Settings.top,
     trust: Annotated[
         list[str] | None,
-        _verdicts("--trust", "A mail server whose Authentication-Results count. Repeatable.", metavar="NAME"),
+        _verdicts("--trust NAME", "A mail server whose Authentication-Results header counts. Repeatable."),
     ] = None,
 ) -> Settings:
     return Settings(
@@ -128,32 +141,30 @@ def verdict_settings(
 
 def autopilot_settings(
     autopilot: Annotated[
-        bool, _autopilot("--autopilot", "Set the thresholds from the traffic, and learn from it.")
+        bool, _autopilot("--autopilot", "Set both thresholds from the traffic, and learn from it.")
     ] = False,
     review_share: Annotated[
         float | None,
         _autopilot(
-            "--review-share",
+            "--review-share SHARE",
             "The share of the traffic that moderators can look at; 0 for none.",
-            metavar="SHARE",
-            show_default=f"{Settings.review_share}; in eval 0.002",
+            show_default=f"{Settings.review_share}",
         ),
     ] = None,
     reviews_per_day: Annotated[
         float | None,
-        _autopilot("--reviews-per-day", "The same as a number, in the place of the share.", metavar="N"),
+        _autopilot("--reviews-per-day N", "How many messages moderators can look at, in place of a share."),
     ] = None,
     ham_cost: Annotated[
         float | None,
         _autopilot(
-            "--ham-cost",
-            "How many delivered spams one lost good message is worth.",
-            metavar="N",
+            "--ham-cost N",
+            "How many delivered spams one lost good message is worth. For personal mail, try 99.",
             show_default=f"{Settings.ham_cost}",
         ),
     ] = None,
     hold_waves: Annotated[
-        bool, _autopilot("--hold-waves", "Send a new wave to review, as --autopilot does anyway.")
+        bool, _autopilot("--hold-waves", "Send a new wave of copies to review, as --autopilot does anyway.")
     ] = False,
 ) -> dict[str, Any]:
     """Fields of `Settings`, to lay over those of `verdict_settings`."""
@@ -168,11 +179,10 @@ def autopilot_settings(
 def rate_settings(
     label_rate: Annotated[
         int | None,
-        option(
+        setting(
+            "--label-rate N",
+            "Labels a minute for each source; 0 is no limit. Once set, it holds for run and Kafka too.",
             "Labels",
-            "--label-rate",
-            "Labels a minute for each source; 0 is no limit.",
-            metavar="N",
             min=0,
             show_default=f"{LABEL_RATE} over HTTP and spamd",
         ),
@@ -183,25 +193,28 @@ def rate_settings(
 
 def keeping_settings(
     remember: Annotated[
-        int, _keeping("--remember", "Scored messages kept for labels by id; 0 keeps none.", metavar="N")
+        int,
+        _keeping("--remember N", "Scored messages kept. With 0 there is no queue, label by id or revision."),
     ] = Settings.remember,
     remember_days: Annotated[
-        float, _keeping("--remember-days", "How long they are kept.", metavar="DAYS")
+        float, _keeping("--remember-days DAYS", "How long a scored message is kept.")
     ] = Settings.remember_days,
     hash_text: Annotated[
-        bool, _keeping("--hash-text", "Keep their hashed features, and no text that can be read.")
+        bool, _keeping("--hash-text", "Keep only hashed features of a message that no person has labelled.")
     ] = False,
     hold_hours: Annotated[
-        float, _keeping("--hold-hours", "The longest that a message waits for a moderator.", metavar="HOURS")
+        float, _keeping("--hold-hours HOURS", "The longest that a message waits for a moderator.")
     ] = Settings.hold_hours,
     park_hours: Annotated[
-        float, _keeping("--park-hours", "How long a label waits for its message.", metavar="HOURS")
+        float, _keeping("--park-hours HOURS", "How long a label by id waits for its message.")
     ] = Settings.park_hours,
     checkpoint_seconds: Annotated[
-        float, _keeping("--checkpoint-seconds", "Checkpoint this long after a label.", metavar="S")
+        float,
+        _keeping("--checkpoint-seconds S", "Save the tables this long after a label, to shorten recovery."),
     ] = Settings.checkpoint_seconds,
     checkpoint_labels: Annotated[
-        int, _keeping("--checkpoint-labels", "Checkpoint after this many labels.", metavar="N")
+        int,
+        _keeping("--checkpoint-labels N", "Also after this many labels, if that takes under 2% of a core."),
     ] = Settings.checkpoint_labels,
 ) -> dict[str, Any]:
     """Fields of `Settings`, to lay over those of `verdict_settings`."""

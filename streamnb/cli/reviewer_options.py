@@ -5,37 +5,36 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from streamnb.cli.options import option
+from streamnb.cli.options import setting
 from streamnb.errors import InputError
 
-_reviewer = functools.partial(option, "Machine reviewer")
+_reviewer = functools.partial(setting, panel="Machine reviewer")
 
 
 def reviewer_options(
     reviewer_url: Annotated[
         str | None,
-        _reviewer("--reviewer-url", "Send held messages to this OpenAI-compatible API.", metavar="URL"),
+        _reviewer(
+            "--reviewer-url URL", "Send held messages to this OpenAI-compatible API, at URL/chat/completions."
+        ),
     ] = None,
-    reviewer_model: Annotated[
-        str | None, _reviewer("--reviewer-model", "The model to ask there.", metavar="NAME")
-    ] = None,
+    reviewer_model: Annotated[str | None, _reviewer("--reviewer-model NAME", "The model to ask.")] = None,
     reviewer_description: Annotated[
-        str | None, _reviewer("--reviewer-description", "What is spam here, in your words.", metavar="TEXT")
+        str | None, _reviewer("--reviewer-description TEXT", "What is spam here, in your words.")
     ] = None,
     reviewer_description_file: Annotated[
-        Path | None, _reviewer("--reviewer-description-file", "The same, from a file.", metavar="FILE")
+        Path | None, _reviewer("--reviewer-description-file FILE", "A file with that description.")
     ] = None,
     reviewer_key_file: Annotated[
         Path | None,
-        _reviewer(
-            "--reviewer-key-file", "Has the API key, if STREAMNB_REVIEWER_KEY has none.", metavar="FILE"
-        ),
+        _reviewer("--reviewer-key-file FILE", "The API key, unless STREAMNB_REVIEWER_KEY has it."),
     ] = None,
     reviewer_calls: Annotated[
-        int, _reviewer("--reviewer-calls", "The most calls a day.", metavar="N", min=1, max=10**9)
+        int,
+        _reviewer("--reviewer-calls N", "The most calls in a UTC day, failed ones too.", min=1, max=10**9),
     ] = 500,
     reviewer_timeout: Annotated[
-        int, _reviewer("--reviewer-timeout", "Seconds that a call may take.", metavar="S", min=1, max=3600)
+        int, _reviewer("--reviewer-timeout S", "Seconds that a call may take.", min=1, max=3600)
     ] = 60,
 ) -> dict[str, Any]:
     """The arguments of `Service.start_reviewer`, or none. The key has no flag, since ps shows flags."""

@@ -7,7 +7,7 @@ import typer
 
 from streamnb.cli import kafka_commands
 from streamnb.cli.changing import put_rule
-from streamnb.cli.options import DEFAULT_DB, Db, groups
+from streamnb.cli.options import DEFAULT_DB, Db, groups, option
 from streamnb.cli.output import emit
 from streamnb.data.records import Rule
 from streamnb.errors import InputError
@@ -15,7 +15,7 @@ from streamnb.errors import InputError
 if TYPE_CHECKING:
     from streamnb_consumers import KafkaSettings
 
-_Tenant = Annotated[str | None, typer.Option(metavar="NAME", help="Only for this mailbox or community.")]
+_Tenant = Annotated[str | None, option("--tenant NAME", "Only for this mailbox or community.")]
 
 
 @groups(cluster=kafka_commands.optional_cluster)
@@ -24,27 +24,40 @@ def rule(
     action: Annotated[
         Literal["allow", "deny", "thresholds", "remove"], typer.Argument(help="What the rule does.")
     ],
-    sender: Annotated[str | None, typer.Option(metavar="NAME", help="A sender or mail address.")] = None,
-    domain: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A sender's domain, with those under it.")
+    sender: Annotated[
+        str | None, option("--sender NAME", "A sender's name or mail address, in any letter case.")
     ] = None,
-    host: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A link's host, with those under it.")
-    ] = None,
+    domain: Annotated[str | None, option("--domain NAME", "A sender's domain, with those under it.")] = None,
+    host: Annotated[str | None, option("--host NAME", "A link's host, with those under it.")] = None,
     tenant: _Tenant = None,
-    source: Annotated[str | None, typer.Option(metavar="NAME", help="Who makes the rule.")] = None,
+    source: Annotated[str | None, option("--source NAME", "Who makes the rule, for revoke.")] = None,
     unauthenticated: Annotated[
-        bool, typer.Option("--unauthenticated", help="Allow mail even if no trusted server vouches for it.")
+        bool, option("--unauthenticated", "Allow mail even if no trusted server vouches for its sender.")
     ] = False,
-    accept_below: Annotated[float | None, typer.Option(metavar="P", help="A threshold.")] = None,
-    reject_above: Annotated[float | None, typer.Option(metavar="P", help="A threshold.")] = None,
-    ham_cost: Annotated[float | None, typer.Option(metavar="N", help="The cost of a lost message.")] = None,
-    review_share: Annotated[float | None, typer.Option(metavar="SHARE", help="The review budget.")] = None,
-    reviews_per_day: Annotated[float | None, typer.Option(metavar="N", help="The same as a number.")] = None,
-    everyone: Annotated[bool, typer.Option("--everyone", help="Remove the thresholds rule for all.")] = False,
+    accept_below: Annotated[
+        float | None, option("--accept-below P", "Accept under this probability of spam.")
+    ] = None,
+    reject_above: Annotated[
+        float | None, option("--reject-above P", "Reject over this probability of spam.")
+    ] = None,
+    ham_cost: Annotated[
+        float | None,
+        option("--ham-cost N", "Instead: how many delivered spams one lost good message is worth."),
+    ] = None,
+    review_share: Annotated[
+        float | None,
+        option("--review-share SHARE", "The share of the traffic that autopilot may send to review."),
+    ] = None,
+    reviews_per_day: Annotated[
+        float | None, option("--reviews-per-day N", "That budget as a number.")
+    ] = None,
+    everyone: Annotated[bool, option("--everyone", "With remove: the thresholds rule for all.")] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Allow or deny a sender, a domain or a link host, set thresholds and budget, or remove such a rule."""
+    """Allow or deny a sender, a domain or a link's host, set thresholds, or remove such a rule.
+
+    A thresholds rule replaces the whole of the earlier one, for its tenant or for everyone.
+    """
     from streamnb.intake.rule_checks import checked_rule
 
     if everyone != (action == "remove" and {sender, domain, host, tenant} == {None}):
@@ -66,8 +79,8 @@ def rules(tenant: _Tenant = None, db: Db = DEFAULT_DB) -> None:
 
 
 def tenants(
-    search: Annotated[str, typer.Option(metavar="TEXT", help="A part of the name.")] = "",
-    limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most to list.")] = 100,
+    search: Annotated[str, option("--search TEXT", "Only names that contain this.")] = "",
+    limit: Annotated[int, option("--limit N", "The most to list.", min=1)] = 100,
     db: Db = DEFAULT_DB,
 ) -> None:
     """List the tenants, with their labels, rules and remembered messages."""

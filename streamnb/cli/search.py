@@ -5,31 +5,36 @@ from typing import Annotated
 import typer
 
 from streamnb.cli.arguments import moment
-from streamnb.cli.options import DEFAULT_DB, Db, only_given
+from streamnb.cli.options import DEFAULT_DB, Db, Since, Until, only_given, option
 from streamnb.cli.output import emit
 from streamnb.errors import InputError
 
 
 def search(
-    words: Annotated[list[str] | None, typer.Argument(help="One that ends in * is a prefix.")] = None,
+    words: Annotated[
+        list[str] | None, typer.Argument(help="Words that must all occur. `view*` is a prefix.")
+    ] = None,
     sender: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A whole name, display name or address.")
+        str | None, option("--sender NAME", "The sender's whole name, display name or address.")
     ] = None,
-    recipient: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Whom a mail was for.")] = None,
-    subject: Annotated[str | None, typer.Option(metavar="WORDS", help="Words of the subject.")] = None,
-    message_id: Annotated[str | None, typer.Option(metavar="ID", help="A mail's Message-ID.")] = None,
-    action: Annotated[str | None, typer.Option(metavar="A", help="accept, review or reject.")] = None,
+    recipient: Annotated[
+        str | None, option("--recipient ADDRESS", "A mail's recipient, or its user or domain.")
+    ] = None,
+    subject: Annotated[str | None, option("--subject WORDS", "Words of the subject.")] = None,
+    message_id: Annotated[str | None, option("--message-id ID", "A mail's Message-ID.")] = None,
+    action: Annotated[
+        str | None, option("--action ACTION", "accept, review or reject, as last revised.")
+    ] = None,
     tenant: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="A mailbox or community. With --like, that of the message."),
+        str | None, option("--tenant NAME", "A mailbox or community. With --like, that of the message.")
     ] = None,
-    wave: Annotated[str | None, typer.Option(metavar="ID", help="The copies of a wave.")] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="From a time, such as 2026-03-01T14:00Z, 2h or 7d.")
+    wave: Annotated[str | None, option("--wave ID", "The copies of this wave.")] = None,
+    since: Since = None,
+    until: Until = None,
+    like: Annotated[
+        str | None, option("--like ID", "Instead, messages with 30% of this one's wording.")
     ] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Before a time.")] = None,
-    like: Annotated[str | None, typer.Option(metavar="ID", help="Those most like this message.")] = None,
-    limit: Annotated[int, typer.Option(metavar="N", help="The most to list.")] = 50,
+    limit: Annotated[int, option("--limit N", "The most to list.")] = 50,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Find remembered and labelled messages, the latest first. It works beside a running writer."""

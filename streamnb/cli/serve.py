@@ -24,8 +24,8 @@ from streamnb.cli.options import (
     keeping_settings,
     model_settings,
     only_given,
-    option,
     rate_settings,
+    setting,
     verdict_settings,
 )
 from streamnb.cli.reviewer_options import reviewer_options
@@ -38,40 +38,39 @@ if TYPE_CHECKING:
 DEFAULT_HTTP = "127.0.0.1:8700"
 
 _log = logging.getLogger("streamnb")
-_http = functools.partial(option, "HTTP")
-_spamd = functools.partial(option, "spamd")
-_milter = functools.partial(option, "Milter")
+_http = functools.partial(setting, panel="HTTP")
+_spamd = functools.partial(setting, panel="spamd")
+_milter = functools.partial(setting, panel="Milter")
 
 
 def http_options(
-    http: Annotated[
-        str | None, _http("--http", "Serve the API and the review page here.", metavar="HOST:PORT")
-    ] = None,
+    http: Annotated[str | None, _http("--http HOST:PORT", "Serve the API and the review page here.")] = None,
     token: Annotated[
         str | None,
-        _http("--token", "Require this token. Prefer STREAMNB_TOKEN: ps shows flags.", metavar="SECRET"),
+        _http("--token SECRET", "Require this admin token. Prefer STREAMNB_TOKEN: ps shows flags."),
     ] = None,
     score_token: Annotated[
-        str | None, _http("--score-token", "A token that can only score.", metavar="SECRET")
+        str | None, _http("--score-token SECRET", "A second token, for scoring, metrics and status only.")
     ] = None,
     token_file: Annotated[
-        Path | None,
-        _http(
-            "--token-file", "Without --token, use the one in this file, or make one there.", metavar="FILE"
-        ),
+        Path | None, _http("--token-file FILE", "Without --token, read it from this file, or make one there.")
     ] = None,
     public_metrics: Annotated[bool, _http("--public-metrics", "Let anyone read /metrics.")] = False,
     allow_host: Annotated[
         list[str] | None,
-        _http("--allow-host", "Another host name that browsers use. Repeatable.", metavar="NAME"),
+        _http("--allow-host NAME", "Another host name by which clients reach the server. Repeatable."),
     ] = None,
     trusted_proxy: Annotated[
         list[str] | None,
-        _http("--trusted-proxy", "Take the account's name from a proxy here. Repeatable.", metavar="ADDRESS"),
+        _http("--trusted-proxy ADDRESS", "An address or network that may name any account. Repeatable."),
     ] = None,
     user_header: Annotated[
         str | None,
-        _http("--user-header", "The header with that name; X-Forwarded-User by default.", metavar="NAME"),
+        _http(
+            "--user-header NAME",
+            "The proxy's header with the account's name.",
+            show_default="X-Forwarded-User",
+        ),
     ] = None,
 ) -> dict[str, Any]:
     if user_header and not trusted_proxy:
@@ -94,19 +93,27 @@ def _token_in(path: Path) -> str:
 
 def spamd_options(
     spamd: Annotated[
-        str | None,
-        _spamd("--spamd", "Speak SpamAssassin's protocol here, or on a socket path.", metavar="HOST:PORT"),
+        str | None, _spamd("--spamd HOST:PORT", "Speak SpamAssassin's protocol here, or on a socket path.")
     ] = None,
-    allow_tell: Annotated[bool, _spamd("--allow-tell", "Let clients teach, as with spamc -L.")] = False,
+    allow_tell: Annotated[
+        bool,
+        _spamd("--allow-tell", "Let clients teach as moderators (spamc -L), with the user as the source."),
+    ] = False,
     tell_reports: Annotated[
         bool, _spamd("--tell-reports", "Let clients teach, and take that as end users' reports.")
     ] = False,
-    user_tenant: Annotated[bool, _spamd("--user-tenant", "Take a request's user as its tenant.")] = False,
+    user_tenant: Annotated[
+        bool, _spamd("--user-tenant", "Take a request's user (spamc -u) as its tenant.")
+    ] = False,
     spamd_connections: Annotated[
-        int | None, _spamd("--spamd-connections", "The most connections at once.", metavar="N", min=1)
+        int | None,
+        _spamd("--spamd-connections N", "Clients served at once. Others wait.", min=1, show_default="100"),
     ] = None,
     spamd_timeout: Annotated[
-        float | None, _spamd("--spamd-timeout", "Seconds that a client may take.", metavar="S", min=0.01)
+        float | None,
+        _spamd(
+            "--spamd-timeout S", "Seconds to send a request or take a reply.", min=0.01, show_default="30"
+        ),
     ] = None,
 ) -> dict[str, Any]:
     return only_given(
@@ -121,17 +128,21 @@ def spamd_options(
 
 def milter_options(
     milter: Annotated[
-        str | None,
-        _milter("--milter", "Be a milter for Postfix here, or on a socket path.", metavar="HOST:PORT"),
+        str | None, _milter("--milter HOST:PORT", "Be a milter for Postfix here, or on a socket path.")
     ] = None,
     milter_reject: Annotated[
-        bool, _milter("--milter-reject", "Refuse spam during the SMTP session.")
+        bool, _milter("--milter-reject", "Refuse a rejected mail with 550 5.7.1, instead of marking it.")
     ] = False,
     milter_tenant: Annotated[
-        MilterTenant, _milter("--milter-tenant", "What of a mail's only recipient names its tenant.")
+        MilterTenant,
+        _milter(
+            "--milter-tenant",
+            "The tenant of Ann+shop@example.org: ann@example.org, ann, example.org or none.",
+        ),
     ] = "address",
     milter_connections: Annotated[
-        int | None, _milter("--milter-connections", "The most connections at once.", metavar="N", min=1)
+        int | None,
+        _milter("--milter-connections N", "SMTP sessions at once. Others wait.", min=1, show_default="256"),
     ] = None,
 ) -> dict[str, Any]:
     return only_given(
@@ -166,12 +177,15 @@ def serve(
     trial: Trial = False,
     spam_header: Annotated[
         str | None,
-        option("Mail", "--spam-header", "In a trial, learn from this mark of spam.", metavar="'NAME: VALUE'"),
+        setting(
+            "--spam-header 'NAME: VALUE'", "In a trial, learn from this mark of the other filter.", "Mail"
+        ),
     ] = None,
 ) -> None:
     """Run the service until SIGTERM or Ctrl-C.
 
-    Without --http, --spamd, --milter or --kafka, it serves HTTP on 127.0.0.1:8700.
+    Without --http, --spamd, --milter or --kafka, it serves HTTP on 127.0.0.1:8700. An address without
+    a host is on 127.0.0.1.
     """
     if spam_header and not trial:
         raise InputError("--spam-header is for a --trial: without the other filter, anybody could write it")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamnb.cli.options import Paths, autopilot_settings, groups, verdict_settings
+from streamnb.cli.options import Paths, autopilot_settings, groups, option, verdict_settings
 from streamnb.cli.output import emit, emit_as
 from streamnb.cli.readable import switch_lines
 from streamnb.cli.terminal import printable
@@ -28,16 +28,20 @@ def trial(
     autopilot_options: dict[str, Any],
     db: Annotated[
         Path | None,
-        typer.Option(
-            "--db", metavar="FILE", help="Judge each mail now, instead of reading streamnb's marks."
-        ),
+        option("--db FILE", "Judge each mail now, not by its marks. Learned mail flatters the result."),
     ] = None,
     spam_header: Annotated[
         list[str] | None,
-        typer.Option(metavar="'NAME: VALUE'", help="How the other filter marks spam. Repeatable."),
+        option(
+            "--spam-header 'NAME: VALUE'",
+            "The start of a header by which the other filter marks spam. Repeatable.",
+        ),
     ] = None,
 ) -> None:
-    """List the delivered mails on which streamnb and another filter disagree, and say if it is ready."""
+    """List the delivered mails on which streamnb and another filter disagree, and say if it is ready.
+
+    It knows the headers of SpamAssassin, amavis, rspamd, bogofilter and DSPAM.
+    """
     from streamnb.evaluation.agreement import SPAM_HEADERS, Opinion, Tally
 
     tally, bad = Tally(spam_header or SPAM_HEADERS), False
