@@ -62,7 +62,7 @@ def score(server, raw):
 
 
 def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
-    unit = tmp_path / "streamnb.service.embedded"
+    unit = tmp_path / "streamnb.service"
     unit.write_text(UNIT.replace(INSTALLED, sys.executable))
     done = subprocess.run([require("systemd-analyze"), "verify", unit], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
@@ -194,14 +194,14 @@ HELD_REVOKE = """
 import os, time
 from streamnb.cli.main import main
 from streamnb.engine import jobs
-from streamnb.servers.http import connections
+from streamnb.servers.http import connection_limits
 
 def held(*arguments, relearn=jobs.relearn):
     while not os.path.exists("go on"):
         time.sleep(0.01)
     return relearn(*arguments)
 
-jobs.relearn, connections.GRACE_SECONDS = held, 0
+jobs.relearn, connection_limits.GRACE_SECONDS = held, 0
 main()
 """
 
