@@ -23,6 +23,7 @@ from streamnb.intake.rate import by_source
 from streamnb.ledger.entries import Actor, Feedback, Order
 from streamnb.review.chat import Chat
 from streamnb.review.reviewer import Reviewer
+from streamnb.service.batcher import Batcher
 from streamnb.service.metrics import Metrics
 
 _log = logging.getLogger("streamnb")
@@ -44,6 +45,7 @@ class Service:
         self.error: BaseException | None = None
         self.registry = CollectorRegistry()
         self._metrics = Metrics(engine, self.registry)
+        self._batcher = Batcher(self._score_and_count)
 
     def __enter__(self) -> Self:
         self.engine.refuse_replica()
@@ -90,6 +92,20 @@ class Service:
 
     def judge(self, items: Sequence[Message | Failure], explain: bool = False) -> list[Verdict | Failure]:
         """A verdict for each message, which can then be labelled by id. Failures pass through."""
+        if len(items) == 1 and not explain and (answer := self.submit(items[0])):
+            return [answer()]
+        return self._score_and_count(items, explain)
+
+    def submit(self, item: Message | Failure) -> Callable[[], Verdict | Failure] | None:
+        """Queue one message to be scored with those of concurrent requests, as `Batcher.submit` does.
+
+        None if a label is parked for it. Storing that may take long, and no other request may wait for it.
+        """
+        return None if item.id in self.engine.awaited else self._batcher.submit(item)
+
+    def _score_and_count(
+        self, items: Sequence[Message | Failure], explain: bool = False
+    ) -> list[Verdict | Failure]:
         begun = time.perf_counter()
         answers = self._score(items, explain)
         self.count_verdicts([a for a in answers if isinstance(a, Verdict)], time.perf_counter() - begun)

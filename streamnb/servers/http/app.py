@@ -96,12 +96,10 @@ class App:
         if spool.size > SMALL_BYTES:
             if lane == "score":
                 lane = "medium" if spool.size <= MEDIUM_BYTES else "large"
-        elif route.handler is Api.score and not arguments[1].explain:
-            body = Body(spool.read(), is_mail)
-            if body.is_short_text:  # Passing it to a thread and back would take longer than scoring it.
-                work, waits = self._api.prepare_scoring(arguments[0], arguments[1], body)
-                if not waits:
-                    return answer_response(work())
+        elif route.handler is Api.score:
+            by, query = arguments
+            if answer := await self._api.score_short_text(by, query, Body(spool.read(), is_mail)):
+                return answer_response(answer)
 
         def call() -> Response:
             with spool.turn(writes=lane == "write"):

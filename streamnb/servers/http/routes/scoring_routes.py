@@ -1,6 +1,7 @@
 """The routes that give verdicts."""
 
-from collections.abc import Callable, Iterable, Sequence
+import asyncio
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from msgspec import Meta
@@ -14,7 +15,7 @@ from streamnb.errors import InputError
 from streamnb.intake.parsing import attempted
 from streamnb.intake.permissions import tenant_for
 from streamnb.ledger.entries import Actor
-from streamnb.servers.http.request_bodies import Body, Query, read_batch
+from streamnb.servers.http.request_bodies import Batch, Body, Query, read_batch
 from streamnb.servers.http.routes.handlers import Handlers
 from streamnb.servers.judging import log_verdict, marks_of
 
@@ -59,6 +60,11 @@ def hide_sources(by: Actor, answers: Iterable[Receipt | Failure]) -> None:
             answer.reason = None
 
 
+def _as_shown_to(by: Actor, answers: list[Verdict | Failure]) -> list[Verdict | Failure]:
+    hide_sources(by, (r for v in answers if isinstance(v, Verdict) for r in v.feedback or ()))
+    return answers
+
+
 class ScoringApi(Handlers):
     def score(self, by: Actor, query: ScoreQuery, body: Body) -> Verdicts:
         """Score messages.
@@ -67,27 +73,28 @@ class ScoringApi(Handlers):
         are ignored. The messages are remembered, so they can be reviewed and labelled by id. A new text
         under the same tenant and id is an edit. A deletion is an error here: send it with the labels.
         """
-        work, _ = self.prepare_scoring(by, query, body)
-        answer = work()
+        batch, items = self._to_score(by, query, body)
+        answer = batch.answer(_as_shown_to(by, self.service.judge(items, query.explain)))
         if body.is_mail and isinstance(answer, Verdict):
             log_verdict(marks_of(self.service.engine, answer), "http", len(body.data), answer.tenant)
         return answer
 
-    def prepare_scoring(
-        self, by: Actor, query: ScoreQuery, body: Body
-    ) -> tuple[Callable[[], Verdicts], bool]:
-        """Parse the body. Returns the rest of `score`, and whether a parked label may make that wait."""
+    async def score_short_text(self, by: Actor, query: ScoreQuery, body: Body) -> Verdict | Failure | None:
+        """`score` on the event loop, since handing a short text to a thread takes longer than scoring it.
+
+        None for any other request, and for one that might block.
+        """
+        if query.explain or not body.is_short_text:
+            return None
+        _, [item] = self._to_score(by, query, body)
+        if (answer := self.service.submit(item)) is None:
+            return None
+        await asyncio.sleep(0)  # the requests that have already arrived join the batch
+        return _as_shown_to(by, [answer()])[0]
+
+    def _to_score(self, by: Actor, query: ScoreQuery, body: Body) -> tuple[Batch, list[Message | Failure]]:
         batch = read_batch(body, {"id": query.id, "tenant": query.tenant, "time": query.time})
-        engine = self.service.engine
-        items = messages_of(engine, by, list(map(_unless_deleted, batch.items)))
-        waits = any(item.id in engine.awaited for item in items)
-
-        def work() -> Verdicts:
-            answers = self.service.judge(items, explain=query.explain)
-            hide_sources(by, (r for v in answers if isinstance(v, Verdict) for r in v.feedback or ()))
-            return batch.answer(answers)
-
-        return work, waits
+        return batch, messages_of(self.service.engine, by, list(map(_unless_deleted, batch.items)))
 
     def explain(self, by: Actor, query: ExplainQuery, body: Body) -> Verdicts:
         """Explain verdicts.
