@@ -1,6 +1,5 @@
 """The compare command: two configurations on files, or a shadow beside the live scorers."""
 
-import dataclasses
 import shlex
 import tempfile
 from collections.abc import Iterator
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamnb.cli import kafka_commands
-from streamnb.cli.file_options import label_options, message_options, read_options
-from streamnb.cli.options import autopilot_settings, groups, model_settings, option, verdict_settings
+from streamnb.cli.file_options import label_options, read_options
+from streamnb.cli.options import groups, model_settings, option, scoring_settings
 from streamnb.cli.output import emit, emit_as
 from streamnb.cli.progress_bar import counted, progress_bar
 from streamnb.cli.readable import named
@@ -32,10 +31,9 @@ _USAGE = (
 )
 
 
-@groups(files=message_options, labelling=label_options)
+@groups(files=label_options)
 def compare(
     files: ReadOptions,
-    labelling: ReadOptions,
     paths: Annotated[
         list[str] | None,
         typer.Argument(
@@ -75,9 +73,9 @@ def compare(
             kafka_commands.cluster_settings(kafka, prefix, kafka_config), shadow, last, examples
         )
     elif paths and configured and not (shadow or labels):
-        found = _on_messages(paths, (old or "", new or ""), (files, labelling), examples, failures)
+        found = _on_messages(paths, (old or "", new or ""), files, examples, failures)
     elif paths and len(paths) == 2 and not (shadow or configured):
-        found = _on_verdicts(paths, labels or [], (files, labelling), examples, failures)
+        found = _on_verdicts(paths, labels or [], files, examples, failures)
     else:
         raise InputError(_USAGE)
     emit(failures)
@@ -103,7 +101,7 @@ def _on_kafka(cluster: Any, shadows: list[str], last: int, examples: int) -> "Co
 def _on_messages(
     paths: list[str],
     sides: tuple[str, str],
-    reading: tuple[ReadOptions, ReadOptions],
+    files: ReadOptions,
     examples: int,
     failures: list[Failure],
 ) -> "Comparison":
@@ -112,8 +110,8 @@ def _on_messages(
     list_files(paths)
     with ExitStack() as opened, progress_bar("Comparing") as advance:
         old, new = (_engine(flag, side, opened) for flag, side in zip(("--old", "--new"), sides, strict=True))
-        options = read_options(old.model_settings, *reading)
-        if options != read_options(new.model_settings, *reading):
+        options = read_options(old.model_settings, files)
+        if options != read_options(new.model_settings, files):
             raise InputError("--multiclass and --model mixed change how files are read: give them to both")
         pairs = pairing.replayed(old, new, counted(read(paths, options), advance), failures)
     return comparison.compare((sides[0] or "the defaults", sides[1] or "the defaults"), pairs, examples)
@@ -127,16 +125,14 @@ def _engine(flag: str, options: str, opened: ExitStack) -> "Engine":
     parser = typer.Typer(add_completion=False)
 
     @parser.command(add_help_option=False)
-    @groups(settings=verdict_settings, autopilot_options=autopilot_settings, model=model_settings)
-    def side(
-        settings: Settings, autopilot_options: dict[str, Any], model: dict[str, Any], db: Path | None = None
-    ) -> None:
+    @groups(settings=scoring_settings, model=model_settings)
+    def side(settings: Settings, model: dict[str, Any], db: Path | None = None) -> None:
         copy = None
         if db is not None:
             copy = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-")), "copy.db")
             with Engine(db, readonly=True) as original:
                 original.snapshot(copy)
-        engines.append(Engine(copy, dataclasses.replace(settings, **autopilot_options), model=model))
+        engines.append(Engine(copy, settings, model=model))
 
     try:
         parser(shlex.split(options), standalone_mode=False)
@@ -149,7 +145,7 @@ def _engine(flag: str, options: str, opened: ExitStack) -> "Engine":
 def _on_verdicts(
     paths: list[str],
     labels: list[str],
-    reading: tuple[ReadOptions, ReadOptions],
+    files: ReadOptions,
     examples: int,
     failures: list[Failure],
 ) -> "Comparison":
@@ -157,7 +153,7 @@ def _on_verdicts(
 
     old, new = pairing.verdicts_in(paths)
     multiclass = any(given.label not in ("spam", "ham") for given in (*old.values(), *new.values()))
-    options = read_options(ModelSettings(multiclass=multiclass), *reading, required=True)
+    options = read_options(ModelSettings(multiclass=multiclass), files, required=True)
     truths = pairing.truths_in(read(labels, options) if labels else (), old | new, multiclass, failures)
     pairs = (
         comparison.Pair(text, None, old[text], new[text], truths.of(text)) for text in old if text in new

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamnb.cli.file_options import label_options, message_options, read_options
+from streamnb.cli.file_options import label_options, read_options
 from streamnb.cli.options import (
     autopilot_settings,
     groups,
@@ -75,8 +75,7 @@ def _people_options(
 
 
 @groups(
-    labels=label_options,
-    files=message_options,
+    files=label_options,
     settings=verdict_settings,
     autopilot_options=autopilot_settings,
     service_options=_service_options,
@@ -84,7 +83,6 @@ def _people_options(
     model=model_settings,
 )
 def evaluate(
-    labels: ReadOptions,
     files: ReadOptions,
     settings: Settings,
     autopilot_options: dict[str, Any],
@@ -133,7 +131,7 @@ def evaluate(
     from streamnb.evaluation.schedule import Service, schedule
 
     budgets = [_budget(text) for text in ham_loss or _BUDGETS]
-    named = {labels.label: list(paths or ())}
+    named = {files.label: list(paths or ())}
     for label, more in (("ham", ham), ("spam", spam)):
         named[label] = [*named.get(label, ()), *(more or ())]
     if not any(named.values()):
@@ -149,7 +147,7 @@ def evaluate(
     with Engine(None, settings, model=model) as engine:
         if piloted.autopilot and not engine.model_settings.layered:
             raise InputError("--autopilot needs the default spam model: leave out --multiclass and --model")
-        options = read_options(engine.model_settings, files, labels, required=True)
+        options = read_options(engine.model_settings, files, required=True)
         trial = Trial(engine, Refusals(), delay, _baseline(options) if baseline else None)
         stream: Iterable[Example] = examples(engine, _batches(inputs, options), trial.refusals)
         if shuffle or piloted.autopilot:

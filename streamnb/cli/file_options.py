@@ -5,7 +5,7 @@ import functools
 from typing import Annotated
 
 from streamnb.cli.arguments import checked_tenant
-from streamnb.cli.options import option
+from streamnb.cli.options import groups, option
 from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
 from streamnb.readers.read_options import Format, ReadOptions
@@ -42,71 +42,52 @@ def message_options(
     """For a command that reads no labels."""
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError("--separator takes one character, and not a quote: for a tab, give --format tsv")
-    return ReadOptions(
-        format=format,
-        encoding=encoding,
-        separator=separator,
-        header=header,
-        text_column=text_column,
-        label_column=label_column,
-        weight_column=weight_column,
-        id_column=id_column,
-        tenant=checked_tenant(tenant),
-        labels="ignored",
-    )
+    checked_tenant(tenant)
+    return ReadOptions(**locals(), labels="ignored")
 
 
-_Label = Annotated[str | None, _labels("--label LABEL", "Replace every message's label. Mail needs one.")]
-_Source = Annotated[str | None, _labels("--source NAME", "Credit every label to this source, for revoke.")]
-_LabelMap = Annotated[
-    list[str] | None,
-    _labels("--label-map OLD=NEW,...", "Translate labels, in any letter case: junk=spam,ok=ham."),
-]
-
-
-def label_options(label: _Label = None, source: _Source = None, label_map: _LabelMap = None) -> ReadOptions:
-    """For a command that reads labels, beside `message_options`."""
+@groups(files=message_options)
+def label_options(
+    files: ReadOptions,
+    label: Annotated[
+        str | None, _labels("--label LABEL", "Replace every message's label. Mail needs one.")
+    ] = None,
+    source: Annotated[
+        str | None, _labels("--source NAME", "Credit every label to this source, for revoke.")
+    ] = None,
+    label_map: Annotated[
+        list[str] | None,
+        _labels("--label-map OLD=NEW,...", "Translate labels, in any letter case: junk=spam,ok=ham."),
+    ] = None,
+) -> ReadOptions:
+    """For a command that reads labels and keeps none. `eval` has another use for --report."""
     translations = {}
     for pair in filter(str.strip, ",".join(label_map or ()).split(",")):
         old, _, new = map(str.strip, pair.rpartition("="))
         if not old or not new:
             raise InputError(f"--label-map takes pairs such as junk=spam,ok=ham, not {pair!r}")
         translations[old] = new
-    return ReadOptions(label=label, source=source, label_map=translations)
+    return dataclasses.replace(files, label=label, source=source, label_map=translations, labels="optional")
 
 
+@groups(files=label_options)
 def feedback_options(
-    label: _Label = None,
-    source: _Source = None,
-    label_map: _LabelMap = None,
+    files: ReadOptions,
     report: Annotated[bool, _labels("--report", "Take every label as an end user's report.")] = False,
 ) -> ReadOptions:
-    """`label_options` and --report, for a command that keeps labels. In `eval`, --report names a page."""
-    return dataclasses.replace(label_options(label, source, label_map), report=report)
+    """For a command that keeps labels."""
+    return dataclasses.replace(files, report=report)
 
 
-def given_options(files: ReadOptions, labels: ReadOptions) -> list[str]:
-    """Those of `message_options` and `feedback_options` that were given, by their names."""
-    return [
-        "--" + name.replace("_", "-")
-        for given, default in ((labels, feedback_options()), (files, message_options()))
-        for name, value in dataclasses.asdict(given).items()
-        if value != getattr(default, name)
-    ]
+def given_options(files: ReadOptions) -> list[str]:
+    """The names of the `feedback_options` that were given."""
+    given, defaults = dataclasses.asdict(files), dataclasses.asdict(ReadOptions())
+    return ["--" + name.replace("_", "-") for name in given if given[name] != defaults[name]]
 
 
-def read_options(
-    model: ModelSettings, files: ReadOptions, labels: ReadOptions | None = None, *, required: bool = False
-) -> ReadOptions:
-    """Join the two groups, for a model. With `required`, a file that has no labels is refused whole."""
-    options = dataclasses.replace(files, multiclass=model.multiclass, features=model.model == "mixed")
-    if labels is None:
-        return options
+def read_options(model: ModelSettings, files: ReadOptions, *, required: bool = False) -> ReadOptions:
+    """How to read files for this model. With `required`, a file that has no labels is refused whole."""
+    labels = "required" if required else files.labels
     return dataclasses.replace(
-        options,
-        label=labels.label,
-        source=labels.source,
-        label_map=labels.label_map,
-        report=labels.report,
-        labels="required" if required else "optional",
+        files, labels=labels, multiclass=model.multiclass, features=model.model == "mixed"
     )

@@ -1,20 +1,18 @@
 """The filter command: one mail in, the marked mail out, for procmail and maildrop."""
 
-import dataclasses
 from typing import Annotated, Any
 
 import typer
 
 from streamnb.cli.marking import mark_input
-from streamnb.cli.options import DEFAULT_DB, Db, Trial, autopilot_settings, groups, verdict_settings
+from streamnb.cli.options import DEFAULT_DB, Db, Trial, groups, scoring_settings
 from streamnb.data.settings import Settings
 
 
-@groups(settings=verdict_settings, autopilot_options=autopilot_settings)
+@groups(settings=scoring_settings)
 def filter_mail(
     context: typer.Context,
     settings: Settings,
-    autopilot_options: dict[str, Any],
     db: Db = DEFAULT_DB,
     tenant: Annotated[
         str | None, typer.Option("--tenant", metavar="T", help="The mailbox that the mail is for.")
@@ -27,7 +25,6 @@ def filter_mail(
     or 0 if the fault lies with the mail, since trying again would not help. If serve has the database
     open, that judges the mail, unless an option given here differs from its own.
     """
-    settings = dataclasses.replace(settings, **autopilot_options)
     raise typer.Exit(mark_input(db, settings, _given(context, settings), tenant, trial))
 
 

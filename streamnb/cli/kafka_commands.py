@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamnb.cli.file_options import feedback_options, message_options, read_options
+from streamnb.cli.file_options import feedback_options, read_options
 from streamnb.cli.options import DEFAULT_DB, Db, Paths, groups, option, setting
 from streamnb.cli.output import emit
 from streamnb.data.settings import ModelSettings
@@ -50,12 +50,11 @@ def optional_cluster(
     return None if kafka is None else cluster_settings(kafka, prefix, kafka_config)
 
 
-@groups(cluster=cluster_settings, files=message_options, labels=feedback_options)
+@groups(cluster=cluster_settings, files=feedback_options)
 def send(
     paths: Paths,
     cluster: "KafkaSettings",
     files: ReadOptions,
-    labels: ReadOptions,
     multiclass: Annotated[bool, option("--multiclass", "Allow labels other than spam and ham.")] = False,
 ) -> None:
     """Put the messages and labels of files on the topics."""
@@ -63,7 +62,7 @@ def send(
     from streamnb_consumers.cluster import one_off
 
     sent = one_off.Sent()
-    batches = read(paths, read_options(ModelSettings(multiclass=multiclass), files, labels))
+    batches = read(paths, read_options(ModelSettings(multiclass=multiclass), files))
     for failures in one_off.send(cluster, batches, sent):
         emit(failures)
     emit([sent])

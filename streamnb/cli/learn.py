@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 from msgspec.structs import replace
 
-from streamnb.cli.file_options import feedback_options, given_options, message_options, read_options
+from streamnb.cli.file_options import feedback_options, given_options, read_options
 from streamnb.cli.options import DEFAULT_DB, Db, Paths, groups, keeping_settings, model_settings
 from streamnb.cli.output import emit_as
 from streamnb.cli.progress_bar import counted, progress_bar
@@ -39,10 +39,9 @@ class _Learner(NamedTuple):
     note_sent: "NoteSent"
 
 
-@groups(labels=feedback_options, files=message_options, keeping=keeping_settings, model=model_settings)
+@groups(files=feedback_options, keeping=keeping_settings, model=model_settings)
 def learn(
     paths: Paths,
-    labels: ReadOptions,
     files: ReadOptions,
     keeping: dict[str, Any],
     model: dict[str, Any],
@@ -59,12 +58,12 @@ def learn(
     Importing the same again changes nothing, and an interrupted import resumes where it stopped.
     If serve has the database open, the labels go through it.
     """
-    if site and (given := given_options(files, labels)):
+    if site and (given := given_options(files)):
         raise InputError(
             f"--site takes labels, tenants and formats from the mailboxes: leave out {', '.join(given)}"
         )
     opening = _learner(db, keeping, model)
-    summary = _learn_site(paths, opening) if site else _learn_files(paths, files, labels, opening)
+    summary = _learn_site(paths, opening) if site else _learn_files(paths, files, opening)
     for warning in summary.marks:
         logging.getLogger("streamnb").warning("%s", warning)
     emit_as(summary, _lines(summary))
@@ -73,13 +72,13 @@ def learn(
 
 
 def _learn_files(
-    paths: list[str], files: ReadOptions, labels: ReadOptions, opening: AbstractContextManager[_Learner]
+    paths: list[str], files: ReadOptions, opening: AbstractContextManager[_Learner]
 ) -> "Summary":
     from streamnb.readers.summary import cursor_name
 
     found = list_files(paths)
     with opening as learner:
-        options = read_options(learner.settings, files, labels, required=True)
+        options = read_options(learner.settings, files, required=True)
         try:
             return _learn(learner, read_files(found, options), cursor_name(found, options))
         except UnlabelledError as error:

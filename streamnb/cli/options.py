@@ -1,34 +1,35 @@
 """The options that several commands share."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from streamnb.data.settings import LABEL_RATE, ModelName, ModelSettings, Settings
 from streamnb.errors import InputError
 
-Command = Callable[..., None]
+T = TypeVar("T")
 
 
-def groups(**readers: Callable[..., object]) -> Callable[[Command], Command]:
-    """Give a command the options of other functions.
+def groups(**readers: Callable[..., object]) -> Callable[[Callable[..., T]], Callable[..., T]]:
+    """Give a command, or a larger group of options, the options of other functions.
 
     With `@groups(settings=verdict_settings)`, the parameters of `verdict_settings` become options of
     the command, and its result is passed as the command's `settings` argument.
     """
     options = {name: inspect.signature(reader).parameters for name, reader in readers.items()}
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Callable[..., T]) -> Callable[..., T]:
         @functools.wraps(command)
-        def expanded(**given: Any) -> None:
+        def expanded(**given: Any) -> T:
             read = {
                 name: readers[name](**{o: given.pop(o) for o in group}) for name, group in options.items()
             }
-            command(**given, **read)
+            return command(**given, **read)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name not in readers]
         shared = [p for group in options.values() for p in group.values()]
@@ -129,14 +130,7 @@ def verdict_settings(
         _verdicts("--trust NAME", "A mail server whose Authentication-Results header counts. Repeatable."),
     ] = None,
 ) -> Settings:
-    return Settings(
-        accept_below=accept_below,
-        reject_above=reject_above,
-        base_rate=base_rate,
-        min_confidence=min_confidence,
-        top=top,
-        trust=tuple(trust or ()),
-    )
+    return dataclasses.replace(Settings(**locals()), trust=tuple(trust or ()))
 
 
 def autopilot_settings(
@@ -167,7 +161,7 @@ def autopilot_settings(
         bool, _autopilot("--hold-waves", "Send a new wave of copies to review, as --autopilot does anyway.")
     ] = False,
 ) -> dict[str, Any]:
-    """Fields of `Settings`, to lay over those of `verdict_settings`."""
+    """Fields of `Settings`. `eval` needs to know which were given."""
     given = only_given(review_share=review_share, reviews_per_day=reviews_per_day, ham_cost=ham_cost)
     if given and not autopilot:
         raise InputError("--review-share, --reviews-per-day and --ham-cost take effect only with --autopilot")
@@ -176,19 +170,9 @@ def autopilot_settings(
     return {"autopilot": autopilot, "hold_waves": hold_waves, **given}
 
 
-def rate_settings(
-    label_rate: Annotated[
-        int | None,
-        setting(
-            "--label-rate N",
-            "Labels a minute for each source; 0 is no limit. Once set, it holds for run and Kafka too.",
-            "Labels",
-            min=0,
-            show_default=f"{LABEL_RATE} over HTTP and spamd",
-        ),
-    ] = None,
-) -> dict[str, Any]:
-    return {"label_rate": label_rate}
+@groups(verdicts=verdict_settings, autopilot=autopilot_settings)
+def scoring_settings(verdicts: Settings, autopilot: dict[str, Any]) -> Settings:
+    return dataclasses.replace(verdicts, **autopilot)
 
 
 def keeping_settings(
@@ -217,13 +201,24 @@ def keeping_settings(
         _keeping("--checkpoint-labels N", "Also after this many labels, if that takes under 2% of a core."),
     ] = Settings.checkpoint_labels,
 ) -> dict[str, Any]:
-    """Fields of `Settings`, to lay over those of `verdict_settings`."""
-    return {
-        "remember": remember,
-        "remember_days": remember_days,
-        "hash_text": hash_text,
-        "hold_hours": hold_hours,
-        "park_hours": park_hours,
-        "checkpoint_seconds": checkpoint_seconds,
-        "checkpoint_labels": checkpoint_labels,
-    }
+    """Fields of `Settings`."""
+    return locals()
+
+
+@groups(scoring=scoring_settings, keeping=keeping_settings)
+def service_settings(
+    scoring: Settings,
+    keeping: dict[str, Any],
+    label_rate: Annotated[
+        int | None,
+        setting(
+            "--label-rate N",
+            "Labels a minute for each source; 0 is no limit. Once set, it holds for run and Kafka too.",
+            "Labels",
+            min=0,
+            show_default=f"{LABEL_RATE} over HTTP and spamd",
+        ),
+    ] = None,
+) -> Settings:
+    """All that a command can set that both scores and learns."""
+    return dataclasses.replace(scoring, **keeping, label_rate=label_rate)

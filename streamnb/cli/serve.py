@@ -19,14 +19,11 @@ from streamnb.cli.options import (
     DEFAULT_DB,
     Db,
     Trial,
-    autopilot_settings,
     groups,
-    keeping_settings,
     model_settings,
     only_given,
-    rate_settings,
+    service_settings,
     setting,
-    verdict_settings,
 )
 from streamnb.cli.reviewer_options import reviewer_options
 from streamnb.data.settings import MilterTenant, Settings
@@ -156,10 +153,7 @@ def milter_options(
     http_server=http_options,
     replica=replica_options,
     reviewer=reviewer_options,
-    settings=verdict_settings,
-    autopilot_options=autopilot_settings,
-    rate=rate_settings,
-    keeping=keeping_settings,
+    settings=service_settings,
     model=model_settings,
 )
 def serve(
@@ -167,9 +161,6 @@ def serve(
     spamd_server: dict[str, Any],
     milter_server: dict[str, Any],
     settings: Settings,
-    autopilot_options: dict[str, Any],
-    rate: dict[str, Any],
-    keeping: dict[str, Any],
     model: dict[str, Any],
     replica: Replica | None,
     reviewer: dict[str, Any],
@@ -189,9 +180,7 @@ def serve(
     """
     if spam_header and not trial:
         raise InputError("--spam-header is for a --trial: without the other filter, anybody could write it")
-    settings = dataclasses.replace(
-        settings, **autopilot_options, **rate, **keeping, spam_header=spam_header or None
-    )
+    settings = dataclasses.replace(settings, spam_header=spam_header or None)
     supervision.survive_hangups()
     supervision.raise_file_limit()
     limit_repeats()

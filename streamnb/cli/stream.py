@@ -1,6 +1,5 @@
 """The commands that answer a stream of records: run and score."""
 
-import dataclasses
 import gc
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +14,9 @@ from streamnb.cli.options import (
     DEFAULT_DB,
     Db,
     Paths,
-    autopilot_settings,
     groups,
-    keeping_settings,
     model_settings,
-    rate_settings,
+    service_settings,
     verdict_settings,
 )
 from streamnb.cli.output import emit
@@ -40,23 +37,11 @@ _Turn = Callable[[], AbstractContextManager[object]]
 """What is entered to answer a batch and print the answers."""
 
 
-@groups(
-    files=message_options,
-    labels=feedback_options,
-    settings=verdict_settings,
-    autopilot_options=autopilot_settings,
-    rate=rate_settings,
-    keeping=keeping_settings,
-    model=model_settings,
-)
+@groups(files=feedback_options, settings=service_settings, model=model_settings)
 def run(
     paths: Paths,
     files: ReadOptions,
-    labels: ReadOptions,
     settings: Settings,
-    autopilot_options: dict[str, Any],
-    rate: dict[str, Any],
-    keeping: dict[str, Any],
     model: dict[str, Any],
     revisions: Annotated[
         bool, typer.Option("--revisions", help="Also print the earlier verdicts that change.")
@@ -67,11 +52,9 @@ def run(
     from streamnb.engine.engine import Engine
 
     list_files(paths)  # a mistyped path must not leave a new database behind
-    with Engine(
-        db, dataclasses.replace(settings, **autopilot_options, **rate, **keeping), model=model
-    ) as engine:
+    with Engine(db, settings, model=model) as engine:
         engine.refuse_replica()
-        options = read_options(engine.model_settings, files, labels)
+        options = read_options(engine.model_settings, files)
         with _revising(engine) if revisions else nullcontext(nullcontext) as turn:
             _answer_all(paths, options, lambda records: engine.answer(engine.parser.items(records)), turn)
 

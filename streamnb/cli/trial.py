@@ -1,14 +1,13 @@
 """The trial command: where do streamnb and the present filter disagree on a mailbox?"""
 
-import dataclasses
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamnb.cli.options import Paths, autopilot_settings, groups, option, verdict_settings
+from streamnb.cli.options import Paths, groups, option, scoring_settings
 from streamnb.cli.output import emit, emit_as
 from streamnb.cli.readable import switch_lines
 from streamnb.cli.terminal import printable
@@ -21,11 +20,10 @@ if TYPE_CHECKING:
     from streamnb.evaluation.agreement import Agreement, Disagreement
 
 
-@groups(settings=verdict_settings, autopilot_options=autopilot_settings)
+@groups(settings=scoring_settings)
 def trial(
     paths: Paths,
     settings: Settings,
-    autopilot_options: dict[str, Any],
     db: Annotated[
         Path | None,
         option("--db FILE", "Judge each mail now, not by its marks. Learned mail flatters the result."),
@@ -50,9 +48,7 @@ def trial(
         if db is not None:
             from streamnb.engine.engine import Engine
 
-            engine = opened.enter_context(
-                Engine(db, dataclasses.replace(settings, **autopilot_options), readonly=True)
-            )
+            engine = opened.enter_context(Engine(db, settings, readonly=True))
         for batch in read(paths):
             verdicts = engine.score(engine.parser.messages(batch.records)) if engine else None
             for index, record in enumerate(batch.records):

@@ -1,5 +1,4 @@
 import bz2
-import dataclasses
 import gzip
 import json
 import lzma
@@ -13,8 +12,6 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.cli.file_options import feedback_options, message_options, read_options
-from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
 from streamnb.readers import read
 from streamnb.readers.streams import split_lines
@@ -153,10 +150,8 @@ def test_label_source_and_label_map(write, records):
 
 
 def test_tenant_and_report_go_to_every_record(write, records):
-    files, labels = message_options(tenant="ann"), feedback_options(report=True)
-    options = dataclasses.asdict(read_options(ModelSettings(), files, labels))
     path = write("a", '{"text":"a","label":"spam","tenant":"bob","report":false}\n{"text":"b"}\n')
-    assert records(path, **options) == [
+    assert records(path, tenant="ann", report=True) == [
         {"text": "a", "label": "spam", "tenant": "ann", "report": True},
         {"text": "b", "tenant": "ann", "report": True},
     ]

@@ -188,3 +188,12 @@ def test_a_json_value_of_the_wrong_kind_refuses_its_record_by_name(db, wrong):
         True,
         ["line 1"],
     )
+
+
+def test_the_options_for_reading_and_for_labels_apply_together(db, write):
+    path = write("a.txt", "junk^win a prize\n")
+    options = ("--separator", "^", "--tenant", "ann", "--label-map", "junk=spam", "--source", "s", "--report")
+    streamnb("learn", "--db", db, "--memory", 1, *options, path)
+    [label] = streamnb("export", "--db", db).records
+    expected = {"text": "win a prize", "label": "spam", "tenant": "ann", "source": "s", "report": True}
+    assert {name: label[name] for name in expected} == expected
