@@ -1,7 +1,7 @@
 """The time and memory that the mail servers take: python -m benchmarks.mail_servers [--idle-seconds 20]
 
-It starts `streamnb serve` with default tables and 1,024 descriptors, on synthetic mail, and prints the tables
-of docs/benchmarks.md. It needs Linux, spamc and prlimit. As root it also sends mail through Postfix.
+It starts `streamnb serve` with default tables and 1,024 descriptors, on synthetic mail, and prints three
+tables. It needs Linux, spamc and prlimit. As root it also sends mail through Postfix.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-# Alert rules for Prometheus: see docs/monitoring.md. Fit the thresholds to your traffic and your moderators.
+# Alert rules for Prometheus: see docs/operations.md. Fit the thresholds to your traffic and your moderators.
 #
 # Scrape all processes of one service under one job, whose name begins with "streamnb". On Kafka every labeler
 # has the whole queue, so rules take the max of such gauges. Each event is counted by one process, so rules

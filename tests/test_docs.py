@@ -6,23 +6,27 @@ import re
 from pathlib import Path
 
 import pytest
-import typer
 
 import streamnb
-from streamnb.cli.application import application
-from streamnb.cli.main import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MANUAL = "\n".join(page.read_text() for page in PAGES)
+OPTION = re.compile(r"--[a-z][a-z-]*")
 
 
-def test_every_command_and_option_is_documented():
-    commands = typer.main.get_command(application(COMMANDS)).commands
-    with_parts = [*commands.values(), *commands["user"].commands.values()]
-    options = {name for command in with_parts for option in command.params for name in option.opts}
-    assert [name for name in commands if f"`{name}" not in (ROOT / "docs/records.md").read_text()] == []
-    assert sorted(name for name in options if name.startswith("--") and name not in MANUAL) == []
+def test_every_option_that_the_manual_names_exists():
+    """tests/cli/test_reference.py holds the page of commands equal to the code."""
+    about_other_programs = ("benchmarks.md", "contributing.md")
+    prose = "".join(page.read_text() for page in PAGES if page.name not in about_other_programs)
+    uses = re.findall(r"`--[^`]*|\bstreamnb [a-z]+ [^`|\n]*", prose.replace("\\\n", ""))
+    named = set(OPTION.findall(" ".join(uses)))
+    assert "--reviewer-url" in named
+    assert named - set(OPTION.findall((ROOT / "docs/commands.md").read_text())) == set()
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
 
 
 def test_the_public_api_is_the_one_that_is_listed():
@@ -31,7 +35,7 @@ def test_the_public_api_is_the_one_that_is_listed():
     assert [getattr(streamnb, name).__name__ for name in streamnb.__all__] == streamnb.__all__
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, _, anchor in (
         link.partition("#") for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text())

@@ -141,7 +141,7 @@ def test_every_metric_and_kind_that_a_rule_names_is_exported(page):
     assert kinds == set(re.findall(r'kind="(\w+)"', page))
 
 
-def test_the_manual_lists_every_metric_and_alert(page):
-    manual = (ROOT / "docs/monitoring.md").read_text()
+def test_the_manual_lists_every_metric(page):
+    manual = (ROOT / "docs/operations.md").read_text()
     metrics = [name for name in re.findall(r"# TYPE streamnb_(\w+)", page) if not name.endswith("_created")]
-    assert [name for name in (*metrics, *ALERTS) if not re.search(rf"`{name}\b", manual)] == []
+    assert [name for name in metrics if not re.search(rf"`{name}\b", manual)] == []

@@ -23,7 +23,7 @@ from tests.kafka.foreign import Foreign, as_sent, compacted
 from tests.kafka.moderation import trained
 from tests.kafka.pipeline import eventually, remembered
 
-MANUAL = Path(__file__).parents[2] / "docs/pipeline.md"
+MANUAL = Path(__file__).parents[2] / "docs/kafka-reference.md"
 SCHEMAS, *RECORDS = map(json.loads, Path(__file__).with_name("debezium.jsonl").read_text().splitlines())
 THRESHOLDS = {"accept_below": 0.1, "reject_above": 0.9}
 

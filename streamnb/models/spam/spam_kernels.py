@@ -1,4 +1,4 @@
-"""The default spam model's kernels: scoring, and what a label adds. docs/model.md explains them."""
+"""The default spam model's kernels: scoring, and what a label adds."""
 
 import math
 

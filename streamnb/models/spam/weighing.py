@@ -1,4 +1,4 @@
-"""How the default spam model weighs a message's features. docs/model.md explains it.
+"""How the default spam model weighs a message's features.
 
 This and the modules that build on it use only + - * / and square roots, in a fixed order. IEEE 754 defines
 their results to the bit, so replicas on different processors compute the same steps.
