@@ -9,9 +9,13 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
 from streamnb.errors import StreamnbError, UnavailableError
+from streamnb_consumers.client import log_filter, repairs
 from streamnb_consumers.client.oauth import Tokens
 from streamnb_consumers.client.tls import Certificates
 from streamnb_consumers.cluster.kafka_settings import KafkaSettings
+
+log_filter.install()
+repairs.install()
 
 REQUEST_MS = 20_000
 _REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)

@@ -1,4 +1,4 @@
-"""Importing this keeps the library's log readable, and free of secrets."""
+"""Keep kafka-python's log readable, and free of secrets."""
 
 import logging
 
@@ -20,7 +20,7 @@ _FILTERED = (
 )
 
 
-class _Sieve(logging.Filter):
+class _Filter(logging.Filter):
     def __init__(self) -> None:
         super().__init__()
         self._passed: dict[tuple[str, int], float] = {}
@@ -41,6 +41,7 @@ class _Sieve(logging.Filter):
         return True
 
 
-_sieve = _Sieve()
-for _name in _FILTERED:
-    logging.getLogger(f"kafka.{_name}").addFilter(_sieve)
+def install() -> None:
+    shared = _Filter()
+    for name in _FILTERED:
+        logging.getLogger(f"kafka.{name}").addFilter(shared)

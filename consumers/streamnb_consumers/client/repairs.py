@@ -1,4 +1,4 @@
-"""A fault of kafka-python, mended in place when this module is imported. Its version is pinned."""
+"""A fault of kafka-python, mended in place. Its version is pinned."""
 
 import ssl
 from typing import Any
@@ -25,4 +25,5 @@ def _receive(transport: Any) -> tuple[bytes, Exception | None]:
     return b"".join(chunks), None if chunks else errors.KafkaConnectionError(cause)
 
 
-KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
+def install() -> None:
+    KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
