@@ -21,7 +21,7 @@ from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.evaluation.loop import People, play
 from streamnb.evaluation.loop_figures import Outcome
-from streamnb.evaluation.schedule import Service, schedule
+from streamnb.evaluation.schedule import Scenario, schedule
 from streamnb.ledger.entries import Label
 
 
@@ -90,12 +90,12 @@ class Wabbit:
 
 
 def run(labels, regime, kind, seed):
-    service = Service(spam_share=regime.spam_share, known=regime.known, days=regime.days, seed=seed)
+    scenario = Scenario(spam_share=regime.spam_share, known=regime.known, days=regime.days, seed=seed)
     settings = Settings(
         autopilot=kind == "autopilot", review_share=regime.review_share, ham_cost=regime.ham_cost
     )
     with nullcontext(Wabbit(settings)) if kind == "vw" else Engine(None, settings) as engine:
-        return play(engine, schedule(labels[-regime.last :], service), regime.people)
+        return play(engine, schedule(labels[-regime.last :], scenario), regime.people)
 
 
 def mean(costs):

@@ -2,10 +2,9 @@
 
 import dataclasses
 import functools
-import os
 import random
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,19 +20,16 @@ from streamnb.cli.options import (
     verdict_settings,
 )
 from streamnb.cli.output import emit
-from streamnb.cli.progress_bar import progress_bar
+from streamnb.cli.progress_bar import counted, progress_bar
 from streamnb.cli.terminal import printable
 from streamnb.data.settings import Settings
 from streamnb.errors import InputError
 from streamnb.readers import Batch, ReadOptions
 from streamnb.readers.dispatch import UnlabelledError, read_files
 from streamnb.readers.files import File, list_files
-from streamnb.readers.refusals import Refusals
 
 if TYPE_CHECKING:
-    from streamnb.evaluation.examples import Example
     from streamnb.evaluation.loop import People, Run
-    from streamnb.evaluation.prequential import Trial
     from streamnb.evaluation.schedule import Schedule
 
 _BUDGETS = ("0.1", "0.5", "1")
@@ -42,7 +38,7 @@ _REVIEW_SHARE = 0.002
 _simulated = functools.partial(option, panel="The simulated service, with --autopilot")
 
 
-def _service_options(
+def _simulation_options(
     spam_share: Annotated[
         float | None,
         _simulated("--spam-share SHARE", "Thin the input to this share of spam.", show_default="0.01"),
@@ -59,11 +55,6 @@ def _service_options(
         int | None,
         _simulated("--known N", "Messages that are labelled at the start.", min=0, show_default="220"),
     ] = None,
-) -> dict[str, Any]:
-    return only_given(spam_share=spam_share, messages_per_day=messages_per_day, known=known)
-
-
-def _people_options(
     reported: Annotated[
         float | None,
         _simulated(
@@ -71,23 +62,21 @@ def _people_options(
         ),
     ] = None,
 ) -> dict[str, Any]:
-    return only_given(reported=reported)
+    return only_given(**locals())
 
 
 @groups(
     files=label_options,
     settings=verdict_settings,
-    autopilot_options=autopilot_settings,
-    service_options=_service_options,
-    people_options=_people_options,
+    autopilot=autopilot_settings,
+    simulation=_simulation_options,
     model=model_settings,
 )
 def evaluate(
     files: ReadOptions,
     settings: Settings,
-    autopilot_options: dict[str, Any],
-    service_options: dict[str, Any],
-    people_options: dict[str, Any],
+    autopilot: dict[str, Any],
+    simulation: dict[str, Any],
     model: dict[str, Any],
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="PATH...", help="Labelled files; - is standard input.")
@@ -122,52 +111,62 @@ def evaluate(
     """
     from streamnb.cli.evaluation_view import show
     from streamnb.engine.engine import Engine
-    from streamnb.evaluation.examples import examples
+    from streamnb.evaluation.examples import Example, examples
     from streamnb.evaluation.figures import evaluation
     from streamnb.evaluation.loop import People
     from streamnb.evaluation.loop_figures import loop_figures
-    from streamnb.evaluation.prequential import Trial
+    from streamnb.evaluation.prequential import Replay
     from streamnb.evaluation.report import report as page
-    from streamnb.evaluation.schedule import Service, schedule
+    from streamnb.evaluation.schedule import Scenario, schedule
 
     budgets = [_budget(text) for text in ham_loss or _BUDGETS]
-    named = {files.label: list(paths or ())}
-    for label, more in (("ham", ham), ("spam", spam)):
-        named[label] = [*named.get(label, ()), *(more or ())]
-    if not any(named.values()):
+    named = [(label, some) for label, some in ((files.label, paths), ("ham", ham), ("spam", spam)) if some]
+    if not named:
         raise InputError("name the labelled files to evaluate on, or give --ham PATH and --spam PATH")
-    inputs = {label: list_files(some) for label, some in named.items() if some}
+    inputs = [(label, list_files(some)) for label, some in named]
     if report:
-        _check_writable(report, inputs.values())
-    piloted = dataclasses.replace(settings, **{"review_share": _REVIEW_SHARE, **autopilot_options})
-    if (given := [*service_options, *people_options]) and not piloted.autopilot:
-        raise InputError(f"--{given[0].replace('_', '-')} takes effect only with --autopilot")
-    service, people = Service(**service_options), People(**people_options)
+        _check_writable(report, [file for _, some in inputs for file in some])
+    simulated = dataclasses.replace(settings, **{"review_share": _REVIEW_SHARE, **autopilot})
+    if simulation and not simulated.autopilot:
+        raise InputError(f"--{next(iter(simulation)).replace('_', '-')} takes effect only with --autopilot")
+    people = People(reported=simulation.pop("reported", People.reported))
+    scenario = Scenario(**simulation)
     runs, loop = [], None
     with Engine(None, settings, model=model) as engine:
-        if piloted.autopilot and not engine.model_settings.layered:
+        if simulated.autopilot and not engine.model_settings.layered:
             raise InputError("--autopilot needs the default spam model: leave out --multiclass and --model")
         options = read_options(engine.model_settings, files, required=True)
-        trial = Trial(engine, Refusals(), delay, _baseline(options) if baseline else None)
-        stream: Iterable[Example] = examples(engine, _batches(inputs, options), trial.refusals)
-        if shuffle or piloted.autopilot:
-            stream = _held(stream, shuffle)
-        if piloted.autopilot and stream:
-            month = schedule([example.label for example in stream], service)
-            runs = [_play(month, people, piloted, model, autopilot) for autopilot in (True, False)]
-            loop = loop_figures(month, people, piloted, *runs)
-        _run(trial, stream)
-    figures = evaluation(trial, budgets, shuffle)
+        replay = Replay(engine, delay, _baseline(options) if baseline else None)
+        held: list[Example] = []
+        take = held.append if shuffle or simulated.autopilot else replay.add
+        with progress_bar("Reading") as advance:
+            for example in examples(engine, counted(_batches(inputs, options), advance), replay.refusals):
+                take(example)
+        if shuffle:
+            random.Random(0).shuffle(held)
+        if simulated.autopilot and held:
+            month = schedule([example.label for example in held], scenario)
+            runs = [_play(month, people, simulated, model, autopilot=on) for on in (True, False)]
+            loop = loop_figures(month, people, simulated, *runs)
+        with progress_bar("Evaluating") as advance:
+            for done, example in enumerate(held, 1):
+                replay.add(example)
+                advance(1, done / len(held))
+    if not replay.messages:
+        causes = "".join(f"; {r.places[0]}: {r.reason}" for r in replay.refusals.reasons()[:1])
+        raise InputError(f"there is no labelled message to evaluate on{causes}")
+    figures = evaluation(replay, budgets, shuffle)
     figures.loop = loop
     if sys.stdout.isatty():
         show(figures)
     else:
         emit([figures])
     if report:
-        titles = [_title(path) for some in named.values() for path in some]
-        _write_report(report, page(trial, figures, titles, runs))
-    if figures.refused:
-        raise typer.Exit(1)
+        titles = [_title(path) for _, some in named for path in some]
+        report.write_text(page(replay, figures, titles, runs), encoding="utf-8")
+        if sys.stdout.isatty():
+            typer.echo(f"The report is in {printable(str(report))}.")
+    raise typer.Exit(1 if figures.refused else 0)
 
 
 def _title(path: str) -> str:
@@ -184,13 +183,11 @@ def _budget(text: str) -> float:
     return budget
 
 
-def _check_writable(report: Path, inputs: Iterable[Sequence[File]]) -> None:
-    """Better now than after a long run."""
+def _check_writable(report: Path, inputs: Iterable[File]) -> None:
+    """So that a long run does not end with nowhere to write."""
     if report.is_dir() or not report.parent.is_dir():
         raise InputError(f"{report}: the report needs a file name in a folder that exists")
-    if report.exists() and any(
-        os.path.realpath(f.path) == str(report.resolve()) for some in inputs for f in some
-    ):
+    if report.exists() and any(Path(file.path).resolve() == report.resolve() for file in inputs):
         raise InputError(f"{report}: the report would overwrite an input")
 
 
@@ -202,30 +199,13 @@ def _baseline(options: ReadOptions) -> Any:
     return Baseline()
 
 
-def _batches(inputs: dict[str | None, list[File]], options: ReadOptions) -> Iterator[Batch]:
-    sizes = {label: sum(file.size or 0 for file in files) for label, files in inputs.items()}
-    done = 0
-    for label, files in inputs.items():
+def _batches(inputs: list[tuple[str | None, list[File]]], options: ReadOptions) -> Iterator[Batch]:
+    """Each group of files has a label for all its messages, or else None."""
+    for label, files in inputs:
         try:
-            for batch in read_files(
-                files, dataclasses.replace(options, label=label), several=len(inputs) > 1
-            ):
-                batch.share = batch.share and (done + batch.share * sizes[label]) / sum(sizes.values())
-                yield batch
+            yield from read_files(files, dataclasses.replace(options, label=label), several=len(inputs) > 1)
         except UnlabelledError as error:
             raise InputError(f"{error}: give mail as --ham PATH --spam PATH --shuffle") from None
-        done += sizes[label]
-
-
-def _held(examples: Iterable["Example"], shuffle: bool) -> list["Example"]:
-    held = []
-    with progress_bar("Reading") as advance:
-        for example in examples:
-            held.append(example)
-            advance(1, example.share)
-    if shuffle:
-        random.Random(0).shuffle(held)
-    return [example._replace(share=n / len(held)) for n, example in enumerate(held, 1)]
 
 
 def _play(
@@ -239,22 +219,3 @@ def _play(
         progress_bar("Simulating autopilot" if autopilot else "Simulating fixed thresholds") as advance,
     ):
         return play(engine, month, people, advance)
-
-
-def _run(trial: "Trial", examples: Iterable["Example"]) -> None:
-    with progress_bar("Evaluating") as advance:
-        for example in examples:
-            trial.add(example)
-            advance(1, example.share)
-    if not trial.truth:
-        causes = "".join(f"; {r.places[0]}: {r.reason}" for r in trial.refusals.reasons()[:1])
-        raise InputError(f"there is no labelled message to evaluate on{causes}")
-
-
-def _write_report(path: Path, page: str) -> None:
-    try:
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if sys.stdout.isatty():
-        typer.echo(f"\nThe report is in {printable(str(path))}.")

@@ -5,6 +5,7 @@ from typing import Any
 from river import feature_extraction, naive_bayes
 
 from streamnb.data.document import Document
+from streamnb.ledger.entries import Label
 
 
 class Baseline:
@@ -20,9 +21,11 @@ class Baseline:
         odds = joint["spam"] - joint["ham"] if "spam" in joint and "ham" in joint else 0.0
         return max(joint, key=joint.get, default=None), odds
 
-    def learn(self, document: Document, label: str, weight: int) -> None:
-        self._model.learn_one({word: count * weight for word, count in self._bag(document).items()}, label)
-        self._model.class_counts[label] += weight - 1
+    def learn(self, label: Label) -> None:
+        assert label.document is not None
+        bag = {word: count * label.weight for word, count in self._bag(label.document).items()}
+        self._model.learn_one(bag, label.label)
+        self._model.class_counts[label.label] += label.weight - 1
 
     def _bag(self, document: Document) -> Any:
         return self._words.transform_one(" ".join((document.sender, document.subject, document.text)))

@@ -1,4 +1,4 @@
-"""The report's charts, drawn from a trial."""
+"""The report's charts, drawn from a replay."""
 
 import math
 
@@ -9,16 +9,16 @@ from streamnb.evaluation.chart import Axis, Chart, round_ticks
 from streamnb.evaluation.figures import Evaluation, SpamEvaluation
 from streamnb.evaluation.loop import Run
 from streamnb.evaluation.loop_figures import LoopFigures, Outcome, duration
-from streamnb.evaluation.prequential import Trial
+from streamnb.evaluation.prequential import Replay
 
 _PERCENT = (0, 20, 40, 60, 80, 100)
 
 
-def charts(trial: Trial, figures: Evaluation) -> list[str]:
+def charts(replay: Replay, figures: Evaluation) -> list[str]:
     if not isinstance(figures, SpamEvaluation):
-        return [_coverage(trial), _learning(trial), _calibration(trial)]
-    roc = [] if figures.roca is None else [_roc(trial, figures)]
-    return [*roc, _learning(trial), _calibration(trial)]
+        return [_coverage(replay), _learning(replay), _calibration(replay)]
+    roc = [] if figures.roca is None else [_roc(replay, figures)]
+    return [*roc, _learning(replay), _calibration(replay)]
 
 
 def _decades(title: str, messages: int) -> Axis:
@@ -27,61 +27,64 @@ def _decades(title: str, messages: int) -> Axis:
     return Axis(title, [10.0**power for power in range(lowest, 3)], logarithmic=True)
 
 
-def _roc(trial: Trial, figures: SpamEvaluation) -> str:
-    spam = np.array(trial.truth) == 1
+def _roc(replay: Replay, figures: SpamEvaluation) -> str:
+    results = replay.results
+    spam = results.truth == 1
     x, y = _decades("Ham lost", figures.labels["ham"]), _decades("Spam not rejected", figures.labels["spam"])
     chart = Chart("ROC curve", x, y)
-    chart.line(*measures.roc_curve(spam, np.array(trial.score)), "ours", "streamnb")
-    if trial.baseline:
-        chart.line(*measures.roc_curve(spam, np.array(trial.baseline_score)), "theirs", "river")
-    over = np.array(trial.probability) > trial.settings.reject_above
+    chart.line(*measures.roc_curve(spam, results.score), "ours", "streamnb")
+    if replay.baseline:
+        chart.line(*measures.roc_curve(spam, results.baseline_score), "theirs", "river")
+    over = results.probability > replay.settings.reject_above
     lost, passed = 100 * float(over[~spam].mean()), 100 * float((~over[spam]).mean())
     tip = f"{lost:.2f}% of ham lost, {passed:.2f}% of spam not rejected"
-    chart.dot(lost, passed, tip, name=f"reject above {trial.settings.reject_above:g}")
+    chart.dot(lost, passed, tip, name=f"reject above {replay.settings.reject_above:g}")
     return chart.html("Lower left is better. The scales are logarithmic, with zero drawn on the edge.")
 
 
-def _coverage(trial: Trial) -> str:
-    order = np.argsort(-np.array(trial.probability), kind="stable")
-    right = (np.array(trial.truth) == np.array(trial.predicted))[order]
+def _coverage(replay: Replay) -> str:
+    results = replay.results
+    order = np.argsort(-results.probability, kind="stable")
+    right = (results.truth == results.predicted)[order]
     decided = np.arange(1, len(right) + 1)
     shown = slice(len(right) // 50, None)  # the first few would only show noise
     errors = (100 * np.cumsum(~right) / decided)[shown]
     y = Axis("Errors among them", round_ticks(max(1, errors.max())))
     chart = Chart("What review buys", Axis("Messages decided without review", _PERCENT), y)
     chart.line((100 * decided / len(right))[shown], errors, "ours", "streamnb")
-    if sure := sum(p >= trial.settings.min_confidence for p in trial.probability):
+    if sure := np.sum(results.probability >= replay.settings.min_confidence):
         share, wrong = 100 * sure / len(right), 100 * float(np.mean(~right[:sure]))
         tip = f"{share:.1f}% decided, {wrong:.1f}% of them wrong"
-        chart.dot(share, wrong, tip, name=f"review under {trial.settings.min_confidence:g}")
+        chart.dot(share, wrong, tip, name=f"review under {replay.settings.min_confidence:g}")
     return chart.html("The surest verdicts come first. --min-confidence picks the point.")
 
 
-def _learning(trial: Trial) -> str:
-    truth = np.array(trial.truth)
-    curves = {("ours", "streamnb"): measures.learning_curve(truth != np.array(trial.predicted))}
-    if trial.baseline:
-        curves["theirs", "river"] = measures.learning_curve(truth != np.array(trial.baseline_predicted))
+def _learning(replay: Replay) -> str:
+    results = replay.results
+    curves = {("ours", "streamnb"): measures.learning_curve(results.truth != results.predicted)}
+    if replay.baseline:
+        curves["theirs", "river"] = measures.learning_curve(results.truth != results.baseline_predicted)
     top = max(1, *(errors.max() for _, errors in curves.values()))
-    x = Axis("Messages seen", round_ticks(max(6, len(truth))), unit="")
+    x = Axis("Messages seen", round_ticks(max(6, replay.messages)), unit="")
     chart = Chart("Learning curve", x, Axis("Errors", round_ticks(top)))
     for (style, name), curve in curves.items():
         chart.line(*curve, style, name)
-    window = measures.learning_window(len(truth))
+    window = measures.learning_window(replay.messages)
     return chart.html(f"How often the likeliest class was wrong, over the latest {window:,} messages.")
 
 
-def _calibration(trial: Trial) -> str:
-    came_true = np.array(trial.truth) == (np.array(trial.predicted) if trial.multiclass else 1)
-    said, true, counts = measures.calibration(np.array(trial.probability), came_true)
-    what, was = ("the likeliest class", "right") if trial.multiclass else ("spam", "spam")
+def _calibration(replay: Replay) -> str:
+    results = replay.results
+    came_true = results.truth == (results.predicted if replay.multiclass else 1)
+    stated, true, counts = measures.calibration(results.probability, came_true)
+    what, was = ("the likeliest class", "right") if replay.multiclass else ("spam", "spam")
     chart = Chart(
         "Calibration", Axis(f"Probability of {what}", _PERCENT), Axis(f"Share that was {was}", _PERCENT)
     )
-    chart.line(100 * said, 100 * true, "ours", "streamnb")
+    chart.line(100 * stated, 100 * true, "ours", "streamnb")
     chart.line((0, 100), (0, 100), "ideal", "ideal")
-    for p, share, count in zip(said, true, counts, strict=True):
-        tip = f"{count:,} messages: said {p:.1%}, and {share:.1%} were {was}"
+    for p, share, count in zip(stated, true, counts, strict=True):
+        tip = f"{count:,} messages: predicted {p:.1%}, and {share:.1%} were {was}"
         chart.dot(100 * p, 100 * share, tip, radius=4 + 6 * math.sqrt(count / counts.sum()))
     return chart.html("On the diagonal, probabilities mean what they say. A larger dot has more messages.")
 
@@ -96,8 +99,8 @@ def loop_charts(figures: LoopFigures, autopilot: Run, fixed: Run) -> list[str]:
     found = []
     for measure, title in (("cost", "Cost"), ("ham_lost", "Ham lost"), ("review", "Sent to review")):
         curves = {
-            line: {day: value for day, then in its.items() if (value := getattr(then, measure)) is not None}
-            for line, its in outcomes.items()
+            line: {day: y for day, outcome in by_day.items() if (y := getattr(outcome, measure)) is not None}
+            for line, by_day in outcomes.items()
         }
         top = max([0.5, *(value for curve in curves.values() for value in curve.values())])
         days = Axis("Days", round_ticks(figures.days), unit="")

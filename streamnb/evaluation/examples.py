@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from streamnb.data.answers import Failure
+from streamnb.data.batching import batched
 from streamnb.data.message import Message
-from streamnb.data.records import Record
 from streamnb.engine.engine import Engine
-from streamnb.errors import InputError
 from streamnb.ledger.entries import Label
 from streamnb.readers import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, Leaks
@@ -17,11 +15,8 @@ from streamnb.readers.refusals import Refusals
 
 
 class Example(NamedTuple):
-    message: Message
     label: Label
     place: str
-    share: float | None
-    """How much of the input has been read with this one."""
 
 
 def message_of(label: Label) -> Message:
@@ -33,41 +28,23 @@ def message_of(label: Label) -> Message:
 
 
 def examples(engine: Engine, batches: Iterable[Batch], refusals: Refusals) -> Iterator[Example]:
-    """Without the marks that an import would leave out: scored with them, the filter would look perfect."""
-    leaks, parsed = Leaks(engine.model_settings), _parsed(engine, batches, refusals)
-    while some := list(islice(parsed, LOOK_AHEAD)):
-        leaks.survey(labels := [label for label, _, _ in some])
-        for (_, place, share), label in zip(some, leaks.cleaned(labels), strict=True):
-            yield Example(message_of(label), label, place, share)
+    """As in an import, an old filter's marks are left out: they would make any model look perfect."""
+    leaks = Leaks(engine.model_settings)
+    for some in batched(_parsed(engine, batches, refusals), LOOK_AHEAD):
+        leaks.survey(labels := [example.label for example in some])
+        yield from map(Example, leaks.cleaned(labels), (example.place for example in some))
     for warning in leaks.warnings():
         logging.getLogger("streamnb").warning("%s", warning)
 
 
-def _parsed(
-    engine: Engine, batches: Iterable[Batch], refusals: Refusals
-) -> Iterator[tuple[Label, str, float | None]]:
-    before = 0.0
+def _parsed(engine: Engine, batches: Iterable[Batch], refusals: Refusals) -> Iterator[Example]:
     for batch in batches:
-        for index, record in enumerate(batch.records):
-            if isinstance(record, Failure):
-                refusals.add_failure(batch, index, record)
-                continue
-            try:
-                label = _parse(engine, record)
-            except InputError as error:
-                refusals.add(str(error), batch.where(index))
-                continue
-            share = batch.share and before + (batch.share - before) * (index + 1) / len(batch.records)
-            yield label, batch.where(index), share
-        before = batch.share or 0
-
-
-def _parse(engine: Engine, record: Record) -> Label:
-    [label] = engine.parser.items([record])
-    if isinstance(label, Failure):
-        raise InputError(label.error)
-    if not isinstance(label, Label):
-        raise InputError("the record has no label to check its verdict against")
-    if label.document is None:
-        raise InputError("the record has no text, raw_b64 or features to score")
-    return label
+        for index, item in enumerate(engine.parser.items(batch.records)):
+            if isinstance(item, Failure):
+                refusals.add_failure(batch, index, item)
+            elif not isinstance(item, Label):
+                refusals.add("the record has no label to check its verdict against", batch.where(index))
+            elif item.document is None:
+                refusals.add("the record has no text, raw_b64 or features to score", batch.where(index))
+            else:
+                yield Example(item, batch.where(index))

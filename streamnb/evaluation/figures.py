@@ -1,4 +1,4 @@
-"""The figures of a finished trial, as `eval` prints them."""
+"""The figures of a finished replay, as `eval` prints them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 
 from streamnb.evaluation import measures
 from streamnb.evaluation.loop_figures import LoopFigures
-from streamnb.evaluation.measures import percent
-from streamnb.evaluation.prequential import ACTIONS, NO_CLASS, Trial
+from streamnb.evaluation.measures import percent, percent_true
+from streamnb.evaluation.prequential import ACTIONS, NO_CLASS, Replay
 from streamnb.readers.refusals import Reason
 
 _PERCENTAGES = {"roca": "1-roca%"} | {
@@ -28,13 +28,13 @@ class _Figures(msgspec.Struct, kw_only=True, rename=_PERCENTAGES):
 
 
 class Budget(_Figures):
-    """The threshold for a share of ham that may be lost, and what it would have done once ready."""
+    """The threshold for a share of ham that may be lost, and its effect on a ready filter's verdicts."""
 
     budget: float
     reject_above: float
     ham_lost: float | None
     spam_missed: float | None
-    """All that is not rejected, so review too."""
+    """The spam that is not rejected, including what goes to review."""
 
 
 class Confidence(_Figures):
@@ -97,99 +97,103 @@ class ClassesEvaluation(Evaluation, kw_only=True):
     confidences: list[Confidence]
 
 
-def evaluation(trial: Trial, budgets: Sequence[float], shuffled: bool) -> SpamEvaluation | ClassesEvaluation:
-    """The trial must have at least one message."""
-    truth, predicted, action = (np.array(column) for column in (trial.truth, trial.predicted, trial.action))
-    probability, right = np.array(trial.probability), truth == predicted
-    names = list(trial.classes)
+def evaluation(
+    replay: Replay, budgets: Sequence[float], shuffled: bool
+) -> SpamEvaluation | ClassesEvaluation:
+    """The replay must have at least one message."""
+    results = replay.results
+    truth, predicted, action, probability = (
+        results.truth,
+        results.predicted,
+        results.action,
+        results.probability,
+    )
+    right = truth == predicted
+    names = list(replay.classes)
     counts = np.bincount(truth, minlength=len(names))
-    confusion = {name: dict.fromkeys(() if trial.multiclass else names, 0) for name in sorted(names)}
-    for (true, said), count in Counter(zip(trial.truth, trial.predicted, strict=True)).most_common():
-        if said != NO_CLASS:
-            confusion[names[true]][names[said]] = count
+    confusion = {name: dict.fromkeys(() if replay.multiclass else names, 0) for name in sorted(names)}
+    for (true, guess), count in Counter(zip(truth, predicted, strict=True)).most_common():
+        if guess != NO_CLASS:
+            confusion[names[true]][names[guess]] = count
     common = Evaluation(
         messages=len(truth),
         labels=dict(sorted(zip(names, counts.tolist(), strict=True))),
-        accuracy=percent(right),
-        ece=measures.calibration_error(probability, right if trial.multiclass else truth == 1),
-        review=percent(action == _REVIEW),
+        accuracy=percent_true(right),
+        ece=measures.calibration_error(probability, right if replay.multiclass else truth == 1),
+        review=percent_true(action == _REVIEW),
         confusion=confusion,
-        baseline=_baseline(trial),
-        delay=trial.delay,
+        baseline=_baseline(replay),
+        delay=replay.delay,
         shuffled=shuffled,
-        unready=trial.ready.count(False),
-        repeats=trial.repeats,
-        refused=trial.refusals.count,
-        reasons=trial.refusals.reasons(),
-        warnings=_warnings(trial),
+        unready=int(np.sum(~results.ready)),
+        repeats=replay.repeats,
+        refused=replay.refusals.count,
+        reasons=replay.refusals.reasons(),
+        warnings=_warnings(replay),
     )
-    if trial.multiclass:
+    if replay.multiclass:
         hits = np.bincount(truth[right], minlength=len(names))
         guesses = np.bincount(predicted[predicted != NO_CLASS], minlength=len(names))
         return ClassesEvaluation(
             **msgspec.structs.asdict(common),
             macro_f1=round(100 * float(np.mean(2 * hits / (counts + guesses))), 4),
-            in_top=percent(np.array(trial.listed, bool)),
-            accuracy_unreviewed=percent(right[action != _REVIEW]),
+            in_top=percent_true(results.listed),
+            accuracy_unreviewed=percent_true(right[action != _REVIEW]),
             classes={
-                name: ClassFigures(_share(hits[i], guesses[i]), _share(hits[i], counts[i]))
-                for name, i in sorted(trial.classes.items())
+                name: ClassFigures(percent(hits[i], guesses[i]), percent(hits[i], counts[i]))
+                for name, i in sorted(replay.classes.items())
             },
             confidences=[
-                _confidence(trial, at) for at in sorted({*_CONFIDENCES, trial.settings.min_confidence})
+                _confidence(replay, at) for at in sorted({*_CONFIDENCES, replay.settings.min_confidence})
             ],
         )
     spam = truth == 1
     # Until it is ready, the filter rejects nothing whatever the threshold.
-    ready = np.array(trial.ready, bool)
-    hams, spams = probability[ready & ~spam], probability[ready & spam]
+    hams, spams = probability[results.ready & ~spam], probability[results.ready & spam]
     return SpamEvaluation(
         **msgspec.structs.asdict(common),
-        roca=measures.area_above_roc(spam, np.array(trial.score)),
-        error=percent(~right),
-        ham_rejected=percent(action[~spam] == _REJECT),
-        spam_accepted=percent(action[spam] == _ACCEPT),
+        roca=measures.area_above_roc(spam, results.score),
+        error=percent_true(~right),
+        ham_rejected=percent_true(action[~spam] == _REJECT),
+        spam_accepted=percent_true(action[spam] == _ACCEPT),
         actions={
             name: dict(zip(ACTIONS, np.bincount(action[truth == i], minlength=3).tolist(), strict=True))
             for i, name in enumerate(names)
         },
         thresholds=[
-            _budget(b, hams, spams, trial.settings.accept_below)
+            _budget(b, hams, spams, replay.settings.accept_below)
             for b in sorted(set(budgets))
             if len(hams) and len(spams)
         ],
     )
 
 
-def _share(part: int, whole: int) -> float | None:
-    return round(100 * float(part / whole), 4) if whole else None
-
-
 def _budget(budget: float, ham: measures.Floats, spam: measures.Floats, accept_below: float) -> Budget:
     threshold = max(measures.threshold_for(budget, ham, spam), accept_below)  # a lower one is refused
-    return Budget(budget, threshold, percent(ham > threshold), percent(spam <= threshold))
+    return Budget(budget, threshold, percent_true(ham > threshold), percent_true(spam <= threshold))
 
 
-def _confidence(trial: Trial, at: float) -> Confidence:
+def _confidence(replay: Replay, at: float) -> Confidence:
     """A class named spam is decided by `--reject-above`, so its verdicts stay as they were."""
-    predicted = np.array(trial.predicted)
-    sure = np.array(trial.ready, bool) & (np.array(trial.probability) >= at)
-    is_spam = predicted == trial.classes.get("spam", len(trial.classes))
-    decided = np.where(is_spam, np.array(trial.action) != _REVIEW, sure)
-    return Confidence(at, percent(~decided), percent((np.array(trial.truth) == predicted)[decided]))
+    results = replay.results
+    is_spam = results.predicted == replay.classes.get("spam", len(replay.classes))
+    decided = np.where(is_spam, results.action != _REVIEW, results.ready & (results.probability >= at))
+    return Confidence(at, percent_true(~decided), percent_true((results.truth == results.predicted)[decided]))
 
 
-def _baseline(trial: Trial) -> BaselineFigures | None:
-    if trial.baseline is None:
+def _baseline(replay: Replay) -> BaselineFigures | None:
+    if replay.baseline is None:
         return None
-    truth = np.array(trial.truth)
-    roca = None if trial.multiclass else measures.area_above_roc(truth == 1, np.array(trial.baseline_score))
-    return BaselineFigures(trial.baseline.name, roca, percent(truth == np.array(trial.baseline_predicted)))
+    results = replay.results
+    roca = None if replay.multiclass else measures.area_above_roc(results.truth == 1, results.baseline_score)
+    return BaselineFigures(
+        replay.baseline.name, roca, percent_true(results.truth == results.baseline_predicted)
+    )
 
 
-def _warnings(trial: Trial) -> list[str]:
+def _warnings(replay: Replay) -> list[str]:
     warnings = []
-    truth = np.array(trial.truth, np.int64)
+    truth, unready = replay.results.truth, np.sum(~replay.results.ready)
     if truth.min() == truth.max():
         warnings.append("All messages have one label, so these figures say nothing about the filter.")
     elif measures.sorted_by_class(truth):
@@ -197,9 +201,8 @@ def _warnings(trial: Trial) -> list[str]:
             "The messages are sorted by class, as no live stream is, so these figures mean little. "
             "Use --shuffle."
         )
-    unready = trial.ready.count(False)
     if 2 * unready > len(truth):
         warnings.append(f"{unready:,} of {len(truth):,} verdicts came before the filter had enough labels.")
-    if 20 * trial.repeats > len(truth):
-        warnings.append(f"{trial.repeats:,} messages repeat an earlier one, which makes them easy to judge.")
+    if 20 * replay.repeats > len(truth):
+        warnings.append(f"{replay.repeats:,} messages repeat an earlier one, which makes them easy to judge.")
     return warnings

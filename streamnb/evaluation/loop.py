@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from streamnb.data.answers import Verdict
 from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
-from streamnb.errors import InputError
 from streamnb.evaluation.examples import message_of
 from streamnb.evaluation.schedule import Schedule
 from streamnb.ledger.entries import REVIEWER, Label
@@ -22,9 +21,9 @@ from streamnb.ledger.entries import REVIEWER, Label
 _MINUTE = 60_000
 _STEP = 10 * _MINUTE
 _MACHINE_DELAY, _MODERATOR_DELAY, _USER_DELAY = 2 * _MINUTE, 120 * _MINUTE, 180 * _MINUTE
-"""The medians."""
+"""The median times until each kind of label arrives."""
 _DELAY_SPREAD = 1.2
-"""Of a delay's logarithm: one report in 24 takes over a day."""
+"""The standard deviation of a delay's logarithm: one report in 24 takes over a day."""
 _USERS, _TROLLS = 1000, 5
 _LEAST_SAVED = 10
 """Moderators can save up a day's reviews, or this many if that is more."""
@@ -32,7 +31,7 @@ _LEAST_SAVED = 10
 
 @dataclass(frozen=True, kw_only=True)
 class People:
-    """How much time the moderators have is in the filter's `Settings`."""
+    """How users, senders and moderators behave. The moderators' time is in the filter's `Settings`."""
 
     reported: float = 0.1
     """The share of delivered spam that users report, and of rejected ham that its senders appeal for."""
@@ -47,14 +46,9 @@ class People:
     machine: bool = False
     """Whether the machine reviewer answers the reviews, in the place of moderators."""
 
-    def __post_init__(self) -> None:
-        for name in ("reported", "slips", "trolled", "spammers_appeal", "wrong"):
-            if not 0 <= getattr(self, name) <= 1:
-                raise InputError(f"{name} must be a share from 0 to 1")
-
 
 class Counts(NamedTuple):
-    """What truly became of some messages. One that was held went the way of its review, right or wrong."""
+    """What truly became of some messages. A held one counts as its moderator decided, right or wrong."""
 
     spam: int
     ham: int
@@ -68,13 +62,13 @@ class Counts(NamedTuple):
 class Run:
     """A finished simulation."""
 
-    def __init__(self, fates: list[Counts]) -> None:
-        self._fates = np.array(fates, bool)
+    def __init__(self, outcomes: list[Counts]) -> None:
+        self._outcomes = np.array(outcomes, bool)
 
     def counts(self, start: float = 0, end: float = 1) -> Counts:
         """Between two shares of the time: `counts(2 / 3)` is the last third."""
-        first, last = (round(share * len(self._fates)) for share in (start, end))
-        return Counts(*self._fates[first:last].sum(axis=0).tolist())
+        first, last = (round(share * len(self._outcomes)) for share in (start, end))
+        return Counts(*self._outcomes[first:last].sum(axis=0).tolist())
 
 
 def reviews_per_day(settings: Settings, schedule: Schedule) -> float:
@@ -88,18 +82,18 @@ def play(
     people: People,
     advance: Callable[[int, float], None] = lambda messages, share: None,
 ) -> Run:
-    """Every filter meets the same luck on one schedule. `advance` is told of the progress."""
+    """Every filter meets the same random draws on one schedule. `advance` is told of the progress."""
     crowd = _Crowd(people, schedule, reviews_per_day(engine.settings, schedule))
-    fates: list[Counts] = []
+    outcomes: list[Counts] = []
     engine.answer(schedule.known)
     for step, some in groupby(schedule.traffic, lambda truth: (truth.sent or 0) // _STEP):
         truths, labels = list(some), crowd.labels_by(step * _STEP)
         answers = engine.answer([*labels, *map(message_of, truths)])
         for truth, verdict in zip(truths, answers[len(labels) :], strict=True):
             assert isinstance(verdict, Verdict)
-            fates.append(crowd.react(truth, verdict))
-        advance(len(truths), len(fates) / len(schedule.traffic))
-    return Run(fates)
+            outcomes.append(crowd.react(truth, verdict))
+        advance(len(truths), len(outcomes) / len(schedule.traffic))
+    return Run(outcomes)
 
 
 class _Crowd:
@@ -107,7 +101,7 @@ class _Crowd:
 
     def __init__(self, people: People, schedule: Schedule, reviews_per_day: float) -> None:
         self._people = people
-        self._chance = random.Random(f"people {schedule.service.seed}")
+        self._chance = random.Random(f"people {schedule.scenario.seed}")
         self._reviews_per_message = reviews_per_day / schedule.messages_per_day
         self._most_saved = max(_LEAST_SAVED, reviews_per_day * min(schedule.days, 1))
         self._saved = self._most_saved / 2 if reviews_per_day else 0.0
@@ -158,5 +152,5 @@ class _Crowd:
         return f"user:troll-{int(_TROLLS * who)}" if trolled else ""
 
     def _send(self, label: Label, spam: bool, delay: float) -> None:
-        said = replace(label, label="spam" if spam else "ham")
-        heapq.heappush(self._coming, ((label.sent or 0) + delay, label.id, said))
+        given = replace(label, label="spam" if spam else "ham")
+        heapq.heappush(self._coming, ((label.sent or 0) + delay, label.id, given))

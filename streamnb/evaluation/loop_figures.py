@@ -6,6 +6,7 @@ import msgspec
 
 from streamnb.data.settings import Settings
 from streamnb.evaluation.loop import Counts, People, Run, reviews_per_day
+from streamnb.evaluation.measures import percent
 from streamnb.evaluation.schedule import Schedule
 
 _ENOUGH_SPAM = 100
@@ -16,7 +17,7 @@ _ENOUGH_DAYS = 7
 class Outcome(msgspec.Struct, rename=lambda name: name if name == "counts" else f"{name}%"):
     cost: float | None
     late_cost: float | None
-    """Of the last third."""
+    """The cost in the last third of the time."""
     spam_delivered: float | None
     ham_lost: float | None
     ham_held: float | None
@@ -30,10 +31,10 @@ class Outcome(msgspec.Struct, rename=lambda name: name if name == "counts" else 
         return cls(
             cost=_cost(whole, ham_cost),
             late_cost=_cost(late, ham_cost),
-            spam_delivered=_percent(whole.spam_delivered, whole.spam),
-            ham_lost=_percent(whole.ham_lost, whole.ham),
-            ham_held=_percent(whole.ham_held, whole.ham),
-            review=_percent(whole.review, whole.spam + whole.ham),
+            spam_delivered=percent(whole.spam_delivered, whole.spam),
+            ham_lost=percent(whole.ham_lost, whole.ham),
+            ham_held=percent(whole.ham_held, whole.ham),
+            review=percent(whole.review, whole.spam + whole.ham),
             counts=whole._asdict(),
         )
 
@@ -74,7 +75,7 @@ def loop_figures(
 
 
 def about(number: float) -> str:
-    """Two digits, or all those before the point."""
+    """Rounded to two significant digits, or to a whole number from 10 on."""
     return f"{number:,.0f}" if number >= 10 else f"{float(f'{number:.2g}'):g}"
 
 
@@ -83,11 +84,7 @@ def duration(days: float) -> str:
 
 
 def _cost(counts: Counts, ham_cost: float) -> float | None:
-    return _percent(counts.spam_delivered + ham_cost * counts.ham_lost, counts.spam)
-
-
-def _percent(part: float, whole: int) -> float | None:
-    return round(100 * part / whole, 4) if whole else None
+    return percent(counts.spam_delivered + ham_cost * counts.ham_lost, counts.spam)
 
 
 def _rounded(number: float) -> float:
@@ -105,13 +102,13 @@ def _warnings(schedule: Schedule, settings: Settings, spam: int) -> list[str]:
             f"each delivered spam adds {about(100 / spam)} points to it, and each lost ham "
             f"{about(100 * settings.ham_cost / spam)}. It takes {_ENOUGH_SPAM} or more for a fair idea."
         )
-    if schedule.service.messages_per_day is None and settings.reviews_per_day:
+    if schedule.scenario.messages_per_day is None and settings.reviews_per_day:
         warnings.append(
             f"Spread over {duration(schedule.days)}, the input gives {about(pace)} messages a day, so the "
             f"moderators have time for {about(100 * share)}% of them. If your service has more, "
             "these figures flatter it: give --messages-per-day."
         )
-    elif schedule.service.messages_per_day and schedule.days < _ENOUGH_DAYS:
+    elif schedule.scenario.messages_per_day and schedule.days < _ENOUGH_DAYS:
         warnings.append(
             f"At this pace the input lasts only {duration(schedule.days)}, and labels take hours to come, so "
             f"these figures show only the filter's start. A month takes {about(30 * pace)} messages. To "

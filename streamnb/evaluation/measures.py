@@ -13,8 +13,12 @@ Counts = NDArray[np.int64]
 _BINS = 10
 
 
-def percent(flags: Flags) -> float | None:
-    return round(100 * float(flags.mean()), 4) if len(flags) else None
+def percent(part: float, whole: float) -> float | None:
+    return round(100 * float(part / whole), 4) if whole else None
+
+
+def percent_true(flags: Flags) -> float | None:
+    return percent(flags.sum(), len(flags))
 
 
 def area_above_roc(spam: Flags, scores: Floats) -> float | None:

@@ -7,39 +7,33 @@ from importlib.resources import files
 from streamnb.evaluation.curves import charts, loop_charts
 from streamnb.evaluation.figures import ClassesEvaluation, SpamEvaluation
 from streamnb.evaluation.loop import Run
-from streamnb.evaluation.prequential import Mistake, Trial
-from streamnb.evaluation.text_tables import Table, headlines, loop_table, overview, tables
+from streamnb.evaluation.prequential import Mistake, Replay
+from streamnb.evaluation.text_tables import AFTER_LOOP, Table, headlines, loop_table, overview, tables
 
 _CLUES = 5
 _PHONE_COLUMNS, _PHONE_NAME = 4, 8
 """A table with more columns, or more characters in a name, has its rows stacked on a phone."""
-_BROAD = 45
-"""A table whose headings need more characters than this, even when wrapped, gets the page's whole width."""
 
 
 def report(
-    trial: Trial, figures: SpamEvaluation | ClassesEvaluation, inputs: Sequence[str], runs: Sequence[Run]
+    replay: Replay, figures: SpamEvaluation | ClassesEvaluation, inputs: Sequence[str], runs: Sequence[Run]
 ) -> str:
     names = _text(", ".join(inputs[:3]) + (f" and {len(inputs) - 3:,} more" if len(inputs) > 3 else ""))
     cards = "".join(
         f'<div class="card"><h2>{_text(h.name)}</h2><b>{h.value}</b><p>{_text(h.meaning)}</p></div>'
         for h in headlines(figures)
     )
-    if trial.multiclass:
-        mistakes = _mistakes("Worst mistakes", trial.mistakes())
+    if replay.multiclass:
+        mistakes = _mistakes("Worst mistakes", replay.mistakes())
     else:
-        mistakes = _mistakes("Ham that looked most like spam", trial.mistakes("ham"))
-        mistakes += _mistakes("Spam that looked most like ham", trial.mistakes("spam"))
-    rows = [[r.reason, ", ".join(r.places), f"{r.count:,}"] for r in figures.reasons]
-    refused = (
-        _table(Table("Refused records", ["Reason", "First places", "Records"], rows, words=2)) if rows else ""
-    )
-    piloted = ""
+        mistakes = _mistakes("Ham that looked most like spam", replay.mistakes("ham"))
+        mistakes += _mistakes("Spam that looked most like ham", replay.mistakes("spam"))
+    simulated = ""
     if figures.loop:
-        piloted = (
+        simulated = (
             f"{_table(loop_table(figures.loop))}{_warnings(figures.loop.warnings)}"
             f'<section class="charts">{"".join(loop_charts(figures.loop, *runs))}</section>'
-            "<h2>With every message labelled, and fixed thresholds</h2>"
+            f"<h2>{AFTER_LOOP}</h2>"
         )
     return f"""<!doctype html>
 <html lang="en">
@@ -49,13 +43,13 @@ def report(
 <title>streamnb evaluation: {names}</title>
 <style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
 <main>
-<header><p class="kicker">streamnb evaluation, {trial.model} model</p><h1>{names}</h1></header>
-{piloted}{_warnings(figures.warnings)}
+<header><p class="kicker">streamnb evaluation, {replay.model} model</p><h1>{names}</h1></header>
+{simulated}{_warnings(figures.warnings)}
 <p>{_text(overview(figures))}</p>
 <section class="headlines">{cards}</section>
-<section class="charts">{"".join(charts(trial, figures))}</section>
+<section class="charts">{"".join(charts(replay, figures))}</section>
 <section class="tables">{"".join(map(_table, tables(figures)))}</section>
-{mistakes}{refused}
+{mistakes}
 </main>
 </html>
 """
@@ -82,17 +76,12 @@ def _table(table: Table) -> str:
     head = "".join(f'<th class="{kind}">{name}</th>' for kind, name in columns)
     body = "".join(f"<tr>{row(cells)}</tr>" for cells in table.rows)
     note = f"<p>{_text(table.note)}</p>" if table.note else ""
+    is_long = any(len(cell) > _PHONE_NAME for cells in table.rows for cell in cells[: table.words])
+    layout = "stacking" if is_long or len(table.header) > _PHONE_COLUMNS else ""
     return (
-        f'<div class="card {_layout(table)}"><h2>{table.title}</h2><div class="scroll"><table><thead><tr>'
+        f'<div class="card {layout}"><h2>{table.title}</h2><div class="scroll"><table><thead><tr>'
         f"{head}</tr></thead><tbody>{body}</tbody></table></div>{note}</div>"
     )
-
-
-def _layout(table: Table) -> str:
-    if sum(max(map(len, name.split()), default=0) for name in table.header) > _BROAD:
-        return "stacking broad"
-    long = any(len(cell) > _PHONE_NAME for cells in table.rows for cell in cells[: table.words])
-    return "stacking" if long or len(table.header) > _PHONE_COLUMNS else ""
 
 
 def _mistakes(title: str, mistakes: list[Mistake]) -> str:
@@ -106,7 +95,7 @@ def _mistakes(title: str, mistakes: list[Mistake]) -> str:
 
 def _mistake(mistake: Mistake) -> str:
     verdict = mistake.verdict
-    said = verdict.label or ""
+    guess = verdict.label or ""
     # The clues that misled are those on the side of the wrong class.
     side = -1 if verdict.score < 0 and verdict.probabilities.keys() == {"spam", "ham"} else 1
     clues = "".join(
@@ -114,7 +103,7 @@ def _mistake(mistake: Mistake) -> str:
         for clue in [clue for clue in mistake.clues if clue.contribution * side > 0][:_CLUES]
     )
     return (
-        f'<li><div class="verdict"><b>{verdict.probabilities[said]:.1%} <bdi>{_text(said)}</bdi></b>'
+        f'<li><div class="verdict"><b>{verdict.probabilities[guess]:.1%} <bdi>{_text(guess)}</bdi></b>'
         f'<span class="action {verdict.action}">{verdict.action}</span></div>'
         f'<div><div class="excerpt"><bdi>{_text(mistake.excerpt) or "<i>no text</i>"}</bdi></div>'
         f"<div>{clues}</div>"

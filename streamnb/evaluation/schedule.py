@@ -20,29 +20,29 @@ _LEAST_KNOWN_SPAM = 1 / 11
 
 
 @dataclass(frozen=True, kw_only=True)
-class Service:
+class Scenario:
+    """The service that is simulated."""
+
     spam_share: float | None = 0.01
-    """Of the traffic. None keeps the messages' own."""
+    """The share of spam in the traffic. None keeps that of the input."""
     known: int = 220
     """How many messages come with their label before the service starts."""
     days: float = 30
     messages_per_day: float | None = None
     """In the place of `days`: the traffic then lasts as long as the messages do."""
     seed: int = 0
-    """It decides which messages are left out, and the people's luck."""
+    """Decides which messages are left out, and what the people do."""
 
     def __post_init__(self) -> None:
         if self.spam_share is not None and not 0 <= self.spam_share < 1:
             raise InputError("--spam-share must be from 0 to under 1, such as 0.01 for 1%")
         if self.messages_per_day is not None and not 1 <= self.messages_per_day <= 10**10:
             raise InputError(f"--messages-per-day must be from 1 to {10**10:,}")
-        if self.known < 0 or not self.days > 0:
-            raise InputError("known must be 0 or more, and days more than 0")
 
 
 @dataclass(frozen=True)
 class Schedule:
-    service: Service
+    scenario: Scenario
     known: list[Label]
     traffic: list[Label]
     """Each message with its true label, in the order of `sent`."""
@@ -56,7 +56,7 @@ class Schedule:
         return len(self.traffic) / self.days
 
 
-def schedule(labels: Sequence[Label], service: Service) -> Schedule:
+def schedule(labels: Sequence[Label], scenario: Scenario) -> Schedule:
     """The labels must bring their text. Each class keeps its order, and the pace is even."""
     is_spam = np.array([label.label == "spam" for label in labels], np.int64)
     spam, ham = np.flatnonzero(is_spam).tolist(), np.flatnonzero(1 - is_spam).tolist()
@@ -64,32 +64,32 @@ def schedule(labels: Sequence[Label], service: Service) -> Schedule:
     if not spam or not ham:
         raise InputError(f"--autopilot needs both spam and ham, and the input has {counts}")
     own_share = len(spam) / len(labels)
-    share = own_share if service.spam_share is None else service.spam_share
+    share = own_share if scenario.spam_share is None else scenario.spam_share
 
-    known_spam = min(math.ceil(service.known * max(share, _LEAST_KNOWN_SPAM)), len(spam) // 2)
-    known_spam = min(max(known_spam, 1), service.known // 2)
-    known_ham = service.known - known_spam
+    known_spam = min(math.ceil(scenario.known * max(share, _LEAST_KNOWN_SPAM)), len(spam) // 2)
+    known_spam = min(max(known_spam, 1), scenario.known // 2)
+    known_ham = scenario.known - known_spam
     if known_spam >= len(spam) or known_ham >= len(ham):
-        raise InputError(f"{counts} are too few to label {service.known:,} at the start: lower --known")
+        raise InputError(f"{counts} are too few to label {scenario.known:,} at the start: lower --known")
     known, spam, ham = spam[:known_spam] + ham[:known_ham], spam[known_spam:], ham[known_ham:]
 
-    chance = random.Random(service.seed)
+    chance = random.Random(scenario.seed)
     chance.shuffle(known)
     # The start may use up all the spam of the input's first weeks, so each class is stretched to begin at 0.
     place = {index: (index - rest[0]) / (len(labels) - rest[0]) for rest in (spam, ham) for index in rest}
-    if service.spam_share is not None:
+    if scenario.spam_share is not None:
         spam, ham = _thinned(spam, ham, share, chance)
     was_sorted = sorted_by_class(is_spam)
     order = _interleaved(spam, ham, chance) if was_sorted else sorted(spam + ham, key=place.__getitem__)
-    days = len(order) / service.messages_per_day if service.messages_per_day else service.days
+    days = len(order) / scenario.messages_per_day if scenario.messages_per_day else scenario.days
 
     def placed(index: int, day: float) -> Label:
         """With an id of its own, a repeated text is a copy, and not the same message delivered again."""
         plain = replace(labels[index], weight=1, auto=False, report=False, source="import")
-        return replace(plain, id=f"{service.seed}-{index}", sent=_FIRST_DAY + int(day * DAY))
+        return replace(plain, id=f"{scenario.seed}-{index}", sent=_FIRST_DAY + int(day * DAY))
 
     traffic = [placed(index, days * n / len(order)) for n, index in enumerate(order)]
-    return Schedule(service, [placed(index, 0) for index in known], traffic, days, own_share, was_sorted)
+    return Schedule(scenario, [placed(index, 0) for index in known], traffic, days, own_share, was_sorted)
 
 
 def _thinned(

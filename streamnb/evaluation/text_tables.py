@@ -5,8 +5,9 @@ from typing import NamedTuple
 from streamnb.evaluation.figures import ClassesEvaluation, Evaluation, SpamEvaluation
 from streamnb.evaluation.loop_figures import LoopFigures, Outcome, about, duration
 
-_GRID_CLASSES = 6
 _ROWS = 10
+AFTER_LOOP = "With every message labelled, and fixed thresholds"
+"""The heading that parts the other figures from those of a simulation."""
 
 
 class Headline(NamedTuple):
@@ -70,16 +71,18 @@ def tables(figures: SpamEvaluation | ClassesEvaluation) -> list[Table]:
             for row, roca in zip(rows, (figures.roca, baseline.roca), strict=True):
                 row.append(f"{roca:.4f}")
         found.append(Table("Against the baseline", header, rows))
+    refused = [[one.reason, ", ".join(one.places), f"{one.count:,}"] for one in figures.reasons]
+    found.append(Table("Refused records", ["Reason", "First places", "Records"], refused, words=2))
     return [table for table in found if table.rows]
 
 
 def loop_table(figures: LoopFigures) -> Table:
-    def column(its: Outcome) -> list[str]:
+    def column(outcome: Outcome) -> list[str]:
         shares = (
-            f"{percentage(getattr(its, name))} ({its.counts[name]:,})"
+            f"{percentage(getattr(outcome, name))} ({outcome.counts[name]:,})"
             for name in ("spam_delivered", "ham_lost", "ham_held", "review")
         )
-        return [percentage(its.cost, 1), percentage(its.late_cost, 1), *shares]
+        return [percentage(outcome.cost, 1), percentage(outcome.late_cost, 1), *shares]
 
     names = ["Cost", "Cost in the last third", "Spam delivered", "Ham lost", "Ham held", "Sent to review"]
     rows = zip(names, column(figures.autopilot), column(figures.fixed), strict=True)
@@ -128,29 +131,27 @@ def _of_spam(figures: SpamEvaluation) -> list[Table]:
 
 
 def _of_classes(figures: ClassesEvaluation) -> list[Table]:
-    names = list(figures.labels)
-    if len(names) <= _GRID_CLASSES:
-        grid = [[true, *(f"{figures.confusion[true].get(said, 0):,}" for said in names)] for true in names]
-        confusion = Table("Confusion", ["Truly", *names], grid, "Columns are the likeliest class.")
-    else:
-        pairs = [
-            (n, true, said) for true in names for said, n in figures.confusion[true].items() if said != true
-        ]
-        pairs.sort(key=lambda pair: -pair[0])
-        rows = [[true, said, f"{n:,}"] for n, true, said in pairs[:_ROWS]]
-        confusion = Table("Most frequent confusions", ["Truly", "Taken for", "Messages"], rows, words=2)
+    confused = [
+        (true, guess, count)
+        for true, row in figures.confusion.items()
+        for guess, count in row.items()
+        if guess != true
+    ]
+    worst = [
+        [true, guess, f"{count:,}"] for true, guess, count in sorted(confused, key=lambda c: -c[2])[:_ROWS]
+    ]
     hardest = sorted(figures.classes.items(), key=lambda item: item[1].recall or 0)[:_ROWS]
     rows = [
-        [name, f"{figures.labels[name]:,}", percentage(its.precision, 1), percentage(its.recall, 1)]
-        for name, its in hardest
+        [name, f"{figures.labels[name]:,}", percentage(found.precision, 1), percentage(found.recall, 1)]
+        for name, found in hardest
     ]
-    title = "Classes" if len(names) <= _ROWS else "Hardest classes"
+    title = "Classes" if len(figures.classes) <= _ROWS else "Hardest classes"
     choices = [
         [f"{c.min_confidence:g}", percentage(c.review), percentage(c.accuracy_unreviewed)]
         for c in figures.confidences
     ]
     return [
-        confusion,
+        Table("Most frequent confusions", ["Truly", "Taken for", "Messages"], worst, words=2),
         Table(title, ["Class", "Messages", "Precision", "Recall"], rows),
         Table(
             "Confidences to choose from", ["--min-confidence", "Sent to review", "Right of the rest"], choices

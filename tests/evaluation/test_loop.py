@@ -12,7 +12,7 @@ from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.evaluation.loop import Counts, People, Run, play
 from streamnb.evaluation.loop_figures import Outcome
-from streamnb.evaluation.schedule import DAY, Service, schedule
+from streamnb.evaluation.schedule import DAY, Scenario, schedule
 from streamnb.ledger.entries import REVIEWER, Label
 from tests.command import lines, streamnb
 from tests.synthetic import labelled
@@ -53,33 +53,33 @@ class Stubborn:
 
 
 def played(labels, engine, **people):
-    month = schedule(labels, Service(spam_share=None, known=0))
+    month = schedule(labels, Scenario(spam_share=None, known=0))
     truth = {label.id: label.label for label in month.traffic}
     counts = play(engine, month, People(**people)).counts()
     return counts, Counter((truth[label.id], label.label) for label in engine.labels)
 
 
 def test_spam_is_thinned_and_the_start_has_both_classes(labels):
-    month = schedule(labels, Service())
+    month = schedule(labels, Scenario())
     assert classes(month.known) == {"spam": 20, "ham": 200}
     assert classes(month.traffic)["ham"] == classes(labels)["ham"] - 200
     assert classes(month.traffic)["spam"] == round(len(month.traffic) / 100)
     assert (month.traffic[-1].sent - month.traffic[0].sent) / DAY == pytest.approx(30, abs=0.1)
-    assert month == schedule(labels, Service())
-    other = schedule(labels, Service(seed=1))
+    assert month == schedule(labels, Scenario())
+    other = schedule(labels, Scenario(seed=1))
     assert [label.document for label in other.traffic] != [label.document for label in month.traffic]
 
 
 def test_ham_is_thinned_if_there_is_too_little_spam():
     labels = parsed(labelled(3000, spam_share=0.01))
-    month, spam = schedule(labels, Service(spam_share=0.05)), classes(labels)["spam"]
+    month, spam = schedule(labels, Scenario(spam_share=0.05)), classes(labels)["spam"]
     assert classes(month.known)["spam"] == spam // 2
     assert classes(month.traffic) == {"spam": (left := spam - spam // 2), "ham": 19 * left}
     assert classes(month.traffic[: len(month.traffic) // 4])["spam"] > 0
 
 
 def test_sorted_input_is_mixed_and_each_class_keeps_its_order(labels):
-    month = schedule(sorted(labels, key=lambda label: label.label), Service(spam_share=None, known=0))
+    month = schedule(sorted(labels, key=lambda label: label.label), Scenario(spam_share=None, known=0))
     assert classes(month.traffic[:1000])["spam"] == pytest.approx(400, abs=60)
     texts = [[one.document for one in some if one.label == "spam"] for some in (month.traffic, labels)]
     assert texts[0] == texts[1]

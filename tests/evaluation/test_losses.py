@@ -11,7 +11,7 @@ from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.engine.losses import FEWEST_REVIEWS, losses
 from streamnb.evaluation.loop import People, play
-from streamnb.evaluation.schedule import Service, schedule
+from streamnb.evaluation.schedule import Scenario, schedule
 from streamnb.review.dashboard import dashboard
 from streamnb.review.scope import Scope
 from streamnb.storage.scores import FARTHEST
@@ -64,7 +64,7 @@ def test_the_intervals_hold_the_truth_and_still_say_something():
 def test_status_and_the_dashboard_hold_the_truth_of_a_simulated_month(settings):
     with Engine(None, settings, model={"memory": 4}) as engine:
         labels = engine.parser.labels([Record(**record) for record in labelled(5000, spam_share=0.1)])
-        truth = play(engine, schedule(labels, Service(spam_share=None, known=40)), People()).counts()
+        truth = play(engine, schedule(labels, Scenario(spam_share=None, known=40)), People()).counts()
         shown, found = dashboard(engine, 24).losses, engine.status().losses
     assert (shown.spam_delivered, shown.ham_lost) == (found.spam_delivered, found.ham_lost)
     assert found.spam_delivered.low <= truth.spam_delivered <= found.spam_delivered.high

@@ -95,7 +95,7 @@ def test_an_evaluation_neither_scores_nor_learns_the_mark(caplog):
     def seen(**mark):
         with Engine(None, Settings(), model={"memory": 1}) as engine:
             found = examples(engine, batches([*mails("ham"), *mails("spam", **mark)]), Refusals())
-            return [(example.message.document, example.label.document) for example in found]
+            return [example.label.document for example in found]
 
     assert seen(**MARKS["start"][0]) == seen()
     assert "***UNWANTED***" in caplog.text
