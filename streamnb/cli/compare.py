@@ -17,7 +17,7 @@ from streamnb.cli.progress_bar import counted, progress_bar
 from streamnb.cli.readable import named
 from streamnb.cli.terminal import printable
 from streamnb.data.answers import Failure
-from streamnb.data.settings import ModelSettings, Settings
+from streamnb.data.settings import Settings
 from streamnb.errors import InputError
 from streamnb.readers import ReadOptions, list_files, read
 
@@ -66,101 +66,65 @@ def compare(
     --old and --new take the options for verdicts, autopilot and the model, and --db to start from a
     copy of that file. Each side scores a message and then learns its label.
     """
+    from streamnb.evaluation import comparison, pairing
+
     failures: list[Failure] = []
-    configured = old is not None or new is not None
+    configured, unmatched = old is not None or new is not None, 0
     if shadow and len(shadow) <= 2 and kafka and not (paths or configured or labels):
-        found = _on_kafka(
-            kafka_commands.cluster_settings(kafka, prefix, kafka_config), shadow, last, examples
+        from streamnb_consumers.shadow.verdict_pairs import match
+
+        names, matched, unmatched = match(
+            kafka_commands.cluster_settings(kafka, prefix, kafka_config), shadow, last
         )
+        key, judged = comparison.Key.of, comparison.Judgement.of
+        pairs = [
+            comparison.Pair(key(second), place, judged(first), judged(second), truth, known)
+            for place, first, second, truth, known in matched
+        ]
     elif paths and configured and not (shadow or labels):
-        found = _on_messages(paths, (old or "", new or ""), files, examples, failures)
+        list_files(paths)  # a mistyped path is refused before any database is copied
+        with ExitStack() as opened, progress_bar("Comparing") as advance:
+            engines = _engine("--old", old or "", opened), _engine("--new", new or "", opened)
+            options, others = (read_options(engine.model_settings, files) for engine in engines)
+            if options != others:
+                raise InputError(
+                    "--multiclass and --model mixed change how files are read: give them to both"
+                )
+            pairs = pairing.replayed(*engines, counted(read(paths, options), advance), failures)
+        names = old or "the defaults", new or "the defaults"
     elif paths and len(paths) == 2 and not (shadow or configured):
-        found = _on_verdicts(paths, labels or [], files, examples, failures)
+        names = paths[0], paths[1]
+        pairs, unmatched = pairing.saved(paths, labels or (), files, failures)
     else:
         raise InputError(_USAGE)
+    found = comparison.compare(names, pairs, examples, unmatched)
     emit(failures)
     emit_as(found, map(printable, _lines(found)))
     raise typer.Exit(1 if failures else 0)
-
-
-def _on_kafka(cluster: Any, shadows: list[str], last: int, examples: int) -> "Comparison":
-    from streamnb.evaluation import comparison
-    from streamnb_consumers.shadow import verdict_pairs
-
-    matched = verdict_pairs.match(cluster, shadows, last)
-    judged = comparison.Judgement.of
-    pairs = (
-        comparison.Pair(comparison.Text.of(new), place, judged(old), judged(new), truth, known)
-        for place, old, new, truth, known in matched.pairs
-    )
-    found = comparison.compare(matched.names, pairs, examples)
-    found.unmatched = matched.unmatched
-    return found
-
-
-def _on_messages(
-    paths: list[str],
-    sides: tuple[str, str],
-    files: ReadOptions,
-    examples: int,
-    failures: list[Failure],
-) -> "Comparison":
-    from streamnb.evaluation import comparison, pairing
-
-    list_files(paths)
-    with ExitStack() as opened, progress_bar("Comparing") as advance:
-        old, new = (_engine(flag, side, opened) for flag, side in zip(("--old", "--new"), sides, strict=True))
-        options = read_options(old.model_settings, files)
-        if options != read_options(new.model_settings, files):
-            raise InputError("--multiclass and --model mixed change how files are read: give them to both")
-        pairs = pairing.replayed(old, new, counted(read(paths, options), advance), failures)
-    return comparison.compare((sides[0] or "the defaults", sides[1] or "the defaults"), pairs, examples)
 
 
 def _engine(flag: str, options: str, opened: ExitStack) -> "Engine":
     """A throw-away Engine with these options. With --db, it starts as a copy of that file."""
     from streamnb.engine.engine import Engine
 
-    engines = []
     parser = typer.Typer(add_completion=False)
 
     @parser.command(add_help_option=False)
     @groups(settings=scoring_settings, model=model_settings)
-    def side(settings: Settings, model: dict[str, Any], db: Path | None = None) -> None:
+    def side(settings: Settings, model: dict[str, Any], db: Path | None = None) -> Engine:
         copy = None
         if db is not None:
             copy = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-")), "copy.db")
             with Engine(db, readonly=True) as original:
                 original.snapshot(copy)
-        engines.append(Engine(copy, settings, model=model))
+        return Engine(copy, settings, model=model)
 
     try:
-        parser(shlex.split(options), standalone_mode=False)
+        engine: Engine = parser(shlex.split(options), standalone_mode=False)
     except (ValueError, typer.TyperException) as error:
         cause = error.format_message() if isinstance(error, typer.TyperException) else error
         raise InputError(f"{flag}: {cause}") from None
-    return opened.enter_context(engines[0])
-
-
-def _on_verdicts(
-    paths: list[str],
-    labels: list[str],
-    files: ReadOptions,
-    examples: int,
-    failures: list[Failure],
-) -> "Comparison":
-    from streamnb.evaluation import comparison, pairing
-
-    old, new = pairing.verdicts_in(paths)
-    multiclass = any(given.label not in ("spam", "ham") for given in (*old.values(), *new.values()))
-    options = read_options(ModelSettings(multiclass=multiclass), files, required=True)
-    truths = pairing.truths_in(read(labels, options) if labels else (), old | new, multiclass, failures)
-    pairs = (
-        comparison.Pair(text, None, old[text], new[text], truths.of(text)) for text in old if text in new
-    )
-    found = comparison.compare((paths[0], paths[1]), pairs, examples)
-    found.unmatched = len(old.keys() ^ new.keys())
-    return found
+    return opened.enter_context(engine)
 
 
 def _lines(found: "Comparison") -> Iterator[str]:

@@ -1,7 +1,8 @@
 """The trial command: where do streamnb and the present filter disagree on a mailbox?"""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,8 @@ from streamnb.readers import read
 
 if TYPE_CHECKING:
     from streamnb.evaluation.agreement import Agreement, Disagreement
+
+_UNREADABLE = "it could not be read"
 
 
 @groups(settings=scoring_settings)
@@ -40,33 +43,23 @@ def trial(
 
     It knows the headers of SpamAssassin, amavis, rspamd, bogofilter and DSPAM.
     """
-    from streamnb.evaluation.agreement import SPAM_HEADERS, Opinion, Tally
+    from streamnb.engine.engine import Engine
+    from streamnb.evaluation.agreement import SPAM_HEADERS, Tally
 
-    tally, bad = Tally(spam_header or SPAM_HEADERS), False
-    with ExitStack() as opened:
-        engine = None
-        if db is not None:
-            from streamnb.engine.engine import Engine
-
-            engine = opened.enter_context(Engine(db, settings, readonly=True))
+    tally = Tally(spam_header or SPAM_HEADERS)
+    with Engine(db, settings, readonly=True) if db else nullcontext() as engine:
         for batch in read(paths):
-            verdicts = engine.score(engine.parser.messages(batch.records)) if engine else None
-            for index, record in enumerate(batch.records):
-                verdict = verdicts[index] if verdicts else None
+            verdicts = engine.score(engine.parser.messages(batch.records)) if engine else repeat(None)
+            for index, (record, verdict) in enumerate(zip(batch.records, verdicts, strict=False)):
                 if isinstance(record, Failure) or isinstance(verdict, Failure):
                     emit([verdict or record])
-                    tally.skip("it could not be read")
-                    bad = True
+                    tally.skipped[_UNREADABLE] += 1
                 elif record.raw is None:
                     raise InputError(f"{batch.where(index)}: this is no mail, so it has no filter's headers")
-                elif found := tally.add(
-                    batch.where(index),
-                    record.raw,
-                    verdict and Opinion(verdict.id, verdict.action, verdict.score),
-                ):
+                elif found := tally.add(batch.where(index), record.raw, verdict):
                     emit_as(found, [_disagreement(found)])
     emit_as(total := tally.total(), _summary(total))
-    raise typer.Exit(int(bad))
+    raise typer.Exit(1 if _UNREADABLE in total.skipped else 0)
 
 
 def _disagreement(found: "Disagreement") -> str:

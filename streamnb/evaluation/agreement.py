@@ -4,18 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from email.message import Message
-from email.parser import HeaderParser
 from operator import itemgetter
 from pathlib import PurePath
 from typing import NamedTuple, get_args
 
 import msgspec
 
-from streamnb.data.answers import Action
+from streamnb.data.answers import Action, Verdict
 from streamnb.data.status import Readiness
 from streamnb.engine.readiness import Check, readiness
 from streamnb.mail.marks import SpamHeader
-from streamnb.readers.folder_flags import decoded_header, folder_role, header_block, seconds_of
+from streamnb.readers.folder_flags import decoded_header, folder_role, parsed_headers, seconds_of
 
 SPAM_HEADERS = (
     "X-Spam-Flag: YES",  # SpamAssassin and amavis
@@ -57,49 +56,50 @@ class Agreement(msgspec.Struct, tag_field="type", tag="trial"):
     switch: Readiness
 
 
-class Opinion(NamedTuple):
+class _Marks(NamedTuple):
+    """What streamnb's headers keep of its verdict."""
+
     id: str | None
     action: str
     score: float
 
 
 class Tally:
-    """A mail with none of the `spam_headers` is ham to the other filter, since some mark nothing else."""
+    """A mail with none of the `spam_headers` is the other filter's ham, since some filters mark only spam."""
 
     def __init__(self, spam_headers: Sequence[str] = SPAM_HEADERS) -> None:
-        self._signs = list(map(SpamHeader, spam_headers))
+        self._spam_headers = list(map(SpamHeader, spam_headers))
+        self.skipped: Counter[str] = Counter()
         self._counts: Counter[tuple[bool, str]] = Counter()
-        self._skipped: Counter[str] = Counter()
         self._checks: list[tuple[float, bool, Check]] = []
         """For each mail: when it came, whether it is in Junk, and the two filters' verdicts."""
 
-    def add(self, place: str, raw: bytes, opinion: Opinion | None = None) -> Disagreement | None:
-        """Without an `opinion`, streamnb's is the one in the mail's headers."""
-        headers = _headers(raw)
+    def add(self, place: str, raw: bytes, verdict: Verdict | None = None) -> Disagreement | None:
+        """Without a `verdict`, streamnb's is read from the mail's headers."""
+        headers = parsed_headers(raw)
         if "tests=STREAMNB_" in headers.get("X-Spam-Status", ""):
-            self.skip("streamnb marked it outside a trial, which removes the other filter's marks")
+            self.skipped["streamnb marked it outside a trial, which removes the other filter's marks"] += 1
             return None
-        opinion = opinion or _opinion(headers) or _wrapped_opinion(raw)
-        if opinion is None:
-            self.skip("streamnb has not marked it: give --db to judge it now")
+        if (ours := verdict or _marks(headers) or _wrapped_marks(raw)) is None:
+            self.skipped["streamnb has not marked it: give --db to judge it now"] += 1
             return None
-        spam = any(any(sign.verdicts(raw)) for sign in self._signs)
-        self._counts[spam, opinion.action] += 1
-        check = Check(spam, opinion.action == "reject", opinion.score)
-        self._checks.append((_arrival(headers), _is_in_junk(place), check))
+        spam = any(any(header.verdicts(raw)) for header in self._spam_headers)
+        self._counts[spam, ours.action] += 1
+        check = Check(spam, ours.action == "reject", ours.score)
+        # The last server's date is used, since a sender can give any Date.
+        arrival = seconds_of(headers.get("Received", "").rpartition(";")[2])
+        self._checks.append((arrival, _is_in_junk(place), check))
         if spam == check.rejected:
             return None
-        return Disagreement(place, opinion.id, opinion.action, "spam" if spam else "ham", _subject(headers))
-
-    def skip(self, reason: str) -> None:
-        self._skipped[reason] += 1
+        subject = " ".join(decoded_header(headers.get("Subject", "").encode()).split())[:_SUBJECT_CHARS]
+        return Disagreement(place, ours.id, ours.action, "spam" if spam else "ham", subject)
 
     def total(self) -> Agreement:
         spam, ham = ({a: self._counts[other, a] for a in get_args(Action)} for other in (True, False))
-        # Where spam is filed in Junk, the folder has the users' corrections too.
+        # Where spam is filed in Junk, the folder has the users' corrections too, so it is the better truth.
         filed, mails = any(junk for _, junk, _ in self._checks), sorted(self._checks, key=itemgetter(0))
         checks = [check._replace(spam=junk) if filed else check for _, junk, check in mails]
-        return Agreement(self._counts.total(), spam, ham, dict(self._skipped), readiness(checks))
+        return Agreement(len(checks), spam, ham, dict(self.skipped), readiness(checks))
 
 
 def _is_in_junk(place: str) -> bool:
@@ -107,26 +107,13 @@ def _is_in_junk(place: str) -> bool:
     return folder_role((file.parent.parent if file.parent.name in ("cur", "new") else file).name) == "junk"
 
 
-def _arrival(headers: Message) -> float:
-    """By the last server that had it, since a sender can give any Date."""
-    return seconds_of(headers.get("Received", "").rpartition(";")[2])
-
-
-def _headers(raw: bytes) -> Message:
-    return HeaderParser().parsestr(header_block(raw).decode("utf-8-sig", "replace"))
-
-
-def _opinion(headers: Message) -> Opinion | None:
+def _marks(headers: Message) -> _Marks | None:
     action, id, score = (headers.get(f"X-Streamnb-{name}", "").strip() for name in ("Action", "Id", "Score"))
     if action not in get_args(Action):
         return None
-    return Opinion(id or None, action, float(score) if _NUMBER.fullmatch(score) else 0.0)
+    return _Marks(id or None, action, float(score) if _NUMBER.fullmatch(score) else 0.0)
 
 
-def _wrapped_opinion(raw: bytes) -> Opinion | None:
+def _wrapped_marks(raw: bytes) -> _Marks | None:
     found = _WRAPPED.search(raw, 0, _REPORT_BYTES)
-    return _opinion(_headers(raw[found.end() :])) if found else None
-
-
-def _subject(headers: Message) -> str:
-    return " ".join(decoded_header(headers.get("Subject", "").encode()).split())[:_SUBJECT_CHARS]
+    return _marks(parsed_headers(raw[found.end() :])) if found else None

@@ -24,20 +24,22 @@ class Judgement(msgspec.Struct, gc=False):
         return cls(verdict.action, verdict.label, verdict.score)
 
 
-class Text(NamedTuple):
-    """One version of a message. A verdict of release 1.1 names only the id."""
+class Key(NamedTuple):
+    """Names one version of a message. A verdict of release 1.1 names only the id."""
 
     id: str
     tenant: str | None = None
     version: str = ""
 
     @classmethod
-    def of(cls, verdict: Verdict) -> "Text":
+    def of(cls, verdict: Verdict) -> "Key":
         return cls(verdict.id, verdict.tenant, verdict.version)
 
 
 class Pair(NamedTuple):
-    text: Text
+    """Both sides' verdicts on one message, and its true label if it has one."""
+
+    key: Key
     place: str | None
     old: Judgement
     new: Judgement
@@ -50,9 +52,9 @@ class Side(msgspec.Struct):
     name: str
     actions: dict[str, int] = msgspec.field(default_factory=lambda: dict.fromkeys(_STRICTNESS, 0))
     right: int = 0
-    """The labelled disagreements in which it came nearer to the label."""
+    """The labelled disagreements in which this side came nearer to the label."""
     lost_ham: int = 0
-    """Of all labelled messages: rejected, though not spam."""
+    """The labelled messages that it rejected, though they are not spam."""
     missed_spam: int = 0
     wrong_class: int = 0
 
@@ -82,26 +84,26 @@ class Comparison(msgspec.Struct, tag_field="type", tag="comparison"):
     disagreements: int = 0
     labelled: int = 0
     already_learned: int = 0
-    """Labelled messages that count for neither side, since one had been told the answer."""
+    """Labelled messages that count for neither side, since a side had learned the label first."""
     unmatched: int = 0
     """Messages for which only one side has a verdict."""
     changes: list[Change] = []
     examples: list[Disagreement] = []
 
 
-def compare(names: tuple[str, str], pairs: Iterable[Pair], examples: int) -> Comparison:
+def compare(names: tuple[str, str], pairs: Iterable[Pair], examples: int, unmatched: int = 0) -> Comparison:
     """The examples are the first disagreements, the labelled ones before the others."""
-    found = Comparison(Side(names[0]), Side(names[1]))
+    found = Comparison(Side(names[0]), Side(names[1]), unmatched=unmatched)
     changes: dict[tuple[Action, Action], Counter[str | None]] = {}
     shown: dict[bool, list[Disagreement]] = {True: [], False: []}
-    for text, place, old, new, truth, known in pairs:
+    for key, place, old, new, truth, known in pairs:
         if truth and known:
             found.already_learned, truth = found.already_learned + 1, None
         found.messages += 1
         found.labelled += truth is not None
         _count(found.old, old, truth)
         _count(found.new, new, truth)
-        # With spam and ham the action is the decision. With other classes, the class is one too.
+        # With spam and ham the action is the decision. With many classes, the class is part of the decision.
         if old.action == new.action and (old.label == new.label or _is_binary(old.label, new.label)):
             continue
         found.disagreements += 1
@@ -110,7 +112,7 @@ def compare(names: tuple[str, str], pairs: Iterable[Pair], examples: int) -> Com
         if right:
             getattr(found, right).right += 1
         if len(some := shown[truth is not None]) < examples:
-            some.append(Disagreement(text.id, old, new, place, truth, right, text.tenant, text.version))
+            some.append(Disagreement(key.id, old, new, place, truth, right, key.tenant, key.version))
     found.changes = sorted(
         (Change(*pair, n.total(), {k: v for k, v in n.items() if k}) for pair, n in changes.items()),
         key=lambda change: -change.messages,
@@ -137,7 +139,9 @@ def _nearer(old: Judgement, new: Judgement, truth: str) -> str | None:
         return "old" if old.label == truth else "new"
     if old.action == new.action:
         return None
-    if not _is_binary(old.label, new.label, truth) and old.label != truth:  # better to have asked
+    if (
+        not _is_binary(old.label, new.label, truth) and old.label != truth
+    ):  # both have the wrong class, so a review is better
         return "old" if old.action == "review" else "new" if new.action == "review" else None
     stricter = _STRICTNESS[new.action] > _STRICTNESS[old.action]
     return "new" if stricter == (truth == "spam") else "old"

@@ -1,6 +1,7 @@
 """Pair verdicts for a comparison: by running a stream through two Engines, or from two files."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -8,21 +9,23 @@ import msgspec
 from streamnb.data.answers import Failure, Verdict
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
-from streamnb.evaluation.comparison import Judgement, Pair, Text
+from streamnb.evaluation.comparison import Judgement, Key, Pair
 from streamnb.evaluation.examples import message_of
-from streamnb.evaluation.truths import Truths
+from streamnb.evaluation.truths import TrueLabels
 from streamnb.intake.parsing import Item, Parser
 from streamnb.ledger.entries import Label
-from streamnb.readers import Batch
+from streamnb.models.interface import SPAM_CLASSES
+from streamnb.readers import Batch, ReadOptions, read
 
 
 def replayed(old: Engine, new: Engine, batches: Iterable[Batch], failures: list[Failure]) -> list[Pair]:
     """Both score each message, and then learn its label if it has one."""
     pairs: list[Pair] = []
-    truths = Truths(failures)
+    truths = TrueLabels(failures)
     learned = (label for engine in (old, new) for label in engine.labels() if not label.auto)
-    truths.told.update((label.id, message_of(label).version) for label in learned)
+    truths.learned.update((label.id, message_of(label).version) for label in learned)
     for batch in batches:
+        # Each side parses for itself, since settings such as --trust change what a message is.
         steps: tuple[list[Item], list[Item]] = ([], [])
         places: list[int] = []
         parsed = (engine.parser.items(batch.records) for engine in (old, new))
@@ -40,64 +43,46 @@ def replayed(old: Engine, new: Engine, batches: Iterable[Batch], failures: list[
                 continue
             truths.note(item, place := batch.where(index))
             if isinstance(first, Verdict) and isinstance(second, Verdict):
-                both, known = (
-                    (Judgement.of(first), Judgement.of(second)),
-                    (first.id, first.version) in truths.told,
+                known = (first.id, first.version) in truths.learned
+                pairs.append(
+                    Pair(Key.of(first), place, Judgement.of(first), Judgement.of(second), None, known)
                 )
-                pairs.append(Pair(Text.of(first), place, *both, None, known))
-    return [pair._replace(truth=truths.of(pair.text)) for pair in pairs]
+    return [pair._replace(truth=truths.of(pair.key)) for pair in pairs]
 
 
-def truths_in(
-    batches: Iterable[Batch], scored: Collection[Text], multiclass: bool, failures: list[Failure]
-) -> Truths:
-    truths = Truths(failures)
-    for batch in batches:
+def saved(
+    paths: Sequence[str], labels: Sequence[str], files: ReadOptions, failures: list[Failure]
+) -> tuple[list[Pair], int]:
+    """Pair the first verdicts in two outputs of `run`, `score` or `tail`, and count those left over."""
+    outputs = [list(_verdicts(Path(path))) for path in paths]
+    by_id = not all(key.version for output in outputs for key, _ in output)  # as release 1.1 wrote them
+    old: dict[Key, Judgement] = {}
+    new: dict[Key, Judgement] = {}
+    for path, output, firsts in zip(paths, outputs, (old, new), strict=True):
+        if not output:
+            raise InputError(f"{path} holds no verdicts. To compare on messages, give --old or --new.")
+        for key, judgement in output:
+            firsts.setdefault(Key(key.id) if by_id else key, judgement)
+    multiclass = any(one.label not in SPAM_CLASSES for one in (*old.values(), *new.values()))
+    truths = TrueLabels(failures)
+    for batch in read(labels, replace(files, multiclass=multiclass, labels="required")) if labels else ():
         for index, item in enumerate(Parser(multiclass).items(batch.records)):
             if isinstance(item, Failure):
                 failures.append(batch.failure(index, item.error))
             truths.note(item, batch.where(index))
-    truths.settle(scored)
-    return truths
+    truths.settle(old | new)
+    pairs = [Pair(key, None, old[key], new[key], truths.of(key)) for key in old if key in new]
+    return pairs, len(old.keys() ^ new.keys())
 
 
-def verdicts_in(paths: Sequence[str]) -> list[dict[Text, Judgement]]:
-    """The first verdict on each text, in each output of `run`, `score` or `tail`.
-
-    If one of them is of release 1.1, that on each id.
-    """
-    files = [_first_verdicts(Path(path)) for path in paths]
-    if not all(text.version for found in files for text in found):
-        files = [_by_id(found) for found in files]
-    return files
-
-
-def _by_id(found: dict[Text, Judgement]) -> dict[Text, Judgement]:
-    firsts: dict[Text, Judgement] = {}
-    for text, given in found.items():
-        firsts.setdefault(Text(text.id), given)
-    return firsts
-
-
-def _first_verdicts(path: Path) -> dict[Text, Judgement]:
-    found: dict[Text, Judgement] = {}
-    try:
-        for verdict in _verdicts(path):
-            found.setdefault(Text.of(verdict), Judgement.of(verdict))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if not found:
-        raise InputError(f"{path} holds no verdicts. To compare on messages, give --old or --new.")
-    return found
-
-
-def _verdicts(path: Path) -> Iterator[Verdict]:
+def _verdicts(path: Path) -> Iterator[tuple[Key, Judgement]]:
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
                 answer = msgspec.json.decode(line.decode("utf-8-sig").strip() or "{}", type=dict)
                 if answer.get("type") == "verdict":
-                    yield msgspec.convert(answer, Verdict)
+                    verdict = msgspec.convert(answer, Verdict)
+                    yield Key.of(verdict), Judgement.of(verdict)
             except (ValueError, RecursionError) as error:
                 raise InputError(
                     f"{path}: line {number} is not an answer of streamnb's, as a line of JSON in UTF-8 "

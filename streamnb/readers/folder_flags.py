@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from email.message import Message
+from email.parser import HeaderParser
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
@@ -102,6 +104,10 @@ def _role(name: str) -> Role | None:
 def header_block(raw: bytes) -> bytes:
     blank = _BLANK_LINE.search(raw, 0, _HEADER_BYTES)
     return raw[: blank.start() if blank else _HEADER_BYTES]
+
+
+def parsed_headers(raw: bytes) -> Message:
+    return HeaderParser().parsestr(header_block(raw).decode("utf-8-sig", "replace"))
 
 
 def seconds_of(date: str) -> float:

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from streamnb.evaluation.comparison import Judgement, Pair, Text, compare
+from streamnb.evaluation.comparison import Judgement, Key, Pair, compare
 from tests.command import STREAMNB, lines, streamnb
 from tests.synthetic import labelled, unlabelled
 
@@ -89,7 +89,7 @@ def test_a_mistake_is_named(stream, options, cause):
     ],
 )
 def test_the_side_that_comes_nearer_to_the_label_is_right(old, new, truth, right):
-    pair = Pair(Text("m"), None, Judgement(*old.split(), 0), Judgement(*new.split(), 0), truth)
+    pair = Pair(Key("m"), None, Judgement(*old.split(), 0), Judgement(*new.split(), 0), truth)
     assert compare(("a", "b"), [pair], 1).examples[0].right == right
 
 

@@ -8,7 +8,6 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from email.parser import BytesHeaderParser
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,7 +15,7 @@ from typing import Literal, NamedTuple
 from streamnb.errors import InputError
 from streamnb.mail.correspondence import HEAD_BYTES
 from streamnb.readers.files import KEYWORDS, File, maildir_entries, shown
-from streamnb.readers.folder_flags import Mark, Role, folder_role, header_block, header_mark, seconds_of
+from streamnb.readers.folder_flags import Mark, Role, folder_role, header_mark, parsed_headers, seconds_of
 from streamnb.readers.formats import starts_mbox
 from streamnb.readers.mail import Mail, failed_mail, read_eml, read_mbox
 from streamnb.readers.streams import Stream
@@ -115,9 +114,8 @@ def _read(path: str, *, whole: bool) -> Mail:
 def _mbox(path: Path, role: Role | None) -> Iterator[Stored]:
     with _opened(path) as stream:
         for mail in read_mbox(stream, f"{shown(path)}: "):
-            headers = header_block(mail.raw)
-            time = seconds_of(str(BytesHeaderParser().parsebytes(headers)["Date"]))
-            yield Stored(_fate(role, header_mark(headers)), time, partial(Mail, *mail))
+            time = seconds_of(parsed_headers(mail.raw).get("Date", ""))
+            yield Stored(_fate(role, header_mark(mail.raw)), time, partial(Mail, *mail))
 
 
 def _fate(role: Role | None, mark: Mark | None) -> Fate:
