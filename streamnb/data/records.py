@@ -7,10 +7,18 @@ import msgspec
 
 from streamnb.data.document import FeatureValue
 
+# Within the next five limits, a record adds under 400 MB to a process: see benchmarks/largest_records.py.
 MAX_MESSAGE_BYTES = 64 * 2**20
-"""The largest raw mail or text."""
-MAX_RECORD_BYTES = 90 * 2**20
-"""The largest JSON record: the largest mail in base64, with room for the other fields."""
+"""The largest raw mail."""
+MAX_RECORD_BYTES = 56 * 2**20
+"""The largest JSON record or request. It has room for a mail of 41 MiB in base64."""
+MAX_TEXT_BYTES = 16 * 2**20
+"""The largest text, and the most that JSON may have apart from its mails. With one emoji in a text, Python
+keeps four bytes for each of its characters."""
+MAX_ROW_BYTES = 4 * 2**20
+"""The largest row of a table. A cell of one letter can take ninety bytes in memory."""
+MAX_JSON_VALUES = 500_000
+"""In one record or request. A value of two bytes, such as `{}`, can take a hundred in memory."""
 MAX_NAME_CHARS = 512
 """The longest id, source, label, feature name or feature value."""
 MAX_WEIGHT = 1_000_000

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from streamnb.data.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS, Document, FeatureValue, clip
-from streamnb.data.records import MAX_FEATURE_CHARS, MAX_FEATURES, MAX_MESSAGE_BYTES, MAX_NAME_CHARS, Record
+from streamnb.data.records import MAX_FEATURE_CHARS, MAX_FEATURES, MAX_NAME_CHARS, MAX_TEXT_BYTES, Record
 from streamnb.errors import InputError
 from streamnb.mail.parser import mail_id, parse_mail
 from streamnb.text.prose import with_links
@@ -96,8 +96,8 @@ def _squeezed(text: str) -> str:
     """Only a text that is too long loses its runs of blanks."""
     if len(text) <= TEXT_CHARS and text.isascii():
         return text
-    if len(text) > MAX_MESSAGE_BYTES:
-        raise InputError(f"the text is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
+    if len(text) > MAX_TEXT_BYTES:
+        raise InputError(f"the text is larger than the limit of {MAX_TEXT_BYTES // 2**20} MiB")
     text = _mended(text)
     return text if len(text) <= TEXT_CHARS else squeeze_text(text)
 

@@ -4,22 +4,37 @@ import re
 
 import msgspec
 
-from streamnb.data.records import MAX_RECORD_BYTES, Record
+from streamnb.data.records import MAX_JSON_VALUES, MAX_RECORD_BYTES, MAX_TEXT_BYTES, Record
 from streamnb.errors import InputError
 
 _HIGH = rb"\\u[dD][89abAB][0-9a-fA-F]{2}"
 _LOW = rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _HALF_PAIR = re.compile(rb"%s(?!%s)|%s(?<!%s%s)" % (_HIGH, _LOW, _LOW, _HIGH, _LOW))
+_MAIL = re.compile(rb'"raw_b64"\s*+:\s*+"(?:[\w+/=]++|\\/|\\u00)*+"')
+_UP_TO_A_VALUE = rb'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]'  # a comma or bracket outside any string
+_TOO_MANY_VALUES = re.compile(rb"(?:%s){%d}+" % (_UP_TO_A_VALUE, MAX_JSON_VALUES + 1))
 
 # The hook lets a field of any type hold a number such as 1e999, which the decoder would refuse.
 _decode = msgspec.json.Decoder(Record, float_hook=float).decode
 
 
+def check_size(data: bytes | memoryview, what: str = "record") -> None:
+    """Raise `InputError` for JSON that would take too much memory to decode."""
+    if len(data) <= MAX_JSON_VALUES:
+        return
+    if len(data) > MAX_RECORD_BYTES:
+        raise InputError(f"the {what} is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB")
+    if _TOO_MANY_VALUES.match(data):
+        raise InputError(f"the {what} has more than the limit of {MAX_JSON_VALUES:,} JSON values")
+    if len(data) - sum(mail.end() - mail.start() for mail in _MAIL.finditer(data)) > MAX_TEXT_BYTES:
+        limit = MAX_TEXT_BYTES // 2**20
+        raise InputError(f"apart from raw_b64, the {what} is larger than the limit of {limit} MiB")
+
+
 def decode_record(data: bytes | memoryview) -> Record:
     """Read one JSON record, or raise `InputError` with the cause."""
-    if len(data) > MAX_RECORD_BYTES:
-        raise InputError(f"the record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB")
+    check_size(data)
     try:
         try:
             return _decode(data)

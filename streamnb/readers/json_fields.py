@@ -9,9 +9,9 @@ from itertools import chain
 from typing import Any
 
 from streamnb.data.answers import Failure
-from streamnb.data.records import MAX_RECORD_BYTES, Record, is_feedback
+from streamnb.data.records import Record, is_feedback
 from streamnb.errors import InputError
-from streamnb.intake.decoding import decode_record
+from streamnb.intake.decoding import check_size, decode_record
 from streamnb.readers.batch import Batch
 from streamnb.readers.cells import epoch, is_prose
 from streamnb.readers.header import is_text_name, listed
@@ -119,7 +119,8 @@ def _has_content(record: Record) -> bool:
 def _parsed(line: bytes) -> dict[str, Any]:
     """Empty for what is no JSON object: `decode_record` names the fault."""
     with suppress(ValueError, RecursionError):
-        if len(line) <= MAX_RECORD_BYTES and isinstance(fields := json.loads(line), dict):
+        check_size(line)
+        if isinstance(fields := json.loads(line), dict):
             return fields
     return {}
 

@@ -4,10 +4,10 @@ import csv
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from streamnb.data.records import MAX_MESSAGE_BYTES
+from streamnb.data.records import MAX_ROW_BYTES
 
 Row = list[str]
-_TOO_LARGE = f"the row is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
+_TOO_LARGE = f"the row is larger than the limit of {MAX_ROW_BYTES // 2**20} MiB"
 _UNCLOSED = 'a quote is never closed: end the cell with ", and write "" for a quote inside it'
 
 
@@ -26,7 +26,7 @@ class Rows:
     """
 
     def __init__(self, lines: Iterable[list[str]], separator: str | None) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_MESSAGE_BYTES))
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
         self._more = iter(lines)
         self._separator = separator
         self._waiting: deque[str] = deque()
@@ -42,7 +42,7 @@ class Rows:
         while self._fill():
             line = self._waiting.popleft()
             number = self._number = self._number + 1
-            if len(line) > MAX_MESSAGE_BYTES:
+            if len(line) > MAX_ROW_BYTES:
                 yield number, _TOO_LARGE
             elif self._separator is None:
                 yield number, [line]
@@ -65,8 +65,8 @@ class Rows:
             yield line + "\n"
             open_ended = True
             size = len(line)
-            while self._number >= self._single_until and size <= MAX_MESSAGE_BYTES and self._fill():
-                if len(following := self._waiting[0]) > MAX_MESSAGE_BYTES:
+            while self._number >= self._single_until and size <= MAX_ROW_BYTES and self._fill():
+                if len(following := self._waiting[0]) > MAX_ROW_BYTES:
                     return
                 # Most tab-separated files know no quoting: a text may just start with a quote.
                 if separator == "\t" and 0 < line.count("\t") == following.count("\t"):

@@ -97,8 +97,9 @@ def split_lines(chunks: Iterable[AnyStr], newline: AnyStr, limit: int) -> Iterat
         if lines:
             pieces.append(lines[0])
             lines[0] = nothing.join(pieces)
+            pieces = []
             yield lines[1:] if size > limit else lines
-            pieces, size = [], 0
+            size = 0
         if size <= limit:
             pieces.append(rest)
             if (size := size + len(rest)) > limit:

@@ -12,7 +12,7 @@ import chardet
 import clevercsv
 
 from streamnb.data.answers import Failure
-from streamnb.data.records import MAX_FEATURES, MAX_MESSAGE_BYTES, Record
+from streamnb.data.records import MAX_FEATURES, MAX_ROW_BYTES, Record
 from streamnb.errors import InputError
 from streamnb.readers.batch import BATCH_RECORDS, Batch
 from streamnb.readers.cells import is_spelled
@@ -43,7 +43,7 @@ def read_table(stream: Stream, name: str, prefix: str, options: ReadOptions) -> 
         return
     if notes := table.notes():
         _log.info("%s: %s", name, notes)
-    lines = split_lines(_decoded(stream, encoding), "\n", MAX_MESSAGE_BYTES)
+    lines = split_lines(_decoded(stream, encoding), "\n", MAX_ROW_BYTES)
     yield from _batches(Rows(lines, table.separator), table, f"{prefix}line ")
 
 

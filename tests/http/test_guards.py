@@ -5,6 +5,7 @@ from http.client import HTTPConnection
 
 import pytest
 
+from streamnb.data.records import MAX_JSON_VALUES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from streamnb.data.settings import Settings
 from streamnb.errors import InputError, RateError
 from streamnb.intake.rate import LabelRate
@@ -98,6 +99,27 @@ def test_a_chunked_body_is_limited_too(site, monkeypatch):
     for size, status in ((980, 200), (1000, 413)):
         chunks = iter([b'{"text": "', b"a" * size, b'"}'])
         assert site.client.post("/v1/score", content=chunks).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("route", "start", "unit", "times", "end", "cause"),
+    [
+        ("score", b'{"text":"a","time":[', b"0,", MAX_JSON_VALUES - 3, b"0]}", "RFC 3339"),
+        ("score", b'{"text":"a","time":[', b"0,", MAX_JSON_VALUES - 2, b"0]}", "500,000 JSON values"),
+        ("score", b'{"text":"', b'\\",[{', MAX_JSON_VALUES, b'"}', "verdict"),
+        ("review", b'{"desk":"a","without":[', b'"a",', MAX_JSON_VALUES, b'"a"]}', "JSON values"),
+        ("score", b'{"text":"', b"a", MAX_TEXT_BYTES - 11, b'"}', "verdict"),
+        ("score", b'{"text":"', b"a", MAX_TEXT_BYTES - 10, b'"}', "limit of 16 MiB"),
+        ("labels", b"[", b'{"text":"%s"},' % (b"a" * 2**20), 16, b"{}]", "limit of 16 MiB"),
+        ("score", b'{"raw_b64" : "', b"CgoKCg\\/\\u002B", MAX_TEXT_BYTES // 12, b'"}', "verdict"),
+        ("score", b'{"raw_b64":"', b"CgoK", MAX_RECORD_BYTES // 4, b'"}', "limit of 56 MiB"),
+    ],
+    ids=lambda value: repr(value)[:24],
+)
+def test_json_is_limited_by_what_decoding_it_would_take(site, route, start, unit, times, end, cause):
+    response = site.client.post(f"/v1/{route}", content=start + unit * times + end)
+    assert cause in response.text
+    assert (response.status_code == 413) == (cause not in ("verdict", "RFC 3339"))
 
 
 def test_a_body_that_never_comes_times_out(site, monkeypatch):

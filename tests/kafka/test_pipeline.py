@@ -163,7 +163,7 @@ def test_raw_mail_is_marked_by_a_header_and_equals_its_json_form(pipeline):
 def test_mail_passes_up_to_the_size_limit_and_can_be_labelled_by_id(pipeline):
     largest = (MAIL + b"padding padding\r\n" * (MAX_MESSAGE_BYTES // 17))[:MAX_MESSAGE_BYTES]
     pipeline.send("messages", [largest + b"x"], headers=[RAW], partition=0)
-    pipeline.send("messages", [{"id": "big", "raw_b64": base64.b64encode(largest).decode()}], partition=0)
+    pipeline.send("messages", [largest], headers=[RAW, ("streamnb-id", b"big")], partition=0)
     # Each copy of such a record holds the interpreter, and so the replica's heartbeats. It starts once
     # this test has made its copies, and with the default session in place of the other tests' short one.
     default = KafkaSettings.model_fields["session_seconds"].default

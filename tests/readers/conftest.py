@@ -29,5 +29,5 @@ def records():
 @pytest.fixture
 def small_limit(monkeypatch):
     """A JSON record may have 1 MiB."""
-    for module in ("intake.decoding", "readers.jsonl", "readers.json_fields"):
+    for module in ("intake.decoding", "readers.jsonl"):
         monkeypatch.setattr(f"streamnb.{module}.MAX_RECORD_BYTES", 2**20)

@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from streamnb.data.records import MAX_RECORD_BYTES
+from streamnb.data.records import MAX_MESSAGE_BYTES
 from streamnb.errors import InputError
 from streamnb_consumers.client import web
 from streamnb_consumers.pipeline import file
@@ -54,7 +54,7 @@ class KafkaSettings(BaseSettings):
     """Of a new `messages` or `verdicts` topic. It caps the number of scorers that have work."""
     replication_factor: int | None = Field(None, ge=1)
     """Of new topics. By default 3, or the number of brokers if there are fewer."""
-    max_record_bytes: int = Field(MAX_RECORD_BYTES + 2**20, ge=2**20, le=MAX_RECORD_BYTES + 2**20)
+    max_record_bytes: int = Field(MAX_MESSAGE_BYTES + 2**20, ge=2**20)
     """The `max.message.bytes` of a new `messages` or `feedback` topic."""
     session_seconds: float = Field(10, ge=1, le=300)
     """How long a silent scorer or labeler keeps its partitions."""

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from streamnb.data.records import MAX_RECORD_BYTES
+from streamnb.data.records import MAX_MESSAGE_BYTES
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.servers.http import openapi
 from streamnb.servers.http.guard import Guard, Refusal
@@ -24,7 +24,8 @@ from streamnb.servers.http.responses import JSON, answer_response, error_respons
 from streamnb.servers.http.routes import ROUTES, Api, Route
 from streamnb.servers.spool import MEDIUM_BYTES, SMALL_BYTES, Spool
 
-MAX_BODY_BYTES = MAX_RECORD_BYTES
+MAX_BODY_BYTES = MAX_MESSAGE_BYTES
+"""That of a raw mail. JSON has lower limits, which are checked once it has arrived."""
 MAX_WAITING = 1000
 """The most requests in one lane."""
 BODY_SECONDS = 60

@@ -11,9 +11,9 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from streamnb.data.answers import Failure
-from streamnb.data.records import MAX_MESSAGE_BYTES, Record
+from streamnb.data.records import Record
 from streamnb.errors import InputError
-from streamnb.intake.decoding import decode_record, without_half_pairs
+from streamnb.intake.decoding import check_size, decode_record, without_half_pairs
 from streamnb.servers.http.guard import Refusal
 
 T = TypeVar("T")
@@ -63,8 +63,20 @@ def read_query(query_string: bytes, kind: type[T]) -> T:
 
 
 def read_json(body: Body, decode: Callable[[bytes], T]) -> T:
+    return _decoded(_json_in(body), decode)
+
+
+def _json_in(body: Body) -> bytes:
     try:
-        return decode(body.data.removeprefix(codecs.BOM_UTF8))
+        check_size(body.data, "body")
+    except InputError as error:
+        raise Refusal(413, str(error)) from None
+    return body.data.removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def _decoded(data: bytes, decode: Callable[[bytes], T]) -> T:
+    try:
+        return decode(data)
     except UnicodeDecodeError:
         raise InputError("the body is not UTF-8") from None
     except RecursionError:
@@ -80,14 +92,12 @@ def read_batch(body: Body, mail_fields: dict[str, Any], limit: int = MAX_BATCH) 
     """
     given = {name: value for name, value in mail_fields.items() if value is not None}
     if body.is_mail:
-        if len(body.data) > MAX_MESSAGE_BYTES:
-            raise Refusal(413, f"the mail is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
         if not body.data:
             raise InputError("the body is empty")
         return Batch([Record(raw=body.data, **given)], single=True)
     if given:
         raise InputError(f"{min(given)} goes in the query only with {MAIL_TYPE}; else put it in the record")
-    data, body.data = body.data.removeprefix(codecs.BOM_UTF8).lstrip(), b""
+    data, body.data = _json_in(body), b""
     if data.startswith(b"{"):
         return Batch([_record(data)], single=True)
     if not data.startswith(b"["):
@@ -104,7 +114,7 @@ def _list_items(data: bytes, limit: int) -> Iterator[memoryview]:
     which those are replaced, and which has the same length.
     """
     mended = without_half_pairs(data)
-    items = read_json(Body(mended, is_mail=False), _list_decoder(limit + 1))
+    items = _decoded(mended, _list_decoder(limit + 1))
     pieces = list(takewhile(len, msgspec.structs.astuple(items)))
     if len(pieces) > limit:
         raise Refusal(413, f"the list has more than the limit of {limit:,} records")
