@@ -38,7 +38,6 @@ from streamnb.intake.clock import instant
 from streamnb.intake.parsing import Item, Parser
 from streamnb.intake.rate import LabelRate
 from streamnb.layers import precedents
-from streamnb.layers.ordering import is_sorted
 from streamnb.layers.stack import warm_up
 from streamnb.layers.state import State
 from streamnb.ledger.entries import Entry, Erase, Label, Order, Revoke, Ruling
@@ -273,13 +272,6 @@ class Engine:
     def require_model(self, asked: Mapping[str, Any]) -> None:
         """Raise unless the file has these `ModelSettings`."""
         require_model(self.path, self.model_settings, asked)
-
-    def needs_mixing(self) -> bool:
-        """Whether a multiclass ledger is sorted by class, so that a rebuild would give a better model."""
-        with self.query() as tables:
-            mixed = tables.meta.read("progress", Progress).mixed
-            rows = list(tables.ledger.standing()) if self.model_settings.multiclass else []
-        return is_sorted([row[1] for row in rows], self.model_settings) and rows[-1][0] > mixed
 
     def cursor(self, name: str) -> int | None:
         """How far an input has been read."""

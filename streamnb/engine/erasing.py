@@ -10,7 +10,7 @@ from streamnb.engine.store import ROWS_AT_ONCE, Store
 from streamnb.ledger.entries import Erase
 from streamnb.ledger.rules_in_force import Rules
 from streamnb.mail.recipients import HEADERS, mailboxes
-from streamnb.storage.ledger_rows import Seat
+from streamnb.storage.ledger_rows import EditKey
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace, traces
 from streamnb.text.senders import account_of, domain_of, origin_of
@@ -132,7 +132,7 @@ def _take_back(store: Store, job: Erase) -> int:
         return sum(map(len, selected.values())) + len(store.parking(tables).take(job.selection))
 
 
-def _next_labels(tables: Tables, job: Erase) -> dict[Seat, set[int]]:
+def _next_labels(tables: Tables, job: Erase) -> dict[EditKey, set[int]]:
     return tables.ledger.select(job.selection, _ERASED_AT_ONCE) or tables.ledger.among(
         job.positions, _ERASED_AT_ONCE
     )

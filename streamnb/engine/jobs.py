@@ -34,7 +34,7 @@ _READER_SECONDS = 5
 
 
 def is_job(entry: Entry) -> TypeGuard[Job]:
-    return isinstance(entry, Rebuild | Erase) or (isinstance(entry, Revoke) and entry.relearns)
+    return isinstance(entry, (Rebuild, Erase)) or (isinstance(entry, Revoke) and entry.relearns)
 
 
 def require_room(store: Store, *, rewriting: bool = False) -> None:
@@ -164,7 +164,7 @@ def upgrade(store: Store) -> None:
             with store.database.transaction(durable=False) as tables:
                 rows = tables.ledger.at(some).values()
                 for row, hashed in zip(rows, hash_all([row.document for row in rows]), strict=True):
-                    tables.ledger.set_sketch(row.position, hashed.sketch.tobytes())
+                    tables.ledger.set_sketch(row.position, hashed.sketch)
         with store.database.reading() as tables:
             plan = Relearning(tables.ledger, Rebuild(), store.state.settings, store.state.progress)
             fresh = plan.rewind(tables, None)

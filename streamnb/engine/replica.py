@@ -264,7 +264,7 @@ def _load(database: Database, head: Head, pieces: Iterable[Piece]) -> dict[str, 
         rows = [piece.row for piece in some if piece.row]
         with database.transaction(durable=False) as tables:
             for row, hashed in zip(rows, hash_all([row.document for row in rows]), strict=True):
-                row.sketch, row.version = hashed.sketch.tobytes(), row.version or row.document.version()
+                row.sketch, row.version = hashed.sketch, row.version or row.document.version()
                 tables.ledger.insert(row)
             for position, ruling in (piece.rule for piece in some if piece.rule):
                 tables.rules.insert(position, ruling.rule, ruling.time)

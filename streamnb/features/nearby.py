@@ -83,9 +83,12 @@ class Index:
         first = len(self.rows) - len(sketches) if latest else -1
         return _closest_all(self.tables(), sketches, group, at_least, first)
 
-    def near(self, sketch: Sketches, group: int, at_least: float) -> list[int]:
+    def near(self, sketch: bytes, group: int, at_least: float) -> list[int]:
         """The rows that have this likeness, the latest first."""
-        return sorted(set(_near(self.tables(), sketch, group, at_least).tolist()), reverse=True)
+        return sorted(
+            set(_near(self.tables(), np.frombuffer(bytearray(sketch), np.uint8), group, at_least).tolist()),
+            reverse=True,
+        )
 
     def named(self, name: int, limit: int) -> list[int]:
         """The latest rows that have this as their `OTHER_NAME`."""

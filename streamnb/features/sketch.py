@@ -33,8 +33,12 @@ class Hashed(msgspec.Struct, gc=False):
     """A document's features, with their sketch and its outline."""
 
     features: kinds.Features
-    sketch: Sketches
-    outline: Ints
+    sketch: bytes
+    outline: Sequence[int]
+
+    def bounds(self) -> Ints:
+        """As in a batch that has only this document."""
+        return np.array((0, len(self.features)))
 
 
 class HashedBatch(NamedTuple):
@@ -45,12 +49,6 @@ class HashedBatch(NamedTuple):
     quotes: Ints
     sketches: Sketches
     outlines: Ints
-
-    @classmethod
-    def of(cls, x: Hashed) -> "HashedBatch":
-        """What it quotes is not told apart."""
-        bounds = np.array([0, len(x.features)])
-        return cls(x.features, bounds, bounds[1:], x.sketch.reshape(1, -1), x.outline.reshape(1, -1))
 
     def features_of(self, index: int) -> kinds.Features:
         return self.features[self.bounds[index] : self.bounds[index + 1]]
@@ -63,8 +61,9 @@ def hash_together(documents: Sequence[Document]) -> HashedBatch:
 
 def hash_all(documents: Sequence[Document]) -> list[Hashed]:
     features, bounds, _, sketches, outlines = hash_together(documents)
-    each = (features[start:end] for start, end in pairwise(bounds.tolist()))
-    return list(map(Hashed, each, sketches, outlines))
+    features = features.copy()  # without the spare room, since these may be kept
+    each = [features[start:end] for start, end in pairwise(bounds.tolist())]
+    return list(map(Hashed, each, as_bytes(sketches), outlines.tolist()))
 
 
 def sketch(document: Document) -> bytes:
@@ -73,7 +72,7 @@ def sketch(document: Document) -> bytes:
 
 def sketch_of(document: Document, encoded: object) -> bytes:
     """`sketch`, taken from a model's encoding of the document where that holds it already."""
-    return encoded.sketch.tobytes() if isinstance(encoded, Hashed) else sketch(document)
+    return encoded.sketch if isinstance(encoded, Hashed) else sketch(document)
 
 
 def gist(document: Document) -> set[int]:
@@ -94,6 +93,11 @@ def likeness(one: bytes, many: bytes | bytearray | memoryview) -> NDArray[np.flo
 def as_sketches(many: bytes | bytearray | memoryview) -> Sketches:
     """A row for each. It is read-only whatever it is made from, so that kernels compile for one type."""
     return np.frombuffer(memoryview(many).toreadonly(), np.uint8).reshape(-1, SKETCH_BYTES)
+
+
+def as_bytes(sketches: Sketches) -> list[bytes]:
+    rows: list[bytes] = sketches.view(f"V{SKETCH_BYTES}").ravel().tolist()
+    return rows
 
 
 @kernel

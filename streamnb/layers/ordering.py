@@ -1,70 +1,62 @@
-"""What keeps labels that come sorted by class from teaching that all is the last class.
+"""What keeps labels that come sorted by class from teaching that everything is the last class.
 
-The default models learn from their mistakes, so they need the classes to push against each other. With
-spam and ham, each label of a long run has a few earlier labels of the other class replayed. With many
-classes a few would not do, so a rebuild learns a sorted ledger in mixed order.
-
-Both depend on the standing labels alone, so replicas and rebuilds agree.
+The default models learn from their mistakes, so they need the classes to push against each other. Each label
+of a long run therefore has two earlier labels of other classes *replayed*: they take another step. Which
+ones depends on the standing labels alone, so replicas and rebuilds agree.
 """
 
 import zlib
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Sequence
-from itertools import groupby
 
-from streamnb.data.settings import ModelSettings
 from streamnb.ledger.entries import AUTOPILOT
 from streamnb.ledger.standing import Kind, Standing
 
+STEP_IN_RUN = 0.3
+"""With many classes, the share of its usual step that a label of a long run takes. Its replays are spread
+over all other classes, and could not make up for a whole one."""
 _ODD_RUN = 8
-"""A run is long once this many labels of the other class should have come in it: chance does that once in
+"""A run is long once this many labels of other classes should have come in it. Chance does that once in
 3,000 times, so a mixed stream replays next to nothing."""
 _MULTIPLIERS: tuple[int, ...] = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F)
 """One for each replay. With one replay, twice as much ham went to review as with two."""
 _PASSES = 8
-"""Replays thin out once a class is this many times the other, whose labels have then all had many."""
-_FEWEST_SORTED, _SORTED_RUN = 200, 12
-_OTHER = {"ham": "spam", "spam": "ham"}
+"""Replays thin out once a class is this many times the others, whose labels have then all had many."""
 
 
 def extends_run(standing: Standing, label: str) -> bool:
-    """Whether a new label of this class extends a long run, after labels of the other."""
-    own, others = standing.classes[label], standing.classes[_OTHER[label]]
-    if not others or not own or own[-1] < others[-1]:
+    """Whether a new label of this class extends a long run, after labels of other classes."""
+    own = standing.classes[label]
+    if not (others := standing.count - len(own)):
         return False
-    run = -(-_ODD_RUN * (len(own) + len(others)) // len(others))  # rounded up
-    return run <= len(own) and own[-run] > others[-1]
+    run = -(-_ODD_RUN * standing.count // others)  # rounded up
+    if run > len(own):
+        return False
+    start = own[-run]
+    return not any(some and some is not own and some[-1] > start for some in standing.classes.values())
 
 
 def replays(standing: Standing, label: str, source: str, sketch: bytes) -> list[int]:
     """The positions of the labels that a new one replays. Its sketch stands in for a random number."""
-    if source == AUTOPILOT:  # or its guesses would drift away from what people said
+    if source == AUTOPILOT:  # each guess replays a given label, so that it cannot drift from what people said
         kinds: tuple[Kind, ...] = ("labels", "answers", "reports")
-        others = next(filter(None, (standing.windows[_OTHER[label], kind] for kind in kinds)), deque[int]())
-        multipliers, share = _MULTIPLIERS[:1], 1.0
+        windows = (standing.windows["ham" if label == "spam" else "spam", kind] for kind in kinds)
+        others, multipliers, share = [next(filter(None, windows), deque[int]())], _MULTIPLIERS[:1], 1.0
     elif extends_run(standing, label):
-        others, multipliers = standing.classes[_OTHER[label]], _MULTIPLIERS
-        share = _PASSES * len(others) / len(standing.classes[label])
+        others = [some for name, some in sorted(standing.classes.items()) if name != label]
+        multipliers, own = _MULTIPLIERS, len(standing.classes[label])
+        share = _PASSES * (standing.count - own) / own
     else:
         return []
-    draws = (zlib.crc32(sketch) * multiplier % 2**64 for multiplier in multipliers if others)
-    return [others[(draw >> 32) * len(others) >> 32] for draw in draws if draw >> 16 & 0xFFFF < share * 2**16]
+    count = sum(map(len, others))
+    draws = (zlib.crc32(sketch) * multiplier % 2**64 for multiplier in multipliers if count)
+    return [_nth(others, (draw >> 32) * count >> 32) for draw in draws if draw >> 16 & 0xFFFF < share * 2**16]
 
 
-def is_sorted(labels: Sequence[str], settings: ModelSettings) -> bool:
-    """Whether these labels, in log order, are of many classes and come in long runs."""
-    if settings.model != "default" or not settings.multiclass or len(labels) < _FEWEST_SORTED:
-        return False
-    runs = Counter(label for label, _ in groupby(labels))
-    return len(runs) > 1 and runs.total() * _SORTED_RUN <= len(labels)
-
-
-def interleaved(rows: Sequence[tuple[int, str]]) -> list[int]:
-    """The positions, with each class spread evenly over the whole in its own order."""
-    totals = Counter(label for _, label in rows)
-    ranks: Counter[str] = Counter()
-    shares = []
-    for position, label in rows:
-        shares.append(((ranks[label] + 0.5) / totals[label], position))
-        ranks[label] += 1
-    return [position for _, position in sorted(shares)]
+def _nth(groups: Sequence[Sequence[int]], index: int) -> int:
+    """The item at an index of the groups, laid end to end."""
+    for group in groups:
+        if index < len(group):
+            break
+        index -= len(group)
+    return group[index]

@@ -8,9 +8,11 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
 from streamnb.data.document import Document
@@ -37,11 +39,15 @@ Kind = Literal["moderated", "reported", "doubted", "contrary"]
 """Moderators' labels; reports of spam that hold a text, and those that are too few for that, each for one
 tenant or for all; and tenants' labels that went against the shared model."""
 
-_ROW = struct.Struct(f"={SKETCH_BYTES}s{len(Case._fields)}q")
+_ROW = struct.Struct(f"={SKETCH_BYTES}s{len(Case.__struct_fields__)}q")
 _COLUMNS = _ROW.size // 8
 _ORDER, _REST, _FLAGS, _PLACES, _WORDS = (
-    GROUP + Case._fields.index(name) for name in ("order", "rest", "flags", "places", "words")
+    GROUP + Case.__struct_fields__.index(name) for name in ("order", "rest", "flags", "places", "words")
 )
+_NAME, _VERSION_REST, _ID, _DOMAIN, _IS_COMMON, _IS_KNOWN, _IS_MAIL = range(7)
+"""What a look-up knows of a message: `Case.message` without the group; `Case.rest`, without which the name
+does not count, since an author may choose the id; the keys of its id and of its authenticated domain, or -1;
+and whether its text is common, its sender has a good record, and it is a mail."""
 _FLUSHED_AT = 1000
 _NOTHING, _RESEMBLING, _LACKING, _CONTAINED, _COMMON, _COPY, _SAME = range(7)
 _PRECEDENTS = {
@@ -66,7 +72,7 @@ def group(kind: Kind, tenant: str | None = None) -> int:
 
 def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Case:
     d, spam, id = row.document, row.label == "spam", zlib.crc32(row.id.encode()) + 1
-    outline = x.outline.tolist() if x else [0, 0, 0]
+    outline = x.outline if x else (0, 0, 0)
     last = flags + SPAM * spam, outline[PAGES if flags & BY_PAGE else HOSTS], outline[WORDS]
     claimed = domain_of(d.sender) if spam and d.sender and not d.authenticated else ""
     hidden_from = (key_of(claimed) if claimed else 0) if spam else id
@@ -79,17 +85,20 @@ def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Ca
 
 
 def _names(messages: Sequence[Message]) -> Ints:
-    """For each message, as in `case_of`: its name less the group, the rest of its version, its id's key, and
-    that of its authenticated domain or -1. Last come whether its text is common, its sender known, and
-    whether it is a mail.
-
-    An author may choose the id, so a name only counts along with that rest.
-    """
+    """A row for each message, with the columns `_NAME` to `_IS_MAIL`. The keys are those of `case_of`."""
     versions = np.frombuffer(bytes.fromhex("".join([m.version for m in messages])), "<i8,<i4")
-    ids = np.fromiter(map(zlib.crc32, [m.id.encode() for m in messages]), np.int64, len(messages)) + 1
-    domains = [key_of(m.document.authenticated) if m.document.authenticated else -1 for m in messages]
-    traits = [(m.common, m.known, m.vouched is not None) for m in messages]
-    return np.column_stack([versions["f0"] ^ ids, versions["f1"], ids, domains, traits])
+    rows = np.zeros((len(messages), _IS_MAIL + 1), np.int64)
+    rows[:, _ID] = [zlib.crc32(m.id.encode()) + 1 for m in messages]
+    rows[:, _NAME], rows[:, _VERSION_REST], rows[:, _DOMAIN] = (
+        versions["f0"] ^ rows[:, _ID],
+        versions["f1"],
+        -1,
+    )
+    for at, m in enumerate(messages):
+        if m.vouched is not None or m.common or m.known or m.document.authenticated:
+            domain = key_of(m.document.authenticated) if m.document.authenticated else -1
+            rows[at, _DOMAIN:] = domain, m.common, m.known, m.vouched is not None
+    return rows
 
 
 class Precedents:
@@ -104,7 +113,7 @@ class Precedents:
 
     def add(self, case: Case, sketch: bytes, sign: int) -> None:
         sketch = b"" if case.flags & MACHINE else sketch
-        self._pending[case.order] = _ROW.pack(sketch, *(case if sign > 0 else case._replace(alive=0)))
+        self._pending[case.order] = _ROW.pack(sketch, *astuple(case if sign > 0 else replace(case, alive=0)))
         tally(self._sizes, case.group, sign)
         self._count += sign
         if len(self._pending) >= _FLUSHED_AT:
@@ -126,21 +135,20 @@ class Precedents:
             rows = np.concatenate([rows[rows[:, ALIVE] > 0], new])
             self._index.replace(rows[rows[:, _ORDER].argsort()])
 
-    def near(self, sketch: Sketches, group: int) -> list[Case]:
+    def near(self, sketch: bytes, group: int, at_least: float = RESEMBLES) -> list[Case]:
         """The group's cases that resemble a text, the latest first."""
         if group not in self._sizes:
             return []
         self.flush()
-        return self._cases(self._index.near(sketch, group, RESEMBLES))
+        return self._cases(self._index.near(sketch, group, at_least))
 
-    def is_known_ham(self, sketch: Sketches, tenant: str | None) -> bool:
-        groups = {group("moderated", tenant), group("moderated")} & self._sizes.keys()
-        self.flush()
-        rows = [row for one in groups for row in self._index.near(sketch, one, 1.0)]
-        return any(not self._index.rows[row, _FLAGS] & SPAM for row in rows)
+    def is_known_ham(self, sketch: bytes, tenant: str | None) -> bool:
+        """Whether a moderator has labelled this very wording as ham."""
+        groups = {group("moderated", tenant), group("moderated")}
+        return any(not case.flags & SPAM for one in groups for case in self.near(sketch, one, 1.0))
 
     def _cases(self, rows: list[int]) -> list[Case]:
-        return list(map(Case._make, self._index.rows[rows, GROUP:].tolist())) if rows else []
+        return list(starmap(Case, self._index.rows[rows, GROUP:].tolist())) if rows else []
 
     def on(self, messages: Sequence[Message], batch: HashedBatch | None) -> list[Precedent]:
         """Without a batch, which only the default spam model has, wording is not compared."""
@@ -201,7 +209,7 @@ def warm_up() -> None:
     precedents.on(
         [message], HashedBatch(np.zeros(0, np.uint32), zero, zero, sketches, np.zeros((1, 3), np.int64))
     )
-    precedents.near(sketches[0], group("moderated"))
+    precedents.near(sketches.tobytes(), group("moderated"))
     Index().closest(sketches, RESEMBLES)
 
 
@@ -242,17 +250,22 @@ def _look_up(
     nearness, classes, reports, answers = np.zeros((4, len(names)), np.int64)
     for d in range(len(names)):
         for own in groups[d, :2]:
-            row = nearby.latest_named(tables, names[d, 0] ^ own) if own and not nearness[d] else -1
-            if row >= 0 and rows[row, _REST] == names[d, 1]:
+            row = nearby.latest_named(tables, names[d, _NAME] ^ own) if own and not nearness[d] else -1
+            if row >= 0 and rows[row, _REST] == names[d, _VERSION_REST]:
                 if rows[row, _FLAGS] & MACHINE:
                     answers[d] = rows[row, _FLAGS]
                 else:
                     nearness[d], classes[d] = _SAME, rows[row, _FLAGS] & SPAM
+        asker = names[d, _ID], names[d, _DOMAIN]
         for at, own in enumerate(groups[d]):
             if own and not (nearness[d] if at < 2 else reports[d] or nearness[d] >= _COPY):
-                row, share = nearby.closest(tables, sketches[d], own, (names[d, 2], names[d, 3]), -1, keys)
+                row, share = nearby.closest(tables, sketches[d], own, asker, -1, keys)
                 near = _nearness(rows[row], share, outlines[d], names[d]) if share >= RESEMBLES else _NOTHING
-                if near == _COPY and names[d, 4] and rows[row, _FLAGS] & (SPAM | CORRECTS) == SPAM | CORRECTS:
+                if (
+                    near == _COPY
+                    and names[d, _IS_COMMON]
+                    and rows[row, _FLAGS] & (SPAM | CORRECTS) == SPAM | CORRECTS
+                ):
                     near = _COMMON
                 if at < 2 and near:
                     nearness[d], classes[d] = near, rows[row, _FLAGS] & SPAM
@@ -263,7 +276,12 @@ def _look_up(
 @loop
 def _nearness(case: Ints, share: float, outline: Ints, names: Ints) -> int:
     """What a message is to a case, with which it has this share of the wording in common."""
-    spam, corrects, known, is_mail = case[_FLAGS] & SPAM, case[_FLAGS] & CORRECTS, names[5], names[6]
+    spam, corrects, known, is_mail = (
+        case[_FLAGS] & SPAM,
+        case[_FLAGS] & CORRECTS,
+        names[_IS_KNOWN],
+        names[_IS_MAIL],
+    )
     same_places = case[_PLACES] == outline[PAGES if case[_FLAGS] & BY_PAGE else HOSTS]
     shorter = outline[WORDS] < case[_WORDS] - (0 if known else _SPARE_WORDS)
     # Ham needs all of it, or else any good text would do as padding for a little spam.

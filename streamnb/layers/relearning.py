@@ -12,15 +12,15 @@ from collections.abc import Iterator
 from streamnb.data.batching import batched
 from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
-from streamnb.layers import ordering
-from streamnb.layers.learning import Counted, Learning
+from streamnb.layers.learning import Learning
 from streamnb.layers.stack import Dump
 from streamnb.layers.state import State
+from streamnb.layers.taught import Taught
 from streamnb.ledger.entries import AUTOPILOT, Rebuild, Revoke
 from streamnb.ledger.ledger import without
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.standing import Standing, capacity, window_of
-from streamnb.storage.ledger_rows import Row, Rows, Seat
+from streamnb.storage.ledger_rows import EditKey, Row, Rows
 from streamnb.storage.lessons import Lesson
 from streamnb.storage.tables import Tables
 
@@ -42,12 +42,13 @@ class Relearning:
         """A job that goes on after a crash gives the `first` that it had found."""
         self._settings, self._position = settings, progress.position
         self._standing = {row[0]: row for row in rows.standing()}
-        self.edits: dict[Seat | int, dict[int, bool | None]] = {}
+        self.edits: dict[EditKey | int, dict[int, bool | None]] = {}
         """Whether the row at a position is to stand, or None if it is to go, in groups to write together."""
         self.removed = self.restored = 0
         self.guesses = 0
         """How many of the autopilot's labels go besides."""
-        self._weights: dict[int, Counted] = {}
+        self._taught: dict[int, Taught] = {}
+        """By position, what a replay needs to know of the labels that were learned again."""
         for seat, gone in rows.select(entry.selection).items() if isinstance(entry, Revoke) else ():
             self._revoke(rows, seat, gone)
         removed = (at for edits in self.edits.values() for at, stands in edits.items() if stands is None)
@@ -56,20 +57,16 @@ class Relearning:
             self._drop_own(min(self._changed(), default=progress.position) if first is None else first)
         self._standing = dict(sorted(self._standing.items()))
         self._age(rows)
-        self._mix = ordering.is_sorted([row[1] for row in self._standing.values()], settings)
         self.first = min(self._changed(), default=0) if first is None else first
         """The position from which labels are learned again."""
-        # After a shuffle, learning order differs from log order, so relearn the whole ledger.
-        if self._mix or self.first <= progress.mixed:
-            self.first = 0
         self._progress = progress.copy()
 
     def _changed(self) -> Iterator[int]:
         return (position for edits in self.edits.values() for position in edits)
 
-    def _revoke(self, rows: Rows, seat: Seat, gone: set[int]) -> None:
+    def _revoke(self, rows: Rows, seat: EditKey, gone: set[int]) -> None:
         edits = self.edits[seat] = {}
-        for kind, row, _ in without(rows.in_seat(seat), gone):
+        for kind, row, _ in without(rows.on_edit(seat), gone):
             edits[row.position] = None if kind == "removed" else kind == "restored"
             self.removed += kind == "removed"
             self.restored += kind == "restored"
@@ -93,7 +90,7 @@ class Relearning:
             window = window_of(brief[1], *brief[4:])
             if position in self._standing and counts[window] > capacity(window, self._settings.window):
                 seated = rows.beside(position)
-                self.edits[seated[0].seat] = dict.fromkeys(row.position for row in seated)
+                self.edits[seated[0].edit_key] = dict.fromkeys(row.position for row in seated)
                 for row in seated:
                     stood = self._standing.pop(row.position, None)
                     counts[window_of(row.label, row.source, row.report, row.tenant)] -= bool(stood)
@@ -105,7 +102,6 @@ class Relearning:
         """The model before `first`, from a `dump` of the present one, or else from the lessons alone."""
         progress = self._progress
         progress.labels, progress.weights, progress.own = {}, {}, {}
-        progress.mixed = self._position if self._mix else progress.mixed if self.first else 0
         for _, label, weight, _, source, *_ in self._standing.values():
             progress.count(label, weight, source, 1)
         state = State(self._settings, progress, dump)
@@ -117,30 +113,30 @@ class Relearning:
 
     def batches(self) -> Iterator[list[int]]:
         """The positions to learn, in order."""
-        later = [row[:2] for row in self._standing.values() if row[0] >= self.first]
         self._learned = Standing(row for row in self._standing.values() if row[0] < self.first)
-        return batched(ordering.interleaved(later) if self._mix else (row[0] for row in later), BATCH)
+        return batched((position for position in self._standing if position >= self.first), BATCH)
 
     def learn(self, state: State, tables: Tables, positions: list[int]) -> list[Lesson]:
         """Learn the next of the `batches`."""
         rows = list(map(tables.ledger.at(positions).__getitem__, positions))
         batch = [(row.label, row.document) for row in rows]
-        learning = Learning(state, self._learned, tables, batch, self._weights)
+        learning = Learning(state, self._learned, tables, batch, self._taught)
         reported = tables.ledger.reported([row.id for row in rows])
         lessons = []
         for row in rows:
             earlier = self._earlier(tables.ledger, row) if row.id in reported else []
             try:
-                lessons += learning.learn(row, learning.encoded(row), earlier, latest=True)[1]
+                learned, new = learning.learn(row, learning.encoded(row), earlier, latest=True)
+                lessons += new
+                self._taught[row.position] = Taught(learned.taught.weight, tentative=learned.taught.tentative)
             except InputError as error:  # raising would stop every replica at this entry for ever
                 _log.warning("a label stands, but teaches nothing: %s", error, extra={"id": row.id})
-                self._weights[row.position] = 0, False
-            if not self._mix:
-                self._learned.add(row.position, window_of(row.label, row.source, row.report, row.tenant))
+                self._taught[row.position] = Taught()
+            self._learned.add(row.position, window_of(row.label, row.source, row.report, row.tenant))
         state.commit()
         return lessons
 
     def _earlier(self, rows: Rows, row: Row) -> list[Row]:
-        edits = self.edits.get(row.seat, {})  # a dry run has not made them
-        kept = (other for other in rows.in_seat(row.seat) if edits.get(other.position, False) is not None)
+        edits = self.edits.get(row.edit_key, {})  # a dry run has not made them
+        kept = (other for other in rows.on_edit(row.edit_key) if edits.get(other.position, False) is not None)
         return [other for other in kept if other.position < row.position]

@@ -10,7 +10,9 @@ from streamnb.data.answers import Clue
 from streamnb.data.document import Document
 from streamnb.data.message import Message
 from streamnb.data.settings import ModelSettings
-from streamnb.features.sketch import Hashed, HashedBatch, hash_together
+from streamnb.features.folding import Ints
+from streamnb.features.kinds import Features
+from streamnb.features.sketch import Hashed, hash_together
 from streamnb.layers.coverage import findings_on
 from streamnb.layers.hosting import is_hosted
 from streamnb.layers.plan import OVERRULED, Known, plan
@@ -21,7 +23,6 @@ from streamnb.layers.tenants import NEW, Tenant, Tenants
 from streamnb.ledger.entries import AUTOPILOT, REVIEWER
 from streamnb.ledger.ranks import moderates, names_of
 from streamnb.ledger.standing import Standing
-from streamnb.models.interface import SPAM_CLASSES
 from streamnb.models.pieces import clues_from
 from streamnb.models.spam.spam_kernels import IN_FORM
 from streamnb.models.spam.spam_model import Odds, SpamModel
@@ -50,8 +51,10 @@ class SpamStack(Stack):
 
     def weigh(self, messages: Sequence[Message]) -> Weighed:
         batch = hash_together(documents := [message.document for message in messages])
-        logits, odds = np.zeros((len(messages), 2)), self.model.odds(batch)
-        terms = self._terms(batch, odds, documents, [message.tenant for message in messages])
+        logits, odds = np.zeros((len(messages), 2)), self.model.odds(batch.features, batch.bounds)
+        terms = self._terms(
+            batch.features, batch.bounds, odds, documents, [message.tenant for message in messages]
+        )
         logits[:, 1] = sum(terms)
         quoting, blame = self.model.quoting(batch, odds), self._blame(documents, odds, terms)
         findings = odds.findings.tolist()
@@ -63,34 +66,41 @@ class SpamStack(Stack):
         """The labels that gave a sender its record have taught the model its name too."""
         if not (bad := np.flatnonzero(terms.sender > 0).tolist()):
             return {}
-        nameless = self.model.odds(
-            hash_together([msgspec.structs.replace(documents[at], sender="") for at in bad])
-        )
-        by_name = (odds.total[bad] - nameless.total).clip(0)
+        nameless = self.model.score([msgspec.structs.replace(documents[at], sender="") for at in bad])
+        by_name = (odds.total[bad] - nameless[:, 1]).clip(0)
         return dict(zip(bad, (terms.sender[bad] + by_name).tolist(), strict=True))
 
     def _terms(
-        self, batch: HashedBatch, odds: Odds, documents: Sequence[Document], tenants: Sequence[str | None]
+        self,
+        features: Features,
+        bounds: Ints,
+        odds: Odds,
+        documents: Sequence[Document],
+        tenants: Sequence[str | None],
     ) -> Terms:
         terms = Terms(odds.firm, odds.tentative, *np.zeros((2, len(documents))))
-        for at, d in enumerate(documents if self.senders.records else ()):
-            origin = is_vouched_for(d) and origin_of(d)
-            record = origin and self.senders.evidence(origin, tenants[at])
+        for at, document in enumerate(documents if self.senders.records else ()):
+            record = self._record(document, tenants[at])
             # A contact form sends everybody's words, so it is not to blame.
-            if record and not (record > 0 and self._is_form(batch, odds, at)):
+            if record and not (record > 0 and self._is_form(features[bounds[at] : bounds[at + 1]], odds, at)):
                 terms.sender[at] = record
         if self._tenants.known and any(tenants):
-            terms.tenant[:] = self._tenants.offsets(batch, tenants)
+            terms.tenant[:] = self._tenants.offsets(features, bounds, tenants)
         return terms
 
-    def _is_form(self, batch: HashedBatch, odds: Odds, at: int) -> bool:
+    def _record(self, document: Document, tenant: str | None) -> float:
+        """The log-odds that the labels on its sender's other messages add."""
+        origin = document.sender and is_vouched_for(document) and origin_of(document)
+        return self.senders.evidence(origin, tenant) if origin else 0.0
+
+    def _is_form(self, features: Features, odds: Odds, at: int) -> bool:
         """The findings say so only of a message that reads as spam."""
         in_form = bool(odds.findings[at] & IN_FORM)
-        return in_form or (odds.firm[at] <= 0 and self.model.is_form(batch.features_of(at)))
+        return in_form or (odds.firm[at] <= 0 and self.model.is_form(features))
 
     def _terms_of(self, x: Hashed, document: Document, tenant: str | None) -> list[float]:
-        odds = self.model.odds(batch := HashedBatch.of(x))
-        return [term.item() for term in self._terms(batch, odds, [document], [tenant])]
+        odds = self.model.odds(x.features, bounds := x.bounds())
+        return [term.item() for term in self._terms(x.features, bounds, odds, [document], [tenant])]
 
     def odds(self, x: Hashed, row: Row) -> float:
         return _side(row) * sum(self._terms_of(x, row.document, row.tenant))
@@ -109,10 +119,14 @@ class SpamStack(Stack):
             Clue("labels on this sender's earlier messages", "other", sender, tenant=sender - shared[2]),
         ]
 
+    def warning(self, row: Row) -> str | None:
+        blamed = row.label == "spam" and row.source != AUTOPILOT
+        return _KNOWN_HAM if blamed and self.precedents.is_known_ham(row.sketch, row.tenant) else None
+
     def learn(self, x: Hashed, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
         # For most labels the odds decide nothing, and the model gives them as it learns.
         weighed = row.report or row.tenant or (row.auto and row.source != AUTOPILOT)
-        scored = bool(weighed or row.document.sender or self.model.has_tentative)
+        scored = bool(weighed or self.model.has_tentative or self._record(row.document, None))
         known = self._known(x, row, earlier, standing, scored)
         taught, step, tenant_step, kind, remark = msgspec.structs.astuple(plan(row, known))
         odds, decides = known.odds, moderates(row)
@@ -130,18 +144,11 @@ class SpamStack(Stack):
         if kind:
             taught.cases = (case_of(row, kind, flags, x),)
         if decides:
-            missed = (
-                odds < 0 or min(len(standing.windows[name, "labels"]) for name in SPAM_CLASSES) < MIN_LABELS
-            )
+            fewest = min(len(standing.windows["ham", "labels"]), len(standing.windows["spam", "labels"]))
+            missed = odds < 0 or fewest < MIN_LABELS
             taught.cases += (case_of(row, "moderated", flags + CORRECTS * missed, x),)
         if row.source == REVIEWER:
             taught.cases += (case_of(row, "moderated", MACHINE),)
-        if (
-            row.label == "spam"
-            and row.source != AUTOPILOT
-            and self.precedents.is_known_ham(x.sketch, row.tenant)
-        ):
-            remark = "; ".join(filter(None, (remark, _KNOWN_HAM)))
         self._add_above(x, row.label, taught, 1)
         return Learned(taught, odds, remark, believed)
 
@@ -155,7 +162,7 @@ class SpamStack(Stack):
             )
         elif row.tenant:
             cases = near(x.sketch, group("contrary"))
-        accounts = map(account_of, names_of(row.source))
+        accounts = map(account_of, names_of(row.source)) if row.regular else ()
         return Known(
             side * sum(terms),
             side * terms[0],
@@ -183,7 +190,7 @@ class SpamStack(Stack):
         for key, points in taught.credits:
             tally(self._points, key, sign * points)
         for case in taught.cases:
-            self.precedents.add(case, x.sketch.tobytes(), sign)
+            self.precedents.add(case, x.sketch, sign)
 
     def dump(self) -> Dump:
         table = self._tenants.margins.table[: None if self._tenants.known else 0]

@@ -12,6 +12,7 @@ from streamnb.data.document import Document
 from streamnb.data.message import Message
 from streamnb.features import warming
 from streamnb.features.sketch import HashedBatch, sketch_of
+from streamnb.layers.ordering import STEP_IN_RUN, extends_run
 from streamnb.layers.precedents import Precedents, case_of
 from streamnb.layers.sender_records import Senders
 from streamnb.layers.taught import Taught
@@ -19,6 +20,7 @@ from streamnb.ledger.ranks import moderates
 from streamnb.ledger.standing import Standing
 from streamnb.models.classes import log_odds
 from streamnb.models.interface import SPAM_CLASSES, Logits, Model
+from streamnb.models.multiclass.multiclass_model import MulticlassModel
 from streamnb.storage.ledger_rows import Row
 
 Dump = list[NDArray[np.uint8]]
@@ -83,9 +85,16 @@ class Stack:
         """Whether its record still lets a source's reports teach."""
         return True
 
+    def warning(self, row: Row) -> str | None:
+        """What whoever gave a new label should know."""
+        return None
+
     def learn(self, x: Any, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
         """Add a label that follows the `earlier` rows of its seat. Raises `InputError` as the model does."""
-        learned = self.model.learn(x, row.label, row.weight)
+        if isinstance(self.model, MulticlassModel) and extends_run(standing, row.label):
+            learned = self.model.learn(x, row.label, row.weight, STEP_IN_RUN)
+        else:
+            learned = self.model.learn(x, row.label, row.weight)
         taught = Taught(row.weight, learned.steps)
         if moderates(row):
             taught.cases = (case_of(row, "moderated"),)

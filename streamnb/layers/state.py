@@ -3,9 +3,10 @@
 import hashlib
 import math
 import threading
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamnb.data.batching import batched
 from streamnb.data.settings import ModelSettings
@@ -27,6 +28,15 @@ def digest(dump: Dump, rules: InForce) -> str:
     for part in dump[1:]:
         hashed.update(part.data)
     return hashed.hexdigest()
+
+
+class Replayable(NamedTuple):
+    """A standing label as the model has counted it."""
+
+    label: str
+    x: Any
+    weight: int
+    tentative: bool
 
 
 class State:
@@ -54,6 +64,8 @@ class State:
         """The writer's counters."""
         self.committed = progress.copy()
         """Everyone else's. They are replaced, never changed."""
+        self.replayable: OrderedDict[int, Replayable] = OrderedDict()
+        """By position, the labels that the writer has lately replayed."""
         self._lock = threading.RLock()
         self._uncommitted: list[tuple[Any, str, Taught, int]] = []
         self._hidden = False

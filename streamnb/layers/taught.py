@@ -1,7 +1,6 @@
 """What one label added to the layers. It holds all that is needed to add it again, or to subtract it."""
 
 from collections import Counter
-from typing import NamedTuple
 
 import msgspec
 
@@ -13,7 +12,7 @@ that hosts other people's content, so that a copy must lead to the same pages; a
 reviewer's, which is found by its message's name alone."""
 
 
-class Case(NamedTuple):
+class Case(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A label in the index of precedents, less its sketch. The first five fields are the index's own."""
 
     group: int

@@ -31,7 +31,7 @@ from streamnb.ledger.ledger import Answer, Change, Ledger, Outcome
 from streamnb.ledger.standing import Window, window_of
 from streamnb.models.odds import probability
 from streamnb.storage.account_rows import AccountRow
-from streamnb.storage.ledger_rows import Row, Seat
+from streamnb.storage.ledger_rows import EditKey, Row
 from streamnb.storage.lessons import KEYS, Lesson
 from streamnb.storage.selection import Selection
 from streamnb.storage.tables import Tables
@@ -51,7 +51,7 @@ class Teaching:
         self._read_ahead: set[Window] = set()
         self._base_rate: float | None = None
         self._rescore = True
-        self._undone: dict[Seat, set[int]] = {}
+        self._undone: dict[EditKey, set[int]] = {}
         """What the last `Revoke` took back."""
         self.changes: list[Change] = []
         """Those of standing labels."""
@@ -61,7 +61,11 @@ class Teaching:
         """Those of them that the shared model learned as firm labels."""
 
     def apply(self, base_rate: float | None, rescore: bool) -> list[Outcome]:
-        """No entry may be a long job. Without `rescore`, a new label's receipt has no `score_after`."""
+        """No entry may be a long job.
+
+        Without `rescore`, a new label's receipt lacks what only a person would read: `score_after`, and any
+        warning.
+        """
         self._base_rate, self._rescore, advance = base_rate, rescore, self._ledger.progress.advance
         self._ledger.expect({label.id for label in self._labels})
         outcomes, events = [], []
@@ -120,7 +124,7 @@ class Teaching:
             self._tables.accounts.put(AccountRow(change.name, change.account, change.token_hash))
         return account or Failure(None, f"there is no account {change.name}")
 
-    def take_back(self, selected: dict[Seat, set[int]]) -> int:
+    def take_back(self, selected: dict[EditKey, set[int]]) -> int:
         """Returns how many labels stand again. They may take their class past the window, until `age`."""
         self._make(changes := self._ledger.take_back(selected))
         return sum(change.kind == "restored" for change in changes)
@@ -136,7 +140,8 @@ class Teaching:
                         - 1
                     )
                     oldest = list(islice(self._ledger.standing.windows[window], max(count, 0)))
-                    self._learning.keep(rows := self._tables.ledger.read_ahead(oldest))
+                    rows = self._tables.ledger.read_ahead(oldest)
+                    self._learning.encode([row.document for row in rows])
                     self._tables.lessons.read_ahead([row.position for row in rows])
 
     def _answer(self, answer: Answer) -> Receipt:
@@ -202,8 +207,9 @@ class Teaching:
             self._tables.lessons.insert(lesson)
         if receipt.score_before is None:
             receipt.score_before = self._score(row, learned.odds, first=True)
-        if learned.remark:
-            receipt.reason = "; ".join(filter(None, (receipt.reason, learned.remark)))
+        warning = self._state.stack.warning(row) if self._rescore else None
+        if learned.remark or warning:
+            receipt.reason = "; ".join(filter(None, (receipt.reason, learned.remark, warning)))
         if learned.believed:
             self.believed.add(row.position)
         if learned.taught.weight and not learned.taught.tentative:
@@ -233,7 +239,7 @@ class Teaching:
 
     def _repeat(self, lesson: Lesson, row: Row, sign: int) -> None:
         if lesson.replayed is not None and lesson.replayed != row.position:
-            row = self._learning.stored(lesson.replayed)[0]
+            row = self._tables.ledger.at([lesson.replayed])[lesson.replayed]
         self._state.add(self._learning.encoded(row), row.label, unpack(lesson.taught), sign)
         self._amend(lesson, row, sign)
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from streamnb.features.sketch import Hashed, HashedBatch
+from streamnb.features.folding import Ints
+from streamnb.features.kinds import Features
+from streamnb.features.sketch import Hashed
 from streamnb.layers.taught import Own
 from streamnb.models.spam.margins import Floats, Margins
 from streamnb.text.senders import key_of
@@ -25,9 +27,11 @@ class Tenants:
         self.margins = Margins(mebibytes)
         self.known: dict[str | None, Tenant] = {}
 
-    def offsets(self, batch: HashedBatch, names: Sequence[str | None]) -> Floats:
+    def offsets(self, features: Features, bounds: Ints, names: Sequence[str | None]) -> Floats:
         """The log-odds that each message's tenant adds. One that has no label adds exactly nothing."""
-        return self.margins.offsets(batch, np.array([self.known.get(name, NEW).seed for name in names]))
+        return self.margins.offsets(
+            features, bounds, np.array([self.known.get(name, NEW).seed for name in names])
+        )
 
     def add(self, own: Own, x: Hashed, sign: int) -> None:
         record = self.known.get(own.tenant) or self.known.setdefault(own.tenant, Tenant(key_of(own.tenant)))

@@ -8,14 +8,14 @@ from streamnb.data.answers import Erasure, Receipt, Revocation
 from streamnb.data.records import Rule, limits_of
 from streamnb.ledger.entries import AccountChange, Entry, Erase, Forget, Label, Rebuild, Revoke, Ruling
 from streamnb.ledger.ledger import Outcome
-from streamnb.storage.ledger_rows import Seat
+from streamnb.storage.ledger_rows import EditKey
 from streamnb.storage.trail_rows import EventRow
 from streamnb.text.senders import sender_hash
 
 _OF_RULES = {"learned": "made", "relabelled": "replaced another", "forgotten": "done"}
 
 
-def events_of(entry: Entry, outcome: Outcome, undone: Collection[Seat] = ()) -> list[EventRow]:
+def events_of(entry: Entry, outcome: Outcome, undone: Collection[EditKey] = ()) -> list[EventRow]:
     """`undone` are the messages whose labels an undo has taken back."""
     if entry.by is None:
         return []

@@ -16,7 +16,7 @@ from streamnb.ledger.parking import Parking
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.ranks import MAX_ROWS, rank, same_lesson, spare, standing
 from streamnb.ledger.standing import Standing, Window, capacity, window_of
-from streamnb.storage.ledger_rows import Row, Rows, Seat
+from streamnb.storage.ledger_rows import EditKey, Row, Rows
 from streamnb.storage.selection import Selection
 
 Outcome = Receipt | Failure | list[Receipt] | Revocation | Erasure | Account | None
@@ -81,14 +81,16 @@ class Ledger:
         row = _row(entry, self.progress.position + 1, known)
         if not known:
             return self._add(row, [], [])
-        same = [old for old in known if entry.legacy or old.version == row.version or old.seat == row.seat]
+        same = [
+            old for old in known if entry.legacy or old.version == row.version or old.edit_key == row.edit_key
+        ]
         if same and entry.source == AUTOPILOT:
             return Answer(self._receipt(row.id, "unchanged", "it has a label already", same[-1]))
         guesses = [old for old in same if old.source == AUTOPILOT]  # they give way to any other for good
-        rows = [old for old in same if old.seat == row.seat and old.source != AUTOPILOT]
-        olds, heirs = standing(rows), standing([*rows, row])
-        if row in heirs and len(heirs) <= MAX_ROWS:
-            return self._add(row, guesses + [old for old in olds if old not in heirs], rows)
+        rows = [old for old in same if old.edit_key == row.edit_key and old.source != AUTOPILOT]
+        olds, winners = standing(rows), standing([*rows, row])
+        if row in winners and len(winners) <= MAX_ROWS:
+            return self._add(row, guesses + [old for old in olds if old not in winners], rows)
         return self._reserve(row, next((old for old in olds if old.source == row.source), olds[-1]), rows)
 
     def _add(self, row: Row, replaced: list[Row], rows: list[Row]) -> Answer:
@@ -120,10 +122,10 @@ class Ledger:
         )
         return Answer(self._receipt(row.id, "refused", reason, old), changes, row)
 
-    def take_back(self, selected: dict[Seat, set[int]]) -> list[Change]:
+    def take_back(self, selected: dict[EditKey, set[int]]) -> list[Change]:
         """For the rows at these positions of these seats."""
         self.progress.position += bool(selected)
-        return [c for seat, gone in selected.items() for c in without(self.rows.in_seat(seat), gone)]
+        return [c for seat, gone in selected.items() for c in without(self.rows.on_edit(seat), gone)]
 
     def overflowing(self, window: Window) -> Iterator[list[Change]]:
         """The oldest seats of a window, for as long as it is too full. Record each before taking the next."""
@@ -144,7 +146,7 @@ class Ledger:
             return Answer(self._receipt(entry.id, "unchanged", "it has no label"))
         changes = self.take_back(selected)
         left = standing(
-            [row for row in self.rows.in_seat(old.seat) if row.position not in selected[old.seat]]
+            [row for row in self.rows.on_edit(old.edit_key) if row.position not in selected[old.edit_key]]
         )
         reason = f"it was {old.label}, by {old.source}"
         return Answer(self._receipt(entry.id, "forgotten", reason, left[-1] if left else None), changes, old)
@@ -153,7 +155,7 @@ class Ledger:
         """What people taught stays. The autopilot's label goes, since it would keep the text."""
         own = [row for row in self.rows.of(entry.id, entry.tenant) if row.source == AUTOPILOT]
         changes = self.take_back(
-            {row.seat: {row.position} for row in own if entry.tenant in (None, row.tenant)}
+            {row.edit_key: {row.position} for row in own if entry.tenant in (None, row.tenant)}
         )
         return Answer(self._receipt(entry.id, "deleted", None), changes)
 
@@ -189,10 +191,10 @@ class Ledger:
 
 def without(rows: Sequence[Row], gone: Collection[int]) -> list[Change]:
     """What becomes of a seat's rows when those at some positions are taken back."""
-    heirs = standing([row for row in rows if row.position not in gone])
-    leaving = (row for row in rows if row.position in gone or (row.stands and row not in heirs))
+    winners = standing([row for row in rows if row.position not in gone])
+    leaving = (row for row in rows if row.position in gone or (row.stands and row not in winners))
     changes = [Change("removed" if row.position in gone else "displaced", row) for row in leaving]
-    return changes + [Change("restored", heir) for heir in heirs if not heir.stands]
+    return changes + [Change("restored", winner) for winner in winners if not winner.stands]
 
 
 def _overflow(row: Row, rows: Sequence[Row]) -> list[Change]:

@@ -15,8 +15,6 @@ class Progress(msgspec.Struct):
     expired: int = 0
     origins: dict[str, int] = {}
     """The last applied offset of each stream."""
-    mixed: int = 0
-    """The position up to which a multiclass ledger was last learned with its classes mixed."""
 
     def copy(self) -> "Progress":
         counters = {name: dict(getattr(self, name)) for name in ("labels", "weights", "own", "origins")}

@@ -34,10 +34,12 @@ class Standing:
         self.classes: defaultdict[str, deque[int]] = defaultdict(deque)
         """The positions of each class, sorted, as are those of each window."""
         self.windows: defaultdict[Window, deque[int]] = defaultdict(deque)
+        self.count = 0
         for position, label, _, _, source, report, tenant in rows:
             self.add(position, window_of(label, source, report, tenant))
 
     def add(self, position: int, window: Window) -> None:
+        self.count += 1
         for positions in (self.classes[window[0]], self.windows[window]):
             if positions and position < positions[-1]:
                 insort(positions, position)
@@ -45,6 +47,7 @@ class Standing:
                 positions.append(position)
 
     def remove(self, position: int, window: Window) -> None:
+        self.count -= 1
         for positions in (self.classes[window[0]], self.windows[window]):
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
 

@@ -1,7 +1,7 @@
 """What the Engine asks of a model."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 import numpy as np
@@ -23,6 +23,16 @@ class Learned(msgspec.Struct, gc=False):
     """What `Model.add` needs to repeat or undo exactly this label."""
     odds: float
     """The log-odds that the model gave the label's class just before it learned it."""
+
+
+class Replaying(Protocol):
+    """What a model that learns from its mistakes offers besides. See layers/ordering.py."""
+
+    def replay(self, x: Any, label: str, weight: int, tentative: bool = False) -> bytes:
+        """The steps that a standing label would take now if its own counts were not in the tables.
+
+        They are to be given to `add` without a weight, and are empty if none is needed.
+        """
 
 
 class Model(Protocol[X]):

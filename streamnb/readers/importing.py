@@ -10,7 +10,7 @@ from streamnb.data.document import Document
 from streamnb.data.records import is_feedback
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
-from streamnb.ledger.entries import Feedback, Rebuild
+from streamnb.ledger.entries import Feedback
 from streamnb.readers.batch import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
 from streamnb.readers.refusals import Reason, Refusals
@@ -58,7 +58,7 @@ class Import:
 
     def finish(self) -> Summary:
         self._learn_waiting()
-        self._engine.apply([Rebuild()] if self._engine.needs_mixing() else [], dict.fromkeys(self._cursors))
+        self._engine.apply([], dict.fromkeys(self._cursors))
         reasons, earlier = self._refusals.reasons(), self._earlier_errors
         if earlier:
             reasons.append(

@@ -156,9 +156,9 @@ def draft(engine: Engine, given: Message, scope: Scope) -> MessageView:
 def _view(engine: Engine, m: Message, rows: list[Row], scope: Scope, teachers: bool) -> MessageView:
     """Of the id's `rows` it lists those on this version, and those that compete with them."""
     [verdict] = engine.score([m], explain=True, teachers=teachers, among=scope.allowed)
-    seats = {row.seat for row in rows if row.version == m.version}
+    seats = {row.edit_key for row in rows if row.version == m.version}
     allowed = (row for row in rows if not scope.limited or row.owner in (None, m.tenant))
-    labels = [_given(row) for row in allowed if row.seat in seats]
+    labels = [_given(row) for row in allowed if row.edit_key in seats]
     return MessageView(m.id, m.document, verdict, None, labels, m.tenant, _cuts(m.document), m.version)
 
 

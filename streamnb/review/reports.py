@@ -11,7 +11,7 @@ from streamnb.intake.clock import moment
 from streamnb.ledger.ranks import moderates
 from streamnb.review.queue import MAX_REPORTS
 from streamnb.review.scope import Scope
-from streamnb.storage.ledger_rows import Seat
+from streamnb.storage.ledger_rows import EditKey
 from streamnb.storage.review_queries import ReviewQueries
 from streamnb.storage.tables import Tables
 
@@ -66,11 +66,11 @@ def reports(engine: Engine, limit: int, scope: Scope, source: str | None, unhand
         return Reports(list(islice((one for one in found if not (unhandled and one.handled)), limit)))
 
 
-def _reported(tables: Tables, seat: Seat) -> Reported:
-    said = {row.source: row for row in tables.ledger.in_seat(seat) if row.report}
+def _reported(tables: Tables, seat: EditKey) -> Reported:
+    said = {row.source: row for row in tables.ledger.on_edit(seat) if row.report}
     last = max(said.values(), key=lambda row: row.position)
     rows = tables.ledger.of_version(last.id, last.tenant, last.version)
-    on_it = (r for r in rows if r.seat == seat or (r.tenant is None and r.version == last.version))
+    on_it = (r for r in rows if r.edit_key == seat or (r.tenant is None and r.version == last.version))
     decisive = sorted((r for r in on_it if r.stands and moderates(r)), key=lambda row: row.tenant is None)
     reporters = Counter(row.label for row in said.values())
     asked = {"reject" if label == "spam" else "accept" for label in reporters}

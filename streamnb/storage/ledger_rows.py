@@ -60,7 +60,7 @@ class Row(msgspec.Struct, gc=False):
     relayed: bool = False
 
     @property
-    def seat(self) -> "Seat":
+    def edit_key(self) -> "EditKey":
         return self.id, self.tenant, self.edit
 
 
@@ -74,7 +74,7 @@ class Judged(NamedTuple):
     score: float | None
 
 
-Seat = tuple[str, str | None, int]
+EditKey = tuple[str, str | None, int]
 """An id, a tenant and an edit. Labels compete only within a seat, so tenants can disagree about one message,
 and a label on one version neither replaces nor outranks those on another."""
 Brief = tuple[int, str, int, bytes, str, bool, str | None]
@@ -144,7 +144,7 @@ class Rows(Batched):
         condition, *values = under(id, tenant)
         return list(self._where(f"{condition} AND edit IN ({edits})", *values, id, version, id))
 
-    def in_seat(self, seat: Seat) -> list[Row]:
+    def on_edit(self, seat: EditKey) -> list[Row]:
         return list(self._where("id = ? AND tenant IS ? AND edit = ?", *seat))
 
     def read_ahead(self, positions: Collection[int]) -> list[Row]:
@@ -162,7 +162,7 @@ class Rows(Batched):
         if position in self._ahead:
             return [self._ahead[position]]
         query = "SELECT id, tenant, edit FROM ledger WHERE position = ?"
-        return self.in_seat(self._execute(query, (position,)).fetchone())
+        return self.on_edit(self._execute(query, (position,)).fetchone())
 
     def edited(self) -> set[str]:
         """The ids that have labels on several versions."""
@@ -173,11 +173,11 @@ class Rows(Batched):
         query = "SELECT position FROM ledger WHERE position IN (SELECT value FROM json_each(?))"
         return {position for (position,) in self._execute(query, (listed(positions),))}
 
-    def among(self, positions: Iterable[int], limit: int) -> dict[Seat, set[int]]:
+    def among(self, positions: Iterable[int], limit: int) -> dict[EditKey, set[int]]:
         """As `select`, for the first rows that are at any of these positions."""
-        found: dict[Seat, set[int]] = {}
+        found: dict[EditKey, set[int]] = {}
         for row in self.at(sorted(self.present(positions))[:limit]).values():
-            found.setdefault(row.seat, set()).add(row.position)
+            found.setdefault(row.edit_key, set()).add(row.position)
         return found
 
     def reported(self, ids: Collection[str]) -> set[str]:
@@ -194,9 +194,9 @@ class Rows(Batched):
         query = "SELECT DISTINCT id FROM ledger WHERE id IN ({})"
         return {id for some in batched(ids, 1000) for (id,) in self._execute(query.format(marks(some)), some)}
 
-    def select(self, selection: Selection, limit: int = -1) -> dict[Seat, set[int]]:
+    def select(self, selection: Selection, limit: int = -1) -> dict[EditKey, set[int]]:
         """The positions of the selected rows, by seat. A `limit` on the rows never splits an id."""
-        found: dict[Seat, set[int]] = {}
+        found: dict[EditKey, set[int]] = {}
         query = f"""SELECT id, tenant, edit, position FROM ledger INDEXED BY ledger_by_id
                     WHERE {selection.condition}
                     AND id IN (SELECT id FROM ledger WHERE {selection.condition} ORDER BY position LIMIT ?)

@@ -8,7 +8,7 @@ import msgspec
 
 from streamnb.data.message import Reading
 from streamnb.storage.batched import IN_TENANTS, OF_TENANTS, listed
-from streamnb.storage.ledger_rows import Row, Rows, Scored, Seat, decode_scored
+from streamnb.storage.ledger_rows import EditKey, Row, Rows, Scored, decode_scored
 from streamnb.storage.recent import AUDITED, COLUMNS, Remembered, decode_readings
 
 _GIVEN = "coalesce(given, action)"
@@ -293,7 +293,7 @@ class ReviewQueries:
                     WHERE report AND time >= :since AND {OF_TENANTS} GROUP BY label"""
         return dict(self._execute(query, since=since))
 
-    def reported(self, limit: int, source: str | None) -> list[Seat]:
+    def reported(self, limit: int, source: str | None) -> list[EditKey]:
         """The seats that were last reported, by anybody or by one source, newest first."""
         query = f"""SELECT id, tenant, edit FROM ledger INDEXED BY ledger_reports
                     WHERE report AND {OF_TENANTS} {"AND source = :source" * (source is not None)}

@@ -46,7 +46,7 @@ class Reach:
             for rows in batched(tables.recent.sketches(self._numbers[-1] if self._numbers else 0), 500):
                 bare = tables.recent.at([number for number, sketch in rows if not sketch])
                 hashed = hash_all([seen.document or Document() for seen in bare]) if bare else []
-                made = {seen.number: x.sketch.tobytes() for seen, x in zip(bare, hashed, strict=True)}
+                made = {seen.number: x.sketch for seen, x in zip(bare, hashed, strict=True)}
                 self._numbers.extend(number for number, _ in rows)
                 self._sketches += b"".join(sketch or made[number] for number, sketch in rows)
             self._limit = 2 * len(self._numbers) + 1000 if afresh else self._limit

@@ -88,7 +88,7 @@ class Burst:
     """The first few known senders among them."""
     founders: Sequence[Name] = ()
     """The copies that came before it was a wave, until that is saved."""
-    heir: "Burst | None" = None
+    successor: "Burst | None" = None
     """The adopted wave of the same text, which takes its copies from now on."""
 
     def row(self) -> WaveRow:
@@ -157,10 +157,10 @@ class Waves:
     def _take_over(self, wave: WaveRow) -> None:
         burst = self.bursts.get(wave.id) or Burst(b"", {}, wave.id, key=wave.id)
         burst.copies, burst.senders = max(burst.copies, wave.copies), max(burst.senders, wave.senders)
-        burst.sample, burst.sent, burst.heir = wave.sample, wave.sent, None
+        burst.sample, burst.sent, burst.successor = wave.sample, wave.sent, None
         for near in self._nearest(np.array(as_sketches(wave.sample))):
             if near >= 0 and isinstance(own := self._copies[near], Burst) and own is not burst:
-                own.heir = burst
+                own.successor = burst
             self._copies.append(burst)
         self._keep(wave.id, burst)
 
@@ -170,7 +170,7 @@ class Waves:
         if isinstance(burst, Post):
             first = self._index.rows[near].tobytes()[:SKETCH_BYTES]
             burst = self._copies[near] = Burst(first, {burst.name[:2]: burst}, usual=burst.member)
-        burst = burst.heir or burst
+        burst = burst.successor or burst
         share = best_likeness(sketch, burst.sample)
         if share < ALIKE:
             return None

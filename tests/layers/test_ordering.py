@@ -6,7 +6,6 @@ import pytest
 
 from streamnb import Filter
 from tests import synthetic
-from tests.command import lines, streamnb
 
 HAM, SPAM = synthetic.labelled(700, 1, 0, "h"), synthetic.labelled(500, 2, 1, "s")
 HELD_OUT = synthetic.labelled(600, seed=3, prefix="t")
@@ -31,7 +30,7 @@ def test_one_folder_after_the_other_teaches_about_as_well_as_a_mix(spam_filter, 
         assert (recovered.verify().ok, recovered.status().digest) == (True, spam_filter.status().digest)
 
 
-def test_a_rebuild_mixes_just_as_the_first_learning_did(spam_filter):
+def test_a_rebuild_replays_just_as_the_first_learning_did(spam_filter):
     spam_filter.run(HAM + SPAM + HELD_OUT[:50])
     before = spam_filter.status().digest
     spam_filter.rebuild()
@@ -45,7 +44,7 @@ def test_a_rebuild_mixes_just_as_the_first_learning_did(spam_filter):
         (HAM[:50] + SPAM[:9], 1, HELD_OUT[:50]),
         (HAM + SPAM, 0.5, HAM[:0]),
     ],
-    ids=["it put off a mix", "it caused one", "it came after"],
+    ids=["it broke a run", "it caused one", "it came after"],
 )
 def test_revoking_gives_the_model_that_never_saw_the_source(spam_filter, before, spam_share, after):
     spam_filter.run(before + synthetic.labelled(100, 4, spam_share, "v", source="vandal") + after)
@@ -54,13 +53,35 @@ def test_revoking_gives_the_model_that_never_saw_the_source(spam_filter, before,
     assert spam_filter.verify().ok
 
 
-def test_an_import_of_many_classes_in_turn_ends_mixed_and_stays_so(db):
-    records = [{**record, "label": f"topic-{n // 100}"} for n, record in enumerate(HAM[:300])]
-    found = []
-    for _ in range(2):
-        streamnb("learn", "--multiclass", "--db", db, "-", input=lines(records))
-        [status] = streamnb("status", "--db", db).records
-        found.append((status["model"], status["digest"]))
-    with Filter(None, multiclass=True) as mixed:
-        mixed.run(records[first + n] for n in range(100) for first in (0, 100, 200))
-        assert found == [(301, mixed.status().digest)] * 2
+def topics(count, seed):
+    """Six classes that share a vocabulary, and differ only in how often they use each word."""
+    chance, words = random.Random(seed), [f"{a}{b}{c}" for a in "bdfgklmn" for b in "aeiou" for c in "prstvz"]
+    likings = [[random.Random(f"{topic}{word}").random() ** 3 for word in words] for topic in range(6)]
+    return [
+        {
+            "id": f"{seed}-{n}",
+            "label": f"topic-{n % 6}",
+            "text": " ".join(chance.choices(words, likings[n % 6], k=10)),
+        }
+        for n in range(count)
+    ]
+
+
+def test_many_classes_in_turn_teach_about_as_well_as_a_mix_and_can_be_revoked(db):
+    mixed, held_out = topics(900, 1), topics(600, 2)
+    in_turn = sorted(mixed, key=lambda record: record["label"])
+
+    def mistakes(taught):
+        verdicts = taught.run(synthetic.unlabelled(held_out))
+        return sum(v.label != r["label"] for v, r in zip(verdicts, held_out, strict=True))
+
+    with Filter(None, multiclass=True) as usual, Filter(db, multiclass=True) as classifier:
+        usual.run(mixed)
+        classifier.run(in_turn)
+        assert mistakes(classifier) < 1.3 * mistakes(usual)
+        digest = classifier.status().digest
+        classifier.run({**record, "label": "noise", "source": "vandal"} for record in topics(40, 3))
+        classifier.revoke("vandal")
+        assert classifier.status().digest == digest
+        classifier.run({"id": record["id"], "forget": True} for record in in_turn[:200])
+        assert classifier.verify().ok

@@ -2,8 +2,6 @@
 
 import random
 
-import numpy as np
-
 from streamnb.features.nearby import DEPTH, KEYS
 from streamnb.layers.precedents import Precedents, group
 from streamnb.layers.taught import Case
@@ -27,7 +25,7 @@ def test_what_it_finds_depends_on_the_cases_and_not_on_their_history():
     cases = [
         (Case(chance.choice(GROUPS), order=n + 1), sketch) for n, sketch in enumerate(sketches(chance, 3000))
     ]
-    probes = [np.frombuffer(sketch, np.uint8).copy() for _, sketch in cases[:40]]
+    probes = [sketch for _, sketch in cases[:40]]
     churned, direct, loaded, present = Precedents(), Precedents(), Precedents(), set()
     for step in range(9000):
         at = step if step < 2000 else chance.randrange(len(cases))
@@ -50,7 +48,7 @@ def test_a_look_up_compares_a_bounded_number_however_many_copies_there_are():
     chance, index = random.Random(0), Precedents()
     for n, sketch in enumerate(many := sketches(chance, 20_000)):
         index.add(Case(GROUPS[1], order=n + 1), sketch, 1)
-    assert 0 < len(index.near(np.frombuffer(many[0], np.uint8).copy(), GROUPS[1])) <= KEYS * DEPTH
+    assert 0 < len(index.near(many[0], GROUPS[1])) <= KEYS * DEPTH
 
 
 def test_no_number_of_reports_or_other_tenants_labels_hides_a_moderators():

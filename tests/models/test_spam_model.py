@@ -201,7 +201,7 @@ def test_the_models_own_clues_leave_nothing_over():
         f"{synthetic.text(random.Random(0), 'ham', 500)} {max(KNOWN_SPAM[:50], key=len)}", "re: lunch"
     )
     clues = model.clues(padded, "spam")
-    assert model.odds(hash_together([padded])).findings == spam_kernels.PASSAGE
+    assert model.odds(*hash_together([padded])[:2]).findings == spam_kernels.PASSAGE
     assert sum(clue.contribution for clue in clues) == pytest.approx(np.diff(model.score([padded]))[0, 0])
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from streamnb.features import kinds
 from streamnb.features.folding import Ints
-from streamnb.jit.decorators import kernel, step
+from streamnb.jit.decorators import int64, kernel, step
 from streamnb.models.fixed import LOG_TABLE_SIZE, ONE
 from streamnb.models.multiclass.sparse_table import COLUMN, COLUMN_BITS, LOW, LOW_BITS, Buckets
 
@@ -72,14 +72,28 @@ def _exp(value: float) -> float:
     return power
 
 
+@step
+def _count(cells: Ints, at: int, own: int, without: int) -> int:
+    return int64(max(cells[at, 1] - without * (cells[at, 0] & COLUMN == own), 0))
+
+
 @kernel
 def weigh(
-    buckets: Buckets, arena: Ints, ranks: Ints, sums: Floats, logs: Ints, x: kinds.Features, mix: Floats
+    buckets: Buckets,
+    arena: Ints,
+    ranks: Ints,
+    sums: Floats,
+    logs: Ints,
+    x: kinds.Features,
+    mix: Floats,
+    own: int,
+    without: int,
 ) -> tuple[Floats, Floats]:
     """One message's logits and, if `mix` weighs the classes, what each feature adds to that mix.
 
     `ranks` gives each column's place among the sorted classes, or -1 if its class has no label. `sums`
-    holds a row of the classes' weights and a row of their masses.
+    holds a row of the classes' weights and a row of their masses. The weight `without` is left out of the
+    counts in the column `own`.
     """
     classes = sums.shape[1]
     all_weight = all_mass = 0.0
@@ -96,7 +110,7 @@ def weigh(
         low = x[i] & LOW
         total = most = 0
         for j in range(len(cells)):
-            count = cells[j, 1] * (cells[j, 0] >> COLUMN_BITS & LOW == low)
+            count = _count(cells, j, own, without) * (cells[j, 0] >> COLUMN_BITS & LOW == low)
             total += count
             most = max(most, count)
         if total <= 0:
@@ -110,7 +124,7 @@ def weigh(
             c = ranks[cells[j, 0] & COLUMN]
             if cells[j, 0] >> COLUMN_BITS & LOW != low or c < 0:
                 continue
-            counted = kind * _log(1 + lift * max(cells[j, 1], 0) * per_mass[c], logs)
+            counted = kind * _log(1 + lift * _count(cells, j, own, without) * per_mass[c], logs)
             margin = gain * (cells[j, 0] >> 32)
             by_counts[c] += counted
             by_margin[c] += margin
@@ -138,9 +152,11 @@ def score_all(
     features: kinds.Features,
     bounds: Ints,
 ) -> Floats:
-    logits = np.empty((len(bounds) - 1, sums.shape[1]))
+    logits, none, zero = np.empty((len(bounds) - 1, sums.shape[1])), int64(-1), int64(0)
     for d in range(len(logits)):
-        row, _ = weigh(buckets, arena, ranks, sums, logs, features[bounds[d] : bounds[d + 1]], np.empty(0))
+        row, _ = weigh(
+            buckets, arena, ranks, sums, logs, features[bounds[d] : bounds[d + 1]], np.empty(0), none, zero
+        )
         for c in range(len(row)):
             logits[d, c] = row[c]
     return logits

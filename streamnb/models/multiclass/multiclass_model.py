@@ -89,15 +89,17 @@ class MulticlassModel:
 
     def encode_all(self, documents: Sequence[Document]) -> list[kinds.Features]:
         features, bounds, *_ = extract(documents, short_grams=True)
+        features = features.copy()  # without the spare room, since these may be kept
         return [features[start:end] for start, end in pairwise(bounds.tolist())]
 
     def logits(self, x: kinds.Features) -> Logits:
-        return multiclass_kernels.weigh(*self._tables(), x, _NO_MIX)[0]
+        return multiclass_kernels.weigh(*self._tables(), x, _NO_MIX, -1, 0)[0]
 
     def score(self, documents: Sequence[Document]) -> Logits:
         return multiclass_kernels.score_all(*self._tables(), *extract(documents, short_grams=True)[:2])
 
-    def learn(self, x: kinds.Features, label: str, weight: int) -> Learned:
+    def learn(self, x: kinds.Features, label: str, weight: int, share: float = 1.0) -> Learned:
+        """The label takes this `share` of its usual step."""
         require_room_for(label, self._places)
         if label not in self._known and (len(self._cells) >= self._limit or len(self._known) > COLUMN // 2):
             raise InputError(
@@ -109,14 +111,24 @@ class MulticlassModel:
         if label not in self._places:
             names, logits = [*names, label], np.append(logits, 0.0)
         true = self._places.get(label, len(self.classes))
-        # Among heavy labels a light one takes a smaller step, or it would undo many times its weight.
-        share = min(1.0, weight * (self._labels + 1) / (self._weight + weight))
-        sizes = multiclass_kernels.plan(logits, true, x, min(weight, multiclass_kernels.MAX_REPEATS), share)
+        sizes = self._plan(logits, true, x, weight, share)
         steps: list[Step] = []
         for place in (true, *(rival for rival in sizes.nonzero()[0].tolist() if rival != true)):
             steps.append(Step(names[place], int(sizes[place]), self._kept(x, names[place])))
             self._take(x, steps[-1], weight if place == true else 0, 1)
         return Learned(msgspec.msgpack.encode(steps), odds)
+
+    def replay(self, x: kinds.Features, label: str, weight: int, tentative: bool = False) -> bytes:
+        logits, _ = multiclass_kernels.weigh(*self._tables(), x, _NO_MIX, self._known[label].column, weight)
+        sizes = self._plan(logits, self._places[label], x, weight, 1.0).tolist()
+        moving = ((name, size) for name, size in zip(self.classes, sizes, strict=True) if size)
+        steps = [Step(name, size, self._kept(x, name)) for name, size in moving]
+        return msgspec.msgpack.encode(steps) if steps else b""
+
+    def _plan(self, logits: Logits, true: int, x: kinds.Features, weight: int, share: float) -> Ints:
+        # Among heavy labels a light one takes a smaller step, or it would undo many times its weight.
+        share *= min(1.0, weight * (self._labels + 1) / (self._weight + weight))
+        return multiclass_kernels.plan(logits, true, x, min(weight, multiclass_kernels.MAX_REPEATS), share)
 
     def _kept(self, x: kinds.Features, name: str) -> bytes | None:
         """As the table fills, a label leaves out the features that would need a new cell."""
@@ -165,7 +177,7 @@ class MulticlassModel:
             return []
         mix = against_rest(self.logits(self.encode(document)), self._places[label])
         return clues_from(
-            document, lambda x: multiclass_kernels.weigh(*self._tables(), x, mix)[1], short_grams=True
+            document, lambda x: multiclass_kernels.weigh(*self._tables(), x, mix, -1, 0)[1], short_grams=True
         )
 
     def dump(self) -> NDArray[np.uint8]:

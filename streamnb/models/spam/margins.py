@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from streamnb.features import kinds
 from streamnb.features.folding import Ints
-from streamnb.features.sketch import HashedBatch
 from streamnb.jit.decorators import kernel, prefetch, step
 
 Table = NDArray[np.int16]
@@ -30,9 +29,9 @@ class Margins:
     def __init__(self, mebibytes: float) -> None:
         self.table: Table = np.zeros(round(mebibytes * 2**19), np.int16)
 
-    def offsets(self, batch: HashedBatch, seeds: Ints) -> Floats:
+    def offsets(self, features: kinds.Features, bounds: Ints, seeds: Ints) -> Floats:
         """The log-odds that each document's tenant adds. A seed stands for a tenant, and 0 for none."""
-        return _offsets(self.table, batch.features, batch.bounds, seeds)
+        return _offsets(self.table, features, bounds, seeds)
 
     def parts(self, features: kinds.Features, seed: int) -> Floats:
         """What each feature adds to the offset."""

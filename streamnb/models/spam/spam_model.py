@@ -10,9 +10,10 @@ from streamnb.data.answers import Clue
 from streamnb.data.document import Document
 from streamnb.data.settings import ModelSettings
 from streamnb.errors import DatabaseError, InputError
+from streamnb.features.extraction import extract
 from streamnb.features.folding import Ints
 from streamnb.features.kinds import KIND, Features
-from streamnb.features.sketch import SKETCH_BYTES, Hashed, HashedBatch, hash_all, hash_together
+from streamnb.features.sketch import Hashed, HashedBatch, hash_all
 from streamnb.models.interface import SPAM_CLASSES, Learned, Logits
 from streamnb.models.pieces import clues_from
 from streamnb.models.spam import spam_kernels, weighing
@@ -80,13 +81,15 @@ class SpamModel:
         return hash_all(documents)
 
     def logits(self, x: Hashed) -> Logits:
-        return np.array([0.0, self.odds(HashedBatch.of(x)).total.item()])
+        return np.array([0.0, self.odds(x.features, x.bounds()).total.item()])
 
     def score(self, documents: Sequence[Document]) -> Logits:
-        return np.column_stack([np.zeros(len(documents)), self.odds(hash_together(documents)).total])
+        features, bounds, *_ = extract(documents)
+        return np.column_stack([np.zeros(len(documents)), self.odds(features, bounds).total])
 
-    def odds(self, batch: HashedBatch) -> Odds:
-        return self._odds(batch.features, batch.bounds[:-1], batch.bounds[1:])
+    def odds(self, features: Features, bounds: Ints) -> Odds:
+        """The features of the i-th document lie between bounds i and i + 1."""
+        return self._odds(features, bounds[:-1], bounds[1:])
 
     def _odds(self, features: Features, starts: Ints, ends: Ints) -> Odds:
         return Odds(*spam_kernels.odds_all(self._firm, self._tentative, features, starts, ends))
@@ -117,7 +120,6 @@ class SpamModel:
         return Learned(steps.tobytes(), odds if column else -odds)
 
     def replay(self, x: Hashed, label: str, weight: int, tentative: bool = False) -> bytes:
-        """One more step for a standing label, to `add` without a weight. It is empty if none is needed."""
         steps = spam_kernels.replay(*self._tables(tentative), x.features, SPAM_CLASSES.index(label), weight)
         return steps.tobytes() if len(steps) > 1 else b""
 
@@ -162,7 +164,7 @@ class SpamModel:
             self._tentative = _loaded(tentative)
 
     def warm_up(self) -> None:
-        x = Hashed(np.arange(16, dtype=np.uint32), np.zeros(SKETCH_BYTES, np.uint8), np.zeros(3, np.int64))
+        x = Hashed(np.arange(16, dtype=np.uint32), b"", ())
         self.add(x, "spam", 1, self.learn(x, "spam", 1).steps, -1)
         self.replay(x, "spam", 1)
         self.logits(x)
@@ -171,7 +173,7 @@ class SpamModel:
         spam_kernels.explain(*self._firm, x.features)
         margins = Margins(1)
         margins.parts(x.features, 1)
-        margins.offsets(HashedBatch.of(x), np.ones(1, np.int64))
+        margins.offsets(x.features, x.bounds(), np.ones(1, np.int64))
 
 
 def _loaded(dump: NDArray[np.uint8]) -> weighing.Table:
