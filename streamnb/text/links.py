@@ -1,12 +1,11 @@
 """Find the links in a text: all that a reader could click, or would type.
 
-A kernel picks the few tokens that could hold one. Patterns then read a token's *kinds*: a string of the same
-length, in which ASCII is itself in lower case and any other character is one of the four below. These come
-from the character table, so every Python finds the same links.
+A kernel picks the few tokens that could hold one, takes their disguises off, and reads them by the grammar in
+`link_syntax.py`. Python sees only the links.
 """
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+import struct
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -15,206 +14,73 @@ import numpy as np
 from numpy.typing import NDArray
 from publicsuffixlist import PSLFILE
 
-from streamnb.jit.decorators import Codes, Laid, kernel, laid_out, step
+from streamnb.jit.decorators import Codes, Laid, find_byte, int64, kernel, laid_out, loop, step, text_of
 from streamnb.text import characters as c
-from streamnb.text.urls import IPV4, Link, destinations, host_named
+from streamnb.text.link_syntax import Keys, Kinds, keys_of, kind_of, links_in_token
+from streamnb.text.urls import Link, destinations, host_named
 
-_ACCENTED, _ALPHABETIC, _OTHER_LETTER, _SYMBOL = "éя字☺"
-"""A Latin letter; a letter of the scripts that pass for Latin; any other letter; and all the rest."""
-_STOP = "。"
+_DOT, _SLASH = b"./"
+_STOP = ord("。")
 """It ends a Chinese sentence, but browsers also take it for a dot."""
-
-_KEYCAP = "\u20e3"
+_KEYCAP, _GONE = 0x20E3, ord(c.GONE)
+_OPENING = tuple(b"([{")
+_DOT_WORDS = tuple(b"dot"), tuple(b"DOT")
+_LAST_MARKS = ".,;:!?'*_~"
 _RESERVED = ("example", "internal", "invalid", "local", "localhost", "test")
 """Top-level domains that are set aside, and so are not in the public suffix list."""
-_REMEMBERED_CHARS = 300
-_MAY_JOIN = np.array([chr(code) in "./)]}" or code == 127 for code in range(128)])
-"""The characters that `_joins` need look at. The last stands for all beyond ASCII."""
+_CACHED_CHARS = 300
 
-# In a name without a scheme each label has one script, since text in another may touch it on either side.
-_LABEL = r"(?:[a-z0-9é][a-z0-9é-]*+|я[я0-9-]*+|字++)"
-_NAME = re.compile(rf"{_LABEL}(?:\.{_LABEL})*+")
-_START = re.compile(
-    rf"""(?:(?<=https)|(?<=http)|(?<=ftp)) :[/\\]{{2,}}+ (?P<user>[^/\\?#<>"|]*@)?
-             (?P<host> \[[0-9a-f:.]++\] | [\w%☺-]++(?:\.[\w%☺-]++)*+ )
-       | (?P<name> {_NAME.pattern} )""",
-    re.X,
-)
-_PLAIN_USER = re.compile(r"[a-z0-9_.~%:@+-]*+")
-# A path ends at markup, at a bracket that it did not open, and where text in a script without blanks goes on.
-_REST = re.compile(
-    r"""(?::\d{1,5}+)?+ (?: (?: [/\\] | \?(?=[a-z0-9_]++=) | \#(?=[a-z0-9]) )
-        (?: [a-z0-9éя/\\%=&?#_~+,;:@!$'-]++ | \.(?!\.\.) | \*(?!\*) | (?<![a-z0-9])字++
-          | \([^()]*+\) | [\[\]|{}^](?=[\w\[\]]{0,40}+[&=]) )*+ )?""",
-    re.X,
-)
-_USUAL = re.compile(
-    r"""[(<"]? (?: (https?://(?:[a-z0-9][a-z0-9-]*+\.)++(?P<top>[a-z]++) (?:/(?:[\w/%=&?~+-]|\.(?!\.))*+)?)
-                 | [a-z0-9]++(?:\.[a-z0-9]++)*+@[a-z0-9]++(?:\.[a-z0-9]++)++ ) [)>".,]*+""",
-    re.X | re.A,
-)
-"""Most tokens are one plain link or one mail address. This gives what the other patterns would, sooner."""
-_LAST_MARKS = ".,;:!?'*_~"
-_WRITTEN_DOT = re.compile(r"[(\[{](?:\.|dot|DOT)[)\]}]")
+# A token with decorated or look-alike letters has three readings: as it is written, for the link that a
+# reader would type, and for the one that a click on the same letters would reach. Others have only one.
+_ONLY, _WRITTEN, _TYPED, _CLICKED = range(4)
+_SPAN = struct.Struct("7i")
+"""The index of a link's text, the number of its token, its reading, and what `links_in_token` says of it."""
 
 
 class Written(msgspec.Struct, frozen=True, gc=False):
     """One link of a text."""
 
+    host: str
     leads_to: tuple[Link, ...]
+    """Its own place, then any that it redirects to."""
     disguise: str = ""
     """Its text from `://` on, if that shows another host than it reaches, or more than one."""
-
-    @property
-    def host(self) -> str:
-        return self.leads_to[0].host
 
 
 def links_in(texts: Sequence[str], laid: Laid | None = None) -> dict[int, list[Written]]:
     """For each text that has any, by its index. `laid` spares laying them out again."""
+    codes, spans = _find_links(*(laid or laid_out(texts)), c.table(), _top_level_keys())
+    tokens = text_of(codes)
     found: dict[int, list[Written]] = {}
-    for index, token in candidates(texts, laid):
-        if links := _remembered(token) if len(token) <= _REMEMBERED_CHARS else _in_token(token):
-            found.setdefault(index, []).extend(links)
+    hosts_written: set[tuple[int, str]] = set()
+    for index, token, reading, begin, start, end, is_disguised in _SPAN.iter_unpack(spans.data):
+        resolve = _cached_link if end - begin <= _CACHED_CHARS else _link
+        if (link := resolve(tokens[begin:end], start - begin, is_disguised)) is None:
+            continue
+        if reading == _WRITTEN:
+            hosts_written.add((token, link.host))
+        elif reading and ((token, link.host) in hosts_written or (reading == _TYPED and "xn--" in link.host)):
+            continue
+        found.setdefault(index, []).append(link)
     return found
 
 
-def candidates(texts: Sequence[str], laid: Laid | None = None) -> list[tuple[int, str]]:
+def _link(text: str, start: int, is_disguised: int) -> Written | None:
+    """The host begins at `start`, after any `://` and user's name. None if no browser can go there."""
+    address = text[start:].rstrip(_LAST_MARKS)
+    if not (places := destinations(f"http://{address}")):
+        return None
+    return Written(places[0].host, places, text[:start] + address if is_disguised or len(places) > 1 else "")
+
+
+_cached_link = lru_cache(maxsize=4096)(_link)
+
+
+def candidates(texts: Sequence[str]) -> list[tuple[int, str]]:
     """The tokens that may hold a link, each with the index of its text."""
-    spans = _candidates(*(laid or laid_out(texts)), c.table()).T.tolist()
-    return [(index, texts[index][start:end]) for index, start, end in zip(*spans, strict=True)]
-
-
-@kernel
-def _candidates(codes: Codes, starts: NDArray[np.int64], table: c.Entries) -> NDArray[np.int64]:
-    spans, count = np.empty((len(codes) // 2 + 1, 3), np.int64), 0
-    for index in range(len(starts) - 1):
-        text, end = codes[starts[index] : starts[index + 1]], 0
-        for i in range(1, len(text) - 1):
-            if _MAY_JOIN[np.uint64(min(text[np.uint64(i)], 127))] and i >= end and _joins(text, i, table):
-                start = end = i
-                while start and not _ends_token(text, start - 1, table):
-                    start -= 1
-                while end < len(text) and not _ends_token(text, end, table):
-                    end += 1
-                spans[count, 0], spans[count, 1], spans[count, 2] = index, start, end
-                count += 1
-    return spans[:count]
-
-
-@step
-def _joins(text: Codes, i: int, table: c.Entries) -> bool:
-    """Whether this character is, or ends, a dot between two labels or the `:/` of a scheme."""
-    before, own, after = table[text[i - 1]], table[text[i]] & c.CODE, table[text[i + 1]]
-    if own == ord(".") and before & after & c.DIGIT:  # not in a price, but in an IP address
-        dots = 0
-        for following in text[i + 2 : i + 5]:
-            dots += table[following] & c.CODE == own
-        return dots > 0
-    if own == ord("."):
-        return not (before | after) & c.SPACE and ord(".") not in (before & c.CODE, after & c.CODE)
-    if own == ord(_STOP):
-        return bool(before & c.WORD and after & c.WORD)
-    if own == ord("/"):
-        return bool(before & c.CODE == ord(":"))
-    return bool(own in (ord(")"), ord("]"), ord("}")) and before & c.CODE == ord("t") and after & c.WORD)
-
-
-@step
-def _ends_token(text: Codes, i: int, table: c.Entries) -> bool:
-    """A blank does, and the punctuation of scripts that have no blanks."""
-    entry = table[text[i]]
-    if entry & c.PUNCTUATION and text[i] > 127 and entry & c.CODE not in (ord("."), ord("/"), ord(":")):
-        return not (0 < i < len(text) - 1 and _joins(text, i, table))
-    return bool(entry & c.SPACE)
-
-
-def _in_token(token: str) -> tuple[Written, ...]:
-    if (usual := _USUAL.fullmatch(token)) and (not usual[1] or usual["top"] in top_level_domains()):
-        places = destinations(usual[1].rstrip(_LAST_MARKS)) if usual[1] else ()
-        if len(places) < 2:
-            return (Written(places),) if places else ()
-    written = _WRITTEN_DOT.sub(".", token if token.isascii() else token.translate(_VISIBLE))
-    if written.isascii():
-        return tuple(_read(written, written.lower(), written))
-    found = [*_read(written, written.translate(_KINDS), written)]
-    if (typed := written.translate(_TYPED)) != written:
-        # Decorated and look-alike letters make two more links: the one that a reader would type, and the
-        # one that a click on the same letters would reach.
-        kinds, known = typed.translate(_KINDS), {link.host for link in found}
-        in_ascii = (link for link in _read(typed, kinds, typed) if "xn--" not in link.host)
-        found += (link for link in (*in_ascii, *_read(written, kinds, typed)) if link.host not in known)
-    return tuple(found)
-
-
-_remembered = lru_cache(maxsize=4096)(_in_token)
-
-
-def _read(token: str, kinds: str, typed: str) -> Iterator[Written]:
-    """Links are found in `kinds`, known by their top-level domains in `typed`, and taken from `token`."""
-
-    at = 0
-
-    def link(start: int, end: int, user: str = "") -> Iterator[Written]:
-        nonlocal at
-        rest = _REST.match(kinds, end)
-        at = rest.end() if rest else end
-        address = token[start:at].rstrip(_LAST_MARKS)
-        if places := destinations(f"http://{address}"):
-            is_disguised = user or len(places) > 1 or "%" in token[start:end]
-            yield Written(places, token[begin:start] + address if is_disguised else "")
-
-    def name_end(start: int) -> int:
-        name = _NAME.match(kinds, start)
-        return start + _name_length(typed[start : name.end()].lower(), name[0]) if name else start
-
-    while found := _START.search(kinds, at):
-        begin, at = found.span()
-        if found["name"]:
-            if (
-                "." in found["name"]
-                and not _is_address(kinds, begin, at)
-                and (end := name_end(begin)) > begin
-            ):
-                yield from link(begin, end)
-            continue
-        user, host, start = found["user"] or "", found["host"].rstrip("_-"), found.start("host")
-        # What a browser takes for a user's name may as well be a link, and then a mention.
-        if not _PLAIN_USER.fullmatch(user) and (end := name_end(found.start("user"))) > found.start("user"):
-            yield from link(found.start("user"), end)
-        # Likewise, what it takes for a host may be a shorter one, and then text.
-        top = typed[start : start + len(host)].rpartition(".")[2].lower()
-        is_known = top in top_level_domains()
-        end = start if is_known and host.isascii() else name_end(start)
-        is_shorter = start < end < start + len(host)
-        if is_known or top.isascii() or not is_shorter:
-            yield from link(start, start + len(host), user)
-        if is_shorter:
-            yield from link(start, end, user)
-        at = max(at, start + 1)
-
-
-def _is_address(kinds: str, start: int, end: int) -> bool:
-    """`ann.lee@example.org` and `@ann.example` are no links, unless `mailto:` or a path makes them one."""
-    if kinds.endswith("@", 0, start):
-        return not (kinds.startswith("/", end) or "mailto:" in kinds[max(start - 72, 0) : start])
-    return kinds.startswith("@", end) and kinds[end + 1 : end + 2].isalnum()
-
-
-def _name_length(name: str, kinds: str) -> int:
-    """How much of a name is a host: up to its last top-level domain, after which a blank may be missing."""
-    end = len(name)
-    while (dot := name.rfind(".", 0, end)) > 0:
-        label = name[dot + 1 : end]
-        if kinds[dot + 1] == _OTHER_LETTER:  # Such a script goes on without a blank.
-            endings = [label[:size] for size in range(min(len(label), 12), 1, -1)]
-        else:
-            endings = [label, label.partition("-")[0]]
-        for ending in endings:
-            if ending in top_level_domains():
-                return dot + 1 + len(ending)
-        end = dot
-    return len(name) if re.fullmatch(IPV4, name, re.A) or (name.startswith("www.") and "." in name[4:]) else 0
+    return [
+        (index, texts[index][start:end]) for index, start, end in _candidates(*laid_out(texts), c.table())
+    ]
 
 
 @cache
@@ -225,42 +91,156 @@ def top_level_domains() -> frozenset[str]:
     return frozenset((*_RESERVED, *names, *(host_named(name) for name in names if not name.isascii())))
 
 
-class _Translation(dict[int, str]):
-    """A table for `str.translate`, filled in from the character table as characters come."""
-
-    def __init__(self, rule: Callable[[str, int], str]) -> None:
-        self._rule = rule
-
-    def __missing__(self, code: int) -> str:
-        if len(self) > 2**16:
-            self.clear()
-        result = self[code] = self._rule(chr(code), c.table().item(code))
-        return result
+@cache
+def _top_level_keys() -> Keys:
+    return keys_of(top_level_domains())
 
 
-def _visible(char: str, entry: int) -> str:
-    """A loose accent belongs to its letter, and a keycap makes an emoji of its digit."""
-    if (entry & c.INVISIBLE and not ("\u0300" <= char <= "\u036f" or char == _KEYCAP)) or char == c.GONE:
-        return ""
-    return chr(entry & c.CODE) if entry & c.PUNCTUATION else char
+@kernel
+def _find_links(
+    codes: Codes, starts: NDArray[np.int64], table: c.Entries, tops: Keys
+) -> tuple[Codes, NDArray[np.int32]]:
+    """The tokens that have links, end to end, and where in them each link is."""
+    tokens = _candidates(codes, starts, table)
+    room = 0
+    for _, start, end in tokens:
+        room += end - start
+    out, kinds, kept = np.empty(2 * room, np.uint32), np.empty(room + 1, np.uint8), 0
+    found: list[int] = []
+    for token, (index, start, end) in enumerate(tokens):
+        size = _copy_visible(codes[starts[index] + start : starts[index] + end], table, out[kept:])
+        written, typed, before = out[kept : kept + size], out[kept + size : kept + 2 * size], len(found)
+        has_lookalikes = _copy_typed(written, table, typed)
+        for reading in range(_WRITTEN, _CLICKED + 1) if has_lookalikes else range(_ONLY + 1):
+            letters, at = written if reading <= _WRITTEN else typed, kept + size * (reading == _TYPED)
+            _write_kinds(letters, table, kinds)
+            for begin, first, last, is_disguised in links_in_token(kinds, letters, tops):
+                found.extend((index, token, reading, at + begin, at + first, at + last, int64(is_disguised)))
+        if len(found) > before:
+            kept += size * (1 + has_lookalikes)
+    return out[:kept], np.array(found, np.int32)
 
 
-def _typed(char: str, entry: int) -> str:
-    if char.isascii() or entry & c.ACCENTED:
-        return char
-    if entry & (c.LATIN | c.DIGIT):
-        return chr(entry & c.CODE)
-    return "." if char == _STOP else chr(entry >> c.TWIN_SHIFT or ord(char))
+@kernel
+def _candidates(codes: Codes, starts: NDArray[np.int64], table: c.Entries) -> list[tuple[int, int, int]]:
+    marks = np.zeros(len(codes), np.uint8)
+    _mark(codes, codes[1:], marks)
+    found = []
+    for index in range(len(starts) - 1):
+        first, last = starts[index], starts[index + 1]
+        start, end = _next_candidate(codes[first:last], marks[first:last], 0, table)
+        while start < end:
+            found.append((index, start, end))
+            start, end = _next_candidate(codes[first:last], marks[first:last], end, table)
+    return found
 
 
-def _kind(char: str, entry: int) -> str:
-    if char.isascii():
-        return char.lower()
-    if entry & c.ACCENTED or (char <= "\u036f" and entry & (c.LETTER | c.SEVERAL | c.INVISIBLE)):
-        return _ACCENTED
-    if entry & c.LETTER and char < "\u0530":
-        return _ALPHABETIC
-    return _OTHER_LETTER if entry & (c.LETTER | c.IDEOGRAPH) else _SYMBOL
+@loop
+def _mark(codes: Codes, following: Codes, marks: NDArray[np.uint8]) -> None:
+    """Mark the only characters that `_joins` need look at. Without a branch, this is done many at a time."""
+    for i in range(min(len(codes), len(following), len(marks))):
+        code = codes[i]
+        marks[i] = (
+            (code == _SLASH) | (code > 127) | ((code == _DOT) | _is_closing(code)) & (following[i] > ord(" "))
+        )
 
 
-_VISIBLE, _TYPED, _KINDS = map(_Translation, (_visible, _typed, _kind))
+@step
+def _is_closing(code: int) -> bool:
+    return (code == ord(")")) | (code == ord("]")) | (code == ord("}"))
+
+
+@loop
+def _next_candidate(text: Codes, marks: NDArray[np.uint8], at: int, table: c.Entries) -> tuple[int, int]:
+    """The start and end of the first from `at` on. They are equal if there is none."""
+    while at < len(text):
+        at += find_byte(marks[at:], 1)
+        if _joins(text, at, table):
+            start = end = at
+            while start and not _ends_token(text, start - 1, table):
+                start -= 1
+            while end < len(text) and not _ends_token(text, end, table):
+                end += 1
+            return start, end
+        at += 1
+    return 0, 0
+
+
+@loop
+def _joins(text: Codes, i: int, table: c.Entries) -> bool:
+    """Whether this character is, or ends, a dot between two labels or the `:/` of a scheme."""
+    if not 0 < i < len(text) - 1:
+        return False
+    before, own, after = table[text[i - 1]], table[text[i]] & c.CODE, table[text[i + 1]]
+    if own == _DOT and before & after & c.DIGIT:  # not in a price, but in an IP address
+        dots = 0
+        for following in text[i + 2 : i + 5]:
+            dots += table[following] & c.CODE == own
+        return dots > 0
+    if own == _DOT:
+        return not (before | after) & c.SPACE and before & c.CODE != _DOT and after & c.CODE != _DOT
+    if own == _STOP:
+        return bool(before & c.WORD and after & c.WORD)
+    if own == _SLASH:
+        return bool(before & c.CODE == ord(":"))
+    return bool(before & c.CODE == ord("t") and after & c.WORD and _is_closing(own))
+
+
+@step
+def _ends_token(text: Codes, i: int, table: c.Entries) -> bool:
+    """A blank does, and the punctuation of scripts that have no blanks."""
+    code = text[np.uint64(i)]
+    entry = table[code]
+    if code > 127 and entry & c.PUNCTUATION and entry & c.CODE not in (_DOT, _SLASH, ord(":")):
+        return not _joins(text, i, table)
+    return bool(entry & c.SPACE)
+
+
+@loop
+def _copy_visible(token: Codes, table: c.Entries, out: Codes) -> int:
+    """Copy it without invisible characters, with plain punctuation, and with a dot for `[.]` and `(dot)`."""
+    n = after_dot = 0
+    for code in token:
+        entry = table[code]
+        # A loose accent belongs to its letter, and a keycap makes an emoji of its digit.
+        if (entry & c.INVISIBLE and not (0x300 <= code <= 0x36F or code == _KEYCAP)) or code == _GONE:
+            continue
+        plain = entry & c.CODE if code > 127 and entry & c.PUNCTUATION else code
+        out[np.uint64(n)] = plain
+        n += 1
+        size = _written_dot(out[after_dot:n]) if _is_closing(plain) else 0
+        if size:
+            n -= size - 1
+            out[n - 1], after_dot = _DOT, n
+    return n
+
+
+@loop
+def _written_dot(text: Codes) -> int:
+    """The length of the dot or `dot` in brackets with which the text ends, or else 0."""
+    if len(text) >= 3 and text[-2] == _DOT and text[-3] in _OPENING:
+        return 3
+    return (
+        5 if len(text) >= 5 and (text[-4], text[-3], text[-2]) in _DOT_WORDS and text[-5] in _OPENING else 0
+    )
+
+
+@loop
+def _copy_typed(written: Codes, table: c.Entries, out: Codes) -> bool:
+    """Copy it as a reader would type it. Returns whether that differs."""
+    differs = False
+    for i, code in enumerate(written):
+        typed, entry = code, table[code]
+        if code > 127 and not entry & c.ACCENTED:
+            twin = _DOT if code == _STOP else entry >> c.TWIN_SHIFT
+            typed = entry & c.CODE if entry & (c.LATIN | c.DIGIT) else twin or code
+            differs |= typed != code
+        out[i] = typed
+    return differs
+
+
+@loop
+def _write_kinds(token: Codes, table: c.Entries, kinds: Kinds) -> None:
+    for i, code in enumerate(token):
+        kinds[i] = kind_of(code, table[code])
+    kinds[len(token)] = 0

@@ -8,13 +8,13 @@ import html
 import re
 import string
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache, partial
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.jit.decorators import Codes, kernel
+from streamnb.jit.decorators import Codes, kernel, loop
 from streamnb.text.characters import GONE
 from streamnb.text.links import Written
 
@@ -24,9 +24,10 @@ _CLUES = {
     TAGS: r"[<\[][a-z/!]|&[a-z#]|\]\(",
     MENTIONS: r"@[^ ]|<[#!:]|:[a-z0-9+-]|u/",
     EMPHASIS: r"[*_~`|][a-z0-9.<\[&\x7f]|\\\.",
-    QUOTED_LINES: r"[\n ][>&]",
+    QUOTED_LINES: r"\n[>&]",
 }
-"""Two characters that each kind has. Most texts have none, and are spared the patterns below."""
+"""Two characters that each kind has, a line's indentation aside. Most texts have none, and are spared the
+patterns below. Those begin with the set of their first characters, since `re` can skip quickly to such."""
 
 _LONGEST_WORD = 20
 """In a longer run of letters and marks, the marks more likely stand for blanks."""
@@ -37,12 +38,14 @@ _INLINE = """a|abbr|b|bd[io]|big|cite|color|del|em|email|font|i|img|ins|kbd|mark
 _NAME = f"(?: {_BREAKING} | {_INLINE} )"
 _VALUE = r"""= (?: "[^"<>]*+" | '[^'<>]*+' | [^\s<>\[\]]*+ )"""
 _TAG = re.compile(
-    rf"""[<\[] /? (?P<name>{_NAME}) (?::[0-9a-f]++)?+
+    rf"""[<\[\]&] (?:
+         (?<=&) (?P<entity> \#?\w{{1,31}}+; )
+       | (?<=[<\[]) /? (?P<name>{_NAME}) (?::[0-9a-f]++)?+
            (?P<attributes> (?:{_VALUE})?+ (?: \s++[\w:-]++{_VALUE} )*+ ) \s*+/? (?: > | \](?!\() )
-       | <(?P<empty> (?P<any>[\w:-]++) (?:\s[^<>]*+)? )></(?P=any)>
-       | <!-- (?P<comment>[^<]*?) -->
-       | \[ (?=[^\[\]]*+\]\([^\s()]*+\)) | \]\( (?P<target>[^\s()]*+) \)
-       | (?P<entity> &\#?\w{{1,31}}+; )""",
+       | (?<=<) (?P<empty> (?P<any>[\w:-]++) (?:\s[^<>]*+)? )></(?P=any)>
+       | (?<=<) !-- (?P<comment>[^<]*?) -->
+       | (?<=\[) (?=[^\[\]]*+\]\([^\s()]*+\))
+       | (?<=\]) \( (?P<target>[^\s()]*+) \) )""",
     re.I | re.X | re.A,
 )
 _NO_WORDING = re.compile(
@@ -56,14 +59,16 @@ _BREAKS = re.compile(_BREAKING, re.I).fullmatch
 _LETTERS = rf"a-z0-9\u00c0-\u052f{GONE}"
 _HANDLE = rf"[{_LETTERS}_](?:[.-]?[{_LETTERS}_]){{0,63}}+"
 _MENTION = re.compile(
-    rf"""< (?: (?:@[!&]?|\#|t:|!subteam\^) [A-Z]?+\d\w*+ (?::\w)? | !(?:here|channel|everyone) )
+    rf"""[<@/uU:] (?i:
+         (?<=<) (?: (?:@[!&]?|\#|t:|!subteam\^) [A-Z]?+\d\w*+ (?::\w)? | !(?:here|channel|everyone) )
            (?:\|(?P<shown>[^<>]*+))? >
-       | <a?: (?P<emoji>\w++) :\d++>
-       | (?<![{_LETTERS[:-1]}_./@]) (?: (?P<handle> @ (?!\d) {_HANDLE} (?:[@:]{_HANDLE})?
-                                                 | @ [\u3040-\u9fff\uac00-\ud7a3]{{2,12}}+ (?=[\s:：]|$)
-                                                 | /?u/ [\w-]{{3,20}}+ (?![\w+/=]) )
-                                     | :(?P<code>[\w+-]{{2,32}}+):(?!\w) )""",
-    re.I | re.X | re.A,
+       | (?<=<) a?: (?P<emoji>\w++) :\d++>
+       | (?<![{_LETTERS[:-1]}_./@].) (?:
+           (?P<handle> (?<=@) (?!\d) {_HANDLE} (?:[@:]{_HANDLE})?
+                     | (?<=@) [\u3040-\u9fff\uac00-\ud7a3]{{2,12}}+ (?=[\s:：]|$)
+                     | (?: (?<=/)u | (?<=u) ) / [\w-]{{3,20}}+ (?![\w+/=]) )
+         | (?<=:) (?P<code>[\w+-]{{2,32}}+):(?!\w) ) )""",
+    re.X | re.A,
 )
 _LETTER = r"[^\0-\-/:-@\[-`{-\x7f]"
 _MARKS = "*_~`|"
@@ -95,12 +100,12 @@ class Prose(msgspec.Struct, gc=False):
     tags: str = ""
     """The tags, and the targets of Markdown's links."""
     links: Sequence[Written] = ()
-    """Those of the subject and the text, but for the next. `reading` fills in both."""
+    """Those of the subject and the text, but for the next. `prose.py` fills in both."""
     quoted_links: Sequence[Written] = ()
 
 
-def clues_in(codes: Codes, starts: NDArray[np.int64]) -> NDArray[np.uint8]:
-    """For each text that is `laid_out`, the kinds of markup that it may have."""
+def clues_in(codes: Codes, starts: NDArray[np.int64]) -> list[tuple[int, int]]:
+    """The index of each text that is `laid_out` and may have markup, and the kinds that it may have."""
     return _clues_in(codes, starts, _clue_table())
 
 
@@ -116,14 +121,21 @@ def _clue_table() -> NDArray[np.uint8]:
 
 
 @kernel
-def _clues_in(codes: Codes, starts: NDArray[np.int64], table: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    kinds = np.empty(len(starts) - 1, np.uint8)
-    for index in range(len(kinds)):
-        found, pair = 0, ord("\n")
-        for code in codes[starts[index] : starts[index + 1]]:
-            pair = (pair << 7 | min(code, 127)) & 0x3FFF
-            found |= table[np.uint64(pair)]
-        kinds[index] = found
+def _clues_in(codes: Codes, starts: NDArray[np.int64], table: NDArray[np.uint8]) -> list[tuple[int, int]]:
+    found = []
+    for index in range(len(starts) - 1):
+        kinds = _kinds_in(codes[starts[index] : starts[index + 1]], table)
+        if kinds:
+            found.append((index, kinds))
+    return found
+
+
+@loop
+def _kinds_in(text: Codes, table: NDArray[np.uint8]) -> int:
+    kinds, before = 0, ord("\n")
+    for code in text:
+        kinds |= table[np.uint64(before << 7 | min(code, 127))]
+        before = before if (before == ord("\n")) & (code == ord(" ")) else min(code, 127)
     return kinds
 
 
@@ -131,26 +143,36 @@ def unmarked(text: str, kinds: int) -> Prose:
     """Without these kinds of markup."""
     asides: list[str] = []
     tags: list[str] = []
-
-    def without_tag(found: re.Match[str]) -> str:
-        if found["entity"]:
-            return html.unescape(found[0]).ljust(len(found[0]), GONE)
-        tags.append(html.unescape(found[0]).replace("\\.", "."))
-        inside = found["attributes"] or found["empty"] or found["comment"] or found["target"] or ""
-        asides.append(_NO_WORDING.sub(" ", html.unescape(inside)).strip("\"'= "))
-        return (" " if _BREAKS(found["name"] or "") else GONE) * len(found[0])
-
-    def without_mention(found: re.Match[str]) -> str:
-        asides.append(found[found.lastgroup] if found.lastgroup else "@")  # an id names nothing
-        return " " * len(found[0])
-
-    plain = _TAG.sub(without_tag, text) if kinds & TAGS else text
-    plain = _MENTION.sub(without_mention, plain) if kinds & MENTIONS else plain
+    plain = _TAG.sub(partial(_without_tag, asides, tags), text) if kinds & TAGS else text
+    plain = _MENTION.sub(partial(_without_mention, asides), plain) if kinds & MENTIONS else plain
     plain = _EMPHASISED.sub(_as_one_word, plain) if kinds & EMPHASIS else plain
     quotes = _quoted_blocks(text) if tags else []
     if kinds & QUOTED_LINES:
-        quotes += ((found.start(), found.end() - 1) for found in _QUOTED_LINES.finditer(f"\n{text}"))
-    return Prose(*_parted(plain, quotes), list(filter(None, asides)), " ".join(tags))
+        quotes += [(found.start(), found.end() - 1) for found in _QUOTED_LINES.finditer(f"\n{text}")]
+    own, quoted = _parted(plain, quotes) if quotes else (plain, "")
+    return Prose(own, quoted, asides, " ".join(tags))
+
+
+def _without_tag(asides: list[str], tags: list[str], found: re.Match[str]) -> str:
+    if found.lastgroup == "entity":
+        return _character(found[0])
+    tags.append(html.unescape(found[0]).replace("\\.", "."))
+    inside = found.lastgroup and found[found.lastgroup]
+    if inside and (aside := _NO_WORDING.sub(" ", html.unescape(inside)).strip("\"'= ")):
+        asides.append(aside)
+    return (" " if _BREAKS(found["name"] or "") else GONE) * len(found[0])
+
+
+@lru_cache(maxsize=256)
+def _character(entity: str) -> str:
+    return html.unescape(entity).ljust(len(entity), GONE)
+
+
+def _without_mention(asides: list[str], found: re.Match[str]) -> str:
+    group = found.lastgroup
+    if name := found[0] if group == "handle" else found[group] if group else "@":  # An id names nobody.
+        asides.append(name)
+    return " " * len(found[0])
 
 
 def _as_one_word(found: re.Match[str]) -> str:
@@ -173,8 +195,6 @@ def _quoted_blocks(text: str) -> list[tuple[int, int]]:
 
 
 def _parted(text: str, quotes: list[tuple[int, int]]) -> tuple[str, str]:
-    if not quotes:
-        return text, ""
     own: list[str] = []
     quoted: list[str] = []
     at = 0

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamnb.data.document import FIELD_CHARS, Document
 from streamnb.jit.decorators import laid_out
-from streamnb.text.links import Written, candidates, links_in, top_level_domains
+from streamnb.text.links import candidates, links_in, top_level_domains
 from streamnb.text.markup import QUOTED_LINES, Prose, clues_in, unmarked
 from streamnb.text.urls import Link
 
@@ -24,26 +24,26 @@ def read_all(documents: Sequence[Document]) -> dict[int, Prose]:
 
     A mail's text is already what its program shows, so its only markup is that of quoted lines.
     """
-    texts = [d.text for d in documents]
-    codes, starts = laid_out(texts)
+    texts, subjects = [d.text for d in documents], [d.subject for d in documents]
+    count, all_texts = len(texts), texts + subjects if any(subjects) else texts
+    codes, starts = laid_out(all_texts)
     # Links are sought with the markup too, since taking it out may run a link into the next word.
-    read = {i: Prose(texts[i], links=links) for i, links in links_in(texts, (codes, starts)).items()}
-    clues, marked = clues_in(codes, starts), []
-    for i in clues.nonzero()[0].tolist():
-        kinds = clues.item(i) & (QUOTED_LINES if documents[i].headers or documents[i].markup else -1)
+    links = links_in(all_texts, (codes, starts))
+    read = {i: Prose(texts[i], links=found) for i, found in links.items() if i < count}
+    changed = []
+    for i, kinds in clues_in(codes, starts[: count + 1]):
+        if documents[i].headers or documents[i].markup:
+            kinds &= QUOTED_LINES
         if kinds and (plain := unmarked(texts[i], kinds)).own != texts[i]:
-            plain.links = read[i].links if i in read else ()
+            plain.links = links.get(i, ())
             read[i] = plain
-            marked.append(plain)
-    if marked:
-        own = links_in([" ".join((prose.own, prose.tags, *prose.asides)) for prose in marked])
-        quoted = links_in([prose.quoted for prose in marked])
-        for i in own.keys() | quoted.keys():
-            _add_links(marked[i], own.get(i, []), quoted.get(i, []))
-    if any(subjects := [d.subject for d in documents]):
-        for i, links in links_in(subjects).items():
-            prose = read.setdefault(i, Prose(texts[i]))
-            prose.links = [*links, *prose.links]
+            if plain.links or kinds != QUOTED_LINES:  # Parting whole lines joins no link.
+                changed.append(plain)
+    _read_links_again(changed)
+    for i, found in links.items():
+        if i >= count:
+            prose = read.setdefault(i - count, Prose(texts[i - count]))
+            prose.links = [*found, *prose.links]
     return read
 
 
@@ -51,14 +51,24 @@ def read_one(document: Document) -> Prose:
     return read_all([document]).get(0) or Prose(document.text)
 
 
-def _add_links(prose: Prose, own: list[Written], quoted: list[Written]) -> None:
-    """Those that markup had split, but no host that has only run into the word after a tag."""
-    known = {link.host for link in prose.links}
-    split = (link for link in own + quoted if link.host.rpartition(".")[2] in top_level_domains())
-    links = [*prose.links, *(link for link in split if link.host not in known)]
-    only_quoted = {link.host for link in quoted} - {link.host for link in own}
-    prose.links = [link for link in links if link.host not in only_quoted]
-    prose.quoted_links = [link for link in links if link.host in only_quoted]
+def _read_links_again(changed: list[Prose]) -> None:
+    """Add the links that markup had split, and set apart those that are only quoted."""
+    if not changed:
+        return
+    own_texts = [" ".join((prose.own, prose.tags, *prose.asides)) for prose in changed]
+    found = links_in(own_texts + [prose.quoted for prose in changed])
+    for i, prose in enumerate(changed):
+        own, quoted = found.get(i, []), found.get(len(changed) + i, [])
+        known = {link.host for link in prose.links}
+        # A host without a top-level domain has only run into the word after a tag.
+        new = [link for link in own + quoted if link.host not in known]
+        if new:
+            tops = top_level_domains()
+            prose.links = [*prose.links, *(link for link in new if link.host.rpartition(".")[2] in tops)]
+        if quoted:
+            only_quoted = {link.host for link in quoted}.difference([link.host for link in own])
+            prose.quoted_links = [link for link in prose.links if link.host in only_quoted]
+            prose.links = [link for link in prose.links if link.host not in only_quoted]
 
 
 def links_of(document: Document, prose: Prose | None = None) -> list[Link]:

@@ -14,14 +14,20 @@ _TARGET_CHARS = 2000  # Servers refuse much longer addresses, so a redirector's 
 _MOST_HOSTS = 6  # Mail gateways wrap a link two or three times.
 _NO_BASE = "https://base.invalid/"
 _BLANKS = "".join(map(chr, range(33)))
-_SCHEMES = ("http:", "https:", "ftp:")
+_SERIALISED = re.compile(
+    r"""(?:https?|ftp):// (?:[^/@]*+@)? (?P<host> \[[^\]]*+\] | [^:/]++ ) (?::\d++)?
+        (?P<path> [^?\#]*+ ) (?: (?P<query> \?[^\#]++ ) | \? )? (?P<fragment> \#.++ )?""",
+    re.X,
+)
+"""A URL as the parser writes it. Asking the parser for each part takes longer than the parsing."""
 
 # Most links need no parser: the host is a plain name or IPv4 address, and nothing in the rest needs escaping.
 _BYTE = r"(?:1\d\d|2[0-4]\d|25[0-5]|[1-9]?\d)"
 IPV4 = rf"(?:{_BYTE}\.){{3}}{_BYTE}"
 _NAME = r"(?:[A-Za-z0-9-]{1,63}+\.){1,3}+[A-Za-z]{2,24}+"
 _ORIGIN = rf"https?://({_NAME}|{IPV4})(?::\d{{1,4}}+)?+"
-_SIMPLE = re.compile(rf"{_ORIGIN}(/[!$-&(-;=?-\[\]_a-z|~]*+(?<!\?)|)", re.A)
+_UNESCAPED = r"[!$-&(-;=?-\[\]_a-z|~]"
+_SIMPLE = re.compile(rf"{_ORIGIN}(/{_UNESCAPED}*+(?<!\?)(?:#{_UNESCAPED}++)?+|)", re.A)
 _MAILTO = re.compile(r"mailto:[^@?]*+@([^?,;>\s]++)", re.I)
 _BARE = re.compile(r"\s*+www\d?\.", re.I)
 # The ways in which redirectors carry their target in a path, a query or a fragment.
@@ -51,8 +57,10 @@ def destinations(url: str, base: str = "") -> tuple[Link, ...]:
     URL is resolved against `base`, and leads nowhere without one.
     """
     own = _parsed(url, base)
-    if own is None or not _MAY_REDIRECT.search(own.path):
-        return (own,) if own else ()
+    if own is None:
+        return ()
+    if not _MAY_REDIRECT.search(own.path):
+        return (own,)
     found = {own.host: own}
     # More are tried than are kept, since a target is often found again after each decoding.
     for target in map(_parsed, islice(_targets(own.path[:_TARGET_CHARS]), 4 * _MOST_HOSTS)):
@@ -69,22 +77,26 @@ def host_named(name: str) -> str:
 
 def _parsed(url: str, base: str = "") -> Link | None:
     """By the WHATWG URL standard. None if no browser can go there."""
-    if (found := _SIMPLE.fullmatch(url)) and "/." not in found[2]:
-        return Link(found[1].lower(), "" if found[2] == "/" else found[2])
+    if found := _SIMPLE.fullmatch(url):
+        host, path = found.groups()
+        if "/." not in path:
+            return Link(host.lower(), "" if path == "/" else path)
     if address := _MAILTO.match(url.lstrip()):
-        url = f"http://{address[1]}"
-    elif not base and _BARE.match(url):
+        return _parsed(f"http://{address[1]}")
+    if not base and _BARE.match(url):
         url = f"http://{url.lstrip()}"
     has_slash = url.lstrip(_BLANKS).startswith(("/", "\\"))
     if not (base or has_slash or ":" in url):
         return None
     try:
         # `//host` needs a base for its scheme. `https:host` must get none, or it would be a path.
-        parsed = URL(url, base or (_NO_BASE if has_slash else None))
+        parts = _SERIALISED.match(URL(url, base or (_NO_BASE if has_slash else None)).href)
     except ValueError:
         return None
-    host, path = parsed.hostname.removesuffix("."), parsed.pathname + parsed.search + parsed.hash
-    if parsed.protocol not in _SCHEMES or not 0 < len(host) <= _LONGEST_HOST or host == "base.invalid":
+    if parts is None:
+        return None
+    host, path = parts["host"].removesuffix("."), "".join(parts.groups("")[1:])
+    if not 0 < len(host) <= _LONGEST_HOST or host == "base.invalid":
         return None
     return Link(host, "" if path == "/" else path)
 

@@ -37,7 +37,7 @@ def check(text):
     for link in links_of(Document(text)):
         assert link.host.isascii() and link.host == link.host.lower() and link.path[:1] in ("", "/")
         assert not any(map(str.isspace, link.host + link.path))
-    plain = unmarked(text, clues_in(*laid_out([text])).item())
+    plain = unmarked(text, dict(clues_in(*laid_out([text]))).get(0, 0))
     assert len(plain.own) == len(text) >= len(plain.quoted)
     key = sender_key(text)
     assert key is None or sender_key(key) == key
@@ -58,7 +58,7 @@ def fuzz(rounds, seed=0):
 def seconds_for_each_character(read, text):
     times = []
     for _ in range(3):
-        links._remembered.cache_clear()
+        links._cached_link.cache_clear()
         start = time.process_time()
         read(text)
         times.append(time.process_time() - start)

@@ -1,6 +1,4 @@
 import itertools
-import random
-import re
 import string
 
 import pytest
@@ -141,17 +139,20 @@ def test_a_lookalike_also_leads_where_a_browser_would_go():
     assert {"good.example", "xn--ood-dub.example"} <= set(found("https://ɢood.example"))
 
 
-def test_the_quick_way_agrees_with_the_patterns(monkeypatch):
-    chance = random.Random(0)
-    pieces = 'http:// https:// a a . . com .com .example / / - _ ? = & ~ % 1 @ a@ ( ) < > " , www.'.split()
-    starts = ("", "http://a.com", "(https://a.example/", "a@a")
-    tokens = [
-        chance.choice(starts) + "".join(chance.choices(pieces, k=chance.randrange(6))) for _ in range(20_000)
-    ]
-    quick = list(map(links._in_token, tokens))
-    assert sum(bool(links._USUAL.fullmatch(token)) for token in tokens) > 2000
-    monkeypatch.setattr(links, "_USUAL", re.compile("(?!)"))
-    assert dict(zip(tokens, quick, strict=True)) == {token: links._in_token(token) for token in tokens}
+@pytest.mark.parametrize(
+    ("text", "places"),
+    [("İZMİR.EV", []), ("İİ.c", []), ("İstanbul.example/indirim", ["xn--istanbul-o0e.example/indirim"])],
+)
+def test_a_capital_that_is_longer_in_lower_case_does_not_move_a_link(text, places):
+    assert [link.host + link.path for link in links_of(Document(text))] == places
+
+
+def test_links_inside_each_others_paths_are_not_each_read_to_the_end():
+    text = "http://a.example-x/" * 400
+    written = links.links_in([text])[0]
+    assert {link.host for link in written} == {"a.example", "a.example-x"}
+    assert len(text) - 30 < len(written[0].leads_to[0].path)
+    assert max(len(link.leads_to[0].path) for link in written[1:]) == 100
 
 
 @pytest.mark.parametrize("form", [str, mail, html])
