@@ -26,8 +26,10 @@ _CARRYING = re.compile(
 
 _PREFIX = re.compile(r"\s*+(?:\[[^\]:]*+\]\s*+)?\[?([^:：]{1,24}+)[:：]")
 """What a mail program puts before a subject: `Fwd:`, `TR :`, `Πρθ:`, `転送：`, or a reply's `Re:`."""
-_REPLIES = """re aw sv antw odp odg r res rif ynt vá ats atb vast bls balas trảlời απ отв ответ відп
+_REPLIES = frozenset(
+    """re aw sv antw odp odg r res rif ynt vá ats atb vast bls balas trảlời απ отв ответ відп
     回复 答复 回覆 返信 답장 회신 ตอบกลับ رد השב""".split()
+)
 """A reply can have a forward's very shape. It is known by its recipients, or else by these."""
 _FIELD = r"[>\ \t*]*+ [^\d\s:：][^:：.,\n]{0,30}+ [:：](?!//)"
 _QUOTED_HEAD = re.compile(  # lines of a name in any script and a value, which may be wrapped
@@ -62,14 +64,15 @@ def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked
 
 def with_quoted(whole: Document) -> Document:
     """The same for a forward in the text: a note, lines such as `From:` and `Subject:`, and the mail."""
-    prefixes, topic = _parted(whole.subject)
-    if not prefixes or prefixes[0] in _REPLIES:
+    first = _PREFIX.match(_undirected(whole.subject))
+    if not first or _word_of(first) in _REPLIES or "@" not in whole.text:
         return whole
+    prefixes, topic = _parted(whole.subject)
     forwarder = address_in(whole.sender)
     recipients = {f"{user}@{domain}" for user, domain in addresses(whole.recipients.lower())} - {forwarder}
     for found in islice(_QUOTED_HEAD.finditer(whole.text), 3):  # A signature may have this shape too.
         # The names of the lines are in the forwarder's language, so they are known by their values.
-        values = [" ".join(v.split()) for v in _QUOTED_FIELD.split(found[0].translate(_DIRECTION_MARKS))]
+        values = [" ".join(v.split()) for v in _QUOTED_FIELD.split(_undirected(found[0]))]
         subject = next((v for v in values if (same := _parted(v)[1]) and topic.startswith(same)), None)
         named = [v for v in values if v != subject and address_in(v)]
         if subject is None or not named:
@@ -88,12 +91,21 @@ def with_quoted(whole: Document) -> Document:
 
 
 def _parted(subject: str) -> tuple[list[str], str]:
-    """Its prefixes, in lower case and without blanks or counters, and the rest."""
-    prefixes, at, subject = [], 0, subject.translate(_DIRECTION_MARKS)
+    """The words of its prefixes, and the rest."""
+    prefixes, at, subject = [], 0, _undirected(subject)
     while prefix := _PREFIX.match(subject, at):
-        prefixes.append("".join(prefix[1].lower().split()).rstrip(".[]()0123456789"))
+        prefixes.append(_word_of(prefix))
         at = prefix.end()
     return prefixes, subject[at:].strip()
+
+
+def _word_of(prefix: re.Match[str]) -> str:
+    """In lower case, and without blanks or a counter."""
+    return "".join(prefix[1].lower().split()).rstrip(".[]()0123456789")
+
+
+def _undirected(text: str) -> str:
+    return text if text.isascii() else text.translate(_DIRECTION_MARKS)
 
 
 def _says_little(note: str, carrier: Document, enclosed: Document) -> bool:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from streamnb.data.document import FIELD_CHARS
 from streamnb.jit.decorators import find_byte, kernel, loop, step
+from streamnb.mail.recipients import HEADERS
 from streamnb.mail.work_limit import Budget
 
 MAX_HEADER_BYTES = 2**20
@@ -26,14 +27,12 @@ class Head(msgspec.Struct, frozen=True, gc=False):
     disposition: bytes
     message_id: bytes
     date: bytes
-    to: bytes
-    cc: bytes
-    delivered_to: bytes
-    original_to: bytes
-    envelope_to: bytes
     list_id: bytes
     in_reply_to: bytes
     references: bytes
+    to: bytes
+    recipients: bytes
+    """`name: value` lines for those of `recipients.HEADERS`."""
     stray: bytes
     """Lines of the block that are not headers."""
     others: bytes
@@ -41,10 +40,10 @@ class Head(msgspec.Struct, frozen=True, gc=False):
 
 
 # In the order of Head's fields.
-_PICKED = """
-    subject from content-type content-transfer-encoding content-disposition message-id date
-    to cc delivered-to x-original-to envelope-to list-id in-reply-to references
-"""
+_FIELDS = """subject from content-type content-transfer-encoding content-disposition message-id date list-id
+    in-reply-to references to""".split()
+_PICKED = list(dict.fromkeys([*_FIELDS, *HEADERS]))
+_RECIPIENTS = tuple(map(_PICKED.index, HEADERS))
 
 # What filters and mail stores write into a mail. Learning them would teach the model its own verdicts,
 # or the folder that a mail was filed in. A star stands for any ending.
@@ -57,16 +56,19 @@ _MARKS = """
 """
 
 _WIDTH = 32
-_NAMES = np.array([*_PICKED.split(), *_MARKS.split()], f"S{_WIDTH}").view(np.uint8).reshape(-1, _WIDTH)
-_PICKS = len(_PICKED.split())
+_NAMES = np.array([*_PICKED, *_MARKS.split()], f"S{_WIDTH}").view(np.uint8).reshape(-1, _WIDTH)
+_ROWS_BY_INITIAL = np.argsort(_NAMES[:, 0], kind="stable")
+_FIRST_OF_INITIAL = np.searchsorted(np.sort(_NAMES[:, 0]), np.arange(257))
+_FIELD_COUNT, _PICKS = len(_FIELDS), len(_PICKED)
 _SENDER, _STRAY, _OTHER = 1, -1, -2
 
 _VALUE_BYTES, _SHORTEST_VALUE = 300, 20
-_MOST_LISTED = FIELD_CHARS + 2 * _VALUE_BYTES + 32  # with the header that takes the list past its bound
+_MOST_LISTED = FIELD_CHARS + 2 * _VALUE_BYTES + 128  # with the header that takes the list past its bound
 _SIGNATURE_BYTES = 40  # A run of base64 this long is a signature or a token, and never recurs.
 _BASE64 = np.array(
     [-(bytes([code]).isalnum() or code in b"+/") for code in range(256)]
 )  # masks: all bits or none
+_IS_BLANK = np.array([code == 0 or bytes([code]).isspace() for code in range(256)])
 _NEWLINE, _SPACE, _TAB, _COLON, _STAR = b"\n \t:*"
 
 
@@ -76,32 +78,30 @@ def read_head(mail: bytes, start: int, end: int, budget: Budget, others: bool = 
     Of a block that is too long, the start is read and the rest is skipped. Listing the `others` is
     most of the cost.
     """
-    block = np.frombuffer(mail, np.uint8, min(end - start, MAX_HEADER_BYTES + 2), start)
-    out = np.empty(len(block) + _MOST_LISTED, np.uint8)
-    size, length = _read(block, others, out)
+    end_read = min(end, start + MAX_HEADER_BYTES + 2)
+    out = np.empty(2 * (end_read - start) + _MOST_LISTED, np.uint8)  # `to` is written twice.
+    size, length = _read(mail, start, end_read, others, out)
     body = start + length
     if length > MAX_HEADER_BYTES + 1:
         budget.reach(HEADER_LENGTH)
         blank = mail.find(b"\n\n", body - 2, end)
         body = end if blank < 0 else blank + 2
-    return Head(*out[:size].tobytes().split(b"\0", _PICKS + 1)), body
+    return Head(*out[:size].tobytes().split(b"\0", _FIELD_COUNT + 2)), body
 
 
 @kernel
-def _read(block: Bytes, others: bool, out: Bytes) -> tuple[int, int]:
+def _read(mail: bytes, start: int, end: int, others: bool, out: Bytes) -> tuple[int, int]:
     """Write Head's fields with NUL between them. Returns their length, and that of the header block."""
+    block = np.frombuffer(mail, np.uint8)[start:end]
     lines = np.empty((_count_lines(block), 4), np.int32)
     count, length = _find_lines(block, lines)
     lines = lines[:count]
-    n = 0
-    for pick in range(_PICKS):
-        for i in range(len(lines)):
-            if lines[i, 0] == pick:
-                n += _copy(block[lines[i, 2] + 1 : lines[i, 3]], False, out[n:])
-                break
-        out[n] = 0
-        n += 1
-    for i in range(len(lines)):
+    values = np.zeros((_PICKS, 2), np.int32)  # where the first value of each picked header starts and ends
+    for i in range(count - 1, -1, -1):
+        if lines[i, 0] >= 0:
+            values[lines[i, 0], 0], values[lines[i, 0], 1] = lines[i, 2] + 1, lines[i, 3]
+    n = _write_picked(block, values, out)
+    for i in range(count):
         if lines[i, 0] == _STRAY:
             n += _copy(block[lines[i, 1] : lines[i, 3] + 1], True, out[n:])
     out[n] = 0
@@ -113,6 +113,33 @@ def _read(block: Bytes, others: bool, out: Bytes) -> tuple[int, int]:
         bound = bound * 2 // 3
         written = _list(block, lines, bound, out[n:])
     return n + min(written, FIELD_CHARS), length
+
+
+@loop
+def _write_picked(block: Bytes, values: Lines, out: Bytes) -> int:
+    """Write the fields up to `Head.recipients`, each ended by NUL."""
+    n = 0
+    for pick in range(_FIELD_COUNT):
+        n += _copy(block[values[pick, 0] : values[pick, 1]], False, out[n:])
+        out[n] = 0
+        n += 1
+    first = n
+    for pick in _RECIPIENTS:
+        start, end = values[pick, 0], values[pick, 1]
+        if start == end:
+            continue
+        while start < end and _IS_BLANK[block[start]]:
+            start += 1
+        while start < end and _IS_BLANK[block[end - 1]]:
+            end -= 1
+        n += _copy(_NAMES[pick], False, out[n:])
+        out[n], out[n + 1] = _COLON, _SPACE
+        n += 2 + _copy(block[start:end], False, out[n + 2 :])
+        out[n] = _NEWLINE
+        n += 1
+    n -= n > first
+    out[n] = 0
+    return n + 1
 
 
 @loop
@@ -159,9 +186,9 @@ def _find_lines(block: Bytes, lines: Lines) -> tuple[int, int]:
 def _kind(name: Bytes) -> int:
     """The row of `_NAMES` that matches, or `_OTHER`."""
     initial = _lower(name[0])
-    for row in range(len(_NAMES)):
-        if _NAMES[row, 0] == initial and _matches(name, row):
-            return row
+    for row in _ROWS_BY_INITIAL[_FIRST_OF_INITIAL[initial] : _FIRST_OF_INITIAL[initial + 1]]:
+        if _matches(name, row):
+            return int(row)
     return _OTHER
 
 

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterable
 from functools import reduce
 from operator import iadd
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.data.document import FIELD_CHARS, LINE_CHARS, Document, fit
+from streamnb.data.document import FIELD_CHARS, LINE_CHARS, TEXT_CHARS, Document, fit
 from streamnb.errors import InputError
 from streamnb.mail.bodies import Body, BodyReader
 from streamnb.mail.carriers import with_enclosed, with_quoted
@@ -20,7 +19,7 @@ from streamnb.mail.correspondence import MESSAGE_ID
 from streamnb.mail.headers import Head, read_head
 from streamnb.mail.html.page import Page
 from streamnb.mail.mime import Mail, Parts, after_envelope, header_text, sole_body, with_newlines
-from streamnb.mail.recipients import HEADERS, also_for, fitted
+from streamnb.mail.recipients import also_for, fitted
 from streamnb.mail.work_limit import Budget
 from streamnb.text.prose import with_links
 from streamnb.text.senders import address_in, organisation_of, shortened
@@ -29,7 +28,6 @@ from streamnb.text.spacing import squeeze_text
 MAX_MAIL_BYTES = 64 * 2**20
 _CARRIERS = 3  # a report on a forward of a forward; what lies deeper is learned with its carrier
 
-_RECIPIENTS = [f"{name}: ".encode() for name in HEADERS]
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 _LINES = re.compile(rb"(?s:.){1,65536}+.*+")
 
@@ -98,41 +96,38 @@ def _document(head: Head, pages: list[Page], attachments: list[str]) -> Document
         texts = [pages[0].text.strip()]
     else:
         texts = [text for page in pages if (text := squeeze_text(page.text))]
-    text = fit(texts)
-    subject, sender = header_text(head.subject, head), _sender(head)
-    others = decode_text(head.others)
-    named = zip(
-        _RECIPIENTS, (head.delivered_to, head.original_to, head.envelope_to, head.to, head.cc), strict=True
-    )
-    lines = [name + value.strip() for name, value in named if value]
-    recipients = fitted(b"\n".join(lines).decode(errors="replace"))
-    is_cut = len(text) < sum(map(len, texts)) + len(texts) - 1
-    if len(pages) == 1 and not (pages[0].markup or attachments or is_cut):
-        return Document(text, subject, sender, others, recipients=recipients, **_names(head))
+    is_cut = sum(map(len, texts)) + len(texts) - 1 > TEXT_CHARS
     document = Document(
-        text,
-        subject,
-        sender,
-        others,
+        fit(texts) if is_cut else "\n".join(texts),
+        header_text(head.subject, head),
+        _sender(head),
+        decode_text(head.others),
+        recipients=fitted(head.recipients.decode(errors="replace")),
+        message_id=head.message_id.strip()[:LINE_CHARS].decode(errors="replace"),
+        mailing_list=_list_name(head.list_id) if head.list_id else "",
+        replies_to=_thread(head.references + head.in_reply_to),
+    )
+    if len(pages) == 1 and not (pages[0].markup or attachments or is_cut):
+        return document
+    document = replace(
+        document,
         markup=_field(" ", [page.markup for page in pages if page.markup]),
         attachments=_field("\n", attachments),
         hidden=_field("\n", [page.hidden for page in pages if page.markup]),
-        recipients=recipients,
-        **_names(head),
     )
     return with_links(document, [link for page in pages for link in page.links], texts if is_cut else ())
 
 
-def _names(head: Head) -> dict[str, Any]:
-    """Those of the mail, of its list and of the mails before it in its thread."""
-    names = {"message_id": head.message_id.strip()[:LINE_CHARS].decode(errors="replace")}
-    if head.list_id:
-        list_id = head.list_id[-LINE_CHARS:].rpartition(b"<")[2].partition(b">")[0]
-        names["mailing_list"] = list_id.strip().lower().decode(errors="replace")
-    if thread := head.references + head.in_reply_to:
-        ids = MESSAGE_ID.findall(thread[-LINE_CHARS:].decode(errors="replace"))
-        names["replies_to"] = " ".join(dict.fromkeys(ids))
-    return names
+def _list_name(list_id: bytes) -> str:
+    name = list_id[-LINE_CHARS:].rpartition(b"<")[2].partition(b">")[0]
+    return name.strip().lower().decode(errors="replace")
+
+
+def _thread(references: bytes) -> str:
+    """The ids of the last mails before this one."""
+    if not references:
+        return ""
+    return " ".join(dict.fromkeys(MESSAGE_ID.findall(references[-LINE_CHARS:].decode(errors="replace"))))
 
 
 def _sender(head: Head) -> str:
@@ -173,6 +168,7 @@ def warm_up() -> None:
     style = "<style>p:has(b):first-child b,b+b{--a:0;opacity:var(--a);scale:1}.a{top:0}</style>"
     page = base64.b64encode(f"{style}<p><b><a href=//a.example>sample".encode())
     organisation_of("a.example")
+    parse_mail(b"\n" + b"long " * TEXT_CHARS)
     parse_mail(b"Content-Type: text/html\nContent-Transfer-Encoding: base64\n\n" + page)
 
 

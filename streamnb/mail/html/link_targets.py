@@ -9,7 +9,7 @@ from streamnb.text.urls import Link, destinations
 _REFRESH = re.compile(r"""\s*+[\d.]++[\s;,]++(?:url\s*+=\s*+)?["']?([^"']++)""", re.I)
 
 
-def add_links(links: str, places: dict[Link, None], budget: Budget) -> None:
+def add_links(links: str, places: list[Link], budget: Budget) -> None:
     """`links` are as `tokenize` lists them. Raises `OverBudgetError`, and keeps what it has added."""
     budget.spend(links.count("\n") + len(links) // 128)
     base = links.partition(BASE)[2].partition("\n")[0] if BASE in links else ""
@@ -19,4 +19,4 @@ def add_links(links: str, places: dict[Link, None], budget: Budget) -> None:
             link = found[1] if (found := _REFRESH.match(link, 1)) else ""
         if link and not link.startswith((BASE, "#", "cid:", "data:")):
             budget.spend(5 + (len(link) + len(base)) // 12 + 2 * link.count("&") + 10 * link.count("//"))
-            places |= dict.fromkeys(destinations(link, base))
+            places += destinations(link, base)

@@ -1,6 +1,7 @@
 """Turn one HTML part into its visible text, hidden text, markup and link hosts."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
@@ -34,7 +35,7 @@ class Page(msgspec.Struct, frozen=True, gc=False):
     text: str
     hidden: str = ""
     markup: str = ""
-    links: tuple[Link, ...] = ()
+    links: Sequence[Link] = ()
 
 
 def read_page(source: str, budget: Budget) -> Page:
@@ -49,7 +50,7 @@ def read_page(source: str, budget: Budget) -> Page:
     budget.elements += len(elements)
     if not tokens.whole or len(runs) <= len(tokens.tags):
         budget.reach(WORK)
-    places: dict[Link, None] = {}
+    places: list[Link] = []
     with suppress(OverBudgetError):
         budget.spend(steps // _NESTING_PER_STEP)
         if tokens.links:
@@ -62,7 +63,7 @@ def read_page(source: str, budget: Budget) -> Page:
                 rows = cascade.rows(rows)
                 elements[:, ITS_LOOK] = np.arange(len(elements))
     seen, hidden = lay_out(tokens.text, tokens.tags, elements, runs, rows)
-    return Page(_with_quotes(squeeze(seen)), squeeze(hidden), tokens.markup, tuple(places))
+    return Page(_with_quotes(squeeze(seen)), squeeze(hidden), tokens.markup, places)
 
 
 def _with_quotes(text: str) -> str:
