@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from streamnb.data.answers import Failure
-from streamnb.data.records import Record
 from streamnb.errors import InputError, StreamnbError
-from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
+from streamnb.readers.batch import Batch
 from streamnb.readers.cells import spam_label
+from streamnb.readers.collector import Collector
 from streamnb.readers.files import File, list_files
-from streamnb.readers.folder_flags import Mark, folder_mark, header_mark
+from streamnb.readers.folder_flags import Flag, folder_flag, header_flag
 from streamnb.readers.formats import format_of
 from streamnb.readers.json_fields import Fields
 from streamnb.readers.jsonl import read_jsonl
@@ -51,35 +51,33 @@ class _Reading:
         sizes = [file.size for file in files]
         self._total = 0 if None in sizes else sum(filter(None, sizes))
         self._done = 0
-        # Mails from many small files share a batch, and so a transaction.
-        self._mails: list[tuple[str, Record | Failure]] = []
-        self._mail_bytes = 0
+        self._mails = Collector()  # mails from many small files share a batch, and so a transaction
 
     def batches(self) -> Iterator[Batch]:
         if not self._files:
             _log.warning("there are no files to read: the folders are empty")
         for file in self._files:
-            if file.size is None:
-                yield from self._flush(0)
+            if file.size is None:  # a pipe may keep us waiting
+                yield from self._flush()
             try:
-                if not self._left_out(file.name, file.mark):
+                if not self._left_out(file.name, file.flag):
                     with open_stream(file.path) as stream:
                         yield from self._file(file, stream)
             except (InputError, OSError) as error:
                 problem = f"{file.name}: {error.strerror if isinstance(error, OSError) else error}"
                 if file.found == "named" and not isinstance(error, DamagedError):
-                    yield from self._flush(0)
+                    yield from self._flush()
                     raise InputError(problem) from None
-                self._mails.append((file.name, Failure(None, problem)))
+                self._mails.add(file.name, Failure(None, problem))
             self._done += file.size or 0
-        yield from self._flush(0)
+        yield from self._flush()
         self._notices.sum_up()
 
-    def _left_out(self, place: str, mark: Mark | None) -> bool:
+    def _left_out(self, place: str, flag: Flag | None) -> bool:
         """A deleted mail takes no label at all: it may have been moved out of Junk, or into it."""
-        if mark is None or (mark != "deleted" and not self._as_ham):
+        if flag is None or (flag != "deleted" and not self._as_ham):
             return False
-        self._notices.add(place, "skipped", _DELETED if mark == "deleted" else _NOT_HAM)
+        self._notices.add(place, "skipped", _DELETED if flag == "deleted" else _NOT_HAM)
         return True
 
     def _file(self, file: File, stream: Stream) -> Iterator[Batch]:
@@ -91,12 +89,10 @@ class _Reading:
             if self._options.labels == "required" and self._options.label is None:
                 raise UnlabelledError(f"{file.name}: mail carries no label")
             for place, mail, _ in filter(self._keeps, self._read_mails(file, stream, format, prefix)):
-                self._mails.append((place, mail))
-                self._mail_bytes += len(mail.raw or b"") if isinstance(mail, Record) else 0
-                if self._mail_bytes >= BATCH_BYTES or len(self._mails) >= BATCH_RECORDS or file.size is None:
+                if self._mails.add(place, mail) or file.size is None:
                     yield from self._flush(stream.position)
         else:
-            yield from self._flush(0)
+            yield from self._flush()
             whole = stream.regular or self._options.labels == "required"
             if format == "jsonl":
                 batches = read_jsonl(stream, prefix, Fields(self._options, self._notices, whole=whole))
@@ -111,24 +107,20 @@ class _Reading:
         if format != "mbox":
             yield (read_eml if format == "eml" else read_emlx)(stream, file.name)
             return
-        if self._as_ham and (mark := folder_mark(PurePath(file.path).name)):
-            if file.found != "named" and self._left_out(file.name, mark):
+        if self._as_ham and (flag := folder_flag(PurePath(file.path).name)):
+            if file.found != "named" and self._left_out(file.name, flag):
                 return
             _log.warning("%s: read as ham, though its name says that it holds junk or trash", file.name)
         yield from read_mbox(stream, prefix)
 
     def _keeps(self, mail: Mail) -> bool:
-        """Marks matter only to a label: any mail can be scored."""
+        """Flags matter only to a label: any mail can be scored."""
         if self._options.label is None or isinstance(mail.record, Failure):
             return True
-        return not self._left_out(mail.place, mail.mark or header_mark(mail.raw))
+        return not self._left_out(mail.place, mail.flag or header_flag(mail.raw))
 
-    def _flush(self, position: int) -> Iterator[Batch]:
-        mails, self._mails, self._mail_bytes = self._mails, [], 0
-        if mails:
-            yield self._finished(
-                Batch([mail for _, mail in mails], "", [place for place, _ in mails]), position
-            )
+    def _flush(self, position: int = 0) -> list[Batch]:
+        return [self._finished(batch, position) for batch in self._mails.take()]
 
     def _finished(self, batch: Batch, position: int, *, table: bool = False, whole: bool = False) -> Batch:
         self._labelling.apply(batch, table=table, whole=whole)

@@ -8,13 +8,13 @@ from email.parser import HeaderParser
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-Mark = Literal["junk", "trash", "deleted"]
+Flag = Literal["junk", "trash", "deleted"]
 """`deleted` is a copy that awaits removal, often after a move."""
-Role = Literal["junk", "trash", "sent", "drafts"]
+FolderRole = Literal["junk", "trash", "sent", "drafts"]
 
 # What mail programs and providers call these folders, in lower case and with letters alone. A name that
 # means spam to some and trash to others, such as `lixo` or `垃圾箱`, is trash, which teaches nothing.
-_NAMES: dict[Role, str] = {
+_NAMES: dict[FolderRole, str] = {
     "junk": """
         junk junkmail junkemail spam bulk bulkmail spamverdacht indésirables courrierindésirable pourriel
         pourriels correonodeseado lixoeletrônico postaindesiderata indesiderata ongewensteemail skräppost
@@ -64,10 +64,10 @@ _STORE_HEADER = re.compile(
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _DECODED_BYTES = 2000  # far more than a subject or a list of labels needs
 _HEADER_BYTES = 2**16
-"""Stores put their marks at either end of the headers, and real headers are shorter than this."""
+"""Stores put their flags at either end of the headers, and real headers are shorter than this."""
 
 
-def folder_role(name: str) -> Role | None:
+def folder_role(name: str) -> FolderRole | None:
     """For a name as on disk, such as `.INBOX.Spam`, `Trash/2024` or `Entw&APw-rfe`.
 
     A subfolder has the role of the outermost folder that has one.
@@ -78,26 +78,26 @@ def folder_role(name: str) -> Role | None:
     return next(filter(None, map(_role, re.split(r"[./]", decoded))), None)
 
 
-def folder_mark(name: str) -> Mark | None:
+def folder_flag(name: str) -> Flag | None:
     """What being in this folder says of a mail."""
-    return _as_mark(folder_role(name))
+    return _as_flag(folder_role(name))
 
 
-def keyword_mark(keyword: str) -> Mark | None:
+def keyword_flag(keyword: str) -> Flag | None:
     r"""For a label or keyword, such as `$Junk` or `\Trash`."""
-    return _as_mark(_role(keyword))
+    return _as_flag(_role(keyword))
 
 
-def _as_mark(role: Role | None) -> Mark | None:
+def _as_flag(role: FolderRole | None) -> Flag | None:
     return role if role in ("junk", "trash") else None
 
 
-def strongest(marks: Iterable[Mark | None]) -> Mark | None:
-    """The one that counts, of a mail's several marks."""
-    return min(filter(None, marks), key=("deleted", "trash", "junk").index, default=None)
+def strongest(flags: Iterable[Flag | None]) -> Flag | None:
+    """The one that counts, of a mail's several flags."""
+    return min(filter(None, flags), key=("deleted", "trash", "junk").index, default=None)
 
 
-def _role(name: str) -> Role | None:
+def _role(name: str) -> FolderRole | None:
     return _ROLES.get("".join(filter(str.isalpha, unicodedata.normalize("NFC", name).casefold())))
 
 
@@ -118,31 +118,31 @@ def seconds_of(date: str) -> float:
         return 0
 
 
-def header_mark(raw: bytes) -> Mark | None:
-    """The mark in the headers that a store adds to a mail."""
+def header_flag(raw: bytes) -> Flag | None:
+    """The flag in the headers that a store adds to a mail."""
     headers = _STORE_HEADER.findall(b"\n" + header_block(raw))
-    return strongest(_mark(name.lower(), value.strip()) for name, value in headers)
+    return strongest(_header_flag(name.lower(), value.strip()) for name, value in headers)
 
 
-def apple_mark(plist: bytes) -> Mark | None:
-    """The mark in the property list that ends an .emlx file."""
+def apple_flag(plist: bytes) -> Flag | None:
+    """The flag in the property list that ends an .emlx file."""
     flags = _APPLE_FLAGS.search(plist)
     return _from_bits(int(flags[1]), *_APPLE_BITS) if flags else None
 
 
-def _mark(name: bytes, value: bytes) -> Mark | None:
+def _header_flag(name: bytes, value: bytes) -> Flag | None:
     if name in _KEYWORD_SEPARATORS:
         text = decoded_header(value)
         # A list with commas may have spaces inside a label, as in `Not spam`.
         separator = "," if name == b"x-keywords" and "," in text else _KEYWORD_SEPARATORS[name]
-        return strongest(map(keyword_mark, re.split(separator, text)))
+        return strongest(map(keyword_flag, re.split(separator, text)))
     if name in _FLAG_BITS:
         flags = _HEXADECIMAL.match(value)
         return _from_bits(int(flags[1], 16), *_FLAG_BITS[name]) if flags else None
     return "deleted" if _DELETED_STATUS.fullmatch(value) else None
 
 
-def _from_bits(flags: int, deleted: int, junk: int) -> Mark | None:
+def _from_bits(flags: int, deleted: int, junk: int) -> Flag | None:
     return "deleted" if flags & deleted else "junk" if flags & junk else None
 
 

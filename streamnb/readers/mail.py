@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from streamnb.data.answers import Failure
 from streamnb.data.records import MAX_MESSAGE_BYTES, Record
-from streamnb.readers.folder_flags import Mark, apple_mark, header_block
+from streamnb.readers.folder_flags import Flag, apple_flag, header_block
 from streamnb.readers.formats import EMLX_LENGTH, is_binary
 
 # Many writers leave a body's "From " unescaped, so a separator must also look like one: a sender alone or
@@ -27,7 +27,7 @@ _FOLDER_DATA = re.compile(rb"^X-IMAP: \d+ \d+", re.MULTILINE)
 class Mail(NamedTuple):
     place: str
     record: Record | Failure
-    mark: Mark | None = None
+    flag: Flag | None = None
     """What the file says of the mail, apart from the mail's own headers."""
 
     @property
@@ -50,7 +50,7 @@ def read_emlx(chunks: Iterable[bytes], place: str) -> Mail:
         if not _PLIST.match(data, end) and data.rstrip().endswith(b"</plist>"):
             end = data.rfind(b"<?xml")  # a copy with other line ends has another length
         if length.end() <= end <= len(data) and _PLIST.match(data, end):
-            return _mail(data[length.end() : end], place)._replace(mark=apple_mark(data[end:]))
+            return _mail(data[length.end() : end], place)._replace(flag=apple_flag(data[end:]))
     return failed_mail(place, "its first line is not the length of its mail, as in an .emlx file")
 
 

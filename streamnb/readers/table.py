@@ -14,8 +14,9 @@ import clevercsv
 from streamnb.data.answers import Failure
 from streamnb.data.records import MAX_FEATURES, MAX_ROW_BYTES, Record
 from streamnb.errors import InputError
-from streamnb.readers.batch import BATCH_RECORDS, Batch
+from streamnb.readers.batch import Batch
 from streamnb.readers.cells import is_spelled
+from streamnb.readers.collector import Collector
 from streamnb.readers.columns import Columns
 from streamnb.readers.header import find_header
 from streamnb.readers.read_options import ReadOptions
@@ -48,8 +49,7 @@ def read_table(stream: Stream, name: str, prefix: str, options: ReadOptions) -> 
 
 
 def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
-    records: list[Record | Failure] = []
-    numbers: list[int] = []
+    collector = Collector(prefix)
     try:
         for line, row in rows:
             record: Record | Failure | None
@@ -57,15 +57,10 @@ def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
                 record = table.record(row) if line > table.header_line else None
             except InputError as error:
                 record = Failure.of(table.id(row), InputError(f"{prefix}{line}: {error}"))
-            if record is not None:
-                records.append(record)
-                numbers.append(line)
-            if records and (rows.drained or len(records) == BATCH_RECORDS):
-                yield Batch(records, prefix, numbers)
-                records, numbers = [], []
-    except InputError:
-        if records:
-            yield Batch(records, prefix, numbers)
+            if (record is not None and collector.add(line, record)) or rows.drained:
+                yield from collector.take()
+    except InputError:  # the rows before the damage still count
+        yield from collector.take()
         raise
 
 

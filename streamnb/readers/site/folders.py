@@ -14,18 +14,28 @@ from typing import Literal, NamedTuple
 
 from streamnb.errors import InputError
 from streamnb.mail.correspondence import HEAD_BYTES
-from streamnb.readers.files import KEYWORDS, File, maildir_entries, shown
-from streamnb.readers.folder_flags import Mark, Role, folder_role, header_mark, parsed_headers, seconds_of
+from streamnb.readers.files import File, maildir_files, shown
+from streamnb.readers.folder_flags import (
+    Flag,
+    FolderRole,
+    folder_role,
+    header_flag,
+    parsed_headers,
+    seconds_of,
+)
 from streamnb.readers.formats import starts_mbox
 from streamnb.readers.mail import Mail, failed_mail, read_eml, read_mbox
 from streamnb.readers.streams import Stream
 
 Fate = Literal["ham", "spam", "sent", "trash_or_drafts", "deleted"]
 _NO_LEVEL = {"", "inbox", "[gmail]", "mbox"}
+"""Parts of a folder's name that do not make it a subfolder."""
 MAILDIR_PARTS = ("cur", "new", "tmp")
 
 
 class Stored(NamedTuple):
+    """A mail that is listed, and is read only if it is chosen."""
+
     fate: Fate
     time: float
     read: Callable[[], Mail]
@@ -47,14 +57,16 @@ class Problems:
 
 class Folder(NamedTuple):
     path: Path
-    """With no link in it."""
+    """Resolved, so that it holds no link."""
     name: str
     """Within its mailbox, as on disk."""
 
     def files(self) -> list[File]:
-        """What changes when a mail comes, goes or is flagged."""
-        statuses = {path: Path(path).lstat() for path in _boxes(self.path) or [str(self.path)]}
-        return [File(path, "folder", one.st_size, one.st_mtime_ns) for path, one in statuses.items()]
+        """The files whose size or time changes when a mail comes, goes or is flagged."""
+        statuses = {
+            path: path.lstat() for path in [self.path / part for part in _parts(self.path)] or [self.path]
+        }
+        return [File(str(path), "folder", one.st_size, one.st_mtime_ns) for path, one in statuses.items()]
 
     def mails(self) -> Iterator[Stored]:
         """Oldest first. Raises `OSError` or `InputError`."""
@@ -84,23 +96,15 @@ def is_mbox(path: Path) -> bool:
         return starts_mbox(stream.head(HEAD_BYTES))
 
 
-def _boxes(path: Path) -> list[str]:
-    return [str(path / part) for part in ("cur", "new") if kind_of(path / part) == stat.S_IFDIR]
+def _parts(maildir: Path) -> list[str]:
+    return [part for part in ("cur", "new") if kind_of(maildir / part) == stat.S_IFDIR]
 
 
-def _maildir(path: Path, role: Role | None) -> Iterator[Stored]:
-    """Only flags count as marks, since here a header such as `X-Keywords` is the sender's."""
-    keywords = path / KEYWORDS if kind_of(path / KEYWORDS) == stat.S_IFREG else None
-    mails = []
-    for entry, mark in maildir_entries(_boxes(path), keywords):
-        try:
-            status = entry.stat(follow_symlinks=False)
-        except FileNotFoundError:  # its owner has just moved it
-            continue
-        if stat.S_ISREG(status.st_mode):
-            fate = _fate(role, mark)
-            mails.append(Stored(fate, status.st_mtime, partial(_read, entry.path, whole=fate != "sent")))
-    yield from sorted(mails, key=lambda mail: mail.time)
+def _maildir(path: Path, role: FolderRole | None) -> Iterator[Stored]:
+    """Only the flags in a file's name count, since here a header such as `X-Keywords` is the sender's."""
+    for file in sorted(maildir_files(path, _parts(path), follow_links=False), key=lambda file: file.modified):
+        fate = _fate(role, file.flag)
+        yield Stored(fate, file.modified / 1e9, partial(_read, file.path, whole=fate != "sent"))
 
 
 def _read(path: str, *, whole: bool) -> Mail:
@@ -111,21 +115,21 @@ def _read(path: str, *, whole: bool) -> Mail:
         return _failure(Path(path), error)
 
 
-def _mbox(path: Path, role: Role | None) -> Iterator[Stored]:
+def _mbox(path: Path, role: FolderRole | None) -> Iterator[Stored]:
     with _opened(path) as stream:
         for mail in read_mbox(stream, f"{shown(path)}: "):
             time = seconds_of(parsed_headers(mail.raw).get("Date", ""))
-            yield Stored(_fate(role, header_mark(mail.raw)), time, partial(Mail, *mail))
+            yield Stored(_fate(role, header_flag(mail.raw)), time, partial(Mail, *mail))
 
 
-def _fate(role: Role | None, mark: Mark | None) -> Fate:
-    if mark == "deleted":
+def _fate(role: FolderRole | None, flag: Flag | None) -> Fate:
+    if flag == "deleted":
         return "deleted"
-    if role in ("trash", "drafts") or mark == "trash":
+    if role in ("trash", "drafts") or flag == "trash":
         return "trash_or_drafts"
     if role == "sent":
         return "sent"
-    return "spam" if "junk" in (role, mark) else "ham"
+    return "spam" if "junk" in (role, flag) else "ham"
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from streamnb.data.records import Record
 from streamnb.errors import InputError
 from streamnb.mail.correspondence import Outgoing
 from streamnb.mail.parser import mail_id
-from streamnb.readers.batch import BATCH_BYTES, BATCH_RECORDS, Batch
+from streamnb.readers.batch import Batch
+from streamnb.readers.collector import Collector
 from streamnb.readers.files import File
 from streamnb.readers.folder_flags import header_block
 from streamnb.readers.mail import Mail
@@ -30,7 +31,7 @@ class _Counted(NamedTuple):
 
 
 class Site:
-    """It keeps only counts for each folder, and lists a mailbox again when its turn comes."""
+    """To bound memory, it keeps only each folder's counts, and lists a mailbox again when its turn comes."""
 
     def __init__(self, paths: Sequence[str], advance: Callable[[int, float], None]) -> None:
         """`advance` is told of each folder that is counted: its mails, and the share of mailboxes done."""
@@ -54,33 +55,32 @@ class Site:
         self.cursor = cursor_name(files, list(found))
         self.mailboxes = [Mailbox(tenant) for tenant in found]
         self.left_out = LeftOut(trash_or_drafts=self._all["trash_or_drafts"], deleted=self._all["deleted"])
-        """These two are complete once the batches have been read."""
-        self._done = 0
+        """This and `mailboxes` are complete once the batches have been read."""
+        self._done = self._total = 0
 
     def batches(self, window: int, note_sent: NoteSent) -> Iterator[Batch]:
         """The labels, mailbox by mailbox. Sent mail goes to `note_sent` on the way."""
         ham, spam = self._quotas("ham", window), self._quotas("spam", window)
         labels = sum(map(sum, ham + spam))
         self.left_out.over_cap = self._all["ham"] + self._all["spam"] - labels
-        total = max(1, labels + self._all["sent"])
+        self._total = max(1, labels + self._all["sent"])
         for mailbox, hams, spams in zip(self.mailboxes, ham, spam, strict=True):
-            for mails in _in_batches(self._labels(mailbox, hams, spams)):
-                yield _batch(mails, self._done / total)
-            for mails in batched(self._sent(mailbox), _SENT_BATCH):
-                starts = [mail.raw for mail in mails if isinstance(mail.record, Record)]
-                note_sent([Outgoing(mailbox.tenant, start) for start in starts])
-                mailbox.sent += len(starts)
-                yield _batch(
-                    [mail for mail in mails if not isinstance(mail.record, Record)], self._done / total
-                )
-        for mails in _in_batches(iter(self._problems.failures.values())):
-            yield _batch(mails, 1)
+            yield from self._in_batches(self._labels(mailbox, hams, spams))
+            yield from self._in_batches(self._note_sent(mailbox, note_sent))
+        yield from self._in_batches(self._problems.failures.values())
+
+    def _in_batches(self, mails: Iterable[Mail]) -> Iterator[Batch]:
+        collector = Collector()
+        for mail in mails:
+            if collector.add(mail.place, mail.record):
+                yield from collector.take(self._done / self._total)
+        yield from collector.take(self._done / self._total)
 
     def _quotas(self, fate: Fate, window: int) -> list[list[int]]:
         return quotas([[one.counts[fate] for one in folders] for folders in self._counted.values()], window)
 
     def _labels(self, mailbox: Mailbox, ham: list[int], spam: list[int]) -> Iterator[Mail]:
-        """A mail is given once. With copies in the inbox and in Junk, each import would relabel it."""
+        """Only a mail's first copy counts. Otherwise a copy in Junk would relabel it at each import."""
         tenant, given = mailbox.tenant, set()
         classes = (
             _spread(self._latest(tenant, "ham", ham), sum(ham)),
@@ -98,17 +98,19 @@ class Site:
                 mailbox.spam += stored.fate == "spam"
             yield mail
 
-    def _sent(self, mailbox: Mailbox) -> Iterator[Mail]:
-        """Each with its headers alone."""
+    def _note_sent(self, mailbox: Mailbox, note_sent: NoteSent) -> Iterator[Mail]:
+        """Pass on the headers of all sent mail. Yields only the mails that cannot be read."""
         everything = [one.counts["sent"] for one in self._counted[mailbox.tenant]]
-        for stored in self._latest(mailbox.tenant, "sent", everything):
-            mail = stored.read()
-            if isinstance(mail.record, Record):
-                mail.record.raw = header_block(mail.raw)
-            yield mail
+        for some in batched(map(_headers_of, self._latest(mailbox.tenant, "sent", everything)), _SENT_BATCH):
+            outgoing = [
+                Outgoing(mailbox.tenant, mail.raw) for mail in some if isinstance(mail.record, Record)
+            ]
+            note_sent(outgoing)
+            mailbox.sent += len(outgoing)
+            yield from (mail for mail in some if not isinstance(mail.record, Record))
 
     def _latest(self, tenant: str, fate: Fate, takes: list[int]) -> Iterator[Stored]:
-        """So many of the latest mails of each folder, oldest first."""
+        """The latest mails of each folder, as many as `takes` has for it, merged oldest first."""
         pairs = zip(self._counted[tenant], takes, strict=True)
         return heapq.merge(
             *(self._last(one, fate, take) for one, take in pairs if take), key=lambda mail: mail.time
@@ -122,22 +124,12 @@ class Site:
                 yield mail
 
 
+def _headers_of(stored: Stored) -> Mail:
+    if isinstance((mail := stored.read()).record, Record):
+        mail.record.raw = header_block(mail.raw)
+    return mail
+
+
 def _spread(mails: Iterator[Stored], count: int) -> Iterator[tuple[float, Stored]]:
     """Each mail with its place between 0 and 1, so that merging two classes mixes them evenly."""
     return (((rank + 0.5) / count, mail) for rank, mail in enumerate(mails))
-
-
-def _in_batches(mails: Iterator[Mail]) -> Iterator[list[Mail]]:
-    batch, size = [], 0
-    for mail in mails:
-        batch.append(mail)
-        size += len(mail.raw)
-        if size >= BATCH_BYTES or len(batch) >= BATCH_RECORDS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _batch(mails: list[Mail], share: float) -> Batch:
-    return Batch([mail.record for mail in mails], "", [mail.place for mail in mails], share)
