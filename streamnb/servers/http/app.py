@@ -1,4 +1,4 @@
-"""The ASGI application: it guards each request, reads its body, and hands it to a lane's threads."""
+"""The ASGI application: check who asks, read the body, and run the handler in a thread of its lane."""
 
 import asyncio
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
-from typing import Any, get_type_hints
+from typing import Any
 
 import msgspec
 from starlette import routing
@@ -18,9 +18,9 @@ from starlette.responses import Response
 from streamnb.data.records import MAX_MESSAGE_BYTES
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.servers.http import openapi
-from streamnb.servers.http.guard import Guard, Refusal
-from streamnb.servers.http.request_bodies import MAIL_TYPE, Body, read_query
-from streamnb.servers.http.responses import JSON, answer_response, error_response, file_response
+from streamnb.servers.http.guard import Guard
+from streamnb.servers.http.request_bodies import MAIL_TYPE, Body, Query, read_json, read_query
+from streamnb.servers.http.responses import JSON, Refusal, answer_response, error_response, file_response
 from streamnb.servers.http.routes import ROUTES, Api, Route
 from streamnb.servers.spool import MEDIUM_BYTES, SMALL_BYTES, Spool
 
@@ -76,35 +76,30 @@ class App:
         return endpoint
 
     def _endpoint(self, route: Route) -> Endpoint:
-        wanted = get_type_hints(route.handler)
-
         async def endpoint(request: Request) -> Response:
-            by = self._guard.admit(route.who, request)
-            arguments: list[Any] = [by] if "by" in wanted else []
-            if "query" in wanted:
-                arguments.append(read_query(request.scope["query_string"], wanted["query"]))
-            if route.takes is None:
-                return await self._run(route.lane, lambda: self._call(route, arguments))
+            given: dict[str, Any] = {"by": self._guard.admit(route.who, request)}
+            if route.path.startswith("/v1/"):
+                given["query"] = read_query(request.scope["query_string"], route.types.get("query", Query))
+            if "body" not in route.types:
+                return await self._run(route.lane, lambda: self._call(route, given))
             media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             with Spool() as spool:
                 await _read(request, spool)
-                return await self._with_body(route, arguments, spool, media_type == MAIL_TYPE)
+                return await self._with_body(route, given, spool, media_type == MAIL_TYPE)
 
         return endpoint
 
-    async def _with_body(self, route: Route, arguments: list[Any], spool: Spool, is_mail: bool) -> Response:
+    async def _with_body(self, route: Route, given: dict[str, Any], spool: Spool, is_mail: bool) -> Response:
         lane: str = route.lane
-        if spool.size > SMALL_BYTES:
-            if lane == "score":
+        if route.handler is Api.score:
+            if spool.size > SMALL_BYTES:
                 lane = "medium" if spool.size <= MEDIUM_BYTES else "large"
-        elif route.handler is Api.score:
-            by, query = arguments
-            if answer := await self._api.score_short_text(by, query, Body(spool.read(), is_mail)):
+            elif answer := await self._api.score_short_text(**given, body=Body(spool.read(), is_mail)):
                 return answer_response(answer)
 
         def call() -> Response:
             with spool.turn(writes=lane == "write"):
-                return self._call(route, [*arguments, Body(spool.read(), is_mail)])
+                return self._call(route, given | {"body": Body(spool.read(), is_mail)})
 
         return await self._run(lane, call)
 
@@ -121,12 +116,15 @@ class App:
         finally:
             self._load[lane] -= 1
 
-    def _call(self, route: Route, arguments: list[Any]) -> Response:
+    def _call(self, route: Route, given: dict[str, Any]) -> Response:
         """An error becomes an answer here, since its traceback would keep the body in memory."""
         try:
             if self._refusing:
                 raise UnavailableError("the server is stopping: send the request again")
-            return answer_response(route.handler(self._api, *arguments))
+            arguments = {name: value for name, value in given.items() if name in route.types}
+            if route.types.get("body", Body) is not Body:
+                arguments["body"] = read_json(given["body"], route.types["body"])
+            return answer_response(route.handler(self._api, **arguments))
         except (Refusal, StreamnbError, MemoryError) as error:
             return error_response(error)
 

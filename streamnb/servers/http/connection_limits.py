@@ -38,21 +38,21 @@ def connection_limit() -> int:
 
 
 class Connection(H11Protocol):
-    """A connection that notes when its client is due. h11, unlike httptools, bounds the size of a head."""
+    """A connection with a deadline for its client. h11, unlike httptools, bounds the size of a head."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.answered_at = self.heard_at = time.monotonic()
-        self.due = self.heard_at + HEAD_SECONDS
+        self.answered_at = self.active_at = time.monotonic()
+        self.deadline = self.active_at + HEAD_SECONDS
         super().connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        self.heard_at = time.monotonic()
-        self.due = min(self.due, self.heard_at + HEAD_SECONDS)
+        self.active_at = time.monotonic()
+        self.deadline = min(self.deadline, self.active_at + HEAD_SECONDS)
         super().data_received(data)
 
     def on_response_complete(self) -> None:
-        self.answered_at = self.heard_at = time.monotonic()
-        self.due = self.heard_at + IDLE_SECONDS
+        self.answered_at = self.active_at = time.monotonic()
+        self.deadline = self.active_at + IDLE_SECONDS
         super().on_response_complete()
 
     @property
@@ -62,7 +62,7 @@ class Connection(H11Protocol):
 
     @property
     def awaits_client(self) -> bool:
-        """Whether it is between calls or has yet to send the rest of a body, which the application times."""
+        """Whether the client is between calls, or owes the rest of a body. That deadline is `App`'s."""
         return self.between_calls or self.cycle.more_body
 
 
@@ -97,7 +97,6 @@ class Server(uvicorn.Server):
 
     async def _accept(self) -> None:
         loop = asyncio.get_running_loop()
-        self._listener.setblocking(False)
         while True:
             try:
                 client, _ = await loop.sock_accept(self._listener)
@@ -119,8 +118,8 @@ class Server(uvicorn.Server):
         while len(self._connections) >= self._limit:
             _log.warning("HTTP is at its limit of %d connections, so silent ones are dropped", self._limit)
             waited_for = (one for one in self._connections if one.awaits_client)
-            silent = min(waited_for, key=lambda one: one.heard_at, default=None)
-            if silent and time.monotonic() - silent.heard_at >= _QUIET_SECONDS:
+            silent = min(waited_for, key=lambda one: one.active_at, default=None)
+            if silent and time.monotonic() - silent.active_at >= _QUIET_SECONDS:
                 silent.transport.abort()
                 await asyncio.sleep(0)
             else:
@@ -135,5 +134,5 @@ class Server(uvicorn.Server):
             with suppress(MemoryError):
                 for one in list(self._connections):
                     past_grace = now > max(self._stopped_at, one.answered_at) + GRACE_SECONDS
-                    if (one.between_calls and now > one.due) or (one.awaits_client and past_grace):
+                    if (one.between_calls and now > one.deadline) or (one.awaits_client and past_grace):
                         one.transport.abort()

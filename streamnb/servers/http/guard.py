@@ -1,9 +1,9 @@
-"""Who may ask: the checks on a request's Host and Origin, and whom its token or its proxy names."""
+"""Access control: check a request's Host and Origin, and find the caller by its token or its proxy."""
 
 import hmac
 import ipaddress
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from enum import Flag, auto
 
@@ -14,34 +14,26 @@ from streamnb.errors import ForbiddenError, InputError, UnavailableError
 from streamnb.intake import clock
 from streamnb.intake.accounts import hash_of
 from streamnb.ledger.entries import Actor
+from streamnb.servers.http.responses import Refusal
 from streamnb.service.embedded import Service
 
 USER_HEADER = "X-Forwarded-User"
 _HOST = re.compile(r"(?:\[(?P<bracketed>[0-9a-f:.]+)\]|(?P<plain>[\w.-]+?)\.?)(?::\d+)?", re.ASCII)
 
 
-class Refusal(Exception):
-    """A request that is answered with an error status, and has changed nothing."""
-
-    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(reason)
-        self.status = status
-        self.headers = headers
-
-
 class Who(Flag):
-    """Those whom a route is for."""
+    """The kinds of caller. A route is open to some of them."""
 
     ADMIN = auto()
     MODERATOR = auto()
-    """One who has all tenants."""
+    """A moderator whose account is not limited to some tenants."""
     TENANT_MODERATOR = auto()
     SCORER = auto()
     SCORING_TOKEN = auto()
     PUBLIC = auto()
     """Anybody, under any host name."""
     MONITOR = auto()
-    """The same, with --public-metrics."""
+    """Anybody too, but only with --public-metrics."""
 
     def __str__(self) -> str:
         return ", ".join(_IN_WORDS[one] for one in self)
@@ -81,8 +73,8 @@ class Guard:
         self._token, self._score_token = token, score_token
         self.open = not (token or score_token or self._proxies)
         """Whether requests need no token, for as long as there has been no account."""
-        alone = not (token or self._proxies or service.engine.accounts.used) and service.knows_accounts()
-        if score_token is not None and (score_token == token or alone):
+        no_admin = not (token or self._proxies or service.engine.accounts.used) and service.knows_accounts()
+        if score_token is not None and (score_token == token or no_admin):
             raise InputError("a scoring token needs a different main token beside it: set --token too")
         self._public = Who.PUBLIC | Who.MONITOR if public_metrics else Who.PUBLIC
         self._hosts = {"localhost"}
@@ -96,14 +88,14 @@ class Guard:
         return self.open and not self._service.engine.accounts.used
 
     def check_host(self, request: Request) -> str:
-        """All that the page's files need, since they hold no data. Raises `Refusal`."""
+        """Returns the Host, or raises `Refusal`. The page's files hold no data, and get only this check."""
         host = request.headers.get("host", "localhost")
         if not self._is_ours(_host_name(host)):
             raise Refusal(403, f"this server does not answer to {host[:100]!r}: name it with --allow-host")
         return host
 
     def admit(self, who: Who, request: Request) -> Actor | None:
-        """The one who asks, unless the route is public. Raises an error if the route is not for that one."""
+        """Returns the caller, or None for a public route. Raises an error unless the caller is in `who`."""
         if who & self._public:
             return None
         host, headers = self.check_host(request), request.headers
@@ -112,7 +104,7 @@ class Guard:
         foreign = origin is not None and origin.partition("://")[2].lower() != host.lower()
         if foreign or site not in ("same-origin", "none"):
             raise Refusal(403, "pages of other sites may not use this server; a proxy must pass Host on")
-        kind, actor = self._identify(request, may_be_late=Who.SCORING_TOKEN in who)
+        kind, actor = self._identify(request, scoring=Who.SCORING_TOKEN in who)
         if kind not in who:
             raise ForbiddenError(f"this is not for {kind}, but for {who & ~Who.MONITOR}")
         return actor
@@ -126,8 +118,11 @@ class Guard:
             return True
         return False
 
-    def _identify(self, request: Request, may_be_late: bool) -> tuple[Who, Actor]:
-        """A replica that is catching up may have missed a change of accounts, and so only scores."""
+    def _identify(self, request: Request, scoring: bool) -> tuple[Who, Actor]:
+        """A replica that is catching up may have missed a change of accounts.
+
+        So it admits an account only to the routes for `scoring`, and tells an unknown one to try again.
+        """
         accounts, name = self._service.engine.accounts, self._proxied_name(request)
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
         given = credential.strip() if scheme.lower() == "bearer" and name is None else ""
@@ -139,7 +134,7 @@ class Guard:
             accounts.by_name.get(name.casefold()) if name else accounts.by_token_hash.get(hash_of(given))
         )
         admitted = account is not None or self.is_open()
-        in_doubt = not may_be_late if admitted else bool(name or given)
+        in_doubt = not scoring if admitted else bool(name or given)
         if in_doubt and not self._service.knows_accounts():
             raise UnavailableError("this replica is catching up, and may not know all accounts yet")
         if account:

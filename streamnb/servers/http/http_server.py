@@ -1,22 +1,20 @@
 """The listening socket, and the thread that serves it."""
 
 import ipaddress
-import socket
 import sys
 import threading
 from collections.abc import Iterable
-from contextlib import ExitStack
-from types import TracebackType
+from contextlib import ExitStack, closing
 from typing import Any, Self
 
 import uvicorn
 
 from streamnb.errors import InputError, StreamnbError
-from streamnb.servers.addresses import bound_address, explained, resolve, split_address
 from streamnb.servers.http.app import App
 from streamnb.servers.http.connection_limits import IDLE_SECONDS, Connection, Server
 from streamnb.servers.http.guard import Guard
 from streamnb.servers.http.routes import Api
+from streamnb.servers.listener import Listener, resolve, split_address
 from streamnb.service.embedded import Service
 
 _SWITCH_SECONDS = 0.0001
@@ -36,16 +34,17 @@ class HttpServer:
         """`guarding` holds the other options of `Guard`."""
         self.address = address
         self._service = service
-        self._host, self._port = split_address(address, "HTTP")
-        own_name = [] if ":" in self._host else [self._host]
+        host, _ = split_address(address, "HTTP")
+        own_name = [] if ":" in host else [host]
         self._guard = Guard(service, allowed_hosts=[*own_name, *allowed_hosts], **guarding)
-        self._api = Api(service)
 
     def __enter__(self) -> Self:
+        self._require_token_beyond_loopback()
         with ExitStack() as started:
-            listener = started.enter_context(self._listen())
-            self.address = bound_address(listener)
-            app = App(self._api, self._guard)
+            listener = started.enter_context(closing(Listener(self.address, "HTTP")))
+            listener.listen()
+            self.address = listener.address
+            app = App(Api(self._service), self._guard)
             started.callback(app.close)
             started.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_SECONDS)
@@ -62,7 +61,7 @@ class HttpServer:
                 timeout_keep_alive=IDLE_SECONDS,
             )
             config.load()
-            server = Server(config, listener, app.refuse_queued)
+            server = Server(config, listener.socket, app.refuse_queued)
             thread = threading.Thread(target=self._serve, args=(server,), name="streamnb-http")
             thread.start()
             started.callback(thread.join)
@@ -70,29 +69,22 @@ class HttpServer:
             self._started = started.pop_all()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._started.close()
 
-    def _listen(self) -> socket.socket:
-        with explained("HTTP", self.address):
-            family, address = resolve(self._host, self._port)
-            if not ipaddress.ip_address(address[0]).is_loopback:
-                if self._guard.is_open() and self._service.knows_accounts():
-                    raise InputError(
-                        f"{self.address} can be reached from other machines, so HTTP needs a token there: "
-                        "add an account with streamnb user add, set --token, or listen on 127.0.0.1"
-                    )
-                self._guard.open = False
-            listener = socket.create_server(address, family=family, backlog=2048)
-        # Connections inherit this. Without it a body waits 40 ms for its head to be acknowledged.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return listener
+    def _require_token_beyond_loopback(self) -> None:
+        _, (host, *_) = resolve(self.address, "HTTP")
+        if not ipaddress.ip_address(host).is_loopback:
+            if self._guard.is_open() and self._service.knows_accounts():
+                raise InputError(
+                    f"{self.address} can be reached from other machines, so HTTP needs a token there: "
+                    "add an account with streamnb user add, set --token, or listen on 127.0.0.1"
+                )
+            self._guard.open = False
 
     def _serve(self, server: Server) -> None:
         try:
-            server.run(sockets=[])  # it accepts by itself
+            server.run(sockets=[])  # `Server` accepts connections itself, to bound their number
         finally:
             if not server.should_exit:
                 self._service.fail(StreamnbError("the HTTP server stopped unexpectedly"))

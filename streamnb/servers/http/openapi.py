@@ -2,7 +2,7 @@
 
 import inspect
 from importlib.metadata import version
-from typing import Any, get_type_hints
+from typing import Any
 
 import msgspec
 
@@ -10,8 +10,8 @@ from streamnb.data.answers import Failure
 from streamnb.data.records import Record
 from streamnb.servers.http.fields import describe_fields
 from streamnb.servers.http.guard import Who
-from streamnb.servers.http.openapi_examples import ANSWERS, REQUESTS
-from streamnb.servers.http.request_bodies import MAIL_TYPE
+from streamnb.servers.http.openapi_examples import REQUESTS, answer_example
+from streamnb.servers.http.request_bodies import MAIL_TYPE, Body
 from streamnb.servers.http.responses import Csv
 from streamnb.servers.http.routes import ROUTES, Route
 
@@ -62,14 +62,14 @@ def _operation(route: Route, components: Schema) -> Schema:
         components.update(describe_fields(kind, named))
         return {"application/json": {"schema": schema}}
 
-    types = get_type_hints(route.handler)
+    types = route.types
     summary, _, details = (inspect.getdoc(route.handler) or "").partition("\n\n")
     name = route.handler.__name__
     text = _TEXTS.get(types["return"])
     answer: Schema = {text: {"schema": {"type": "string"}}} if text else json(types["return"])
-    next(iter(answer.values()))["example"] = ANSWERS[name]
+    next(iter(answer.values()))["example"] = answer_example(name, types["return"])
     responses = {"200": {"description": "The answer.", "content": answer}}
-    for status in _statuses(route, "query" in types):
+    for status in _statuses(route):
         responses[str(status)] = {"description": _ERRORS[status], "content": json(Failure)}
     operation: Schema = {
         "operationId": name,
@@ -79,19 +79,19 @@ def _operation(route: Route, components: Schema) -> Schema:
         "parameters": _parameters(types["query"]) if "query" in types else [],
         "responses": responses,
     }
-    if route.takes is not None:
-        content = json(Record | list[Record] if route.takes is Record else route.takes)
+    if body := types.get("body"):
+        content = json(Record | list[Record] if body is Body else body)
         content["application/json"]["example"] = REQUESTS[name]
-        if route.takes is Record:
+        if body is Body:
             content[MAIL_TYPE] = {"schema": {"type": "string", "format": "binary"}}
         operation["requestBody"] = {"required": True, "content": content}
     return operation
 
 
-def _statuses(route: Route, has_query: bool) -> list[int]:
-    guarded, has_body = route.who is not Who.PUBLIC, route.takes is not None
+def _statuses(route: Route) -> list[int]:
+    guarded, has_body = route.who is not Who.PUBLIC, "body" in route.types
     possible = {
-        400: has_query,
+        400: route.path.startswith("/v1/"),
         401: guarded,
         403: guarded,
         404: route.method == "GET" and route.path in ("/v1/message", "/v1/like"),

@@ -14,7 +14,7 @@ from streamnb.data.answers import Failure
 from streamnb.data.records import Record
 from streamnb.errors import InputError
 from streamnb.intake.decoding import check_size, decode_record, without_half_pairs
-from streamnb.servers.http.guard import Refusal
+from streamnb.servers.http.responses import Refusal
 
 T = TypeVar("T")
 
@@ -29,9 +29,11 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 
 @dataclass
 class Body:
+    """One record, a list of records, or a raw mail, not yet decoded."""
+
     data: bytes
     is_mail: bool
-    """Any other body is read as JSON, whatever its content type: `curl -d` calls everything a form."""
+    """Any other body is read as JSON, whatever its content type, since `curl -d` calls everything a form."""
 
     @property
     def is_short_text(self) -> bool:
@@ -62,8 +64,8 @@ def read_query(query_string: bytes, kind: type[T]) -> T:
         raise InputError(f"the query: {error}") from None
 
 
-def read_json(body: Body, decode: Callable[[bytes], T]) -> T:
-    return _decoded(_json_in(body), decode)
+def read_json(body: Body, kind: type[T]) -> T:
+    return _decoded(_json_in(body), msgspec.json.Decoder(kind).decode)
 
 
 def _json_in(body: Body) -> bytes:

@@ -11,7 +11,6 @@ from starlette.responses import Response
 
 from streamnb.data.answers import Failure
 from streamnb.errors import ForbiddenError, InputError, RateError, StreamnbError, UnavailableError
-from streamnb.servers.http.guard import Refusal
 
 _log = logging.getLogger("streamnb")
 _RETRY = {"Retry-After": "1"}
@@ -24,6 +23,15 @@ _PAGE_HEADERS = _HEADERS | {
     "require-trusted-types-for 'script'",
     "Referrer-Policy": "same-origin",
 }
+
+
+class Refusal(Exception):
+    """A request that is answered with an error status, and has changed nothing."""
+
+    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.headers = headers
 
 
 class Csv(str):

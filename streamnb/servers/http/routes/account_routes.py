@@ -13,7 +13,7 @@ from streamnb.intake import accounts
 from streamnb.ledger.entries import Actor
 from streamnb.review import trail
 from streamnb.review.trail import Events
-from streamnb.servers.http.request_bodies import Body, Query, read_json
+from streamnb.servers.http.request_bodies import Query
 from streamnb.servers.http.responses import Csv
 from streamnb.servers.http.routes.handlers import Handlers, Name, OneTenant
 
@@ -65,30 +65,29 @@ class TrailQuery(ExportQuery):
     limit: Annotated[int, Meta(ge=1, le=10_000, description="The most events to list.")] = 100
 
 
-class TeamApi(Handlers):
-    def me(self, by: Actor, query: Query) -> Caller:
+class AccountRoutes(Handlers):
+    def me(self, by: Actor) -> Caller:
         """Tell who you are taken for."""
         return Caller(by.name if by.is_account else None, by.role, list(by.tenants or ()))
 
-    def users(self, query: Query) -> Accounts:
+    def users(self) -> Accounts:
         """List the accounts."""
         return Accounts(list(self.service.engine.accounts.by_name.values()))
 
-    def add_user(self, by: Actor, query: Query, body: Body) -> Account:
+    def add_user(self, by: Actor, body: NewAccount) -> Account:
         """Add an account, and show its token once.
 
         From then on every request needs a token, on loopback too.
         """
-        change, token = accounts.addition(**asdict(read_json(body, msgspec.json.Decoder(NewAccount).decode)))
+        change, token = accounts.addition(**asdict(body))
         return replace(cast(Account, self.service.order(replace(change, by=by))), token=token)
 
-    def remove_user(self, by: Actor, query: Query, body: Body) -> Account:
+    def remove_user(self, by: Actor, body: Removal) -> Account:
         """Remove an account.
 
         Its token ends at once. Its labels and rules stay, until they are revoked.
         """
-        change = accounts.removal(read_json(body, msgspec.json.Decoder(Removal).decode).name)
-        return cast(Account, self.service.order(replace(change, by=by)))
+        return cast(Account, self.service.order(replace(accounts.removal(body.name), by=by)))
 
     def audit(self, query: TrailQuery) -> Events:
         """Search the audit trail: who labelled, undid, revoked, erased, or changed a rule or an account."""

@@ -16,7 +16,7 @@ from streamnb.intake.permissions import as_given_by, as_undone_by, narrowed
 from streamnb.ledger.entries import MAX_UNDONE, Actor, Rebuild, Revoke, Ruling
 from streamnb.review import revoking, rule_matches
 from streamnb.review.rule_matches import RulePreview
-from streamnb.servers.http.request_bodies import Body, Query, read_batch, read_json
+from streamnb.servers.http.request_bodies import Body, Query, read_batch
 from streamnb.servers.http.routes.handlers import Handlers, Name, OneTenant
 from streamnb.servers.http.routes.scoring_routes import ExplainQuery, hide_sources
 
@@ -97,11 +97,7 @@ class Rules(msgspec.Struct, tag_field="type", tag="rules", omit_defaults=True):
     """For each rule, how many of those it decides. Null for a thresholds rule."""
 
 
-def _rule_in(body: Body) -> Record:
-    return Record(rule=msgspec.to_builtins(read_json(body, msgspec.json.Decoder(Rule).decode)))
-
-
-class TeachingApi(Handlers):
+class LabelRoutes(Handlers):
     def labels(self, by: Actor, query: LabelQuery, body: Body) -> Receipt | Failure | list[Receipt | Failure]:
         """Learn or forget labels, and report deletions.
 
@@ -126,18 +122,18 @@ class TeachingApi(Handlers):
         counts = engine.rule_matches(latest := rule_matches.latest(engine, tenants))
         return Rules(listed, len(latest), [None if r.action == "thresholds" else counts[r] for r in listed])
 
-    def rule(self, by: Actor, query: Query, body: Body) -> Receipt | Failure:
+    def rule(self, by: Actor, body: Rule) -> Receipt | Failure:
         """Put a rule in force, or remove it.
 
         It allows or denies a sender, a domain or a link host, for all or for one tenant; or it sets a
         tenant's thresholds. Like a label it has a source, and goes when that is revoked.
         """
-        return self.service.label([_rule_in(body)], by)[0]
+        return self.service.label([Record(rule=msgspec.to_builtins(body))], by)[0]
 
-    def preview_rule(self, by: Actor, query: Query, body: Body) -> RulePreview | Failure:
+    def preview_rule(self, by: Actor, body: Rule) -> RulePreview | Failure:
         """Count the latest messages that a rule would match, and warn of one that may never."""
         engine = self.service.engine
-        [entry] = engine.parser.labels([_rule_in(body)])
+        [entry] = engine.parser.labels([Record(rule=msgspec.to_builtins(body))])
         if isinstance(entry, Failure):
             return entry
         rule = cast(Ruling, as_given_by(by, entry, engine.accounts)).rule
@@ -145,15 +141,14 @@ class TeachingApi(Handlers):
             raise InputError("a removal has no preview")
         return rule_matches.preview(engine, rule)
 
-    def revoke(self, by: Actor, query: Query, body: Body) -> Revocation:
+    def revoke(self, by: Actor, body: RevokeRequest) -> Revocation:
         """Take back what a source taught.
 
         Labels that it had overridden stand again. A dry run changes nothing, and lists the recent
         verdicts that would change; it takes one id at most. A moderator may only undo labels of their own.
         """
-        asked = read_json(body, msgspec.json.Decoder(RevokeRequest).decode)
-        entries = asked.entries()
-        if asked.dry_run:
+        entries = body.entries()
+        if body.dry_run:
             if by.role != "admin":
                 raise ForbiddenError("a dry run is for an admin")
             return revoking.preview(self.service.engine, entries[0])
@@ -170,18 +165,17 @@ class TeachingApi(Handlers):
                 more = not entry.relearns and done.removed >= MAX_UNDONE
         return total
 
-    def erase(self, by: Actor, query: Query, body: Body) -> Erasure:
+    def erase(self, by: Actor, body: EraseRequest) -> Erasure:
         """Erase the messages of an id, a sender or a tenant.
 
         They leave the ledger, the remembered messages and the file, and what they taught is subtracted.
         """
-        asked = read_json(body, msgspec.json.Decoder(EraseRequest).decode)
-        entry = erasure(asked.id, asked.sender, asked.tenant)
-        if asked.dry_run:
+        entry = erasure(body.id, body.sender, body.tenant)
+        if body.dry_run:
             return self.service.engine.preview_erasure(entry)
         return cast(Erasure, self.service.order(replace(entry, by=by)))
 
-    def rebuild(self, by: Actor, query: Query) -> Status:
+    def rebuild(self, by: Actor) -> Status:
         """Learn the ledger afresh.
 
         This gives the model that never saw the labels that were taken back. Scoring goes on meanwhile.

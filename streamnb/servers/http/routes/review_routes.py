@@ -19,8 +19,8 @@ from streamnb.review.queue import Named, Queue
 from streamnb.review.reports import Reporter, Reports
 from streamnb.review.scope import Scope
 from streamnb.review.sources import SourceHistory, Sources
-from streamnb.servers.http.guard import Refusal
-from streamnb.servers.http.request_bodies import Body, Query, read_batch, read_json
+from streamnb.servers.http.request_bodies import Body, Query, read_batch
+from streamnb.servers.http.responses import Refusal
 from streamnb.servers.http.routes.handlers import NO_TEXT, Handlers, Name, OneMessage, OneTenant
 from streamnb.servers.http.routes.scoring_routes import ExplainQuery, messages_of
 
@@ -79,7 +79,7 @@ class DashboardQuery(Query):
 
 
 @dataclass(frozen=True)
-class ReviewApi(Handlers):
+class ReviewRoutes(Handlers):
     claims: Claims = field(default_factory=Claims)
 
     def queue(self, by: Actor, query: QueueQuery) -> Queue:
@@ -91,18 +91,18 @@ class ReviewApi(Handlers):
         """
         return queue.queue(self.service.engine, query.limit, Scope.of(by, query.tenant))
 
-    def desk(self, by: Actor, query: Query, body: Body) -> Queue:
+    def desk(self, by: Actor, body: DeskRequest) -> Queue:
         """Claim a message, and list what no other moderator has.
 
         Claim a message before you show it, and take the next if it comes back in `lost`. A claim
         ends after a minute, so repeat it while the message is on show. It never refuses a label.
         """
-        asked, engine = read_json(body, msgspec.json.Decoder(DeskRequest).decode), self.service.engine
-        meant, done = queue.find(engine, asked.claim, scope := Scope.of(by, asked.tenant))
-        taken = self.claims.claim(f"{by.name} {asked.desk}", meant, time.monotonic())
+        engine = self.service.engine
+        meant, done = queue.find(engine, body.claim, scope := Scope.of(by, body.tenant))
+        taken = self.claims.claim(f"{by.name} {body.desk}", meant, time.monotonic())
         taken = {one for one in taken if scope.tenants is None or one.tenant in scope.tenants}
-        lost = [name for name, own in zip(asked.claim, meant, strict=True) if own & taken or name in done]
-        found = queue.queue(engine, asked.limit, scope, [*taken, *asked.without])
+        lost = [name for name, own in zip(body.claim, meant, strict=True) if own & taken or name in done]
+        found = queue.queue(engine, body.limit, scope, [*taken, *body.without])
         return replace(found, claimed=len(taken), lost=lost)
 
     def reports(self, by: Actor, query: ReportsQuery) -> Reports:

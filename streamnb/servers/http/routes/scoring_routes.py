@@ -65,7 +65,7 @@ def _as_shown_to(by: Actor, answers: list[Verdict | Failure]) -> list[Verdict | 
     return answers
 
 
-class ScoringApi(Handlers):
+class ScoringRoutes(Handlers):
     def score(self, by: Actor, query: ScoreQuery, body: Body) -> Verdicts:
         """Score messages.
 

@@ -25,8 +25,8 @@ class Health(msgspec.Struct, tag_field="type", tag="health"):
     """Always true: a check that fails gets status 503."""
 
 
-class StateApi(Handlers):
-    def status(self, by: Actor, query: Query) -> Status:
+class StatusRoutes(Handlers):
+    def status(self, by: Actor) -> Status:
         """Report the label counts, the log position and the digest. A scorer gets no tenants."""
         status = self.service.status()
         return msgspec.structs.replace(status, tenants=None) if by.role == "scorer" else status

@@ -13,8 +13,8 @@ from streamnb.intake.permissions import narrowed
 from streamnb.ledger.entries import Actor
 from streamnb.review import lookups
 from streamnb.review.scope import Scope
-from streamnb.servers.http.guard import Refusal
 from streamnb.servers.http.request_bodies import Query
+from streamnb.servers.http.responses import Refusal
 from streamnb.servers.http.routes.handlers import NO_TEXT, Handlers, OneMessage, OneTenant
 
 _WORK_SECONDS = 0.5
@@ -56,7 +56,7 @@ class Matches(msgspec.Struct, tag_field="type", tag="matches"):
     """The latest or the most alike first."""
 
 
-class TrafficApi(Handlers):
+class TrafficRoutes(Handlers):
     def revisions(self, by: Actor, query: RevisionsQuery) -> Revisions:
         """List the earlier verdicts that have changed: spam to pull, and good messages to restore.
 
