@@ -42,7 +42,7 @@ class Import:
             for batch in batches:
                 self.add(batch)
         except StreamnbError:
-            self._learn_waiting()  # what was read before a bad file stays learned
+            self.learn_waiting()  # what was read before a bad file stays learned
             raise
         return self.finish()
 
@@ -54,10 +54,10 @@ class Import:
             self._waiting.append(parsed := self._parse(batch, first))
             waiting = sum(len(one.entries) for one in self._waiting)
             if self._leaks.survey(parsed.entries) or waiting >= LOOK_AHEAD:
-                self._learn_waiting()
+                self.learn_waiting()
 
     def finish(self) -> Summary:
-        self._learn_waiting()
+        self.learn_waiting()
         self._engine.apply([], dict.fromkeys(self._cursors))
         reasons, earlier = self._refusals.reasons(), self._earlier_errors
         if earlier:
@@ -98,7 +98,7 @@ class Import:
         cursors = dict(zip(self._cursors, (self._done, self._errors), strict=False))
         return _Parsed(entries, Batch([], batch.prefix, places), cursors)
 
-    def _learn_waiting(self) -> None:
+    def learn_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
         for entries, places, cursors in waiting:
             cleaned = self._leaks.cleaned(entries)

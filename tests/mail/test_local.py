@@ -13,7 +13,7 @@ from streamnb.data.answers import Failure
 from streamnb.data.records import Record, Rule
 from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
-from streamnb.errors import StreamnbError, UnavailableError
+from streamnb.errors import InputError, StreamnbError, UnavailableError
 from streamnb.intake.accounts import local_actor
 from streamnb.ledger.entries import Rebuild
 from streamnb.readers import Batch, read
@@ -75,6 +75,16 @@ def test_an_import_that_the_servers_stop_cut_short_resumes(service, db):
     with serving_locally(service, db), running_server(db) as server:
         summary = server.learn(batches, "import:one")
     assert (summary.resumed, summary.learned) == (2 * LOOK_AHEAD, LOOK_AHEAD)
+
+
+def test_what_was_read_before_a_bad_file_stays_learned(service, db):
+    def until_a_bad_file():
+        yield Batch([Record(id="early", text="a good file", label="ham")], "", [1])
+        raise InputError("a bad file")
+
+    with serving_locally(service, db), running_server(db) as server, pytest.raises(InputError, match="bad"):
+        server.learn(until_a_bad_file(), None)
+    assert "early" in {label.id for label in service.engine.labels()}
 
 
 def test_a_replica_takes_no_import_rule_or_order(service, db):

@@ -47,8 +47,13 @@ class Client:
         from streamnb.servers.local.batches import encode_batch
 
         self._ask("begin", cursor=cursor)
-        for batch in batches:
-            self._ask("batch", encode_batch(batch))
+        try:
+            for batch in batches:
+                self._ask("batch", encode_batch(batch))
+        except StreamnbError:
+            with suppress(StreamnbError):
+                self._ask("flush")  # what was read before a bad file stays learned, as in `Import.run`
+            raise
         return msgspec.convert(self._ask("finish")[0]["summary"], Summary)
 
     def note_sent(self, mails: Sequence["Outgoing"]) -> None:

@@ -132,6 +132,9 @@ class _Requests(Session):
             case {"job": "sent"}, Import():
                 self._given.use(self._note_sent, writes=True)
                 return {}
+            case {"job": "flush"}, Import() as running:
+                running.learn_waiting()
+                return {}
             case {"job": "finish"}, Import() as running:
                 return {"summary": running.finish()}
         raise InputError("streamnb serve does not know this request: restart it after an upgrade")
