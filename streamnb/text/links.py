@@ -34,7 +34,7 @@ _CACHED_CHARS = 300
 # reader would type, and for the one that a click on the same letters would reach. Others have only one.
 _ONLY, _WRITTEN, _TYPED, _CLICKED = range(4)
 _SPAN = struct.Struct("7i")
-"""The index of a link's text, the number of its token, its reading, and what `links_in_token` says of it."""
+"""The index of a link's text, the start of its token, its reading, and what `links_in_token` says of it."""
 
 
 class Written(msgspec.Struct, frozen=True, gc=False):
@@ -47,21 +47,29 @@ class Written(msgspec.Struct, frozen=True, gc=False):
     """Its text from `://` on, if that shows another host than it reaches, or more than one."""
 
 
-def links_in(texts: Sequence[str], laid: Laid | None = None) -> dict[int, list[Written]]:
+Found = tuple[list[Written], list[int]]
+"""The links of a text, and where in that text the token of each starts."""
+
+
+def links_in(texts: Sequence[str], laid: Laid | None = None) -> dict[int, Found]:
     """For each text that has any, by its index. `laid` spares laying them out again."""
     codes, spans = _find_links(*(laid or laid_out(texts)), c.table(), _top_level_keys())
     tokens = text_of(codes)
-    found: dict[int, list[Written]] = {}
-    hosts_written: set[tuple[int, str]] = set()
-    for index, token, reading, begin, start, end, is_disguised in _SPAN.iter_unpack(spans.data):
+    found: dict[int, Found] = {}
+    written: set[tuple[int, int, str]] = set()
+    for index, offset, reading, begin, start, end, is_disguised in _SPAN.iter_unpack(spans.data):
         resolve = _cached_link if end - begin <= _CACHED_CHARS else _link
         if (link := resolve(tokens[begin:end], start - begin, is_disguised)) is None:
             continue
         if reading == _WRITTEN:
-            hosts_written.add((token, link.host))
-        elif reading and ((token, link.host) in hosts_written or (reading == _TYPED and "xn--" in link.host)):
+            written.add((index, offset, link.host))
+        elif reading and (
+            (index, offset, link.host) in written or (reading == _TYPED and "xn--" in link.host)
+        ):
             continue
-        found.setdefault(index, []).append(link)
+        links, offsets = found.get(index) or found.setdefault(index, ([], []))
+        links.append(link)
+        offsets.append(offset)
     return found
 
 
@@ -107,7 +115,7 @@ def _find_links(
         room += end - start
     out, kinds, kept = np.empty(2 * room, np.uint32), np.empty(room + 1, np.uint8), 0
     found: list[int] = []
-    for token, (index, start, end) in enumerate(tokens):
+    for index, start, end in tokens:
         size = _copy_visible(codes[starts[index] + start : starts[index] + end], table, out[kept:])
         written, typed, before = out[kept : kept + size], out[kept + size : kept + 2 * size], len(found)
         has_lookalikes = _copy_typed(written, table, typed)
@@ -115,7 +123,7 @@ def _find_links(
             letters, at = written if reading <= _WRITTEN else typed, kept + size * (reading == _TYPED)
             _write_kinds(letters, table, kinds)
             for begin, first, last, is_disguised in links_in_token(kinds, letters, tops):
-                found.extend((index, token, reading, at + begin, at + first, at + last, int64(is_disguised)))
+                found.extend((index, start, reading, at + begin, at + first, at + last, int64(is_disguised)))
         if len(found) > before:
             kept += size * (1 + has_lookalikes)
     return out[:kept], np.array(found, np.int32)

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from streamnb.data.document import FIELD_CHARS, Document
 from streamnb.jit.decorators import laid_out
-from streamnb.text.links import candidates, links_in, top_level_domains
+from streamnb.text.links import Found, Written, candidates, links_in, top_level_domains
 from streamnb.text.markup import QUOTED_LINES, Prose, clues_in, unmarked
 from streamnb.text.urls import Link
 
 MANY_LINKS = "number of links"
 """The limit that a document names if it has no room for all its hosts."""
 _PAGE_CHARS = 200
+_NO_LINKS: Found = [], []
 _MOST_SEARCHED = 2**20
 """Of a long text, so many characters of distinct tokens that look like links."""
 _PIECE = re.compile(rf".{{1,65536}}+\S{{0,{_MOST_SEARCHED}}}+", re.S)
@@ -28,22 +29,27 @@ def read_all(documents: Sequence[Document]) -> dict[int, Prose]:
     count, all_texts = len(texts), texts + subjects if any(subjects) else texts
     codes, starts = laid_out(all_texts)
     # Links are sought with the markup too, since taking it out may run a link into the next word.
-    links = links_in(all_texts, (codes, starts))
-    read = {i: Prose(texts[i], links=found) for i, found in links.items() if i < count}
+    found = links_in(all_texts, (codes, starts))
+    read = {i: Prose(texts[i], links=links) for i, (links, _) in found.items() if i < count}
     changed = []
     for i, kinds in clues_in(codes, starts[: count + 1]):
         if documents[i].headers or documents[i].markup:
             kinds &= QUOTED_LINES
-        if kinds and (plain := unmarked(texts[i], kinds)).own != texts[i]:
-            plain.links = links.get(i, ())
-            read[i] = plain
-            if plain.links or kinds != QUOTED_LINES:  # Parting whole lines joins no link.
-                changed.append(plain)
-    _read_links_again(changed)
-    for i, found in links.items():
+        if kinds and (prose := unmarked(texts[i], kinds)).own != texts[i]:
+            read[i] = prose
+            links, offsets = found.get(i, _NO_LINKS)
+            prose.links = links or ()
+            if kinds != QUOTED_LINES:
+                changed.append(prose)
+            elif offsets:  # Only whole lines have moved, so the links need not be sought again.
+                own = [link for link, at in zip(links, offsets, strict=True) if prose.own[at] != " "]
+                _set_quoted_apart(prose, own, links)
+    if changed:
+        _add_split_links(changed)
+    for i, (links, _) in found.items():
         if i >= count:
             prose = read.setdefault(i - count, Prose(texts[i - count]))
-            prose.links = [*found, *prose.links]
+            prose.links = [*links, *prose.links]
     return read
 
 
@@ -51,24 +57,26 @@ def read_one(document: Document) -> Prose:
     return read_all([document]).get(0) or Prose(document.text)
 
 
-def _read_links_again(changed: list[Prose]) -> None:
-    """Add the links that markup had split, and set apart those that are only quoted."""
-    if not changed:
-        return
+def _add_split_links(changed: list[Prose]) -> None:
+    """Add those that markup had split, but no host that has only run into the word after a tag."""
     own_texts = [" ".join((prose.own, prose.tags, *prose.asides)) for prose in changed]
     found = links_in(own_texts + [prose.quoted for prose in changed])
-    for i, prose in enumerate(changed):
-        own, quoted = found.get(i, []), found.get(len(changed) + i, [])
+    for i in {i % len(changed) for i in found}:
+        prose, own, quoted = changed[i], found.get(i, _NO_LINKS)[0], found.get(len(changed) + i, _NO_LINKS)[0]
         known = {link.host for link in prose.links}
-        # A host without a top-level domain has only run into the word after a tag.
         new = [link for link in own + quoted if link.host not in known]
-        if new:
-            tops = top_level_domains()
-            prose.links = [*prose.links, *(link for link in new if link.host.rpartition(".")[2] in tops)]
-        if quoted:
-            only_quoted = {link.host for link in quoted}.difference([link.host for link in own])
-            prose.quoted_links = [link for link in prose.links if link.host in only_quoted]
-            prose.links = [link for link in prose.links if link.host not in only_quoted]
+        prose.links = [
+            *prose.links,
+            *(one for one in new if one.host.rpartition(".")[2] in top_level_domains()),
+        ]
+        _set_quoted_apart(prose, own, quoted)
+
+
+def _set_quoted_apart(prose: Prose, own: Sequence[Written], quoted: Sequence[Written]) -> None:
+    """Move to `quoted_links` those whose host is among the `quoted` and not among the `own`."""
+    if only_quoted := {link.host for link in quoted}.difference([link.host for link in own]):
+        prose.quoted_links = [link for link in prose.links if link.host in only_quoted]
+        prose.links = [link for link in prose.links if link.host not in only_quoted]
 
 
 def links_of(document: Document, prose: Prose | None = None) -> list[Link]:

@@ -38,7 +38,7 @@ _TARGET = re.compile(
       | (?P<base64> (?-i:aHR0c[A-Za-z0-9_+-]{11,}+) )""",
     re.I | re.X,
 )
-_MAY_REDIRECT = re.compile(r":|%|=(?:[/\\]|[\w-]++\.)|/(?i:s|amp)/|aHR0c|-3A__")
+_MAY_REDIRECT = re.compile(r":|%|=(?:[/\\]|[\w-]++\.)|/(?i:s|amp)/|HR0c|3A__")
 """Each of those ways has one of these, which are far quicker to look for."""
 _ADDRESS = re.compile(r"(?:[^/\\?#]*@)?[^&]*+")
 

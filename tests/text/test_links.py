@@ -149,7 +149,7 @@ def test_a_capital_that_is_longer_in_lower_case_does_not_move_a_link(text, place
 
 def test_links_inside_each_others_paths_are_not_each_read_to_the_end():
     text = "http://a.example-x/" * 400
-    written = links.links_in([text])[0]
+    written = links.links_in([text])[0][0]
     assert {link.host for link in written} == {"a.example", "a.example-x"}
     assert len(text) - 30 < len(written[0].leads_to[0].path)
     assert max(len(link.leads_to[0].path) for link in written[1:]) == 100
