@@ -65,9 +65,7 @@ _SENDER, _STRAY, _OTHER = 1, -1, -2
 _VALUE_BYTES, _SHORTEST_VALUE = 300, 20
 _MOST_LISTED = FIELD_CHARS + 2 * _VALUE_BYTES + 128  # with the header that takes the list past its bound
 _SIGNATURE_BYTES = 40  # A run of base64 this long is a signature or a token, and never recurs.
-_BASE64 = np.array(
-    [-(bytes([code]).isalnum() or code in b"+/") for code in range(256)]
-)  # masks: all bits or none
+_IS_BASE64 = np.array([bytes([code]).isalnum() or code in b"+/" for code in range(256)])
 _IS_BLANK = np.array([code == 0 or bytes([code]).isspace() for code in range(256)])
 _NEWLINE, _SPACE, _TAB, _COLON, _STAR = b"\n \t:*"
 
@@ -93,7 +91,7 @@ def read_head(mail: bytes, start: int, end: int, budget: Budget, others: bool = 
 def _read(mail: bytes, start: int, end: int, others: bool, out: Bytes) -> tuple[int, int]:
     """Write Head's fields with NUL between them. Returns their length, and that of the header block."""
     block = np.frombuffer(mail, np.uint8)[start:end]
-    lines = np.empty((_count_lines(block), 4), np.int32)
+    lines = np.empty((len(block) // 2 + 1, 4), np.int32)
     count, length = _find_lines(block, lines)
     lines = lines[:count]
     values = np.zeros((_PICKS, 2), np.int32)  # where the first value of each picked header starts and ends
@@ -112,7 +110,7 @@ def _read(mail: bytes, start: int, end: int, others: bool, out: Bytes) -> tuple[
     while written > FIELD_CHARS and bound > _SHORTEST_VALUE:
         bound = bound * 2 // 3
         written = _list(block, lines, bound, out[n:])
-    return n + min(written, FIELD_CHARS), length
+    return n + _cut(out[n:], written, FIELD_CHARS), length
 
 
 @loop
@@ -140,16 +138,6 @@ def _write_picked(block: Bytes, values: Lines, out: Bytes) -> int:
     n -= n > first
     out[n] = 0
     return n + 1
-
-
-@loop
-def _count_lines(block: Bytes) -> int:
-    """Those before the first blank one."""
-    i = count = 0
-    while i < len(block) and block[i] != _NEWLINE:
-        i += find_byte(block[i:], _NEWLINE) + 1
-        count += 1
-    return count
 
 
 @loop
@@ -236,24 +224,43 @@ def _list(block: Bytes, lines: Lines, bound: int, out: Bytes) -> int:
     return max(n - 1, 0)
 
 
-@step
+@loop
 def _value(value: Bytes, bound: int, out: Bytes) -> int:
     """Copy up to `bound` bytes, with single spaces and without signatures."""
-    n = run = 0
-    blank = True
-    for byte in value:
-        run = run + 1 & _BASE64[byte]
-        if run >= _SIGNATURE_BYTES:
-            n -= (run - 1) * (run == _SIGNATURE_BYTES)
-            blank = n == 0 or out[n - 1] == _SPACE
-            continue
-        if n - run >= bound:
-            break
-        out[np.uint64(n)] = max(byte, _SPACE)
-        n += (byte > _SPACE) | (not blank)
-        blank = byte <= _SPACE
-    if n > bound:
-        n = bound
-        while n > 0 and out[n] & 0xC0 == 0x80:  # not inside a character of UTF-8
-            n -= 1
-    return n
+    n = i = 0
+    while i < len(value) and n <= bound:
+        # No further than would fill the room, if it held no run of blanks.
+        end = min(len(value), i + bound + 1 - n)
+        first, last = _signature(value, i, end)
+        blank = n == 0 or out[n - 1] == _SPACE
+        for byte in value[i:first]:
+            out[np.uint64(n)] = max(byte, _SPACE)
+            n += (byte > _SPACE) | (not blank)
+            blank = byte <= _SPACE
+        i = last
+    return _cut(out, n, bound)
+
+
+@loop
+def _cut(text: Bytes, length: int, bound: int) -> int:
+    """A length within `bound` that does not end inside a character of UTF-8, which would spoil them all."""
+    end = min(length, bound)
+    while bound - 3 < end < length and text[end] & 0xC0 == 0x80:
+        end -= 1
+    return end
+
+
+@loop
+def _signature(value: Bytes, start: int, end: int) -> tuple[int, int]:
+    """The start and end of the first signature that starts in this range. If none does, `end` for both."""
+    while start < min(end, len(value) - _SIGNATURE_BYTES + 1):
+        # From the far end of a signature that would start here, so that most bytes are skipped.
+        first = last = start + _SIGNATURE_BYTES
+        while first > start and _IS_BASE64[value[np.uint64(first - 1)]]:
+            first -= 1
+        if first == start:
+            while last < len(value) and _IS_BASE64[value[np.uint64(last)]]:
+                last += 1
+            return first, last
+        start = first
+    return end, end

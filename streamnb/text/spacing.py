@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.jit.decorators import kernel, step
+from streamnb.jit.decorators import kernel, loop
 
 _NEWLINE, _SPACE = b"\n "
 _INVISIBLE = 1
+_OTHER_SPACES = (0x85, 0xA0, 0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x2800, 0x3000)
 
 
 def squeeze(text: NDArray[np.uint8]) -> str:
@@ -34,6 +35,14 @@ def _squeeze(text: NDArray[np.uint8]) -> NDArray[np.uint8]:
             i += 1
             written = _SPACE * (byte == _SPACE)
             continue
+        if byte <= _SPACE:  # Indented source is mostly such runs.
+            run = run if written else n
+            written = _NEWLINE if written == _NEWLINE else _SPACE
+            while i < len(text) and text[np.uint64(i)] <= _SPACE:
+                written = _NEWLINE if text[np.uint64(i)] == _NEWLINE else written
+                i += 1
+            out[run], n = written, run + (n > 0)  # A run at the start is dropped.
+            continue
         size = min(1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0), len(text) - i)
         code = byte & (0xFF >> size + 1) if size > 1 else byte & 0xFF
         for j in range(1, size):
@@ -53,22 +62,10 @@ def _squeeze(text: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return out[: run if written > _INVISIBLE else n]
 
 
-@step
+@loop
 def _blank(code: int) -> int:
-    """What a character counts as in a run, or 0 if it can be seen."""
-    if code <= _SPACE:
-        return _NEWLINE if code == _NEWLINE else _SPACE
-    if 0x2000 <= code <= 0x200A or code in (
-        0x85,
-        0xA0,
-        0x1680,
-        0x2028,
-        0x2029,
-        0x202F,
-        0x205F,
-        0x2800,
-        0x3000,
-    ):
+    """What a character from DEL on counts as in a run, or 0 if it can be seen."""
+    if 0x2000 <= code <= 0x200A or code in _OTHER_SPACES:
         return _SPACE
     formats = 0x200B <= code <= 0x200F or 0x202A <= code <= 0x202E or 0x2060 <= code <= 0x206F
     selectors = 0xFE00 <= code <= 0xFE0F or 0xE0000 <= code <= 0xE0FFF or 0x180B <= code <= 0x180F

@@ -307,3 +307,12 @@ def test_a_borrowed_message_id_gives_another_id():
 
 def test_the_id_is_frozen():
     assert mail_id(b"From: a@example.org\nSubject: hi\n\nhello\n") == "c64c22279f8f6a6ff1852c88"
+
+
+@pytest.mark.parametrize(
+    "headers", [["X-Note: a" + "я" * 200], [f"X-{n:03}: a{'字' * 5}" for n in range(200)]]
+)
+def test_a_header_is_not_cut_inside_a_character(headers):
+    listed = parse_mail(mail("text", "X-Town: Köln", *headers)).headers
+    assert "x-town: Köln\n" in listed
+    assert listed.splitlines()[-1].partition(" ")[2].strip("aя字") == ""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.data.document import FIELD_CHARS
-from streamnb.jit.decorators import int64, kernel, loop, step
+from streamnb.jit.decorators import find_byte, int64, kernel, loop, step
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
@@ -222,8 +222,7 @@ def _value(html: Bytes, i: int) -> tuple[int, int, int]:
     quote = html[start] if start < size and html[start] in (34, 39) else 0
     end = start = start + (quote != 0)
     if quote:
-        while end < size and html[np.uint64(end)] != quote:
-            end += 1
+        end += find_byte(html[start:], quote)
     else:
         while end < size and html[np.uint64(end)] > _SPACE and html[np.uint64(end)] != _GT:
             end += 1
