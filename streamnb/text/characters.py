@@ -2,7 +2,7 @@
 
 The table ships with the package instead of coming from `unicodedata`, whose answers change between
 Python versions. A label must yield the same features on every replica, and on the day it is subtracted.
-`make_characters.py` writes it.
+`tests/text/make_characters.py` writes it.
 """
 
 from functools import cache

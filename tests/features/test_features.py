@@ -11,11 +11,12 @@ from streamnb.data.document import Document, clip
 from streamnb.features import kinds
 from streamnb.features.extraction import FEATURE_VERSION, column_texts, extract, locate
 from streamnb.features.words import words
-from streamnb.text import characters, make_characters
+from streamnb.text import characters
 from streamnb.text.links import top_level_domains
 from tests import synthetic
 from tests.features import reference
 from tests.features.fuzz import fuzz
+from tests.text import make_characters
 
 PIECES = [
     "a",

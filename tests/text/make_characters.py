@@ -1,4 +1,4 @@
-"""Write the character table: `python -m streamnb.text.make_characters`, under Python 3.11.
+"""Write the character table: `python -m tests.text.make_characters`, under Python 3.11.
 
 Look-alike letters come from Unicode's confusables data, through the confusable-homoglyphs package.
 A different table gives different features, so `FEATURE_VERSION` must rise with it.
