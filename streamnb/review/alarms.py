@@ -1,16 +1,19 @@
 """Alarms. They are worked out afresh from the file, so each ends when its cause does."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from streamnb.intake.clock import moment
-from streamnb.review import opinions
 from streamnb.review.checks import Checked
+from streamnb.review.contradictions import MIN_COMPARED, SAMPLED, conduct_of_sources
 from streamnb.review.drift import MIN_VALUES, Stretch, stretches
-from streamnb.storage.review_queries import Given, ReviewQueries
+from streamnb.storage.dashboard_queries import FirstVerdict
+from streamnb.storage.label_queries import LabelQueries
 
 WATCHED_MESSAGES = 50_000
 _FACTOR = 1.5
@@ -19,7 +22,7 @@ _LEARNING_MESSAGES = 1000
 """A new autopilot rejects more and more for about this many messages after its first spam label."""
 
 Signal = Literal["audit", "complaints", "review", "reject", "unfamiliar", "source"]
-Latest = Sequence[Given]
+Latest = Sequence[FirstVerdict]
 
 
 class Alarm(msgspec.Struct):
@@ -31,7 +34,7 @@ class Alarm(msgspec.Struct):
     since: datetime
     """About when it changed."""
     before: float
-    """The rate before. For a source that was never otherwise, that of the other sources."""
+    """The rate before. For a source, that of all labels that are not suspect."""
     after: float
     """The rate since."""
     source: str | None
@@ -44,17 +47,17 @@ class Watch(NamedTuple):
     """The signals that have enough values to raise one."""
 
 
-def watch(
-    queries: ReviewQueries, checked: Sequence[Checked], start: int, revoked: int, piloted: bool, limited: bool
+def watch_verdicts(
+    latest: Latest, checked: Sequence[Checked], start: int, revoked: int, first_spam: int | None
 ) -> Watch:
     """The alarms of a period that begins at `start`.
 
     Verdicts from before the last revocation, at the time `revoked`, came from another model. They show what
-    is usual, but raise no alarm. Sources are judged over all tenants, and so not for a `limited` viewer.
+    is usual, but raise no alarm. `first_spam` is when spam was first labelled, if the autopilot is on.
     """
-    found = Watch([], []) if limited else _sources(queries, start)
-    latest = queries.latest(WATCHED_MESSAGES)
-    young = _young_messages(latest, queries.oldest_standing("spam")) if piloted else 0
+    found = Watch([], [])
+    untaught = 0 if first_spam is None else sum(v.time <= first_spam for v in latest)
+    young = untaught and untaught + _LEARNING_MESSAGES
     for signal, series in _series(latest, checked).items():
         outdated = sum(time < revoked for time, _ in series)
         if len(series) - outdated < MIN_VALUES or series[-1][0] < start:
@@ -70,20 +73,22 @@ def watch(
     return found
 
 
-def _sources(queries: ReviewQueries, start: int) -> Watch:
-    sample = queries.sampled_labels(opinions.SAMPLED)
-    of_labels, suspects = opinions.opinions(sample)
-    heard = {
-        label.source
-        for label in sample
-        if queries.tenants is None or label.tenant in (None, *queries.tenants)
-    }
-    alarms = [
-        Alarm("source", moment(suspect.since), suspect.before, suspect.after, name)
-        for name, suspect in suspects.items()
-        if suspect.last >= start and name in heard
-    ]
-    return Watch(alarms, ["source"] if alarms or abs(of_labels).sum() >= opinions.MIN_COMPARED else [])
+def watch_sources(queries: LabelQueries, start: int) -> Watch:
+    """The sources that stand out, and have given a label since `start`. They are judged over all tenants."""
+    conducts = conduct_of_sources(queries.sampled(SAMPLED))
+    usual: list[bool] = []
+    suspect: defaultdict[str, list[bool]] = defaultdict(list)
+    for source, own in conducts.items():
+        for time, contradicted in own.compared:
+            is_suspect = own.suspect_since is not None and time >= own.suspect_since
+            (suspect[source] if is_suspect else usual).append(contradicted)
+    alarms = []
+    for source, own in conducts.items():
+        in_view = queries.tenants is None or any(x.tenant in (None, *queries.tenants) for x in own.labels)
+        if own.suspect_since is not None and own.labels[-1].time >= start and in_view:
+            rates = fmean(usual or [0]), fmean(suspect[source] or [0])
+            alarms.append(Alarm("source", moment(own.suspect_since), *rates, source))
+    return Watch(alarms, ["source"] if alarms or len(usual) >= MIN_COMPARED else [])
 
 
 def _series(latest: Latest, checked: Sequence[Checked]) -> dict[Signal, list[tuple[int, bool]]]:
@@ -93,12 +98,12 @@ def _series(latest: Latest, checked: Sequence[Checked]) -> dict[Signal, list[tup
         if c.complaint:
             complainers.setdefault((c.id, c.time), []).append(c)
 
-    def complained_of(v: Given) -> bool:
+    def complained_of(v: FirstVerdict) -> bool:
         about = (c for c in complainers[v.id, v.time] if v.version in ("", c.version))
         return any(c.tenant == v.tenant or None in (c.tenant, v.tenant) for c in about)
 
     return {
-        "audit": [(c.time, c.wrong) for c in checked if c.audit and c.offered],
+        "audit": [(c.time, c.wrong) for c in checked if c.audit and c.from_queue],
         "complaints": [(v.time, (v.id, v.time) in complainers and complained_of(v)) for v in latest],
         "review": [(v.time, v.action == "review") for v in latest],
         "reject": [(v.time, v.action == "reject") for v in latest],
@@ -107,16 +112,11 @@ def _series(latest: Latest, checked: Sequence[Checked]) -> dict[Signal, list[tup
     }
 
 
-def _young_messages(latest: Latest, first_spam: int) -> int:
-    """How many of these came while the autopilot was new. `first_spam` is when spam was first labelled."""
-    untaught = sum(v.time <= first_spam for v in latest)
-    return untaught and untaught + _LEARNING_MESSAGES
-
-
 def _has_learned(latest: Latest, young: int, usual: Stretch, present: Stretch) -> bool:
-    """Whether it rejects more than usual only because it has learned.
+    """Whether the filter rejects more than usual only because it has learned.
 
-    That is so if the usual rate is that of the `young` messages, or if it now sends that much less to review.
+    That is so if the usual rate is from the first `young` messages, which a new autopilot scored, or if the
+    rise comes mostly out of the share that is sent to review.
     """
     if usual.start + usual.length <= young:
         return present.rate > usual.rate
@@ -133,8 +133,7 @@ def last_change(
     """The usual stretch and the present one, if the rate has risen from the one to the other.
 
     With `falls`, a fall counts too. The usual stretch is the longest before the present one, so the
-    return to normal after an attack is no change. The first
-    `outdated` values are no part of the present.
+    return to normal after an attack is no change. The first `outdated` values are no part of the present.
     """
     *earlier, present = stretches(values)
     if present.length < MIN_VALUES // 2 and earlier:  # a handful of copies is no drift yet

@@ -7,12 +7,11 @@ import msgspec
 
 from streamnb.data.batching import batched
 from streamnb.ledger.entries import REVIEWER
-from streamnb.ledger.ranks import from_queue, moderates
+from streamnb.ledger.ranks import moderates
 from streamnb.review.drift import interval
-from streamnb.storage.ledger_rows import Rows, Scored
-from streamnb.storage.review_queries import Check, is_appeal
-
-_MEANT = {"accept": "ham", "reject": "spam"}
+from streamnb.storage.dashboard_queries import Check
+from streamnb.storage.ledger_rows import Rows
+from streamnb.storage.queue_queries import is_appeal
 
 
 class Checked(NamedTuple):
@@ -26,12 +25,12 @@ class Checked(NamedTuple):
     """When it was scored."""
     audit: bool
     wrong: bool
-    offered: bool
+    from_queue: bool
     """Whether its first label was given in the queue, and not unasked."""
 
     @property
     def complaint(self) -> bool:
-        return self.wrong and not self.offered
+        return self.wrong and not self.from_queue
 
 
 class Estimate(msgspec.Struct):
@@ -47,39 +46,26 @@ class Estimate(msgspec.Struct):
     """How many labelled audit messages it rests on."""
 
 
-def checked(labels: Sequence[Check], ledger: Rows, multiclass: bool) -> list[Checked]:
+def checked(labels: Sequence[Check], ledger: Rows) -> list[Checked]:
     """From the labels in log order, to their messages in the order in which they were scored.
 
     Any spammer can appeal, so an appeal shows no error until a moderator agrees.
     """
-    pleas = (
-        label.position for label in labels if label.report and is_appeal(label.label, label.scored.action)
-    )
-    rows = (row for some in batched(pleas, 1000) for row in ledger.at(some).values())
+    positions = (label.position for label in labels if label.report and is_appeal(label.label, label.action))
+    rows = (row for some in batched(positions, 1000) for row in ledger.at(some).values())
     appeals = {row.position for row in rows if not moderates(row)}
     first: dict[tuple[str, str | None, str], Check] = {}
     truth: dict[tuple[str, str | None, str], Check] = {}
     for label in (label for label in labels if label.source != REVIEWER):
-        first.setdefault(seat := (label.id, label.tenant, label.version), label)
-        if label.position not in appeals and (not label.report or truth.get(seat, label).report):
-            truth[seat] = label
+        first.setdefault(key := (label.id, label.tenant, label.version), label)
+        if label.position not in appeals and (not label.report or truth.get(key, label).report):
+            truth[key] = label
     found = [
-        Checked(
-            *seat,
-            label.scored.time,
-            label.scored.audit,
-            _taken_for(label.scored, multiclass) != truth[seat].label,
-            label.scored.from_queue or from_queue(label.source),
-        )
-        for seat, label in first.items()
-        if seat in truth
+        Checked(*key, label.time, label.audit, label.taken_for != truth[key].label, label.from_queue)
+        for key, label in first.items()
+        if key in truth
     ]
     return sorted(found, key=lambda one: one.time)
-
-
-def _taken_for(verdict: Scored, multiclass: bool) -> str | None:
-    """Spam that was delivered is a mistake, even if the model leant towards spam."""
-    return verdict.label if multiclass else _MEANT.get(verdict.action, verdict.label)
 
 
 def estimate(labelled: Sequence[Checked], sampled: int) -> Estimate | None:
@@ -88,8 +74,8 @@ def estimate(labelled: Sequence[Checked], sampled: int) -> Estimate | None:
     People report wrong verdicts and not right ones, so a label that came unasked counts for its own
     message alone. Those given in the queue were drawn blindly, and stand for all the rest.
     """
-    drawn = [c.wrong for c in labelled if c.offered]
-    reported = [c.wrong for c in labelled if not c.offered]
+    drawn = [c.wrong for c in labelled if c.from_queue]
+    reported = [c.wrong for c in labelled if not c.from_queue]
     sampled = max(sampled, len(labelled))
     rest = sampled - len(reported)
     if not sampled or (rest and not drawn):

@@ -10,13 +10,14 @@ from streamnb.data.status import AutopilotStatus, Losses, Status
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment, now
 from streamnb.ledger.entries import REVIEWER
-from streamnb.ledger.ranks import moderates
 from streamnb.review import checks
-from streamnb.review.alarms import Alarm, Signal, watch
+from streamnb.review.alarms import WATCHED_MESSAGES, Alarm, Signal, Watch, watch_sources, watch_verdicts
 from streamnb.review.checks import Estimate
+from streamnb.review.moderation import agreements
 from streamnb.review.scope import EVERYTHING, Scope
+from streamnb.storage.dashboard_queries import DashboardQueries
+from streamnb.storage.label_queries import LabelQueries
 from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED
-from streamnb.storage.review_queries import ReviewQueries
 
 MAX_HOURS = ACTIVITY_DAYS * 24
 _MINUTE, _DAY = 60_000, 86_400_000
@@ -97,20 +98,22 @@ def dashboard(engine: Engine, hours: int, scope: Scope = EVERYTHING) -> Dashboar
     steps = -(-hours * 60 // step)
     first_minute = (now() // _MINUTE // step + 1 - steps) * step
     edges = [(first_minute + i * step) * _MINUTE for i in range(steps + 1)]
-    status, settings = engine.status(digest=False), engine.settings
+    start, status, settings = edges[0], engine.status(digest=False), engine.settings
     with engine.query(current=True) as tables:
-        queries = ReviewQueries(tables.connection, scope.tenants)
+        queries = DashboardQueries(tables.connection, scope.tenants)
+        labels = LabelQueries(tables.connection, scope.tenants)
         counts = Counter({(i, action): n for i, action, n in queries.activity(first_minute, step)})
-        checked = checks.checked(list(queries.checks()), tables.ledger, status.settings.multiclass)
+        checked = checks.checked(queries.checks(status.settings.multiclass), tables.ledger)
         revoked = tables.meta.read("revoked", int, 0)
-        alarms, watched = watch(queries, checked, edges[0], revoked, settings.autopilot, scope.limited)
+        first_spam = queries.oldest_standing("spam") if settings.autopilot else None
+        of_verdicts = watch_verdicts(queries.latest(WATCHED_MESSAGES), checked, start, revoked, first_spam)
+        of_sources = Watch([], []) if scope.limited else watch_sources(labels, start)
         horizon = max(tables.recent.horizon(), now() - round(settings.remember_days * _DAY))
-        caveats = list(_caveats(engine, queries, status, edges[0], horizon))
-        if revoked >= edges[0] and "reject" not in watched:
-            caveats.append(
-                "Alarms go by the verdicts since the last revocation, and those are still too few."
-            )
-        reports, reviewer = queries.count_reports(edges[0]), _agreement(queries, edges[0])
+        caveats = list(_caveats(engine, queries, status, start, horizon))
+        reports, answers = queries.count_reports(start), labels.last_labels(REVIEWER, start, reports=False)
+        agreed = agreements(tables.ledger, answers, REVIEWER)
+    if revoked >= start and "reject" not in of_verdicts.watched:
+        caveats.append("Alarms go by the verdicts since the last revocation, and those are still too few.")
     volume = [
         Volume(moment(edges[i]), counts[i, "accept"], counts[i, "review"], counts[i, "reject"])
         for i in range(steps)
@@ -132,26 +135,23 @@ def dashboard(engine: Engine, hours: int, scope: Scope = EVERYTHING) -> Dashboar
         )
 
     length = -(-steps // _PERIODS)
-    periods = [errors(max(last - length, 0), last) for last in reversed(range(steps, 0, -length))]
-    overall = errors(0, steps)
-    rest = (
-        None if scope.limited else status.autopilot,
-        reviewer,
-        engine.losses(edges[0] if scope.tenants is None else max(edges[0], horizon), scope.tenants),
+    return Dashboard(
+        step_minutes=step,
+        volume=volume,
+        errors=[errors(max(last - length, 0), last) for last in reversed(range(steps, 0, -length))],
+        overall=errors(0, steps),
+        alarms=of_sources.alarms + of_verdicts.alarms,
+        watched=of_sources.watched + of_verdicts.watched,
+        caveats=caveats,
+        reports=reports,
+        autopilot=None if scope.limited else status.autopilot,
+        reviewer=Agreement(len(answers), len(agreed), sum(agreed)) if answers else None,
+        losses=engine.losses(start if scope.tenants is None else max(start, horizon), scope.tenants),
     )
-    return Dashboard(step, volume, periods, overall, alarms, watched, caveats, reports, *rest)
-
-
-def _agreement(queries: ReviewQueries, start: int) -> Agreement | None:
-    """Reports do not count, since any spammer can disagree."""
-    looks = queries.second_looks(REVIEWER, start)
-    moderated = [(own, [row.label for row in rows if moderates(row)]) for own, rows in looks]
-    agreed = [own == theirs[-1] for own, theirs in moderated if theirs]
-    return Agreement(len(looks), len(agreed), sum(agreed)) if looks else None
 
 
 def _caveats(
-    engine: Engine, queries: ReviewQueries, status: Status, start: int, horizon: int
+    engine: Engine, queries: DashboardQueries, status: Status, start: int, horizon: int
 ) -> Iterator[str]:
     """`horizon` is the time before which messages are no longer remembered."""
     if not engine.settings.remember:
@@ -159,7 +159,7 @@ def _caveats(
     elif horizon > start:
         if queries.tenants is not None:
             yield "A tenant's verdicts are counted only as far back as messages are remembered."
-        if unmatched := queries.count_unmatched(max(start, 0)):
+        if unmatched := queries.count_unmatched(start):
             yield (
                 f"There may be up to {unmatched:,} more complaints: labels that are parked or go against "
                 "the model, on messages that were not remembered. Raise --remember or --remember-days."

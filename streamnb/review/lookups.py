@@ -12,15 +12,15 @@ from msgspec.structs import replace
 from streamnb.data.answers import Action, Match
 from streamnb.data.document import Document
 from streamnb.engine.engine import Engine
-from streamnb.engine.resolving import latest_texts, tenant_with
+from streamnb.engine.resolving import Text, latest_texts, tenant_with
 from streamnb.errors import InputError
 from streamnb.features.similarity import similar
 from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT
+from streamnb.review.moderation import standing_label
 from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.batched import listed
 from streamnb.storage.full_text import Search
-from streamnb.storage.ledger_rows import Row
 from streamnb.storage.recent import Remembered
 from streamnb.storage.tables import Tables
 from streamnb.text.senders import address_in, sender_key
@@ -62,7 +62,8 @@ def search(
         numbers = list(islice(index.keys(tables, "recent", asked), limit))
         remembered = [seen for seen in tables.recent.at(numbers) if not seen.deleted]
         positions = [] if action or wave else list(islice(index.keys(tables, "ledger", asked), limit))
-        found = _matches(tables, [*remembered, *tables.ledger.at(positions).values()])
+        texts: list[Text] = [*remembered, *tables.ledger.at(positions).values()]
+        found = [_match(tables, text) for text in texts]
     return _distinct(sorted(found, key=lambda match: match.time, reverse=True), limit)
 
 
@@ -72,15 +73,14 @@ def like(
     """The other messages that share most of this one's wording. None if no text is kept for the id."""
     _check(limit, id)
     with engine.query(current=True) as tables:
-        own, _ = kept_text(tables, id, scope, version)
+        own = kept_text(tables, id, scope, version)
         if own is None or own.document is None:
             return None
         numbers, sketches = engine.sketches(tables)
-        labelled = [brief for brief in tables.ledger.standing(scope.allowed) if brief[4] != AUTOPILOT]
-        if scope.allowed is not None:
-            allowed = np.isin(
-                numbers, [number for _, _, number in tables.recent.having("tenant", scope.allowed)]
-            )
+        among = scope.among or scope.allowed
+        labelled = [brief for brief in tables.ledger.standing(among) if brief[4] != AUTOPILOT]
+        if among is not None:
+            allowed = np.isin(numbers, [number for _, _, number in tables.recent.having("tenant", among)])
             numbers, sketches = numbers[allowed], sketches[allowed]
         places = (
             (sketches.tobytes(), lambda index: tables.recent.at([numbers.item(index)])),
@@ -93,10 +93,7 @@ def like(
             if other.id != id or other.tenant not in (None, own.tenant)
         ]
         best = heapq.nlargest(2 * limit, alike, key=lambda pair: pair[1])
-        found = _matches(tables, [message for message, _ in best])
-    return _distinct(
-        (replace(m, similarity=round(s, 3)) for m, (_, s) in zip(found, best, strict=True)), limit
-    )
+        return _distinct((replace(_match(tables, t), similarity=round(share, 3)) for t, share in best), limit)
 
 
 def _check(limit: int, *texts: str | None) -> None:
@@ -107,29 +104,27 @@ def _check(limit: int, *texts: str | None) -> None:
             raise InputError(f"what is looked for must be valid text of up to {MAX_QUERY_CHARS:,} characters")
 
 
-def kept_text(
-    tables: Tables, id: str, scope: Scope, version: str | None = None
-) -> tuple[Remembered | Row | None, str | None]:
-    """What holds the text of a message, and the tenant that it was looked up under.
+def kept_text(tables: Tables, id: str, scope: Scope, version: str | None = None) -> Text | None:
+    """The remembered or labelled version that an id means, with its document.
 
     Raises `InputError` if tenants have different texts under the id.
     """
     tenant = scope.tenants[0] if scope.tenants else None
     if scope.limited and (tenant := tenant_with(tables, id, scope.tenants or (), version)) is None:
-        return None, None
+        return None
     texts = reversed(latest_texts(tables, id, tenant, version))
     for text in sorted(texts, key=lambda text: text.tenant != tenant):
         if text.document:
-            return text, tenant
+            return text
         for row in reversed(tables.ledger.of(id, text.tenant)):  # on Kafka it is remembered without its text
             if text.version == row.version or (not text.version and not scope.limited):
-                return row, tenant
-    return None, tenant
+                return replace(text, document=row.document)
+    return None
 
 
 def _similar(
-    document: Document, sketches: bytes, at: Callable[[int], Iterable[Remembered | Row]]
-) -> Iterator[tuple[Remembered | Row, float]]:
+    document: Document, sketches: bytes, at: Callable[[int], Iterable[Text]]
+) -> Iterator[tuple[Text, float]]:
     def document_at(index: int) -> Document:
         return next((message.document for message in at(index) if message.document), Document())
 
@@ -137,12 +132,7 @@ def _similar(
         yield from ((message, share) for message in at(index) if message.document)
 
 
-def _matches(tables: Tables, messages: Sequence[Remembered | Row]) -> list[Match]:
-    return [_match(tables, message) for message in messages]
-
-
-def _match(tables: Tables, message: Remembered | Row) -> Match:
-    """A label for all tenants shows on each one's message, and a tenant's label on one without a tenant."""
+def _match(tables: Tables, message: Text) -> Match:
     remembered = [s for s in tables.recent.of(message.id, message.tenant) if s.version == message.version]
     seen = message if isinstance(message, Remembered) else next(reversed(remembered), None)
     tenant, d = message.tenant or (seen.tenant if seen else None), message.document or Document()
@@ -150,9 +140,9 @@ def _match(tables: Tables, message: Remembered | Row) -> Match:
     match = Match(
         message.id, clock.moment(time), d.subject, d.sender, replace(d, subject="").excerpt(), tenant
     )
-    stated = (x for x in tables.ledger.of(message.id, tenant) if x.stands and x.version == message.version)
-    labels = {x.tenant: x.label for x in stated if x.source != AUTOPILOT}
-    match.label, match.version = labels.get(tenant) or labels.get(None), message.version or None
+    rows = [row for row in tables.ledger.of(message.id, tenant) if row.source != AUTOPILOT]
+    standing = standing_label(rows, tenant, message.version)
+    match.label, match.version = standing.label if standing else None, message.version or None
     if seen is not None:
         match.action, match.wave = seen.action, seen.wave
     return match

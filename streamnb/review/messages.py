@@ -3,17 +3,15 @@
 from datetime import datetime
 
 import msgspec
-from msgspec.structs import replace
 
 from streamnb.data.answers import Action, DecidedBy, Verdict
 from streamnb.data.document import FIELD_CHARS, HEAD_CHARS, LINE_CHARS, TEXT_CHARS, Document
 from streamnb.data.message import Message
 from streamnb.engine.engine import Engine
-from streamnb.engine.resolving import latest_texts
 from streamnb.intake.clock import moment
-from streamnb.ledger.ranks import moderates
 from streamnb.review.lookups import kept_text
-from streamnb.review.queue import held_until
+from streamnb.review.moderation import moderators_label
+from streamnb.review.queue_items import held_until
 from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.ledger_rows import Row
 from streamnb.storage.recent import Remembered
@@ -103,22 +101,14 @@ def message(
 ) -> MessageView | None:
     """None if this file holds no such text. Raises `InputError` if the id needs a tenant."""
     with engine.query(current=True) as tables:
-        text, tenant = kept_text(tables, id, scope, version)
-        if text is None or text.document is None:
+        own = kept_text(tables, id, scope, version)
+        if own is None or own.document is None:
             return None
-        if isinstance(text, Row):  # on Kafka it may be remembered too, without its text
-            known = latest_texts(tables, id, tenant, version)
-            seen = next((one for one in reversed(known) if isinstance(one, Remembered)), None)
-        else:
-            seen = text
-        own = seen or text
-        rows = tables.ledger.of(id, tenant)
+        # A message that was asked for without a tenant shows the labels of all tenants.
+        rows = tables.ledger.of(id, (own.tenant or scope.tenants[0]) if scope.tenants else None)
         versions = tables.recent.versions(id, own.tenant, _VERSIONS)
-    shown = (
-        replace(seen, document=text.document).message()
-        if seen
-        else Message(id, text.document, text.version, text.tenant)
-    )
+    seen = own if isinstance(own, Remembered) else None
+    shown = seen.message() if seen else Message(id, own.document, own.version, own.tenant)
     view = _view(engine, shown, rows, scope, teachers)
     view.scored, view.version = _scored(engine, seen) if seen else None, own.version or None
     # A label may have brought a text that is later than the remembered one.
@@ -129,12 +119,9 @@ def message(
 
 
 def _version(seen: Remembered, rows: list[Row]) -> Version:
-    labels = {r.tenant: r.label for r in rows if r.version == seen.version and r.stands and moderates(r)}
-    excerpt, label = (
-        seen.document.excerpt() if seen.document else "",
-        labels.get(seen.tenant) or labels.get(None),
-    )
-    return Version(seen.version, moment(seen.time), seen.action, excerpt, label)
+    decided = moderators_label(rows, seen.tenant, seen.version)
+    excerpt = seen.document.excerpt() if seen.document else ""
+    return Version(seen.version, moment(seen.time), seen.action, excerpt, decided.label if decided else None)
 
 
 def _scored(engine: Engine, seen: Remembered) -> Scored:
@@ -154,11 +141,11 @@ def draft(engine: Engine, given: Message, scope: Scope) -> MessageView:
 
 
 def _view(engine: Engine, m: Message, rows: list[Row], scope: Scope, teachers: bool) -> MessageView:
-    """Of the id's `rows` it lists those on this version, and those that compete with them."""
-    [verdict] = engine.score([m], explain=True, teachers=teachers, among=scope.allowed)
-    seats = {row.edit_key for row in rows if row.version == m.version}
+    """Of the id's `rows`, the view lists the labels on this version and those that compete with them."""
+    [verdict] = engine.score([m], explain=True, teachers=teachers, among=scope.among or scope.allowed)
+    edits = {row.edit_key for row in rows if row.version == m.version}
     allowed = (row for row in rows if not scope.limited or row.owner in (None, m.tenant))
-    labels = [_given(row) for row in allowed if row.edit_key in seats]
+    labels = [_given(row) for row in allowed if row.edit_key in edits]
     return MessageView(m.id, m.document, verdict, None, labels, m.tenant, _cuts(m.document), m.version)
 
 

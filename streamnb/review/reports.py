@@ -8,11 +8,11 @@ import msgspec
 
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment
-from streamnb.ledger.ranks import moderates
+from streamnb.review.moderation import agreements, moderators_label
 from streamnb.review.queue import MAX_REPORTS
 from streamnb.review.scope import Scope
+from streamnb.storage.label_queries import LabelQueries
 from streamnb.storage.ledger_rows import EditKey
-from streamnb.storage.review_queries import ReviewQueries
 from streamnb.storage.tables import Tables
 
 
@@ -53,26 +53,24 @@ class Reporter(msgspec.Struct, tag_field="type", tag="reporter"):
     """Those of them that a moderator gave the same label."""
     overruled: int
     """Those that a moderator gave another."""
-    heard: bool | None
+    teaches: bool | None
     """Whether new reports still teach. Null for an account that does not have all tenants."""
 
 
 def reports(engine: Engine, limit: int, scope: Scope, source: str | None, unhandled: bool) -> Reports:
     with engine.query(current=True) as tables:
-        queries = ReviewQueries(tables.connection, scope.tenants)
-        found = (
-            _reported(tables, seat) for seat in queries.reported(MAX_REPORTS if unhandled else limit, source)
-        )
+        queries = LabelQueries(tables.connection, scope.tenants)
+        edits = queries.reported(MAX_REPORTS if unhandled else limit, source)
+        found = (_reported(tables, edit) for edit in edits)
         return Reports(list(islice((one for one in found if not (unhandled and one.handled)), limit)))
 
 
-def _reported(tables: Tables, seat: EditKey) -> Reported:
-    said = {row.source: row for row in tables.ledger.on_edit(seat) if row.report}
-    last = max(said.values(), key=lambda row: row.position)
+def _reported(tables: Tables, edit: EditKey) -> Reported:
+    by_source = {row.source: row for row in tables.ledger.on_edit(edit) if row.report}
+    last = max(by_source.values(), key=lambda row: row.position)
     rows = tables.ledger.of_version(last.id, last.tenant, last.version)
-    on_it = (r for r in rows if r.edit_key == seat or (r.tenant is None and r.version == last.version))
-    decisive = sorted((r for r in on_it if r.stands and moderates(r)), key=lambda row: row.tenant is None)
-    reporters = Counter(row.label for row in said.values())
+    decided = moderators_label(rows, last.tenant, last.version)
+    reporters = Counter(row.label for row in by_source.values())
     asked = {"reject" if label == "spam" else "accept" for label in reporters}
     actions = {seen.action for seen in tables.recent.of(last.id, last.tenant) if seen.version == last.version}
     return Reported(
@@ -81,16 +79,16 @@ def _reported(tables: Tables, seat: EditKey) -> Reported:
         moment(last.time),
         last.document.excerpt(),
         reporters,
-        sorted(said),
-        next((row.label for row in decisive if not row.report), None),
-        bool(decisive) or actions == asked,
+        sorted(by_source),
+        decided.label if decided and not decided.report else None,
+        decided is not None or actions == asked,
         last.version,
     )
 
 
 def reporter(engine: Engine, source: str, scope: Scope) -> Reporter:
     with engine.query() as tables:
-        record = ReviewQueries(tables.connection, scope.tenants).record_of(source)
-    agreed = [said == moderated for said, moderated in record if moderated]
-    heard = None if scope.limited else engine.learns_from(source)
-    return Reporter(source, len(record), agreed.count(True), agreed.count(False), heard)
+        reported = LabelQueries(tables.connection, scope.tenants).last_labels(source, reports=True)
+        agreed = agreements(tables.ledger, reported, source)
+    teaches = None if scope.limited else engine.learns_from(source)
+    return Reporter(source, len(reported), agreed.count(True), agreed.count(False), teaches)

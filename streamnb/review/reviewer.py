@@ -14,8 +14,9 @@ from streamnb.intake import clock
 from streamnb.ledger.entries import REVIEWER, Label
 from streamnb.review.chat import Chat, prompt
 from streamnb.review.queue import for_reviewer
+from streamnb.storage.label_queries import LabelQueries
+from streamnb.storage.queue_queries import QueueQueries
 from streamnb.storage.recent import Remembered
-from streamnb.storage.review_queries import ReviewQueries
 
 _log = logging.getLogger("streamnb")
 _PAUSE_SECONDS = 2.0
@@ -68,7 +69,7 @@ class Reviewer:
                     unexpected = not isinstance(error, StreamnbError)
                     _log.warning("the reviewer leaves messages in the queue: %s", error, exc_info=unexpected)
                 trouble, pause = str(error), _PAUSE_SECONDS
-                if not isinstance(error, InputError):  # or messages made to be refused would hold up all
+                if not isinstance(error, InputError):  # else crafted messages could stall the reviewer
                     pause = max(backoff, min(getattr(error, "seconds", None) or 0, _HOUR_SECONDS))
                     backoff = min(2 * backoff, _LONGEST_PAUSE_SECONDS)
 
@@ -76,8 +77,8 @@ class Reviewer:
         """On a new day, or on taking charge, it first reads what has been spent and answered."""
         if (today := clock.now() // _DAY) != self._day:
             with self._engine.query() as tables:
-                queries = ReviewQueries(tables.connection)
-                holds, by_others = queries.holds(REVIEWER), queries.last_numbered(REVIEWER, f"{today}/")
+                holds = QueueQueries(tables.connection).holds(REVIEWER)
+                by_others = LabelQueries(tables.connection).last_numbered(REVIEWER, f"{today}/")
             own = self._engine.cursor("reviewer:calls") if self._engine.cursor("reviewer:day") == today else 0
             self._day, self._calls, self._wave_calls = today, max(own or 0, by_others), Counter()
             self._not_before = {
@@ -93,7 +94,7 @@ class Reviewer:
         return for_reviewer(self._engine, waiting, {w for w, n in self._wave_calls.items() if n >= most})
 
     def _review(self, group: list[Remembered], stopping: threading.Event) -> bool:
-        """Ask about the first of a group. The answer holds for those that would be asked the very same."""
+        """Ask about one message of a group, and label all with the same prompt. False if none is held."""
         with self._engine.query(current=True) as tables:  # they may have been decided or erased by now
             same = tables.recent.at([seen.number for seen in group if seen.version == group[0].version])
         held = [(seen, prompt(seen.document)) for seen in same if seen.action == "review" and seen.document]
@@ -102,7 +103,7 @@ class Reviewer:
         first, question = held[-1]
         asked = [seen for seen, own in held if own == question]
         call, now = self._spend(first.wave), clock.now()
-        # If this fails they wait as long again, so that one which always fails costs few calls.
+        # After a failure they wait as long as they have been held, so a message that always fails is cheap.
         self._defer(asked, now + min(now - (first.held or 0), 1000 * _HOUR_SECONDS))
         result = "failed"
         try:
@@ -132,8 +133,8 @@ class Reviewer:
 
 
 def _label(seen: Remembered, answer: str, call: str) -> Label:
-    """It has no text, so it cannot bring back one that was erased during the call. Its undo key names the
-    call, and so tells a labeler that takes over how many have been made."""
+    """The label has no text, so it cannot bring back a message that was erased during the call. Its undo key
+    names the call, and so tells a labeler that takes over how many calls have been made."""
     label = Label(id=seen.id, label=answer, source=REVIEWER, time=clock.now(), auto=True)
     label.tenant, label.version, label.undo_key = seen.tenant, seen.version, call
     return label

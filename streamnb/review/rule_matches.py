@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from streamnb.data.message import Message
 from streamnb.data.records import Rule
 from streamnb.engine.engine import Engine
-from streamnb.storage.review_queries import ReviewQueries
+from streamnb.storage.batched import listed
 from streamnb.text.senders import domain_of
 
 CHECKED = 2000
@@ -26,8 +26,11 @@ class RulePreview(msgspec.Struct, tag_field="type", tag="rule_preview"):
 
 
 def latest(engine: Engine, tenants: Sequence[str] | None) -> list[Message]:
+    condition, values = "deleted IS NULL", []
+    if tenants:
+        condition, values = f"{condition} AND tenant IN (SELECT value FROM json_each(?))", [listed(tenants)]
     with engine.query(current=True) as tables:
-        return [seen.message() for seen in ReviewQueries(tables.connection, tenants).last_messages(CHECKED)]
+        return [seen.message() for seen in tables.recent.where(condition, *values, limit=CHECKED)]
 
 
 def preview(engine: Engine, rule: Rule) -> RulePreview:

@@ -9,9 +9,9 @@ import msgspec
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment
 from streamnb.ledger.entries import AUTOPILOT
+from streamnb.review.contradictions import SAMPLED, conduct_of_sources
 from streamnb.review.drift import interval
-from streamnb.review.opinions import SAMPLED, opinions
-from streamnb.storage.review_queries import ReviewQueries
+from streamnb.storage.label_queries import LabelQueries
 
 _HOUR, _DAY = 3600, 86_400
 _STEP_SECONDS = (1, 5, 15, 60, 300, 900, _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY)
@@ -44,9 +44,9 @@ class Source(msgspec.Struct):
     last: datetime
     """When it last gave a label or a rule."""
     compared: int
-    """How many of its labels were compared with what other sources had taught."""
+    """How many of its labels were compared with earlier labels on similar messages."""
     contradicted: int
-    """Those of `compared` that go against it."""
+    """Those of `compared` that go against the earlier labels."""
     stands_out: bool = False
     """Whether it is contradicted far more than an honest source is."""
 
@@ -68,9 +68,9 @@ class SourceStep(msgspec.Struct):
     labels: int
     """Its labels, parked labels and rules."""
     compared: int
-    """How many of them were compared with what other sources had taught."""
+    """How many of them were compared with earlier labels on similar messages."""
     contradicted: int
-    """Those of `compared` that go against it."""
+    """Those of `compared` that go against the earlier labels."""
 
 
 class SourceHistory(msgspec.Struct, tag_field="type", tag="source"):
@@ -90,17 +90,16 @@ def sources(engine: Engine, search: str, limit: int) -> Sources:
     """The sources whose name holds `search`, in any letter case."""
     search = search.casefold()
     with engine.query() as tables:
-        queries = ReviewQueries(tables.connection)
-        counted = {name: counts for name, *counts in queries.sources() if search in name.casefold()}
-        sample = queries.sampled_labels(SAMPLED)
-    of_labels, suspects = opinions(sample)
-    said = Counter(zip((label.source for label in sample), of_labels.tolist(), strict=True))
-    found = []
-    for name, (labels, standing, auto, judged, disagreed, reports, parked, rules, last) in counted.items():
-        if name == AUTOPILOT:  # it labels what the model believes, so their agreement says nothing
-            judged = disagreed = 0
-        given = (labels, standing, auto, judged, disagreed, reports, parked, rules, moment(last))
-        found.append(Source(name, *given, said[name, 1] + said[name, -1], said[name, -1], name in suspects))
+        queries = LabelQueries(tables.connection)
+        counted = [counts for counts in queries.sources() if search in counts["source"].casefold()]
+        sample = queries.sampled(SAMPLED)
+    conducts, found = conduct_of_sources(sample), []
+    for counts in counted:
+        own, counts["last"] = conducts[counts["source"]], moment(counts["last"])
+        if counts["source"] == AUTOPILOT:  # it labels what the model believes, so agreement says nothing
+            counts |= {"judged": 0, "disagreed": 0}
+        counts |= {"compared": len(own.compared), "contradicted": own.contradicted}
+        found.append(Source(**counts, stands_out=own.suspect_since is not None))
     return Sources(heapq.nlargest(limit, found, key=_suspicion), len(found))
 
 
@@ -115,18 +114,17 @@ def _at_least(count: int, trials: int) -> float:
 
 def history(engine: Engine, source: str) -> SourceHistory:
     with engine.query() as tables:
-        queries = ReviewQueries(tables.connection)
-        times, sample = queries.times_of(source), queries.sampled_labels(SAMPLED)
+        queries = LabelQueries(tables.connection)
+        times, sample = queries.times_of(source), queries.sampled(SAMPLED)
     span = (max(times, default=0) - min(times, default=0)) / 1000
     seconds = next((step for step in _STEP_SECONDS if span < step * _MAX_STEPS), _STEP_SECONDS[-1])
     step = seconds * 1000
-    of_labels, suspects = opinions(sample)
-    pairs = zip(sample, of_labels.tolist(), strict=True)
-    said = Counter((label.time // step, opinion) for label, opinion in pairs if label.source == source)
+    own = conduct_of_sources(sample)[source]
+    compared = Counter(time // step for time, _ in own.compared)
+    contradicted = Counter(time // step for time, against in own.compared if against)
     steps = [
-        SourceStep(moment(at * step), count, said[at, 1] + said[at, -1], said[at, -1])
+        SourceStep(moment(at * step), count, compared[at], contradicted[at])
         for at, count in sorted(Counter(time // step for time in times).items())
     ]
-    return SourceHistory(
-        source, seconds, steps, moment(suspects[source].since) if source in suspects else None
-    )
+    since = None if own.suspect_since is None else moment(own.suspect_since)
+    return SourceHistory(source, seconds, steps, since)

@@ -10,7 +10,6 @@ import msgspec
 from streamnb.data.accounts import Event
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import milliseconds, moment
-from streamnb.storage.trail_rows import EventSearch
 
 
 class Events(msgspec.Struct, tag_field="type", tag="events"):
@@ -33,19 +32,20 @@ def events(
 ) -> list[Event]:
     """The latest that match all that is given."""
     start, end = (None if time is None else milliseconds(time) for time in (since, until))
+    names = {"search": search, "by": by, "action": action, "tenant": tenant}
     with engine.query() as tables:
-        rows = tables.trail.find(EventSearch(search, by, action, tenant, start, end, before), limit)
+        rows = tables.trail.find({**names, "since": start, "until": end, "before": before}, limit)
     return [Event(row.number or 0, moment(row.time), *row[1:8]) for row in rows]
 
 
 def as_csv(listed: Iterable[Event]) -> str:
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
     writer.writerow(Event.__struct_fields__)
-    writer.writerows(map(_cell, msgspec.structs.astuple(event)) for event in listed)
+    for number, time, *names in map(msgspec.structs.astuple, listed):
+        writer.writerow((number, time.isoformat(), *(name and _as_text(name) for name in names)))
     return text.getvalue()
 
 
-def _cell(value: object) -> str:
+def _as_text(cell: str) -> str:
     """Strangers choose ids and names, and a spreadsheet would run one that begins like a formula."""
-    text = value.isoformat() if isinstance(value, datetime) else "" if value is None else str(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -5,7 +5,7 @@ from datetime import date, datetime, time
 
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import milliseconds
-from streamnb.storage.review_queries import ReviewQueries
+from streamnb.storage.label_queries import LabelQueries
 
 
 def reviews_left(engine: Engine, tenants: Collection[str] | None, everyones: float | None) -> int | None:
@@ -19,7 +19,7 @@ def reviews_left(engine: Engine, tenants: Collection[str] | None, everyones: flo
         return None
     midnight = datetime.combine(date.today(), time()).astimezone()
     with engine.query() as tables:
-        done = ReviewQueries(tables.connection).count_reviews(milliseconds(midnight))
+        done = LabelQueries(tables.connection).count_reviews(milliseconds(midnight))
     if own:
         spent = sum(done.get(tenant, 0) for tenant, number in own.items() if number is not None)
     else:

@@ -167,7 +167,7 @@ def _entries(rows: Sequence[tuple[int, bytes]]) -> Iterator[tuple[int, str, str,
 
 def _text_and_keys(d: Document, prose: Prose | None) -> tuple[str, str]:
     prose, recipients = prose or Prose(d.text), recipients_of(d)
-    named = _MESSAGE_ID.search(d.headers)  # An earlier release kept it there alone.
+    named = _MESSAGE_ID.search(d.headers)  # where a mail that release 1.1 stored has its id
     message_id = d.message_id or (named[1] if named else "")
     texts = [*dict.fromkeys((d.text, prose.own, prose.quoted)), d.sender, d.attachments, message_id]
     texts += (line.partition(": ")[2] for line in recipients.splitlines())

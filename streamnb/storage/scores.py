@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.storage.batched import IN_TENANTS, OF_TENANTS, listed
+from streamnb.storage.dashboard_queries import FROM_QUEUE
 from streamnb.storage.recent import BY_SCORE, Remembered
 
 HOUR = 3_600_000
@@ -50,7 +51,7 @@ class Scores:
         """The last label on each message, by its action and the label. An audit in the queue is a review."""
         query = f"""
             SELECT iif(json_extract(verdict, '$[3]')
-                       AND (json_extract(verdict, '$[6]') OR source || ':' GLOB 'review:*'), 'review',
+                       AND {FROM_QUEUE}, 'review',
                        json_extract(verdict, '$[2]')), label, round(json_extract(verdict, '$[4]')), count(*)
             FROM (SELECT max(position), label, source, CAST(scored AS TEXT) AS verdict
                   FROM ledger INDEXED BY ledger_scored

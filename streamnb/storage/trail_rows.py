@@ -1,7 +1,7 @@
 """The audit trail: who did what, and when. It holds names, and never a message's text."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from streamnb.data.accounts import EventAction
@@ -10,12 +10,12 @@ from streamnb.storage.selection import Selection
 from streamnb.text.senders import sender_hash
 
 KEPT = 100_000
-"""Of each actor and action. So a flood of labels hides nobody else's, and none of its own actor's rules."""
+"""Events are kept for each actor and action, so a flood of labels pushes out no other kind of event."""
 _ERASED = "UPDATE trail SET source = NULL, id = NULL, tenant = NULL, version = NULL, sender = NULL"
 
 
 class EventRow(NamedTuple):
-    """The fields of an `Event`."""
+    """An `Event` as it is stored, and as it travels in a base of the label log."""
 
     time: int
     by: str
@@ -29,18 +29,6 @@ class EventRow(NamedTuple):
     """The `sender_hash` of its message or rule, by which an erasure finds it."""
     number: int | None = None
     """Its place in the trail, once it is stored."""
-
-
-class EventSearch(NamedTuple):
-    """An event must match every field that is given."""
-
-    search: str | None = None
-    by: str | None = None
-    action: str | None = None
-    tenant: str | None = None
-    since: int | None = None
-    until: int | None = None
-    before: int | None = None
 
 
 _COLUMNS = ", ".join(f'"{name}"' for name in EventRow._fields)
@@ -74,9 +62,9 @@ class Trail:
     def all(self) -> Iterator[EventRow]:
         return map(EventRow._make, self._execute(f"SELECT {_COLUMNS} FROM trail ORDER BY number"))
 
-    def find(self, asked: EventSearch, limit: int) -> list[EventRow]:
-        """The latest first."""
-        values = {name: value for name, value in asked._asdict().items() if value is not None}
+    def find(self, asked: Mapping[str, object], limit: int) -> list[EventRow]:
+        """The events that pass each of the `_TESTS` for which a value is given, the latest first."""
+        values = {name: value for name, value in asked.items() if value is not None}
         condition = " AND ".join(["1", *(f"({_TESTS[name]})" for name in values)])
         query = f"SELECT {_COLUMNS} FROM trail WHERE {condition} ORDER BY number DESC LIMIT :limit"
         return list(map(EventRow._make, self._execute(query, values | {"limit": limit})))
@@ -93,6 +81,6 @@ class Trail:
             self._execute(f"UPDATE trail SET source = NULL WHERE {named}", (selection.tenant,))
 
     def erase_messages(self, messages: Iterable[tuple[str, str | None]]) -> None:
-        """The same for these ids and tenants."""
+        """As `erase`, for these ids and tenants."""
         same = "id = ? AND (tenant IS NULL OR tenant = ?) AND action NOT IN ('rule', 'setting')"
         self._connection.executemany(f"{_ERASED} WHERE {same}", messages)

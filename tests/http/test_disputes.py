@@ -4,7 +4,7 @@ import pytest
 
 from streamnb.data.settings import Settings
 from streamnb.review import queue as review
-from streamnb.storage.review_queries import ReviewQueries
+from streamnb.storage.queue_queries import QueueQueries
 from tests import synthetic
 from tests.http.running import ids
 
@@ -155,7 +155,7 @@ def test_only_the_latest_reports_are_read_and_no_table_is_scanned(trained, monke
     assert {id for id, _, _ in offered(trained)} == set(names[1:])
     with trained.service.engine.query() as tables:
         tables.connection.set_trace_callback((queries := []).append)
-        ReviewQueries(tables.connection).disputed(2)
+        QueueQueries(tables.connection).disputed(2)
         steps = [row[-1] for row in tables.connection.execute(f"EXPLAIN QUERY PLAN {queries[0]}")]
     assert any("COVERING INDEX ledger_standing_reports" in step for step in steps)
     assert not any(step.startswith("SCAN recent") for step in steps)

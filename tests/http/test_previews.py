@@ -89,7 +89,7 @@ def test_reports_are_narrowed_to_the_unhandled_and_each_reporter_has_a_record(tr
     trained.post("labels", [REPORT | {"id": id, "source": "user:7"} for id in names])
     trained.post("labels", REPORT | {"id": "forgotten", "text": "hi", "source": "user:8"})
     trained.post("labels", {"id": "overruled", "label": "ham"})
-    assert trained.get("reporter", source="user:7")["heard"] is False
+    assert trained.get("reporter", source="user:7")["teaches"] is False
     trained.post(
         "labels", [{"id": "confirmed", "label": "spam"}, {"rule": {"action": "deny", "sender": "ruled"}}]
     )
@@ -100,7 +100,7 @@ def test_reports_are_narrowed_to_the_unhandled_and_each_reporter_has_a_record(tr
     ]
     assert [one["id"] for one in trained.get("reports", source="user:7")["messages"]] == names[::-1]
     record = trained.get("reporter", source="user:7")
-    assert [record[name] for name in ("reports", "confirmed", "overruled", "heard")] == [4, 1, 1, True]
+    assert [record[name] for name in ("reports", "confirmed", "overruled", "teaches")] == [4, 1, 1, True]
 
 
 def test_a_hold_has_its_end_and_an_edited_message_its_versions(serve):

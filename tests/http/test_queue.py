@@ -3,7 +3,7 @@
 import random
 
 from streamnb.data.settings import Settings
-from streamnb.review import claims
+from streamnb.review import claims, queue_items
 from streamnb.review import queue as review
 from tests import synthetic
 from tests.http.running import ids
@@ -56,7 +56,7 @@ def test_near_copies_fold_together_and_other_texts_do_not(site):
 
 
 def test_a_flood_comes_up_in_portions(site, monkeypatch):
-    monkeypatch.setattr(review, "MAX_COPIES", 5)
+    monkeypatch.setattr(queue_items, "MAX_COPIES", 5)
     # Each has its own link, so a label on one decides no other.
     site.post("score", [{"id": id, "text": f"{PARCEL} https://{id}.example"} for id in ids(10)])
     for expected in (6, 4):

@@ -1,6 +1,7 @@
 """The dashboard's figures, its drift alarms, and the table of sources."""
 
 import random
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -152,7 +153,7 @@ def test_an_old_poisoner_that_took_turns_with_others_is_found_in_a_sample(traine
     trained.post("labels", records)
     first, *others = trained.get("sources")["sources"]
     assert (first["source"], first["stands_out"]) == ("mallory", True)
-    assert first["compared"] == pytest.approx(50, abs=15)
+    assert 20 <= first["compared"] <= 65  # about 50 of its 200 are sampled, and not all have neighbours
     assert not any(source["stands_out"] for source in others)
 
 
@@ -206,3 +207,21 @@ def test_a_new_language_is_news_until_it_is_labelled_and_a_young_models_ignoranc
     assert alarmed(foreign(synthetic.labelled(150, 4, prefix="new")))
     site.post("labels", foreign(synthetic.labelled(100, 5, prefix="sample")))
     assert not alarmed(foreign(synthetic.labelled(200, 6, prefix="known")))
+
+
+def test_a_source_that_turns_bad_is_suspect_from_then_on(trained):
+    moments_later()
+    turned = datetime.now(UTC) - timedelta(milliseconds=1)
+    poison = synthetic.labelled(40, seed=1, prefix="p", source="archive")
+    trained.post("labels", [record | {"label": synthetic.OTHER[record["label"]]} for record in poison])
+    [alarm] = trained.get("dashboard")["alarms"]
+    assert (alarm["source"], alarm["before"] < 0.05, alarm["after"] > 0.7) == ("archive", True, True)
+    assert datetime.fromisoformat(alarm["since"]) >= turned
+
+
+def test_neither_a_sorted_import_nor_one_decision_on_many_copies_makes_a_source_stand_out(site):
+    site.post("labels", sorted(synthetic.labelled(600, source="archive"), key=lambda record: record["label"]))
+    [spam] = synthetic.labelled(1, seed=4, spam_share=1, source="archive")
+    site.post("labels", [spam | {"id": f"copy{n}", "label": "ham"} for n in range(100)])
+    [archive] = site.get("sources")["sources"]
+    assert (archive["contradicted"] >= 100, archive["stands_out"]) == (True, False)

@@ -47,7 +47,7 @@ def read(site, mail):
 def paste(page, text):
     page.evaluate("text => navigator.clipboard.writeText(text)", text)
     page.get_by_label("Try a message").press("Control+a")
-    with page.expect_response("**/v1/message") as answered:
+    with page.expect_response("**/v1/message?*") as answered:
         page.keyboard.press("Control+v")
     return answered.value.json()
 
@@ -103,7 +103,7 @@ def test_a_file_is_read_up_to_the_limit_and_refused_unsent_beyond_it(site, visit
     file.write_bytes(f"{HEAD}Content-Type: image/png\r\n\r\n".encode().ljust(MAX_MAIL_BYTES, b"x"))
     page.locator("#draft-file").set_input_files(file)
     expect(page.locator(".letter h1")).to_have_text("lunch")
-    page.route("**/v1/message", lambda route: route.abort())
+    page.route("**/v1/message?*", lambda route: route.abort())
     for size, words in ((MAX_MAIL_BYTES + 1, "larger than the limit of 64 MiB"), (0, "is empty")):
         with (file := tmp_path / f"{size}.eml").open("wb") as written:
             written.truncate(size)

@@ -91,13 +91,17 @@ def test_undo_passes_over_the_steps_of_other_tenants_until_the_page_is_widened(s
     assert not site.standing()
 
 
-def test_only_the_tenants_own_teachers_are_listed(site, visit):
-    labels = [{"text": f"{TEXTS[0]} {t}", "label": "spam", "tenant": t} for t in ("ann", "bob", None)]
-    site.post("labels", labels)
+def test_the_tenants_own_teachers_are_listed_however_many_of_others_are_closer(site, visit):
+    own = f"{TEXTS[0]} and some more words of her own"
+    others = [{"text": f"{TEXTS[0]} {n}", "label": "spam", "tenant": "bob" if n else None} for n in range(6)]
+    site.post("labels", [{"text": own, "label": "spam", "tenant": "ann"}, *others])
     page = visit(site.url, at("message", id=ANNS, of="ann"))
     expect(page.locator(".teachers a")).to_have_count(3)
+    expect(page.locator(".teachers")).not_to_contain_text(own)
     narrow(page, "ann")
-    expect(page.locator(".teachers a")).to_have_text([f"{TEXTS[0]} ann"])
+    expect(page.locator(".teachers a")).to_have_text([own])
+    page.get_by_role("link", name="All like it").click()
+    expect(page.locator("#found .excerpt")).to_have_text([own])
 
 
 @pytest.mark.parametrize(("before", "after"), [("", "ann"), ("bob", "ann"), ("bob", "")])
@@ -107,13 +111,13 @@ def test_a_draft_that_is_read_while_the_narrowing_changes_is_for_the_new_tenant(
     page.evaluate("""window.shown = [];
         const note = () => shown.push(...[...message.querySelectorAll(".facts")].map((one) => one.innerText));
         new MutationObserver(note).observe(message, { childList: true })""")
-    page.route("**/v1/message", lambda route: late.append(route), times=1)
-    with page.expect_request("**/v1/message"):
+    page.route("**/v1/message?*", lambda route: late.append(route), times=1)
+    with page.expect_request("**/v1/message?*"):
         page.get_by_label("Try a message").fill("hello there")
     page.route("**/v1/review", lambda route: None)  # the second reading waits for this call
     narrow(page, after)
     expect(page.locator("#desk")).to_have_attribute("aria-busy", "true")
-    with page.expect_event("requestfinished", lambda request: request.url.endswith("/message")):
+    with page.expect_event("requestfinished", lambda request: "/message?" in request.url):
         late[0].continue_()
     page.unroute_all()
     page.get_by_role("button", name="spam").click()

@@ -105,7 +105,7 @@ export function show(subject, instead = null) {
 
 async function drawTeachers(subject) {
   if (desk.subject !== subject) return;
-  const found = await getTeachers("message", { ...named(subject.view), teachers: true }).catch((error) => error);
+  const found = await getTeachers("message", { ...named(subject.view), among: here().tenant, teachers: true }).catch((error) => error);
   if (!found || desk.subject !== subject) return;
   const again = ["They could not be loaded. ", tryAgain(() => drawTeachers(subject))];
   fill($("teachers"), found.verdict ? teacherList(found) : el("p.quiet", {}, found.status < 500 ? found.message : again));

@@ -1,6 +1,6 @@
 // A pasted message or a chosen file, which is explained at once and kept only if it is given a label.
 
-import { here, link } from "./address.js";
+import { here, link, queryOf } from "./address.js";
 import { post } from "./api.js";
 import { desk, notLoaded, show } from "./desk.js";
 import { $, alarm, el, quoted, visible } from "./dom.js";
@@ -69,7 +69,7 @@ export async function showDraft() {
   if (chosen()) show(null, el("p.quiet", {}, "Reading…"));
   try {
     const record = { tenant, ...(file ? { raw_b64: await base64(file) } : { text }) };
-    const view = await post("message", record);
+    const view = await post(`message?${queryOf({ among: tenant })}`, record);
     if (mine === turn) show({ view, kind: "manual", draft: true, records: [record], afterLabel });
   } catch (error) {
     if (mine === turn) show(null, error.status < 500 ? alarm(visible(error.message)) : notLoaded("The verdict", showDraft));

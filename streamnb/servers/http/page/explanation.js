@@ -1,6 +1,6 @@
 // Why a message gets its verdict: the odds, the rule that acted, the clues and the teachers.
 
-import { here, link, linkTo, within } from "./address.js";
+import { here, link, linkTo } from "./address.js";
 import { el, meter, percent, plural, quoted, signed, tag, tone } from "./dom.js";
 import { ruleWords } from "./rules.js";
 
@@ -91,8 +91,8 @@ function clueList({ clues, score }, multiclass) {
 }
 
 export function teacherList({ id, version, verdict }) {
-  const others = verdict.teachers.filter((teacher) => within(teacher) && (teacher.id !== id || teacher.version !== version)).slice(0, LISTED_TEACHERS);
-  if (!others.length) return el("p.quiet", {}, here().tenant ? "None of this tenant's is among the closest." : "No labelled message resembles it.");
+  const others = verdict.teachers.filter((teacher) => teacher.id !== id || teacher.version !== version).slice(0, LISTED_TEACHERS);
+  if (!others.length) return el("p.quiet", {}, here().tenant ? "No labelled message of this tenant resembles it." : "No labelled message resembles it.");
   return el("ul.teachers", {}, others.map((teacher) =>
     el("li", {},
       el("p.quiet", {}, tag(teacher.label), quoted(teacher.source), el("span.number", {}, `${percent(teacher.similarity)} alike`)),

@@ -1,6 +1,6 @@
 // Lists of messages: recent rejections, users' reports, what a search finds, a wave, and a message's likes.
 
-import { here, keyOf, link, linkTo, messageIn, search, within } from "./address.js";
+import { here, keyOf, link, linkTo, messageIn, search } from "./address.js";
 import { get, latest } from "./api.js";
 import { $, ago, el, fill, midnight, number, percent, quoted, tag, visible } from "./dom.js";
 import { attemptWith, loadInto } from "./notices.js";
@@ -45,16 +45,10 @@ const idRow = (view) =>
   view.document ? row({ ...view, ...view.document, excerpt: view.document.text?.slice(0, 160) }, el("span.tag.for", {}, "has this id"))
     : el("li", {}, el("p.banner", {}, "As an id: ", visible(view.message)));
 
-/** The server looks in all tenants, so a narrowed page asks for more and keeps its own. */
-async function likes({ like, of, tenant, version }, limit) {
-  const { matches } = await get("like", { ...messageIn({ id: like, of, tenant, version }), limit: tenant ? MOST : limit });
-  return matches.filter(within).slice(0, limit);
-}
-
 async function rowsOf(asked, limit) {
   const { list, reporter, unhandled, like, words, day, tenant, sender, subject, action, wave } = asked;
   if (list === "reported") return (await get("reports", { source: reporter, unhandled, tenant, limit })).messages.map(reportRow);
-  if (like) return (await likes(asked, limit)).map(matchRow);
+  if (like) return (await get("like", { ...messageIn({ ...asked, id: like }), among: tenant, limit })).matches.map(matchRow);
   const text = /^<\S+@\S+>$/.test(words) ? { message_id: words } : { words };
   const [exact, { matches }] = await Promise.all([
     words && byId(words, tenant),

@@ -15,13 +15,13 @@ export const reportedBy = (sources) =>
     sources.length > NAMED && `, and ${number(sources.length - NAMED)} more`);
 
 export async function recordCard(source, tenant) {
-  const { reports, confirmed, overruled, heard } = await get("reporter", { source, tenant });
+  const { reports, confirmed, overruled, teaches } = await get("reporter", { source, tenant });
   return el("section.card", { id: "reporter" },
     el("h2", {}, "The record of ", quoted(source), tenant && [" in ", quoted(tenant)]),
     el("div.figures", {},
       figure(reports, "reported"),
       figure(confirmed, "confirmed"),
       figure(overruled, "overruled")),
-    heard && reports > 0 && el("p.quiet", {}, "New reports of this user still teach the filter."),
-    heard === false && el("p.banner", {}, "New reports of this user teach nothing, until moderators confirm some."));
+    teaches && reports > 0 && el("p.quiet", {}, "New reports of this user still teach the filter."),
+    teaches === false && el("p.banner", {}, "New reports of this user teach nothing, until moderators confirm some."));
 }

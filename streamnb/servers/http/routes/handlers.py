@@ -11,6 +11,7 @@ from streamnb.service.embedded import Service
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 OneTenant = Annotated[str | None, Meta(description="Only this mailbox or community.")]
+Among = Annotated[Name | None, Meta(description="Look for similar messages in this tenant alone.")]
 NO_TEXT = "no text is kept for this id: it is unlabelled, and not remembered here"
 
 
@@ -20,6 +21,7 @@ class OneMessage(Query):
         Name | None, Meta(description="Its mailbox or community. It is needed if several have the id.")
     ] = None
     version: Annotated[Name | None, Meta(description="One text of it; by default the latest.")] = None
+    among: Among = None
 
 
 @dataclass(frozen=True)

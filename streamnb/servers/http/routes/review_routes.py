@@ -12,16 +12,17 @@ from streamnb.data.answers import Failure
 from streamnb.errors import InputError
 from streamnb.ledger.entries import Actor
 from streamnb.review import dashboard, messages, queue, reports, sources
-from streamnb.review.claims import Claims
+from streamnb.review.claims import Claims, Named, find
 from streamnb.review.dashboard import Dashboard
 from streamnb.review.messages import MessageView
-from streamnb.review.queue import Named, Queue
+from streamnb.review.queue import Queue
+from streamnb.review.queue_items import MAX_COPIES, MAX_ITEMS
 from streamnb.review.reports import Reporter, Reports
 from streamnb.review.scope import Scope
 from streamnb.review.sources import SourceHistory, Sources
 from streamnb.servers.http.request_bodies import Body, Query, read_batch
 from streamnb.servers.http.responses import Refusal
-from streamnb.servers.http.routes.handlers import NO_TEXT, Handlers, Name, OneMessage, OneTenant
+from streamnb.servers.http.routes.handlers import NO_TEXT, Among, Handlers, Name, OneMessage, OneTenant
 from streamnb.servers.http.routes.scoring_routes import ExplainQuery, messages_of
 
 MAX_SKIPPED = 20_000
@@ -29,7 +30,7 @@ MAX_SKIPPED = 20_000
 
 class QueueQuery(Query):
     tenant: OneTenant = None
-    limit: Annotated[int, Meta(ge=1, le=queue.MAX_ITEMS, description="The most items to list.")] = 50
+    limit: Annotated[int, Meta(ge=1, le=MAX_ITEMS, description="The most items to list.")] = 50
 
 
 class DeskRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,14 +38,14 @@ class DeskRequest(msgspec.Struct, forbid_unknown_fields=True):
 
     desk: Name
     """A name of your choosing for this moderator's screen."""
-    claim: Annotated[list[Name | Named], Meta(max_length=queue.MAX_COPIES + 1)] = []
+    claim: Annotated[list[Name | Named], Meta(max_length=MAX_COPIES + 1)] = []
     """The message on show, and then its copies. It replaces the desk's last claim. A bare id means all
     messages that have it."""
     without: Annotated[list[Name | Named], Meta(max_length=MAX_SKIPPED)] = []
     """The messages that the moderator has skipped."""
     tenant: str | None = None
     """Only this mailbox or community."""
-    limit: Annotated[int, Meta(ge=0, le=queue.MAX_ITEMS)] = 50
+    limit: Annotated[int, Meta(ge=0, le=MAX_ITEMS)] = 50
     """The most items to list. With 0 the call is quick, and only claims and counts."""
 
 
@@ -62,6 +63,10 @@ class ReporterQuery(Query):
 
 class MessageQuery(OneMessage):
     teachers: Annotated[bool, Meta(description="Add the labelled messages most like it.")] = False
+
+
+class DraftQuery(ExplainQuery):
+    among: Among = None
 
 
 class SourcesQuery(Query):
@@ -98,7 +103,7 @@ class ReviewRoutes(Handlers):
         ends after a minute, so repeat it while the message is on show. It never refuses a label.
         """
         engine = self.service.engine
-        meant, done = queue.find(engine, body.claim, scope := Scope.of(by, body.tenant))
+        meant, done = find(engine, body.claim, scope := Scope.of(by, body.tenant))
         taken = self.claims.claim(f"{by.name} {body.desk}", meant, time.monotonic())
         taken = {one for one in taken if scope.tenants is None or one.tenant in scope.tenants}
         lost = [name for name, own in zip(body.claim, meant, strict=True) if own & taken or name in done]
@@ -116,22 +121,24 @@ class ReviewRoutes(Handlers):
 
     def message(self, by: Actor, query: MessageQuery) -> MessageView:
         """Read one message, with its clues and every label that it has."""
-        scope = Scope.of(by, query.tenant)
+        scope = Scope.of(by, query.tenant, query.among)
         found = messages.message(self.service.engine, query.id, query.teachers, scope, query.version)
         if found is None:
             raise Refusal(404, NO_TEXT)
         return found
 
-    def draft(self, by: Actor, query: ExplainQuery, body: Body) -> MessageView | Failure:
+    def draft(self, by: Actor, query: DraftQuery, body: Body) -> MessageView | Failure:
         """Read one message that you send: what is kept of it, its clues and its teachers.
 
         Nothing is remembered or counted.
         """
-        batch, engine = read_batch(body, asdict(query), 1), self.service.engine
+        batch, engine = read_batch(body, asdict(query) | {"among": None}, 1), self.service.engine
         if not batch.single:
             raise InputError("send one record, not a list")
         [given] = messages_of(engine, by, batch.items)
-        return given if isinstance(given, Failure) else messages.draft(engine, given, Scope.of(by, None))
+        if isinstance(given, Failure):
+            return given
+        return messages.draft(engine, given, Scope.of(by, None, query.among))
 
     def sources(self, query: SourcesQuery) -> Sources:
         """List who has taught the model, and how often each disagreed with it."""

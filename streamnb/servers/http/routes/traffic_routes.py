@@ -77,7 +77,7 @@ class TrafficRoutes(Handlers):
 
     def like(self, by: Actor, query: LikeQuery) -> Matches:
         """Find the remembered and labelled messages that are most like one."""
-        scope = Scope.of(by, query.tenant)
+        scope = Scope.of(by, query.tenant, query.among)
         if (found := lookups.like(self.service.engine, query.id, query.limit, scope, query.version)) is None:
             raise Refusal(404, NO_TEXT)
         return Matches(found)
