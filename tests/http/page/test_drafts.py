@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from streamnb.mail.parser import MAX_MAIL_BYTES
 from tests.http.page.using import outcome, press
 
+LARGEST = 41 * 2**20
 HEAD = "From: ann@example.org\r\nSubject: lunch\r\n"
 
 
@@ -100,11 +100,11 @@ def test_a_file_goes_unchanged_is_labelled_and_gives_way_to_typing(trained, page
 
 def test_a_file_is_read_up_to_the_limit_and_refused_unsent_beyond_it(site, visit, tmp_path):
     page, file = visit(site.url, "/#try"), tmp_path / "large.eml"
-    file.write_bytes(f"{HEAD}Content-Type: image/png\r\n\r\n".encode().ljust(MAX_MAIL_BYTES, b"x"))
+    file.write_bytes(f"{HEAD}Content-Type: image/png\r\n\r\n".encode().ljust(LARGEST, b"x"))
     page.locator("#draft-file").set_input_files(file)
     expect(page.locator(".letter h1")).to_have_text("lunch")
     page.route("**/v1/message?*", lambda route: route.abort())
-    for size, words in ((MAX_MAIL_BYTES + 1, "larger than the limit of 64 MiB"), (0, "is empty")):
+    for size, words in ((LARGEST + 1, "larger than the limit of 41 MiB"), (0, "is empty")):
         with (file := tmp_path / f"{size}.eml").open("wb") as written:
             written.truncate(size)
         page.locator("#draft-file").set_input_files(file)

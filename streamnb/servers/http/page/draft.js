@@ -9,7 +9,7 @@ import { loadCounts } from "./queue.js";
 import { caller } from "./session.js";
 
 const PAUSE_MS = 250;
-const MAX_MIB = 64;
+const MAX_MIB = 41; // what a JSON request has room for in base64
 
 let pause = null;
 let turn = 0;
