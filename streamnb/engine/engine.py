@@ -283,7 +283,7 @@ class Engine:
         """A page of the feed, once pending work has had up to about this long."""
         self._reviser.work(seconds)
         with self.query() as tables:
-            if not 0 <= cursor <= (end := tables.revisions.end()):
+            if cursor > (end := tables.revisions.end()) or cursor < 0:
                 raise InputError(f"the cursor {cursor} is not one of this file, whose feed ends at {end}")
             return tables.revisions.after(cursor, limit, tenants)
 

@@ -132,10 +132,10 @@ def test_commands_and_python_are_listed_under_the_local_user(db, monkeypatch):
     streamnb("rule", "deny", "--sender", "eve", "--db", db)
     streamnb("erase", "--tenant", "x", "--db", db)
     with Filter(db) as spam_filter:
-        spam_filter.run(synthetic.labelled(3))
+        spam_filter.run([*synthetic.labelled(3), {"rule": {"action": "deny", "host": "bad.example"}}])
         spam_filter.revoke("default")
     found = streamnb("audit", "--by", "local:pat", "--since", "1h", "--db", db).records
-    assert [event["action"] for event in found] == ["revoke", "erase", "rule", "account"]
+    assert [event["action"] for event in found] == ["revoke", "rule", "erase", "rule", "account"]
     assert [event["number"] for event in streamnb("audit", "eve", "--db", db).records] == [2]
 
 
