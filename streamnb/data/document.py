@@ -20,7 +20,7 @@ FeatureValue = str | float | bool | None
 
 _encode = msgspec.msgpack.Encoder(order="deterministic").encode
 _HASH = blake2b(digest_size=12)
-"""Copying it is quicker than making one."""
+"""Copying an empty hash is quicker than making a new one."""
 
 
 class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -48,7 +48,7 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     wrapped: "Document | None" = None
     """The original, if this mail is another filter's report on it. A label teaches that one."""
     forwarded: "Document | None" = None
-    """The mail that this one forwards. Neither of these two carries another."""
+    """The mail that this one forwards. A wrapped or forwarded mail holds no further one."""
     recipients: str = ""
     """A mail's headers that say whom it was for, as `name: value` lines. They give no feature."""
     pages: str = ""
@@ -56,29 +56,29 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     message_id: str = ""
     """A mail's Message-ID. In `headers` it may be cut."""
     authenticated: str = ""
-    """The domain of a mail's From, if a trusted server has vouched for it. Like the next three, it gives
-    no feature."""
+    """The domain of a mail's From, if a trusted server has authenticated it. Like the next three fields, it
+    gives no feature."""
     mailing_list: str = ""
     """A mail's List-Id."""
     authenticated_list: str = ""
-    """The same, if a trusted server has vouched for the list's domain."""
+    """The List-Id again, if a trusted server has authenticated the list's domain."""
     replies_to: str = ""
-    """The Message-IDs of the last mails of its thread, separated by spaces, unless it failed its checks."""
+    """The last Message-IDs of its thread, separated by spaces. Empty if it failed authentication."""
     hashed: bytes = b""
-    """In the place of all its texts, if those are not kept: what `extract` made of them."""
+    """With `--hash-text`, its features in the place of all its texts. See features/hashed_text.py."""
 
     def version(self) -> str:
         """The name of this text among the edits of a message.
 
-        It is a hash of what a reader is shown, so every process gives the same one without remembering
-        anything. It is too long for an author to find a harmless text and a spam that share it.
+        It is a hash of what a reader is shown, so every process gives the same name without remembering
+        anything. With 96 bits, an author cannot find a harmless text and a spam that share a name.
         """
         shown = self.text, self.subject, self.markup, self.links, self.attachments, self.features
         (hashed := _HASH.copy()).update(_encode(shown))
         return hashed.hexdigest()
 
     def lesson(self, label: str) -> "Document":
-        """What a label on this message teaches. A verdict is on the message itself.
+        """The document that a label on this message teaches. A verdict is always on the outer message.
 
         Spam that is forwarded is a report of the mail inside. A forward that is ham is its sender's own
         good mail, even if it holds spam.
@@ -86,7 +86,7 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return (self.forwarded if label == "spam" else None) or self.wrapped or self
 
     def same_message(self, other: "Document") -> bool:
-        """Whether both say the same, whatever headers they gathered on their way."""
+        """Whether both have the same content, whatever headers they gathered on their way."""
         return (
             self.text == other.text
             and self.subject == other.subject

@@ -8,7 +8,7 @@ from streamnb.errors import InputError
 
 ModelName = Literal["default", "multinomial", "bernoulli", "complement", "mixed"]
 MilterTenant = Literal["address", "user", "domain", "none"]
-"""What of a mail's recipient names its tenant."""
+"""Which part of a mail's recipient names its tenant."""
 
 LABEL_RATE = 20_000
 """Labels a minute for each source: two full batches at once, and far more than any person gives."""
@@ -23,7 +23,7 @@ KEEP_EVERYTHING: dict[str, Any] = dict.fromkeys(
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
-    """What shapes the tables. It is fixed when a file is created, and replicas must agree on it."""
+    """The settings that shape the model. They are fixed when a file is created, and replicas must agree."""
 
     model: ModelName = "default"
     """The kind of classifier."""
@@ -65,11 +65,11 @@ class Settings:
     base_rate: float | None = None
     """The live share of spam, where it differs from the share among the labels."""
     autopilot: bool = False
-    """Set the thresholds from the traffic, and learn from it, in place of the two above."""
+    """Set the thresholds from the traffic, and label some of it. The two fixed thresholds do not count."""
     review_share: float = 0.02
     """Under autopilot, the share of the traffic that moderators can look at."""
     reviews_per_day: float | None = None
-    """The same as a number, in the place of the share."""
+    """Under autopilot, how many messages a day moderators can look at. It replaces `review_share`."""
     ham_cost: float = 9
     """Under autopilot, how many delivered spams one lost good message is worth."""
     hold_waves: bool = False
@@ -87,6 +87,7 @@ class Settings:
     remember: int = 100_000
     """How many scored messages are kept for labels by id and for review; 0 keeps none."""
     remember_days: float = 7
+    """How long they are kept."""
     hash_text: bool = False
     """Keep the hashed features of a message in the place of its text, unless a person's label brings that."""
     hold_hours: float = 72
@@ -95,6 +96,7 @@ class Settings:
     """How long a label waits for its message."""
     checkpoint_seconds: float = 60
     checkpoint_labels: int = 20_000
+    """A checkpoint is due after those seconds or so many labels, whichever comes first."""
 
     def __post_init__(self) -> None:
         _require(

@@ -1,8 +1,9 @@
 """Put text in the order in which it is read, where bidirectional controls show it in another.
 
-This is the part of Unicode's bidirectional algorithm that can disguise text. A level is odd where the
-display runs against the text's main script. Only overridden characters, and the marks between others,
-stay at an odd level: so words of any script that are merely embedded or isolated keep their order.
+This is the part of Unicode's bidirectional algorithm that can disguise text. Each character gets a level,
+which is odd where the display runs against the text's main script, and runs at odd levels are reversed.
+Only the characters that an override forces, and the controls themselves, keep an odd level. So words of
+any script that are merely embedded or isolated keep their order.
 """
 
 import numpy as np
@@ -13,6 +14,8 @@ from streamnb.text import characters as c
 
 Places = NDArray[np.int32]
 
+# Unicode's abbreviations: Left or Right, then Mark, Embedding, Override or Isolate. PDF and PDI are pops,
+# which close the last embedding or override, and the last isolate.
 _LRM, _RLM, _ALM = 0x200E, 0x200F, 0x061C
 _LRE, _RLE, _PDF, _LRO, _RLO = range(0x202A, 0x202F)
 _LRI, _RLI, _FSI, _PDI = range(0x2066, 0x206A)
@@ -53,15 +56,16 @@ def _direction(code: int, table: c.Entries) -> int:
 
 @loop
 def _set_levels(codes: Codes, table: c.Entries, levels: Places, stack: Places) -> None:
-    """`stack` has a row for each open control: its level, and the control."""
+    """Fill `levels`. `stack` is room for a row for each open control: its level, and the control."""
     lead = stack[0, 0] = stack[0, 1] = 0
     for code in codes:
         lead += _direction(code, table)
     main = -1 if lead < 0 else 1
-    depth = ignored = coming = 0
+    depth = ignored = coming = 0  # open controls, those past the limit, and where the next control is
     for i, code in enumerate(codes):
         if code == ord("\n"):
-            # A line end closes all controls, but not in a web page, where it is a blank. A pop tells which.
+            # A line end closes all controls, except in a web page, where it is a blank. If the next control
+            # is a pop, the author meant them to stay open.
             coming = max(coming, i)
             while coming < len(codes) and not is_control(codes[coming]):
                 coming += 1

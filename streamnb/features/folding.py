@@ -1,4 +1,8 @@
-"""Fold text to what a reader takes it for: no case, accents, invisible characters or disguised letters."""
+"""Fold text to what a reader takes it for: no case, accents, invisible characters or disguised letters.
+
+Folded text is an array of entries of the table in text/characters.py, each a code point with flags. `places`
+runs beside it, and has each entry's offset in the original text.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,7 +101,7 @@ def _fold(codes: Codes, is_prose: bool, table: Ints, chars: Ints, places: Places
 
 @loop
 def _holds_armour(chars: Ints) -> bool:
-    """A line of base64 covers one of every so many characters, so only the tokens there are looked at."""
+    """Whether there is a line of base64. Any such line covers a multiple of `_ARMOUR_LINE`, so look there."""
     end = 0
     for probe in range(_ARMOUR_LINE - 1, len(chars), _ARMOUR_LINE):
         if probe < end:
@@ -163,7 +167,7 @@ def _unmix_words(chars: Ints) -> None:
 
 @loop
 def _unmix(word: Ints) -> None:
-    """Write a word that mixes scripts in Latin letters if it can pass for Latin, or else in Cyrillic."""
+    """Write a word that mixes scripts in Latin if all its letters have a look-alike there, or in Cyrillic."""
     latin = foreign = 0
     as_latin = as_cyrillic = True
     for entry in word:

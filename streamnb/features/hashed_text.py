@@ -10,7 +10,11 @@ from streamnb.text.senders import addresses, sender_key
 
 
 def with_hashed_text(document: Document) -> Document:
-    """It keeps the names by which rules, records, an erasure or a retraction find the message."""
+    """The result keeps the names by which rules, reputations, erasures and retractions find a message.
+
+    `hashed` is 32-bit numbers: where the features of quotations begin, two hashes of the links, and then the
+    features. extraction.py unpacks it.
+    """
     if document.hashed:
         return document
     features, _, quotes, places = extract([document])
@@ -34,6 +38,6 @@ def with_hashed_text(document: Document) -> Document:
 
 
 def _without_names(header: str) -> str:
-    """A local mailbox may be named without a domain."""
+    """Keep only the addresses. A value without any stays, since a local mailbox needs no domain."""
     name, _, value = header.partition(": ")
     return f"{name}: {', '.join(map('@'.join, addresses(value))) or value}"

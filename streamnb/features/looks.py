@@ -1,6 +1,7 @@
 """The features of how a text looks: its shape, its ends, and traits such as its length.
 
-Each function writes features to `out` and returns how many. Unless `spans` is empty, it gets their spans.
+Each function writes features to `out` and returns how many. For an explanation, `spans` is not empty and
+gets the `span` of each. The shifted constants only seed the hashes, to keep the families of features apart.
 """
 
 from itertools import accumulate
@@ -40,7 +41,7 @@ def shape(text: Ints, out: Ints) -> int:
 
 @loop
 def edges(text: Ints, out: Features, spans: Ints) -> int:
-    """The first and the last one to four characters: greetings, tags and signatures."""
+    """The first one to four characters, and the last: greetings, tags and signatures."""
     head, tail = 1 << 30, 1 << 31
     sizes = min(4, len(text))
     for i in range(sizes):
@@ -73,7 +74,7 @@ def edge_shapes(text: Ints, out: Features, spans: Ints) -> int:
 
 @loop
 def edge_words(words: Features, word_spans: Ints, out: Features, spans: Ints) -> int:
-    """Each of the first three words and of the last three. `words` has a pair after all but the first."""
+    """The first three words and the last three. In `words`, each but the first is followed by a pair."""
     count = (len(words) + 1) // 2
     for n in range(2 * min(count, 3)):
         at = max(2 * (count - 1 - n // 2 if n % 2 else n // 2) - 1, 0)
@@ -99,6 +100,8 @@ def marks(text: Ints, out: Features, spans: Ints) -> int:
 @loop
 def traits(text: Ints, field: int, has_link: bool, out: Features) -> int:
     """How long the text is, how many digits, capitals, marks and words it opens with, and any tricks."""
+    # `word` and `number` are the lengths of the current runs. A mask resets them, where a branch would be
+    # mispredicted. `mixes` counts the places where a letter and a digit meet.
     digits = capitals = punctuation = symbols = words = numbers = mixes = 0
     number = longest_number = word = longest_word = before = flags = 0
     opening = min(len(text), OPENING_CHARS)

@@ -1,4 +1,8 @@
-"""Undo two ways of respelling words in folded text: `w i n  c a s h` and `fr33 m0n3y`."""
+"""Undo two ways of respelling words in folded text: `w i n  c a s h` and `fr33 m0n3y`.
+
+A stand-in is a digit or a symbol in the place of a letter. A word is clear if it can hardly be anything but
+a respelled word, and mixed if it merely consists of letters and stand-ins.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +19,7 @@ _SPACED_RUN = 4
 _LONGEST_GAP = 3
 """The characters between two spaced letters, with blanks counted as one: ` - `."""
 _COUNT, _CLEAR_ONLY, _ALL = range(3)
+"""The modes of `_visit_words`: respell no word, only the clear ones, or all that have stand-ins."""
 
 
 def _stand_ins(*pairs: str) -> NDArray[np.int64]:
@@ -60,7 +65,9 @@ def join_spaced(chars: c.Entries, places: Places) -> int:
 @loop
 def _spaced_word(chars: c.Entries, places: Places) -> int:
     """Where the first run of single characters with like gaps starts, or -1."""
-    recent = 0  # a bit for each of the latest characters: whether it spells
+    # A bit for each of the latest characters: whether it is a letter or a digit. The three patterns are
+    # four single ones, with gaps of one, two and three characters.
+    recent = 0
     for i in range(len(chars) + 1):
         recent = (recent << 1 | (i < len(chars) and chars[np.uint64(i)] & _SPELLS != 0)) & 0x7FFF
         if (recent & 0x1FF == 0b010101010) | (recent & 0xFFF == 0b010010010010) | (recent == 0x2222):
@@ -86,7 +93,7 @@ def _gap_size(chars: c.Entries, start: int) -> int:
 
 @loop
 def _gap(chars: c.Entries, places: Places, start: int, size: int) -> int:
-    """What makes gaps alike: their width as written, and where they have blanks. -1 if it is no gap."""
+    """A number that like gaps share: from their width as written, and their blanks. -1 if it is no gap."""
     gap = int64(places[start + size] - places[start - 1])
     for i in range(start, start + size):
         if chars[i] & _SPELLS:
@@ -100,8 +107,8 @@ def undo_leet(chars: c.Entries) -> None:
     """Write letters for the digits and symbols that stand in for them.
 
     In ordinary text only a word with a stand-in among its letters changes, so `mp3` and `£100` stay, and
-    no link or address does: `paypa1.com` is not `paypal.com`. All words change if over a quarter mix
-    letters and stand-ins or, with just one clear word, over half.
+    no link or address does: `paypa1.com` is not `paypal.com`. But if over a quarter of the words are mixed,
+    all of those change. With just one clear word, that takes over half.
     """
     if _has_clear_word(chars):
         words, mixed, clear = _visit_words(chars, _COUNT)
@@ -116,10 +123,10 @@ def _ascii(entry: int) -> np.uint64:
 
 @loop
 def _has_clear_word(chars: c.Entries) -> bool:
-    """It looks only at tokens with a stand-in after a letter, which spares most of a text."""
+    """Only tokens with a stand-in after a letter are looked at, which skips most of a text."""
     end = 0
     for i in range(1, len(chars)):
-        # One test, which is seldom true. By itself, either half could not be predicted.
+        # The product makes one branch, which is seldom taken. Two would often be mispredicted.
         if _CLEAR[_ascii(chars[np.uint64(i)])] * (chars[np.uint64(i - 1)] & _ALPHABETIC) and i >= end:
             start = i
             while start and not chars[start - 1] & c.SPACE:
@@ -176,10 +183,10 @@ def _token(chars: c.Entries, start: int) -> tuple[int, bool]:
 
 @loop
 def _judge(word: c.Entries) -> tuple[bool, bool]:
-    """Whether it is letters and stand-ins alone, and whether it is clearly a respelled word.
+    """Whether a word is mixed, and whether it is clear.
 
-    That has three letters or more, with stand-ins between them. A code such as `box334sk8` or `kLd3Y` has
-    a longer number, other digits, or capitals here and there.
+    A clear word has three letters or more, with stand-ins between them. A code such as `box334sk8` or
+    `kLd3Y` differs by a longer number, other digits, or capitals here and there.
     """
     letters = inner = run = cases = 0
     like_a_word = True

@@ -6,7 +6,7 @@ from streamnb.features.words import placed_words, words
 
 
 def warm_up() -> None:
-    """Take a text through every kernel, but for those of `nearby`, which need an index."""
+    """Take a text through every kernel except those of nearby.py, which need an index."""
     sample = sketch(Document("sample"))
     likeness(sample, sample)
     best_likeness(sample, sample)

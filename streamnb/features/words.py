@@ -22,7 +22,7 @@ def words(text: str) -> list[str]:
 def word_lines(texts: Sequence[str], *, respelled: bool) -> list[str]:
     """The `words` of each text, with a blank after each word.
 
-    Spaced-out letters and digits that stand for letters are read as meant if they are to be `respelled`.
+    With `respelled`, spaced-out words are joined, and digits that stand for letters become those letters.
     """
     return text_of(_lines(*laid_out(texts), respelled, c.table())).split("\n")[:-1]
 
@@ -52,6 +52,7 @@ def _lines(codes: Codes, starts: Ints, respelled: bool, table: Ints) -> Codes:
 
 @kernel
 def _find(chars: Ints, places: NDArray[np.int32]) -> Ints:
+    # A row for each word: its start and end in `chars`, and its start and end in the original text.
     found = np.empty((len(chars), 4), np.int64)
     n = first = 0
     for i, entry in enumerate(chars):
@@ -60,7 +61,7 @@ def _find(chars: Ints, places: NDArray[np.int32]) -> Ints:
         if entry & (c.IDEOGRAPH | c.SYMBOL) or (
             entry & c.WORD and (i + 1 == len(chars) or not chars[i + 1] & c.WORD)
         ):
-            ends = np.int64(places[first]), np.int64(places[i])  # an override may have swapped them
+            ends = np.int64(places[first]), np.int64(places[i])  # right-to-left text may swap them
             found[n] = first, i + 1, min(ends), max(ends) + 1
             n += 1
         if not entry & c.WORD:

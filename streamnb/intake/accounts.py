@@ -14,7 +14,7 @@ from streamnb.ledger.entries import DEFAULT_SOURCE, PAGE_SOURCES, AccountChange,
 
 MAX_TENANTS = 500
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
-"""Without a colon, so that no account passes for a token, a reporter or one of the filter's own sources."""
+"""A name has no colon, so that no account passes for a token, a reporter or the filter's own sources."""
 
 
 def hash_of(token: str) -> str:
@@ -34,6 +34,7 @@ def removal(name: str) -> AccountChange:
 
 
 def checked_change(change: AccountChange) -> AccountChange:
+    """Raises `InputError`. On Kafka, another program may have made the entry."""
     if not _NAME.fullmatch(change.name):
         raise InputError(
             "an account's name has 1 to 100 letters, digits and . _ @ + -, and starts with no sign"
@@ -41,11 +42,8 @@ def checked_change(change: AccountChange) -> AccountChange:
     if change.name in (DEFAULT_SOURCE, *PAGE_SOURCES):
         raise InputError(f"{change.name} is the source of labels that name nobody: choose another name")
     if account := change.account:
-        if (
-            account.name != change.name
-            or account.token
-            or not re.fullmatch("[0-9a-f]{64}", change.token_hash or "")
-        ):
+        has_hash = re.fullmatch("[0-9a-f]{64}", change.token_hash or "")
+        if account.name != change.name or account.token or not has_hash:
             raise InputError("a new account needs its name and the hash of its token")
         if account.tenants and account.role == "admin":
             raise InputError("an admin has all tenants: leave the tenant out, or choose another role")
@@ -57,6 +55,6 @@ def checked_change(change: AccountChange) -> AccountChange:
 
 
 def local_actor() -> Actor:
-    """Whoever runs this process, by the word of its environment."""
+    """Whoever runs this process, for the audit trail. The name comes from the environment, unverified."""
     name = os.environ.get("SUDO_USER") or os.environ.get("USER") or str(os.getuid())
     return Actor(f"local:{name.encode(errors='replace').decode()[:100]}", clock.now())

@@ -16,7 +16,7 @@ def now() -> int:
 
 
 def instant() -> tuple[int, int, str]:
-    """The time, that of a clock which is never set, and the boot since which that one runs."""
+    """The wall clock, the monotonic clock, and an id of the boot since which the monotonic one has run."""
     return now(), time.monotonic_ns() // 1_000_000, _BOOT
 
 

@@ -21,7 +21,7 @@ from streamnb.storage.account_rows import Directory
 
 
 def narrowed(by: Actor, tenant: str | None) -> Sequence[str] | None:
-    """The tenants to look in, if not all: the one that was asked for, or else the actor's."""
+    """The tenants to look in: the one that was asked for, or else the actor's. None means all."""
     if tenant is None:
         return by.tenants
     if by.tenants is not None and tenant not in by.tenants:
@@ -30,7 +30,7 @@ def narrowed(by: Actor, tenant: str | None) -> Sequence[str] | None:
 
 
 def tenant_for(by: Actor, tenant: str | None) -> str | None:
-    """That of a text which the actor sends. An account with one tenant need not name it."""
+    """The tenant of a text that the actor sends. An account with one tenant need not name it."""
     tenants = narrowed(by, tenant)
     if tenants and len(tenants) > 1:
         raise InputError(f"the account {by.name} has several tenants: give the tenant")
@@ -38,7 +38,11 @@ def tenant_for(by: Actor, tenant: str | None) -> str | None:
 
 
 def as_given_by(by: Actor, entry: Feedback, accounts: Directory) -> Feedback:
-    """Changes the entry. Raises `ForbiddenError` if the actor may not give it, `InputError` if incomplete."""
+    """The entry with the source, tenant and actor that it has when this actor gives it.
+
+    It may change the entry in place. Raises `ForbiddenError` if the actor may not give it, and `InputError`
+    if it lacks a tenant or a reporter.
+    """
     if isinstance(entry, Ruling):
         if by.role == "scorer":
             raise ForbiddenError("a scorer makes no rules")
@@ -62,7 +66,10 @@ def as_given_by(by: Actor, entry: Feedback, accounts: Directory) -> Feedback:
 
 
 def as_undone_by(by: Actor, entry: Revoke) -> Revoke:
-    """An undo key finds its labels under the source that they were given, whatever they were sent with."""
+    """The revocation as this actor may give it. Raises `ForbiddenError`.
+
+    With an undo key the source is replaced as in `as_given_by`, so that it finds the labels that were stored.
+    """
     source = _source(by, entry.source) if entry.undo_key else entry.source
     if by.role != "admin" and (entry.relearns or source != by.name):
         raise ForbiddenError("a moderator takes back only labels of their own, by undo_key or ids")
@@ -70,16 +77,18 @@ def as_undone_by(by: Actor, entry: Revoke) -> Revoke:
 
 
 def _within(by: Actor, tenant: str | None) -> Actor:
+    """The actor, limited to the tenant that its request names."""
     return by if by.tenants is None else replace(by, tenants=narrowed(by, tenant))
 
 
 def _source(by: Actor, sent: str) -> str:
-    """An administrator may pass on the labels of others."""
+    """The source to store. A moderator labels under their own name; an admin may pass on others' labels."""
     nameless = sent in (DEFAULT_SOURCE, *PAGE_SOURCES)
     return by.name if by.role == "moderator" or (by.is_account and nameless) else sent
 
 
 def _make_report(entry: Label | Forget, accounts: Directory) -> None:
+    """Check that a scorer's entry is a user's report, and keep that user from passing for a moderator."""
     reporter = entry.source if isinstance(entry, Label) else entry.reporter
     if reporter is None or (isinstance(entry, Label) and (not entry.report or entry.weight != 1)):
         raise ForbiddenError(
@@ -87,7 +96,7 @@ def _make_report(entry: Label | Forget, accounts: Directory) -> None:
         )
     if reporter == DEFAULT_SOURCE:
         raise InputError("name the user who reported it in source")
-    # Users choose their names, and may choose one that means somebody else here.
+    # Users choose their names, and may choose that of an account or of the review queue.
     if from_queue(reporter) or reporter.casefold() in accounts.by_name:
         reporter = f"user:{reporter}"
     if isinstance(entry, Label):

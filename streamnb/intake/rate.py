@@ -6,18 +6,18 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping
 
 from streamnb.errors import RateError
-from streamnb.ledger.entries import DEFAULT_SOURCE, Delete, Feedback, Forget, Label
+from streamnb.ledger.entries import DEFAULT_SOURCE, Delete, Feedback, Forget, Label, Ruling
 
 
 def by_source(entries: Iterable[Feedback]) -> Counter[str]:
-    """A deletion is no label, and is not counted."""
-    return Counter(
-        e.source
-        if isinstance(e, Label)
-        else (e.reporter if isinstance(e, Forget) else e.rule.source) or DEFAULT_SOURCE
-        for e in entries
-        if not isinstance(e, Delete)
-    )
+    """How many of the entries each source gave. Deletions have no source, and are not limited."""
+    return Counter(_source(entry) or DEFAULT_SOURCE for entry in entries if not isinstance(entry, Delete))
+
+
+def _source(entry: Label | Forget | Ruling) -> str | None:
+    if isinstance(entry, Ruling):
+        return entry.rule.source
+    return entry.source if isinstance(entry, Label) else entry.reporter
 
 
 class LabelRate:
@@ -43,8 +43,7 @@ class LabelRate:
                     raise RateError(f"{limit}, and this batch alone has more; none was learned", None)
                 if total > self._limit:
                     wait = math.ceil((total - self._limit) * 60 / self._limit)
-                    reason = f"{limit}; none was learned, so send them again in {wait} s"
-                    raise RateError(reason, wait)
+                    raise RateError(f"{limit}; none was learned, so send them again in {wait} s", wait)
             for source, total in totals.items():
                 self._spent[source] = (total, now)
                 self._spent.move_to_end(source)
@@ -57,5 +56,6 @@ class LabelRate:
                 self._spent[source] = (spent - labels[source], then)
 
     def _owed(self, source: str, now: float) -> float:
+        """The labels that a source has spent and not yet earned back."""
         spent, then = self._spent.get(source, (0, now))
         return max(spent - abs(now - then) * self._limit / 60, 0)

@@ -1,4 +1,4 @@
-"""Check a rule, and spell its subject as messages will."""
+"""Check a rule, and spell its sender, domain or host the way that those of messages are spelled."""
 
 import re
 
@@ -53,6 +53,7 @@ def _check_thresholds(rule: Rule, has_subject: bool, limits: dict[str, float], m
         )
     if {"review_share", "reviews_per_day"} <= limits.keys():
         raise InputError("a thresholds rule takes either review_share or reviews_per_day")
+    # `Settings` checks the ranges. A threshold that the rule leaves out must not conflict with the other.
     Settings(**{"accept_below": 0.0, "reject_above": 1.0} | limits)  # type: ignore[arg-type]
 
 

@@ -39,7 +39,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         super().save_overload(sig, data)
 
     def _choose_file(self, signature: Any) -> None:
-        """Each signature has its own, so that processes that compile at once cannot mix theirs up."""
+        """Each signature has its own file, so that processes that compile at once cannot mix them up."""
         function = self._kernel.py_func
         key = _digest(f"{fingerprint(self._kernel)} {signature} {sys.implementation.cache_tag}".encode())
         name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}-{key}"
@@ -72,6 +72,7 @@ def _contents(code: CodeType, function: FunctionType) -> Iterator[object]:
 
 
 def _described(value: Any) -> object:
+    """What of a global value is compiled into the code that names it."""
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, _digest(value.tobytes())
     if isinstance(value, tuple):

@@ -1,4 +1,8 @@
-"""The decorators that compile kernels with numba."""
+"""The decorators that compile functions with numba, and what compiled code needs besides.
+
+Python calls a `kernel`. A kernel calls `loop` functions, which are compiled apart, and `step` functions,
+which are inlined. Kernels take text as arrays of code points.
+"""
 
 import logging
 import os
@@ -20,7 +24,7 @@ Codes = NDArray[np.uint32]
 Laid = tuple[Codes, NDArray[np.int64]]
 
 int64 = cast(Callable[[object], int], np.int64)
-"""In a kernel: a plain integer. A constant argument would get a compilation of its own."""
+"""In a kernel: cast to a plain integer. Passing a constant instead would compile the callee again."""
 
 
 def code_points(text: str) -> Codes:
@@ -33,7 +37,7 @@ def text_of(codes: Codes) -> str:
 
 
 def laid_out(texts: Sequence[str]) -> Laid:
-    """Several texts end to end, and where each starts. The last of those is the end of all."""
+    """Several texts end to end, and their bounds: text i lies between bounds i and i + 1."""
     starts = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
     return code_points("".join(texts)), starts
 
@@ -83,7 +87,7 @@ def kernel(function: F) -> F:
 def loop(function: F) -> F:
     """Compile a function that only kernels call, and that neither makes nor returns an array.
 
-    It counts no references, which in a short message would cost more than the work itself.
+    It is compiled without reference counting, which in a short message would cost more than the work.
     """
     compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, **_options(function))(function)
     # numba would compile it again for each constant and each width of integer that it is called with.
@@ -98,7 +102,7 @@ def _general(kind: Any) -> Any:
 
 
 def step(function: F) -> F:
-    """Compile a small function that only kernels call, into its callers, whose bounds checks it shares."""
+    """Inline a small function that only kernels call. Its bounds are checked if its caller's are."""
     return cast(F, numba.njit(inline="always", **_options(function))(function))
 
 

@@ -16,7 +16,9 @@ _CJK = "\u2e80-\u9fff\uf900-\ufaff"
 _TOKEN = re.compile(f"[{_CJK}]{{1,4}}|(?!{GONE})[^\\s{_CJK}]{{1,80}}(?<!{GONE})")
 _LINE = re.compile(r"[^\n]+")
 _BY_LINE = ("headers", "attachments", "features", "sender")
+"""The fields whose pieces are whole lines. In the others a piece is a token."""
 _LISTS = ("markup", "links", "asides", "quoted links")
+"""The columns that list things from elsewhere in the document, so that their own offsets mean nothing."""
 _FIELD_OF = {"asides": "text", "quoted": "text", "quoted links": "links"}
 _SHOWN_CHARS = 80
 
@@ -46,7 +48,7 @@ def clues_from(
 
 
 def _placed(clue: Clue, document: Document) -> Clue:
-    """Point an entry of a list at where the document has it, if it is spelled there as in the list."""
+    """Give a clue from one of `_LISTS` its place in the document, if it is spelled there the same way."""
     for field in (clue.field, "text"):
         if (start := getattr(document, field).find(clue.text)) >= 0:
             return Clue(clue.text, field, clue.contribution, [(start, start + len(clue.text))])
@@ -61,6 +63,8 @@ def _field_clues(
         return []
     firsts = np.array([piece.start() for piece in pieces])
     lasts = np.array([piece.end() for piece in pieces])
+    # A feature spans the pieces from `low` up to `high`. Its share is added at `low` and subtracted at
+    # `high`, so a running sum gives each piece's total.
     low = np.searchsorted(lasts, starts, "right").clip(max=len(pieces) - 1)
     high = np.maximum(np.searchsorted(firsts, ends, "left"), low + 1)
     each = parts / (high - low)

@@ -2,7 +2,7 @@
 
 A feature's high bits name a bucket, whose cells lie side by side in one arena. A cell is two numbers.
 The first packs its margin, its feature's low bits and its class's column; the second is its count. A
-cell that adds up to nothing is removed, so the cells are the same however the sum came about.
+cell whose margin and count are both 0 is removed, so that taking a label back leaves no trace.
 """
 
 import numpy as np
@@ -13,13 +13,14 @@ from streamnb.features.kinds import Features
 from streamnb.jit.decorators import kernel, step
 
 Buckets = NDArray[np.int32]
-"""For each bucket, where its cells start and how many they are. It has room up to a power of two."""
+"""For each bucket, where its cells start and how many there are. Its room is the next power of two."""
 
 LOW_BITS = 12
 LOW = (1 << LOW_BITS) - 1
 COLUMN_BITS = 20
 COLUMN = (1 << COLUMN_BITS) - 1
 TAG = (1 << 32) - 1
+"""The part of a cell's first number that identifies it within its bucket. The margin lies above."""
 
 _BUCKETS = 1 << 32 - LOW_BITS
 _LEAST_ROOM = 1 << 16
@@ -35,6 +36,7 @@ class Cells:
         return int(self._fill[1])
 
     def holds(self, features: Features, column: int) -> NDArray[np.bool_]:
+        """Whether each feature has a cell in this column."""
         return _holds(self.buckets, self.arena, features, column)
 
     def add(self, features: Features, column: int, count: int, margins: Ints) -> None:
@@ -51,7 +53,7 @@ class Cells:
         self.arena, self._fill[0] = _repacked(self.buckets, self.arena)
 
     def export(self, numbers: Ints) -> Ints:
-        """Three rows, in the order of the first: feature and class, margin, and count.
+        """The cells as three rows: feature and class, margin, and count. They are sorted by the first row.
 
         `numbers` gives the number that stands for each column's class.
         """
@@ -107,7 +109,7 @@ def _add(
     margins: Ints,
     done: int,
 ) -> int:
-    """Go on after the first `done` features. Returns how many are done when the room runs out."""
+    """Add the features from index `done` on, until the arena is full. Returns the index that it reached."""
     for i in range(done, len(features)):
         bucket = features[i] >> LOW_BITS
         start, size = int(buckets[bucket, 0]), int(buckets[bucket, 1])
