@@ -1,19 +1,16 @@
 """The commands for accounts, and for the audit trail."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
 
-from streamnb.cli import kafka_commands
 from streamnb.cli.arguments import moment
 from streamnb.cli.changing import existing, order
+from streamnb.cli.kafka_commands import OptionalCluster, optional_cluster
 from streamnb.cli.options import DEFAULT_DB, Db, Since, Until, groups, option
 from streamnb.cli.output import emit
 from streamnb.data.accounts import Account, EventAction, Role
-
-if TYPE_CHECKING:
-    from streamnb_consumers import KafkaSettings
 
 user = typer.Typer(help="Add, list and remove the accounts of the HTTP server.", no_args_is_help=True)
 
@@ -22,9 +19,9 @@ _PAGE = 10_000
 
 
 @user.command("add")
-@groups(cluster=kafka_commands.optional_cluster)
+@groups(cluster=optional_cluster)
 def add(
-    cluster: "KafkaSettings | None",
+    cluster: OptionalCluster,
     name: _Name,
     role: Annotated[Role, option("--role", "What the account may do.")],
     tenant: Annotated[
@@ -42,8 +39,8 @@ def add(
 
 
 @user.command("list")
-@groups(cluster=kafka_commands.optional_cluster)
-def list_accounts(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
+@groups(cluster=optional_cluster)
+def list_accounts(cluster: OptionalCluster, db: Db = DEFAULT_DB) -> None:
     """List the accounts."""
     if cluster:
         from streamnb_consumers.cluster import one_off
@@ -57,8 +54,8 @@ def list_accounts(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
 
 
 @user.command("remove")
-@groups(cluster=kafka_commands.optional_cluster)
-def remove(cluster: "KafkaSettings | None", name: _Name, db: Db = DEFAULT_DB) -> None:
+@groups(cluster=optional_cluster)
+def remove(cluster: OptionalCluster, name: _Name, db: Db = DEFAULT_DB) -> None:
     """Remove an account, and end its token. Its labels and rules stay until they are revoked."""
     from streamnb.intake.accounts import removal
 

@@ -37,7 +37,7 @@ def _streamnb(
 
 
 def application(panels: dict[str, dict[str, str]], asked: str | None = None) -> typer.Typer:
-    """If a command is `asked` for, no other is loaded, so that it starts sooner."""
+    """If a command is `asked` for, only its module is imported, for a quicker start."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamnb.cli import kafka_commands
+from streamnb.cli.kafka_commands import PIPELINE_OPTION, Cluster, cluster_settings
 from streamnb.cli.options import groups, option
 from streamnb.cli.output import emit_as
 from streamnb.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from streamnb_consumers import KafkaSettings
     from streamnb_consumers.pipeline.sampling import Checked, Mapped
 
 
-@groups(cluster=kafka_commands.cluster_settings)
+@groups(cluster=cluster_settings)
 def check(
-    cluster: "KafkaSettings",
-    pipeline: Annotated[Path, kafka_commands.PIPELINE_OPTION],
+    cluster: Cluster,
+    pipeline: Annotated[Path, PIPELINE_OPTION],
     count: Annotated[
         int, option("--count N", "How many of each topic's latest records.", min=1, max=10_000)
     ] = 5,

@@ -1,13 +1,14 @@
 """The commands that look after a database: status, verify, revoke, erase, rebuild, snapshot and restore."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from streamnb.cli import kafka_commands
+import streamnb
 from streamnb.cli.arguments import moment
 from streamnb.cli.changing import existing, order
+from streamnb.cli.kafka_commands import OptionalCluster, optional_cluster
 from streamnb.cli.options import DEFAULT_DB, Db, Since, groups, option, verdict_settings
 from streamnb.cli.output import emit
 from streamnb.cli.supervision import unwind_on_signals
@@ -15,38 +16,31 @@ from streamnb.cli.terminal import printable
 from streamnb.data.settings import KEEP_EVERYTHING, Settings
 from streamnb.errors import DatabaseError
 
-if TYPE_CHECKING:
-    from streamnb_consumers import KafkaSettings
-
 _DryRun = Annotated[bool, option("--dry-run", "Show what would change, and change nothing.")]
 
 
-@groups(cluster=kafka_commands.optional_cluster)
-def status(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
+@groups(cluster=optional_cluster)
+def status(cluster: OptionalCluster, db: Db = DEFAULT_DB) -> None:
     """Show the labels of each class, whether the model is ready, and its digest."""
     if cluster:
         from streamnb_consumers.cluster import replica_status
 
         emit([replica_status.replicas(cluster)])
         return
-    from streamnb.api import Filter
-
-    with Filter(db, readonly=True) as spam_filter:
+    with streamnb.Filter(db, readonly=True) as spam_filter:
         emit([spam_filter.status()])
 
 
 def verify(db: Db = DEFAULT_DB) -> None:
     """Check every page of the file, and that the model's tables are the sum of its labels."""
-    from streamnb.api import Filter
-
-    with Filter(db, readonly=True) as spam_filter:
+    with streamnb.Filter(db, readonly=True) as spam_filter:
         emit([found := spam_filter.verify()])
     raise typer.Exit(0 if found.ok else 1)
 
 
-@groups(cluster=kafka_commands.optional_cluster, settings=verdict_settings)
+@groups(cluster=optional_cluster, settings=verdict_settings)
 def revoke(
-    cluster: "KafkaSettings | None",
+    cluster: OptionalCluster,
     settings: Settings,
     source: Annotated[str, option("--source NAME", "Whose labels and rules to take back.")],
     since: Since = None,
@@ -57,19 +51,18 @@ def revoke(
 ) -> None:
     """Take back all that a source taught. The labels that it overrode return."""
     start = moment("--since", since)
-    from streamnb.api import Filter
     from streamnb.intake.parsing import revocation
 
     if dry_run:  # with --kafka too, since any replica's file can answer it
-        with Filter(existing(db), readonly=True, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
+        with streamnb.Filter(existing(db), readonly=True, **vars(settings) | KEEP_EVERYTHING) as spam_filter:
             emit([spam_filter.revoke(source, since=start, id=id, tenant=tenant, dry_run=True)])
     else:
         emit([order(revocation(source, start, id, tenant), cluster, db, settings)])
 
 
-@groups(cluster=kafka_commands.optional_cluster)
+@groups(cluster=optional_cluster)
 def erase(
-    cluster: "KafkaSettings | None",
+    cluster: OptionalCluster,
     id: Annotated[str | None, option("--id ID", "Erase this message.")] = None,
     sender: Annotated[
         str | None, option("--sender NAME", "Erase all from this sender or mail address.")
@@ -84,16 +77,14 @@ def erase(
     from streamnb.intake.parsing import erasure
 
     if dry_run:
-        from streamnb.api import Filter
-
-        with Filter(existing(db), readonly=True) as spam_filter:
+        with streamnb.Filter(existing(db), readonly=True) as spam_filter:
             emit([spam_filter.erase(id=id, sender=sender, tenant=tenant, dry_run=True)])
     else:
         emit([order(erasure(id, sender, tenant), cluster, db)])
 
 
-@groups(cluster=kafka_commands.optional_cluster)
-def rebuild(cluster: "KafkaSettings | None", db: Db = DEFAULT_DB) -> None:
+@groups(cluster=optional_cluster)
+def rebuild(cluster: OptionalCluster, db: Db = DEFAULT_DB) -> None:
     """Learn all labels afresh, as if the removed ones had never been given."""
     from streamnb.ledger.entries import Rebuild
 
@@ -116,14 +107,12 @@ def restore(
 
 
 def _copy(source: Path, target: Path, job: str) -> None:
-    from streamnb.api import Filter
-
     unwind_on_signals()
-    with Filter(source, readonly=True) as original:
+    with streamnb.Filter(source, readonly=True) as original:
         if job == "restore" and (problems := original.verify().problems):
             raise DatabaseError(f"{source} is damaged: {problems[0]}")
         original.snapshot(target)
-    with Filter(target, readonly=True) as copy:
+    with streamnb.Filter(target, readonly=True) as copy:
         found = copy.status()
     facts = {"labels": found.labels, "model": found.model, "digest": found.digest}
     emit([{"type": job, "path": printable(str(target)), **facts}])

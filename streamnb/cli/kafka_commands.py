@@ -1,8 +1,9 @@
 """The commands that work on Kafka's topics, and the options that name a cluster."""
 
+import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
@@ -15,11 +16,13 @@ from streamnb.readers.read_options import ReadOptions
 if TYPE_CHECKING:
     from streamnb_consumers import KafkaSettings
 
+Cluster: TypeAlias = "KafkaSettings"
+OptionalCluster: TypeAlias = "KafkaSettings | None"
+
 KAFKA_OPTION = setting("--kafka SERVERS", "The brokers: HOST:PORT,...", "Kafka")
 PIPELINE_OPTION = setting(
     "--pipeline FILE", "A TOML file that names your own topics and their fields.", "Kafka"
 )
-KafkaServers = Annotated[str, KAFKA_OPTION]
 Prefix = Annotated[str, setting("--prefix P", "Topics are P.messages, P.verdicts and so on.", "Kafka")]
 KafkaConfig = Annotated[
     Path | None, setting("--kafka-config FILE", "A TOML file with TLS, SASL and topic settings.", "Kafka")
@@ -27,10 +30,8 @@ KafkaConfig = Annotated[
 
 
 def cluster_settings(
-    kafka: KafkaServers, prefix: Prefix = "streamnb", kafka_config: KafkaConfig = None
-) -> "KafkaSettings":
-    import logging
-
+    kafka: Annotated[str, KAFKA_OPTION], prefix: Prefix = "streamnb", kafka_config: KafkaConfig = None
+) -> Cluster:
     from streamnb_consumers import KafkaSettings
 
     # A command ends with one line that names the cause; the client would log each attempt before it.
@@ -45,15 +46,15 @@ def optional_cluster(
     ] = None,
     prefix: Prefix = "streamnb",
     kafka_config: KafkaConfig = None,
-) -> "KafkaSettings | None":
-    """It ignores STREAMNB_KAFKA, so that only a flag turns a command on one file into one on all replicas."""
+) -> OptionalCluster:
+    """STREAMNB_KAFKA is ignored, so that a command meant for one file never reaches all replicas."""
     return None if kafka is None else cluster_settings(kafka, prefix, kafka_config)
 
 
 @groups(cluster=cluster_settings, files=feedback_options)
 def send(
     paths: Paths,
-    cluster: "KafkaSettings",
+    cluster: Cluster,
     files: ReadOptions,
     multiclass: Annotated[bool, option("--multiclass", "Allow labels other than spam and ham.")] = False,
 ) -> None:
@@ -71,7 +72,7 @@ def send(
 
 @groups(cluster=cluster_settings)
 def tail(
-    cluster: "KafkaSettings",
+    cluster: Cluster,
     from_start: Annotated[
         bool, option("--from-start", "Begin with the oldest record, not the next.")
     ] = False,
@@ -89,7 +90,7 @@ def tail(
 
 
 @groups(cluster=cluster_settings)
-def publish(cluster: "KafkaSettings", db: Db = DEFAULT_DB) -> None:
+def publish(cluster: Cluster, db: Db = DEFAULT_DB) -> None:
     """Copy a database's labels to an empty label log, so that Kafka mode starts with what it learned."""
     from streamnb.engine.engine import Engine
     from streamnb_consumers.log import publishing
@@ -99,7 +100,7 @@ def publish(cluster: "KafkaSettings", db: Db = DEFAULT_DB) -> None:
 
 
 @groups(cluster=cluster_settings)
-def shorten(cluster: "KafkaSettings") -> None:
+def shorten(cluster: Cluster) -> None:
     """Replace the label log by the labels that count now, so that erased and forgotten text leaves it."""
     from streamnb_consumers.cluster import one_off
 

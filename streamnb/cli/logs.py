@@ -6,6 +6,7 @@ import sys
 import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TextIO
 
 from streamnb.cli.terminal import printable
 
@@ -28,9 +29,15 @@ class _Formatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
+class _Handler(logging.StreamHandler[TextIO]):
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr  # a progress bar replaces it, to keep lines clear of the bar
+        super().emit(record)
+
+
 def log_to_stderr() -> None:
-    """Our own progress, and everyone's warnings."""
-    handler = logging.StreamHandler()
+    """Log streamnb's progress, and warnings from libraries too."""
+    handler = _Handler()
     handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for name in ("streamnb", "streamnb_consumers"):
@@ -46,7 +53,7 @@ class _Period:
 class Repeats(logging.Filter):
     """Lets each place in the code give `_REPEATS` warnings or errors a minute, whatever their words.
 
-    The last one that passes says so, and the next says how many were left out.
+    The last line that passes announces the pause, and the first after it says how many were left out.
     """
 
     def __init__(self) -> None:

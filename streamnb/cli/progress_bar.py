@@ -1,6 +1,5 @@
 """A progress bar on the terminal while files are read."""
 
-import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -8,7 +7,7 @@ from contextlib import contextmanager
 from streamnb.readers import Batch
 
 Advance = Callable[[int, float | None], None]
-"""Takes how many more records are done, and the share of all the work that now is, if that is known."""
+"""Takes how many more records are done, and the share of the whole work that is done, if known."""
 
 
 @contextmanager
@@ -39,20 +38,7 @@ def progress_bar(doing: str, *, answering: bool = False) -> Iterator[Advance]:
             count += records
             progress.update(task, total=None if share is None else 1, completed=share, records=count)
 
-        with _logs_above_bar():
-            yield advance
-
-
-@contextmanager
-def _logs_above_bar() -> Iterator[None]:
-    """While the bar shows, `sys.stderr` is a stand-in that keeps lines clear of it."""
-    handlers = [h for h in logging.getLogger().handlers if type(h) is logging.StreamHandler]
-    streams = [handler.setStream(sys.stderr) for handler in handlers]
-    try:
-        yield
-    finally:
-        for handler, stream in zip(handlers, streams, strict=True):
-            handler.setStream(stream or sys.stderr)
+        yield advance
 
 
 def counted(batches: Iterable[Batch], advance: Advance) -> Iterator[Batch]:

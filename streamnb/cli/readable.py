@@ -90,7 +90,7 @@ def _verdict(verdict: Verdict) -> Iterator[str]:
     unready = "" if verdict.ready else "  (too few labels so far)"
     name = printable(named(verdict.place or verdict.id, verdict.tenant))
     yield f"{_word(verdict.action)}{name}  {odds}  score {verdict.score:+.2f}{unready}"
-    # The line above says both of these, so only an explanation repeats them.
+    # The line above already shows the score and unreadiness, so only --explain names them as causes.
     if (cause := verdict.decided_by) and (cause not in ("score", "unready") or verdict.clues is not None):
         yield f"{'':11}decided by {cause}: {CAUSES[cause]}"
     if wave := verdict.wave:
@@ -149,7 +149,7 @@ def _receipt(receipt: Receipt) -> str:
 
 
 def switch_lines(found: Readiness) -> tuple[str, str]:
-    """The figures, and the advice."""
+    """How well the filter would do on a mail host, and whether the host can switch over to it."""
     figures = "no figures yet"
     if found.spam_caught is not None and found.ham_lost is not None:
         figures = (
@@ -185,13 +185,12 @@ def _status(status: Status) -> Iterator[str]:
             rows["30 days"] = f"about {spam} spams delivered, and {ham} good messages lost"
     if status.switch:
         rows["expected"], rows["switch"] = switch_lines(status.switch)
-    if pilot := status.autopilot:
-        own = " and ".join(f"{count:,} {name}" for name, count in pilot.labels.items())
-        rows["autopilot"] = (
-            f"accepts under {pilot.accept_below:.3f}, rejects over {pilot.reject_above:.3f}; labelled {own}"
-        )
+    if autopilot := status.autopilot:
+        own = " and ".join(f"{count:,} {name}" for name, count in autopilot.labels.items())
+        thresholds = f"accepts under {autopilot.accept_below:.3f}, rejects over {autopilot.reject_above:.3f}"
+        rows["autopilot"] = f"{thresholds}; labelled {own}"
     yield from (_word(name) + printable(value) for name, value in rows.items())
-    yield from (_word("alarm") + alarm for alarm in (pilot.alarms if pilot else ()))
+    yield from (_word("alarm") + alarm for alarm in (autopilot.alarms if autopilot else ()))
     yield from _tenants(status.tenants, _TENANTS_SHOWN) if status.tenants else ()
 
 

@@ -1,26 +1,24 @@
 """The commands for rules and tenants."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import typer
 
-from streamnb.cli import kafka_commands
+import streamnb
 from streamnb.cli.changing import put_rule
+from streamnb.cli.kafka_commands import OptionalCluster, optional_cluster
 from streamnb.cli.options import DEFAULT_DB, Db, groups, option
 from streamnb.cli.output import emit
 from streamnb.data.records import Rule
 from streamnb.errors import InputError
 
-if TYPE_CHECKING:
-    from streamnb_consumers import KafkaSettings
-
 _Tenant = Annotated[str | None, option("--tenant NAME", "Only for this mailbox or community.")]
 
 
-@groups(cluster=kafka_commands.optional_cluster)
+@groups(cluster=optional_cluster)
 def rule(
-    cluster: "KafkaSettings | None",
+    cluster: OptionalCluster,
     action: Annotated[
         Literal["allow", "deny", "thresholds", "remove"], typer.Argument(help="What the rule does.")
     ],
@@ -72,9 +70,7 @@ def rule(
 
 def rules(tenant: _Tenant = None, db: Db = DEFAULT_DB) -> None:
     """List the rules in force."""
-    from streamnb.api import Filter
-
-    with Filter(db, readonly=True) as spam_filter:
+    with streamnb.Filter(db, readonly=True) as spam_filter:
         emit(spam_filter.rules(tenant))
 
 
@@ -84,7 +80,5 @@ def tenants(
     db: Db = DEFAULT_DB,
 ) -> None:
     """List the tenants, with their labels, rules and remembered messages."""
-    from streamnb.api import Filter
-
-    with Filter(db, readonly=True) as spam_filter:
+    with streamnb.Filter(db, readonly=True) as spam_filter:
         emit([spam_filter.tenants(search, limit)])

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import streamnb
 from streamnb.cli.arguments import moment
 from streamnb.cli.options import DEFAULT_DB, Db, Since, Until, only_given, option
 from streamnb.cli.output import emit
@@ -38,14 +39,12 @@ def search(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Find remembered and labelled messages, the latest first. It works beside a running writer."""
-    from streamnb.api import Filter
-
     given = only_given(sender=sender, recipient=recipient, subject=subject, message_id=message_id)
     given |= only_given(action=action, wave=wave)
     given |= only_given(since=moment("--since", since), until=moment("--until", until))
     if like is not None and (words or given):
         raise InputError("--like takes neither words nor other conditions, but the message's --tenant")
-    with Filter(db, readonly=True) as spam_filter:
+    with streamnb.Filter(db, readonly=True) as spam_filter:
         if like is None:
             emit(spam_filter.search(" ".join(words or ()), limit=limit, tenant=tenant, **given))
         else:

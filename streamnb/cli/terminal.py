@@ -10,6 +10,6 @@ def printable(text: str) -> str:
 
 
 def complain(message: str) -> None:
-    """Print one line on standard error. If that is a full disk, the exit status must still be ours."""
+    """Print one line on standard error. A failure, as on a full disk, must not change the exit status."""
     with suppress(OSError):
         print(f"streamnb: {printable(message)}", file=sys.stderr, flush=True)

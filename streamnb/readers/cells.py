@@ -1,4 +1,4 @@
-"""What a table's cell means: a number, a label, a flag, a time, or nothing."""
+"""What a table's cell means: a number, a label, a boolean, a time, or nothing."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from streamnb.errors import InputError
 
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "?", "-"))
-_TRUTHS = {
+_BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y"), True),
     **dict.fromkeys(("false", "f", "no", "n"), False),
 }
@@ -23,9 +23,9 @@ _SPAM_WORDS = {"spam": "spam", "true": "spam", "ham": "ham", "false": "ham"}
 _ORNAMENTS = str.maketrans({"−": "-", **dict.fromkeys("$€£¥ '’")})
 _NUMBER = re.compile(r"[+-]?(?!0\d)(\d[\d.,]*|[.,]\d+)(e[+-]?\d{1,3})?%?", re.ASCII | re.IGNORECASE)
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-"""Thai, Lao, Burmese, Khmer, Japanese and Chinese."""
+"""Scripts without spaces between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese."""
 _IN_CODES = re.compile(r"[\d/@_]")
-_WITH_MARK = {
+_WITH_DECIMAL_MARK = {
     ".": re.compile(r"([1-9]\d{0,2}(,\d\d)*(,\d{3})+|\d*)(\.\d*)?"),
     ",": re.compile(r"([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?"),
 }
@@ -41,8 +41,8 @@ def mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
     return 2 * sum(bool(test(cell)) for cell in present) > len(present)
 
 
-def readings(cell: str) -> dict[str, float]:
-    """The cell's value for each decimal mark under which it is a number. A code like 007 is none."""
+def as_numbers(cell: str) -> dict[str, float]:
+    """The cell's value for each decimal mark under which it is a number. A code like 007 is no number."""
     if len(cell) > 40:
         return {}
     plain = unicodedata.normalize("NFKC", cell).translate(_ORNAMENTS)
@@ -52,19 +52,19 @@ def readings(cell: str) -> dict[str, float]:
     return {
         mark: float(match[1].replace(grouping, "").replace(mark, ".") + (match[2] or "")) / scale
         for mark, grouping in (".,", ",.")
-        if _WITH_MARK[mark].fullmatch(match[1]) and not (match[2] and grouping in match[1])
+        if _WITH_DECIMAL_MARK[mark].fullmatch(match[1]) and not (match[2] and grouping in match[1])
     }
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that the cells use, if they show one and only one."""
-    marks = {mark for values in map(readings, cells) if len(values) == 1 for mark in values}
+    """The point or the comma, if some cells are numbers only with it, and none only with the other."""
+    marks = {mark for values in map(as_numbers, cells) if len(values) == 1 for mark in values}
     return marks.pop() if len(marks) == 1 else None
 
 
 def number(cell: str, mark: str | None) -> float | None:
-    """None if the cell is no number. Raises `InputError` if only the unknown `mark` could tell which."""
-    values = readings(cell)
+    """None if the cell is no number. Raises `InputError` if its value depends on an unknown `mark`."""
+    values = as_numbers(cell)
     if len(set(values.values())) < 2:
         return next(iter(values.values()), None)
     if mark is None:
@@ -74,7 +74,7 @@ def number(cell: str, mark: str | None) -> float | None:
     return values[mark]
 
 
-def is_spelled(cell: str) -> bool:
+def is_spam_or_ham(cell: str) -> bool:
     return cell.lower() in ("spam", "ham")
 
 
@@ -82,18 +82,18 @@ def spam_label(cell: str) -> str | None:
     """`spam` or `ham` for the ways in which tables spell them, such as TRUE and 1.0."""
     if word := _SPAM_WORDS.get(cell.lower()):
         return word
-    return {1.0: "spam", 0.0: "ham"}.get(readings(cell).get(".", -1))
+    return {1.0: "spam", 0.0: "ham"}.get(as_numbers(cell).get(".", -1))
 
 
-def truth(cell: str) -> bool | None:
-    """True or False for the ways in which people and programs write a flag, such as yes, f and 1.0."""
-    word = _TRUTHS.get(cell.lower())
-    return {1.0: True, 0.0: False}.get(readings(cell).get(".", -1)) if word is None else word
+def as_boolean(cell: str) -> bool | None:
+    """True or False for the ways in which people and programs write a boolean, such as yes, f and 1.0."""
+    word = _BOOLEANS.get(cell.lower())
+    return {1.0: True, 0.0: False}.get(as_numbers(cell).get(".", -1)) if word is None else word
 
 
 def ticked(cell: str) -> bool | None:
-    """`truth` for a column of ticks, in which a blank cell means no."""
-    return _TICKS.get(cell.lower(), truth(cell))
+    """`as_boolean` for a column of ticks, in which a blank cell means no."""
+    return _TICKS.get(cell.lower(), as_boolean(cell))
 
 
 def epoch(cell: str) -> datetime | None:

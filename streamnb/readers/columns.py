@@ -6,15 +6,23 @@ from collections.abc import Collection, Sequence
 
 from streamnb.data.records import MAX_FEATURES
 from streamnb.errors import InputError
-from streamnb.readers.cells import is_missing, is_prose, is_spelled, mostly, readings, ticked, truth
-from streamnb.readers.header import ID_NAMES, LABEL_NAMES, TEXT_NAMES, key, listed, usual_width
+from streamnb.readers.cells import (
+    as_boolean,
+    as_numbers,
+    is_missing,
+    is_prose,
+    is_spam_or_ham,
+    mostly,
+    ticked,
+)
+from streamnb.readers.header import ID_NAMES, LABEL_NAMES, TEXT_NAMES, listed, name_key, usual_width
 from streamnb.readers.labels import says_spam
 from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.rows import Row, column, filled_width
 
 _log = logging.getLogger("streamnb")
 _ROWS_WITH_A_REPEAT = 100
-"""Among this many rows, even a thousand classes repeat. A column that does not is no label."""
+"""Among this many rows, even a thousand classes repeat. A column without a repeat is not the label."""
 
 
 class Columns:
@@ -47,7 +55,7 @@ class Columns:
         found = (
             [i for i, name in enumerate(self.names) if name == asked]
             or [i for i in range(len(self.names)) if str(i + 1) == asked]
-            or [i for i, name in enumerate(self.names) if key(name) == key(asked)]
+            or [i for i, name in enumerate(self.names) if name_key(name) == name_key(asked)]
         )
         if not found:
             raise self._unclear(f"no column is called {asked!r}", role)
@@ -63,34 +71,39 @@ class Columns:
         elif role != "label" or self._reads_label:
             raise self._unclear(f"several columns could be the {role}", role)
 
-    def _free(self) -> list[int]:
-        """Without a name in a header, a column is an index that some program added."""
+    def _unassigned(self) -> list[int]:
+        """The columns without a role. A nameless one is left out: it is an index that some program added."""
         taken = self.roles.values()
         return [i for i, name in enumerate(self.names) if i not in taken and name not in ("", "Unnamed: 0")]
 
     def _named(self, *groups: Collection[str]) -> list[int]:
-        matches = ([i for i in self._free() if key(self.names[i]) in names] for names in groups)
+        """The unassigned columns with a name in the first group that any has."""
+        matches = ([i for i in self._unassigned() if name_key(self.names[i]) in names] for names in groups)
         return next(filter(None, matches), [])
 
-    def _worded(self) -> list[int]:
-        return [i for i in self._free() if any(self.sample[i]) and not mostly(readings, self.sample[i])]
+    def _not_numeric(self) -> list[int]:
+        return [
+            i for i in self._unassigned() if any(self.sample[i]) and not mostly(as_numbers, self.sample[i])
+        ]
 
-    def _variety(self, index: int) -> int:
+    def _distinct_values(self, index: int) -> int:
         return len(set(self.sample[index]))
 
     def _find_features(self) -> None:
         self._take("id", self._named({"id"}))
-        # A name like `type` or `category` is as likely a feature's.
+        # A column called `type` or `category` is as likely to be a feature as the label.
         self._take("label", self._named({"label"}, {"class", "target"}))
-        if repeated := [name for name, n in Counter(self.names[i] for i in self._free()).items() if n > 1]:
+        if repeated := [
+            name for name, n in Counter(self.names[i] for i in self._unassigned()).items() if n > 1
+        ]:
             raise InputError(f"several columns are called {repeated[0]!r}: give each feature its own name")
-        for i in self._free():
+        for i in self._unassigned():
             cells = self.sample[i]
-            self.features[i] = None if all(map(is_missing, cells)) else mostly(readings, cells)
+            self.features[i] = None if all(map(is_missing, cells)) else mostly(as_numbers, cells)
 
     def _find_fields(self) -> None:
         # The comments on one post share its `post_id`, and as their id it would make them one message.
-        unique = [i for i in self._named(ID_NAMES[2]) if self._variety(i) == len(self.sample[i])]
+        unique = [i for i in self._named(ID_NAMES[2]) if self._distinct_values(i) == len(self.sample[i])]
         self._take("id", (self._named(*ID_NAMES[:2]) or unique)[:1])
         self._take("text", self._named(*TEXT_NAMES[:2]))
         self._take("sender", self._named({"sender", "from"})[:1])
@@ -99,7 +112,7 @@ class Columns:
         self._take("report", [i for i in self._named({"report"}) if _are_ticks(self.sample[i])][:1])
         self._take("label", self._evident_labels())
         # Beside an id and a label there need be no text.
-        if "text" not in self.roles and (self._free() or not {"id", "label"} <= self.roles.keys()):
+        if "text" not in self.roles and (self._unassigned() or not {"id", "label"} <= self.roles.keys()):
             self._find_text()
         if self._reads_label and len(left := self._leftover_labels()) == 1:
             self._take("label", left)
@@ -112,21 +125,21 @@ class Columns:
             )
 
     def _two_valued(self) -> dict[int, list[bool | None]]:
-        """The free columns that are mostly spam and ham, or flags, with True for each spam or 1."""
+        """The unassigned columns that are mostly spam and ham, or booleans, with True for each spam or 1."""
         found = {}
-        for i in self._free():
+        for i in self._unassigned():
             cells = [self._options.translation(cell) or cell for cell in self.sample[i]]
-            values = [cell.lower() == "spam" if is_spelled(cell) else truth(cell) for cell in cells]
+            values = [cell.lower() == "spam" if is_spam_or_ham(cell) else as_boolean(cell) for cell in cells]
             if 2 * sum(value is not None for value in values) > sum(map(bool, cells)):
                 found[i] = values
         return found
 
     def _evident_labels(self) -> list[int]:
-        """By their names, or by holding spam and ham. Whether a 1 is spam is for `Labels` to say."""
+        """The columns whose names or values show them to be labels. `LabelColumn` decides what a 1 means."""
         if self._options.multiclass and self.header:
             return self._named(*LABEL_NAMES)
         values = self._two_valued()
-        spelled = [i for i in values if any(map(is_spelled, self.sample[i]))]
+        spelled = [i for i in values if any(map(is_spam_or_ham, self.sample[i]))]
         usual = self._named(set().union(*LABEL_NAMES))
         found = [i for i in values if says_spam(self.names[i]) or (i in spelled and i in usual)] or spelled
         # Columns that say the same in words and in numbers are one.
@@ -134,27 +147,28 @@ class Columns:
         return self._named(LABEL_NAMES[0]) or distinct or self._named(LABEL_NAMES[1])
 
     def _leftover_labels(self) -> list[int]:
-        """Where labels are optional, a named column is taken for them only if it is the last, and flags."""
-        flags = [] if self._options.multiclass else list(self._two_valued())
+        """Other candidates. Where labels are optional, named columns count only if all are booleans."""
+        booleans = [] if self._options.multiclass else list(self._two_valued())
         if self.header and self._options.labels == "optional":
-            return flags if flags == self._free() else []
-        left = self._worded() or self._free()
-        return flags or [
-            i for i in left if not _ROWS_WITH_A_REPEAT <= self._variety(i) == len(self.sample[i])
+            return booleans if booleans == self._unassigned() else []
+        left = self._not_numeric() or self._unassigned()
+        return booleans or [
+            i for i in left if not _ROWS_WITH_A_REPEAT <= self._distinct_values(i) == len(self.sample[i])
         ]
 
     def _find_text(self) -> None:
         # An `email` may be an address and a `title` may head the text, so prose comes before such names.
-        found = [i for i in self._free() if is_prose(self.sample[i])] or self._named(TEXT_NAMES[2])
+        found = [i for i in self._unassigned() if is_prose(self.sample[i])] or self._named(TEXT_NAMES[2])
         if not found and "subject" in self.roles:
             found = [self.roles.pop("subject")]
-        # Short texts are known by being all that is left. Beside an id, that may be a moderator's name.
-        left = self._worded() or self._free()
+        # Short texts are known only by being left over. But beside an id and a label, a leftover column
+        # may hold moderators' names.
+        left = self._not_numeric() or self._unassigned()
         if not found and len(left) <= (2 if "label" not in self.roles else 0 if "id" in self.roles else 1):
             found = left
-        # Classes repeat, and so does the title of a post, which comes again with each comment.
-        most = max(map(self._variety, found), default=0)
-        if len(varied := [i for i in found if 2 * self._variety(i) > most or not most]) != 1:
+        # The text varies most: classes repeat, and so does a post's title beside each of its comments.
+        most = max(map(self._distinct_values, found), default=0)
+        if len(varied := [i for i in found if 2 * self._distinct_values(i) > most or not most]) != 1:
             raise self._unclear("cannot tell which column is the text", "text")
         self._take("text", varied)
 
@@ -172,5 +186,5 @@ class Columns:
 
 def _are_ticks(cells: Sequence[str]) -> bool:
     """A column may only happen to be called `report`, and hold ticket numbers or notes."""
-    says_yes = any(ticked(cell) and not readings(cell) for cell in cells)
+    says_yes = any(ticked(cell) and not as_numbers(cell) for cell in cells)
     return says_yes or 2 * sum(ticked(cell) is None for cell in cells) <= len(cells)

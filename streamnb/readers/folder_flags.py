@@ -150,8 +150,6 @@ def decoded_header(value: bytes) -> str:
     """The start of a header's text."""
     if b"=?" not in value:
         return value[:_DECODED_BYTES].decode(errors="replace")
-    from streamnb.mail.charsets import (
-        decode_header,
-    )  # it brings numba, which a client of `serve` does not need
+    from streamnb.mail.charsets import decode_header  # loads numba, which a client of `serve` does not need
 
     return decode_header(value[:_DECODED_BYTES])

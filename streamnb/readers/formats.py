@@ -60,7 +60,7 @@ def format_of(file: File, stream: Stream, options: ReadOptions) -> Format | None
         return "eml" if _could_be_mail(_text(stream.head(_HEAD_BYTES))) else None
     if stated:
         return stated
-    # A first record is all that it takes, so a client that waits for its answer is not kept waiting.
+    # On a pipe the first record must be enough, since its writer may be waiting for the answer.
     if not stream.regular and _JSON_START.match(stream.head(2)):
         return "jsonl"
     head = stream.head(_HEAD_BYTES)[:_HEAD_BYTES]
@@ -76,14 +76,14 @@ def format_of(file: File, stream: Stream, options: ReadOptions) -> Format | None
             raise InputError(f"it is {kind}")
     if head[257:263] in (b"ustar\0", b"ustar "):
         raise InputError("it is a tar archive: unpack it, and name the folder")
-    # What tells the rest apart is ASCII, which UTF-16 only pads.
+    # The remaining formats are told apart by ASCII characters, which UTF-16 only pads with zeros.
     unpadded = text.replace(b"\0", b"")
     is_text = options.encoding or text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b'{"'))
     if stream.regular and not is_text and is_binary(unpadded):
         raise InputError("it is binary data: decrypt or convert it first")
     plain = unpadded.lstrip(b"\xff\xfe")
     lines = [line for line in plain.splitlines() if line.strip()]
-    # A table's first message may well look like either, but it has a label beside it.
+    # A table's first message may look like markup or a chat line, but it has a label beside it.
     is_row = bool(lines and _TABLE_WORD.search(lines[0]))
     if _MARKUP.match(plain) and not is_row:
         raise InputError("it is XML or HTML, which is not read: convert it to CSV or JSON Lines")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from streamnb.readers.cells import is_prose, is_spelled, mostly, readings, truth
+from streamnb.readers.cells import as_boolean, as_numbers, is_prose, is_spam_or_ham, mostly
 from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.rows import Row, column, filled_width
 
@@ -28,13 +28,13 @@ _TITLE_ROWS = 20
 _NAME = re.compile(r"[^\W\d][\w./()%-]{0,30}( [\w./()%-]{1,20}){0,3}")
 
 
-def key(name: str) -> str:
+def name_key(name: str) -> str:
     """`Comment ID` and `comment_id` are the same name."""
     return re.sub(r"[\W_]+", "", name[:200].casefold())
 
 
 def is_text_name(name: str) -> bool:
-    return key(name) in TEXT_NAMES[0] | TEXT_NAMES[1]
+    return name_key(name) in TEXT_NAMES[0] | TEXT_NAMES[1]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -49,13 +49,16 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
-    """Which row names the columns. Those above it are a title or notes."""
+    """Which row names the columns. Those above it are a title or notes.
+
+    The libraries' `has_header` looks for columns of numbers or of one length, which tables of text lack.
+    """
     if options.header is False:
         return None
-    asked = {key(name) for name in options.columns.values() if not name.isdecimal()}
+    asked = {name_key(name) for name in options.columns.values() if not name.isdecimal()}
     top = rows[:_TITLE_ROWS]
     for i, row in enumerate(top):
-        keys = set(map(key, row))
+        keys = set(map(name_key, row))
         # Further down, one familiar name is not enough: a message may well be the word "text".
         is_familiar = len(keys & _KNOWN) > 1 or (i < 2 and len(row) == 1 and is_text_name(row[0]))
         if (asked and asked <= keys) or (is_familiar and not _is_data(rows, i)):
@@ -66,7 +69,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
     at = next((i for i, row in enumerate(top) if len(row) >= width and sum(map(bool, row)) >= least), 0)
     if asked or options.header:
         return at
-    is_named = options.features or not _KNOWN.isdisjoint(map(key, rows[at])) or _stands_out(rows, at)
+    is_named = options.features or not _KNOWN.isdisjoint(map(name_key, rows[at])) or _stands_out(rows, at)
     return at if is_named and not _is_data(rows, at) else None
 
 
@@ -75,23 +78,23 @@ def _is_data(rows: Sequence[Row], at: int) -> bool:
     others = [row for row in rows[at + 1 :] if row != rows[at]]
     for i, cell in enumerate(rows[at]):
         below = column(others, i)
-        if readings(cell) or (cell and cell in below and key(cell) not in _KNOWN):
+        if as_numbers(cell) or (cell and cell in below and name_key(cell) not in _KNOWN):
             return True
         # `spam` may name a column too: one of 1 and 0, or one beside `text` at the very top.
         is_top_name = at == 0 and cell.lower() == "spam" and any(map(is_text_name, rows[at]))
-        if is_spelled(cell) and not is_top_name and all(truth(other) is None for other in below):
+        if is_spam_or_ham(cell) and not is_top_name and all(as_boolean(other) is None for other in below):
             return True
     return False
 
 
 def _stands_out(rows: Sequence[Row], at: int) -> bool:
-    """Whether unfamiliar words are names all the same, like `v1,v2` above labels, numbers or prose."""
+    """Whether a row of unfamiliar words is a header all the same, like `v1,v2` above labels or prose."""
     names = {i: cell for i, cell in enumerate(rows[at]) if cell}
     is_table = 2 * len(column(rows, 1)) > len(rows) + 1
     if not is_table or not all(map(_could_be_name, names.values())):
         return False
     columns = (column(rows[at + 1 :], i) for i in names)
-    return any(mostly(lambda c: is_spelled(c) or not _could_be_name(c), cells) for cells in columns)
+    return any(mostly(lambda c: is_spam_or_ham(c) or not _could_be_name(c), cells) for cells in columns)
 
 
 def _could_be_name(cell: str) -> bool:

@@ -5,19 +5,19 @@ from collections import Counter
 
 _log = logging.getLogger("streamnb")
 _NAMED = 5
-"""How many are named for each reason, before the rest are only counted."""
+"""How many places are named for each reason, before the rest are only counted."""
 
 
 class Notices:
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
 
-    def add(self, place: str, fate: str, reason: str) -> None:
-        self._counts[fate, reason] += 1
-        if self._counts[fate, reason] <= _NAMED:
-            _log.warning("%s: %s, as %s", place, fate, reason)
+    def add(self, place: str, outcome: str, reason: str) -> None:
+        self._counts[outcome, reason] += 1
+        if self._counts[outcome, reason] <= _NAMED:
+            _log.warning("%s: %s, as %s", place, outcome, reason)
 
     def sum_up(self) -> None:
-        for (fate, reason), count in self._counts.items():
+        for (outcome, reason), count in self._counts.items():
             if count > _NAMED:
-                _log.warning("%s were %s in all, each as %s", f"{count:,}", fate, reason)
+                _log.warning("%s were %s in all, each as %s", f"{count:,}", outcome, reason)

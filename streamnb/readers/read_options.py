@@ -52,5 +52,5 @@ class ReadOptions:
         return {old.casefold(): new for old, new in self.label_map.items()}
 
     def translation(self, label: object) -> str | None:
-        """What `label_map` makes of a label, if it has it."""
+        """The label's translation, if `label_map` has one."""
         return self._translations.get(str(label).strip().casefold())

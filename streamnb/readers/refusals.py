@@ -40,5 +40,5 @@ class Refusals:
         self.add(failure.error.removeprefix(f"{place}: "), place)
 
     def reasons(self) -> list[Reason]:
-        """The most frequent first, but never those that are not spelled out."""
+        """The most frequent first, and the count of other reasons last."""
         return sorted(self._reasons.values(), key=lambda tally: (tally.reason == _OTHERS, -tally.count))

@@ -32,6 +32,7 @@ class Rows:
         self._waiting: deque[str] = deque()
         self._number = 0
         self._single_until = 0
+        """Before this line, a row may not span several lines."""
 
     @property
     def drained(self) -> bool:

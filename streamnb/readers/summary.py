@@ -57,9 +57,9 @@ class Summary(msgspec.Struct, tag_field="type", tag="summary", omit_defaults=Tru
 
 
 def cursor_name(files: Sequence[File], how: ReadOptions | list[str]) -> str | None:
-    """The same for the same unchanged files, read with the same options or as the same tenants.
+    """The name under which an import's progress is stored. None for a pipe, which cannot be read again.
 
-    A pipe cannot be read again.
+    It is the same for the same unchanged files, read with the same options or as the same tenants.
     """
     if any(file.size is None or file.path == STDIN for file in files):
         return None

@@ -15,21 +15,21 @@ from streamnb.data.answers import Failure
 from streamnb.data.records import MAX_FEATURES, MAX_ROW_BYTES, Record
 from streamnb.errors import InputError
 from streamnb.readers.batch import Batch
-from streamnb.readers.cells import is_spelled
+from streamnb.readers.cells import is_spam_or_ham
 from streamnb.readers.collector import Collector
 from streamnb.readers.columns import Columns
 from streamnb.readers.header import find_header
 from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.rows import Row, Rows
 from streamnb.readers.streams import Stream, split_lines
-from streamnb.readers.table_records import Layout
+from streamnb.readers.table_records import RowParser
 
 _log = logging.getLogger("streamnb")
 _HEAD_BYTES = 2**20
 _SAMPLE_ROWS = 500
 _OUTLINE_CHARS = 20_000
 _UNLIKELY = ("utf-7", "hz", "utf-16-le", "utf-16-be", "cp1258")
-"""Ordinary Western text can pass for these. UTF-16 with a byte-order mark is not among them."""
+"""Encodings that ordinary Western text can pass for. UTF-16 with a byte-order mark is not among them."""
 _SEPARATORS = "\t,;|"
 _CELL = re.compile(r'"[^"]*"|[^\t,;|\n]+')
 _CONTENT = re.compile(r'[^\s,;|"]')
@@ -48,7 +48,7 @@ def read_table(stream: Stream, name: str, prefix: str, options: ReadOptions) -> 
     yield from _batches(Rows(lines, table.separator), table, f"{prefix}line ")
 
 
-def _batches(rows: Rows, table: Layout, prefix: str) -> Iterator[Batch]:
+def _batches(rows: Rows, table: RowParser, prefix: str) -> Iterator[Batch]:
     collector = Collector(prefix)
     try:
         for line, row in rows:
@@ -91,10 +91,10 @@ def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
         raise InputError(f"it is not in {encoding} ({error}): name its encoding with --encoding") from None
 
 
-def _survey(lines: list[str], encoding: str, options: ReadOptions) -> Layout | None:
-    """Work out the table's layout from its first lines. None if they hold nothing."""
+def _survey(lines: list[str], encoding: str, options: ReadOptions) -> RowParser | None:
+    """Work out the separator, header and columns from the first lines. None if they hold nothing."""
     if options.format == "lines":
-        return Layout(None, 0, Columns(["text"], [], ReadOptions()), encoding, options)
+        return RowParser(None, 0, Columns(["text"], [], ReadOptions()), encoding, options)
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # as written for Excel
         lines[0] = ""
     stated = options.separator or (declared[1] if declared else "\t" if options.format == "tsv" else None)
@@ -111,8 +111,10 @@ def _survey(lines: list[str], encoding: str, options: ReadOptions) -> Layout | N
         # A title or a note has one cell, and says nothing about the columns.
         several = [row for row in rows if sum(map(bool, row)) > 1]
         columns = Columns(None, several if 2 * len(several) > len(rows) else rows, options)
-        return Layout(separator, 1 if declared else 0, columns, encoding, options)
-    return Layout(separator, list(sample)[at], Columns(rows[at], rows[at + 1 :], options), encoding, options)
+        return RowParser(separator, 1 if declared else 0, columns, encoding, options)
+    return RowParser(
+        separator, list(sample)[at], Columns(rows[at], rows[at + 1 :], options), encoding, options
+    )
 
 
 def _separator(text: str) -> str:
@@ -134,5 +136,5 @@ def _filled_rows(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
 def _is_list(rows: list[Row]) -> bool:
     """Whether rows without a header are whole messages: they have no labels, and no width in common."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    has_labels = any(is_spelled(cell) for row in rows for cell in row)
+    has_labels = any(is_spam_or_ham(cell) for row in rows for cell in row)
     return not has_labels and 2 * max(widths.values(), default=0) <= len(rows)

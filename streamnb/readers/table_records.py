@@ -7,18 +7,18 @@ from typing import Any
 from streamnb.data.document import FeatureValue
 from streamnb.data.records import Record
 from streamnb.errors import InputError
-from streamnb.readers.cells import decimal_mark, is_missing, number, readings, spelled_alike, ticked
+from streamnb.readers.cells import as_numbers, decimal_mark, is_missing, number, spelled_alike, ticked
 from streamnb.readers.columns import Columns
-from streamnb.readers.header import key
-from streamnb.readers.labels import Labels
+from streamnb.readers.header import name_key
+from streamnb.readers.labels import LabelColumn
 from streamnb.readers.read_options import ReadOptions
 from streamnb.readers.rows import Row, filled_width
-from streamnb.readers.times import Times
+from streamnb.readers.times import TimeColumn
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-class Layout:
+class RowParser:
     def __init__(
         self, separator: str | None, header_line: int, columns: Columns, encoding: str, options: ReadOptions
     ) -> None:
@@ -30,19 +30,21 @@ class Layout:
         ignored = ("label", "weight") if options.labels == "ignored" else ()
         self._roles = {role: i for role, i in columns.roles.items() if role not in ignored}
         at = self._roles.get("label")
-        self._labels = None if at is None else Labels(columns.names[at], columns.sample[at], options)
-        self._times = Times(columns.sample[self._roles["time"]] if "time" in self._roles else [])
+        self._labels = None if at is None else LabelColumn(columns.names[at], columns.sample[at], options)
+        self._times = TimeColumn(columns.sample[self._roles["time"]] if "time" in self._roles else [])
         self._width = len(columns.names)
         self._spill = _spill(columns)
-        self._least = 1 + max((*columns.features, columns.roles.get("text", 0)))
+        self._fewest_cells = 1 + max((*columns.features, columns.roles.get("text", 0)))
         numeric = [i for i, is_numeric in columns.features.items() if is_numeric]
-        self._mark = decimal_mark(cell for i in numeric for cell in columns.sample[i])
+        self._decimal_mark = decimal_mark(cell for i in numeric for cell in columns.sample[i])
 
     def notes(self) -> str:
         """What was guessed, for the user to check."""
         names, features = self._columns.names, self._columns.features
         notes = [
-            f"the {role} is column {names[i]!r}" for role, i in self._roles.items() if key(names[i]) != role
+            f"the {role} is column {names[i]!r}"
+            for role, i in self._roles.items()
+            if name_key(names[i]) != role
         ]
         if self._columns.header and self.header_line > (0 if notes else 1):
             notes.append(f"the header is line {self.header_line}")
@@ -81,7 +83,7 @@ class Layout:
                 f"the row has {len(cells)} cells, but the table has {self._width} columns: "
                 f"put quotes around a cell that holds {self.separator!r}"
             )
-        if len(cells) < self._least:
+        if len(cells) < self._fewest_cells:
             raise InputError(f"the row has only {len(cells)} of the table's {self._width} columns")
         cells += [""] * (self._width - len(cells))
         fields: dict[str, Any] = {
@@ -112,26 +114,26 @@ class Layout:
     def _weight(self, cell: str) -> float | None:
         if not cell and self._options.weight_column is None:
             return None
-        # A weight is whole, which settles what 1,250 means, though not 1.000.
-        values = readings(cell)
+        # A weight is a whole number, so 1,250 is 1250. But 1.000 could still be 1 or 1000.
+        values = as_numbers(cell)
         whole = {value for value in values.values() if value.is_integer()}
-        weight = whole.pop() if len(whole) == 1 else number(cell, self._usual_mark(cell, ","))
+        weight = whole.pop() if len(whole) == 1 else number(cell, self._likely_mark(cell, ","))
         if weight is None:
             raise InputError(f"the weight {cell[:40]!r} is not a number")
         return weight
 
-    def _usual_mark(self, cell: str, expected: str) -> str | None:
-        """The point, if the cell has the `expected` sign. Semicolons hint at a decimal comma."""
+    def _likely_mark(self, cell: str, expected: str) -> str | None:
+        """A decimal point if the cell has the `expected` sign, unless semicolons hint at a decimal comma."""
         return "." if self.separator != ";" and expected in cell else None
 
     def _feature(self, index: int, cell: str) -> FeatureValue:
         if is_missing(cell):
             return None
         if self._columns.features[index] is None:
-            self._columns.features[index] = bool(readings(cell))
+            self._columns.features[index] = bool(as_numbers(cell))
         if not self._columns.features[index]:
             return {"true": True, "false": False}.get(cell.lower(), unicodedata.normalize("NFC", cell))
-        value = number(cell, self._mark or self._usual_mark(cell, "."))
+        value = number(cell, self._decimal_mark or self._likely_mark(cell, "."))
         if value is None:
             raise InputError(
                 f"{cell[:40]!r} is not a number, unlike the rest of {self._columns.names[index]!r}"

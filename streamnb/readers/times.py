@@ -15,11 +15,11 @@ _log = logging.getLogger("streamnb")
 _LONGEST = 64
 _YEAR_FIRST = re.compile(r"[0-9]{4}\b")
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
-"""They fill in what a cell lacks, so a cell without a whole date reads differently under each."""
+"""dateutil fills in from these what a cell lacks, so an incomplete date reads differently under each."""
 
 
-class Times:
-    """Reads one column. Whether the day or the month comes first is told from its sample."""
+class TimeColumn:
+    """The sample shows whether the day or the month comes first."""
 
     def __init__(self, sample: Sequence[str]) -> None:
         shown = {order for cell in sample if (order := _day_comes_first(cell)) is not None}
@@ -31,7 +31,7 @@ class Times:
         found = {_moment(cell, day_first) for day_first in self._orders}
         if len(found) == 1 and (moment := next(iter(found))):
             moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-            if clock.EPOCH <= moment < clock.END:  # exports write others for a missing one
+            if clock.EPOCH <= moment < clock.END:  # exports write dates outside it for a missing time
                 return moment.astimezone(UTC).isoformat()
         if not self._warned and not is_missing(cell):
             self._warned = True

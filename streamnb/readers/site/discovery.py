@@ -1,7 +1,7 @@
 """Find the mailboxes under some paths, and the login that each belongs to.
 
 Only the places where a mail server keeps mail are searched. A home folder may hold patches, downloaded
-archives and copies of other people's mail, and none of those is its owner's word.
+archives and copies of other people's mail, and none of those says what its owner thinks is spam.
 """
 
 import os
@@ -21,7 +21,7 @@ _STORES = ("Maildir", "maildir", ".maildir", "mail", "Mail", "mdbox", "sdbox")
 _SITES = ("home", "vmail", "vhosts")
 """Folders of users, which are searched even if they lie among homes or inboxes."""
 _SPOOL_PARENTS = ("var", "spool")
-"""In these, `mail` holds an inbox for each user. Anywhere else it holds the folders of one."""
+"""In these, `mail` holds an inbox for each user. Anywhere else it holds one user's folders."""
 _DOMAIN = re.compile(r"([\w-]+\.)+(xn--[a-z0-9-]+|[a-z]{2,})")
 _DBOX = "Dovecot's mdbox and sdbox are not read: copy the mail out with doveadm backup -u USER maildir:PATH"
 
@@ -79,7 +79,7 @@ def _holds_users(path: Path) -> bool:
 
 
 def _is_store_of_home(path: Path) -> bool:
-    """Not so `example.org/mail`, which is the user mail@example.org."""
+    """Such as `ann/Maildir`, but not `example.org/mail`, which is the user mail@example.org."""
     is_named_so = path.name in _STORES and not _holds_users(path.parent)
     return is_named_so and path.is_dir() and _is_store(path)
 

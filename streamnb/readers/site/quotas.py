@@ -6,7 +6,7 @@ from statistics import median_low
 
 _TIMES_THE_MEDIAN = 3
 _LOWEST_CAP = 100
-"""Or a site of nearly empty mailboxes would learn too little from its one full one."""
+"""Without it, a site of nearly empty mailboxes would learn too little from its one full mailbox."""
 
 
 def quotas(mailboxes: Sequence[Sequence[int]], window: int) -> list[list[int]]:
