@@ -2,7 +2,7 @@
 
 Each shape is synthetic, is just within the limits of data/records.py, and goes in by every way that takes it.
 The figures are MB of resident memory, over that of an idle `serve` or of the command on one short record.
-It needs Linux and spamc.
+The way `socket` is `learn` beside `serve`, and gives the server's figure. It needs Linux and spamc.
 """
 
 import base64
@@ -22,7 +22,7 @@ from tests.mail.serving import served
 
 SLACK, VALUES = 4096, limits.MAX_JSON_VALUES
 COMMANDS = ("score", "learn", "run")
-WAYS = ("/v1/score", "/v1/labels", "spamd", "milter", *COMMANDS)
+WAYS = ("/v1/score", "/v1/labels", "spamd", "milter", "socket", *COMMANDS)
 MEASURED = """
 import atexit, sys
 from streamnb.cli.main import main
@@ -94,7 +94,9 @@ def server_adds(server, way: str, file: Path) -> int | None:
     data, is_mail = file.read_bytes(), file.suffix == ".eml"
     server.reset_peak()
     before = server.memory("VmRSS")
-    if way.startswith("/") and (is_mail or "json" in file.suffix):
+    if way == "socket":
+        command_peak("learn", Path(server.facts["db"]), file)
+    elif way.startswith("/") and (is_mail or "json" in file.suffix):
         query = {"label": "ham"} if is_mail and way == "/v1/labels" else {}
         headers = {"Content-Type": "message/rfc822"} if is_mail else {}
         url = server.facts["http"] + way

@@ -1,7 +1,7 @@
 """What `filter` does: mark the mail on standard input, through a running server or else from the file.
 
-It is started for every mail, and loading typer would take it from 0.1 s to 0.25 s. So this module does not
-import typer, and reads the usual options itself.
+The command starts anew for every mail, and loading typer would take it from 0.1 s to 0.25 s. So this
+module does not import typer, and reads the usual options itself.
 """
 
 import argparse
@@ -26,7 +26,7 @@ _SERVER_SECONDS = 30
 def mark_quickly(arguments: list[str]) -> int | None:
     """Do `filter`'s job and return its exit status, or return None to leave the job to typer.
 
-    That is unless a server's socket is there and no option is set, by flag or variable, but those below.
+    The job is done here only if a server's socket is there, and no flag or variable sets any other option.
     """
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--db", type=Path, default=os.environ.get("STREAMNB_DB"))

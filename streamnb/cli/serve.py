@@ -193,7 +193,7 @@ def serve(
     serves_mail = "address" in spamd_server | milter_server
     if replica is None and not serves_mail:
         http_server.setdefault("address", DEFAULT_HTTP)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until there is a service to stop
     with ExitStack() as running:
         engine = running.enter_context(Engine(db, settings, model=model))
         engine.note_mail_service(trial=trial if serves_mail else None)
@@ -201,15 +201,16 @@ def serve(
         service = replica(engine) if replica else Service(engine)
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: service.stopping.set())
-        # Kafka's client threads wake often and briefly, and by default each would wait 5 ms for its turn.
-        sys.setswitchinterval(0.0005)
+        # By default a busy thread keeps the interpreter's lock for 5 ms at a time. Kafka's client threads
+        # need the lock often and briefly, and an HTTP request needs it about ten times.
+        sys.setswitchinterval(0.0001 if "address" in http_server else 0.0005)
         running.enter_context(service)
         running.enter_context(serving_locally(service, db, trial=trial, replica=replica is not None))
         addresses = _listen(running, service, http_server, spamd_server, milter_server, trial)
         if reviewer:
             service.start_reviewer(**reviewer)
         gc.freeze()  # a full collection over everything imported would pause scoring for tens of ms
-        # So would a collection of many young objects. But one batch on Kafka makes thousands.
+        # Collecting many young objects at once pauses it too, but one batch on Kafka makes thousands.
         gc.set_threshold(2000 if replica is None else 20_000)
         _log.info("serving", extra={"db": str(db), **addresses})
         supervision.notify_systemd("READY=1")

@@ -13,22 +13,22 @@ class Account(msgspec.Struct, tag_field="type", tag="account", omit_defaults=Tru
     """A person or a program that may use the HTTP server."""
 
     name: str
-    """It is also the source of a moderator's labels."""
+    """The account's name, which is also the source of a moderator's labels."""
     role: Role
-    """What it may do."""
+    """What the account may do."""
     tenants: list[str]
-    """The only tenants that it may use. Empty for all."""
+    """The only tenants that the account may use. Empty for all."""
     created: datetime
-    """When it was added."""
+    """When the account was added."""
     token: str | None = None
-    """Only in the answer that adds it. It cannot be shown again."""
+    """The secret. Only the answer that adds the account has it, and it cannot be shown again."""
 
 
 class Accounts(msgspec.Struct, tag_field="type", tag="accounts"):
     """The accounts."""
 
     accounts: list[Account]
-    """By name."""
+    """In the order of their names."""
 
 
 class Event(msgspec.Struct, tag_field="type", tag="event", omit_defaults=True):
@@ -45,7 +45,7 @@ class Event(msgspec.Struct, tag_field="type", tag="event", omit_defaults=True):
     detail: str
     """What was done, in words."""
     source: str | None = None
-    """That of the label or the rule, or the one that was revoked."""
+    """The source of the label or the rule, or the source that was revoked."""
     id: str | None = None
     """The message's id, or a rule's subject."""
     tenant: str | None = None

@@ -54,9 +54,9 @@ class Teacher(msgspec.Struct):
 
     id: str
     label: str
-    """Its label."""
+    """The label that the message was given."""
     source: str
-    """Who gave that."""
+    """Who gave the label."""
     similarity: float
     """The share of their wording that the two have in common."""
     excerpt: str
@@ -66,11 +66,11 @@ class Teacher(msgspec.Struct):
 
 
 class Receipt(msgspec.Struct, tag_field="type", tag="receipt", omit_defaults=True, gc=False):
-    """What became of a label. It is handed out only once that is durable."""
+    """What became of a label. A receipt is sent only once the change is durable."""
 
     id: str
     result: Result
-    """What it did. `relabelled` replaced another label, and `parked` waits for its message."""
+    """`relabelled` means that the label replaced another, and `parked` that it waits for its message."""
     model: int
     reason: str | None = None
     """Why, in words, such as whose label it replaced."""
@@ -79,7 +79,7 @@ class Receipt(msgspec.Struct, tag_field="type", tag="receipt", omit_defaults=Tru
     score_before: float | None = None
     """This message's score before the label."""
     score_after: float | None = None
-    """And after it."""
+    """This message's score after the label."""
 
 
 class Wave(msgspec.Struct, gc=False):
@@ -90,7 +90,7 @@ class Wave(msgspec.Struct, gc=False):
     copies: int
     """How many copies have come so far."""
     senders: int
-    """From how many senders."""
+    """How many senders have posted a copy."""
 
 
 class Verdict(msgspec.Struct, tag_field="type", tag="verdict", omit_defaults=True, gc=False):
@@ -120,23 +120,23 @@ class Verdict(msgspec.Struct, tag_field="type", tag="verdict", omit_defaults=Tru
     feedback: list[Receipt] | None = None
     """The receipts of parked labels that were waiting for this message."""
     place: str | None = None
-    """The file or line that it came from, for a message that was read without an id."""
+    """The file or line that the message came from, if it was read without an id."""
     limit: str | None = None
     """The limit at which reading stopped. Such a message is judged on what was read, and never accepted."""
     rule: Rule | None = None
     """The rule that decided the action."""
     audit: bool = False
-    """Whether autopilot drew it for review at random."""
+    """Whether the autopilot drew the message for review at random."""
     wave: Wave | None = None
     """The burst that the message is part of."""
     config: str | None = None
-    """On Kafka, the name of the configuration that gave it."""
+    """On Kafka, the name of the configuration that gave the verdict."""
     topic: str | None = None
-    """With `partition` and `offset`, the Kafka record that it is about."""
+    """With `partition` and `offset`, the Kafka record that was scored."""
     partition: int | None = None
-    """The partition of that record."""
+    """The partition of the Kafka record."""
     offset: int | None = None
-    """Its offset."""
+    """The offset of the Kafka record."""
 
 
 class Revision(msgspec.Struct, tag_field="type", tag="revision", omit_defaults=True, gc=False):
@@ -144,16 +144,16 @@ class Revision(msgspec.Struct, tag_field="type", tag="revision", omit_defaults=T
 
     id: str
     was: Action
-    """The action that it had."""
+    """The action that the message had."""
     action: Action
-    """The action that it has now."""
+    """The action that the message has now."""
     reason: str
     """What changed, in words."""
     tenant: str | None = None
     decided_by: DecidedBy | None = None
     """What decided the new action."""
     version: str = ""
-    """The text of the message that it is about, as in the verdict."""
+    """The version of the message, as in its verdict."""
     message_id: str | None = None
     """A mail's Message-ID. Its sender chose it, so it may be another mail's too."""
     tenant_hash: str | None = None
@@ -166,7 +166,7 @@ class Revisions(msgspec.Struct, tag_field="type", tag="revisions"):
     revisions: list[Revision]
     """Apply them by id, and in order."""
     cursor: int
-    """Ask for those after this to get the next page."""
+    """Give this as `after` to get the next page."""
     missed: int
     """How many revisions before this page were dropped, by age or by erasure, before they were read."""
 
@@ -176,7 +176,7 @@ class Match(msgspec.Struct, tag_field="type", tag="match", omit_defaults=True):
 
     id: str
     time: datetime
-    """When it was sent or, if its record did not say, when it came."""
+    """When the message was sent or, if its record did not say, when it came."""
     subject: str
     sender: str
     excerpt: str
@@ -186,7 +186,7 @@ class Match(msgspec.Struct, tag_field="type", tag="match", omit_defaults=True):
     label: str | None = None
     """The label that stands, unless the autopilot gave it."""
     wave: str | None = None
-    """The id of the wave that it is part of."""
+    """The id of the wave that the message is part of."""
     version: str | None = None
     """The text that was found, for a label to name."""
     similarity: float | None = None
@@ -223,7 +223,7 @@ class Revocation(msgspec.Struct, tag_field="type", tag="revocation", omit_defaul
     """What revoking a source did, or would do."""
 
     source: str
-    """Whose labels they were."""
+    """The source that is revoked."""
     removed: int
     """How many labels, parked labels and rules go."""
     restored: int
@@ -234,7 +234,7 @@ class Revocation(msgspec.Struct, tag_field="type", tag="revocation", omit_defaul
     checked: int | None = None
     """In a dry run, how many recent messages were scored with and without the source."""
     changes: list[VerdictChange] | None = None
-    """In a dry run, those of them whose verdict changes."""
+    """In a dry run, the checked messages whose verdict changes."""
     preview: str | None = None
     """From a dry run over HTTP. Send it with the revocation, to take back no more than was shown."""
     autopilot: int = 0
@@ -245,9 +245,9 @@ class Erasure(msgspec.Struct, tag_field="type", tag="erasure", omit_defaults=Tru
     """What an erasure removed, or would remove."""
 
     labels: int
-    """Standing, in reserve or parked."""
+    """How many labels go, whether they stand, are overridden or are parked."""
     messages: int
-    """Remembered messages. On Kafka, those of the process that answered."""
+    """How many remembered messages go. On Kafka, those of the process that answered."""
     model: int
     dry_run: bool = False
     """True if nothing was changed."""

@@ -64,7 +64,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     report: Any = None
     """True if the label is an end user's report."""
     relayed: Any = None
-    """True for a report that never counts as a mailbox's owner's. That of a scorer's account always is."""
+    """True for a report that must not count as the mailbox owner's. A scorer's reports are always relayed."""
     undo_key: Any = None
     """Your own name for the action that gave the label, by which exactly its labels can be revoked."""
     version: Any = None
@@ -119,17 +119,17 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     accept_below: float | None = None
     """Messages are accepted under this probability of spam."""
     reject_above: float | None = None
-    """They are rejected over this one."""
+    """Messages are rejected over this probability of spam."""
     ham_cost: float | None = None
-    """In the place of those two: how many delivered spams one lost good message is worth."""
+    """In the place of the two thresholds: how many delivered spams one lost good message is worth."""
     review_share: float | None = None
     """Under autopilot, the share of the traffic that moderators can look at."""
     reviews_per_day: float | None = None
-    """Or the same as a number."""
+    """In the place of `review_share`: how many messages a day moderators can look at."""
 
 
 def limits_of(rule: Rule) -> dict[str, float]:
-    """What it sets, of the fields that only a thresholds rule has."""
+    """The fields that only a thresholds rule may have, as far as this rule sets them."""
     names = ("accept_below", "reject_above", "ham_cost", "review_share", "reviews_per_day")
     return {name: value for name in names if (value := getattr(rule, name)) is not None}
 

@@ -12,19 +12,19 @@ class AutopilotStatus(msgspec.Struct):
     """What the autopilot is doing. The thresholds are probabilities of spam."""
 
     accept_below: float
-    """It accepts under this."""
+    """Messages under this probability are accepted."""
     reject_above: float
-    """It rejects over this."""
+    """Messages over this probability are rejected."""
     review_share: float
-    """The share of the traffic that it may send to review."""
+    """The share of the traffic that the autopilot may send to review."""
     ham_cost: float
     """How many delivered spams one lost good message is worth."""
     labels: dict[str, int]
-    """How many of the standing labels it gave itself."""
+    """How many of the standing labels are the autopilot's own."""
     alarms: list[str]
-    """Why it rejects less than its scores would have it."""
+    """Why the autopilot now rejects less than the scores alone would."""
     reviews_per_day: float | None = None
-    """If this is set, `review_share` is what it has lately come to."""
+    """The review budget as a number. If it is set, `review_share` is the share that this has lately been."""
 
 
 class Count(msgspec.Struct):
@@ -46,7 +46,7 @@ class Losses(msgspec.Struct):
     reviews: int
     """How many answered reviews the figures rest on."""
     spam_delivered: Count | None
-    """Null if there is too little to tell."""
+    """Spam that was accepted. Null if there is too little to tell."""
     ham_lost: Count | None
     """Good messages that were rejected. Null if there is too little to tell."""
 
@@ -55,19 +55,19 @@ class Readiness(msgspec.Struct):
     """Whether a mail host can do without its other filter, judged on its own mail."""
 
     ready: bool
-    """Whether it is ready to switch."""
+    """Whether the other filter can be switched off."""
     missing: list[str]
-    """What it needs for that, in words."""
+    """What is still needed for the switch, in words."""
     spam: int
     """How many spams the figures rest on."""
     ham: int
-    """And how many good mails."""
+    """How many good mails the figures rest on."""
     disputed: int
-    """How many of those streamnb would reject. Some are spam that the other filter missed."""
+    """How many of the good mails streamnb would reject. Some are spam that the other filter missed."""
     spam_caught: float | None = None
-    """The expected share of the spam that it rejects."""
+    """The expected share of the spam that streamnb rejects."""
     ham_lost: float | None = None
-    """The same for good mail."""
+    """The expected share of the good mail that streamnb rejects."""
 
 
 class TenantCounts(msgspec.Struct):
@@ -114,7 +114,7 @@ class Status(msgspec.Struct, tag_field="type", tag="status", omit_defaults=True)
     digest: str | None = None
     """A hash of the model, equal on replicas at the same position."""
     reason: str | None = None
-    """Why it is not ready."""
+    """Why the model is not ready."""
     kafka: dict[str, Any] | None = None
     """On Kafka: this replica's role, lag and troubles."""
     autopilot: AutopilotStatus | None = None

@@ -31,7 +31,7 @@ class Session(ABC):
     """One connection's conversation."""
 
     ended = False
-    """Set it to hang up once the replies are sent."""
+    """Once this is set, the server hangs up after sending the replies."""
     idle = False
     """Whether no request is under way, so that a stopping server need not wait for this client."""
 
@@ -39,13 +39,13 @@ class Session(ABC):
     def receive(self, data: bytes) -> Iterable[bytes]:
         """What to send in answer. Empty `data` is the end of the client's bytes. It may block."""
 
-    def farewell(self) -> bytes:
+    def timeout_reply(self) -> bytes:
         """What to send when the client's time is up."""
         return b""
 
     @abstractmethod
     def close(self) -> None:
-        """Release what it holds."""
+        """Release the session's buffers."""
 
 
 class Server(ABC):
@@ -57,7 +57,7 @@ class Server(ABC):
     """
 
     name: ClassVar[str]
-    lasting: ClassVar[bool] = False
+    persistent: ClassVar[bool] = False
     """Whether a connection carries many requests. Then `timeout` bounds each silence, not the whole."""
     socket_mode: ClassVar[int] = 0o666
     """Mail servers run as other users, so a socket's folder decides who gets in."""
@@ -80,8 +80,8 @@ class Server(ABC):
     def __enter__(self) -> Self:
         warm_up()
         with ExitStack() as started:
-            # Closing one end wakes every thread that waits for a client.
-            self._wakes, self._woken = map(started.enter_context, socket.socketpair())
+            # Closing the writer wakes every thread that waits for a client.
+            self._stop_writer, self._stop_reader = map(started.enter_context, socket.socketpair())
             started.callback(self._await_connections)
             listener = Listener(self.address, self.name, self.socket_mode)
             started.callback(listener.close)
@@ -107,7 +107,7 @@ class Server(ABC):
     def _stop(self) -> None:
         with self._changed:
             self._stopped_at = min(self._stopped_at, time.monotonic())
-            self._wakes.close()
+            self._stop_writer.close()
             self._changed.notify_all()
 
     def _await_connections(self) -> None:
@@ -182,17 +182,17 @@ class Server(ABC):
     def _converse(self, connection: socket.socket, session: Session) -> None:
         deadline = time.monotonic() + self._timeout
         if not self._await_first_byte(connection, deadline):
-            self._send(connection, [session.farewell()])
+            self._send(connection, [session.timeout_reply()])
             raise TimeoutError  # skips `_linger`, since there are no unread bytes
         while not session.ended:
             if not self._wait(connection, select.POLLIN, deadline, 0 if session.idle else GRACE_SECONDS):
-                self._send(connection, [session.farewell()])
+                self._send(connection, [session.timeout_reply()])
                 return
             data = connection.recv(_RECEIVE_BYTES)
             self._send(connection, session.receive(data))
             if not data:
                 return
-            if self.lasting:
+            if self.persistent:
                 _acknowledge(connection)
                 deadline = time.monotonic() + self._timeout
 
@@ -220,14 +220,16 @@ class Server(ABC):
             poll = select.poll()
             poll.register(peer, event)
             if not self._stopping:
-                poll.register(self._woken, select.POLLIN)
+                poll.register(self._stop_reader, select.POLLIN)
             if any(ready == peer.fileno() for ready, _ in poll.poll(1000 * min(left, 3600))):
                 return True
         return False
 
 
 def _acknowledge(connection: socket.socket) -> None:
-    """Postfix holds a small packet back until its last one is acknowledged. If that one needs no reply,
-    Linux would wait 40 ms for a reply to carry the acknowledgement."""
+    """Acknowledge at once, since Postfix holds a small packet back until the previous one is acknowledged.
+
+    Linux would otherwise wait 40 ms for a reply to carry the acknowledgement, and many packets get no reply.
+    """
     if connection.family != socket.AF_UNIX and hasattr(socket, "TCP_QUICKACK"):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)

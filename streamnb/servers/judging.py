@@ -20,16 +20,18 @@ from streamnb.servers.wording import Marks
 from streamnb.service.embedded import Service
 
 _log = logging.getLogger("streamnb")
-_SUREST = 1e-12
+_MARGIN = 1e-12
+"""Keeps a threshold of 0 or 1 from having infinite log-odds."""
 DELIVERY_SECONDS = 3.0
-"""Another filter's verdict is learned this late, or the mail's verdicts at delivery would only repeat it."""
+"""The delay before another filter's verdict on a mail is learned. The same mail is often judged again at
+delivery, and if it had been learned by then, that verdict would only repeat the other filter's."""
 
 
 def read_mail(engine: Engine, start: bytes, size: int, tenant: str | None, arriving: bool = False) -> Message:
     """`start` is the first `MAX_MESSAGE_BYTES` of a mail of this `size`. Raises `InputError`."""
     message = engine.parser.message(Record(raw=start, tenant=tenant), arriving=arriving)
     if size > len(start):
-        # It is delivered all the same, so its size must not be a way round the filter.
+        # The whole mail will be delivered, so padding must not get it accepted on its start alone.
         limit = f"mail size of {MAX_MESSAGE_BYTES // 2**20} MiB"
         message.document = replace(message.document, limit=limit)
     return message
@@ -38,12 +40,12 @@ def read_mail(engine: Engine, start: bytes, size: int, tenant: str | None, arriv
 def marks_of(engine: Engine, verdict: Verdict, trial: bool = False) -> Marks:
     if engine.line is not None:
         return Marks(verdict, engine.line, trial)
-    threshold = min(max(engine.settings.reject_above, _SUREST), 1 - _SUREST)
+    threshold = min(max(engine.settings.reject_above, _MARGIN), 1 - _MARGIN)
     return Marks(verdict, math.log(threshold / (1 - threshold)), trial)
 
 
 def log_verdict(marks: Marks, via: str, size: int, tenant: str | None, queue_id: str | None = None) -> None:
-    """One line, with nothing that the sender wrote."""
+    """Log one line, with nothing in it that the sender wrote."""
     verdict = marks.verdict
     facts = {
         "via": via,
@@ -79,7 +81,7 @@ class Judge:
         to: Sequence[str] = (),
         queue_id: str | None = None,
     ) -> Marks:
-        """It takes and raises what `read_mail` does. `to` is the envelope's recipients."""
+        """The first arguments and the errors are those of `read_mail`. `to` is the envelope's recipients."""
         message = read_mail(self.service.engine, start, size, tenant, arriving=bool(to))
         if to:
             message.document = also_for("\n".join(f"to: {address}" for address in to), message.document)
@@ -91,7 +93,10 @@ class Judge:
         return marks
 
     def _learn(self, label: Label) -> None:
-        """A mail that was also judged for its recipients has their labels, which their moves outrank."""
+        """Learn the other filter's verdict, unless it has no tenant and the mail was judged again with one.
+
+        Each recipient then has a label of their own, which moving the mail to another folder overrides.
+        """
         with self.service.engine.query() as tables:
             delivered = label.tenant is None and any(seen.tenant for seen in tables.recent.of(label.id))
         if not delivered:
@@ -102,10 +107,10 @@ class Judge:
 
 
 def _other_filters_label(engine: Engine, raw: bytes, message: Message) -> Label | None:
-    """The header must be there once. Without it the other filter has not run, and a second one is forged."""
+    """None unless the mail has that filter's header just once: of two, one would be forged."""
     header, document = engine.parser.spam_header, message.document
-    if header is None or document.limit or len(said := header.verdicts(raw)) != 1:
+    if header is None or document.limit or len(verdicts := header.verdicts(raw)) != 1:
         return None
-    label = "spam" if said[0] else "ham"
+    label = "spam" if verdicts[0] else "ham"
     entry = Label(id=message.id, label=label, source=OTHER_FILTER, time=clock.now(), auto=True)
     return entry.about(document, message.version, message.tenant, None)

@@ -19,7 +19,7 @@ T = TypeVar("T")
 SMALL_BYTES = 64 * 1024
 """A request of up to this size, as most mails are, is always kept in memory and never waits for a turn."""
 MEDIUM_BYTES = 2 * 2**20
-"""A larger one always waits on disk, and is worked on alone. The batches of `learn` are smaller than this."""
+"""A larger request always waits on disk, and is worked on alone. The batches of `learn` are smaller."""
 MAX_BYTES = {"memory": 16 * 2**20, "disk": 2 * 2**30}
 """The most that all requests over `SMALL_BYTES` may hold together."""
 
@@ -32,7 +32,7 @@ _medium_turns = {writes: threading.Semaphore(2) for writes in (False, True)}
 
 
 class Spool:
-    """The bytes of one request or reply. It belongs to one thread at a time."""
+    """The bytes of one request or reply, in memory or in a temporary file. For one thread at a time."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(prefix="streamnb-")  # noqa: SIM115

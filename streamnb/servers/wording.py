@@ -1,4 +1,4 @@
-"""Say a verdict the way SpamAssassin would: as points, headers, symbols and a report."""
+"""Express a verdict the way SpamAssassin would: as points, headers, symbols and a report."""
 
 import math
 from dataclasses import dataclass
@@ -42,10 +42,10 @@ CAUSES: dict[DecidedBy, str] = {
 @dataclass(frozen=True)
 class Marks:
     verdict: Verdict
-    line: float
+    threshold: float
     """The log-odds over which mail is rejected, where no rule says otherwise."""
     trial: bool = False
-    """Whether another filter decides, so that nothing may look like its verdict."""
+    """In a trial another filter decides, so no mark may look like that filter's verdict."""
 
     @property
     def spam(self) -> bool:
@@ -55,11 +55,11 @@ class Marks:
     def points(self) -> float:
         """The log-odds of spam, shifted so that exactly the rejected messages reach `REQUIRED`."""
         verdict = self.verdict
-        if verdict.decided_by in ("label", "rule"):  # a person's word, which no other score may outweigh
+        if verdict.decided_by in ("label", "rule"):  # a person decided, which no other score may outweigh
             return _MOST_POINTS if self.spam else -_MOST_POINTS
         # With many classes the score is that of the likeliest, which speaks against spam unless it is spam.
         odds = verdict.score if verdict.label == "spam" else -abs(verdict.score)
-        shifted = math.floor(10 * (REQUIRED + odds - self.line)) / 10 if verdict.ready else 0.0
+        shifted = math.floor(10 * (REQUIRED + odds - self.threshold)) / 10 if verdict.ready else 0.0
         low, high = (REQUIRED, _MOST_POINTS) if self.spam else (-_MOST_POINTS, REQUIRED - 0.1)
         return min(max(shifted, low), high)
 
@@ -69,13 +69,13 @@ class Marks:
 
     def symbols(self) -> str:
         verdict = self.verdict
-        holds = {
+        applies = {
             verdict.action.upper(): True,
             "NOT_READY": not verdict.ready,
             "LIMIT": verdict.limit,
             "RULE": verdict.decided_by == "rule",
         }
-        return ",".join(f"STREAMNB_{name}" for name, so in holds.items() if so)
+        return ",".join(f"STREAMNB_{name}" for name in applies if applies[name])
 
     def status(self) -> str:
         """The value of X-Spam-Status. It repeats our own headers, which Exim and spamass-milter do not copy.

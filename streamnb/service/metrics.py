@@ -81,14 +81,14 @@ def _model(engine: Engine) -> Iterator[Metric]:
     yield _gauges("labels", "Labels that stand", "label", status.labels)
     yield _gauge("model_position", "Position in the label log", status.model)
     yield _gauge("model_ready", "Whether the model has enough labels", status.ready)
-    yield _gauge("checkpoint_age_seconds", "How long labels have waited for one", status.checkpoint_age)
+    yield _gauge("checkpoint_age_seconds", "Age of labels not yet checkpointed", status.checkpoint_age)
     yield _gauge("learning_stopped", "Whether the last write to the file failed", engine.failure is not None)
     yield _gauge("parked_labels", "Labels that wait for their message", status.parked)
     yield CounterMetricFamily("streamnb_parked_expired", "Parked labels that expired", status.expired)
-    if pilot := status.autopilot:
-        yield _gauge("autopilot_accept_below", "The probability under which it accepts", pilot.accept_below)
-        yield _gauge("autopilot_reject_above", "The probability over which it rejects", pilot.reject_above)
-        yield _gauge("autopilot_alarms", "Whether it has stopped trusting its scores", len(pilot.alarms))
+    if autopilot := status.autopilot:
+        yield _gauge("autopilot_accept_below", "Probability under which to accept", autopilot.accept_below)
+        yield _gauge("autopilot_reject_above", "Probability over which to reject", autopilot.reject_above)
+        yield _gauge("autopilot_alarms", "Alarms that make the autopilot reject less", len(autopilot.alarms))
 
 
 def _queue(engine: Engine) -> Iterator[Metric]:

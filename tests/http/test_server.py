@@ -1,6 +1,5 @@
 """Binding, stopping, and a service whose writes block or fail."""
 
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
@@ -17,12 +16,11 @@ LABEL = {"id": "a", "text": "win", "label": "spam"}
 
 @pytest.mark.parametrize("address", ["0", ":0", "localhost:0", "127.0.0.1:0"])
 def test_it_listens_on_loopback_and_leaves_nothing_behind(site, address):
-    threads, interval = set(threading.enumerate()), sys.getswitchinterval()
+    threads = set(threading.enumerate())
     with HttpServer(site.service, address) as server, urlopen(f"http://{server.address}/healthz") as response:
         assert server.address.startswith("127.0.0.1:")
         assert response.status == 200
     assert set(threading.enumerate()) <= threads
-    assert sys.getswitchinterval() == pytest.approx(interval, abs=2e-6)
     with HttpServer(site.service, server.address) as again:
         assert again.address == server.address
 

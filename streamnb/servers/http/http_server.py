@@ -1,7 +1,6 @@
-"""The listening socket, and the thread that serves it."""
+"""Start uvicorn in a thread of its own, and stop it."""
 
 import ipaddress
-import sys
 import threading
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -16,10 +15,6 @@ from streamnb.servers.http.guard import Guard
 from streamnb.servers.http.routes import Api
 from streamnb.servers.listener import Listener, resolve, split_address
 from streamnb.service.embedded import Service
-
-_SWITCH_SECONDS = 0.0001
-"""A request takes the interpreter's lock about ten times, and by default a thread that is busy with
-labels keeps it for 5 ms each time."""
 
 
 class HttpServer:
@@ -46,8 +41,6 @@ class HttpServer:
             self.address = listener.address
             app = App(Api(self._service), self._guard)
             started.callback(app.close)
-            started.callback(sys.setswitchinterval, sys.getswitchinterval())
-            sys.setswitchinterval(_SWITCH_SECONDS)
             config = uvicorn.Config(
                 app.asgi,
                 http=Connection,

@@ -8,9 +8,9 @@ import msgspec
 
 from streamnb.data.answers import Failure
 from streamnb.data.records import Record
-from streamnb.servers.http.fields import describe_fields
 from streamnb.servers.http.guard import Who
 from streamnb.servers.http.openapi_examples import REQUESTS, answer_example
+from streamnb.servers.http.openapi_fields import describe_fields
 from streamnb.servers.http.request_bodies import MAIL_TYPE, Body
 from streamnb.servers.http.responses import Csv
 from streamnb.servers.http.routes import ROUTES, Route

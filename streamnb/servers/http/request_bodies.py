@@ -1,10 +1,8 @@
-"""From the bytes of a request to what it asks: its query, and its records."""
+"""Decode the query and the body of a request."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from itertools import takewhile
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -65,7 +63,7 @@ def read_query(query_string: bytes, kind: type[T]) -> T:
 
 
 def read_json(body: Body, kind: type[T]) -> T:
-    return _decoded(_json_in(body), msgspec.json.Decoder(kind).decode)
+    return _decoded(_json_in(body), kind)
 
 
 def _json_in(body: Body) -> bytes:
@@ -76,9 +74,9 @@ def _json_in(body: Body) -> bytes:
     return body.data.removeprefix(codecs.BOM_UTF8).lstrip()
 
 
-def _decoded(data: bytes, decode: Callable[[bytes], T]) -> T:
+def _decoded(data: bytes, kind: type[T]) -> T:
     try:
-        return decode(data)
+        return msgspec.json.decode(data, type=kind)
     except UnicodeDecodeError:
         raise InputError("the body is not UTF-8") from None
     except RecursionError:
@@ -112,12 +110,11 @@ def read_batch(body: Body, mail_fields: dict[str, Any], limit: int = MAX_BATCH) 
 def _list_items(data: bytes, limit: int) -> Iterator[memoryview]:
     """The JSON of each item, as it was sent and without copying it.
 
-    msgspec refuses a whole list for half a surrogate pair in one item. So the items are found in a copy in
-    which those are replaced, and which has the same length.
+    msgspec refuses a whole list for half a surrogate pair in one item. So the items are located in a copy of
+    the same length, in which such halves are replaced.
     """
     mended = without_half_pairs(data)
-    items = _decoded(mended, _list_decoder(limit + 1))
-    pieces = list(takewhile(len, msgspec.structs.astuple(items)))
+    pieces = _decoded(mended, list[msgspec.Raw])
     if len(pieces) > limit:
         raise Refusal(413, f"the list has more than the limit of {limit:,} records")
     end = 0
@@ -125,16 +122,6 @@ def _list_items(data: bytes, limit: int) -> Iterator[memoryview]:
         start = mended.index(piece, end)
         end = start + len(piece)
         yield memoryview(data)[start:end]
-
-
-@cache
-def _list_decoder(places: int) -> Callable[[bytes], msgspec.Struct]:
-    """Decodes only a list's first items, as the fields of a struct.
-
-    Decoding it as a list would allocate millions of items before their number could be checked.
-    """
-    fields = [(f"item{place}", msgspec.Raw, msgspec.Raw()) for place in range(places)]
-    return msgspec.json.Decoder(msgspec.defstruct("Items", fields, array_like=True)).decode
 
 
 class _Named(msgspec.Struct):

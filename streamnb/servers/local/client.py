@@ -38,7 +38,7 @@ class Client:
         return head, reply["body"]
 
     def model_settings(self, asked: Mapping[str, Any]) -> ModelSettings:
-        """The server's, which must agree with those that were `asked` for."""
+        """The server's settings, which must agree with those that were `asked` for."""
         return ModelSettings(**self._ask("model", asked=asked)[0]["settings"])
 
     def learn(self, batches: Iterable["Batch"], cursor: str | None) -> "Summary":
@@ -64,7 +64,7 @@ class Client:
         return msgspec.convert(self._ask("rule", rule=rule, by=by)[0]["receipt"], Receipt)
 
     def order(self, entry: "Order") -> object:
-        """Returns once it is done, however long that takes. A rebuild gives the status."""
+        """Returns once the order is carried out, however long that takes. A rebuild gives the status."""
         outcome = self._ask("order", entry=entry)[0]["outcome"]
         return msgspec.convert(outcome, Revocation | Erasure | Account | Status)
 

@@ -37,7 +37,7 @@ _log = logging.getLogger("streamnb")
 def serving_locally(
     service: Service, database: Path, *, trial: bool = False, replica: bool = False
 ) -> Iterator[None]:
-    """Where the folder can hold no socket, it only warns: the other servers do not need one."""
+    """Where the folder can hold no socket, this only warns: the other servers do not need one."""
     path = wire.socket_path(database)
     with ExitStack() as started:
         try:
@@ -50,7 +50,7 @@ def serving_locally(
 
 class _LocalServer(Server):
     name = "the local socket"
-    lasting = True
+    persistent = True
     socket_mode = 0o600  # like the database
 
     def __init__(self, service: Service, address: str, trial: bool, replica: bool) -> None:
@@ -71,7 +71,7 @@ class _Requests(Session):
         self._import: Import | None = None
         self._line = b""
         self._request: dict[str, Any] | None = None
-        self._given, self._content = Spool(), Spool()
+        self._request_body, self._reply_body = Spool(), Spool()
         """The bytes that follow the request's line, and those that will follow the reply's."""
 
     def receive(self, data: bytes) -> Iterable[bytes]:
@@ -79,8 +79,8 @@ class _Requests(Session):
             if (request := self._read(data)) is None:
                 return []
             reply = self._answer(request)
-            self._given.close()
-            return chain([wire.line(reply, self._content.size)], self._content.pieces())
+            self._request_body.close()
+            return chain([wire.line(reply, self._reply_body.size)], self._reply_body.pieces())
         except (StreamnbError, MemoryError) as error:
             self.ended = True
             return [wire.line({"error": str(error) or "streamnb serve is out of memory"})]
@@ -95,9 +95,9 @@ class _Requests(Session):
                 return None
             self.close()
             self._request, self._line = json.loads(self._line), b""
-            self._given, self._content = Spool(), Spool()
-        self._given.write(data)
-        self.idle = self._given.size >= self._request["bytes"]
+            self._request_body, self._reply_body = Spool(), Spool()
+        self._request_body.write(data)
+        self.idle = self._request_body.size >= self._request["bytes"]
         if not self.idle:
             return None
         request, self._request = self._request, None
@@ -107,7 +107,7 @@ class _Requests(Session):
         match request, self._import:
             case {"job": "mark", "size": size, "tenant": tenant, "trial": trial, "settings": settings}, _:
                 self._require_settings(settings)
-                return {"body": self._given.use(lambda start: self._mark(start, size, tenant, trial))}
+                return {"body": self._request_body.use(lambda start: self._mark(start, size, tenant, trial))}
             case {"job": "model", "asked": asked}, _:
                 self._engine.require_model(asked)
                 return {"settings": self._engine.model_settings}
@@ -127,10 +127,10 @@ class _Requests(Session):
                 self._import = Import(self._engine, cursor)
                 return {}
             case {"job": "batch"}, Import() as running:
-                self._given.use(lambda data: running.add(decode_batch(data)), writes=True)
+                self._request_body.use(lambda data: running.add(decode_batch(data)), writes=True)
                 return {}
             case {"job": "sent"}, Import():
-                self._given.use(self._note_sent, writes=True)
+                self._request_body.use(self._note_sent, writes=True)
                 return {}
             case {"job": "flush"}, Import() as running:
                 running.learn_waiting()
@@ -148,12 +148,12 @@ class _Requests(Session):
     def _mark(self, start: bytes, size: int, tenant: str | None, trial: bool) -> int:
         marks = Judge(self._service, "filter", trial or self._trial).marks(start, size, tenant)
         head, body = mark(start, marks.headers(), trial=marks.trial)
-        self._content.write(head)
+        self._reply_body.write(head)
         return body
 
     def _note_sent(self, data: bytes) -> None:
         self._engine.note_sent(msgspec.json.decode(data, type=list[Outgoing]))
 
     def close(self) -> None:
-        self._given.close()
-        self._content.close()
+        self._request_body.close()
+        self._reply_body.close()

@@ -32,14 +32,14 @@ class Envelope:
     recipients: list[str] = field(default_factory=list)
     queue_id: str | None = None
     login: str = ""
-    """Of a user who has logged in to send it."""
+    """The name under which a local user logged in to send the mail, if one did."""
 
     def add_recipient(self, address: str) -> None:
         if len(self.recipients) < _MOST_RECIPIENTS and address.lower() not in self.recipients:
             self.recipients.append(address.lower())
 
     def headers(self, client: Client) -> bytes:
-        """The trace headers that delivery will add, and that the mail which the filter learned has."""
+        """The trace headers that delivery will add. The model learned from delivered mail, which has them."""
         host = "unknown" if client.host.startswith("[") else client.host
         recipient = f" for <{self.recipients[0]}>" if len(self.recipients) == 1 else ""
         return (
@@ -48,11 +48,11 @@ class Envelope:
         ).encode()
 
     def tenant(self, naming: MilterTenant) -> str | None:
-        """A mail gets one verdict, so with several recipients it is the shared one."""
+        """A mail gets one verdict, so with several recipients it has no tenant."""
         return _named(self.recipients[0], naming) if len(self.recipients) == 1 and naming != "none" else None
 
     def author(self, naming: MilterTenant) -> str | None:
-        """The tenant of an outgoing mail. The sender's address is not it, since a user can give any."""
+        """The tenant of an outgoing mail. It goes by the login, since a user can give any sender address."""
         return _named(self.login.lower(), naming)
 
 

@@ -31,10 +31,10 @@ _log = logging.getLogger("streamnb")
 
 
 class MilterServer(Server):
-    """With `reject`, spam is refused during the SMTP session. `tenant` says what of a recipient names one."""
+    """With `reject`, spam is refused during the SMTP session. `tenant` is the value of --milter-tenant."""
 
     name = "milter"
-    lasting = True
+    persistent = True
 
     def __init__(
         self,
@@ -62,10 +62,11 @@ class _Mail:
     def __init__(self) -> None:
         self.envelope, self.start, self.size = Envelope(), Spool(), 0
         self._forged: list[tuple[bytes, int]] = []
-        self._marks: Counter[bytes] = Counter()
-        self._kept: tuple[bytes, bytes] | None = None
+        """The name of each header to remove, and which occurrence of that name it is."""
+        self._occurrences: Counter[bytes] = Counter()
+        self._undecided: tuple[bytes, bytes] | None = None
         self.trouble: str | None = None
-        """Why it could not be kept."""
+        """Why the mail could not be kept, if so."""
 
     def add(self, data: bytes, client: Client) -> None:
         data = data if self.size else self.envelope.headers(client) + data
@@ -78,19 +79,22 @@ class _Mail:
                 self.start.close()
 
     def note_header(self, name: bytes, value: bytes, trial: bool) -> None:
-        """Whether a flag is another filter's shows only with the header after it."""
-        kept, self._kept = self._kept, None
-        if kept and is_forged(kept[0], b"%s\n%s: %s" % (kept[1], name, value[:100]), trial=trial):
-            self._forged.append((kept[0], self._marks[kept[0]]))
+        """Note a header that poses as one of ours.
+
+        `X-Spam-Flag: YES` may stay if another filter wrote it, and only the next header shows whether so.
+        """
+        flag, self._undecided = self._undecided, None
+        if flag and is_forged(flag[0], b"%s\n%s: %s" % (flag[1], name, value[:100]), trial=trial):
+            self._forged.append((flag[0], self._occurrences[flag[0]]))
         if len(self._forged) < MAX_FORGED and is_forged(name, b"", trial=trial):
-            self._marks[name := name.lower()] += 1
+            self._occurrences[name := name.lower()] += 1
             if is_forged(name, value, trial=trial):
-                self._forged.append((name, self._marks[name]))
+                self._forged.append((name, self._occurrences[name]))
             else:
-                self._kept = name, value
+                self._undecided = name, value
 
     def removals(self) -> Iterator[bytes]:
-        """The last of a name goes first, so that the numbers of the others stay as they are."""
+        """The packets that remove the forged headers, last first, since a removal renumbers later ones."""
         return starmap(protocol.remove_header, reversed(self._forged))
 
 

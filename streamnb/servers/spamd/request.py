@@ -47,7 +47,7 @@ class Request:
 
 
 class RequestReader:
-    """The events are the pieces of the mail, and then the `Request`, which says that it is complete."""
+    """Yields the pieces of the mail as they come, and the `Request` once the mail is complete."""
 
     def __init__(self) -> None:
         self._unread, self._head_bytes = b"", 0

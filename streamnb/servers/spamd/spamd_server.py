@@ -68,7 +68,7 @@ class _Exchange(Session):
             _log.exception("spamd failed on a request")
             return [self._refuse(Exit.EX_SOFTWARE, "internal error: see the log of streamnb")]
 
-    def farewell(self) -> bytes:
+    def timeout_reply(self) -> bytes:
         return self._refuse(Exit.EX_TEMPFAIL, "the request did not arrive in time")
 
     def _refuse(self, code: Exit, reason: str) -> bytes:

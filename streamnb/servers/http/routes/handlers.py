@@ -1,4 +1,4 @@
-"""What all the handlers share. A handler may block, and the OpenAPI document is drawn from its types."""
+"""What all the handlers share. A handler may block, and its types and docstring go into /openapi.json."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -156,7 +156,7 @@ class LabelRoutes(Handlers):
         total = Revocation(entries[0].source, 0, 0, 0, False)
         for entry in entries:
             more = True
-            while more:
+            while more:  # an undo takes back at most MAX_UNDONE labels at a time
                 done: Revocation = self.service.order(entry)
                 total.removed += done.removed
                 total.restored += done.restored

@@ -45,16 +45,16 @@ def _unless_deleted(item: Record | Failure) -> Record | Failure:
 def messages_of(engine: Engine, by: Actor, records: Sequence[Record | Failure]) -> list[Message | Failure]:
     """Raises `ForbiddenError` if any is for a tenant that is not the actor's."""
 
-    def placed(message: Message) -> Message:
+    def with_tenant(message: Message) -> Message:
         message.tenant = tenant_for(by, message.tenant)
         return message
 
     items = engine.parser.messages(records)
-    return attempted(placed, items) if by.tenants else items
+    return attempted(with_tenant, items) if by.tenants else items
 
 
 def hide_sources(by: Actor, answers: Iterable[Receipt | Failure]) -> None:
-    """From a scorer, since a mailbox's owner is a source with the tenant's name."""
+    """Keep a receipt's reason from a scorer. It names a source, which for a mailbox's owner is the tenant."""
     for answer in answers if by.role == "scorer" else ():
         if isinstance(answer, Receipt) and answer.result not in ("parked", "refused"):
             answer.reason = None

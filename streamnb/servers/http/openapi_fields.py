@@ -1,4 +1,7 @@
-"""The description of each field in the OpenAPI document: the docstring under it in the source."""
+"""The description of each field in the OpenAPI document: the docstring under the field in the source.
+
+`msgspec.Meta` could carry them, but the formatter spreads many such fields over three to seven lines.
+"""
 
 import ast
 import inspect
