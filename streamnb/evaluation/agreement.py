@@ -103,8 +103,10 @@ class Tally:
 
 
 def _is_in_junk(place: str) -> bool:
-    file = PurePath(place.partition(": message ")[0])
-    return folder_role((file.parent.parent if file.parent.name in ("cur", "new") else file).name) == "junk"
+    """The mail's folder is its mbox file, its Maildir, or else the folder that holds its file."""
+    file, in_mbox, _ = place.partition(": message ")
+    folder = PurePath(file) if in_mbox else PurePath(file).parent
+    return folder_role((folder.parent if folder.name in ("cur", "new") else folder).name) == "junk"
 
 
 def _marks(headers: Message) -> _Marks | None:

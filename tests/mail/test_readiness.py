@@ -104,6 +104,22 @@ def test_trial_goes_by_the_folders_and_the_later_mail(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("place", "junk"),
+    [
+        ("Junk: message 2", 1),
+        ("Junk/1.eml", 1),
+        (".Junk/new/1", 1),
+        ("Inbox/spam.eml", 0),
+        ("Junk/Old: message 2", 0),
+    ],
+)
+def test_a_mails_folder_says_whether_it_is_junk_and_its_own_name_does_not(place, junk):
+    tally = Tally()
+    tally.add(place, marked("accept", "No", 0))
+    assert tally.total().switch.spam == junk
+
+
 def test_trial_says_when_it_is_ready():
     tally = Tally()
     for n in range(2400):
