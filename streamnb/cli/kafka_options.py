@@ -52,7 +52,8 @@ def replica_options(
         if pipeline or shadow is not None:
             raise InputError("--pipeline and --shadow need --kafka")
         return None
-    from streamnb_consumers import KafkaService, KafkaSettings
+    from streamnb_consumers import KafkaSettings
+    from streamnb_consumers.replica.kafka_service import KafkaService
     from streamnb_consumers.shadow.shadow_service import ShadowService
 
     settings = KafkaSettings.load(kafka, prefix, kafka_config)

@@ -2,8 +2,8 @@
 
 import dataclasses
 import shutil
+import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -28,10 +28,9 @@ from streamnb.storage.recent import Change, Displaced, Fetch, Remembered, Revise
 from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
-from streamnb.storage.tables import Tables
 from streamnb.storage.wave_rows import WaveRow
 from streamnb.text.senders import account_of
-from streamnb.traffic.memory import HOUR, Memory
+from streamnb.traffic.memory import Memory
 from streamnb.traffic.waves import Post, Waves
 
 
@@ -42,10 +41,12 @@ class Replica:
         self._store, self._memory, self._scoring, self._reviser = store, memory, scoring, reviser
         self._autopilot = autopilot
         self.burst = memory.waves.bursts.get
-        """For the verdicts of all scorers. This process's own traffic is counted apart."""
+        """Finds a wave by its id, as counted over all scorers' verdicts. This process's own are apart."""
         self.rename_wave, self.save = memory.rename_wave, memory.save
         scoring.waves, memory.follows = Waves(), True
+        self._revoked_at, self._observing = 0, threading.Lock()
         self._workplace = Path(f"{store.database.path.resolve()}-base")
+        shutil.rmtree(self._workplace, ignore_errors=True)  # a crash in `adopt` may have left it
 
     @property
     def label_log(self) -> str | None:
@@ -55,10 +56,6 @@ class Replica:
     @property
     def progress(self) -> Progress:
         return self._store.state.committed
-
-    @property
-    def hold_hours(self) -> float:
-        return self._memory.hold / HOUR
 
     @property
     def job(self) -> str | None:
@@ -82,7 +79,7 @@ class Replica:
         posts = []
         for s, words in messages:
             account = account_of(s.sender or "", bool(s.vouched))
-            # One that is catching up reads verdicts out of order, and so may know less than their scorer did.
+            # A labeler that is catching up reads verdicts out of order, and may know less than their scorer.
             is_mail, state = s.vouched is not None, self._store.state
             known = s.known or bool(s.vouched if is_mail else self._scoring.record(state, account, s.tenant))
             posts.append(
@@ -98,62 +95,57 @@ class Replica:
         )
         return waves
 
-    def remember(self, messages: Sequence[Remembered], late: Collection[str]) -> None:
-        """Keep what scorers have seen. The messages of the `late` waves among them are decided again."""
-        self._memory.add(messages)
-        if late:
-            with self._store.database.transaction(durable=False) as tables:
-                self._memory.flush(tables)
-                for wave in late:
-                    tables.causes.add(Cause.of_wave(wave, max(tables.recent.last() - len(messages), 0)))
+    def remember(
+        self,
+        messages: Sequence[Remembered],
+        late_waves: Collection[str],
+        tombstones: Collection[int],
+        cursors: Mapping[str, int | None],
+    ) -> None:
+        """Store what scorers have seen, in one transaction with the cursors of the input that it came from.
 
-    def _saved(self) -> AbstractContextManager[Tables]:
-        """A view of the file that has all the messages remembered so far."""
-        self._memory.save()
-        return self._store.database.reading()
+        The copies of the `late_waves` among the messages will be decided again.
+        """
+        with self._store.database.transaction(durable=False) as tables:
+            self._memory.add(messages)
+            self._memory.flush(tables)
+            for wave in late_waves:
+                tables.causes.add(Cause.of_wave(wave, max(tables.recent.last() - len(messages), 0)))
+            tables.recent.note_tombstones(tombstones)
+            tables.meta.move_cursors(cursors)
 
     def keep_rejected(self) -> None:
-        """For as long as a hold lasts, since their records can be released to a route."""
+        """Remember rejected messages for as long as a hold, since their records can still be released."""
         self._memory.keeps_rejected = True
 
     def remembered(self, numbers: Collection[int]) -> dict[int, Remembered]:
-        """As they are now. One that has been scored again or deleted is no longer under its number."""
-        with self._saved() as tables:
+        """These messages as they are now, by number. Any that was scored again or deleted is missing."""
+        with self._store.database.reading() as tables:
             return {seen.number: seen for seen in tables.recent.at(numbers)}
 
     def remembers(self, ids: set[str]) -> bool:
-        with self._saved() as tables:
+        with self._store.database.reading() as tables:
             return ids == {id for id, _, _ in tables.recent.having("id", ids)}
-
-    def note_tombstones(self, keys: Collection[int]) -> None:
-        if keys:
-            with self._store.database.transaction(durable=False) as tables:
-                self._memory.flush(tables)
-                tables.recent.note_tombstones(keys)
 
     def tombstoned(self) -> list[Delete]:
         """The deletions that tombstones have asked for, and that the log does not have yet."""
-        self._memory.try_save(1)
         with self._store.database.reading() as tables:
             return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.recent.tombstoned()]
 
     def displaced(self) -> list[Displaced]:
-        self._memory.try_save(1)
         with self._store.database.reading() as tables:
             return tables.recent.displaced()
 
-    def restate(self, displaced: Iterable[Displaced], outlet: Outlet) -> None:
-        """The repeats among them."""
+    def settle_displaced(self, displaced: Sequence[Displaced], outlet: Outlet) -> None:
+        """Revise those that were scored twice with different results, and take all of them off the list."""
         if earlier := {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}:
             self._reviser.restate(earlier, outlet)
-
-    def drop_displaced(self, last: int) -> None:
         with self._store.database.transaction(durable=False) as tables:
-            tables.recent.drop_displaced(last=last)
+            tables.recent.drop_displaced(last=displaced[-1].number)
 
     def unfinished(self, begun: Iterable[tuple[Revised, Verdict]]) -> list[Change]:
         """Those of these revisions whose messages still have the action that they were to change."""
-        with self._saved() as tables:
+        with self._store.database.reading() as tables:
             return [
                 Change(seen, revised, verdict)
                 for revised, verdict in begun
@@ -162,13 +154,14 @@ class Replica:
             ]
 
     def resolve(self, entries: Sequence[Entry], fetch: Fetch) -> list[Entry]:
-        """Make one of `resolving.runs` ready for the log."""
-        with self._saved() as tables:
+        """Find the messages that the entries mean, for the log. They must be one of `resolving.runs`."""
+        self._memory.save()  # it raises on a full disk, where the file may lack recent messages
+        with self._store.database.reading() as tables:
             return resolving.resolve(tables, entries, self._memory.tenure, fetch)
 
     def arrivals(self, ids: Collection[str], fetch: Fetch) -> list[Arrival]:
-        """For those remembered messages with these ids that parked labels wait for."""
-        with self._saved() as tables:
+        """The entries that release parked labels, for the remembered messages with these ids."""
+        with self._store.database.reading() as tables:
             found = [
                 seen
                 for id in ids
@@ -180,33 +173,40 @@ class Replica:
         fetch(found)
         return [Arrival.of(seen, seen.document) for seen in found if seen.document]
 
-    def take_part(self, part: float) -> None:
-        """This process scores such a part of the traffic, and so has that part of the reviews a day."""
+    def set_traffic_share(self, share: float) -> None:
+        """This process scores that share of all traffic, and so gets that share of the reviews a day."""
         if self._autopilot:
-            self._autopilot.pilot.part = part
+            self._autopilot.pilot.part = share
 
     def autopilot_status(self) -> AutopilotStatus | None:
         return self._autopilot.kept().status if self._autopilot else None
 
-    def observe(self, messages: Sequence[Remembered], since: int, *, mirror: bool) -> None:
-        """Let the autopilot choose labels among the verdicts that were given since a position of the log.
+    def observe(self, messages: Sequence[Remembered], *, mirror: bool) -> None:
+        """Let the autopilot choose pseudo-labels among scorers' verdicts.
 
         A process without a scorer has no thresholds of its own to show, and can `mirror` those of the others.
         """
         if self._autopilot:
-            self._autopilot.observe([seen for seen in messages if seen.model >= since])
+            with self._observing:
+                self._autopilot.observe([seen for seen in messages if seen.model >= self._revoked_at])
             if mirror:
                 self._autopilot.mirror([seen.score for seen in messages if seen.by_model])
 
-    def discard_guesses(self) -> None:
+    def note_revocation(self, position: int) -> None:
+        """Verdicts from before a revocation rest on what was revoked, and must not teach it again."""
+        with self._observing:
+            self._revoked_at = position
+            self.discard_pseudo_labels()
+
+    def discard_pseudo_labels(self) -> None:
         if self._autopilot:
             self._autopilot.discard()
 
-    def guesses(self, limit: int, fetch: Fetch) -> list[Label | Lapse]:
-        """Up to so many of the labels that the autopilot has chosen. The rest are dropped."""
+    def pseudo_labels(self, limit: int, fetch: Fetch) -> list[Label | Lapse]:
+        """Up to `limit` of the labels that the autopilot has chosen. The rest are dropped."""
         if not self._autopilot or not self._autopilot.waiting:
             return []
-        with self._saved() as tables:
+        with self._store.database.reading() as tables:
             return self._autopilot.take(tables, fetch, limit)
 
     def expiries(self) -> list[Expire | Lapse]:
@@ -216,12 +216,12 @@ class Replica:
         """Returns whether there was anything to do."""
         return self._reviser.work(seconds, outlet)
 
-    def hear(self, revisions: Sequence[Revised]) -> None:
-        if revisions:
-            self._reviser.hear(revisions)
+    def store_revisions(self, revisions: Sequence[Revised]) -> None:
+        """Those that the active labeler has written to Kafka."""
+        self._reviser.hear(revisions)
 
     def drop_causes(self, last: int) -> int:
-        """Those of revisions up to this number, as another replica has done them. Returns the latest's."""
+        """Drop the causes up to this number, whose revisions are written. Returns the latest's number."""
         with self._store.database.transaction(durable=False) as tables:
             tables.causes.drop(last)
             return tables.causes.last()
@@ -234,7 +234,6 @@ class Replica:
         """
         store, model = self._store, dataclasses.asdict(self._store.state.settings)
         with jobs.logged("adoption of a base"):
-            self.discard_unfinished()
             self._workplace.mkdir(mode=0o700)
             database = open_database(self._workplace / "base.db", model, readonly=False)
             try:
@@ -249,11 +248,7 @@ class Replica:
                         tables.meta.write(traces=True)
             finally:
                 database.close()
-                self.discard_unfinished()
-
-    def discard_unfinished(self) -> None:
-        """Remove the second file, which a crash may have left."""
-        shutil.rmtree(self._workplace, ignore_errors=True)
+                shutil.rmtree(self._workplace, ignore_errors=True)
 
 
 def _load(database: Database, head: Head, pieces: Iterable[Piece]) -> dict[str, int]:

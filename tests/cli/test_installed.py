@@ -40,4 +40,4 @@ def test_learn_evaluate_and_serve_the_review_page(tmp_path):
 
 
 def test_the_kafka_package_is_there():
-    subprocess.run([sys.executable, "-c", "from streamnb_consumers import KafkaService"], check=True)
+    subprocess.run([sys.executable, "-c", "import streamnb_consumers.replica.kafka_service"], check=True)

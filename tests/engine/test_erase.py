@@ -102,7 +102,7 @@ def test_a_verdict_from_before_the_erasure_is_not_remembered_again(db):
     with Engine(db) as engine:
         for id, seen in (("old", entry.time - 1), ("new", entry.time + 1)):
             verdict = Verdict(id, "ham", "accept", 0.0, {}, True, 0)
-            engine.as_replica().remember([Remembered.of(verdict, seen, message)], ())
+            engine.as_replica().remember([Remembered.of(verdict, seen, message)], (), (), {})
         with engine.query(current=True) as tables:
             assert [seen.id for seen in tables.recent.where("1")] == ["new"]
 

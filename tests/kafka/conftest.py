@@ -15,7 +15,7 @@ def compiled():
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    """For the replicas in this process, so that no test waits long for a report, a rebalance or a stop."""
+    """For the replicas in this process, so that no test waits long for a heartbeat, a rebalance or a stop."""
     monkeypatch.setattr(consumer, "POLL_SECONDS", 0.15)
     monkeypatch.setattr(member, "_HEARTBEAT_MS", 200)
     monkeypatch.setattr(heartbeat, "_TICK_SECONDS", 0.2)

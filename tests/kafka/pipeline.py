@@ -17,10 +17,11 @@ from kafka.errors import KafkaError
 from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import UnavailableError
-from streamnb_consumers import KafkaService, KafkaSettings
+from streamnb_consumers import KafkaSettings
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.cluster import topics
 from streamnb_consumers.log.log_records import FORMAT_VERSION, REQUEST_TYPE, Request, encode
+from streamnb_consumers.replica.kafka_service import KafkaService
 from streamnb_consumers.wire import index
 from tests.command import Forked
 
@@ -52,7 +53,6 @@ def progress(service):
 
 def remembered(service, *ids):
     """By id, the latest of those messages that it remembers."""
-    service._follower.replica.save()
     with service.engine.query() as tables:
         return {id: seen for id in ids for seen in tables.recent.of(id)}
 

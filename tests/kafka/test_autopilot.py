@@ -2,13 +2,12 @@
 
 import time
 
+from streamnb.engine.replica import Replica
 from streamnb.ledger.entries import AUTOPILOT, Revoke
 from streamnb.policy.budget import HEAD_START
 from streamnb.policy.pseudo_labels import BURST, RATE
 from streamnb_consumers.cluster import replica_status
 from streamnb_consumers.labeler import labeler as labeling
-from streamnb_consumers.labeler import self_training
-from streamnb_consumers.labeler.indexer import Indexer
 from tests.kafka.embedded import as_records
 from tests.kafka.pipeline import agree, eventually, remembered
 from tests.synthetic import labelled, unlabelled
@@ -70,8 +69,8 @@ def test_it_keeps_the_review_share_and_learns_from_the_traffic_of_a_scorer(pipel
 
 
 def test_its_labels_keep_to_their_rate_whatever_the_traffic(pipeline, monkeypatch):
-    monkeypatch.setattr(self_training, "BURST", 7)
-    monkeypatch.setattr(self_training, "PER_SECOND", 0)
+    monkeypatch.setattr(labeling, "_PSEUDO_LABEL_BURST", 7)
+    monkeypatch.setattr(labeling, "_PSEUDO_LABELS_PER_SECOND", 0)
     service, traffic = started(pipeline), unlabelled(labelled(500, seed=1))
     service.score(as_records(traffic))
     indexed(service, traffic)
@@ -96,11 +95,11 @@ def test_verdicts_from_before_a_revocation_teach_nothing_after_it(pipeline, monk
     service.label(as_records(labelled(5, seed=2, prefix="poison", source="mallory")))
     traffic = unlabelled(labelled(1000, seed=1))
     with monkeypatch.context() as patch:
-        patch.setattr(Indexer, "_index", lambda indexer, pages: held.extend(pages) or 0)
+        patch.setattr(Replica, "observe", lambda replica, messages, mirror: held.extend(messages))
         service.score(as_records(traffic[:500]))
-        eventually(lambda: sum(len(page.scored) for page in held) == 500)
+        eventually(lambda: len(held) == 500)
         service.order(Revoke(source="mallory"))
-    service._labeler._indexer._index(held)
+    service._follower.replica.observe(held, mirror=False)
     service.score(as_records(traffic[500:]))
     indexed(service, traffic)
     settle(service)

@@ -130,7 +130,7 @@ def test_the_log_can_be_shortened_at_intervals(pipeline):
 
 @pytest.mark.parametrize("appended", [1, 2, 5], ids=["the rebuild", "a part", "the whole base"])
 def test_a_failure_at_each_step_of_shortening_loses_nothing(pipeline, monkeypatch, appended):
-    service, send, sent = pipeline.replica(), Appender.send, []
+    service, send, sent = pipeline.replica(), Appender.append, []
     service.label(as_records(labelled(450)))
 
     def send_then_fail_once(appender, batch):
@@ -140,7 +140,7 @@ def test_a_failure_at_each_step_of_shortening_loses_nothing(pipeline, monkeypatc
             assert pipeline.records("labels")[0].offset == 0
             raise BrokerError("the acknowledgement was lost")
 
-    monkeypatch.setattr(Appender, "send", send_then_fail_once)
+    monkeypatch.setattr(Appender, "append", send_then_fail_once)
     one_off.shorten(pipeline.settings)
     assert len(sent) == appended + 5
     agree(service, pipeline.replica("new", "scorer"))
@@ -150,17 +150,17 @@ def test_labels_and_a_second_labelers_shortening_may_come_between_the_parts(pipe
     one, other = pipeline.replica("one", "labeler"), pipeline.replica("other", "labeler")
     one.label(as_records(labelled(450)))
     shorteners = [next(w for w in service._workers if isinstance(w, Shortener)) for service in (one, other)]
-    send, labels = Appender.send, iter(labelled(2, seed=1, prefix="between"))
+    send, labels = Appender.append, iter(labelled(2, seed=1, prefix="between"))
 
     def send_and_be_overtaken(appender, batch):
         send(appender, batch)
         if batch.base and batch.base.number == 0:
             one.label(as_records([next(labels)]))
-            if appender._follower is one._follower:
+            if appender.follower is one._follower:
                 shorteners[1].ask("second")
                 eventually(lambda: not shorteners[1]._asked)
 
-    monkeypatch.setattr(Appender, "send", send_and_be_overtaken)
+    monkeypatch.setattr(Appender, "append", send_and_be_overtaken)
     shorteners[0].ask("first")
     later, earlier = pipeline.watch().wait("shortened", 2)
     assert earlier["start"] < later["start"] == pipeline.records("labels")[0].offset
@@ -169,7 +169,7 @@ def test_labels_and_a_second_labelers_shortening_may_come_between_the_parts(pipe
 
 
 def test_no_base_is_written_if_another_labelers_entry_follows_the_rebuild(pipeline, monkeypatch):
-    service, apply = pipeline.replica(), Appender.apply
+    service, apply = pipeline.replica(), Appender.append_and_apply
     service.label(as_records(labelled(20)))
     stray = service.engine.parser.labels(as_records(labelled(1, prefix="stray")))
 
@@ -178,7 +178,7 @@ def test_no_base_is_written_if_another_labelers_entry_follows_the_rebuild(pipeli
         apply(appender, Batch(version=FORMAT_VERSION, entries=stray))
         return applied
 
-    monkeypatch.setattr(Appender, "apply", apply_and_be_overtaken)
+    monkeypatch.setattr(Appender, "append_and_apply", apply_and_be_overtaken)
     with pytest.raises(StreamnbError, match="another labeler"):
         one_off.shorten(pipeline.settings)
     assert not any("base" in json.loads(record.value) for record in pipeline.records("labels"))

@@ -86,15 +86,15 @@ def test_an_ambiguous_label_over_http_is_an_error(pipeline):
 
 
 def test_the_dead_letter_of_an_ambiguous_label_survives_a_failure(pipeline, monkeypatch):
-    set_aside, failed = Labeler.set_aside, []
+    write, failed = Labeler.write_dead_letters, []
 
-    def fail_once(labeler, producer, letters):
+    def fail_once(labeler, letters):
         if letters and not failed:
             failed.append(letters)
             raise BrokerError("no acknowledgement")
-        set_aside(labeler, producer, letters)
+        write(labeler, letters)
 
-    monkeypatch.setattr(Labeler, "set_aside", fail_once)
+    monkeypatch.setattr(Labeler, "write_dead_letters", fail_once)
     pipeline.replica().score(as_records(TWO_TENANTS))
     pipeline.watch().wait("verdict", 2)
     pipeline.send("feedback", [{"id": 7, "label": "spam"}])

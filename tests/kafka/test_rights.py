@@ -171,6 +171,7 @@ def test_tail_and_status(site):
     assert site.run("inspector", *letters).records[0]["id"] == "typo"
     assert b"denied access" in site.run("watcher", *letters, status=2).stderr
     eventually(lambda: site.run("monitor", "status").records[0]["replicas"])
+    assert b"denied access" in site.run("watcher", "status", status=2).stderr  # it may see no group
 
 
 def test_orders_and_the_shortening_of_the_log(site):
@@ -181,4 +182,12 @@ def test_orders_and_the_shortening_of_the_log(site):
     site.run("operator", "rebuild")
     site.run("operator", "shorten")
     eventually(lambda: site.pipeline.records("P.labels")[0].offset > 0, what=site.serve.log.read_text)
-    site.run("watcher", "erase", "--id", "m1", status=2)
+    refused = site.run("watcher", "erase", "--id", "m1", status=2).stderr
+    assert b"denied access" in refused and b"takes effect" not in refused
+
+
+def test_an_order_whose_answer_may_not_be_read_says_that_it_takes_effect(site):
+    before = len(site.verdicts.of("erasure"))
+    said = site.run("sender", "erase", "--id", "m2", status=2).stderr
+    assert b"takes effect" in said and b"answer could not be read" in said
+    site.verdicts.wait("erasure", before + 1)

@@ -11,6 +11,7 @@ from streamnb.ledger.entries import Revoke
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.labeler import announcer
 from streamnb_consumers.labeler.announcer import Announcer
+from streamnb_consumers.labeler.indexer import Indexer
 from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.moderation import (
@@ -24,7 +25,7 @@ from tests.kafka.moderation import (
     trained,
     two_labelers,
 )
-from tests.kafka.pipeline import eventually, has_causes, remembered
+from tests.kafka.pipeline import eventually, has_causes, metric, remembered
 from tests.synthetic import labelled, unlabelled
 from tests.traffic.copies import START, copies
 
@@ -145,7 +146,7 @@ def test_a_revision_that_two_labelers_write_at_a_takeover_is_in_the_feed_once(pi
     service, send = trained(pipeline), Announcer.send
 
     def hear_the_other_and_send(worker, changes):
-        worker.replica.hear([change.revised for change in changes])
+        worker.replica.store_revisions([change.revised for change in changes])
         send(worker, changes)
 
     monkeypatch.setattr(Announcer, "send", hear_the_other_and_send)
@@ -154,6 +155,30 @@ def test_a_revision_that_two_labelers_write_at_a_takeover_is_in_the_feed_once(pi
     become(pipeline.watch(), copies(20), "reject")
     eventually(lambda: not has_causes(service))
     assert len(service.engine.revisions(0, 1000).revisions) == 20
+
+
+@pytest.mark.parametrize("mishap", ["restart", "reconnection"])
+def test_a_labeler_reads_no_message_twice_and_so_repeats_no_revision(pipeline, monkeypatch, mishap):
+    def feed(service):
+        service.label(as_records([{"id": "nothing", "forget": True}]))  # it waits for the index
+        return service.engine.revisions(0, 1000).revisions
+
+    def fail_once(*_, advance=Indexer._advance):
+        monkeypatch.setattr(Indexer, "_advance", advance)
+        raise BrokerError("the connection is lost")
+
+    with pipeline.running() as service:
+        service.label(as_records(labelled(200)))
+        service.score(as_records(copies(20)))
+        service.label(as_records([{"id": "copy0", "label": "spam"}]))
+        eventually(lambda: len(feed(service)) == 20)
+        if mishap == "reconnection":
+            monkeypatch.setattr(Indexer, "_advance", fail_once)
+            eventually(lambda: metric(service, "kafka_interruptions_total", worker="indexer"))
+            assert len(feed(service)) == 20 and remembered(service, "copy7")["copy7"].action == "reject"
+    service = pipeline.replica()
+    assert len(feed(service)) == len(pipeline.watch().of("revision")) == 20
+    assert remembered(service, "copy7")["copy7"].action == "reject"
 
 
 def test_a_standby_writes_the_revisions_that_its_predecessor_left_and_no_others(pipeline, monkeypatch):

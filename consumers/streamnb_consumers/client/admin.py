@@ -13,7 +13,7 @@ from streamnb_consumers.client.connection import BrokerError, Client, translated
 from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 SPREAD_SECONDS = 5
-"""How long it may take until every broker has heard of a new topic."""
+"""How long it may take until every broker knows of a new topic."""
 _NOT_YET = (errors.NoError, errors.UnknownTopicOrPartitionError, errors.LeaderNotAvailableError)
 _BY_NAME = "named:"
 
@@ -97,19 +97,25 @@ class Admin(Client):
 
     def starts(self, topic: Topic) -> list[int]:
         """The first offset that each partition still has."""
-        return self._offsets(topic, OffsetSpec.EARLIEST)
+        return self._list_offsets(topic, OffsetSpec.EARLIEST)
 
     def ends(self, topic: Topic, *, committed: bool = False) -> list[int]:
         """The offset after each partition's last record. `committed` stops at an open transaction."""
-        return self._offsets(topic, OffsetSpec.LATEST, "read_committed" if committed else "read_uncommitted")
+        return self._list_offsets(
+            topic, OffsetSpec.LATEST, "read_committed" if committed else "read_uncommitted"
+        )
+
+    def offsets(self, topic: Topic) -> list[range]:
+        """Those that each partition has now."""
+        return list(map(range, self.starts(topic), self.ends(topic)))
 
     def offsets_at(self, topic: Topic, time: int) -> list[int]:
         """In each partition, the first record from this time on, or else the end."""
         ends = self.ends(topic, committed=True)
-        found = self._offsets(topic, OffsetTimestamp(time))
+        found = self._list_offsets(topic, OffsetTimestamp(time))
         return [end if offset < 0 else offset for offset, end in zip(found, ends, strict=True)]
 
-    def _offsets(self, topic: Topic, which: int, isolation: str = "read_uncommitted") -> list[int]:
+    def _list_offsets(self, topic: Topic, which: int, isolation: str = "read_uncommitted") -> list[int]:
         partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
         deadline = time.monotonic() + SPREAD_SECONDS
         with translated():
@@ -134,15 +140,15 @@ class Admin(Client):
             return [group["group_id"] for group in self._kafka.list_groups()]
 
     def committed(self, group: str, topic: str) -> dict[int, tuple[int, str]]:
-        """A group's offset in each partition, with the remark that was committed beside it."""
+        """A group's offset in each partition, with the metadata that was committed beside it."""
         with translated():
             offsets = self._kafka.list_group_offsets(group)[group]
         return {at.partition: (to.offset, to.metadata) for at, to in offsets.items() if at.topic == topic}
 
-    def commit(self, group: str, topic: str, offsets: Sequence[int], remark: str = "") -> None:
+    def commit(self, group: str, topic: str, offsets: Sequence[int], metadata: str = "") -> None:
         """Commit for the partitions from 0 on, in a group that has no members."""
         wanted = {
-            TopicPartition(topic, at): OffsetAndMetadata(to, remark, -1) for at, to in enumerate(offsets)
+            TopicPartition(topic, at): OffsetAndMetadata(to, metadata, -1) for at, to in enumerate(offsets)
         }
         with translated():
             for error in self._kafka.alter_group_offsets(group, wanted).values():

@@ -86,12 +86,12 @@ class Reader(Consumer):
         with translated():
             return int(self._kafka.end_offsets([at], REQUEST_MS)[at])
 
-    def between(self, starts: Mapping[int, int], ends: Mapping[int, int]) -> Iterator[Incoming]:
-        """The records from the start offset of each partition up to its end offset."""
-        self.start_at(starts)
-        positions, deadline = dict(starts), time.monotonic() + REQUEST_MS / 1000
-        while any(positions.get(at, -1) < ends[at] for at in starts):
-            yield from (one for one in self.poll(1000) if one.offset < ends[one.partition])
+    def read(self, offsets: Mapping[int, range]) -> Iterator[Incoming]:
+        """The records at these offsets, by partition."""
+        self.start_at(positions := {at: wanted.start for at, wanted in offsets.items()})
+        deadline = time.monotonic() + REQUEST_MS / 1000
+        while any(positions.get(at, -1) < wanted.stop for at, wanted in offsets.items()):
+            yield from (one for one in self.poll(1000) if one.offset < offsets[one.partition].stop)
             if (now := self.positions()) != positions:
                 positions, deadline = now, time.monotonic() + REQUEST_MS / 1000
             elif time.monotonic() > deadline:
@@ -124,7 +124,7 @@ def latest(settings: KafkaSettings, admin: Admin, topic: Topic, count: int) -> l
         span = 2 * count
         while True:  # transactions and compaction leave offsets that hold no record
             firsts = [max(start, end - span) for start, end in zip(starts, ends, strict=True)]
-            found = list(reader.between(dict(enumerate(firsts)), dict(enumerate(ends))))
+            found = list(reader.read(dict(enumerate(map(range, firsts, ends)))))
             if len(found) >= count or firsts == starts:
                 return sorted(found, key=lambda one: one.timestamp)[-count:]
             span *= 8

@@ -23,7 +23,7 @@ def shadow(settings: KafkaSettings, name: str, source: Source | None = None) -> 
 
 
 def _for_topic(group: str, source: Source) -> str:
-    """Of several topics each has a group, so that one can be added while the others are being read."""
+    """With several topics each has its own group, so adding a topic does not disturb the others."""
     return group if source.alone else f"{group}.{source.topic}"
 
 
@@ -35,5 +35,5 @@ def predecessor(settings: KafkaSettings, group: str, topic: str) -> str | None:
 
 
 def replica(settings: KafkaSettings, name: str) -> str:
-    """It has no members, and only holds that replica's report."""
+    """This group has no members. It only holds the replica's status."""
     return f"{settings.prefix}.replica.{name}"

@@ -20,8 +20,6 @@ from streamnb.errors import InputError
 from streamnb_consumers.client import web
 from streamnb_consumers.pipeline import file
 
-OWN_TOPICS = ("feedback", "labels", "verdicts", "dead-letters", "index")
-"""Under the prefix. There is also `messages`, unless a pipeline file names the input."""
 _ENV_PREFIX = "STREAMNB_KAFKA_"
 
 
@@ -72,6 +70,21 @@ class KafkaSettings(BaseSettings):
         return self._pipeline
 
     @property
+    def own_topics(self) -> list[str]:
+        kinds = "feedback", "labels", "verdicts", "dead-letters", "index"
+        return [f"{self.prefix}.{kind}" for kind in kinds]
+
+    @property
+    def inputs(self) -> tuple[file.Source, ...]:
+        """The topics to score. Those of a pipeline file take the place of `messages`."""
+        return self._pipeline.inputs if self._pipeline else (file.Source(f"{self.prefix}.messages"),)
+
+    @property
+    def mapped_feedback(self) -> tuple[file.Source, ...]:
+        """The user's own topics of labels."""
+        return self._pipeline.feedback if self._pipeline else ()
+
+    @property
     def has_routes(self) -> bool:
         return bool(self._pipeline and self._pipeline.route_topics)
 
@@ -79,7 +92,7 @@ class KafkaSettings(BaseSettings):
         """These settings, for the topics of a pipeline file. Raises `InputError`."""
         copy = self.model_copy()
         copy._pipeline = found = file.load(path)
-        if taken := {f"{self.prefix}.{kind}" for kind in OWN_TOPICS} & found.topics:
+        if taken := found.topics.intersection(self.own_topics):
             raise InputError(
                 f"{path}: {taken.pop()} is one of streamnb's own topics. Choose another --prefix."
             )
@@ -126,7 +139,7 @@ class KafkaSettings(BaseSettings):
         return url and web.checked_url(url)
 
     @model_validator(mode="after")
-    def _fits_protocol(self) -> Self:
+    def _check_security(self) -> Self:
         sasl = self.security_protocol.startswith("SASL")
         tokens = [source for source in (self.sasl_oauth_url, self.sasl_oauth_token_file) if source]
         if len(tokens) != (self.sasl_mechanism == "OAUTHBEARER") or (tokens and not sasl):

@@ -40,14 +40,11 @@ def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Itera
     """Put messages on `messages` and the rest on `feedback`, counting in `sent`. Yields what could not go."""
     with Admin(settings) as admin:
         # Where all the others exist, a missing `messages` means that the scorers read a pipeline's topic.
-        others = topics.for_commands(settings)
-        served = len(admin.topics(others)) == len(others)
+        served = len(admin.topics(settings.own_topics)) == len(settings.own_topics)
         found = topics.existing(admin, settings) if served else topics.prepare(admin, settings)
-        [messages] = found.inputs.values()
         limits = {
-            topic: int(admin.configs(topic.name).get("max.message.bytes", settings.max_record_bytes))
-            for topic in (messages, found.feedback)
-            if topic.id
+            name: int(admin.configs(name).get("max.message.bytes", settings.max_record_bytes))
+            for name in (found.feedback.name, *found.inputs)
         }
     with Producer(settings) as producer:
         for batch in batches:
@@ -56,18 +53,16 @@ def send(settings: KafkaSettings, batches: Iterable[Batch], sent: Sent) -> Itera
                 if isinstance(record, Failure):
                     failures.append(record)
                     continue
-                topic = found.feedback if is_feedback(record) else messages
-                if not topic.id:
-                    cause = f"there is no topic {topic.name}: with --pipeline, messages go to your own topic"
+                topic = found.feedback.name if is_feedback(record) else settings.inputs[0].topic
+                if topic not in limits:
+                    cause = f"there is no topic {topic}: with --pipeline, messages go to your own topic"
                     failures.append(batch.failure(index, cause))
-                    continue
-                value = encode(record)
-                if len(value) + _RECORD_OVERHEAD > limits[topic]:
-                    cause = f"the record is larger than max.message.bytes of {topic.name}, {limits[topic]:,}"
+                elif len(value := encode(record)) + _RECORD_OVERHEAD > limits[topic]:
+                    cause = f"the record is larger than max.message.bytes of {topic}, {limits[topic]:,}"
                     failures.append(batch.failure(index, cause))
-                    continue
-                key = None if record.id is None else str(record.id)[:512].encode()
-                outgoing.append(Outgoing(topic.name, value, key))
+                else:
+                    key = None if record.id is None else str(record.id)[:512].encode()
+                    outgoing.append(Outgoing(topic, value, key))
             producer.deliver(outgoing)
             labels = sum(record.topic == found.feedback.name for record in outgoing)
             sent.messages += len(outgoing) - labels
@@ -116,24 +111,32 @@ def rule(settings: KafkaSettings, asked: Rule, by: Actor | None = None) -> Recei
 
 
 def _ask(settings: KafkaSettings, item: Item, id: str = "") -> Any:
-    """A receipt comes in the partition of its `id`, and any other answer in partition 0."""
+    """Send a request, and wait for its answer: a receipt in the partition of `id`, others in partition 0."""
     item.ticket = ticket = secrets.token_urlsafe(9)
     with Admin(settings) as admin:
         found = topics.existing(admin, settings)
         ends = admin.ends(found.verdicts)
     with Producer(settings) as producer:
         requests.send(producer, found, [item])
+    try:
+        starts = {at: ends[at] for at in (0, answers.partition_for(id.encode(), found.verdicts))}
+        answer = _await_answer(settings, found.verdicts.name, starts, ticket)
+    except StreamnbError as error:  # it must not sound as if nothing had happened
+        raise type(error)(
+            f"the order is on {found.feedback.name}, and takes effect when a labeler gets to it. Only its "
+            f"answer could not be read from {found.verdicts.name}: {error}"
+        ) from error
+    if isinstance(answer, dict) and "error" in answer:
+        raise StreamnbError(answer["error"])
+    return answer
+
+
+def _await_answer(settings: KafkaSettings, topic: str, starts: dict[int, int], ticket: str) -> Any:
     deadline = time.monotonic() + _ORDER_SECONDS
-    with Reader(settings, found.verdicts.name) as reader:
-        reader.start_at({at: ends[at] for at in (0, answers.partition_for(id.encode(), found.verdicts))})
+    with Reader(settings, topic) as reader:
+        reader.start_at(starts)
         while time.monotonic() < deadline:
             for incoming in reader.poll(2000):
                 if header(incoming, answers.TICKET) == ticket.encode():
-                    answer = _answer(incoming.value)
-                    if isinstance(answer, dict) and "error" in answer:
-                        raise StreamnbError(answer["error"])
-                    return answer
-    raise UnavailableError(
-        f"no labeler answered within {_ORDER_SECONDS} s. The order stays on {found.feedback.name}, and "
-        "takes effect when one gets to it: see streamnb status --kafka."
-    )
+                    return _answer(incoming.value)
+    raise UnavailableError(f"no labeler answered within {_ORDER_SECONDS} s. See streamnb status --kafka.")

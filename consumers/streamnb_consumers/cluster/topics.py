@@ -9,8 +9,7 @@ from itertools import combinations
 from streamnb.errors import StreamnbError
 from streamnb_consumers.client.admin import SPREAD_SECONDS, Admin, RefusedSetting, Topic
 from streamnb_consumers.client.connection import BrokerError
-from streamnb_consumers.cluster.kafka_settings import OWN_TOPICS, KafkaSettings
-from streamnb_consumers.wire import inputs
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 
 _log = logging.getLogger(__name__)
 _OPTIONAL = ("unclean.leader.election.enable", "min.insync.replicas")
@@ -31,21 +30,30 @@ class Topics:
     inputs: dict[str, Topic]
     """By name: `messages`, or those of the pipeline file."""
 
+    def __post_init__(self) -> None:
+        if self.labels.partitions != 1:
+            raise StreamnbError(
+                f"{self.labels.name} has {self.labels.partitions} partitions. The label log must have one, "
+                "so that all replicas learn in the same order. Stop streamnb and delete the topic. Then copy "
+                "a replica's labels to the new one with streamnb publish, and serve with a new --db."
+            )
+        if self.index.partitions != 1:
+            raise StreamnbError(f"{self.index.name} must have one partition. Delete it, and start again.")
+
     @classmethod
     def of(cls, found: Sequence[Topic]) -> "Topics":
-        """In the order of `names`."""
-        feedback, labels, verdicts, dead_letters, index, *scored = found
-        return _checked(cls(feedback, labels, verdicts, dead_letters, index, {t.name: t for t in scored}))
+        """`found` has streamnb's own topics in the order of `own_topics`, and then the inputs."""
+        feedback, labels, verdicts, dead_letters, index, *inputs = found
+        return cls(feedback, labels, verdicts, dead_letters, index, {topic.name: topic for topic in inputs})
 
     @property
     def own(self) -> list[Topic]:
         return [self.feedback, self.labels, self.verdicts, self.dead_letters, self.index]
 
     def confirm(self, admin: Admin) -> "Topics":
-        """The topics as they are now. Raises if one was replaced: its offsets mean other records."""
+        """The topics as they are now. Raises if one was recreated, since its offsets mean other records."""
         known = [*self.own, *self.inputs.values()]
-        found = iter(described(admin, [topic.name for topic in known if topic.id]))
-        now = [next(found) if topic.id else topic for topic in known]
+        now = described(admin, [topic.name for topic in known])
         for old, new in zip(known, now, strict=True):
             if old.id != new.id:
                 if old is self.labels:
@@ -54,44 +62,40 @@ class Topics:
         return Topics.of(now)
 
 
-def names(settings: KafkaSettings) -> list[str]:
-    return [*(f"{settings.prefix}.{kind}" for kind in OWN_TOPICS), *(s.topic for s in inputs.of(settings))]
-
-
-def for_commands(settings: KafkaSettings) -> list[str]:
-    """Commands need neither `index` nor a pipeline's input."""
-    return names(settings)[: OWN_TOPICS.index("index")]
+def _names(settings: KafkaSettings) -> list[str]:
+    return [*settings.own_topics, *(source.topic for source in settings.inputs)]
 
 
 def existing(admin: Admin, settings: KafkaSettings) -> Topics:
-    """For the commands that make no sense before a first `serve`.
+    """For shadows and commands, which make no sense before a first `serve`.
 
-    A topic that they do not need, and that is missing, has no id and no partitions.
+    A missing input is left out: a command is not given the pipeline file that replaces `messages`.
     """
-    found = admin.topics(wanted := names(settings))
-    for name in for_commands(settings):
+    found = admin.topics(wanted := _names(settings))
+    for name in settings.own_topics:
         if name not in found:
             raise StreamnbError(f"there is no topic {name}. Check --prefix, or start streamnb serve --kafka.")
-    return Topics.of([found.get(name, Topic(name, "", 0)) for name in wanted])
+    return Topics.of([found[name] for name in wanted if name in found])
+
+
+def require_log(admin: Admin, name: str, log_id: str | None) -> None:
+    """Raise if a file has followed the label log `log_id`, and the topic of this name is another."""
+    if log_id and not any(admin.is_known_as(log, log_id) for log in admin.topics([name]).values()):
+        raise replaced_log(name)
 
 
 def foreign(admin: Admin, name: str) -> Topic:
-    """A topic to read, which streamnb never creates."""
+    """A topic of the user's, which streamnb reads and never creates."""
     if not (found := _awaited(admin, [name])):
         raise StreamnbError(f"there is no topic {name}. Check --pipeline and its file, or create the topic.")
     return found[name]
 
 
-def mapped_feedback(admin: Admin, settings: KafkaSettings) -> list[Topic]:
-    return [foreign(admin, source.topic) for source in inputs.feedback_of(settings)]
-
-
 def prepare(admin: Admin, settings: KafkaSettings, log_id: str | None = None) -> Topics:
     """Create the topics that are missing. With `log_id`, the label log must be the one that has this id."""
-    feedback, labels, verdicts, dead_letters, index, *scored = wanted = names(settings)
+    feedback, labels, verdicts, dead_letters, index, *scored = wanted = _names(settings)
+    require_log(admin, labels, log_id)
     found = admin.topics(wanted)
-    if log_id is not None and (labels not in found or not admin.is_known_as(found[labels], log_id)):
-        raise replaced_log(labels)
     if settings.pipeline:
         found |= {name: foreign(admin, name) for name in scored}
     large, small = {"max.message.bytes": settings.max_record_bytes}, {"max.message.bytes": 2**21}
@@ -112,11 +116,11 @@ def prepare(admin: Admin, settings: KafkaSettings, log_id: str | None = None) ->
 def create(
     admin: Admin, settings: KafkaSettings, name: str, partitions: int, configs: Mapping[str, object]
 ) -> None:
-    """Managed services refuse some settings, so it takes the nearest that the cluster allows."""
+    """Managed services refuse some settings, so fall back to the nearest that the cluster allows."""
     copies = settings.replication_factor or min(3, admin.brokers())
     asked = {"cleanup.policy": "delete", "min.insync.replicas": 2 if copies >= 3 else 1, **configs}
     refusals = []
-    for tried in _concessions(asked):
+    for tried in _fallbacks(asked):
         try:
             admin.create(name, partitions, copies, tried)
         except RefusedSetting as error:
@@ -129,18 +133,15 @@ def create(
     raise StreamnbError(f"{refusals[-1]}. Set partitions and replication_factor, or create it yourself.")
 
 
-def _concessions(asked: dict[str, object]) -> Iterator[dict[str, object]]:
+def _fallbacks(asked: dict[str, object]) -> Iterator[dict[str, object]]:
     """The settings as asked, then without the optional ones, and then the same with lower size limits."""
     size = asked.get("max.message.bytes")
-    sizes = [
-        size,
-        *(cap for cap in (_MANAGED_RECORD_BYTES, None) if isinstance(size, int) and size > (cap or 0)),
-    ]
+    lower = [cap for cap in (_MANAGED_RECORD_BYTES, None) if isinstance(size, int) and size > (cap or 0)]
     optional = [name for name in _OPTIONAL if name in asked]
-    for size in sizes:
+    for limit in (size, *lower):
         for count in range(len(optional) + 1):
             for dropped in combinations(optional, count):
-                tried = asked | {"max.message.bytes": size}
+                tried = asked | {"max.message.bytes": limit}
                 yield {key: value for key, value in tried.items() if key not in dropped and value is not None}
 
 
@@ -158,18 +159,6 @@ def described(admin: Admin, wanted: Sequence[str]) -> list[Topic]:
     if missing := [name for name in wanted if name not in found]:
         raise BrokerError(f"the topic {missing[0]} is missing")
     return [found[name] for name in wanted]
-
-
-def _checked(topics: Topics) -> Topics:
-    if topics.labels.partitions != 1:
-        raise StreamnbError(
-            f"{topics.labels.name} has {topics.labels.partitions} partitions. The label log must have one, "
-            "so that all replicas learn in the same order. Stop streamnb and delete the topic. Then copy a "
-            "replica's labels to the new one with streamnb publish, and serve with a new --db."
-        )
-    if topics.index.partitions > 1:
-        raise StreamnbError(f"{topics.index.name} must have one partition. Delete it, and start again.")
-    return topics
 
 
 def is_compacted(configs: Mapping[str, str]) -> bool:
@@ -204,4 +193,11 @@ def replaced_log(name: str) -> StreamnbError:
         f"{name} is not the label log that this file has followed: the topic was deleted, or this is another "
         "cluster or prefix. Check --kafka and --prefix. To go on with the new log, keep this file's labels "
         "with streamnb publish if you want them, and serve with a new --db."
+    )
+
+
+def recreated(topic: Topic) -> StreamnbError:
+    return StreamnbError(
+        f"{topic.name} is shorter than it was, so it was deleted and created again. This cluster gives "
+        "topics no ids, and new labels would be taken for repeats. Publish a replica to a new --prefix."
     )

@@ -54,7 +54,7 @@ class Checked(NamedTuple):
     """By ticket, for the commands that wait for an answer which the log does not give."""
     shortenings: list[str | None]
     """The tickets of those who asked for the log to be shortened."""
-    sources: dict[Origin | None, Incoming]
+    records: dict[Origin | None, Incoming]
     """The record of each submission, for its dead letter if it turns out to be ambiguous."""
 
 
@@ -71,7 +71,7 @@ class Checker:
         Replicas skip every origin up to the highest that they have applied, so a made-up one could silence
         a partition for good. A label with such an origin gets its own place on `feedback` instead.
         """
-        found, doubted, now = Checked([], [], {}, [], {}), 0, clock.now()
+        found, unknown, now = Checked([], [], {}, [], {}), 0, clock.now()
         for incoming in records:
             self._time = min(max(self._time, incoming.timestamp), now)
             try:
@@ -82,11 +82,11 @@ class Checker:
             for index, item in enumerate(items):
                 origin = item.origin
                 if origin is None or not exists(origin):  # each item of a request needs an offset of its own
-                    doubted += origin is not None
+                    unknown += origin is not None
                     origin = Origin(feedback.stream(incoming.partition), incoming.offset * MAX_ITEMS + index)
                 self._check(item, origin, incoming, found)
-        if doubted:
-            _log.warning("ignored origins that name no record of an input topic", extra={"labels": doubted})
+        if unknown:
+            _log.warning("ignored origins that name no record of an input topic", extra={"labels": unknown})
         return found
 
     def _check(self, item: Item, origin: Origin, incoming: Incoming, found: Checked) -> None:
@@ -113,12 +113,12 @@ class Checker:
             if item.ticket:
                 found.replies[item.ticket] = failure
         else:
-            entry.origin, found.sources[origin] = origin, incoming
+            entry.origin, found.records[origin] = origin, incoming
             found.submissions.append(Submission(entry, item.ticket))
 
 
 def origins_in(admin: Admin, topics: Collection[Topic]) -> Callable[[Origin], bool]:
-    """For one batch of `read`: the topics' ends are asked for once, and only if needed."""
+    """The `exists` for one call of `read`. The topics' ends are asked for once, and only if needed."""
 
     @cache
     def ends() -> dict[str, int]:

@@ -1,154 +1,160 @@
 """Remember what every scorer has seen, from `index`: the messages by id, the review queue and the waves."""
 
-import secrets
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from streamnb.data.answers import Verdict
 from streamnb.data.batching import batched
 from streamnb.intake import clock
 from streamnb.storage.recent import Revised
-from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.connection import BrokerError
+from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader
-from streamnb_consumers.labeler.self_training import SelfTraining
 from streamnb_consumers.labeler.wave_counter import WaveCounter
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.wire import format2, index
 from streamnb_consumers.wire.index import Page, Scored
-from streamnb_consumers.workers.group_worker import GroupWorker
-from streamnb_consumers.workers.worker import Context
+from streamnb_consumers.workers.replica_worker import ReplicaWorker
+from streamnb_consumers.workers.worker import Worker
 
 TRAILING_SECONDS = 0.25
 """A scorer writes to `index` right after its verdicts and routes. This allows for a busy machine."""
 _WAIT_SECONDS = 5
 """How long labels wait for an index that lags."""
 _BATCH = 2000
-"""Pages in one poll, and messages between two saves."""
-_SAVE_SECONDS = 1.0
-"""After a crash, the verdicts of this long are read again."""
-_GATHER_SECONDS = 0.1
-"""The pause after a small batch. Large ones cost far less for each verdict. A waiting label ends it."""
+"""Pages in one poll."""
+_FEW_MESSAGES, _GATHER_SECONDS = 1000, 0.1
+"""After a batch of few messages it pauses, since large ones cost far less for each. A waiter ends that."""
+_BEGUN = "index/begun"
+"""The cursor that holds the offset of the first revisions which are begun and not yet written."""
 
 
-class Indexer(GroupWorker):
-    """Runs on standbys too, so that any of them can take over at once."""
+class Indexer(ReplicaWorker):
+    """Runs on standbys too, so that any of them can take over at once.
 
-    def __init__(self, context: Context, follower: Follower, tutoring: SelfTraining | None) -> None:
-        super().__init__(context, follower)
-        self._self_training = tutoring
+    Messages are stored in one transaction with their offset. Reading them again after a restart would
+    undo their revisions, and then repeat those in the feed.
+    """
+
+    def __init__(self, follower: Follower, *, has_scorer: bool) -> None:
+        super().__init__(follower)
+        self._has_scorer = has_scorer
         self._position = -1
+        """All of `index` before this offset is stored."""
         self._progress = threading.Condition()
         self._hurry = threading.Event()
         self._candidates: set[str] = set()
         """Ids whose parked label and message may both be here. Whichever comes second adds the id."""
         self.waves = WaveCounter(follower)
-        self.writer = secrets.token_urlsafe(6)
-        """Marks the revisions that this process writes, so that it skips them on `index`."""
-        self.begun: list[tuple[Revised, Verdict]] = []
-        """Revisions that are under way, or were when their labeler stopped."""
-        follower.on_parked, follower.on_wave = self._candidates.add, self.waves.noted
+        self.begun: dict[int, list[tuple[Revised, Verdict]]] = {}
+        """By offset, the revisions that are under way, or were when their labeler stopped."""
+        follower.on_parked, follower.on_wave = self._candidates.add, self.waves.on_logged
 
     def work(self) -> None:
-        if not self.wait_until(self.follower.connected.is_set):
-            return
-        topic = self.follower.topics.index
-        with Admin(self.settings) as admin, Reader(self.settings, topic.name) as reader:
-            [start], [end] = admin.starts(topic), admin.ends(topic)
-            if (saved := self.engine.cursor(topic.stream(0))) is None:
-                self._read_format2(admin, self.follower.topics.verdicts)
-                saved = min(self._first_needed(reader, start, end), self._first_held(admin, topic, end))
-                self.replica.save({topic.stream(0): saved})
-            if saved < start:
-                self.jumped(topic, 0, saved, start)
-            self._follow(reader, topic, min(max(saved, start), end))
+        self.replica.save()  # it raises while the disk is full, so that no batch piles up in memory
+        topic = self.topics.index
+        reader = self.opened.enter_context(Reader(self.settings, topic.name))
+        [start], [end] = self.admin.starts(topic), self.admin.ends(topic)
+        if (saved := self.engine.cursor(topic.stream(0))) is None:
+            self._read_format2()
+            saved = min(self._first_remembered(reader, start, end), self._first_held(end))
+            self._store([], [], saved)
+        if saved < start:
+            self.offset_gone(topic, 0, saved, start)
+        saved = min(max(saved, start), end)
+        if (first := self.engine.cursor(_BEGUN)) is not None:
+            for record in reader.read({0: range(max(first, start), saved)}):
+                self._track_begun(record.offset, index.read(record))
+        self._follow(reader, saved)
 
-    def _first_needed(self, reader: Reader, start: int, end: int) -> int:
-        """A new file passes over what it would only forget again."""
+    def _first_remembered(self, reader: Reader, start: int, end: int) -> int:
+        """The offset of the last `--remember` messages. A new file would only forget the earlier ones."""
         first, messages = end, 0
         while first > start and messages < self.engine.settings.remember:
             first, last = max(start, first - max(16, (end - first) // 4)), first
-            messages += sum(len(index.read(one).scored) for one in reader.between({0: first}, {0: last}))
+            messages += sum(len(index.read(one).scored) for one in reader.read({0: range(first, last)}))
         return first
 
-    def _first_held(self, admin: Admin, topic: Topic, end: int) -> int:
-        """Only a labeler can take a record off the review route, so there it must know every hold."""
+    def _first_held(self, end: int) -> int:
+        """Only a labeler can take a record off the review route, so with routes it must know every hold."""
         if not self.settings.has_routes:
             return end
-        since = clock.now() - round((self.replica.hold_hours + 1) * 3_600_000)  # some may be overdue
-        return admin.offsets_at(topic, max(since, 0))[0]
+        since = clock.now() - self.engine.hold - 3_600_000  # some may be overdue
+        return self.admin.offsets_at(self.topics.index, max(since, 0))[0]
 
-    def _read_format2(self, admin: Admin, verdicts: Topic) -> None:
+    def _read_format2(self) -> None:
+        verdicts, settings = self.topics.verdicts, self.engine.settings
         with Reader(self.settings, verdicts.name) as reader:
-            for at, (start, end) in enumerate(zip(admin.starts(verdicts), admin.ends(verdicts), strict=True)):
+            for at, kept in enumerate(self.admin.offsets(verdicts)):
                 saved = self.engine.cursor(verdicts.stream(at))
-                # Up to half of the records may be receipts.
-                first = end - 2 * self.engine.settings.remember if saved is None else saved
-                records = reader.between({at: max(first, start)}, {at: end})
-                for pages in batched(format2.pages(records, self._self_training is not None), _BATCH):
-                    self._index(pages)
+                first = kept.stop - 2 * settings.remember if saved is None else saved  # half may be receipts
+                records = reader.read({at: range(max(first, kept.start), kept.stop)})
+                for pages in batched(format2.pages(records, settings.autopilot), _BATCH):
+                    self._index([(None, page) for page in pages], None)
 
-    def _follow(self, reader: Reader, topic: Topic, saved: int) -> None:
-        reader.start_at({0: saved})
-        self._advance(saved)
-        unsaved, saved_at = 0, time.monotonic()
+    def _follow(self, reader: Reader, offset: int) -> None:
+        reader.start_at({0: offset})
+        self._advance(offset)
         while not self.halt.is_set():
             records = reader.poll(_BATCH)
-            count = self._index(map(index.read, records))
-            self._advance(reader.positions().get(0, self._position))
+            pages = [(record.offset, index.read(record)) for record in records]
             if records:
+                self._index(pages, records[-1].offset + 1)
                 self.metrics.index_delay.observe(max(0, time.time() - records[0].timestamp / 1000))
-            unsaved += count
-            due = unsaved >= _BATCH or time.monotonic() - saved_at > _SAVE_SECONDS
-            if due and saved < self._position and not self.begun:  # a restart must read those again
-                saved, unsaved, saved_at = self._position, 0, time.monotonic()
-                self.replica.save({topic.stream(0): saved})
+            self._advance(reader.positions().get(0, self._position))
             self.resumed()
-            if records and count < _BATCH // 2:
+            if records and sum(len(page.scored) for _, page in pages) < _FEW_MESSAGES:
                 self._hurry.wait(_GATHER_SECONDS)
 
-    def _index(self, pages: Iterable[Page]) -> int:
-        """Returns how many messages they had."""
+    def _index(self, pages: Iterable[tuple[int | None, Page]], end: int | None) -> None:
+        """Store pages in as few transactions as keeps their order. Those of format 2 have no offsets."""
         scored: list[Scored] = []
-        count = 0
-        for page in pages:
+        for offset, page in pages:
             scored += page.scored
-            count += len(page.scored)
-            if page.writer:
-                self.begun = self.begun + page.begun if page.begun else []
-            if page.tombstones or (page.revised and page.writer != self.writer):
-                self._remember(scored)
-                self.replica.note_tombstones(page.tombstones)
-                self.replica.hear(page.revised)
+            if offset is not None:
+                self._track_begun(offset, page)
+            if page.revised:
+                # The cursor stays before this page. Storing the latest revisions twice changes nothing.
+                self._store(scored, page.tombstones, offset)
+                self.replica.store_revisions(page.revised)
                 scored = []
-        self._remember(scored)
-        return count
+            elif page.tombstones and offset is not None:
+                self._store(scored, page.tombstones, offset + 1)
+                scored = []
+        self._store(scored, [], end)
 
-    def _remember(self, scored: list[Scored]) -> None:
-        if scored:
-            self.waves.count(scored)
-            messages, awaited = [seen for seen, _ in scored], self.engine.awaited
-            self._candidates.update([seen.id for seen in messages if seen.id in awaited] if awaited else ())
-            if self._self_training:
-                self._self_training.observe(messages)
+    def _track_begun(self, offset: int, page: Page) -> None:
+        if page.writer:
+            self.begun = self.begun | {offset: page.begun} if page.begun else {}
+
+    def _store(self, scored: Sequence[Scored], tombstones: Sequence[int], offset: int | None) -> None:
+        late_waves = self.waves.count(scored)
+        messages = [seen for seen, _ in scored]
+        cursors = {self.topics.index.stream(0): offset, _BEGUN: min(self.begun, default=None)}
+        self.replica.remember(messages, late_waves, tombstones, cursors)
+        if awaited := self.engine.awaited:
+            self._candidates.update([seen.id for seen in messages if seen.id in awaited])
+        if messages:
+            self.replica.observe(messages, mirror=not self._has_scorer)
 
     def _advance(self, position: int) -> None:
         with self._progress:
             self._position = position
             self._progress.notify_all()
 
+    # For the other workers' threads
+
     def catch_up(self, admin: Admin) -> None:
-        """Wait, for some seconds at most, until all that scorers have told of so far is remembered."""
-        self.reaches(*admin.ends(self.follower.topics.index), seconds=_WAIT_SECONDS)
+        """Wait, for some seconds at most, until all that is on `index` now has been stored."""
+        self._reaches(*admin.ends(self.topics.index), seconds=_WAIT_SECONDS)
 
-    def await_all(self, admin: Admin) -> None:
-        """The same, however long it takes."""
-        [end] = admin.ends(self.follower.topics.index)
-        if not self.wait_until(lambda: self.reaches(end, seconds=0.5), pause=0):
-            raise BrokerError("it is stopping")
+    def await_all(self, worker: Worker) -> None:
+        """Have a worker wait, however long it takes, until all that is on `index` now has been stored."""
+        [end] = worker.admin.ends(self.topics.index)
+        if not self._reaches(end, seconds=0.5):  # a worker that is stopping still finishes its batch
+            worker.wait_until(lambda: self._reaches(end, seconds=0.5), pause=0)
 
-    def reaches(self, end: int, *, seconds: float) -> bool:
+    def _reaches(self, end: int, *, seconds: float) -> bool:
         self._hurry.set()
         with self._progress:
             reached = self._progress.wait_for(lambda: self._position >= end, seconds)
@@ -156,5 +162,5 @@ class Indexer(GroupWorker):
         return reached
 
     def take_candidates(self) -> list[str]:
-        """The ids that have been parked, or seen while parked, since the last call."""
+        """The ids that have been parked, or scored while parked, since the last call."""
         return [self._candidates.pop() for _ in range(len(self._candidates))]

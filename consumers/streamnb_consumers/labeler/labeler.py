@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import cast
 
@@ -21,37 +20,38 @@ from streamnb.ledger.entries import (
     Erase,
     Feedback,
     Label,
+    Lapse,
     Rebuild,
     Refusal,
     Revoke,
 )
 from streamnb.ledger.ledger import Outcome
-from streamnb_consumers.client.admin import Admin
+from streamnb.ledger.standing import AUTOPILOT_WINDOW
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
-from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.cluster import groups
-from streamnb_consumers.cluster.topics import mapped_feedback
+from streamnb_consumers.cluster.topics import foreign
 from streamnb_consumers.labeler.feedback import Checker, Submission, origins_in
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
-from streamnb_consumers.labeler.self_training import SelfTraining
 from streamnb_consumers.log.appender import Appender
 from streamnb_consumers.log.follower import Follower
-from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, is_own, packed
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, is_pseudo_label, packed
 from streamnb_consumers.log.shortener import Shortener
 from streamnb_consumers.wire import answers, inputs
 from streamnb_consumers.workers.group_worker import GroupWorker
-from streamnb_consumers.workers.worker import Context
 
 _log = logging.getLogger(__name__)
 _DONE_BEFORE = "the order was carried out, but its answer was lost when its labeler stopped"
 _BATCH = 400
 """Records of `feedback` in one poll. Their receipts wait until all their messages are found."""
 _POSITIONS = 50_000
-"""Of one erasure in the log, so that it fits a record."""
+"""The most ledger positions that one erasure in the log names, so that it fits a record."""
 _EXPIRY_SECONDS = 10
 """How often old labels are dropped. Some of the autopilot's are always due, and each drop is a log record."""
+_PSEUDO_LABELS_PER_SECOND, _PSEUDO_LABEL_BURST = 50, 2 * AUTOPILOT_WINDOW
+"""Every replica learns each of the autopilot's labels, and the log keeps it for up to a day. This rate renews
+both classes' windows in about three minutes, so a higher one would cost more and teach nothing more."""
 
 
 def receipt_of(entry: Feedback, outcome: Outcome, model: int) -> Receipt | Failure:
@@ -61,7 +61,7 @@ def receipt_of(entry: Feedback, outcome: Outcome, model: int) -> Receipt | Failu
     return Receipt(entry.id, "unchanged", model, "this record was delivered before, and counts once")
 
 
-class Labeler(GroupWorker):
+class Labeler(GroupWorker, Appender):
     """For each batch, in this order, each step acknowledged before the next:
 
     1. find the documents of labels that have only an id;
@@ -73,16 +73,10 @@ class Labeler(GroupWorker):
     Replicas know them by their origin, so no writer has to be fenced.
     """
 
-    def __init__(
-        self,
-        context: Context,
-        follower: Follower,
-        indexer: Indexer,
-        shortener: Shortener,
-        tutoring: SelfTraining | None,
-    ) -> None:
-        super().__init__(context, follower)
-        self._indexer, self._shortener, self._self_training = indexer, shortener, tutoring
+    def __init__(self, follower: Follower, indexer: Indexer, shortener: Shortener) -> None:
+        super().__init__(follower)
+        self._indexer, self._shortener = indexer, shortener
+        self._allowance, self._allowance_at = float(_PSEUDO_LABEL_BURST), time.monotonic()
         self._checker = Checker(self.engine, self.replica)
         self._expired_at = -float("inf")
         self.active = False
@@ -91,32 +85,22 @@ class Labeler(GroupWorker):
 
     def work(self) -> None:
         # A labeler that cannot learn stays out of the group, so that a standby gets the feedback.
-        if not self.wait_until(lambda: self.follower.caught_up.is_set() and self.follower.trouble is None):
-            return
+        self.wait_until(lambda: self.follower.caught_up.is_set() and self.follower.trouble is None)
         self._require_disk()
-        topics = self.follower.topics
-        with ExitStack() as opened:
-            self._admin = opened.enter_context(Admin(self.settings))
-            [end] = self._admin.ends(topics.index)
-            if not self.wait_until(lambda: self._indexer.reaches(end, seconds=0)):
-                return
-            self._producer = opened.enter_context(Producer(self.settings, self.halt))
-            self._log = Appender(self.follower, self._admin, self._producer, self.halt)
-            self._fetcher = opened.enter_context(Fetcher(self.follower, self._admin))
-            member = opened.enter_context(
-                self.join(self._admin, topics.feedback, groups.labelers(self.settings))
-            )
-            opened.callback(self._become, active=False)
-            while not self.halt.is_set():
-                if records := self.poll(member, self._producer, _BATCH):
-                    self._handle(records)
-                    member.commit(records)
-                if member.stable:
-                    self._become(active=bool(member.partitions))
-                    self._keep_up(0 in member.partitions)
+        self._indexer.await_all(self)
+        self._fetcher = Fetcher(self)
+        member = self.join(self.topics.feedback, groups.labelers(self.settings))
+        self.opened.callback(self._become, active=False)
+        while not self.halt.is_set():
+            if records := self.poll(member, _BATCH):
+                self._handle(records)
+                member.commit(records)
+            if member.stable:
+                self._become(active=bool(member.partitions))
+                self._keep_up(0 in member.partitions)
 
     def _require_disk(self) -> None:
-        """A full disk stops it before it appends, when it saves the index. So the follower may not know."""
+        """Raise while the disk is full. The follower may not know, since no label gets as far as the log."""
         known = self.engine.failure
         try:
             self.engine.apply([])
@@ -132,9 +116,9 @@ class Labeler(GroupWorker):
             _log.info("this labeler is active" if active else "this labeler is no longer active")
 
     def _handle(self, records: list[Incoming]) -> None:
-        topics = self.follower.topics
-        sources = [*topics.confirm(self._admin).inputs.values(), *mapped_feedback(self._admin, self.settings)]
-        exists = origins_in(self._admin, sources)
+        topics, admin = self.topics, self.admin
+        mapped = [foreign(admin, source.topic) for source in self.settings.mapped_feedback]
+        exists = origins_in(admin, [*topics.confirm(admin).inputs.values(), *mapped])
         submissions, letters, replies, shortenings, records_of = self._checker.read(
             topics.feedback, records, exists
         )
@@ -146,10 +130,10 @@ class Labeler(GroupWorker):
             tickets = {entry.origin: ticket for entry, ticket in given}
             for run in runs((entry for entry, _ in given), 1 if is_job else _BATCH):
                 resolved = [Submission(entry, tickets.get(entry.origin)) for entry in self._resolved(run)]
-                for entry, failure in self._append(resolved):
+                for entry, failure in self._submit(resolved):
                     letters.append(inputs.dead_letter(records_of[entry.origin], failure.id, failure.error))
-        self.set_aside(self._producer, letters)
-        self._producer.deliver(answers.write_answer(topics, reply, t) for t, reply in replies.items())
+        self.write_dead_letters(letters)
+        self.producer.deliver(answers.write_answer(topics, reply, t) for t, reply in replies.items())
         for ticket in shortenings:
             self._shortener.ask(ticket)
 
@@ -160,11 +144,9 @@ class Labeler(GroupWorker):
         except UnavailableError as error:
             _log.warning("refused an order: %s", error)
             refusals = {t: str(error) for entry, t in orders if t and not self._is_repeat(entry)}
-            self._log.send(Batch(version=FORMAT_VERSION, entries=[], refusals=refusals))
+            self.append(Batch(version=FORMAT_VERSION, entries=[], refusals=refusals))
             answer = Failure(None, str(error))
-            self._producer.deliver(
-                answers.write_answer(self.follower.topics, answer, t) for t in refusals or [None]
-            )
+            self.producer.deliver(answers.write_answer(self.topics, answer, t) for t in refusals or [None])
             return [order for order in orders if self._is_repeat(order.entry)]
         return orders
 
@@ -172,20 +154,20 @@ class Labeler(GroupWorker):
         return self.replica.progress.has_passed(entry.origin)
 
     def _await_index(self, entries: list[Entry], sent: int) -> None:
-        """Whoever names a message has usually seen its verdict, which comes a moment before its index."""
-        self._indexer.catch_up(self._admin)
+        """Whoever labels a message by id has seen its verdict, which is written a moment before `index`."""
+        self._indexer.catch_up(self.admin)
         named = {e.id for e in entries if isinstance(e, Delete) or (isinstance(e, Label) and not e.document)}
         pause = TRAILING_SECONDS - max(time.time() - sent / 1000, 0)
         if named and pause > 0 and not self.replica.remembers(named):
             self.halt.wait(pause)
-            self._indexer.catch_up(self._admin)
+            self._indexer.catch_up(self.admin)
 
     def _resolved(self, entries: list[Entry]) -> Iterator[Entry]:
         for entry in self.replica.resolve(entries, self._fetcher.fetch):
             if isinstance(entry, Label) and self._is_repeat(entry):
                 yield replace(entry, document=None)  # it teaches nothing, and its text may have been erased
             elif isinstance(entry, Delete):
-                yield self._in_order(entry)
+                yield self._ordered_deletion(entry)
             elif isinstance(entry, Erase) and entry.positions:
                 first, *more = batched(entry.positions, _POSITIONS)
                 if not self._is_repeat(entry):
@@ -194,8 +176,8 @@ class Labeler(GroupWorker):
             else:
                 yield entry
 
-    def _in_order(self, deletion: Delete) -> Delete:
-        """In one partition of the input, the offsets say whether it or the remembered message came first."""
+    def _ordered_deletion(self, deletion: Delete) -> Delete:
+        """If the deletion and its message came in one partition, their offsets say which was first."""
         origin = deletion.origin
         with self.engine.query() as tables:
             found = tables.recent.of(deletion.id, deletion.tenant)
@@ -213,44 +195,47 @@ class Labeler(GroupWorker):
         candidates = self._indexer.take_candidates()
         if in_charge and not self.in_charge:  # it has just taken over
             candidates = list(self.engine.awaited)
-            self.replica.discard_guesses()
+            self.replica.discard_pseudo_labels()
         self.in_charge = in_charge
         if not in_charge:
             return
         for ids in batched((id for id in candidates if id in self.engine.awaited), _BATCH):
             if not self.halt.is_set():
-                self._append(list(map(Submission, self.replica.arrivals(ids, self._fetcher.fetch))))
+                self._submit(map(Submission, self.replica.arrivals(ids, self._fetcher.fetch)))
         if self.settings.pipeline and self.replica.tombstoned():
-            self._indexer.catch_up(self._admin)  # some may have been posted again
-            self._append(list(map(Submission, self.replica.tombstoned())))
-        if self._self_training:
-            self._append(list(map(Submission, self._self_training.take(self._fetcher.fetch))))
+            self._indexer.catch_up(self.admin)  # some may have been posted again
+            self._submit(map(Submission, self.replica.tombstoned()))
+        self._submit(map(Submission, self._pseudo_labels()))
         if time.monotonic() - self._expired_at > min(_EXPIRY_SECONDS, self.engine.settings.park_hours * 3600):
             self._expired_at = time.monotonic()
-            self._append(list(map(Submission, self.replica.expiries())))
+            self._submit(map(Submission, self.replica.expiries()))
 
-    def _append(self, submissions: list[Submission]) -> list[tuple[Entry, Failure]]:
-        """Returns the entries that were refused."""
+    def _pseudo_labels(self) -> list[Label | Lapse]:
+        """The autopilot's choices. Those past the rate are dropped before their text is fetched."""
+        now = time.monotonic()
+        earned = (now - self._allowance_at) * _PSEUDO_LABELS_PER_SECOND
+        allowance = min(self._allowance + earned, _PSEUDO_LABEL_BURST)
+        labels = self.replica.pseudo_labels(int(allowance), self._fetcher.fetch)
+        self._allowance, self._allowance_at = allowance - len(labels), now
+        return labels
+
+    def _submit(self, submissions: Iterable[Submission]) -> list[tuple[Entry, Failure]]:
+        """Append the entries, and write their answers once they are applied. Returns the refused ones."""
         refused = []
         for run in packed(submissions):
-            batch = Batch(
-                version=FORMAT_VERSION,
-                entries=[submission.entry for submission in run],
-                tickets={
-                    index: submission.ticket for index, submission in enumerate(run) if submission.ticket
-                },
-            )
+            tickets = {index: one.ticket for index, one in enumerate(run) if one.ticket}
+            batch = Batch(version=FORMAT_VERSION, entries=[one.entry for one in run], tickets=tickets)
             pairs = [
                 # A redelivered refusal has no outcome, and its first dead letter may be lost.
                 (one, Failure(one.entry.id, one.entry.error) if isinstance(one.entry, Refusal) else done)
-                for one, done in zip(run, self._log.apply(batch).outcomes, strict=True)
+                for one, done in zip(run, self.append_and_apply(batch).outcomes, strict=True)
             ]
-            self._producer.deliver(answer for pair in pairs for answer in self._answers(*pair))
+            self.producer.deliver(answer for pair in pairs for answer in self._answers(*pair))
             refused += [(one.entry, done) for one, done in pairs if isinstance(done, Failure)]
         return refused
 
     def _answers(self, submission: Submission, outcome: Outcome) -> Iterator[Outgoing]:
-        topics, entry, model = self.follower.topics, submission.entry, self.engine.position
+        topics, entry, model = self.topics, submission.entry, self.engine.position
         if isinstance(outcome, Failure):
             yield from [answers.write_answer(topics, outcome, submission.ticket)] if submission.ticket else ()
         elif isinstance(entry, Rebuild):
@@ -258,10 +243,10 @@ class Labeler(GroupWorker):
         elif isinstance(entry, Revoke | Erase | AccountChange):
             answer = outcome or Failure(None, _DONE_BEFORE)
             yield answers.write_answer(topics, answer, submission.ticket)
-        elif entry.origin or not is_own(entry):  # nobody asked for the autopilot's labels
+        elif entry.origin or not is_pseudo_label(entry):  # nobody asked for the autopilot's labels
             receipts = outcome if isinstance(outcome, list) else []
             if isinstance(entry, Feedback):
                 receipts = [cast(Receipt, receipt_of(entry, outcome, model))]
             if submission.ticket is None:  # otherwise the process that waits for it counts it
-                self.service.count_receipts(receipts)
+                self.context.service.count_receipts(receipts)
             yield from (answers.write_receipt(topics, receipt, submission.ticket) for receipt in receipts)

@@ -11,33 +11,35 @@ from msgspec.structs import replace
 
 from streamnb.data.answers import Revision
 from streamnb.storage.recent import Change, Displaced, Remembered
-from streamnb_consumers.client.admin import Admin, Topic
+from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
-from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.cluster import topics
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
 from streamnb_consumers.routing import unrouted
 from streamnb_consumers.routing.router import REVISED, Routed, Router
-from streamnb_consumers.wire import inputs
 from streamnb_consumers.wire.inputs import DeadLetter
+from streamnb_consumers.workers.replica_worker import ReplicaWorker
 
 
 class Mover:
-    def __init__(self, indexer: Indexer, admin: Admin, producer: Producer, fetcher: Fetcher) -> None:
-        self._indexer, self._admin, self._producer, self._fetcher = indexer, admin, producer, fetcher
-        self._routers = {s.topic: Router(admin, s) for s in inputs.of(indexer.settings) if s.routes}
+    def __init__(self, worker: ReplicaWorker, indexer: Indexer, fetcher: Fetcher) -> None:
+        self._worker, self._indexer, self._fetcher = worker, indexer, fetcher
+        self._admin, self._producer, self._replica = worker.admin, worker.producer, worker.replica
+        self._routers = {s.topic: Router(worker.admin, s) for s in worker.settings.inputs if s.routes}
 
-    def move(self, changes: Sequence[Change]) -> tuple[Sequence[Change], list[DeadLetter]]:
-        """Returns the changes whose messages have not been scored again meanwhile, and what was lost."""
+    def move(self, changes: Sequence[Change]) -> Sequence[Change]:
+        """Returns the changes whose messages have not been scored again meanwhile."""
         if not self._routers:
-            return changes, []
-        starts = self._settle()
-        now = self._indexer.replica.remembered([change.seen.number for change in changes])
+            return changes
+        starts = self._catch_up()
+        now = self._replica.remembered([change.seen.number for change in changes])
         changes = [change for change in changes if change.seen.number in now]
         moved, gone = self._moves(changes, now)
-        return changes, unrouted.letters(self._indexer.metrics, self._deliver(moved, starts), gone)
+        too_large = self._deliver(moved, starts)
+        self._worker.write_dead_letters(unrouted.letters(self._worker.metrics, too_large, gone))
+        return changes
 
     def withdraw(self, displaced: Sequence[Displaced]) -> None:
         """Take a key off its old route if an edit has gone to another, which no scorer can know.
@@ -45,38 +47,41 @@ class Mover:
         An accepted text stays while its edit is only held.
         """
         edits = {one.number for one in displaced if not one.repeated}
-        if not edits or not self._compacted_ends():
+        if not edits or not self._compacted_routes():
             return
-        starts, tombstones = self._settle(), []
-        left = [(seen, was) for n, was, _, seen in self._indexer.replica.displaced() if seen and n in edits]
+        starts, tombstones = self._catch_up(), []
+        left = [(seen, was) for n, was, _, seen in self._replica.displaced() if seen and n in edits]
         records = {seen.number: one for seen, one in self._fetcher.records(seen for seen, _ in left)}
         for seen, was in left:
             if (incoming := records.get(seen.number)) and (was, seen.action) != ("accept", "review"):
                 about = seen.tenant, seen.decided_by, seen.version
                 revision = Revision(seen.id, was, seen.action, "it was edited", *about)
                 router = self._routers.get(incoming.topic)
-                tombstones += router.left(incoming, revision) if router else []
+                tombstones += router.tombstones(incoming, revision) if router else []
         self._deliver(tombstones, starts)
 
-    def _settle(self) -> dict[Topic, list[int]]:
-        """The compacted routes' ends, once all that lies before those is remembered."""
+    def _catch_up(self) -> dict[Topic, list[int]]:
+        """Returns the compacted routes' ends, once all that was routed before those has been indexed."""
         if ends := self._compacted_ends():
-            self._indexer.halt.wait(TRAILING_SECONDS)
-        self._indexer.await_all(self._admin)
+            self._worker.halt.wait(TRAILING_SECONDS)
+        self._indexer.await_all(self._worker)
         return ends
 
     def _deliver(self, moved: Sequence[Routed], starts: Mapping[Topic, list[int]]) -> list[Outgoing]:
-        """Returns those that are too large."""
+        """Returns the records that are too large for their routes."""
         self._producer.deliver(moved, too_large := list[Outgoing]())
         for route, offsets in starts.items():
             self._restore(route, offsets, [one for one in moved if one.topic == route.name])
         return too_large
 
-    def _compacted_ends(self) -> dict[Topic, list[int]]:
+    def _compacted_routes(self) -> list[str]:
         for router in self._routers.values():
             router.refresh()
-        names = [name for router in self._routers.values() for name in router.compacted]
-        return {route: self._admin.ends(route) for route in topics.described(self._admin, names)}
+        return [name for router in self._routers.values() for name in router.compacted]
+
+    def _compacted_ends(self) -> dict[Topic, list[int]]:
+        routes = topics.described(self._admin, self._compacted_routes())
+        return {route: self._admin.ends(route) for route in routes}
 
     def _moves(
         self, changes: Sequence[Change], now: Mapping[int, Remembered]
@@ -85,13 +90,13 @@ class Mover:
         places = {number: self._fetcher.place(seen) for number, seen in now.items()}
         routed = {n: place for n, place in places.items() if place and place[0].name in self._routers}
         records = {seen.number: one for seen, one in self._fetcher.records(now[n] for n in routed)}
-        moved, gone, config = [], [], self._indexer.configuration.name
+        moved, gone, config = [], [], self._worker.context.configuration.name
         for seen, (revision, *_), verdict in (change for change in changes if change.seen.number in routed):
             topic, partition, offset = routed[seen.number]
             router, has_key = self._routers[topic.name], now[seen.number].key is not None
             verdict = replace(verdict, config=config, topic=topic.name, partition=partition, offset=offset)
             if incoming := records.get(seen.number):
-                # Where a later message has taken its key, this one would replace or delete that.
+                # If a later message has taken the key, a compacted route would lose that message.
                 found = router.revised(incoming, verdict, revision)
                 moved += [one for one in found if has_key or one.topic not in router.compacted]
             elif has_key or not router.compacted:
@@ -105,8 +110,8 @@ class Mover:
             return
         keys, partitions = {record.key for record in moved}, {record.partition or 0 for record in moved}
         found: dict[bytes | None, list[Incoming]] = defaultdict(list)
-        ends = dict(enumerate(self._admin.ends(route)))
-        for one in self._fetcher.reader(route.name).between({at: starts[at] for at in partitions}, ends):
+        ends = self._admin.ends(route)
+        for one in self._fetcher.reader(route.name).read({p: range(starts[p], ends[p]) for p in partitions}):
             if one.key in keys:
                 found[one.key].append(one)
         again = []

@@ -1,4 +1,4 @@
-"""Write a base to the label log, and find and read one there."""
+"""Write, find and read a base: the state of the ledger at an offset, which replaces the log before it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, Part
 
 
 def parts_of(tables: Tables, offset: int) -> Iterator[Batch]:
-    """The base of a file that has applied the log up to this offset, the last of it a rebuild."""
+    """The base of a file that has applied the log up to this offset, where the last entry is a rebuild."""
     number = 0
     for pieces in log_records.packed(pieces_of(tables)):
         yield Batch(version=FORMAT_VERSION, entries=[], base=Part(offset, number, pieces))
@@ -40,7 +40,7 @@ def pieces(reader: Reader, offset: int, end: int) -> Iterator[Piece]:
 
 
 def _parts(reader: Reader, start: int, end: int) -> Iterator[Part]:
-    for record in reader.between({0: start}, {0: end}):
+    for record in reader.read({0: range(start, end)}):
         batch = None
         with suppress(InputError):
             batch = log_records.decode(record.value, Batch, f"offset {record.offset} of {record.topic}")

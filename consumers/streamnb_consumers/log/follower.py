@@ -23,7 +23,6 @@ from streamnb_consumers.cluster.topics import Topics
 from streamnb_consumers.log import bases, log_records
 from streamnb_consumers.log.log_records import MAX_ITEMS, Batch
 from streamnb_consumers.routing import routes
-from streamnb_consumers.wire import inputs
 from streamnb_consumers.workers.worker import Context, Worker
 
 _log = logging.getLogger(__name__)
@@ -36,8 +35,8 @@ ERASED = "labels/erased"
 
 
 def _may_drop_text(entry: Entry) -> bool:
-    """Whether the log must then be shortened. A new label of the autopilot may push out its oldest."""
-    return isinstance(entry, Erase | Lapse) or log_records.is_own(entry)
+    """Whether the log must be shortened after it. A new pseudo-label may push out the oldest one."""
+    return isinstance(entry, Erase | Lapse) or log_records.is_pseudo_label(entry)
 
 
 class Applied(NamedTuple):
@@ -62,18 +61,12 @@ class Follower(Worker):
         """The next record to apply."""
         self.start, self.end = 0, self.offset
         """The log's first offset and its end, when last seen."""
-        self.scored_at = 0.0
-        """When this process last scored, by the monotonic clock."""
-        self.assigned = {source.topic: 0 for source in inputs.of(self.settings)}
-        """How many partitions of each input this process scores."""
         self.taught_at = self.engine.position
         """Verdicts from before this position of the model may have missed a person's label or a rule."""
-        self.revoked_at = 0
-        """The model's position after the last revocation that this process has applied."""
         self.on_parked: Callable[[str], None] = lambda id: None
         self.on_wave: Callable[[WaveRow], None] = lambda wave: None
-        self._caused = 0
-        """The number of the last cause of revisions, when the log last said that they were written."""
+        self._last_cause = 0
+        """The latest cause of revisions that this file had at the log's last `revised` mark."""
         self.appending = threading.RLock()
         """Held by a thread of this process from appending a batch until it has been applied."""
         self._expected: dict[str, Future[Any]] = {}
@@ -100,30 +93,26 @@ class Follower(Worker):
                 del self._expected[ticket]
 
     def work(self) -> None:
-        self.replica.discard_unfinished()
-        with Admin(self.settings) as admin:
-            if self.replica.job:  # a long job was interrupted after its batch was stored
-                self.engine.apply([])
-            self.offset = self.engine.cursor(CURSOR) or 0
-            target = self._open(admin)
-            with Reader(self.settings, self.topics.labels.name) as reader:
-                reader.start_at({0: self.offset})
-                while not self.halt.is_set():
-                    if self.offset >= target:
-                        self.resumed()
-                        if not self.caught_up.is_set():
-                            _log.info("caught up with the label log", extra={"model": self.engine.position})
-                            self.caught_up.set()
-                    if records := reader.poll(MAX_ITEMS):
-                        self.topics.confirm(admin)
-                        self._follow(records)
+        admin = self.admin
+        if self.replica.job:  # a long job was interrupted after its batch was stored
+            self.engine.apply([])
+        self.offset = self.engine.cursor(CURSOR) or 0
+        target = self._open(admin)
+        reader = self.opened.enter_context(Reader(self.settings, self.topics.labels.name))
+        reader.start_at({0: self.offset})
+        while not self.halt.is_set():
+            if self.offset >= target:
+                self.resumed()
+                if not self.caught_up.is_set():
+                    _log.info("caught up with the label log", extra={"model": self.engine.position})
+                    self.caught_up.set()
+            if records := reader.poll(MAX_ITEMS):
+                self.topics.confirm(admin)
+                self._follow(records)
 
     def _open(self, admin: Admin) -> int:
         """Make sure that the log goes on where this file ends, and return the log's end."""
-        if self.connected.is_set():
-            self.topics = self.topics.confirm(admin)
-        else:
-            self.topics = self._prepare(admin)
+        self.topics = self.topics.confirm(admin) if self.connected.is_set() else self._prepare(admin)
         log = self.topics.labels
         if warning := topics.check_log(admin, log):
             _log.warning(warning)
@@ -136,7 +125,7 @@ class Follower(Worker):
                 f"{self.offset}. Use streamnb publish to copy this file's labels to a new --prefix."
             )
         if self.end == 0:
-            self.replica.follow(self.topics.labels.id)
+            self.replica.follow(log.id)
         self.connected.set()
         return self.end
 
@@ -149,11 +138,11 @@ class Follower(Worker):
         found = topics.prepare(admin, self.settings, self.replica.label_log)
         topics.check_limits(admin, found)
         if pipeline := self.settings.pipeline:
-            routes.prepare(admin, self.settings, pipeline, self.replica.hold_hours)
+            routes.prepare(admin, self.settings, pipeline, self.engine.hold)
         return found
 
     def _adopt_base(self) -> None:
-        """The records that this file needs next have been deleted."""
+        """Start from the log's base, since the records that this file needs next have been deleted."""
         log, start = self.topics.labels, self.start
         with Reader(self.settings, log.name) as reader:
             if (found := bases.find(reader, start, self.end)) is None:
@@ -163,7 +152,7 @@ class Follower(Worker):
                     "start. Or take a snapshot of a running replica, and restore that to a new --db."
                 )
             offset, head = found
-            self._check(head.settings)
+            self._require_model(head.settings)
             self.replica.follow(self.topics.labels.id)
             self.replica.adopt(head, bases.pieces(reader, offset, self.end), {CURSOR: offset})
         self.offset = offset
@@ -181,7 +170,8 @@ class Follower(Worker):
                 self._apply(group)
                 self.metrics.label_delay.observe(max(0, time.time() - record.timestamp / 1000))
                 group = {}
-                if self.halt.wait(min(time.monotonic() - begun, 1) if begun - self.scored_at < 1 else 0):
+                is_scoring = begun - self.context.scored_at < 1
+                if self.halt.wait(min(time.monotonic() - begun, 1) if is_scoring else 0):
                     return
 
     def _read(self, record: Incoming) -> Batch:
@@ -192,12 +182,12 @@ class Follower(Worker):
             _log.error("skipped a record of the label log: %s", error, extra={"offset": record.offset})
             return Batch(version=log_records.FORMAT_VERSION, entries=[])
         if record.offset == 0 and batch.settings is not None:
-            self._check(batch.settings)
+            self._require_model(batch.settings)
         for entry in batch.entries:
             entry.legacy = batch.version < 3
         return batch
 
-    def _check(self, settings: ModelSettings) -> None:
+    def _require_model(self, settings: ModelSettings) -> None:
         for name, value in dataclasses.asdict(settings).items():
             if (own := getattr(self.engine.model_settings, name)) != value:
                 option, path = f"--{name} {value}", self.engine.path
@@ -211,27 +201,25 @@ class Follower(Worker):
     def _apply(self, group: dict[int, Batch]) -> None:
         """The parts of a base hold no entries, so a replica that follows the log passes over them."""
         self.replica.follow(self.topics.labels.id)
-        cursors = {CURSOR: max(group) + 1}
+        cursors, erased = {CURSOR: max(group) + 1}, 0
         for offset, batch in group.items():
             # A base that was taken before an erasure may still be written after it.
-            late = batch.base and batch.base.offset <= (
-                cursors.get(ERASED) or self.engine.cursor(ERASED) or 0
-            )
+            late = batch.base and batch.base.offset <= (erased or self.engine.cursor(ERASED) or 0)
             if late or any(map(_may_drop_text, batch.entries)):
-                cursors[ERASED] = offset
+                cursors[ERASED] = erased = offset
         for wave in (wave for batch in group.values() for wave in batch.waves):
             self.replica.adopt_wave(wave)
             self.on_wave(wave)
         entries = [entry for batch in group.values() for entry in batch.entries]
         outcomes = self.engine.apply(entries, cursors)
         self.offset = cursors[CURSOR]
-        if not all(map(log_records.is_own, entries)):
+        if not all(map(log_records.is_pseudo_label, entries)):
             self.taught_at = self.engine.position
         for entry, outcome in zip(entries, outcomes, strict=True):
             if isinstance(outcome, Receipt) and outcome.result == "parked":
                 self.on_parked(outcome.id)
             elif isinstance(outcome, Revocation) and outcome.removed:
-                self.revoked_at = outcome.model
+                self.replica.note_revocation(outcome.model)
             elif isinstance(entry, Expire) and isinstance(outcome, list) and outcome:
                 _log.warning("parked labels expired, since no message came", extra={"labels": len(outcome)})
         for offset, batch in group.items():
@@ -242,9 +230,9 @@ class Follower(Worker):
             for ticket, reason in batch.refusals.items():
                 self._answer(ticket, UnavailableError(reason))
         if any(batch.revised for batch in group.values()):
-            # Only the causes from before the previous mark go, since this index may be ahead of the active
-            # labeler's, and hold some that it has not seen.
-            self._caused = self.replica.drop_causes(self._caused)
+            # Only the causes from before the previous mark go. This process may have read more of `index`
+            # than the active labeler, and so have causes which that has not seen.
+            self._last_cause = self.replica.drop_causes(self._last_cause)
 
     def _answer(self, ticket: str | None, result: Outcome | Applied | UnavailableError) -> None:
         future = self._expected.get(ticket or "")

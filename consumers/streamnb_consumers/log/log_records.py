@@ -20,7 +20,7 @@ from streamnb.storage.wave_rows import WaveRow
 T = TypeVar("T")
 
 FORMAT_VERSION = 3
-"""That in which records are written. Earlier ones are read too."""
+"""Records are written in this format. Earlier formats are read too."""
 REQUEST_TYPE = b"application/vnd.streamnb.request+json"
 MAX_ITEMS = 200
 """In one batch or request. Origins on `feedback` are numbered by it, so it is part of the format."""
@@ -50,14 +50,14 @@ class Batch(msgspec.Struct, kw_only=True, omit_defaults=True):
     settings: ModelSettings | None = None
     """Those of the log's first record bind every replica."""
     ticket: str | None = None
-    """By this its writer knows the batch, when it comes back through the log."""
+    """A random name by which the writer recognises its batch when that comes back through the log."""
     tickets: dict[int, str] = {}
-    """The same for single entries, by index, whose senders wait for their receipts."""
+    """By index, the tickets of single entries whose senders wait for their receipts."""
     refusals: dict[str, str] = {}
     """By ticket, why an order was kept out of the log."""
     base: Part | None = None
     waves: list[WaveRow] = []
-    """Notes on waves, so that every scorer marks their next copies. They change no model."""
+    """The state of some waves, so that every scorer marks their next copies. They change no model."""
     revised: bool = False
     """For standbys: the revisions that earlier records cause have been written."""
 
@@ -71,7 +71,7 @@ class Item(msgspec.Struct, omit_defaults=True):
     shorten: bool = False
     accounts: bool = False
     by: Actor | None = None
-    """Who gave the record. An order has its own."""
+    """Who gave the record. An order names its actor itself."""
     origin: Origin | None = None
     """Where a scorer found the record."""
     ticket: Annotated[str, msgspec.Meta(max_length=64)] | None = None
@@ -99,7 +99,7 @@ class TooNew(StreamnbError):
     """The record may be sound, so skipping it could lose labels."""
 
 
-def is_own(entry: Entry) -> bool:
+def is_pseudo_label(entry: Entry) -> bool:
     """Whether it is a label that the autopilot gave itself."""
     return isinstance(entry, Label) and entry.source == AUTOPILOT
 

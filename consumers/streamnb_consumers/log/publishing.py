@@ -4,6 +4,8 @@ import zlib
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError
 from streamnb.ledger.entries import AccountChange, Entry, Origin, Rebuild
@@ -35,7 +37,8 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
             f"{log.name} is not empty. Publish to a new --prefix, or add these labels to the ones there: "
             "streamnb export | streamnb send -"
         )
-    entries = _entries(engine, stream, sum(status.labels.values()), accounts)
+    numbered = enumerate(_entries(engine, sum(status.labels.values()), accounts))
+    entries = (replace(entry, origin=Origin(stream, number)) for number, entry in numbered)
     with Producer(settings) as producer:
         for run in log_records.packed(islice(entries, last.offset + 1 if last else 0, None)):
             batch = Batch(version=FORMAT_VERSION, entries=run, settings=status.settings)
@@ -43,23 +46,16 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
     return {"type": "published", "topic": log.name, "labels": status.labels, "rules": status.rules}
 
 
-def _entries(engine: Engine, stream: str, standing: int, accounts: list[AccountRow]) -> Iterator[Entry]:
+def _entries(engine: Engine, standing: int, accounts: list[AccountRow]) -> Iterator[Entry]:
     """Overridden labels and rules go too, so that a revocation can still bring them back."""
     count = 0
     for label in engine.labels(reserve=True):
-        label.origin = Origin(stream, count)
         count += 1
         yield label
-    overridden = count > standing
-    for ruling in engine.rules(reserve=True):
-        ruling.origin = Origin(stream, count)
-        count += 1
-        yield ruling
-    for row in accounts:
-        yield AccountChange(**row._asdict(), origin=Origin(stream, count))
-        count += 1
-    if overridden:
-        yield Rebuild(origin=Origin(stream, count))  # learning those on the way must leave no trace
+    yield from engine.rules(reserve=True)
+    yield from (AccountChange(**row._asdict()) for row in accounts)
+    if count > standing:
+        yield Rebuild()  # so that learning the overridden labels on the way leaves no trace
 
 
 def _last_origin(settings: KafkaSettings, log: Topic, end: int) -> Origin | None:

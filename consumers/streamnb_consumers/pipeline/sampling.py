@@ -58,7 +58,7 @@ def check(settings: KafkaSettings, count: int, multiclass: bool) -> Iterator[Map
             absent = set(source.route_topics) - admin.topics(source.route_topics).keys()
             warnings += [f"the route {name} does not exist, and will be created" for name in sorted(absent)]
             yield Checked(topic.name, len(found), sum(one.error is not None for one in found), warnings)
-        routes.require_safe(admin, settings, pipeline, hold_hours=0)
+        routes.require_safe(admin, settings, pipeline)
 
 
 def _mapped(

@@ -21,7 +21,7 @@ class Metrics:
         self.label_lag = gauge("label_lag", "Records of the label log that this replica has yet to apply")
         self.active_labeler = gauge("active_labeler", "Whether this process reads the feedback topic")
         self.shortening_failed = gauge("shortening_failed", "Whether the last try to shorten the log failed")
-        self.dead_letters = counter("dead_letters", "Records set aside")
+        self.dead_letters = counter("dead_letters", "Records that got a dead letter")
         self.stalled = gauge("kafka_stalled", "Whether a job keeps failing although the cluster answers")
         self.skipped = counter("skipped_records", "Records that expired before they were read", "topic")
         self.unrouted = counter("unrouted_records", "Records or revisions that did not reach their route")

@@ -5,7 +5,6 @@ import secrets
 import time
 from collections.abc import Sequence
 from concurrent.futures import wait
-from types import TracebackType
 from typing import Any, Literal, Self, get_args
 
 from msgspec.structs import replace
@@ -19,20 +18,18 @@ from streamnb.errors import InputError, UnavailableError
 from streamnb.ledger.entries import Feedback, Order
 from streamnb.ledger.ledger import Outcome
 from streamnb.service.embedded import Service
+from streamnb_consumers.cluster import groups
 from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 from streamnb_consumers.labeler.announcer import Announcer
 from streamnb_consumers.labeler.indexer import Indexer
 from streamnb_consumers.labeler.labeler import Labeler, receipt_of
-from streamnb_consumers.labeler.self_training import SelfTraining
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.log.log_records import Item
 from streamnb_consumers.log.shortener import Shortener
 from streamnb_consumers.pipeline.relay import Relay
-from streamnb_consumers.replica.kafka_metrics import Metrics
 from streamnb_consumers.scorer.scorer import Scorer
-from streamnb_consumers.wire import inputs
 from streamnb_consumers.workers.forwarder import Forwarder
-from streamnb_consumers.workers.heartbeat import Reporter
+from streamnb_consumers.workers.heartbeat import Heartbeat
 from streamnb_consumers.workers.worker import Context, Worker
 
 Role = Literal["scorer", "labeler", "all"]
@@ -52,34 +49,30 @@ class KafkaService(Service):
         if role not in get_args(Role):
             raise InputError(f"the role must be one of {', '.join(get_args(Role))}")
         super().__init__(engine)
-        self._settings, self._role = settings, str(role)
-        context = Context(self, engine, settings, Metrics(self.registry))
-        self._configuration = context.configuration
-        self._create_workers(context)
-        context.metrics.stalled.set_function(lambda: self._stalled() is not None)
-
-    def _create_workers(self, context: Context) -> None:
-        role = self._role
-        self._follower = follower = Follower(context)
-        self._forwarder = Forwarder(context, follower)
-        self._reporter = Reporter(context, follower, role)
-        self._workers: list[Worker] = [self._forwarder, self._reporter]
+        self._settings, self._role, self._context = settings, str(role), Context(self, settings)
         self._labeler: Labeler | None = None
         self._warned_at = -float("inf")
+        self._create_workers()
+        self._context.metrics.stalled.set_function(lambda: self._stalled() is not None)
+
+    def _create_workers(self) -> None:
+        settings, role = self._settings, self._role
+        watched = {source.topic: groups.scorers(settings, source) for source in settings.inputs}
+        watched[f"{settings.prefix}.feedback"] = groups.labelers(settings)
+        watched |= {source.topic: groups.relays(settings, source) for source in settings.mapped_feedback}
+        self._follower = follower = Follower(self._context)
+        self._forwarder, self._heartbeat = Forwarder(follower), Heartbeat(follower, role, watched)
+        self._workers: list[Worker] = [self._forwarder, self._heartbeat]
         if role != "labeler":
-            self._workers += [Scorer(context, follower, source) for source in inputs.of(self._settings)]
+            self._workers += [Scorer(follower, source) for source in settings.inputs]
         if role != "scorer":
-            tutoring = (
-                SelfTraining(follower, scores=role == "all") if self.engine.settings.autopilot else None
-            )
-            indexer = Indexer(context, follower, tutoring)
-            shortener = Shortener(context, follower, self.in_charge)
-            self._labeler = labeler = Labeler(context, follower, indexer, shortener, tutoring)
-            announcer = Announcer(context, follower, indexer, self.in_charge)
-            self._workers += [indexer, shortener, labeler, announcer]
-            self._workers += [Relay(context, follower, one) for one in inputs.feedback_of(self._settings)]
-            if self._settings.has_routes:
-                context.replica.keep_rejected()
+            indexer = Indexer(follower, has_scorer=role == "all")
+            shortener = Shortener(follower, self.in_charge)
+            self._labeler = labeler = Labeler(follower, indexer, shortener)
+            self._workers += [indexer, shortener, labeler, Announcer(follower, indexer, self.in_charge)]
+            self._workers += [Relay(follower, source) for source in settings.mapped_feedback]
+            if settings.has_routes:
+                self._context.replica.keep_rejected()
 
     def __enter__(self) -> Self:
         settings = self._settings
@@ -91,11 +84,9 @@ class KafkaService(Service):
             worker.thread.start()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *failure: Any) -> None:
         """The follower stops last, since the labeler needs it to finish its batch."""
-        super().__exit__(kind, error, trace)
+        super().__exit__(*failure)
         deadline = time.monotonic() + _STOP_SECONDS
         for workers in (self._workers, [self._follower]):
             for worker in workers:
@@ -104,7 +95,7 @@ class KafkaService(Service):
                 worker.thread.join(max(0.5, deadline - time.monotonic()))
 
     def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
-        self._follower.scored_at = time.monotonic()
+        self._context.scored_at = time.monotonic()
         answers = self._with_config(self.engine.score(items, explain, live=True))
         if self.engine.settings.remember:
             pairs = zip(answers, items, strict=True)
@@ -116,7 +107,7 @@ class KafkaService(Service):
     def _with_config(self, answers: list[Any]) -> list[Any]:
         for answer in answers:
             if isinstance(answer, Verdict):
-                answer.config = self._configuration.name
+                answer.config = self._context.configuration.name
         return answers
 
     def _submit(self, entries: Sequence[Feedback]) -> list[Receipt | Failure]:
@@ -152,12 +143,12 @@ class KafkaService(Service):
         return outcomes
 
     def _delay(self, seconds: float) -> str:
-        if job := self._follower.replica.job:
+        if job := self._context.replica.job:
             return f"labels wait for a long job ({job}), which took over {seconds:g} s"
         return f"Kafka or the labeler took over {seconds:g} s"
 
     def _no_receipt(self, cause: str) -> UnavailableError:
-        """The error for the client. It is logged too, so that the operator hears of it."""
+        """The error for the client. It is logged too, so that the operator sees it."""
         if time.monotonic() - self._warned_at > _REPEAT_WARNING_SECONDS:
             self._warned_at = time.monotonic()
             _log.warning("labels get no receipt: %s", cause)
@@ -181,23 +172,23 @@ class KafkaService(Service):
     def status(self) -> Status:
         status = super().status()
         status.kafka = {
-            "replica": self._reporter.listed_as,
+            "replica": self._heartbeat.replica_name,
             "role": self._role,
             "prefix": self._settings.prefix,
-            "config": self._configuration.name,
+            "config": self._context.configuration.name,
             "caught_up": self._follower.caught_up.is_set(),
             "label_lag": self._follower.lag,
-            "job": self._follower.replica.job,
+            "job": self._context.replica.job,
             "active_labeler": self._labeler is not None and self._labeler.active,
             "trouble": {w.name: w.trouble for w in (self._follower, *self._workers) if w.trouble},
         }
         return status
 
     def _stalled(self) -> str | None:
-        return self._reporter.stalled_among([self._follower, *self._workers])
+        return self._heartbeat.stalled_among([self._follower, *self._workers])
 
     def problem(self) -> str | None:
-        """Once caught up it stays ready, since it can score without the broker."""
+        """A replica that has caught up stays ready during an outage, since it scores without the broker."""
         if self._follower.caught_up.is_set():
             starting = (w.trouble or f"its {w.name} is starting" for w in self._workers if not w.ready)
             return super().problem() or self._stalled() or next(starting, None)

@@ -23,7 +23,7 @@ _REFRESH_SECONDS = 30
 
 
 class Routed(Outgoing, kw_only=True, gc=False):
-    """With what its dead letter needs, should the route refuse it."""
+    """A record for a route, with what its dead letter needs should the route refuse it."""
 
     incoming: Incoming
     id: str | None
@@ -66,10 +66,10 @@ class Router:
         """The record for its new route, and the tombstones for those that it leaves."""
         added = _ACTIONS[revision.action], (_VERDICT, encode(verdict)), (REVISED, encode(revision))
         route = self._source.routes[revision.action]
-        return self._to(route, incoming, revision.id, added) + self.left(incoming, revision)
+        return self._to(route, incoming, revision.id, added) + self.tombstones(incoming, revision)
 
-    def left(self, incoming: Incoming, revision: Revision) -> list[Routed]:
-        """Tombstones for compacted routes. A rejection also removes any earlier text that was accepted."""
+    def tombstones(self, incoming: Incoming, revision: Revision) -> list[Routed]:
+        """For the compacted routes that it leaves. A rejection also removes an earlier, accepted text."""
         routes, added = self._source.routes, (_ACTIONS[revision.action], (REVISED, encode(revision)))
         old = {routes[revision.was], routes["accept"] if revision.action == "reject" else None}
         return [
@@ -80,7 +80,7 @@ class Router:
         ]
 
     def _to(self, topic: str | None, incoming: Incoming, id: str | None, added: Headers) -> list[Routed]:
-        """With as many partitions as the input, a record keeps its number, whatever rule chose that."""
+        """On a route with as many partitions as the input, a record keeps its partition's number."""
         if topic is None:
             return []
         count, key = self._partitions[topic], incoming.key

@@ -32,13 +32,13 @@ _HOUR = 3_600_000
 
 
 def _limit(configs: Configs, name: str) -> float:
-    """Of `retention.ms` or `retention.bytes`. A topic that is only compacted heeds neither."""
+    """Of `retention.ms` or `retention.bytes`. Neither applies to a topic that is only compacted."""
     limit = int(configs.get(name, -1))
     return limit if limit >= 0 and "delete" in configs.get("cleanup.policy", "") else inf
 
 
-def prepare(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold_hours: float) -> None:
-    require_safe(admin, settings, pipeline, hold_hours)
+def prepare(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold: int) -> None:
+    require_safe(admin, settings, pipeline, hold)
     existing = admin.topics(pipeline.route_topics)
     for route in pipeline.route_topics:
         names = [source.topic for source in pipeline.leading_to(route)]
@@ -69,8 +69,9 @@ def _as_lasting_as(given: Sequence[Configs]) -> dict[str, object]:
     return wanted
 
 
-def require_safe(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold_hours: float) -> None:
-    found = list(_too_short(admin, pipeline, hold_hours))
+def require_safe(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold: int = 0) -> None:
+    """`hold` is the longest that a record is held, in milliseconds."""
+    found = list(_too_short(admin, pipeline, hold / _HOUR))
     for route in admin.topics(pipeline.route_topics):
         found += _lossy(admin, settings, route, pipeline.leading_to(route))
     if found:

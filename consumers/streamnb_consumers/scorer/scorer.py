@@ -1,29 +1,27 @@
 """Turn one input into verdicts, route it, and pass the labels among it on to the labeler."""
 
 import time
-from contextlib import ExitStack
 
 from streamnb.data.answers import Failure
 from streamnb.data.message import Message
 from streamnb.ledger.entries import Origin
-from streamnb_consumers.client.admin import Admin
+from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Headers, Outgoing
-from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.cluster import groups
 from streamnb_consumers.cluster.topics import is_compacted
 from streamnb_consumers.log.log_records import Item
 from streamnb_consumers.routing import unrouted
 from streamnb_consumers.routing.router import Router
-from streamnb_consumers.scorer.judge import BATCH, Judge
-from streamnb_consumers.scorer.notes import Notes
+from streamnb_consumers.scorer.batch_scorer import BATCH, BatchScorer
+from streamnb_consumers.scorer.index_pages import IndexPages
 from streamnb_consumers.wire import answers, inputs, requests
 
 _TRACE_BYTES = 16 * 1024
 """No real trace is as large, and a verdict must fit its topic whatever its input carries."""
 
 
-class Scorer(Judge):
+class Scorer(BatchScorer):
     """For each batch, in this order, each step acknowledged before the next:
 
     1. write the verdicts and the routed records;
@@ -36,57 +34,53 @@ class Scorer(Judge):
     their origin.
     """
 
+    @property
+    def topic(self) -> Topic:
+        return self.topics.inputs[self.source.topic]
+
     def work(self) -> None:
-        if not self.wait_until(self.follower.connected.is_set):
-            return
-        name = groups.scorers(self.settings, self.source)
-        with ExitStack() as opened:
-            admin = opened.enter_context(Admin(self.settings))
-            self._router = Router(admin, self.source) if self.source.routes else None
-            self._compacted = is_compacted(admin.configs(self.source.topic))
-            self.set_start(admin, self.topic, name, self.source.start)
-            if not self.wait_until(self.follower.caught_up.is_set):
-                return
-            producer = opened.enter_context(Producer(self.settings, self.halt))
-            own = self.follower.topics
-            producer.look_up([own.verdicts.name, own.index.name, *self.source.route_topics])
-            member = opened.enter_context(self.join(admin, self.topic, name))
-            while not self.halt.is_set():
-                records = self.poll(member, producer, BATCH)
-                self._take_part(len(member.partitions))
-                if records:
-                    self._handle(records, admin, producer)
-                    member.commit(records)
+        source, group = self.source, groups.scorers(self.settings, self.source)
+        self._router = Router(self.admin, source) if source.routes else None
+        self._compacted = is_compacted(self.admin.configs(source.topic))
+        self.set_start(self.topic, group, source.start)
+        self.wait_until(self.follower.caught_up.is_set)
+        self.producer.look_up([self.topics.verdicts.name, self.topics.index.name, *source.route_topics])
+        member = self.join(self.topic, group)
+        while not self.halt.is_set():
+            records = self.poll(member, BATCH)
+            self._note_assignment(len(member.partitions))
+            if records:
+                self._handle(records)
+                member.commit(records)
 
-    def _take_part(self, partitions: int) -> None:
-        follower = self.follower
-        follower.assigned[self.source.topic] = partitions
-        mine = max(sum(follower.assigned.values()), 1)  # a rebalance may have just taken them
-        self.replica.take_part(mine / sum(topic.partitions for topic in follower.topics.inputs.values()))
+    def _note_assignment(self, partitions: int) -> None:
+        self.context.assigned[self.source.topic] = partitions
+        mine = max(sum(self.context.assigned.values()), 1)  # a rebalance may have just taken them
+        self.replica.set_traffic_share(mine / sum(topic.partitions for topic in self.topics.inputs.values()))
 
-    def _handle(self, records: list[Incoming], admin: Admin, producer: Producer) -> None:
-        self.follower.scored_at = time.monotonic()
-        topics, topic, router = self.follower.topics, self.topic, self._router
-        notes = Notes(
+    def _handle(self, records: list[Incoming]) -> None:
+        self.context.scored_at = time.monotonic()
+        topics, topic, router, producer = self.topics, self.topic, self._router, self.producer
+        pages = IndexPages(
             topics, topic, self.engine.settings, keyed=bool(self.settings.pipeline), compacted=self._compacted
         )
         outgoing: list[Outgoing] = []
         labels, letters, times, passed = [], [], [], 0
         if router:
             router.refresh()
-        for incoming, item, verdict in self.judge(records):
+        for incoming, item, verdict in self.score(records):
             if isinstance(item, Message):
                 assert verdict
                 traces = self._traces_of(incoming) if incoming.headers else ()
                 outgoing.append(written := answers.write(topics, verdict, traces))
                 outgoing += router.scored(incoming, verdict, written.value) if router else ()
-                notes.scored(incoming, item, verdict)
+                pages.scored(incoming, item, verdict)
                 times.append(incoming.timestamp)
             elif isinstance(item, str):
                 outgoing += router.passed(incoming, item) if router else ()
                 passed += 1
                 if item == "tombstone":
-                    notes.tombstone(incoming)
+                    pages.tombstone(incoming)
             elif isinstance(item, Failure):
                 letters.append(letter := inputs.dead_letter(incoming, item.id, item.error))
                 outgoing += router.failed(incoming, item.id, letter.error) if router else ()
@@ -97,11 +91,11 @@ class Scorer(Judge):
         if times:
             self.metrics.verdict_delay.observe(max(0, time.time() - min(times) / 1000))
         if self.engine.settings.remember:
-            producer.deliver(notes.records())
+            producer.deliver(pages.records())
         self.metrics.passed.inc(passed)
-        self.set_aside(producer, letters)
+        self.write_dead_letters(letters)
         if labels:
-            topics.confirm(admin)
+            topics.confirm(self.admin)
             requests.send(producer, topics, labels)
 
     def _traces_of(self, incoming: Incoming) -> Headers:

@@ -16,9 +16,11 @@ from streamnb_consumers.log.follower import OTHER_MODEL, Follower
 from streamnb_consumers.workers.worker import Context
 
 
-class ShadowFollower(Follower):
-    """It applies only the records written up to its horizon. A shadow that replays the past would otherwise
-    know the labels of the very messages that it judges."""
+class PacedFollower(Follower):
+    """It applies only the records written up to a time, its horizon.
+
+    A shadow that replays the past would otherwise know the labels of the very messages that it scores.
+    """
 
     def __init__(self, context: Context, horizon: float = -inf) -> None:
         super().__init__(context)
@@ -29,12 +31,12 @@ class ShadowFollower(Follower):
         self._moved = threading.Condition()
 
     def pacer(self, topic: str) -> Callable[[float], float | None]:
-        """For the scorer of one input. The horizon is that of the input which is furthest behind."""
+        """`_advance` for the scorer of one input. The input that is furthest behind sets the horizon."""
         self._reached[topic] = -inf
         return partial(self._advance, topic)
 
     def _advance(self, topic: str, time: float) -> float | None:
-        """Learn up to this time. Returns that of the next label, or None if it has not got there yet."""
+        """Learn up to this time. Returns the time of the next label, or None while still learning."""
         with self._moved:
             time = self._reached[topic] = max(time, self._reached[topic])
             if (horizon := min(self._reached.values())) > self._horizon:
@@ -46,15 +48,14 @@ class ShadowFollower(Follower):
 
     def _prepare(self, admin: Admin) -> Topics:
         found = topics.existing(admin, self.settings)
-        if (known := self.replica.label_log) and not admin.is_known_as(found.labels, known):
-            raise topics.replaced_log(found.labels.name)
+        topics.require_log(admin, found.labels.name, self.replica.label_log)
         return found
 
-    def _check(self, settings: ModelSettings) -> None:
+    def _require_model(self, settings: ModelSettings) -> None:
         """A shadow may have any model settings but `multiclass`. Its file can then never serve live."""
         own = self.engine.model_settings
         if settings.multiclass != own.multiclass:
-            super()._check(dataclasses.replace(own, multiclass=settings.multiclass))
+            super()._require_model(dataclasses.replace(own, multiclass=settings.multiclass))
         if settings != own:
             self.replica.follow(self.topics.labels.id)
             self.engine.apply([], {OTHER_MODEL: 1})

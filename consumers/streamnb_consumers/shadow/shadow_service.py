@@ -8,15 +8,14 @@ from streamnb.data.message import Message
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
 from streamnb.ledger.ledger import Outcome
+from streamnb_consumers.cluster import groups
 from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 from streamnb_consumers.log.log_records import Item
 from streamnb_consumers.pipeline.file import Start
 from streamnb_consumers.replica.kafka_service import KafkaService
-from streamnb_consumers.shadow.paced_follower import ShadowFollower
+from streamnb_consumers.shadow.paced_follower import PacedFollower
 from streamnb_consumers.shadow.shadow_scorer import ShadowScorer
-from streamnb_consumers.wire import inputs
-from streamnb_consumers.workers.heartbeat import Reporter
-from streamnb_consumers.workers.worker import Context
+from streamnb_consumers.workers.heartbeat import Heartbeat
 
 
 class ShadowService(KafkaService):
@@ -28,19 +27,20 @@ class ShadowService(KafkaService):
         self._name, self._start = name, start
         super().__init__(engine, settings)
 
-    def _create_workers(self, context: Context) -> None:
-        self._role, self._labeler = "shadow", None
-        self._follower = follower = ShadowFollower(context)
-        self._reporter = Reporter(context, follower, self._role, self._name)
-        self._workers = [self._reporter]
-        for source in inputs.of(self._settings):
-            self._workers.append(ShadowScorer(context, follower, source, self._name, self._start))
+    def _create_workers(self) -> None:
+        settings, name = self._context.settings, self._name
+        self._role = "shadow"
+        self._follower = follower = PacedFollower(self._context)
+        watched = {source.topic: groups.shadow(settings, name, source) for source in settings.inputs}
+        self._heartbeat = Heartbeat(follower, self._role, watched, name)
+        scorers = [ShadowScorer(follower, source, name, self._start) for source in settings.inputs]
+        self._workers = [self._heartbeat, *scorers]
 
     def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
         return self._with_config(self.engine.score(items, explain))
 
     def knows_accounts(self) -> bool:
-        """It holds the label log back while it replays the past."""
+        """A shadow holds the label log back while it replays the past, and the accounts with it."""
         return super().knows_accounts() and not self._follower.lag
 
     def _through_log(self, items: list[Item], seconds: float) -> list[Outcome]:

@@ -17,8 +17,7 @@ from streamnb_consumers.client.incoming import Incoming, coordinates, header
 from streamnb_consumers.cluster import groups, topics
 from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 from streamnb_consumers.log import bases, log_records
-from streamnb_consumers.replica.kafka_metrics import Metrics
-from streamnb_consumers.shadow.paced_follower import ShadowFollower
+from streamnb_consumers.shadow.paced_follower import PacedFollower
 from streamnb_consumers.shadow.shadow_scorer import INPUT_TIME, verdict_in
 from streamnb_consumers.workers.worker import Context
 
@@ -40,9 +39,7 @@ def match(settings: KafkaSettings, shadows: Sequence[str], last: int) -> Matched
         *first, second = (_topic_of(admin, settings, name) for name in shadows)
         new: dict[str, Verdict] = {}
         since = inf
-        ends = admin.ends(second)
-        starts = _starts_of_last(last, admin.starts(second), ends)
-        for place, verdict, incoming in _verdicts(settings, second, starts, ends):
+        for place, verdict, incoming in _verdicts(settings, second, _last(last, admin.offsets(second))):
             new.setdefault(place, verdict)
             since = min(since, int(header(incoming, INPUT_TIME) or 0), incoming.timestamp)
         if not new:
@@ -50,19 +47,19 @@ def match(settings: KafkaSettings, shadows: Sequence[str], last: int) -> Matched
         other = first[0] if first else live.verdicts
         old: dict[str, Verdict] = {}
         starts = admin.offsets_at(other, max(0, int(since) - _SKEW_MS))
-        for place, verdict, _ in _verdicts(settings, other, starts, admin.ends(other)):
+        for place, verdict, _ in _verdicts(settings, other, list(map(range, starts, admin.ends(other)))):
             if place in new:
                 old.setdefault(place, verdict)
         labels = _labels(settings, _model_of(settings, admin, live.labels))
     pairs = []
     for place, verdict in old.items():
-        label, position = next(filter(None, map(labels.get, _names(new[place]))), (None, inf))
+        label, position = next(filter(None, map(labels.get, _label_keys(new[place]))), (None, inf))
         pairs.append((place, verdict, new[place], label, position <= max(verdict.model, new[place].model)))
-    names = _named(shadows[0] if first else "live", old), _named(shadows[-1], new)
+    names = _title(shadows[0] if first else "live", old), _title(shadows[-1], new)
     return Matched(names, pairs, len(new) - len(old))
 
 
-def _names(verdict: Verdict) -> list[Name]:
+def _label_keys(verdict: Verdict) -> list[Name]:
     """Where a label on its message may be: with its tenant, or with none."""
     return [(verdict.id, tenant, verdict.version) for tenant in (verdict.tenant, None)]
 
@@ -74,27 +71,25 @@ def _topic_of(admin: Admin, settings: KafkaSettings, shadow: str) -> Topic:
     return found[name]
 
 
-def _starts_of_last(count: int, starts: list[int], ends: list[int]) -> list[int]:
+def _last(count: int, offsets: list[range]) -> list[range]:
     """The same share of each partition, which is about the same stretch of time."""
-    share = min(1, count / max(1, sum(ends) - sum(starts)))
-    return [end - round(share * (end - start)) for start, end in zip(starts, ends, strict=True)]
+    share = min(1, count / max(1, sum(map(len, offsets))))
+    return [range(kept.stop - round(share * len(kept)), kept.stop) for kept in offsets]
 
 
 def _verdicts(
-    settings: KafkaSettings, topic: Topic, starts: list[int], ends: list[int]
+    settings: KafkaSettings, topic: Topic, offsets: list[range]
 ) -> Iterator[tuple[str, Verdict, Incoming]]:
+    """Each with the coordinates of its input, and its own record."""
     with Reader(settings, topic.name) as reader:
-        for incoming in reader.between(dict(enumerate(starts)), dict(enumerate(ends))):
+        for incoming in reader.read(dict(enumerate(offsets))):
             if (verdict := verdict_in(incoming)) and verdict.topic:
                 verdict.probabilities = {}  # they take half of its memory, and are not compared
-                yield (
-                    coordinates(verdict.topic, verdict.partition or 0, verdict.offset or 0),
-                    verdict,
-                    incoming,
-                )
+                place = coordinates(verdict.topic, verdict.partition or 0, verdict.offset or 0)
+                yield place, verdict, incoming
 
 
-def _named(name: str, verdicts: dict[str, Verdict]) -> str:
+def _title(name: str, verdicts: dict[str, Verdict]) -> str:
     return f"{name} ({', '.join(sorted({str(verdict.config) for verdict in verdicts.values()}))})"
 
 
@@ -112,7 +107,7 @@ def _labels(settings: KafkaSettings, model: ModelSettings) -> dict[Name, tuple[s
     """People's standing labels and their positions. Only a ledger can tell which stand, so one is built."""
     with Engine(None, Settings(**KEEP_EVERYTHING), model=dataclasses.asdict(model)) as engine:
         service = Service(engine)
-        follower = ShadowFollower(Context(service, engine, settings, Metrics(service.registry)), inf)
+        follower = PacedFollower(Context(service, settings), inf)
         follower.thread.start()
         try:
             while not follower.caught_up.wait(0.05):

@@ -1,6 +1,6 @@
-"""Format 2 had no `index`, and told labelers of each message in headers on `verdicts`.
+"""Read what release 1.1 stored on `verdicts`: it had no `index`, and described each message in headers.
 
-A labeler reads those once, so that an upgrade loses no message that was still to be indexed.
+A labeler reads those once, at its first start, so that an upgrade loses no message still to be indexed.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ _Context = tuple[str | None, int | None, str | None, bool | None, bytes | None, 
 _Revised = tuple[str, int, Document | None]
 
 
-def pages(records: Iterable[Incoming], piloted: bool) -> Iterator[Page]:
+def pages(records: Iterable[Incoming], autopilot: bool) -> Iterator[Page]:
     """For one partition, up to the first verdict of a later format."""
     for incoming in records:
         with suppress(ValueError, RecursionError):  # a receipt, or the answer to an order
@@ -31,12 +31,12 @@ def pages(records: Iterable[Incoming], piloted: bool) -> Iterator[Page]:
             if isinstance(answer, Revision):
                 _, model, document = decode(header(incoming, "streamnb-revised") or b"", type=_Revised)
                 yield Page(2, revised=[Revised(answer, model, document)])
-            elif seen := _remembered(answer, incoming, piloted):
+            elif seen := _remembered(answer, incoming, autopilot):
                 yield Page(2, [(seen, 0)])
 
 
-def _remembered(verdict: Verdict, incoming: Incoming, piloted: bool) -> Remembered | None:
-    seen = Remembered.of(verdict, incoming.timestamp, piloted=piloted or verdict.audit)
+def _remembered(verdict: Verdict, incoming: Incoming, autopilot: bool) -> Remembered | None:
+    seen = Remembered.of(verdict, incoming.timestamp, None, autopilot or verdict.audit)
     seen.location = verdict.topic and f"{verdict.partition}:{verdict.offset}"
     if context := header(incoming, "streamnb-context"):
         seen.tenant, seen.sent, seen.sender, seen.vouched, seen.sketch, _ = decode(context, type=_Context)

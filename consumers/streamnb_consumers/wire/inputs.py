@@ -20,7 +20,7 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class DeadLetter(msgspec.Struct, tag_field="type", tag="error"):
-    """A record that was set aside. It stays where it was, so this holds only its start."""
+    """A record that cannot be used. The record stays on its topic, so this holds only its first bytes."""
 
     id: str | None
     error: str
@@ -52,17 +52,8 @@ def read_record(incoming: Incoming) -> Record:
     return Record(raw=incoming.value, **given)
 
 
-def of(settings: KafkaSettings) -> tuple[Source, ...]:
-    """The topics to score. Those of a pipeline file take the place of `messages`."""
-    return settings.pipeline.inputs if settings.pipeline else (Source(f"{settings.prefix}.messages"),)
-
-
-def feedback_of(settings: KafkaSettings) -> tuple[Source, ...]:
-    return settings.pipeline.feedback if settings.pipeline else ()
-
-
 def input_reader(settings: KafkaSettings, source: Source) -> Callable[[Incoming], Record | Passed]:
-    """`read_record`, or the mapping of the pipeline file. It is for one thread."""
+    """`read_record`, or the mapping of the pipeline file. Use the result from one thread only."""
     return Mapper(source, settings.pipeline.registry).message if settings.pipeline else read_record
 
 

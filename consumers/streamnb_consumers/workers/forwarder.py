@@ -4,7 +4,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from streamnb.data.answers import Verdict
 from streamnb.data.message import Message
@@ -14,26 +13,19 @@ from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.log.log_records import FORMAT_VERSION, Item
 from streamnb_consumers.wire import answers, index, requests
-from streamnb_consumers.workers.worker import Context, Worker
+from streamnb_consumers.workers.replica_worker import ReplicaWorker
 
 _MAX_VERDICTS = 10_000
 """Kept while the broker is down. Beyond that the oldest go, and cannot be labelled by id alone."""
 
 
-@dataclass(frozen=True)
-class _Request:
-    items: list[Item]
-    deadline: float
-
-
-class Forwarder(Worker):
+class Forwarder(ReplicaWorker):
     """Verdicts go first, so that a label never overtakes the message that its sender has just scored."""
 
-    def __init__(self, context: Context, follower: Follower) -> None:
-        super().__init__(context)
-        self._follower = follower
+    def __init__(self, follower: Follower) -> None:
+        super().__init__(follower)
         self._verdicts: deque[tuple[Verdict, Message]] = deque(maxlen=_MAX_VERDICTS)
-        self._requests: deque[_Request] = deque()
+        self._requests: deque[tuple[list[Item], float]] = deque()
         self._wake = threading.Event()
 
     def announce(self, seen: Sequence[tuple[Verdict, Message]]) -> None:
@@ -46,7 +38,7 @@ class Forwarder(Worker):
     def request(self, items: list[Item], deadline: float) -> None:
         """Never blocks. The items are sent at most once, and not after the deadline: by then their sender
         has had an error, and may send them again."""
-        self._requests.append(_Request(items, deadline))
+        self._requests.append((items, deadline))
         self._wake.set()
 
     def stop(self) -> None:
@@ -54,30 +46,28 @@ class Forwarder(Worker):
         self._wake.set()
 
     def work(self) -> None:
-        if not self.wait_until(self._follower.connected.is_set):
-            return
-        with Producer(self.settings, self.halt) as producer:
-            self.resumed()
-            while True:
-                last = self.halt.is_set()
-                self._wake.clear()
-                self._carry(producer)
-                if last:
-                    return
-                if not self.halt.is_set():
-                    self._wake.wait()
+        producer = self.producer
+        self.resumed()
+        while True:
+            last = self.halt.is_set()
+            self._wake.clear()
+            self._forward(producer)
+            if last:
+                return
+            if not self.halt.is_set():
+                self._wake.wait()
 
-    def _carry(self, producer: Producer) -> None:
-        topics = self._follower.topics
+    def _forward(self, producer: Producer) -> None:
+        topics = self.topics
         waiting = [self._requests.popleft() for _ in range(len(self._requests))]
         seen = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
         try:
             producer.deliver(answers.write(topics, verdict) for verdict, _ in seen)
-            now, piloted = clock.now(), self.engine.settings.autopilot
-            scored = [(Remembered.of(verdict, now, m, piloted), m.words) for verdict, m in seen]
+            now, autopilot = clock.now(), self.engine.settings.autopilot
+            scored = [(Remembered.of(verdict, now, m, autopilot), m.words) for verdict, m in seen]
             producer.deliver(index.write(topics.index, index.Page(FORMAT_VERSION, scored)))
         except BaseException:
             self.announce(seen)
             raise
-        items = [item for one in waiting if one.deadline > time.monotonic() for item in one.items]
+        items = [item for some, deadline in waiting if deadline > time.monotonic() for item in some]
         requests.send(producer, topics, items)

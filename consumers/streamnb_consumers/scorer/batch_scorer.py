@@ -8,14 +8,12 @@ from streamnb.data.message import Message
 from streamnb.data.records import Record
 from streamnb.errors import InputError
 from streamnb.intake.parsing import Item as Parsed
-from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.mapping import Passed
 from streamnb_consumers.wire import inputs
 from streamnb_consumers.workers.group_worker import GroupWorker
-from streamnb_consumers.workers.worker import Context
 
 BATCH = 2000
 """Records in one poll. Larger batches are hardly cheaper, and a crash repeats more."""
@@ -23,28 +21,26 @@ _AT_ONCE = 384
 """Of those, so many are parsed and scored together, which keeps them in the processor's cache."""
 
 
-class Judge(GroupWorker):
-    def __init__(self, context: Context, follower: Follower, source: Source) -> None:
-        super().__init__(context, follower)
+class BatchScorer(GroupWorker):
+    def __init__(self, follower: Follower, source: Source) -> None:
+        super().__init__(follower)
         self.ready, self.source = False, source
         self._read_record = inputs.input_reader(self.settings, source)
 
-    @property
-    def topic(self) -> Topic:
-        return self.follower.topics.inputs[self.source.topic]
-
-    def judge(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed | Passed, Verdict | None]]:
+    def score(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed | Passed, Verdict | None]]:
         """Each record in its order, parsed, and with its verdict if it is a message."""
         for start in range(0, len(records), _AT_ONCE):
-            yield from self._judged(records[start : start + _AT_ONCE])
+            yield from self._score_some(records[start : start + _AT_ONCE])
 
-    def _judged(self, records: list[Incoming]) -> Iterator[tuple[Incoming, Parsed | Passed, Verdict | None]]:
+    def _score_some(
+        self, records: list[Incoming]
+    ) -> Iterator[tuple[Incoming, Parsed | Passed, Verdict | None]]:
         begun, read = time.perf_counter(), list(map(self._read, records))
         items = self.engine.parser.items([record for record in read if not isinstance(record, str)])
         verdicts = self.engine.score([item for item in items if isinstance(item, Message)], live=True)
         if verdicts:
-            self.service.count_verdicts(verdicts, time.perf_counter() - begun)
-        parsed, rest, config = iter(items), iter(verdicts), self.configuration.name
+            self.context.service.count_verdicts(verdicts, time.perf_counter() - begun)
+        parsed, rest, config = iter(items), iter(verdicts), self.context.configuration.name
         for incoming, record in zip(records, read, strict=True):
             item = record if isinstance(record, str) else next(parsed)
             if verdict := next(rest) if isinstance(item, Message) else None:

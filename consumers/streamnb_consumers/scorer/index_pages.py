@@ -1,4 +1,4 @@
-"""What a scorer tells the labelers of one batch."""
+"""What a scorer writes to `index` about one batch."""
 
 from math import inf
 
@@ -20,13 +20,18 @@ _PAGE = 192
 """Messages in one record. They are encoded while they are still in the processor's cache."""
 
 
-class Notes:
+class IndexPages:
     def __init__(
         self, topics: Topics, topic: Topic, settings: Settings, *, keyed: bool, compacted: bool
     ) -> None:
-        """Only on a pipeline's topic does a key say more than which partition a record goes to. A compacted
-        topic may drop a record at any time, so its text cannot be left there."""
-        self._index, self._topic, self._piloted, self._keyed = topics.index, topic, settings.autopilot, keyed
+        """A topic is `keyed` if its keys name messages, as a pipeline's do. A `compacted` one may drop a
+        record at any time, so labelers cannot count on fetching its text later."""
+        self._index, self._topic, self._autopilot, self._keyed = (
+            topics.index,
+            topic,
+            settings.autopilot,
+            keyed,
+        )
         self._carried_bytes = inf if compacted else _SMALL_BYTES
         self._time, self._deleted = clock.now(), set[int]()
         self._page, self._written = index.Page(FORMAT_VERSION), list[Outgoing]()
@@ -36,7 +41,7 @@ class Notes:
         if key in self._deleted:  # a deletion reaches up to a time, and must spare what was posted again
             self._time, self._deleted = self._time + 1, set()
             self.records()
-        seen = Remembered.of(verdict, self._time, message, self._piloted)
+        seen = Remembered.of(verdict, self._time, message, self._autopilot)
         seen.location, seen.key = index.location(self._topic, incoming), key
         # The review queue shows its messages without a fetch.
         if len(incoming.value or b"") > self._carried_bytes and seen.action != "review" and not seen.audit:
