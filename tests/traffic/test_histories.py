@@ -1,11 +1,13 @@
 """After any history, what a client has been told of each message is what `decide` gave. All is synthetic."""
 
 import random
+import threading
 from collections import defaultdict
 
 import pytest
 
 from streamnb import Verdict
+from streamnb.engine.upkeep import Upkeep
 from streamnb.policy import policy
 from streamnb.policy.policy import Policy
 from tests.filters import trained
@@ -39,10 +41,20 @@ class Client:
 
         monkeypatch.setattr(policy, "decide", lambda evidence: asked.append(evidence) or decide(evidence))
         monkeypatch.setattr(Policy, "verdicts", spying)
+        # The Engine's own thread revises too, and the spy can follow only one thread at a time.
+        self.turn, work = threading.Lock(), Upkeep._work
 
-    def send(self, *records):
-        self.poll()
-        answers = self.filter.run(records)
+        def in_turn(upkeep):
+            with self.turn:
+                work(upkeep)
+
+        monkeypatch.setattr(Upkeep, "_work", in_turn)
+
+    def send(self, *records, poll=True):
+        with self.turn:
+            if poll:
+                self.poll()
+            answers = self.filter.run(records)
         for verdict in (answer for answer in answers if isinstance(answer, Verdict)):
             self.hear(verdict)
 
@@ -58,8 +70,9 @@ class Client:
         assert not page.missed
         for revision in page.revisions:
             before = self.told[revision.id, revision.tenant]
-            assert (revision.version, revision.was) == (before.version, before.action)
-            self.hear(revision)
+            if revision.version == before.version:  # otherwise an edit has overtaken it
+                assert revision.was == before.action
+                self.hear(revision)
         self.cursor = page.cursor
         return {name: told.action for name, told in self.told.items()}
 
@@ -113,6 +126,19 @@ def test_the_last_word_on_a_message_is_that_of_decide_and_no_hold_stays_open(set
         clocks.wait(73)
         assert "review" not in client.poll().values()
     assert len({told.decided_by for told in client.told.values() if not isinstance(told, Verdict)}) >= 3
+
+
+def test_a_revision_that_an_edit_has_overtaken_names_the_earlier_version(monkeypatch):
+    with trained(count=60) as spam_filter:
+        client, good = Client(spam_filter, monkeypatch), "thanks for the notes, see you at lunch"
+        client.send({"id": "m", "text": good})
+        first = client.told["m", None]
+        client.send({"id": "m", "label": "spam"})
+        [revision] = spam_filter.revisions(0).revisions
+        client.send({"id": "m", "text": "sorry, late for the meeting tomorrow"}, poll=False)
+        assert (revision.action, revision.version) == ("reject", first.version)
+        edit = client.told["m", None]
+        assert edit.action != "reject" and client.poll() == {("m", None): edit.action}
 
 
 @pytest.mark.parametrize("seed", range(2))
