@@ -34,8 +34,6 @@ class Answering:
     scoring: Scoring
     autopilot: Autopilot | None
     rate: LabelRate | None
-    teaches: bool = True
-    """Whether callers write the autopilot's labels themselves. A server leaves that to its upkeep."""
 
     def answer(self, items: Sequence[Item], explain: bool) -> list[Answer]:
         if self.rate is not None:
@@ -67,25 +65,30 @@ class Answering:
 
     def _judge(self, messages: Sequence[Message], tables: Tables | None, explain: bool) -> list[Any]:
         verdicts: list[Any] = []
-        pilot, awaited = self.autopilot, self.store.awaited
+        autopilot, awaited = self.autopilot, self.store.awaited
+        teaches = autopilot is not None and not self.writer.serving
+        # A message that parked labels wait for starts a new part, so that it is judged after they are
+        # learned.
         cuts = [at for at, message in enumerate(messages) if message.id in awaited][::-1] if awaited else []
         while (start := len(verdicts)) < len(messages):
             while cuts and cuts[-1] <= start:
                 cuts.pop()
             end = cuts[-1] if cuts else len(messages)
-            some = messages[start : min(end, start + max(pilot.round, 1)) if pilot and self.teaches else end]
+            if autopilot and teaches:
+                end = min(end, start + max(autopilot.round, 1))
+            some = messages[start:end]
             feedback = self._arrive(some[:1], tables)
             given = self.scoring.verdicts(
                 self.store.state, some, explain=explain, writer=bool(tables), live=True
             )
             now = clock.now()
-            seen = [Remembered.of(v, now, m, pilot is not None) for m, v in zip(some, given, strict=True)]
+            seen = [Remembered.of(v, now, m, autopilot is not None) for m, v in zip(some, given, strict=True)]
             self.memory.add(seen)
             if tables is None:  # another thread may have parked a label in the meantime
                 feedback = self._arrive(some, None) | feedback
             for verdict in given if feedback else ():
                 verdict.feedback = feedback.pop((verdict.id, verdict.tenant), None) or None
-            if pilot and pilot.observe(seen) and self.teaches:
+            if autopilot and autopilot.observe(seen) and teaches:
                 self.writer.teach_itself(tables)
             verdicts += given
         return verdicts

@@ -26,6 +26,7 @@ from streamnb.policy.mailboxes import Mailboxes
 from streamnb.policy.pseudo_labels import Labels, PseudoLabeler
 from streamnb.policy.rulebook import Rulebook
 from streamnb.policy.thresholds import Thresholds
+from streamnb.storage.ledger_rows import Row, Scored
 from streamnb.storage.recent import Fetch, Remembered
 from streamnb.storage.tables import Tables
 from streamnb.storage.wave_rows import MAX_WAVES
@@ -36,10 +37,12 @@ _LONGEST_ROUND, _ROUNDS = 1000, 32
 """A stream is taught after every so many messages: one in `_ROUNDS` of those so far, since early labels
 matter most and small batches cost most. It goes by count, so that a replay gives the same answers."""
 _STALE = 3_600_000
-"""An appeal that is older has been paid for by the process that ran then."""
+"""An appeal spends a review, unless it is older than this: then the process that ran before paid for it."""
 
 
 class Kept(msgspec.Struct):
+    """What the autopilot keeps in the file, for its next start and for `status`."""
+
     status: AutopilotStatus
     scores: list[float]
     evidence: list[Check] = []
@@ -71,7 +74,7 @@ class Autopilot:
         line = Line(kept.scores if kept else (), kept.evidence if kept else (), self._labels().given_spam)
         allowance = Allowance(settings.review_share, settings.reviews_per_day)
         mailboxes = Mailboxes(kept.spam_share if kept else None)
-        self.pilot = AdaptiveThresholds(
+        self.adaptive = AdaptiveThresholds(
             allowance, settings.ham_cost, line, mailboxes, kept.budget if kept else None
         )
         """Use it only while holding the layers."""
@@ -91,11 +94,11 @@ class Autopilot:
 
     def _terms(self, tenant: str | None = None, live: bool = False) -> Terms:
         book = Rulebook(self._store.state.committed_rules)
-        return self.pilot.terms(book.thresholds(tenant), book.budget(tenant), live=live)
+        return self.adaptive.terms(book.thresholds(tenant), book.budget(tenant), live=live)
 
     def observe(self, messages: Sequence[Remembered]) -> bool:
         """Choose labels for these scored messages. Returns whether a round has ended."""
-        labels, mailboxes = self._labels(), self.pilot.mailboxes
+        labels, mailboxes = self._labels(), self.adaptive.mailboxes
         with self._lock:
             for seen in messages:
                 if seen.wave and seen.wave not in self._waves:
@@ -122,53 +125,53 @@ class Autopilot:
         with self._store.state.held(writer=False):
             labels = self._labels()
             for score in scores[-WINDOW:]:
-                self.pilot.see(score, labels)
+                self.adaptive.see(score, labels)
 
-    def heed(self, teaching: Teaching) -> None:
-        """Go by what people have said of its verdicts. The caller holds the layers."""
-        line, before = self.pilot.line, self.pilot.line.checks
+    def note_labels(self, teaching: Teaching) -> None:
+        """Move the line and the budget by what people have said of verdicts. The caller holds the layers."""
+        line, before = self.adaptive.line, self.adaptive.line.checks
         for kind, row, earlier in teaching.changes:
             if kind == "added" and not row.report and row.source != AUTOPILOT:
-                self.pilot.unanswered = 0
+                self.adaptive.unanswered = 0
             if (verdict := row.scored) is None:
                 continue
             if kind != "added":
                 line.checks = [check for check in line.checks if check.position != row.position]
                 continue
-            in_chat = row.document.sender and not row.document.headers
-            if row.report and moderates(row) and not in_chat:
-                self.pilot.mailboxes.moved(row.tenant, row.label == "spam", verdict.action == "reject")
+            self._note_report(row, verdict, first=not earlier)
             asked = verdict.action == "review" and not row.report
-            if (
-                verdict.score is not None
-                and row.position in teaching.firm
-                and (asked or verdict.action == "reject")
-            ):
+            checks_line = row.position in teaching.firm and (asked or verdict.action == "reject")
+            if checks_line and verdict.score is not None:
                 line.add(row.position, verdict.score, row.label == "spam", asked)
-            if (
-                row.report
-                and not (earlier or moderates(row))
-                and (verdict.action, row.label) == ("reject", "ham")
-            ):
-                budget = self._terms(row.tenant, live=True).budget
-                if budget.allowance.per_day is not None and row.time > clock.now() - _STALE:
-                    budget.spend(self.pilot.part)
         if line.checks is not before:
             self._settle()
 
+    def _note_report(self, row: Row, verdict: Scored, *, first: bool) -> None:
+        """An owner's move shows that a mailbox is watched. A stranger's `first` appeal will take a review."""
+        if not row.report:
+            return
+        rejected, in_chat = verdict.action == "reject", row.document.sender and not row.document.headers
+        if moderates(row):
+            if not in_chat:
+                self.adaptive.mailboxes.moved(row.tenant, row.label == "spam", rejected)
+        elif first and rejected and row.label == "ham":
+            budget = self._terms(row.tenant, live=True).budget
+            if budget.allowance.per_day is not None and row.time > clock.now() - _STALE:
+                budget.spend(self.adaptive.part)
+
     def recheck(self) -> None:
         """Forget the checks whose labels a long job, or another process, has taken back."""
-        line = self.pilot.line
+        line = self.adaptive.line
         with self._store.database.reading() as tables:
             present = tables.ledger.present(check.position for check in line.checks)
         with self._store.state.held(writer=False):
             line.checks = [check for check in line.checks if check.position in present]
-            self.pilot.settle()
+            self.adaptive.settle()
             self._alarms = self._alarms and line.alarms()
 
     def _settle(self) -> None:
-        self.pilot.settle()
-        if (alarms := self.pilot.line.alarms()) != self._alarms:
+        self.adaptive.settle()
+        if (alarms := self.adaptive.line.alarms()) != self._alarms:
             for alarm in alarms:
                 _log.warning("autopilot alarm: %s", alarm)
             if not alarms:
@@ -216,13 +219,13 @@ class Autopilot:
 
     @property
     def thresholds(self) -> tuple[float, float]:
-        """Its own, as log-odds, at everyone's ham cost and budget."""
-        return self.pilot.thresholds(self._terms())
+        """As log-odds, at the ham cost and the budget that hold for all tenants."""
+        return self.adaptive.thresholds(self._terms())
 
     def kept(self) -> Kept:
-        line, state = self.pilot.line, self._store.state
+        line, state = self.adaptive.line, self._store.state
         ham_cost, budget = terms = self._terms()
-        low, high = map(probability, self.pilot.thresholds(terms))
+        low, high = map(probability, self.adaptive.thresholds(terms))
         if (rule := Rulebook(state.committed_rules).thresholds(None)) and not rule.ham_cost:
             low, high = self._fixed.by_rules(rule)
         labels = {label: state.committed.own.get(label, 0) for label in SPAM_CLASSES}
@@ -230,5 +233,9 @@ class Autopilot:
             low, high, budget.share, ham_cost, labels, line.alarms(), budget.allowance.per_day
         )
         return Kept(
-            status, line.seen(), list(map(copy, line.checks)), budget.saved(), self.pilot.mailboxes.spam_share
+            status,
+            line.seen(),
+            list(map(copy, line.checks)),
+            budget.saved(),
+            self.adaptive.mailboxes.spam_share,
         )

@@ -98,7 +98,9 @@ class Engine:
             self._memory = memory = Memory(store.database, settings, lambda: Instant(*instant()))
             memory.follows = store.label_log is not None
             self._autopilot = autopilot = Autopilot(store, settings) if settings.autopilot else None
-            self._scoring = Scoring(settings, kind.multiclass, autopilot.pilot if autopilot else None, memory)
+            self._scoring = Scoring(
+                settings, kind.multiclass, autopilot.adaptive if autopilot else None, memory
+            )
             self._reviser = Reviser(store, memory, self._scoring)
             self._writer = Writer(store, memory, settings, autopilot)
             rate = LabelRate(settings.label_rate) if settings.label_rate else None
@@ -109,7 +111,7 @@ class Engine:
                 if store.backlog.entries:
                     with suppress(UnavailableError):  # it can score meanwhile, and the next label tries again
                         self.apply([])
-                opened.callback(Upkeep(self._answering, self._reviser, settings).stop)
+                opened.callback(Upkeep(store, memory, self._writer, self._reviser, autopilot, settings).stop)
             self._opened = opened.pop_all()
 
     # Scoring
@@ -131,7 +133,7 @@ class Engine:
         judge = partial(self._scoring.verdicts, self._store.state, explain=explain, live=live)
         answers = around_failures(items, judge)
         for message, verdict in () if live else zip(items, answers, strict=True):
-            if isinstance(message, Message) and message.wave:  # it is a remembered one
+            if isinstance(message, Message) and message.wave:  # only a remembered message has one
                 verdict.wave = self._wave(message.wave, among)
         return self._with_teachers(items, answers, among) if teachers else answers
 
@@ -179,18 +181,18 @@ class Engine:
 
     def order(self, entry: Order) -> Any:
         """`apply` for one order of this process's own. A job is refused if the disk has no room for it."""
-        if jobs.is_job(entry):
-            jobs.require_room(self._store, rewriting=isinstance(entry, Erase))
         with self._writer.lock:
-            with self._writer.transaction(durable=False) as tables:
-                self._memory.flush(tables)
-                [resolved] = resolving.resolve(tables, [entry], self._memory.tenure)
+            resolved: Entry = entry
+            if jobs.is_job(entry):  # `apply` resolves only the other entries
+                jobs.require_room(self._store, rewriting=isinstance(entry, Erase))
+                with self._writer.transaction(durable=False) as tables:
+                    [resolved] = self._writer.resolve(tables, [entry])
             if isinstance(outcome := self.apply([resolved])[0], Failure):
                 raise InputError(outcome.error)
             return outcome
 
     def note_sent(self, mails: Iterable[Outgoing]) -> None:
-        """Learn whom these went to. Like tenure, that is no part of the label log."""
+        """Note whom users have written to. Like tenure, that is no part of the label log."""
         self._memory.note_sent(mails)
 
     def note_mail_service(self, *, trial: bool | None) -> None:
@@ -200,7 +202,7 @@ class Engine:
 
     def serve(self) -> LabelRate:
         """From here on scoring leaves all writing to the background. Returns the limit on labels."""
-        self._answering.teaches, asked = False, self.settings.label_rate
+        self._writer.serving, asked = True, self.settings.label_rate
         return self._answering.rate or LabelRate(LABEL_RATE if asked is None else asked)
 
     def as_replica(self) -> Replica:
@@ -288,11 +290,11 @@ class Engine:
             return tables.revisions.after(cursor, limit, tenants)
 
     def watch_revisions(self, watcher: Watcher) -> None:
-        """It gets each revision that this process makes."""
+        """The watcher gets each revision that this process makes."""
         self._reviser.on_revision = watcher
 
     def search_index(self) -> Index:
-        """Take it before opening a view of the file, so that it never learns what was erased in between."""
+        """Take the index before opening a view of the file, or it could gain what was erased in between."""
         return self._memory.search_index()
 
     def sketches(self, tables: Tables) -> tuple[NDArray[np.int64], Sketches]:

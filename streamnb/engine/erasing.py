@@ -1,4 +1,7 @@
-"""Erasure: which rows hold a person's messages, and the job that removes them."""
+"""Erasure: which rows hold a person's messages, and the job that removes them.
+
+An erasure revises no verdict. If it did, a spammer could ask for one to have their copies released.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -124,7 +127,7 @@ def _take_back(store: Store, job: Erase) -> int:
     """The next labels. Returns how many went."""
     with store.transaction() as tables:
         selected = _next_labels(tables, job)
-        tables.trail.erase_messages(seat[:2] for seat in selected)
+        tables.trail.erase_messages(key[:2] for key in selected)
         with store.teaching(tables) as teaching:
             teaching.take_back(selected)
             if not _next_labels(tables, job):

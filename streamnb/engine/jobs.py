@@ -65,14 +65,17 @@ def run(store: Store, memory: Memory, job: Job) -> Outcome:
         _finish(store, job)
         return None
     if isinstance(job, Erase):
-        with logged("erasure"):  # naming what is erased would keep it in the log
+        with logged("erasure"):  # without a name, which would stay in the log
             return _erase(store, memory, job)
     with logged("revocation", source=job.source) if isinstance(job, Revoke) else logged("rebuild"):
         return relearn(store, job)
 
 
 def _finish(store: Store, job: Job, conclude: Callable[[Tables], int | None] | None = None) -> None:
-    """Take the job off the backlog, in one commit with its last step. That says how many rules it deleted."""
+    """Take the job off the backlog, in one commit with its last step.
+
+    `conclude` is that step, and returns how many rules it deleted.
+    """
     with store.transaction() as tables, store.state.held(writer=True) as progress:
         if conclude and conclude(tables):
             progress.position += 1
@@ -134,9 +137,9 @@ def relearn(store: Store, job: Revoke | Rebuild) -> Revocation | None:
 
 def _replace_lessons(store: Store, plan: Relearning, fresh: State) -> None:
     database = store.database
-    for some in batched(plan.edits.values(), ROWS_AT_ONCE // 2):
+    for some in batched(plan.changes.values(), ROWS_AT_ONCE // 2):
         with database.transaction(durable=False) as tables:
-            for position, stands in (edit for edits in some for edit in edits.items()):
+            for position, stands in (change for group in some for change in group.items()):
                 if stands is None:
                     tables.ledger.delete(position)
                 else:

@@ -1,7 +1,8 @@
 """Estimate how much spam was delivered, and how many good messages were rejected.
 
 Reviews show how likely spam is at some scores, and the verdicts are counted by score. Many curves from
-score to probability are drawn and weighed by how well they fit the reviews. Their spread gives the intervals.
+score to probability are drawn and weighed by how well they fit the reviews. Their spread gives the 95%
+intervals. Only verdicts that a score decided are covered, and holds that ran out.
 """
 
 from collections.abc import Collection

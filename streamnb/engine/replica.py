@@ -176,7 +176,7 @@ class Replica:
     def set_traffic_share(self, share: float) -> None:
         """This process scores that share of all traffic, and so gets that share of the reviews a day."""
         if self._autopilot:
-            self._autopilot.pilot.part = share
+            self._autopilot.adaptive.part = share
 
     def autopilot_status(self) -> AutopilotStatus | None:
         return self._autopilot.kept().status if self._autopilot else None

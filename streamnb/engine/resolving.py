@@ -50,9 +50,10 @@ _T = TypeVar("_T", bound=_Versioned)
 
 
 def runs(entries: Iterable[Entry], size: int, labelled: set[str] | None = None) -> Iterator[list[Entry]]:
-    """Split entries so that none changes what a later one of its run means.
+    """Split entries into runs that can be resolved together: none changes what a later one of its run means.
 
-    Given the ids that are `labelled` already, not even by pushing its text out of the window.
+    A label by id alone may need the text of an earlier label, which its run could push out of the window. So
+    it starts a new run if its id is among those that are `labelled`.
     """
     run: list[Entry] = []
     changed: set[str] = set()
@@ -62,7 +63,7 @@ def runs(entries: Iterable[Entry], size: int, labelled: set[str] | None = None) 
             yield run
             run, changed = [], set()
         run.append(entry)
-        if isinstance(entry, Forget | Delete) or (isinstance(entry, Label) and has_text):
+        if isinstance(entry, (Forget, Delete)) or (isinstance(entry, Label) and has_text):
             changed.add(id)
         if labelled is not None and isinstance(entry, Label | Arrival):
             labelled.add(id)
@@ -73,8 +74,10 @@ def runs(entries: Iterable[Entry], size: int, labelled: set[str] | None = None) 
 def resolve(
     tables: Tables, entries: Sequence[Entry], tenure: Tenure, fetch: Fetch | None = None, trusts: bool = False
 ) -> list[Entry]:
-    """For one of `runs`. An entry that is ambiguous becomes a `Refusal`, and so does a rule that cannot
-    hold, unless this process `trusts` a mail server."""
+    """Complete the entries of one of the `runs`. An ambiguous entry becomes a `Refusal`.
+
+    So does an allow rule that needs authenticated mail, unless this process `trusts` a mail server.
+    """
     labelled = {entry.id for entry in entries if isinstance(entry, Label)}
     remembered = {id for id, _, _ in tables.recent.having("id", labelled)}
     pairs: list[tuple[Entry, Sequence[Text]]] = []
@@ -152,8 +155,10 @@ def _texts_for(tables: Tables, label: Label, version: str | None = None) -> list
 
 
 def _of_account(tables: Tables, entry: Label | Forget | Delete, by: Actor) -> Entry:
-    """An account reaches no message outside its tenants, and no label of one goes to a text that it may not
-    have meant. Whether an id exists elsewhere does not show."""
+    """Keep an account's entry to its own tenants, and off any text that it may not have meant.
+
+    The errors do not show whether an id exists in other tenants.
+    """
     label = entry if isinstance(entry, Label) else None
     if label and label.document and by.role == "scorer":
         entry = label = _as_scored(tables, label, label.document)
@@ -171,7 +176,7 @@ def _of_account(tables: Tables, entry: Label | Forget | Delete, by: Actor) -> En
 
 
 def _as_scored(tables: Tables, report: Label, document: Document) -> Label:
-    """A scorer's report brings no second text under an id, which a later label could be taken to mean."""
+    """A scorer's report may not bring a second text under an id: a later label could land on that text."""
     if report.version not in (None, own := document.version()):
         return replace(report, document=None)
     if not _texts_for(tables, report) or _texts_for(tables, report, own):
@@ -182,6 +187,7 @@ def _as_scored(tables: Tables, report: Label, document: Document) -> Label:
 
 
 def _is_reused(tables: Tables, label: Label) -> bool:
+    """Whether the id has had several texts, or was deleted and so may be used again."""
     for text in _texts_for(tables, label):
         others: list[Text] = [
             *tables.ledger.of(label.id, text.tenant),
@@ -229,7 +235,7 @@ def _completed(label: Label, texts: Sequence[Text]) -> Label:
 
 
 def _scored(seen: Remembered, from_queue: bool) -> Scored:
-    """What the autopilot drew for review counts as the class that its line would have given it."""
+    """The verdict to keep with a label. A message drawn for review counts as the line would have had it."""
     label, telling = seen.label, (seen.given_by if seen.given else seen.decided_by) in BY_SCORE
     for first in seen.readings[:1]:
         telling &= not (first.skewed or (first.unfamiliar and first.ready))

@@ -32,7 +32,7 @@ from streamnb.traffic.reach import Reach
 
 _CAUSES_AT_ONCE, _MESSAGES_AT_ONCE = 50_000, 500
 _MAX_READINGS = 8
-"""Of one message, besides its verdict's. Labels can be taken back exactly that far."""
+"""How many readings a message keeps besides its verdict's. So many labels can be taken back exactly."""
 _LATE_SECONDS = 60
 """For this long, a cause also reaches verdicts that were given before it and are remembered only now."""
 _SENDING_SECONDS = 1
@@ -105,8 +105,10 @@ class Reviser:
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
 
     def restate(self, earlier: Mapping[int, Action], outlet: Outlet) -> None:
-        """For messages, by number, whose repeat got another action than they had. Either verdict may be the
-        last that Kafka shows, so each is decided again, and gets a revision even if that changes nothing."""
+        """Decide again the messages that were scored twice with different actions, given the `earlier` ones.
+
+        Either verdict may be the last that Kafka shows, so each gets a revision even if nothing changes.
+        """
         with self._lock:
             self._revise(dict.fromkeys(earlier, _REPEATED), outlet, earlier)
 
@@ -171,7 +173,7 @@ class Reviser:
                 shown = seen.document if action == "review" and seen.number in unseen else None
                 readings = _readings_after(seen.readings, message.reading, cause)
                 changed.append(Change(seen, Revised(revision, verdict.model, shown, readings), verdict))
-            elif action == seen.action and by == "rule" != seen.decided_by:  # so removing the rule finds it
+            elif action == seen.action and by == "rule" != seen.decided_by:  # removing the rule must find it
                 ruled.append(seen.number)
         if changed and outlet:
             outlet.send(changed)
@@ -218,13 +220,16 @@ def _may_move(cause: Cause, was: str, action: str) -> bool:
 
 
 def _reading(seen: Remembered, cause: Cause) -> Reading | None:
-    """The one to go by. None if it is to be read afresh: for a label that it did not know of, or because it
-    rests on one that is gone, or to give a hold the best answer that there is."""
+    """The reading to decide on, or None if the message is to be scored again.
+
+    That is so for a label that came after the reading, when a label that it rests on has gone, and at the end
+    of a hold.
+    """
     if not seen.readings:
         return None
     knew = seen.readings[-1].model >= cause.position
     stale = not knew if cause.kind == "label" else knew and cause.kind in ("undo", "revocation")
-    due = cause is _DUE and seen.readings[-1].skewed != "retry"  # only live traffic is known for a retry
+    due = cause is _DUE and seen.readings[-1].skewed != "retry"  # a retry is only seen live
     return None if (stale or due) and seen.document else seen.readings[-1]
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from streamnb.data.answers import Clue, Verdict, Wave
 from streamnb.data.message import Message
 from streamnb.data.settings import Settings
-from streamnb.features.sketch import SKETCH_BYTES, WORDS, HashedBatch, hash_together
+from streamnb.features.sketch import WORDS, HashedBatch, as_bytes, hash_together
 from streamnb.intake import clock
 from streamnb.layers.plan import OWN_TASTE
 from streamnb.layers.stack import Weighed
@@ -37,12 +38,12 @@ _AT_ONCE, _SHORT_AT_ONCE = 24, 192
 
 class Scoring:
     def __init__(
-        self, settings: Settings, multiclass: bool, pilot: AdaptiveThresholds | None, memory: Memory
+        self, settings: Settings, multiclass: bool, adaptive: AdaptiveThresholds | None, memory: Memory
     ) -> None:
         self.waves = memory.waves
-        """What counts the live traffic."""
+        """Counts the copies in live traffic."""
         self._multiclass, self._base_rate, self._tenure = multiclass, settings.base_rate, memory.tenure
-        self._policy = Policy(settings, multiclass, pilot, memory.is_correspondence)
+        self._policy = Policy(settings, multiclass, adaptive, memory.is_correspondence)
         self._book = Rulebook({})
         self._counting, self._tries = threading.Lock(), Tries()
 
@@ -63,47 +64,52 @@ class Scoring:
         """
         verdicts: list[Verdict] = []
         while (start := len(verdicts)) < len(messages):
-            first = messages[start]
-            short = len(first.document.text) + len(first.document.headers) < 300
-            some = messages[start : start + (1 if explain else _SHORT_AT_ONCE if short else _AT_ONCE)]
-            if (senders := [] if self._multiclass else _senders(some)) and live:
+            first = messages[start].document
+            size = (
+                1 if explain else _SHORT_AT_ONCE if len(first.text) + len(first.headers) < 300 else _AT_ONCE
+            )
+            some = messages[start : start + size]
+            senders = [] if self._multiclass else _senders(some)
+            if senders and live:
                 some = some[: self._tenure.independent(senders)]
             with state.held(writer=writer) as progress:
                 weighed = state.stack.weigh(some)
-                records = [
-                    self.record(state, account, m.tenant)
-                    for m, (account, _) in zip(some, senders, strict=False)
-                ]
-                for at, (m, record) in enumerate(zip(some, records, strict=False)):
-                    m.known = m.returning = bool(record)
-                    if record and not (is_vouched_for(m.document) or m.document.mailing_list):
-                        m.known, records[at] = False, None  # a bare From earns nothing in a verdict
+                reputations = self._reputations(state, some, senders)
                 waves = self._count(some, senders, weighed.batch) if live else {}
-                precedents = state.stack.precedents.on(some, weighed.batch)
-                now = clock.now() if live else None
-                context = Context(precedents, self.rules(state, writer), labels_in(state, progress), now)
-                scores = self._scores(state, progress, weighed, records)
+                scores = self._scores(state, progress, weighed, reputations)
                 lifted = self._lift_tries(some, senders, weighed) if live else {}
                 scores.skewed.update(dict.fromkeys(lifted, "retry"))
-                verdicts += self._policy.verdicts(some, scores, context, pasts[start : start + len(some)])
+                precedents, now = (
+                    state.stack.precedents.on(some, weighed.batch),
+                    clock.now() if live else None,
+                )
+                context = Context(precedents, self.rules(state, writer), labels_in(state, progress), now)
+                given = self._policy.verdicts(some, scores, context, pasts[start : start + len(some)])
                 if explain:
-                    label = verdicts[-1].label if self._multiclass else "spam"
-                    clues = state.stack.clues(first.document, first.tenant, label) if label else []
-                    if weighed.terms and records == ["tenure"]:
-                        clues.append(Clue("this sender's tenure", "other", -CREDIT))
-                    clues.append(
-                        Clue("this sender's earlier try with less text", "other", lifted.get(0, 0.0))
-                    )
-                    verdicts[-1].clues = strongest(clues, verdicts[-1].score)
+                    tenured = bool(weighed.terms) and reputations == ["tenure"]
+                    _explain(state, some[0], given[0], tenured, lifted.get(0, 0.0))
             for index, wave in waves.items():
-                verdicts[start + index].wave = wave
+                given[index].wave = wave
             if live and senders:
-                given = zip(senders, verdicts[start:], strict=False)
-                self._tenure.earn(one for one, v in given if one[0] and v.action == "accept" and not v.wave)
+                accepted = (v.action == "accept" and not v.wave for v in given)
+                self._tenure.earn(sender for sender in compress(senders, accepted) if sender[0])
+            verdicts += given
         return verdicts
 
+    def _reputations(
+        self, state: State, messages: Sequence[Message], senders: Sequence[tuple[int, int]]
+    ) -> list[GoodRecord]:
+        """Those that count in a verdict: a mail's bare From may be forged. It also fills in the messages."""
+        reputations: list[GoodRecord] = []
+        for m, (account, _) in zip(messages, senders, strict=False):
+            record = self.record(state, account, m.tenant)
+            m.returning = bool(record)
+            m.known = m.returning and bool(is_vouched_for(m.document) or m.document.mailing_list)
+            reputations.append(record if m.known else None)
+        return reputations
+
     def record(self, state: State, account: int, tenant: str | None) -> GoodRecord:
-        """One spam label ends it."""
+        """What speaks for a sender. After one spam label, nothing does."""
         spam, ham = state.stack.senders.labels(account, tenant)
         return (
             None if spam or not account else "tenure" if self._tenure.has(account) else "ham" if ham else None
@@ -134,7 +140,10 @@ class Scoring:
     def _lift_tries(
         self, messages: Sequence[Message], senders: Sequence[tuple[int, int]], weighed: Weighed
     ) -> dict[int, float]:
-        """Returns what it has added to the logits. A mail's sender may be forged, and a form has many."""
+        """Give a padded repeat of a spam the score of the first try. Returns what that added, by index.
+
+        Mail is left out, since its sender may be forged, and so is a form, which sends for many people.
+        """
         if (batch := weighed.batch) is None:
             return {}
         odds, added = weighed.logits[:, 1], {}
@@ -162,7 +171,7 @@ class Scoring:
         if batch is None and not senders:
             return {}
         batch = batch or hash_together([message.document for message in messages])
-        sketches = batch.sketches.view(f"V{SKETCH_BYTES}").ravel().tolist()
+        sketches = as_bytes(batch.sketches)
         for message, sketch, words in zip(messages, sketches, batch.outlines[:, WORDS].tolist(), strict=True):
             message.sketch, message.words = sketch, words
         posts = {
@@ -178,9 +187,17 @@ class Scoring:
         return waves
 
 
+def _explain(state: State, message: Message, verdict: Verdict, tenured: bool, lifted: float) -> None:
+    label = verdict.label if state.settings.multiclass else "spam"
+    clues = state.stack.clues(message.document, message.tenant, label) if label else []
+    clues.append(Clue("this sender's tenure", "other", -CREDIT * tenured))
+    clues.append(Clue("this sender's earlier try with less text", "other", lifted))
+    verdict.clues = strongest(clues, verdict.score)
+
+
 def labels_in(state: State, progress: Progress) -> Labels:
-    heard = state.heard(progress)
-    return Labels.of(heard.get("ham", 0), heard.get("spam", 0), progress.own.get("spam", 0))
+    counts = state.credible(progress)
+    return Labels.of(counts.get("ham", 0), counts.get("spam", 0), progress.own.get("spam", 0))
 
 
 def _senders(messages: Sequence[Message]) -> list[tuple[int, int]]:

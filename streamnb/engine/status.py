@@ -20,8 +20,8 @@ def status(store: Store, autopilot: Autopilot | None, reject_above: float, *, wh
     progress, digest = store.digest() if whole else (store.state.committed, None)
     reason, listed = store.state.unready(progress), tenants(store) if whole else None
     autopilot, lost = autopilot or last_used(store), losses_of(store) if whole else None
-    piloted = autopilot.kept().status if autopilot else None
-    line = piloted.reject_above if piloted else reject_above
+    adapted = autopilot.kept().status if autopilot else None
+    line = adapted.reject_above if adapted else reject_above
     with store.database.reading() as tables:
         return Status(
             labels=store.state.labels(progress),
@@ -35,7 +35,7 @@ def status(store: Store, autopilot: Autopilot | None, reject_above: float, *, wh
             remembered=tables.recent.count(),
             digest=digest,
             reason=reason,
-            autopilot=piloted,
+            autopilot=adapted,
             tenants=listed if listed and listed.total else None,
             rules=len(store.state.committed_rules),
             losses=lost,

@@ -118,7 +118,8 @@ class Store:
         self.state = (
             State(settings, progress) if outdated else recover(tables, settings, progress, self.saved)
         )
-        self._sound = True
+        self._in_step = True
+        """Whether the state in memory is known to match the file."""
 
     @property
     def position(self) -> int:
@@ -164,7 +165,7 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Around all that the writer does, so that a disk that refuses is known as the `failure`."""
+        """Goes around all that the writer does, and keeps the disk's refusal as `failure`."""
         if self.failure and time.monotonic() - self._failed_at < _PAUSE_SECONDS:
             raise UnavailableError(self.failure)
         try:
@@ -176,23 +177,23 @@ class Store:
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[Tables]:
-        """One that may change the state. If it fails, the state goes back to the file's."""
+        """A transaction that may change the state. If it fails, the state goes back to the file's."""
         with self.database.write_lock:
-            self._mend()
+            self._recover_if_needed()
             if not self.unsaved()[0]:
                 self._saved_at = time.monotonic()
             backlog = self.backlog
             try:
                 with self.database.transaction(durable=durable and not self.temporary) as tables:
-                    self._sound = False
+                    self._in_step = False
                     yield tables
                     tables.meta.write(progress=self.state.progress)
                     if self.backlog is not backlog:
                         tables.meta.write(backlog=self.backlog if self.backlog.entries else None)
                 self.state.commit()
-                self._sound = True
+                self._in_step = True
             finally:
-                self._mend()
+                self._recover_if_needed()
 
     @contextmanager
     def replacing(self) -> Iterator[Tables]:
@@ -202,11 +203,11 @@ class Store:
                 with self.database.transaction() as tables:
                     yield tables
             finally:
-                self._sound, self._digest, self._log_emptied = False, (-1, ""), False
-                self._mend()
+                self._in_step, self._digest, self._log_emptied = False, (-1, ""), False
+                self._recover_if_needed()
 
-    def _mend(self) -> None:
-        if not self._sound:
+    def _recover_if_needed(self) -> None:
+        if not self._in_step:
             with self.database.reading() as tables:
                 self._recover(tables)
 
@@ -225,7 +226,7 @@ class Store:
     def catch_up(self, tables: Tables) -> None:
         """The caller holds the write lock."""
         progress = tables.meta.read("progress", Progress)
-        if not self._sound or progress.position != self.state.committed.position:
+        if not self._in_step or progress.position != self.state.committed.position:
             self._recover(tables)
         elif self.database.readonly:  # parking does not move the position
             self.awaited, self.state.committed = Counter(tables.parked.ids()), progress
@@ -250,7 +251,7 @@ class Store:
         with self.copying:
             begun = time.monotonic()
             with self.database.write_lock:
-                self._mend()
+                self._recover_if_needed()
                 if not self.unsaved()[0]:
                     return
                 dump, self.horizon = self.state.dump(), self.state.committed.position
@@ -271,11 +272,11 @@ class Store:
             state.rules = Rules(tables.rules)
 
         with self.copying, self.database.write_lock:  # or another thread could find the file ahead
-            self._sound = False
+            self._in_step = False
             self.saved = store_checkpoint(self.database, state.dump(), state.progress.position, along)
             state.commit()
             self.state, self.backlog, self.horizon = state, backlog, self.saved.position
-            self._standing, self._digest, self._sound, self._log_emptied = None, (-1, ""), True, False
+            self._standing, self._digest, self._in_step, self._log_emptied = None, (-1, ""), True, False
         self.tidy()
 
     def tidy(self) -> bool:

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from streamnb.data.settings import Settings
 from streamnb.engine import jobs
-from streamnb.engine.answering import Answering
-from streamnb.engine.autopilot import Kept, kept_in
+from streamnb.engine.autopilot import Autopilot, Kept, kept_in
 from streamnb.engine.revising import Reviser
 from streamnb.engine.store import Store
+from streamnb.engine.writer import Writer
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.intake import clock
 from streamnb.ledger.entries import AUTOPILOT, Expire, Lapse
@@ -42,14 +42,21 @@ def expiries(store: Store, memory: Memory) -> list[Expire | Lapse]:
 class Upkeep:
     """Work that fails is logged once, and tried again."""
 
-    def __init__(self, answering: Answering, reviser: Reviser, settings: Settings) -> None:
-        self._reviser = reviser
-        self._store, self._memory, self._writer = answering.store, answering.memory, answering.writer
-        self._answering, self._settings = answering, settings
+    def __init__(
+        self,
+        store: Store,
+        memory: Memory,
+        writer: Writer,
+        reviser: Reviser,
+        autopilot: Autopilot | None,
+        settings: Settings,
+    ) -> None:
+        self._store, self._memory, self._writer, self._reviser = store, memory, writer, reviser
+        self._autopilot, self._settings = autopilot, settings
         self._aged, self._rest = -float("inf"), 0.0
         self._kept: Kept | None = None
         with self._store.database.reading() as tables:
-            self._piloted = kept_in(tables) is not None
+            self._file_has_autopilot = kept_in(tables) is not None
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="streamnb-upkeep", daemon=True)
         self._thread.start()
@@ -67,7 +74,7 @@ class Upkeep:
                 failing = True
 
     def _work(self) -> None:
-        store, memory, serving = self._store, self._memory, not self._answering.teaches
+        store, memory, serving = self._store, self._memory, self._writer.serving
         idle = not memory.unsaved
         if ageing := time.monotonic() - self._aged > min(10, memory.park / 1000, memory.hold / 1000):
             self._aged = time.monotonic()
@@ -100,14 +107,14 @@ class Upkeep:
             self._rest = (time.thread_time() - begun) / _CHECKPOINT_SHARE
 
     def _keep_autopilot(self) -> None:
-        """Keep its state for the next start and for readers. Scoring without one forgets that state."""
-        autopilot = self._answering.autopilot
+        """Store the autopilot's state. It is dropped once messages are scored without an autopilot."""
+        autopilot = self._autopilot
         kept = autopilot.kept() if autopilot else None
-        stale = autopilot is None and self._piloted and self._memory.has_added
+        stale = autopilot is None and self._file_has_autopilot and self._memory.has_added
         if kept != self._kept or stale:
             with self._store.database.transaction(durable=False) as tables:
                 tables.meta.write(autopilot=kept)
-            self._kept, self._piloted = kept, kept is not None
+            self._kept, self._file_has_autopilot = kept, kept is not None
 
     def _expire(self) -> None:
         """A replica drops labels when its label log says so. Behind a long job, it can wait."""

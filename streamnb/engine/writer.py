@@ -36,23 +36,27 @@ from streamnb.traffic.memory import Memory, deletion_key, erasure_key
 
 _AT_ONCE = 100
 """How many entries are applied under one hold of the model, which is the longest that scoring waits."""
+_ON_A_MESSAGE = (Label, Forget, Delete)
 
 
 class Writer:
     """A thread that needs several locks takes them in this order:
 
-    1. `Writer.lock`, through a transaction of labels or a whole long job;
+    1. `Writer.lock`, held throughout a transaction of labels or a whole long job;
     2. `Store.copying`;
-    3. `Database.write_lock`, through each transaction;
-    4. `State.held`, never through a commit;
+    3. `Database.write_lock`, held throughout each transaction;
+    4. `State.held`, never held during a commit;
     5. the lock of `Memory`'s buffer, or that of the `Autopilot`.
 
-    Scoring waits only for the last two, and status none that a long job keeps.
+    Scoring waits only for the last two, and status for no lock that a long job keeps.
     """
 
     def __init__(self, store: Store, memory: Memory, settings: Settings, autopilot: Autopilot | None) -> None:
         self._store, self._memory, self._settings, self._autopilot = store, memory, settings, autopilot
         self.lock = threading.RLock()
+        self.serving = False
+        """In a server, the upkeep thread teaches the autopilot's labels. Otherwise the caller that scores
+        does."""
 
     def apply(
         self, entries: Sequence[Entry], cursors: Mapping[str, int | None], *, rescore: bool
@@ -92,6 +96,7 @@ class Writer:
                 self.lock.release()
 
     def _work_off(self) -> list[Outcome]:
+        """Apply the backlog: long jobs, and the entries that came after them."""
         store = self._store
         outcomes: list[Outcome] = []
         while entries := store.backlog.entries:
@@ -115,27 +120,26 @@ class Writer:
         outcomes: list[Outcome] = []
         if self._store.label_log:  # the labeler has resolved them
             self._memory.flush(tables)
-            return [
-                done for some in batched(entries, _AT_ONCE) for done in self._teach(tables, some, rescore)
-            ]
-        by_id = {
-            e.id
-            for e in entries
-            if isinstance(e, Forget | Delete) or (isinstance(e, Label) and not e.document)
-        }
+            for some in batched(entries, _AT_ONCE):
+                outcomes += self._teach(tables, some, rescore)
+            return outcomes
+        by_id = {e.id for e in entries if isinstance(e, _ON_A_MESSAGE) and not getattr(e, "document", None)}
         for run in resolving.runs(entries, _AT_ONCE, tables.ledger.known(by_id) if by_id else None):
-            self._memory.flush(tables)
-            resolved = resolving.resolve(tables, run, self._memory.tenure, trusts=bool(self._settings.trust))
+            resolved = self.resolve(tables, run)
             done = self._teach(tables, resolved, rescore)
             outcomes += (self._unless_seen(tables, outcome) for outcome in done)
         return outcomes
+
+    def resolve(self, tables: Tables, entries: Sequence[Entry]) -> list[Entry]:
+        self._memory.flush(tables)
+        return resolving.resolve(tables, entries, self._memory.tenure, trusts=bool(self._settings.trust))
 
     def _teach(self, tables: Tables, entries: Sequence[Entry], rescore: bool) -> list[Outcome]:
         entries = list(map(_without_text, entries)) if self._settings.hash_text else entries
         with self._store.teaching(tables, entries) as teaching:
             outcomes = teaching.apply(self._settings.base_rate, rescore)
             if self._autopilot:
-                self._autopilot.heed(teaching)
+                self._autopilot.note_labels(teaching)
         for entry, outcome in zip(entries, outcomes, strict=True):
             if isinstance(entry, Delete) and outcome:
                 tables.recent.delete(entry.id, entry.tenant, entry.time)
@@ -153,7 +157,10 @@ class Writer:
         return outcomes
 
     def _unless_seen(self, tables: Tables, outcome: Outcome) -> Outcome:
-        """Another thread may have scored a message too late to be found, and too early to see its label."""
+        """Look again for the message of a label that was parked.
+
+        Another thread may have scored it too late for the label to find it, and too early to see the label.
+        """
         if isinstance(outcome, Receipt) and outcome.result == "parked" and self._memory.flush(tables):
             arrivals = [Arrival.of(s, s.document) for s in tables.recent.of(outcome.id) if s.document]
             for receipts in self._teach(tables, arrivals, True):
@@ -173,8 +180,11 @@ def _without_text(entry: Entry) -> Entry:
 
 
 def _of_labels(teaching: Teaching) -> Iterator[Cause]:
-    """The autopilot's labels revise nothing, and neither does a report that was not believed. The machine
-    reviewer's revise only their own message."""
+    """The causes for revisions.
+
+    The autopilot's labels revise nothing, and neither does a report that was not believed. The machine
+    reviewer's labels revise only their own message.
+    """
     for kind, row, _ in teaching.changes:
         about = row.label == "spam", row.sketch, row.id, row.version, row.wave
         if row.source == AUTOPILOT:
@@ -191,7 +201,8 @@ def _of_labels(teaching: Teaching) -> Iterator[Cause]:
 
 
 def _of_rules(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> list[Cause]:
-    """Only the last, since one pass over the messages serves them all. Thresholds revise nothing."""
+    """Only the last rule is a cause, since one pass over the messages serves them all. Thresholds revise
+    nothing."""
     causes = [
         Cause("rules", outcome.model, f"a rule was {'removed' if entry.rule.action == 'remove' else 'made'}")
         for entry, outcome in zip(entries, outcomes, strict=True)

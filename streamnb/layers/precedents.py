@@ -1,6 +1,7 @@
 """The one index of labelled messages, by their wording and links, and what it says of a new message.
 
-Cases are kept in groups, so that no number of reports, or of other tenants' labels, hides a moderator's.
+Each label in it is a *case*. Cases are kept in groups, so that no number of reports, or of other
+tenants' labels, hides a moderator's label.
 """
 
 import struct
@@ -36,8 +37,13 @@ _SPARE_WORDS = 1
 """A stranger's copy may lack a counter or a name. What lacks more may be good text that a spam borrowed."""
 
 Kind = Literal["moderated", "reported", "doubted", "contrary"]
-"""Moderators' labels; reports of spam that hold a text, and those that are too few for that, each for one
-tenant or for all; and tenants' labels that went against the shared model."""
+"""The groups of cases. Each of the first three exists once for all tenants, and once for each.
+
+moderated  Moderators' labels.
+reported   Reports of spam that hold their text for review.
+doubted    Reports of spam that are too few for that.
+contrary   Tenants' labels that went against a sure verdict of the shared model.
+"""
 
 _ROW = struct.Struct(f"={SKETCH_BYTES}s{len(Case.__struct_fields__)}q")
 _COLUMNS = _ROW.size // 8
@@ -50,6 +56,8 @@ does not count, since an author may choose the id; the keys of its id and of its
 and whether its text is common, its sender has a good record, and it is a mail."""
 _FLUSHED_AT = 1000
 _NOTHING, _RESEMBLING, _LACKING, _CONTAINED, _COMMON, _COPY, _SAME = range(7)
+"""How near a message is to a case. It may resemble a spam but be `_LACKING` its advert or link, or be
+`_CONTAINED` in it. `_COMMON` is a copy of a text that regulars have long been posting."""
 _PRECEDENTS = {
     (_NOTHING, 0): Precedent(),
     (_RESEMBLING, 0): Precedent(not_rejected="resemblance"),
@@ -77,8 +85,8 @@ def case_of(row: Row, kind: Kind, flags: int = 0, x: Hashed | None = None) -> Ca
     claimed = domain_of(d.sender) if spam and d.sender and not d.authenticated else ""
     hidden_from = (key_of(claimed) if claimed else 0) if spam else id
     if kind != "moderated":
-        tenant, voice = (None, row.tenant or "") if kind == "contrary" else (row.tenant, row.source)
-        return Case(group(kind, tenant), 0, 0, 1, hidden_from, 2 * row.position - 1, key_of(voice), 0, *last)
+        tenant, giver = (None, row.tenant or "") if kind == "contrary" else (row.tenant, row.source)
+        return Case(group(kind, tenant), 0, 0, 1, hidden_from, 2 * row.position - 1, key_of(giver), 0, *last)
     own, (most, rest) = group(kind, row.tenant), struct.unpack("<qi", bytes.fromhex(row.version))
     wave = key_of(row.wave) if row.wave and not flags & MACHINE else 0
     return Case(own, most ^ id ^ own, wave, 1, hidden_from, 2 * row.position, 0, rest, *last)
@@ -214,7 +222,7 @@ def warm_up() -> None:
 
 
 def _with_wave(found: Precedent, cases: Sequence[Case], tenant: str | None) -> Precedent:
-    """The cases are those of its wave that lead to the same places, the latest first."""
+    """Add the labels on a message's wave: the `cases` that lead to the same places, the latest first."""
     labels = {case.group: "spam" if case.flags & SPAM else "ham" for case in reversed(cases)}
     agreed = len(labels) >= _AGREEING and len(set(labels.values())) == 1
     label = labels.get(group("moderated", tenant)) or labels.get(group("moderated"))
@@ -284,10 +292,10 @@ def _nearness(case: Ints, share: float, outline: Ints, names: Ints) -> int:
     )
     same_places = case[_PLACES] == outline[PAGES if case[_FLAGS] & BY_PAGE else HOSTS]
     shorter = outline[WORDS] < case[_WORDS] - (0 if known else _SPARE_WORDS)
-    # Ham needs all of it, or else any good text would do as padding for a little spam.
+    # A copy of ham needs all the wording or any good text would do as padding for a little spam.
     if share >= (COPY if spam or corrects else 1.0) and same_places and not (spam and shorter):
         return _COPY
-    # The mails of one campaign differ in length. A stolen one lacks the link, and was not known as spam.
+    # The mails of one campaign differ in length. A good mail whose text the spam stole would lack its link.
     if is_mail and spam and (not corrects or (same_places and case[_PLACES] != 0)):
         return _RESEMBLING if corrects else _NOTHING
     if spam and shorter and share * case[_WORDS] >= COPY * outline[WORDS]:

@@ -42,16 +42,16 @@ class Relearning:
         """A job that goes on after a crash gives the `first` that it had found."""
         self._settings, self._position = settings, progress.position
         self._standing = {row[0]: row for row in rows.standing()}
-        self.edits: dict[EditKey | int, dict[int, bool | None]] = {}
+        self.changes: dict[EditKey | int, dict[int, bool | None]] = {}
         """Whether the row at a position is to stand, or None if it is to go, in groups to write together."""
         self.removed = self.restored = 0
         self.guesses = 0
         """How many of the autopilot's labels go besides."""
         self._taught: dict[int, Taught] = {}
         """By position, what a replay needs to know of the labels that were learned again."""
-        for seat, gone in rows.select(entry.selection).items() if isinstance(entry, Revoke) else ():
-            self._revoke(rows, seat, gone)
-        removed = (at for edits in self.edits.values() for at, stands in edits.items() if stands is None)
+        for key, gone in rows.select(entry.selection).items() if isinstance(entry, Revoke) else ():
+            self._revoke(rows, key, gone)
+        removed = (at for group in self.changes.values() for at, stands in group.items() if stands is None)
         self.first_removed = min(removed, default=0)
         if isinstance(entry, Revoke):
             self._drop_own(min(self._changed(), default=progress.position) if first is None else first)
@@ -62,12 +62,12 @@ class Relearning:
         self._progress = progress.copy()
 
     def _changed(self) -> Iterator[int]:
-        return (position for edits in self.edits.values() for position in edits)
+        return (position for group in self.changes.values() for position in group)
 
-    def _revoke(self, rows: Rows, seat: EditKey, gone: set[int]) -> None:
-        edits = self.edits[seat] = {}
-        for kind, row, _ in without(rows.on_edit(seat), gone):
-            edits[row.position] = None if kind == "removed" else kind == "restored"
+    def _revoke(self, rows: Rows, key: EditKey, gone: set[int]) -> None:
+        group = self.changes[key] = {}
+        for kind, row, _ in without(rows.on_edit(key), gone):
+            group[row.position] = None if kind == "removed" else kind == "restored"
             self.removed += kind == "removed"
             self.restored += kind == "restored"
             if kind == "restored":
@@ -80,7 +80,7 @@ class Relearning:
         for position, _, _, _, source, *_ in list(self._standing.values()):
             if source == AUTOPILOT and position > first:
                 del self._standing[position]
-                self.edits[position] = {position: None}
+                self.changes[position] = {position: None}
                 self.guesses += 1
 
     def _age(self, rows: Rows) -> None:
@@ -89,9 +89,9 @@ class Relearning:
         for position, brief in list(self._standing.items()):
             window = window_of(brief[1], *brief[4:])
             if position in self._standing and counts[window] > capacity(window, self._settings.window):
-                seated = rows.beside(position)
-                self.edits[seated[0].edit_key] = dict.fromkeys(row.position for row in seated)
-                for row in seated:
+                together = rows.beside(position)
+                self.changes[together[0].edit_key] = dict.fromkeys(row.position for row in together)
+                for row in together:
                     stood = self._standing.pop(row.position, None)
                     counts[window_of(row.label, row.source, row.report, row.tenant)] -= bool(stood)
 
@@ -137,6 +137,6 @@ class Relearning:
         return lessons
 
     def _earlier(self, rows: Rows, row: Row) -> list[Row]:
-        edits = self.edits.get(row.edit_key, {})  # a dry run has not made them
-        kept = (other for other in rows.on_edit(row.edit_key) if edits.get(other.position, False) is not None)
+        group = self.changes.get(row.edit_key, {})  # a dry run has not made them
+        kept = (other for other in rows.on_edit(row.edit_key) if group.get(other.position, False) is not None)
         return [other for other in kept if other.position < row.position]

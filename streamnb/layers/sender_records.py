@@ -1,4 +1,4 @@
-"""What moderators have said of each sender. The other side of a sender's record is in traffic/tenure.py."""
+"""What moderators have said of each sender. traffic/tenure.py has the rest of their reputation."""
 
 from collections import Counter
 

@@ -63,7 +63,7 @@ class SpamStack(Stack):
         return Weighed(logits, findings, batch, quoting, blame, terms)
 
     def _blame(self, documents: Sequence[Document], odds: Odds, terms: Terms) -> dict[int, float]:
-        """The labels that gave a sender its record have taught the model its name too."""
+        """What each sender's spam labels add: by its record, and by having taught the model its name."""
         if not (bad := np.flatnonzero(terms.sender > 0).tolist()):
             return {}
         nameless = self.model.score([msgspec.structs.replace(documents[at], sender="") for at in bad])
@@ -94,7 +94,7 @@ class SpamStack(Stack):
         return self.senders.evidence(origin, tenant) if origin else 0.0
 
     def _is_form(self, features: Features, odds: Odds, at: int) -> bool:
-        """The findings say so only of a message that reads as spam."""
+        """The findings have `IN_FORM` only if the message reads as spam, so any other is checked here."""
         in_form = bool(odds.findings[at] & IN_FORM)
         return in_form or (odds.firm[at] <= 0 and self.model.is_form(features))
 

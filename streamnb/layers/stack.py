@@ -41,13 +41,13 @@ class Weighed(NamedTuple):
 
     logits: Logits
     findings: Sequence[int]
-    """As the default spam model's kernels give them."""
+    """For each message, the flags that spam_kernels.py lists."""
     batch: HashedBatch | None = None
-    """If the model has made it anyway."""
+    """The features and sketches, if the model has made them."""
     quoting: Mapping[int, float] = {}
     """For each message that quotes, what that adds to its log-odds."""
     blame: Mapping[int, float] = {}
-    """The same for each one whose sender has a bad record."""
+    """For each message whose sender has spam labels, what those add."""
     terms: Terms | None = None
     """What the logits are the sum of, for the default spam model."""
 
@@ -58,18 +58,19 @@ class Learned(msgspec.Struct, gc=False):
     """The log-odds that the label's class had just before."""
     remark: str | None = None
     believed: bool = True
+    """False for a report that changed nothing."""
 
 
 class Stack:
-    """Any model by itself. It learns each standing label in full, whoever gave it for whom."""
+    """A model and its precedents. It learns each standing label in full, whoever gave it."""
 
     def __init__(self, model: Model[Any]) -> None:
         self.model = model
         self.ignored = dict.fromkeys(SPAM_CLASSES, 0)
-        """How many of the standing labels are reports that were not to be learned."""
+        """How many of the standing labels were too doubtful to learn."""
         self.precedents = Precedents()
         self.senders = Senders()
-        """Only the default spam model keeps their records."""
+        """It stays empty unless the model is the default spam model."""
 
     def weigh(self, messages: Sequence[Message]) -> Weighed:
         return Weighed(self.model.score([message.document for message in messages]), [0] * len(messages))
@@ -90,7 +91,7 @@ class Stack:
         return None
 
     def learn(self, x: Any, row: Row, earlier: Sequence[Row], standing: Standing) -> Learned:
-        """Add a label that follows the `earlier` rows of its seat. Raises `InputError` as the model does."""
+        """Add a label that follows the `earlier` ones on its edit. Raises `InputError` as the model does."""
         if isinstance(self.model, MulticlassModel) and extends_run(standing, row.label):
             learned = self.model.learn(x, row.label, row.weight, STEP_IN_RUN)
         else:

@@ -63,7 +63,7 @@ class State:
         self.progress = progress
         """The writer's counters."""
         self.committed = progress.copy()
-        """Everyone else's. They are replaced, never changed."""
+        """The counters for all other threads. They are replaced, never changed."""
         self.replayable: OrderedDict[int, Replayable] = OrderedDict()
         """By position, the labels that the writer has lately replayed."""
         self._lock = threading.RLock()
@@ -114,8 +114,8 @@ class State:
         empty = {} if self.settings.multiclass else dict.fromkeys(SPAM_CLASSES, 0)
         return dict(sorted((empty | progress.labels).items()))
 
-    def heard(self, progress: Progress) -> Mapping[str, int]:
-        """As many as the model may go by. Anybody can add reports that teach nothing."""
+    def credible(self, progress: Progress) -> Mapping[str, int]:
+        """How many labels stand, less the reports that teach nothing, which anybody can add."""
         ignored = self.stack.ignored
         if not any(ignored.values()):
             return progress.labels
@@ -123,7 +123,7 @@ class State:
 
     def unready(self, progress: Progress) -> str | None:
         """Why verdicts cannot be trusted yet, if so."""
-        labels = self.heard(progress)
+        labels = self.credible(progress)
         if labels.get("ham", 0) >= MIN_LABELS and labels.get("spam", 0) >= MIN_LABELS:
             return None
         if self.settings.multiclass:

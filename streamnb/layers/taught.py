@@ -1,4 +1,7 @@
-"""What one label added to the layers. It holds all that is needed to add it again, or to subtract it."""
+"""What one label added to the layers. It holds all that is needed to add it again, or to subtract it.
+
+A step is stored for each feature. That takes more room than one for the whole message, and ranks better.
+"""
 
 from collections import Counter
 
@@ -7,9 +10,13 @@ import msgspec
 from streamnb.errors import DatabaseError
 
 SPAM, CORRECTS, BY_PAGE, MACHINE = 1, 2, 4, 8
-"""The flags of a case: its class; whether the filter took it for the other one; whether it links to a site
-that hosts other people's content, so that a copy must lead to the same pages; and whether it is the machine
-reviewer's, which is found by its message's name alone."""
+"""The flags of a case:
+
+SPAM      Its class is spam.
+CORRECTS  The filter took the message for the other class.
+BY_PAGE   It links to a site that hosts other people's content, so a copy must lead to the same pages.
+MACHINE   It is the machine reviewer's label, which decides its own message and no copy.
+"""
 
 
 class Case(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -17,6 +24,7 @@ class Case(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     group: int
     message: int = 0
+    """A hash of the group, the message's id and the first eight bytes of its version."""
     wave: int = 0
     alive: int = 1
     hidden_from: int = 0
@@ -24,10 +32,10 @@ class Case(msgspec.Struct, array_like=True, frozen=True, gc=False):
     forged, the key of its sender's domain: it says nothing of that domain's real mail."""
     order: int = 0
     """Twice the label's position, less one for its second case."""
-    voice: int = 0
-    """Whose word it is: a reporter's or a tenant's."""
+    giver: int = 0
+    """The key of the reporter or the tenant that gave the label."""
     rest: int = 0
-    """What `message` has no room for of the version."""
+    """The last four bytes of the version."""
     flags: int = 0
     places: int = 0
     """The hash of its hosts or, `BY_PAGE`, of its pages."""
@@ -45,9 +53,9 @@ class Own(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 class Taught(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     weight: int = 0
-    """Of the counts in the shared model."""
+    """The weight with which the shared model counted it."""
     steps: bytes | None = None
-    """The shared model's, or None if it learned nothing."""
+    """The shared model's steps, or None if it learned nothing."""
     cases: tuple[Case, ...] = ()
     sender: int = 0
     """The key of the sender's record that it went on."""
@@ -58,7 +66,7 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     tentative: bool = False
     """Whether the shared model learned it as a tentative label."""
     ignored: bool = False
-    """Whether it is a report that the shared model was not to learn."""
+    """Whether it is a report, or another filter's verdict, that was too doubtful to learn."""
 
 
 pack = msgspec.msgpack.Encoder().encode

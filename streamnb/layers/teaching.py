@@ -43,7 +43,7 @@ class Teaching:
     def __init__(
         self, state: State, ledger: Ledger, tables: Tables, entries: Sequence[Entry] = (), horizon: int = 0
     ) -> None:
-        """A checkpoint may hold the lessons up to the `horizon`, so recovery must hear of changes to them."""
+        """A checkpoint may hold the lessons up to the `horizon`, so changes to those need an amendment."""
         self._state, self._ledger, self._tables, self._horizon = state, ledger, tables, horizon
         self._entries, self._labels = entries, [entry for entry in entries if isinstance(entry, Label)]
         batch = [(x.label, x.document.lesson(x.label)) for x in self._labels if x.document]
@@ -54,11 +54,11 @@ class Teaching:
         self._undone: dict[EditKey, set[int]] = {}
         """What the last `Revoke` took back."""
         self.changes: list[Change] = []
-        """Those of standing labels."""
+        """The changes to standing labels."""
         self.believed: set[int] = set()
         """The positions of the new labels, less the reports that changed nothing."""
         self.firm: set[int] = set()
-        """Those of them that the shared model learned as firm labels."""
+        """The positions of those that the shared model learned as firm labels."""
 
     def apply(self, base_rate: float | None, rescore: bool) -> list[Outcome]:
         """No entry may be a long job.
@@ -133,16 +133,17 @@ class Teaching:
         for window in windows or sorted(self._ledger.standing.windows):
             for changes in self._ledger.overflowing(window):
                 self._make(changes)
-                if window not in self._read_ahead:  # each label of the batch will push out one of the oldest
-                    self._read_ahead.add(window)
-                    count = (
-                        sum(window_of(x.label, x.source, x.report, x.tenant) == window for x in self._labels)
-                        - 1
-                    )
-                    oldest = list(islice(self._ledger.standing.windows[window], max(count, 0)))
-                    rows = self._tables.ledger.read_ahead(oldest)
-                    self._learning.encode([row.document for row in rows])
-                    self._tables.lessons.read_ahead([row.position for row in rows])
+                if window not in self._read_ahead:
+                    self._read_oldest(window)
+
+    def _read_oldest(self, window: Window) -> None:
+        """Each further label of the batch will push one of the oldest out, so read those together."""
+        self._read_ahead.add(window)
+        coming = sum(window_of(x.label, x.source, x.report, x.tenant) == window for x in self._labels)
+        oldest = islice(self._ledger.standing.windows[window], max(coming - 1, 0))
+        rows = self._tables.ledger.read_ahead(list(oldest))
+        self._learning.encode([row.document for row in rows])
+        self._tables.lessons.read_ahead([row.position for row in rows])
 
     def _answer(self, answer: Answer) -> Receipt:
         """Make the changes, and add the scores to the receipt."""
@@ -151,7 +152,7 @@ class Teaching:
             self._make(changes)
             return receipt
         row.sketch = row.sketch or sketch_of(row.document, self._learning.encoded(row))
-        if not changes or changes[0].kind != "added":  # or else learning gives the score, at no cost
+        if not changes or changes[0].kind != "added":  # learning an added row gives its score for free
             receipt.score_before = self._score(row, first=True)
         added = receipt.result in ("learned", "relabelled")
         try:

@@ -24,7 +24,7 @@ class Head(msgspec.Struct):
 
 
 class Piece(msgspec.Struct, omit_defaults=True, gc=False):
-    """One of these."""
+    """One item of a base. Exactly one field is set."""
 
     row: Row | None = None
     """Without its sketch, which depends on the release."""

@@ -16,13 +16,14 @@ from streamnb.text.senders import sender_key
 
 DEFAULT_SOURCE = "default"
 PAGE_SOURCES = ("review", "manual")
-"""Those of the review page, for a message that the queue offered and for one that was looked up."""
+"""The review page's sources: for a message that the queue offered, and for one that was looked up."""
 AUTOPILOT = "streamnb:autopilot"
 """The source of the labels that the filter gives itself."""
 REVIEWER = "streamnb:reviewer"
-"""That of the machine reviewer's answers. Each is an `auto` label. It teaches, but decides no copies."""
+"""The source of the machine reviewer's answers. Each is an `auto` label. It teaches, but decides no
+copies."""
 OTHER_FILTER = "streamnb:other-filter"
-"""That of the verdicts which a trial takes from the filter that is already there."""
+"""The source of the verdicts that a trial takes from the filter that is already there."""
 OWN_SOURCES = (AUTOPILOT, OTHER_FILTER, REVIEWER)
 MAX_UNDONE = 1000
 """The most messages whose labels one `Revoke` by undo key takes back, since scoring waits for it."""
@@ -39,11 +40,11 @@ class Actor(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Who asks for something, with which rights, and when."""
 
     name: str
-    """That of an account, or else one with a colon, such as `token:main`."""
+    """An account's name, or else a name with a colon, such as `token:main`."""
     time: int
     role: Role = "admin"
     tenants: Sequence[str] | None = None
-    """The only ones that it may use."""
+    """The only tenants that the actor may use."""
     from_queue: bool = False
     """For a label, whether the queue offered the message. An account's source does not show that."""
 
@@ -55,7 +56,7 @@ class Actor(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 class _Entry(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True, omit_defaults=True, gc=False):
     origin: Origin | None = None
     by: Actor | None = None
-    """An entry that has one is listed in the audit trail."""
+    """An entry with an actor is listed in the audit trail."""
     legacy: bool = False
     """It was stored in format 1 or 2, and must do what it did then: an id named one message for all tenants,
     without versions, and an erasure lifted a ban."""
@@ -78,16 +79,17 @@ class Label(_Entry, kw_only=True):
     document: Document | None = None
     undo_key: str | None = None
     version: str | None = None
-    """Without one it is on its document, or else on the message's latest."""
+    """Without a version, the label is on its `document`, or else on the message's latest text."""
     scored: Scored | None = None
     wave: str | None = None
-    """That of its message."""
+    """The wave that the message is part of."""
     owner: str | None = None
-    """If it names no tenant, and so teaches everyone, the tenant whose message it is on."""
+    """For a label that names no tenant, and so teaches everyone: the tenant whose message it is on."""
     regular: bool = False
-    """For a report, whether its source had tenure as a sender."""
+    """For a report, whether its source had tenure as a sender. Tenure is no part of the log, so it is written
+    here for replicas to agree on what the report teaches."""
     relayed: bool = False
-    """For a report, whether a scorer passed it on. It could name any owner, and so speaks for none."""
+    """For a report, whether a scorer passed it on. A scorer could name any source, so this is no owner's."""
 
     def about(
         self, document: Document | None, version: str | None, tenant: str | None, sent: int | None
@@ -164,7 +166,7 @@ class Expire(_Entry, kw_only=True):
 
 
 class Lapse(_Entry, kw_only=True):
-    """The same for the labels that the filter gave itself, and for those of them at some positions."""
+    """Drop the autopilot's labels that are outside these times, as in `Expire`, or at these positions."""
 
     before: int
     after: int | None = None
@@ -180,11 +182,11 @@ class Revoke(_Entry, kw_only=True):
     tenant: str | None = None
     undo_key: str | None = None
     position: int | None = None
-    """That of one label, beside its `id`."""
+    """The position of one label. It needs the `id` too."""
     as_of: int | None = None
     """Spare what came after this position, since the preview did not show it."""
     parked_before: int | None = None
-    """The same for parked labels, which have only a time."""
+    """Spare the labels that were parked since this time. They have no position."""
 
     @property
     def relearns(self) -> bool:
@@ -225,7 +227,7 @@ class Rebuild(_Entry, kw_only=True):
 
 
 class AccountChange(_Entry, kw_only=True):
-    """Add an account or, without one, remove that of this name."""
+    """Add an account. If `account` is None, remove the one with this name."""
 
     name: str
     account: Account | None = None

@@ -1,4 +1,4 @@
-"""What the audit trail says of an entry that has been applied. It lists those that name their actor."""
+"""The events of the audit trail, for each applied entry that names its actor."""
 
 from collections.abc import Collection
 from functools import partial

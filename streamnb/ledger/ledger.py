@@ -20,16 +20,19 @@ from streamnb.storage.ledger_rows import EditKey, Row, Rows
 from streamnb.storage.selection import Selection
 
 Outcome = Receipt | Failure | list[Receipt] | Revocation | Erasure | Account | None
-"""A receipt or a failure for any `Feedback`, a receipt for each parked label that an Arrival or an Expire
-settled, and None for a Lapse, a Rebuild or any redelivery."""
+"""A receipt or a failure for `Feedback`; a receipt for each parked label that an Arrival or an Expire
+settled; and None for a Lapse, a Rebuild or any redelivery."""
+ON_OTHER_TEXT = ", which was on another text"
+"""How the reason of a receipt ends if the label has replaced the text too."""
 
 
 class Change(NamedTuple):
     kind: Literal["added", "reserved", "displaced", "restored", "removed", "aged"]
-    """A new row stands, or goes into reserve; an old one goes there or comes back; or it leaves for good."""
+    """A new row is `added` if it stands, and `reserved` if another overrides it. An old one is `displaced`
+    into the reserve or `restored` from it. It is `removed` on request, or `aged` out of its window."""
     row: Row
     earlier: Sequence[Row] = ()
-    """For a row that is added, the others of its seat."""
+    """For a row that is added, the earlier labels on the same edit."""
 
 
 class Answer(NamedTuple):
@@ -86,7 +89,7 @@ class Ledger:
         ]
         if same and entry.source == AUTOPILOT:
             return Answer(self._receipt(row.id, "unchanged", "it has a label already", same[-1]))
-        guesses = [old for old in same if old.source == AUTOPILOT]  # they give way to any other for good
+        guesses = [old for old in same if old.source == AUTOPILOT]  # any other label removes them
         rows = [old for old in same if old.edit_key == row.edit_key and old.source != AUTOPILOT]
         olds, winners = standing(rows), standing([*rows, row])
         if row in winners and len(winners) <= MAX_ROWS:
@@ -97,7 +100,10 @@ class Ledger:
         self.progress.position += 1
         changes = [Change("removed" if old.source == AUTOPILOT else "displaced", old) for old in replaced]
         changes += [Change("added", row, rows), *_overflow(row, rows)]
-        reason = f"it replaces {replaced[-1].label} from {replaced[-1].source}" if replaced else None
+        reason = None
+        for old in replaced[-1:]:
+            other_text = old.version != row.version and old.source != AUTOPILOT
+            reason = f"it replaces {old.label} from {old.source}{ON_OTHER_TEXT * other_text}"
         return Answer(
             self._receipt(row.id, "relabelled" if replaced else "learned", reason, row), changes, row
         )
@@ -123,12 +129,15 @@ class Ledger:
         return Answer(self._receipt(row.id, "refused", reason, old), changes, row)
 
     def take_back(self, selected: dict[EditKey, set[int]]) -> list[Change]:
-        """For the rows at these positions of these seats."""
+        """The changes that follow if the rows at these positions go."""
         self.progress.position += bool(selected)
-        return [c for seat, gone in selected.items() for c in without(self.rows.on_edit(seat), gone)]
+        return [c for key, gone in selected.items() for c in without(self.rows.on_edit(key), gone)]
 
     def overflowing(self, window: Window) -> Iterator[list[Change]]:
-        """The oldest seats of a window, for as long as it is too full. Record each before taking the next."""
+        """While a window is too full, the changes that drop its oldest label and the others on that edit.
+
+        Record each list before taking the next.
+        """
         positions = self.standing.windows[window]
         while len(positions) > capacity(window, self.window):
             yield [Change("aged", row) for row in self.rows.beside(positions[0])]
@@ -161,7 +170,8 @@ class Ledger:
 
     def _park(self, entry: Label) -> Receipt:
         what = "message with this id" if entry.version is None else "such version of this message"
-        if entry.version is None and entry.by and entry.by.role == "moderator":  # any text could come
+        # A moderator's label must not go to whatever text comes under this id later.
+        if entry.version is None and entry.by and entry.by.role == "moderator":
             return self._receipt(entry.id, "refused", f"no {what} is known: send its text or its version")
         if self.parking.park(entry):
             return self._receipt(entry.id, "parked", f"no {what} is known; the label waits for it")
@@ -190,7 +200,7 @@ class Ledger:
 
 
 def without(rows: Sequence[Row], gone: Collection[int]) -> list[Change]:
-    """What becomes of a seat's rows when those at some positions are taken back."""
+    """What becomes of the labels on one edit when those at some positions are taken back."""
     winners = standing([row for row in rows if row.position not in gone])
     leaving = (row for row in rows if row.position in gone or (row.stands and row not in winners))
     changes = [Change("removed" if row.position in gone else "displaced", row) for row in leaving]
@@ -202,14 +212,14 @@ def _overflow(row: Row, rows: Sequence[Row]) -> list[Change]:
 
 
 def _text_of(entry: Label, rows: Sequence[Row]) -> Row | None:
-    """For a label that found no text elsewhere. A `legacy` one takes any tenant's, but rather its own."""
+    """The row whose text a label by id takes. A `legacy` label takes any tenant's, and prefers its own."""
     rows = [row for row in rows if row.stands and (entry.legacy or row.version == entry.version)]
     return min(reversed(rows), key=lambda row: (row.tenant != entry.tenant, row.tenant or ""), default=None)
 
 
 def _row(entry: Label, position: int, known: Sequence[Row]) -> Row:
-    """A label on a new version opens a seat of its own. So does a report with a new text. But any other
-    label that only brings another text corrects the message's last one, and takes its seat."""
+    """A label that names a new version is on a new edit, and so is a report with a new text. Any other label
+    that only brings another text corrects the message's last edit."""
     assert entry.document is not None
     given = (entry.label, entry.source, entry.time, entry.weight, entry.auto, entry.report)
     row = Row(position, entry.id, *given, entry.tenant, entry.sent, entry.document.lesson(entry.label))

@@ -1,4 +1,7 @@
-"""Which of a seat's labels stand. It depends on the rows alone, so revoking some gives the right ones."""
+"""Which of the labels on one edit of a message stand.
+
+That depends on the rows alone, and not on their history, so the right ones stand after any revocation.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +11,7 @@ from streamnb.storage.ledger_rows import Row
 from streamnb.storage.parked import ParkedLabel
 
 MAX_ROWS = 32
-"""The most rows that one seat keeps."""
+"""The most labels that are kept for one edit."""
 _AUTO, _REPORT, _PERSON = range(3)
 
 
@@ -28,10 +31,10 @@ def from_queue(source: str) -> bool:
 
 
 def moderates(label: Row) -> bool:
-    """Whether it is a moderator's word. In a mailbox its owner's report is.
+    """Whether a label counts as a moderator's. The report of a mailbox's owner does.
 
-    The source is then the tenant's name. A prefix will not do in a chat, where anybody could take the name of
-    the room; and only the report of a mail may leave the source out.
+    The owner's source is the tenant's name. For a mail it may have a prefix, as in `user:ann`, or be left
+    out. In a chat it must match exactly, since any user could take the name of the room.
     """
     if not label.report:
         return not label.auto
@@ -70,13 +73,13 @@ def _winner(rows: Sequence[Row]) -> Row:
 
 
 def same_lesson(one: Row, other: Row) -> bool:
-    same_say = (one.label, one.weight, one.report) == (other.label, other.weight, other.report)
-    same_say &= (one.source == REVIEWER) == (other.source == REVIEWER)  # it decides less than a person
-    return same_say and one.document.same_message(other.document)
+    alike = (one.label, one.weight, one.report) == (other.label, other.weight, other.report)
+    alike &= (one.source == REVIEWER) == (other.source == REVIEWER)  # its label decides no copies
+    return alike and one.document.same_message(other.document)
 
 
 def spare(rows: Sequence[Row]) -> Row | None:
-    """The row to drop from a full seat: the oldest of the busiest source that changes nothing now.
+    """The row to drop when an edit has too many: the busiest source's oldest that changes nothing now.
 
     There is none if each row is the report of another reporter.
     """

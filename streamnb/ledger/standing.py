@@ -14,8 +14,8 @@ AUTOPILOT_WINDOW = 5000
 
 Kind = Literal["labels", "reports", "guesses", "answers"]
 Window = tuple[str, Kind]
-"""Within a class, reports, the autopilot's guesses and other machines' answers age apart, so that
-they push out no other label."""
+"""A class and a kind of label. Each window ages by itself, so that a flood of reports, of the autopilot's
+guesses or of other machines' answers pushes out no moderator's label."""
 
 
 def window_of(label: str, source: str, report: bool, tenant: str | None) -> Window:

@@ -1,4 +1,4 @@
-"""The autopilot's thresholds: it rejects over a line, and spends the reviews on what lies nearest."""
+"""The autopilot's thresholds: it rejects over a *line*, and spends the reviews on the nearest scores."""
 
 import math
 import zlib
@@ -20,7 +20,7 @@ from streamnb.policy.surge import Surge
 REVIEW_BELOW = 0.9
 """The middle of the review band lies this far under the line, where a look saves as much on either side."""
 AUDIT = 0.05
-"""This part of the reviews is drawn at random from all messages, and as much from the rejected ones."""
+"""This share of the reviews is drawn at random from all messages, and as many from the rejected ones."""
 PATIENCE = 20
 """After this many reviews with no answer, nobody is taken to be looking, and spam is not held."""
 _LOWEST_CUT = -1.0
@@ -44,7 +44,7 @@ class _Cut:
         self.at = max(_LOWEST_CUT, line.at + shift(ham_cost))
         self.probability, self.middle = probability(self.at), self.at - REVIEW_BELOW
         self.over = (np.count_nonzero(line.scores > self.at) + 1) / (len(line.scores) + 1)
-        """The share of the traffic."""
+        """The share of the traffic that is over the line."""
         self._distances = (
             np.sort(np.abs(line.scores - self.middle)) if len(line.scores) >= _FEWEST else np.ones(1)
         )
@@ -59,7 +59,7 @@ class _Cut:
 
 
 class AdaptiveThresholds:
-    """It belongs to one scoring process, and sees only that one's traffic."""
+    """Each scoring process has its own, which sees only that process's traffic."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class AdaptiveThresholds:
     ) -> None:
         self._allowance, self._ham_cost, self.line, self.mailboxes = allowance, ham_cost, line, mailboxes
         self.part = 1.0
-        """Its part of the service's traffic."""
+        """This process's share of the service's traffic."""
         self.unanswered = 0
         """How many messages it has held since a review was last answered."""
         self._budgets: dict[str | None, Budget] = {}
@@ -80,13 +80,15 @@ class AdaptiveThresholds:
         self._surge = Surge()
         self._cuts: dict[float, _Cut] = {}
 
-    def terms(self, limits: Rule | None, time: Rule | None, *, live: bool) -> Terms:
+    def terms(self, limits: Rule | None, reviews: Rule | None, *, live: bool) -> Terms:
         """By the rules that set a tenant's thresholds and its moderators' time, or else by the settings.
 
         Unless it is `live` this changes nothing, since the rules may be those of a dry run.
         """
-        whose = time.tenant if time else None
-        allowance = Allowance(time.review_share or 0.0, time.reviews_per_day) if time else self._allowance
+        whose = reviews.tenant if reviews else None
+        allowance = (
+            Allowance(reviews.review_share or 0.0, reviews.reviews_per_day) if reviews else self._allowance
+        )
         budget = self._budgets.get(whose)
         if not budget or (budget.allowance, budget.part) != (allowance, self.part):
             budget = Budget(
@@ -114,10 +116,10 @@ class AdaptiveThresholds:
         time: int | None,
         returning: bool = False,
     ) -> None:
-        """Give the reading its line, and say whether it is drawn for review, and what it could teach.
+        """Fill in the reading: its thresholds, whether it is drawn for review, and a label to guess.
 
-        Live traffic has a `time`, and no more of it is drawn than the budget allows. No other counts.
-        `returning` is as in a `Message`.
+        Only live traffic has a `time`. It alone spends the review budget and moves the line. `returning` is
+        as in a `Message`.
         """
         score, cut, budget = verdict.score, self._cut(terms.ham_cost), terms.budget
         reading.ready, reading.passage = labels.ready, reading.passage and labels.ready
@@ -131,12 +133,11 @@ class AdaptiveThresholds:
         budget.earn(time)
         watched = self.mailboxes.see(verdict.tenant, decides and score > cut.at)
         if labels.ready and not decides:
-            drawn = _luck(verdict) < budget.share or score > cut.at or cut.is_near(score, budget)
+            drawn = _draw_of(verdict) < budget.share or score > cut.at or cut.is_near(score, budget)
             reading.drawn = "unfamiliar" if drawn and budget.spare >= 1 else None
         elif labels.spam or labels.ham >= pseudo_labels.FIRST_HAM:
-            if (
-                decides or labels.ham >= pseudo_labels.FIRST_HAM
-            ):  # or else it has no notion of what is unusual
+            # With less ham, the model has no notion of what is unusual.
+            if decides or labels.ham >= pseudo_labels.FIRST_HAM:
                 reading.drawn = self._drawn(verdict, cut, budget, decides and score > cut.at)
             if not reading.skewed:
                 share = self.mailboxes.spam_share
@@ -146,9 +147,9 @@ class AdaptiveThresholds:
                 self.see(score, labels)
 
     def held(self, budget: Budget, wave: str | None) -> None:
-        """A message of the live traffic goes to review. A guard's holds are made up for by drawing fewer.
+        """Pay for a live message that goes to review, whatever held it. Fewer are then drawn by score.
 
-        A wave takes one look, of which every process that sees it pays its part.
+        A whole wave takes one review, and each process that sees the wave pays its share of that.
         """
         if wave is None:
             budget.spend()
@@ -167,9 +168,9 @@ class AdaptiveThresholds:
             return None
         if surging:
             self._surge.checked()
-        if (luck := _luck(verdict)) < AUDIT * budget.share:
+        if (draw := _draw_of(verdict)) < AUDIT * budget.share:
             return "audit"
-        sampled = over and luck * cut.over < AUDIT * budget.share
+        sampled = over and draw * cut.over < AUDIT * budget.share
         return "score" if surging or sampled or cut.is_near(verdict.score, budget) else None
 
     def thresholds(self, terms: Terms) -> tuple[float, float]:
@@ -183,6 +184,6 @@ class AdaptiveThresholds:
         return cuts.get(ham_cost) or cuts.setdefault(ham_cost, _Cut(self.line, ham_cost))
 
 
-def _luck(verdict: Verdict) -> float:
+def _draw_of(verdict: Verdict) -> float:
     """From 0 to 1, by id, so that a sample is blind to the verdict."""
     return zlib.crc32(verdict.id.encode()) / 2**32

@@ -1,16 +1,17 @@
-"""The moderators' time: reviews are earned by the message or by the hour, and spent by the look."""
+"""The moderators' time: a budget of reviews, which grows with each message or with the clock."""
 
 from typing import NamedTuple
 
 BURST, DEBT = 20, 100
-"""How many unused reviews of a share can be saved up, and how many looks over a budget are made up for."""
+"""For a budget that is a share: how many unused reviews are saved up, and how many may be owed."""
 SAVED_DAYS = 0.25
-"""Of a number a day: enough to carry a quiet night's reviews into the morning. It owes a day's at most."""
+"""For a number a day: how much is saved up, which carries a quiet night's reviews into the morning. At most
+one day's reviews may be owed."""
 HEAD_START = 5
-"""It starts with so many, since the first labels teach most."""
+"""The reviews that a new budget has, since the first labels teach most."""
 _DAY = 86_400_000
 _MESSAGES = 3000
-"""A number a day becomes a share of about this many messages."""
+"""A number a day is turned into a share of the traffic over about this many messages."""
 _FIRST_SHARE, _FIRST_MESSAGES = 0.02, 100
 """The share to expect at first, and how many messages that guess is worth."""
 _BEHIND = 1000
@@ -20,21 +21,21 @@ _BEHIND = 1000
 class Allowance(NamedTuple):
     share: float
     per_day: float | None
-    """If there is one, the share does not count."""
+    """If this is set, `share` does not count."""
 
 
 class Saved(NamedTuple):
     """What outlasts a restart, or a change of the allowance or of the part."""
 
     spare: float
-    """As if it had the whole traffic."""
+    """The unused reviews, scaled up to the whole traffic."""
     time: int | None = None
     share: float | None = None
-    """What a number a day has come to."""
+    """The share of the traffic that a number a day has come to."""
 
 
 class Budget:
-    """That of one process, which may see only a `part` of the service's traffic."""
+    """The budget of one process, which may see only a `part` of the service's traffic."""
 
     def __init__(self, allowance: Allowance, part: float = 1.0, saved: Saved | None = None) -> None:
         self.allowance, self.part = allowance, part
@@ -46,7 +47,7 @@ class Budget:
             share = per_day and (lately or _FIRST_SHARE)
         self.spare = min(spare * part, self._most)
         self.share = share
-        """Of the traffic, as it has been lately."""
+        """The share of the recent traffic that can be reviewed."""
         self._messages, self._behind = _FIRST_MESSAGES, 0
 
     def saved(self) -> Saved:
@@ -64,8 +65,8 @@ class Budget:
             self.share += (earned - self.share) / self._messages
         self.spare = min(self.spare + earned, self._most)
 
-    def spend(self, looks: float = 1) -> None:
-        self.spare = max(self.spare - looks, -self._debt)
+    def spend(self, reviews: float = 1) -> None:
+        self.spare = max(self.spare - reviews, -self._debt)
 
     @property
     def wanted(self) -> float:

@@ -14,7 +14,7 @@ class Precedent(NamedTuple):
     label: str | None = None
     """A moderator's label on this version of it: `spam`, or `ham` for any other."""
     copy: str | None = None
-    """The same for a copy of it, or for another message of its wave."""
+    """A moderator's label on a copy of it, or on another message of its wave."""
     not_accepted: DecidedBy | None = None
     """What forbids accepting it by its score, if anything does."""
     not_rejected: DecidedBy | None = None

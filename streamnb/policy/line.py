@@ -1,4 +1,4 @@
-"""Where spam starts. All scores are log-odds of spam.
+"""The *line*: the autopilot's reject threshold. All scores are log-odds of spam.
 
 The traffic says where the line should lie: some way over the bulk of ham, where the scores have stopped
 thinning out. What people say of the messages near it or over it then moves it, as far as they show need.
@@ -14,17 +14,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 WINDOW, LATEST, REFRESH = 3000, 500, 100
-"""It keeps this many scores, and takes the bulk of ham from the latest. Once it has many, it is drawn again
-after every `REFRESH`."""
+"""How many scores are kept; from how many of the latest the bulk of ham is found; and, once there are many,
+after how many new ones the line is drawn again."""
 EDGE_QUANTILE = 0.95
 EDGE_PRIOR, EDGE_PRIOR_SCORES = -2.5, 10
 """The upper edge of a young model's ham, and how many scores that guess is worth."""
 LINE_AT, LINE_SLOPE, YOUTH = 3.6, 0.5, 6.0
-"""The first guess follows the edge, and lies higher by the last number over that of people's spam labels."""
+"""The first guess of the line is `LINE_AT + LINE_SLOPE * edge`, plus `YOUTH` divided by the number of spam
+labels, so that a young model rejects less."""
 LEEWAY = 0.85
 """How far a guess of the line is expected to be off."""
 THINNING, THIN_BELOW = 1.6, 0.6
-"""How much it shuns a place that has many scores, and how far under the line it counts those."""
+"""How strongly the line avoids a place with many scores, and how far under itself it counts them."""
 STEEPNESS, SLIPS = 0.85, 0.02
 """The true log-odds rise by this much for each point of score. This share of people's labels is wrong."""
 CHECKS_HALF_LIFE = 30
@@ -41,7 +42,7 @@ they hardly do."""
 
 _STEP, _LOWEST, _HIGHEST = 0.2, -5, 40
 _GRID = np.arange(_LOWEST, _HIGHEST, _STEP)
-"""At its top the probability is 1, and nothing is rejected."""
+"""The places that the line can take. At the top the probability is 1, and nothing is rejected."""
 _OVER = _STEP * np.arange(1 - len(_GRID), len(_GRID))
 _NEARNESS = np.exp(-0.5 * (_OVER + THIN_BELOW) ** 2)
 _IS_SPAM = SLIPS + (1 - 2 * SLIPS) / (1 + np.exp(-STEEPNESS * _OVER) / USUAL_COST)
@@ -71,7 +72,7 @@ class Line:
         self.checks = list(checks)
         self._fresh: list[float] = []
         self.usual = 0.0
-        """Where the traffic alone would put it."""
+        """Where the traffic alone would put the line."""
         self._draw(spam_labels)
 
     def see(self, score: float, spam_labels: int) -> bool:
@@ -82,14 +83,14 @@ class Line:
         return due
 
     def quantile(self, share: float) -> float:
-        """Of the latest scores."""
+        """A quantile of the latest scores."""
         return self._latest.item(int(share * len(self._latest))) if len(self._latest) else math.inf
 
     def seen(self) -> list[float]:
         return [*self.scores.tolist(), *(round(score, 2) for score in self._fresh[:])]
 
     def add(self, position: int, score: float, spam: bool, asked: bool) -> None:
-        """It counts from the next `settle`."""
+        """Add a check. It counts from the next `settle`."""
         new = Check(position, score, spam, asked, 1.0 if asked else UNASKED)
         for check in self.checks:
             check.weight *= 0.5 ** (new.weight / CHECKS_HALF_LIFE)
@@ -106,7 +107,7 @@ class Line:
         for check in (check for check in self.checks if not check.asked):
             check.weight *= fading
         guess = LINE_AT + LINE_SLOPE * self.edge + YOUTH / (1 + spam_labels)
-        crowd = np.log1p(_felt(self.scores[self.scores > _LOWEST], None, _NEARNESS))
+        crowd = np.log1p(_summed_effect(self.scores[self.scores > _LOWEST], None, _NEARNESS))
         self.usual = _best(0.5 * ((_GRID - guess) / LEEWAY) ** 2 + THINNING * crowd)
         self.settle()
 
@@ -117,9 +118,9 @@ class Line:
         for spam, surprise in _SURPRISE.items():
             if own := [(check.score, check.weight) for check in self.checks if check.spam == spam]:
                 scores, weights = np.array(own).T
-                doubt = doubt + _felt(scores, weights, surprise)
+                doubt = doubt + _summed_effect(scores, weights, surprise)
         self.at = _best(doubt)
-        """At the usual ham cost."""
+        """The line at the usual ham cost."""
 
     def alarms(self) -> list[str]:
         if self.at < self.usual + DISTRUST:
@@ -130,12 +131,12 @@ class Line:
         ]
 
 
-def _felt(scores: Floats, weights: Floats | None, effect: Floats) -> Floats:
+def _summed_effect(scores: Floats, weights: Floats | None, effect: Floats) -> Floats:
     """For each place of the line, the summed effect of these scores, by how far each is over it."""
     places = np.rint((scores.clip(_LOWEST, _HIGHEST - 6) - _LOWEST) / _STEP).astype(int)
     return np.correlate(effect, np.bincount(places, weights, len(_GRID)), "valid")[::-1]
 
 
 def _best(costs: Floats) -> float:
-    """Never under even odds."""
+    """The place of the least cost, but never under even odds."""
     return max(0.0, round(_GRID.item(costs.argmin()), 1))

@@ -1,4 +1,7 @@
-"""What mailboxes' owners show of the traffic. One who moves spam to Junk also vouches for what they leave."""
+"""Estimate the share of spam from *watched* mailboxes: those whose owner has lately moved a mail.
+
+Such an owner would move other mistakes too, so the verdicts that they leave alone are taken to be right.
+"""
 
 WATCHED = 100
 """After a move, an owner is taken to look through so many more mails."""
@@ -11,12 +14,12 @@ _MOST_OWNERS = 10_000
 class Mailboxes:
     def __init__(self, spam_share: float | None = None) -> None:
         self.spam_share = spam_share
-        """In the watched mailboxes, which are a sample of all. None for other kinds of traffic."""
+        """None unless the traffic is mail with tenants."""
         self._mails = PRIOR_MAILS
         self._watched: dict[str | None, int] = {}
 
     def begin(self) -> float:
-        """The traffic is that of mailboxes. Returns the share of spam."""
+        """Note that the traffic is mail with tenants. Returns the share of spam."""
         self.spam_share = SHARE_PRIOR if self.spam_share is None else self.spam_share
         return self.spam_share
 

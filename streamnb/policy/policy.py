@@ -18,7 +18,7 @@ class Past(NamedTuple):
     """What is known of a message that is decided again."""
 
     reading: Reading | None
-    """The one to go by, unless it is to be read afresh."""
+    """The reading to decide on, or None for a fresh one."""
     overdue: bool = False
     deleted: bool = False
 
@@ -30,7 +30,7 @@ class Context(NamedTuple):
     rules: Rulebook
     labels: Labels
     now: int | None
-    """Only for live traffic, which counts against the moderators' time."""
+    """Set only for live traffic, which counts against the moderators' time."""
 
 
 class Policy:
@@ -38,20 +38,20 @@ class Policy:
         self,
         settings: Settings,
         multiclass: bool,
-        pilot: AdaptiveThresholds | None,
+        adaptive: AdaptiveThresholds | None,
         is_correspondence: Callable[[Message], bool],
     ) -> None:
         self._is_correspondence = is_correspondence
-        self._thresholds, self._pilot = Thresholds(settings, multiclass), pilot
+        self._thresholds, self._adaptive = Thresholds(settings, multiclass), adaptive
         self._holds_waves = settings.hold_waves or settings.autopilot
 
     def verdicts(
         self, messages: Sequence[Message], scores: Scores, context: Context, pasts: Sequence[Past]
     ) -> list[Verdict]:
         """Each message gets its reading too."""
-        verdicts, pilot, now = self._thresholds.drafts(messages, scores), self._pilot, context.now
-        book, rule, own = context.rules or None, None, None
-        terms = pilot.terms(None, None, live=now is not None) if pilot and not book else None
+        verdicts, adaptive, now = self._thresholds.drafts(messages, scores), self._adaptive, context.now
+        book, rule, own, live = context.rules or None, None, None, now is not None
+        terms = adaptive.terms(None, None, live=live) if adaptive and not book else None
         for message, verdict, precedent, past in zip(
             messages, verdicts, context.precedents, pasts or repeat(None), strict=False
         ):
@@ -61,19 +61,19 @@ class Policy:
             if book is not None:
                 rule, own = book.deciding(message), book.thresholds(message.tenant)
                 evidence.rule = rule.action if rule else None
-                terms = pilot.terms(own, book.budget(message.tenant), live=now is not None) if pilot else None
+                terms = adaptive.terms(own, book.budget(message.tenant), live=live) if adaptive else None
                 # Fixed thresholds come before the autopilot's.
-                own = own if own and reading.ready and not (pilot and own.ham_cost) else None
+                own = own if own and reading.ready and not (adaptive and own.ham_cost) else None
             if book and own:
                 reading.accept_below, reading.reject_above = self._thresholds.by_rules(
                     book.thresholds(None), own
                 )
-            elif pilot and terms:
+            elif adaptive and terms:
                 # A wave would use up the reviews, and bend the line.
                 time = None if now is None or rule or message.wave else message.sent or now
                 if message.vouched is not None and message.tenant and time:
-                    pilot.mailboxes.begin()
-                pilot.read(reading, verdict, terms, context.labels, time, message.returning)
+                    adaptive.mailboxes.begin()
+                adaptive.read(reading, verdict, terms, context.labels, time, message.returning)
             if message.vouched is not None and reading.spam > reading.reject_above:
                 reading.correspondent = self._is_correspondence(message)
             if past:
@@ -85,7 +85,7 @@ class Policy:
             verdict.action, verdict.decided_by = decide(evidence)
             if rule or own:
                 verdict.rule = {"rule": rule, "limit": rule, "score": own}.get(verdict.decided_by)
-            if verdict.action == "review" and pilot and terms and now is not None and not own:
+            if verdict.action == "review" and adaptive and terms and live and not own:
                 verdict.audit = reading.drawn == "audit"
-                pilot.held(terms.budget, message.wave)
+                adaptive.held(terms.budget, message.wave)
         return verdicts

@@ -1,4 +1,4 @@
-"""Which messages of the traffic the filter labels for itself, and how many."""
+"""Self-training: which messages the autopilot labels for itself, and how many. Such a label is a *guess*."""
 
 from typing import NamedTuple
 
@@ -8,30 +8,31 @@ from streamnb.policy.line import Line
 DECIDES_FROM = 3
 """The model decides once it has this many labels of each class, the autopilot's own included."""
 FIRST_HAM = 30
-"""Until there is this much ham, the half of the traffic that looks least like the known spam stands in."""
+"""Until there is this much ham, the half of the traffic that looks least like spam is guessed to be ham."""
 SURE_HAM, SURE_SPAM = -4.4, 8.0
 """Beyond these scores a label would take no step, so it is not worth its cost."""
 HAM_UNDER = 3.2
 """A stranger's message is guessed to be ham this far under the line, and within the bulk of ham: over that
 lies the spam that it has yet to learn."""
 RATE, BURST = 0.1, {"ham": 300, "spam": 20}
-"""Labels of each class for each message, and how many can be saved up. Wrong ones for spam cost more."""
+"""How many guesses of each class one message earns, and how many are saved up. A wrong "spam" costs more."""
 OF_HAM = 0.9
 """Where the share of spam is known, the part of the rest that is guessed to be ham, from the lowest up."""
 MAILBOX_HAM = 2000
-"""Mailboxes' owners label no good mail. So until there is this much, it is learned however sure or soon."""
+"""Mailboxes' owners label no good mail. So until there are this many ham labels, sure ham is guessed too,
+and `RATE` does not apply."""
 PER_SPAM_LABEL, IN_MAILBOXES = 6, 3
-"""It has at most so many spam labels of its own for each that it was given. In mailboxes no review would
-catch a wrong one."""
+"""The most spam guesses for each spam label that was given: in general, and in mailboxes, where no review
+would catch a wrong one."""
 
 
 class Labels(NamedTuple):
-    """How many stand."""
+    """How many labels stand."""
 
     ham: int
     spam: int
     given_spam: int
-    """Less the autopilot's own."""
+    """The spam labels that are no guesses."""
     ready: bool
 
     @classmethod
@@ -76,7 +77,7 @@ def guess(
 
 
 class PseudoLabeler:
-    """It keeps the guesses of all scorers within the bounds."""
+    """Keeps the guesses of all scorers within the bounds."""
 
     def __init__(self) -> None:
         self._seen = 0

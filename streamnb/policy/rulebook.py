@@ -32,7 +32,7 @@ class Rulebook:
         return self._setting(tenant, "accept_below", "reject_above", "ham_cost")
 
     def budget(self, tenant: str | None) -> Rule | None:
-        """The same for its moderators' time."""
+        """The rule that sets a tenant's review budget: its own, or else everyone's."""
         return self._setting(tenant, "review_share", "reviews_per_day")
 
     def _setting(self, tenant: str | None, *fields: str) -> Rule | None:

@@ -25,10 +25,11 @@ class Scores(NamedTuple):
     logits: Logits
     findings: Sequence[int]
     quoting: Mapping[int, float]
-    """By index, what quotations add to the log-odds of spam. The next two say the same for a sender's bad
-    record, and for the tentative labels."""
+    """By the index of a message, what its quotations add to the log-odds of spam."""
     blame: Mapping[int, float]
+    """What its sender's spam labels add."""
     by_tentative: Mapping[int, float]
+    """What reports add."""
     skewed: dict[int, Literal["retry", "tenant"]]
     """By index, as in a `Reading`."""
     classes: Sequence[str]

@@ -11,12 +11,17 @@ from streamnb.data.records import is_feedback
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
 from streamnb.ledger.entries import Feedback
+from streamnb.ledger.ledger import ON_OTHER_TEXT
 from streamnb.readers.batch import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
 from streamnb.readers.refusals import Reason, Refusals
 from streamnb.readers.summary import Summary
 
 _NO_LABEL = "the record has no label: add one, or give all records one with --label"
+_OTHER_TEXTS = (
+    "{:,} labels replaced earlier ones that had the same id and another text. If these are different "
+    "messages, as when two files both count from 1, import both again with ids that differ or without ids"
+)
 
 
 class _Parsed(NamedTuple):
@@ -32,7 +37,7 @@ class Import:
         self._cursors = (cursor, f"{cursor}:errors") if cursor else ()
         self._resumed, self._errors = [engine.cursor(name) or 0 for name in self._cursors] or (0, 0)
         self._results: Counter[str] = Counter()
-        self._refusals = Refusals()
+        self._refusals, self._other_texts = Refusals(), 0
         self._leaks = Leaks(engine.model_settings, self._learned)
         self._waiting: list[_Parsed] = []
         self._started, self._earlier_errors, self._done = time.monotonic(), self._errors, 0
@@ -78,7 +83,7 @@ class Import:
             ready=status.ready,
             model=status.model,
             seconds=round(time.monotonic() - self._started, 2),
-            marks=self._leaks.warnings(),
+            marks=self._leaks.warnings() + [_OTHER_TEXTS.format(self._other_texts)] * bool(self._other_texts),
         )
 
     def _parse(self, batch: Batch, first: int) -> _Parsed:
@@ -110,6 +115,8 @@ class Import:
                     self._refusals.add(answer.error, places.where(index))
                 elif answer.result == "refused":
                     self._refusals.add(answer.reason or "", places.where(index))
+                elif answer.reason and ON_OTHER_TEXT in answer.reason:
+                    self._other_texts += 1
 
     def _learned(self, label: str) -> list[Document]:
         with self._engine.query() as tables:

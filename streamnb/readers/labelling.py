@@ -57,7 +57,8 @@ class Labelling:
             if content == (None, None, None, None):
                 continue
             key = hash((str(record.tenant), str(record.id)))
-            text = hash(_encode((content, record.subject or None)))
+            tables = _encode(content[2:]) if record.features or record.document else None
+            text = hash((*content[:2], tables, record.subject or None))
             keyed.append((key, record))
             if self._first_texts.setdefault(key, text) != text and record.version is None:
                 shared.add(key)

@@ -23,11 +23,11 @@ class Scored(msgspec.Struct, frozen=True, array_like=True, gc=False):
     action: Action
     audit: bool
     score: float | None = None
-    """Only if that decided the action, so that the label says something of other messages with this score."""
+    """Only if the score decided the action: the label then tells of other messages with this score."""
     known: bool = False
     """Whether its sender had a good record."""
     from_queue: bool = False
-    """As in the label's `Actor`."""
+    """Whether the review queue offered the message to the moderator."""
 
 
 decode_scored = msgspec.json.Decoder(Scored).decode
@@ -75,8 +75,9 @@ class Judged(NamedTuple):
 
 
 EditKey = tuple[str, str | None, int]
-"""An id, a tenant and an edit. Labels compete only within a seat, so tenants can disagree about one message,
-and a label on one version neither replaces nor outranks those on another."""
+"""What a label is on: a message's id, its tenant, and which of its edits. Labels compete only if they have
+the same key. So tenants can disagree about one message, and a label on one version neither replaces nor
+outranks those on another."""
 Brief = tuple[int, str, int, bytes, str, bool, str | None]
 """A row's position, label, weight, sketch and source, whether it is a report, and its tenant."""
 
@@ -138,17 +139,17 @@ class Rows(Batched):
         return list(self._where(*under(id, tenant)))
 
     def of_version(self, id: str, tenant: str | None, version: str | None) -> list[Row]:
-        """As `of`, for the first and last seats and that of one version, however many edits lie between."""
+        """As `of`, but only for the first edit, the last, and the one with this version."""
         edits = """SELECT 0 UNION SELECT edit FROM ledger WHERE edit AND id = ? AND version = ?
                    UNION SELECT max(edit) FROM ledger WHERE edit AND id = ? GROUP BY tenant"""
         condition, *values = under(id, tenant)
         return list(self._where(f"{condition} AND edit IN ({edits})", *values, id, version, id))
 
-    def on_edit(self, seat: EditKey) -> list[Row]:
-        return list(self._where("id = ? AND tenant IS ? AND edit = ?", *seat))
+    def on_edit(self, key: EditKey) -> list[Row]:
+        return list(self._where("id = ? AND tenant IS ? AND edit = ?", *key))
 
     def read_ahead(self, positions: Collection[int]) -> list[Row]:
-        """Read the rows that `beside` will be asked for. It keeps those that are the only one of their id."""
+        """Read in one query what `beside` will be asked for, where a row is the only one of its id."""
         others = (
             "SELECT 1 FROM ledger AS other WHERE other.id = ledger.id AND other.position != ledger.position"
         )
@@ -158,7 +159,7 @@ class Rows(Batched):
         return rows
 
     def beside(self, position: int) -> list[Row]:
-        """The row at a position, and the others of its seat."""
+        """The row at a position, and the others on the same edit."""
         if position in self._ahead:
             return [self._ahead[position]]
         query = "SELECT id, tenant, edit FROM ledger WHERE position = ?"
@@ -195,7 +196,7 @@ class Rows(Batched):
         return {id for some in batched(ids, 1000) for (id,) in self._execute(query.format(marks(some)), some)}
 
     def select(self, selection: Selection, limit: int = -1) -> dict[EditKey, set[int]]:
-        """The positions of the selected rows, by seat. A `limit` on the rows never splits an id."""
+        """The positions of the selected rows, by edit. A `limit` on the rows never splits an id."""
         found: dict[EditKey, set[int]] = {}
         query = f"""SELECT id, tenant, edit, position FROM ledger INDEXED BY ledger_by_id
                     WHERE {selection.condition}

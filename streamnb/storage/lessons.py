@@ -1,4 +1,4 @@
-"""What each label added to the layers, and the amendments to the last checkpoint."""
+"""The *lessons*, which say what each label added to the layers, and the amendments to the last checkpoint."""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
@@ -45,7 +45,7 @@ class Lessons(Batched):
         self._ahead.pop(lesson.replayed or 0, None)
 
     def read_ahead(self, positions: Collection[int]) -> None:
-        """Read what `involving` will be asked for. It keeps those of labels with no part in a replay."""
+        """Read in one query what `involving` will be asked for, where a label has no part in a replay."""
         query = f"""SELECT * FROM lessons AS own WHERE key IN ({marks(positions)})
                     AND NOT EXISTS (SELECT 1 FROM lessons WHERE key > own.key AND key < own.key + {KEYS})
                     AND NOT EXISTS (SELECT 1 FROM lessons WHERE replayed = own.key / {KEYS})"""

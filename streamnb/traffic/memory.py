@@ -50,7 +50,7 @@ class Memory:
         self._hashes, self.has_added = settings.hash_text, False
         self.park = round(settings.park_hours * HOUR)
         self.follows = False
-        """Whether another process may be the one that revises, so that forgetting must not wait for that."""
+        """Whether this is a Kafka replica. Another process may then revise, so forgetting does not wait."""
         self.keeps_rejected = False
         """Whether up to `remember` rejected messages stay besides, for as long as a hold."""
         self.crowded = False
@@ -172,7 +172,7 @@ class Memory:
         tables.recent.forget(last, keep_rejected=self.keeps_rejected)
 
     def forget_routed(self) -> None:
-        """What was kept for the sake of routes. It reads all of that, and so is no part of each `save`."""
+        """Drop what was kept only for Kafka routes. This reads all of it, so `save` does not do it."""
         with self._database.transaction(durable=False) as tables:
             tables.recent.forget_kept(self.within(self.hold), self._keep)
             tables.recent.drop_displaced(before=self.within(_HANDOVER)[0])
@@ -206,7 +206,7 @@ class Memory:
             self.waves.rename(old, new)
 
     def note_erasure(self, tables: Tables, key: str, time: int) -> None:
-        """So that a verdict from before then, which Kafka may still bring, is not remembered again."""
+        """Kafka may still bring a verdict from before the erasure, which must not be remembered again."""
         tables.recent.note_erasure(key, time)
         self._erasures[key], self._erased_at = (
             max(time, self._erasures.get(key, 0)),

@@ -22,7 +22,7 @@ _SWEPT_AT_ONCE = 2000
 _ORDER = ("undo", "label", "check")
 
 Found = dict[int, Cause]
-"""By the number of the message."""
+"""For the number of each message, the cause that reaches it."""
 
 
 class Sweep(NamedTuple):
@@ -55,7 +55,7 @@ class Reach:
             return np.array(self._numbers[start:]), sketches.reshape(-1, SKETCH_BYTES)
 
     def near(self, tables: Tables, causes: Iterable[Cause]) -> list[Found]:
-        """For each kind of cause: the messages that one is on, or in whose wave it is, or that resemble it.
+        """For each kind of cause, the messages that it reaches: its own, its wave's, and those like it.
 
         A label that is gone again reaches nothing.
         """
@@ -100,7 +100,7 @@ class Reach:
         return Sweep(found, some[-1].number if len(some) == _SWEPT_AT_ONCE else 0)
 
     def advance(self, done: Sweep) -> dict[int, Cause]:
-        """Call it once the sweep's messages are revised. The end of a pass returns that one's causes."""
+        """Call it once the sweep's messages are revised. At the end of a pass, returns its causes."""
         self._below = done.below
         ended, self._sweeping = ({}, self._sweeping) if done.below else (self._sweeping, {})
         return ended

@@ -1,4 +1,7 @@
-"""The good side of a sender's record: messages that were accepted, over time. Senders are known by a hash."""
+"""*Tenure*: the good reputation that a sender earns by having messages accepted over time.
+
+Senders are known only by a hash, their `account`.
+"""
 
 import threading
 from collections.abc import Iterable, Sequence
@@ -8,7 +11,7 @@ from streamnb.storage.tenure_rows import Record, TenureRows
 POINTS, GAP = 3, 10 * 60_000
 """A sender has tenure after so many accepted messages, each at least this long after the one before."""
 CREDIT = 2.0
-"""The log-odds that it takes off a score."""
+"""The log-odds that tenure takes off a score."""
 MAX_SENDERS = 200_000
 """Beyond this a quarter are dropped: those without tenure first, and then those silent longest."""
 _REFRESH = 86_400_000
@@ -27,8 +30,11 @@ class Tenure:
         return self._records.get(account, _NEW)[0] >= POINTS
 
     def independent(self, messages: Sequence[tuple[int, int]]) -> int:
-        """Of messages, as their accounts and times: how many come before one whose sender may have gained
-        tenure by the others. Judging no more at once makes verdicts the same however they are batched."""
+        """How many of the messages, each an account and a time, can be judged together.
+
+        That ends before a message whose sender may have gained tenure by the earlier ones. So verdicts are
+        the same however the messages are batched.
+        """
         hoped: dict[int, Record] = {}
         for at, (account, sent) in enumerate(messages):
             if account and not self.has(account):

@@ -16,7 +16,7 @@ class Instant(NamedTuple):
 
     wall: int
     steady: int
-    """It is never set, but starts afresh with each boot."""
+    """The monotonic clock. It is never set, but starts afresh with each boot."""
     boot: str
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from streamnb.features import kinds
 
 PERIOD = 3_600_000
-"""For this long after the first try."""
+"""How long after the first try a padded one keeps its score."""
 FEWEST, MOST = 5, 400
-"""Words, pairs of words and hosts. Fewer may recur by chance, and a longer text is hard to outweigh."""
+"""How many words, pairs of words and hosts a first try must have. Fewer may recur by chance, and a longer
+text is hard to outweigh."""
 MAX_SENDERS = 5000
 _WORDING = 1 << kinds.WORD | 1 << kinds.PAIR | 1 << kinds.HOST | 1 << kinds.SUBJECT
 

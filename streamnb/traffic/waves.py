@@ -21,7 +21,7 @@ WINDOW = 10 * 60_000
 SENDERS, FLOOD = 5, 8
 """A wave begins with copies from this many strangers within the window, or with this many from fewer."""
 ALIKE = 0.5
-"""The likeness of copies."""
+"""The likeness from which two posts count as copies."""
 SUDDEN = 5
 """A text is new if its latest copies came this many times as fast as members have been using it."""
 _HEAD_START = 500
@@ -79,7 +79,7 @@ class Burst:
     sent: int = 0
     """When the wave's latest copy was sent."""
     key: str = ""
-    """The id with which it began here, which a renaming leaves as it is."""
+    """The first id that the wave had in this process. `rename` does not change it."""
     copies: int = 0
     senders: int = 0
     usual: int = 0
@@ -107,7 +107,7 @@ class Waves:
     def __init__(self, known: Iterable[WaveRow] = ()) -> None:
         self._index = Index()
         self._copies: list[Post | Burst] = []
-        """What each row of the index is."""
+        """For each row of the index, its post, or the burst that it has joined."""
         self.bursts: OrderedDict[str, Burst] = OrderedDict()
         """The latest waves, by id."""
         self._seen = _HEAD_START

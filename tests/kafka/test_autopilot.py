@@ -129,7 +129,7 @@ def test_the_reviews_a_day_are_those_of_the_whole_service(pipeline):
     def shared():
         sent.extend(more := unlabelled(labelled(20, seed=len(sent), prefix=f"warm{len(sent)}-")))
         pipeline.send("messages", [m | {"time": "2030-01-01T00:00:00Z"} for m in more])
-        return all(scorer.engine._autopilot.pilot.part < 1 for scorer in scorers)
+        return all(scorer.engine._autopilot.adaptive.part < 1 for scorer in scorers)
 
     eventually(shared)
     traffic = unlabelled(labelled(2400, seed=1))

@@ -38,7 +38,7 @@ class Reference:
             share = (spam * up - ham / up) / (spam * up + ham / up + smoothing)
             evidence.append(share / (1 - w.STRETCH * share**2))
             size = w.KIND_SIZES[feature & 15] / (kinds[feature & 15] + 3) ** 0.25
-            says.append(size * w.KIND_SAYS[feature & 15] * (1 if ham + spam else w.UNSEEN_SAY))
+            says.append(size * w.KIND_WEIGHTS[feature & 15] * (1 if ham + spam else w.UNSEEN_WEIGHT))
             size *= 1 if ham + spam else w.UNSEEN_SIZE
             commonness = (ham + spam) / (self.ham + self.spam + 20)
             sizes.append(size * (1 + w.EVIDENCE_BOOST * abs(evidence[-1])) / (1 + commonness))

@@ -204,7 +204,7 @@ def test_complaints_are_kept_across_a_restart(tmp_path):
         before = spam_filter.status().autopilot
     with Filter(tmp_path / "db", autopilot=True, review_share=0) as again:
         assert again.status().autopilot.reject_above == pytest.approx(before.reject_above, abs=0.02)
-        assert again._engine._autopilot.pilot.line.checks
+        assert again._engine._autopilot.adaptive.line.checks
 
 
 def test_strangers_cannot_raise_the_line():
@@ -223,4 +223,4 @@ def test_a_tenant_cannot_raise_the_line_by_what_its_own_layer_rejects():
         verdicts = spam_filter.run(r | {"tenant": "club"} for r in unlabelled(hams(60, seed=9)))
         rejected = [v for v in verdicts if v.action == "reject" and v.decided_by == "score"]
         spam_filter.run({"id": v.id, "label": "ham", "source": "club"} for v in rejected)
-        assert len(rejected) > 5 and spam_filter._engine._autopilot.pilot.line.checks == []
+        assert len(rejected) > 5 and spam_filter._engine._autopilot.adaptive.line.checks == []

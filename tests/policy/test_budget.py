@@ -81,7 +81,7 @@ def test_a_dry_run_leaves_the_budget_alone():
 def test_appeals_count_against_it_once_for_each_message():
     with trained(count=1000, autopilot=True, reviews_per_day=20) as spam_filter:
         plain = [v.id for v in spam_filter.run(unlabelled(spams(8))) if v.action == "reject"]
-        budget = spam_filter._engine._autopilot.pilot.terms(None, None, live=True).budget
+        budget = spam_filter._engine._autopilot.adaptive.terms(None, None, live=True).budget
         before = budget.spare
         for user in ("user:ann", "user:bob"):
             spam_filter.run({"id": id, "label": "ham", "report": True, "source": user} for id in plain)
@@ -94,7 +94,7 @@ def test_a_wave_takes_one_look():
         verdicts = spam_filter.run({"id": n, "text": text, "sender": f"new{n}"} for n in range(40))
         alone = sum(v.action == "review" and not v.wave for v in verdicts)
         assert sum(v.decided_by == "wave" for v in verdicts) > 20
-        spare = spam_filter._engine._autopilot.pilot.terms(None, None, live=True).budget.spare
+        spare = spam_filter._engine._autopilot.adaptive.terms(None, None, live=True).budget.spare
     assert spare == pytest.approx(HEAD_START - alone - 1, abs=0.01)
 
 

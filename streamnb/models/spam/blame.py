@@ -11,7 +11,7 @@ from streamnb.models.spam.weighing import EVIDENCE, HAM, SPAM, Floats
 Flags = NDArray[np.bool_]
 
 STEP = 0.4
-"""Of the usual step, since so few features share it."""
+"""The share of its usual step that such a label takes, since so few features are left to take it."""
 SEASONED = 100
 """With less weight in either class, all text reads as the other one, and nothing is spared."""
 

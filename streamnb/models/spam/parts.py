@@ -9,9 +9,9 @@ from streamnb.models.spam.weighing import (
     HAM,
     MARGIN,
     MARGIN_UNIT,
-    SAY,
     SIZE,
     SPAM,
+    WEIGHT,
     Floats,
     Slots,
     slot_of,
@@ -40,12 +40,13 @@ FORM_MIN_NEW = 30
 """The features of its text that must be new to the form. A spam that comes with another name has fewer."""
 
 FEW = 3
-"""How many labels on one text count."""
+"""How many labels on copies of one text are learned. Further ones are *repeats*, and add nothing."""
 FAMILIAR_WORDS = 0.35
 """Labels cover a text if they have had this share of its words."""
 FEWEST_WORDS = 4
-"""Less is no kind of text. And a stretch with so many more well-known words than others is a known kind, so
-that added nonsense does not make spam a new language. Slots are shared, so one sighting may be chance."""
+"""A text with fewer words is never unfamiliar. Nor is one with a stretch that has this many more well-known
+words than others, so that added nonsense does not make spam a new language. A word is well known from a count
+of two, since slots are shared and one may be chance."""
 
 
 @loop
@@ -104,7 +105,7 @@ def drop_form(x: kinds.Features, work: Floats) -> tuple[bool, bool]:
     for i in range(len(x)):
         outside = x[i] & kinds.KIND in (kinds.SENDER, kinds.SUBJECT, kinds.HEADER, kinds.EDGE)
         if outside or (evidence[i] > 0 and spams[sender] <= spams[i] <= FORM_SLACK * spams[sender]):
-            work[SAY, i] = work[SIZE, i] = 0.0
+            work[WEIGHT, i] = work[SIZE, i] = 0.0
     return True, 2 * new_pairs > pairs
 
 
@@ -113,7 +114,7 @@ def is_wordless(x: kinds.Features, work: Floats) -> bool:
     """Whether a message has only harmless asides or a little punctuation, beside its sender."""
     found = False
     for i in range(len(x)):
-        if x[i] & kinds.KIND == kinds.ASIDE and work[SAY, i] == 0:
+        if x[i] & kinds.KIND == kinds.ASIDE and work[WEIGHT, i] == 0:
             found |= x[i] < kinds.SEPARATOR_LIMIT
         elif x[i] & kinds.KIND in (kinds.SHAPE, kinds.TRAIT, kinds.EDGE):
             found = True

@@ -17,13 +17,24 @@ Steps = NDArray[np.int16]
 """What a label added: its flags and then, unless it only counted all its features, a step for each."""
 
 CONFIRMS, CONTRADICTS, GIVEN = 1, 2, 4
-"""The flags of a firm label that is no guess: what it did to a sure verdict, and that it is one."""
+"""The flags of a label: it confirmed a sure verdict, or contradicted one; it is firm and no guess. Only a
+`GIVEN` label has the other two."""
 PASSAGE, FORM, IN_FORM, UNFAMILIAR, CONTESTED = 1, 2, 4, 8, 16
-"""The findings on a message: a part of it reads as spam; only the form that it came through does; it reads as
-spam and `is_form`; no label covers its kind of text; tentative labels lower nearly sure spam."""
+"""The *findings*, which are flags on a scored message:
+
+PASSAGE     A part of it reads as spam.
+FORM        Only the contact form that it came through reads as spam.
+IN_FORM     It reads as spam, and came through a form.
+UNFAMILIAR  No label covers its kind of text.
+CONTESTED   Tentative labels have lowered the score of nearly sure spam.
+"""
 NEW_KIND, JUNK_KIND, BULK = 32, 64, 128
-"""Those that layers/coverage.py adds to a mail that reads as spam: its kind has too few labels; it has enough
-only with imported spam; it is a newsletter, or a new list's."""
+"""The findings that layers/coverage.py adds to a mail that reads as spam:
+
+NEW_KIND   Its kind of mail has too few labels.
+JUNK_KIND  Its kind has enough only with imported spam.
+BULK       It is a newsletter, or comes from a new list.
+"""
 SPARED = -32768
 """In the place of a step: the feature was not counted either."""
 
@@ -38,21 +49,21 @@ SURE = 0.5
 """A sum of both parts beyond this is a sure verdict."""
 SURE_ODDS = w.SCALE * SURE
 YOUNG, MATURE = 40.0, 120.0
-"""With the first number of labels of the rarer class, a score must be twice as far to be sure. With the
-second, tentative labels have twice their final reach, which is the most that they add to even odds."""
+"""Numbers of labels of the rarer class. With `YOUNG` of them, a score must be twice as far to be sure. With
+`MATURE`, the most that tentative labels add to even odds is twice what it will be in the end."""
 NEARLY = 0.7
 """Spam is contested from this share of a sure score, since a report also displaces the autopilot's guess."""
 STILL_HAM = -1.0
 """The highest log-odds to which tentative labels can bring sure ham."""
 REPEAT_LEAD = 0.4
-"""A text that it already takes for the label's class by this much has nothing more to teach."""
+"""A label can be a repeat only if the model already takes its text for that class by this much."""
 NOISE_DAMPING = 10.0
 """At full noise a step is at most 1 / (1 + this) of its usual limit."""
 
 
 @kernel
 def caution(totals: Ints, labels: float) -> float:
-    """From 1 up: it is 2 with so many firm labels of the rarer class. Guesses make the model no surer."""
+    """A factor that falls towards 1 as the rarer class gains given labels. It is 2 with `labels` of them."""
     lack = labels / (min(totals[w.GIVEN + HAM], totals[w.GIVEN + SPAM]) + 0.1)
     return float(1 + lack * lack)
 
@@ -133,7 +144,7 @@ def explain(slots: Slots, totals: Ints, x: kinds.Features) -> tuple[Floats, floa
     scale, credit = w.calibration(totals, bayes + margin)
     parts = np.empty(len(x))
     for i in range(len(x)):
-        by_counts, by_margin = work[w.SAY, i] * work[w.EVIDENCE, i], work[w.SIZE, i] * work[w.MARGIN, i]
+        by_counts, by_margin = work[w.WEIGHT, i] * work[w.EVIDENCE, i], work[w.SIZE, i] * work[w.MARGIN, i]
         parts[i] = scale * (by_counts * per_evidence + by_margin * per_margin)
     plain, bare = w.log_odds(totals, bayes + margin), is_wordless(x, work)
     return parts, credit, _amended(totals, x, work, plain)[0] - plain, bare

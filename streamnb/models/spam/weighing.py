@@ -25,9 +25,10 @@ HAM, SPAM, MARGIN = range(3)
 LABELS, CONFIRMED, CONTRADICTED, GIVEN = range(2, 6)
 """The totals, after the two classes' weights: all labels; those that met a sure verdict; and for each class
 those that are no guess."""
-EVIDENCE, SAY, SIZE, OF_KIND = range(3, 7)
-"""The work array has a column for each feature: its slot, its evidence, and its weights in the counts' part
-and in the margin. The last row has a column for each kind."""
+EVIDENCE, WEIGHT, SIZE, OF_KIND = range(3, 7)
+"""The work array has a column for each feature. Its rows are the three numbers of the feature's slot, its
+evidence, the `WEIGHT` of that in the counts' part, and its `SIZE` in the margin. The last row has a column
+for each kind of feature instead."""
 
 MARGIN_UNIT = 2.0**13
 
@@ -36,16 +37,17 @@ SMOOTHING = 0.127
 STRETCH = 0.835
 """Bends a share in -1..1 towards a log-ratio, but keeps it under 6 so that no feature decides alone."""
 BAYES_WEIGHT = 0.59
-"""Of the counts' part."""
-UNSEEN_SAY = 1.7
+"""What the counts' part is multiplied by."""
+UNSEEN_WEIGHT = 1.7
 """A feature that no label had is no evidence, and weighs more: a novel message is an unsure one."""
 UNSEEN_SIZE = 1.35
 """In the margin it weighs a little more too."""
 USUAL_FEATURES = 150
-"""Of a short message. The counts' part grows with the root of the features, since they repeat each other."""
+"""The features of a short message. The counts' part grows with the root of the features, since they repeat
+each other."""
 MOST_FEATURES = 800
-"""It levels off, as if no message had more. A long text, above all one without blanks, would otherwise look
-so sure by its counts alone that the margin never learned from it."""
+"""That growth levels off, as if no message had more. A long text, above all one without blanks, would
+otherwise look so sure by its counts alone that the margin never learned from it."""
 EVIDENCE_BOOST = 0.37
 """How much more of the margin goes to the features that the counts find telling."""
 ASIDE_ACCUSES = 0.5
@@ -58,9 +60,10 @@ NOISE_PRIOR_LABELS = 10
 NOISE_SMOOTHING = 4.0
 """At full noise, smoothing is this much greater: a feature that was seen once may owe it to a wrong label."""
 NOISE_BAYES = 1.0
-"""And the counts, which wrong labels hurt least, weigh this much more."""
+"""At full noise, the counts, which wrong labels hurt least, weigh this much more."""
 NOISE_BALANCE = 0.1
-"""And both classes count as larger by this share of all labels: a rare one may consist of wrong labels."""
+"""At full noise, both classes count as larger by this share of all labels: a rare one may consist of wrong
+labels."""
 
 SCALE = 8.3
 """Turns the sum of both parts into log-odds. It is fixed: fitted to labels, it would learn their bias."""
@@ -68,15 +71,15 @@ RARE_SPAM_CREDIT = 0.05
 """Rare spam has fewer known features, so both parts are too slow to see it. It gets this much for each unit
 of the classes' log-ratio, which keeps probabilities true with 5% spam."""
 MOST_CREDIT = 0.2
-"""Reached at about fifty to one."""
+"""The credit reaches this at about fifty ham to one spam."""
 SCARCE_FROM = 1.4
 """Ham is scarce once spam counts are scaled down by more than this: at about two to one."""
 SCARCE_SMOOTHING = 2.0
 """With few ham labels, most ordinary words have been seen in spam alone: smooth them more."""
 SCARCE_CAUTION = 0.7
-"""And shrink scores on the side of spam: to a half at fifty to one."""
+"""With few ham labels, scores on the side of spam shrink: to a half at fifty to one."""
 CAUTION_FROM_HAM = 10
-"""With less, the model is not ready and rejects nothing anyway."""
+"""With fewer ham labels, the model is not ready and rejects nothing anyway."""
 
 _KINDS = kinds.KIND + 1
 _AHEAD = 48
@@ -86,10 +89,11 @@ KIND_SIZES[[kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.ASIDE]] = 1.25, 1.5, 1.4,
 KIND_SIZES[[kinds.GRAMS, kinds.TRAIT, kinds.EDGE, kinds.SUBJECT, kinds.HOST]] = 1.25, 1.1, 1.15, 1.4, 2.0
 # A spammer chooses the body freely, but not the route; and good mail has the same markup.
 KIND_SIZES[[kinds.HEADER, kinds.MARKUP]] = 3.0, 0.25
-KIND_SAYS = np.ones(_KINDS)
-"""In the counts' part, as a multiple of the size. Words overlap least, which suits naive Bayes."""
-KIND_SAYS[kinds.EDGE] = 0.75
-KIND_SAYS[[kinds.WORD, kinds.PAIR, kinds.ASIDE, kinds.GRAM4, kinds.TRAIT]] = 2.2, 2.1, 2.0, 1.3, 1.05
+KIND_WEIGHTS = np.ones(_KINDS)
+"""The weight of each kind in the counts' part, as a multiple of its size. Words overlap least, which suits
+naive Bayes."""
+KIND_WEIGHTS[kinds.EDGE] = 0.75
+KIND_WEIGHTS[[kinds.WORD, kinds.PAIR, kinds.ASIDE, kinds.GRAM4, kinds.TRAIT]] = 2.2, 2.1, 2.0, 1.3, 1.05
 
 
 @step
@@ -144,7 +148,7 @@ def weigh(
     to leave out of the counts of each class."""
     n = len(x)
     hams, spams, margins = work[HAM], work[SPAM], work[MARGIN]
-    evidence, says, sizes, of_kind = work[EVIDENCE], work[SAY], work[SIZE], work[OF_KIND]
+    evidence, weights, sizes, of_kind = work[EVIDENCE], work[WEIGHT], work[SIZE], work[OF_KIND]
     counts = of_kind.view(np.int64)
     for kind in range(_KINDS):
         counts[kind] = 0
@@ -162,7 +166,7 @@ def weigh(
         of_kind[kind] = KIND_SIZES[kind] / math.sqrt(math.sqrt(counts[kind] + 3))
     for i in range(n):
         sizes[i] = of_kind[np.uint64(x[i] & kinds.KIND)]
-        says[i] = sizes[i] * KIND_SAYS[np.uint64(x[i] & kinds.KIND)]
+        weights[i] = sizes[i] * KIND_WEIGHTS[np.uint64(x[i] & kinds.KIND)]
     root, sixteenth = _ratio_roots(totals)
     up = root / (sixteenth * math.sqrt(sixteenth))  # the classes then weigh nearly the same
     down = 1 / up
@@ -176,7 +180,7 @@ def weigh(
         evidence[i] = lead * whole / (whole * whole - STRETCH * lead * lead)
     for i in range(n):
         seen = hams[i] + spams[i]
-        says[i] *= UNSEEN_SAY if seen == 0 else 1.0
+        weights[i] *= UNSEEN_WEIGHT if seen == 0 else 1.0
         sizes[i] *= UNSEEN_SIZE if seen == 0 else 1.0
         # A feature that every message has is half the size of a rare one.
         sizes[i] *= (1 + EVIDENCE_BOOST * abs(evidence[i])) * everywhere / (everywhere + seen)
@@ -192,29 +196,29 @@ def _drop_harmless_asides(x: kinds.Features, work: Floats) -> None:
             if x[end] >= kinds.SEPARATOR_LIMIT:
                 total += work[EVIDENCE, end]
                 continue
-            work[EVIDENCE, end] = work[SAY, end] = work[SIZE, end] = 0.0
+            work[EVIDENCE, end] = work[WEIGHT, end] = work[SIZE, end] = 0.0
         if start < end and total < ASIDE_ACCUSES * (end - start):
             for i in range(start, end):
-                work[SAY, i] = work[SIZE, i] = 0.0
+                work[WEIGHT, i] = work[SIZE, i] = 0.0
         start, total = end + 1, 0.0
 
 
 @loop
 def sum_up(totals: Ints, work: Floats, n: int) -> tuple[float, float, float, float]:
     """The counts' part and the margin of `n` weighed features, and what each sum was multiplied by."""
-    evidence, says, sizes, margins = work[EVIDENCE], work[SAY], work[SIZE], work[MARGIN]
-    all_say = all_evidence = square = margin = 0.0
-    heard = 0
+    evidence, weights, sizes, margins = work[EVIDENCE], work[WEIGHT], work[SIZE], work[MARGIN]
+    all_weight = all_evidence = square = margin = 0.0
+    weighty = 0
     for i in range(n):
-        all_say += says[i]
-        all_evidence += says[i] * evidence[i]
+        all_weight += weights[i]
+        all_evidence += weights[i] * evidence[i]
         square += sizes[i] * sizes[i]
         margin += sizes[i] * margins[i]
-        heard += says[i] > 0
+        weighty += weights[i] > 0
     # One wrong label taints all the features of a long message at once, so with noise length is no proof.
-    features = 1 / (1 / (heard + 1) + 1 / MOST_FEATURES)
+    features = 1 / (1 / (weighty + 1) + 1 / MOST_FEATURES)
     length = 1 + (math.sqrt(features / USUAL_FEATURES) - 1) * (1 - noise(totals))
-    per_evidence = BAYES_WEIGHT * (1 + NOISE_BAYES * noise(totals)) * length / max(all_say, 1e-9)
+    per_evidence = BAYES_WEIGHT * (1 + NOISE_BAYES * noise(totals)) * length / max(all_weight, 1e-9)
     per_margin = 1 / (MARGIN_UNIT * math.sqrt(max(square, 1e-9)))
     return all_evidence * per_evidence, margin * per_margin, per_evidence, per_margin
 
