@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 
 _CLASSES_SHOWN = 8
 _MAILBOXES_SHOWN = 10
+_OTHER_TEXTS = (
+    "labels that replaced one with the same id and another text: {:,}. If those are different messages, as "
+    "when two files both count from 1, change the ids in one file and import both again"
+)
 
 
 class _Learner(NamedTuple):
@@ -64,7 +68,7 @@ def learn(
         )
     opening = _learner(db, keeping, model)
     summary = _learn_site(paths, opening) if site else _learn_files(paths, files, opening)
-    for warning in summary.marks:
+    for warning in summary.marks + [_OTHER_TEXTS.format(summary.other_texts)] * bool(summary.other_texts):
         logging.getLogger("streamnb").warning("%s", warning)
     emit_as(summary, _lines(summary))
     if summary.errors:

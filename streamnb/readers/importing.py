@@ -18,10 +18,6 @@ from streamnb.readers.refusals import Reason, Refusals
 from streamnb.readers.summary import Summary
 
 _NO_LABEL = "the record has no label: add one, or give all records one with --label"
-_OTHER_TEXTS = (
-    "{:,} labels replaced earlier ones that had the same id and another text. If these are different "
-    "messages, as when two files both count from 1, import both again with ids that differ or without ids"
-)
 
 
 class _Parsed(NamedTuple):
@@ -83,7 +79,8 @@ class Import:
             ready=status.ready,
             model=status.model,
             seconds=round(time.monotonic() - self._started, 2),
-            marks=self._leaks.warnings() + [_OTHER_TEXTS.format(self._other_texts)] * bool(self._other_texts),
+            marks=self._leaks.warnings(),
+            other_texts=self._other_texts,
         )
 
     def _parse(self, batch: Batch, first: int) -> _Parsed:

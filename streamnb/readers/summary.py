@@ -52,6 +52,8 @@ class Summary(msgspec.Struct, tag_field="type", tag="summary", omit_defaults=Tru
     seconds: float
     marks: list[str] = []
     """A warning for each mark that was left out."""
+    other_texts: int = 0
+    """How many of the relabelled replaced a label that had the same id and another text."""
     mailboxes: list[Mailbox] = []
     left_out: LeftOut | None = None
 

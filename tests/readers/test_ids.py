@@ -9,7 +9,7 @@ from streamnb.engine.engine import Engine
 from streamnb.intake.parsing import as_record
 from streamnb.readers import ReadOptions, read
 from streamnb.readers.importing import Import
-from tests.command import lines
+from tests.command import lines, streamnb
 
 TEXTS = ["see you at lunch", "bring the keys", "the hall is booked"]
 ROWS = [{"id": "1.18765E+18", "text": text, "label": "ham"} for text in TEXTS]
@@ -96,3 +96,16 @@ def test_a_text_that_was_learned_before_is_kept_beside_the_others(write, engine)
     learn(engine, write("last.csv", table(ROWS[-1:])))
     learn(engine, write("all.csv", table(ROWS)))
     assert standing(engine) == dict.fromkeys(TEXTS, "ham")
+
+
+def test_a_later_import_says_that_it_has_replaced_other_texts_and_its_advice_brings_them_back(db, write):
+    first, second = (
+        write(f"{name}.csv", table([{"id": "1", "text": text, "label": "ham"}]))
+        for name, text in zip("ab", TEXTS, strict=False)
+    )
+    streamnb("learn", "--db", db, first)
+    done = streamnb("learn", "--db", db, second)
+    assert done.records[0]["other_texts"] == 1
+    assert b"the same id and another text: 1." in done.stderr
+    second = write("b.csv", table([{"id": "b1", "text": TEXTS[1], "label": "ham"}]))
+    assert streamnb("learn", "--db", db, first, second).records[0]["labels"]["ham"] == 2
