@@ -18,7 +18,7 @@ from streamnb.intake import clock
 from streamnb.intake.parsing import Item
 from streamnb.intake.rate import LabelRate, by_source
 from streamnb.ledger.entries import Arrival, Feedback
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
 

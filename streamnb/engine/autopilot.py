@@ -9,6 +9,7 @@ from itertools import islice
 
 import msgspec
 
+from streamnb.data.durations import HOUR
 from streamnb.data.settings import Settings
 from streamnb.data.status import AutopilotStatus
 from streamnb.engine.scoring import labels_in
@@ -27,7 +28,7 @@ from streamnb.policy.pseudo_labels import Labels, PseudoLabeler
 from streamnb.policy.rulebook import Rulebook
 from streamnb.policy.thresholds import Thresholds
 from streamnb.storage.ledger_rows import Row, Scored
-from streamnb.storage.recent import Fetch, Remembered
+from streamnb.storage.remembered import Fetch, Remembered
 from streamnb.storage.tables import Tables
 from streamnb.storage.wave_rows import MAX_WAVES
 
@@ -36,7 +37,7 @@ _MOST_WAITING = 2000
 _LONGEST_ROUND, _ROUNDS = 1000, 32
 """A stream is taught after every so many messages: one in `_ROUNDS` of those so far, since early labels
 matter most and small batches cost most. It goes by count, so that a replay gives the same answers."""
-_STALE = 3_600_000
+_STALE = HOUR
 """An appeal spends a review, unless it is older than this: then the process that ran before paid for it."""
 
 

@@ -50,8 +50,9 @@ from streamnb.policy.rulebook import Rulebook
 from streamnb.storage.account_rows import Directory
 from streamnb.storage.database import Database
 from streamnb.storage.full_text import Index
+from streamnb.storage.meta import MailService
 from streamnb.storage.rule_rows import rule_key
-from streamnb.storage.tables import MailService, Tables
+from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.timeline import Instant
 

@@ -149,7 +149,7 @@ def _erase_rules(tables: Tables, job: Erase) -> int:
 
 def catch_up(tables: Tables, memory: Memory, erasures: Mapping[str, int]) -> bool:
     """Carry out those of another replica's erasures that this one missed. False if there are none."""
-    known = tables.recent.erasures()
+    known = tables.erasures.all()
     missed = {key: time for key, time in erasures.items() if time > known.get(key, 0)}
     for key, time in missed.items():
         memory.note_erasure(tables, key, time)

@@ -11,9 +11,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.data.durations import HOUR
 from streamnb.data.status import Count, Losses
 from streamnb.intake.clock import moment
-from streamnb.storage.scores import FARTHEST, HOUR, Scores
+from streamnb.storage.scores import FARTHEST, Scores
 
 FEWEST_REVIEWS = 20
 MOST_REVIEWS = 100

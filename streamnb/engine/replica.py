@@ -24,7 +24,8 @@ from streamnb.ledger.entries import Arrival, Delete, Entry, Expire, Label, Lapse
 from streamnb.ledger.progress import Progress
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
-from streamnb.storage.recent import Change, Displaced, Fetch, Remembered, Revised
+from streamnb.storage.record_keys import Displaced
+from streamnb.storage.remembered import Change, Fetch, Remembered, Revised
 from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
 from streamnb.storage.selection import Selection
@@ -111,7 +112,7 @@ class Replica:
             self._memory.flush(tables)
             for wave in late_waves:
                 tables.causes.add(Cause.of_wave(wave, max(tables.recent.last() - len(messages), 0)))
-            tables.recent.note_tombstones(tombstones)
+            tables.record_keys.note_tombstones(tombstones)
             tables.meta.move_cursors(cursors)
 
     def keep_rejected(self) -> None:
@@ -130,18 +131,18 @@ class Replica:
     def tombstoned(self) -> list[Delete]:
         """The deletions that tombstones have asked for, and that the log does not have yet."""
         with self._store.database.reading() as tables:
-            return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.recent.tombstoned()]
+            return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.record_keys.tombstoned()]
 
     def displaced(self) -> list[Displaced]:
         with self._store.database.reading() as tables:
-            return tables.recent.displaced()
+            return tables.record_keys.displaced()
 
     def settle_displaced(self, displaced: Sequence[Displaced], outlet: Outlet) -> None:
         """Revise those that were scored twice with different results, and take all of them off the list."""
         if earlier := {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}:
             self._reviser.restate(earlier, outlet)
         with self._store.database.transaction(durable=False) as tables:
-            tables.recent.drop_displaced(last=displaced[-1].number)
+            tables.record_keys.drop_displaced(last=displaced[-1].number)
 
     def unfinished(self, begun: Iterable[tuple[Revised, Verdict]]) -> list[Change]:
         """Those of these revisions whose messages still have the action that they were to change."""

@@ -29,7 +29,7 @@ from streamnb.ledger.entries import (
 )
 from streamnb.ledger.ranks import names_of
 from streamnb.storage.ledger_rows import Row, Scored
-from streamnb.storage.recent import BY_SCORE, Fetch, Remembered
+from streamnb.storage.remembered import BY_SCORE, Fetch, Remembered
 from streamnb.storage.tables import Tables
 from streamnb.text.senders import account_of
 from streamnb.traffic.memory import deletion_key
@@ -196,7 +196,7 @@ def _is_reused(tables: Tables, label: Label) -> bool:
         others += tables.recent.earlier(label.id, text.tenant)
         if any(other.tenant == text.tenant and other.version != text.version for other in others):
             return True
-    return tables.recent.has_erasure(deletion_key(label.id))
+    return tables.erasures.has(deletion_key(label.id))
 
 
 def _with_text(tables: Tables, label: Label, document: Document) -> tuple[Label, Sequence[Text]]:

@@ -24,7 +24,7 @@ from streamnb.engine.store import Store
 from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.policy.policy import Past
-from streamnb.storage.recent import Change, Remembered, Revised
+from streamnb.storage.remembered import Change, Remembered, Revised
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory

@@ -3,14 +3,14 @@
 import heapq
 from collections.abc import Collection
 
+from streamnb.data.durations import DAY
 from streamnb.data.status import Losses, Status, TenantCounts, Tenants
 from streamnb.engine.autopilot import Autopilot, last_used
 from streamnb.engine.losses import losses
 from streamnb.engine.readiness import readiness_of
 from streamnb.engine.store import Store
 from streamnb.intake import clock
-from streamnb.storage.recent import ACTIVITY_DAYS
-from streamnb.traffic.memory import DAY
+from streamnb.storage.activity import ACTIVITY_DAYS
 
 LISTED_TENANTS = 100
 

@@ -12,15 +12,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.data.answers import Verdict
+from streamnb.data.durations import MINUTE
 from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.evaluation.examples import message_of
 from streamnb.evaluation.schedule import Schedule
 from streamnb.ledger.entries import REVIEWER, Label
 
-_MINUTE = 60_000
-_STEP = 10 * _MINUTE
-_MACHINE_DELAY, _MODERATOR_DELAY, _USER_DELAY = 2 * _MINUTE, 120 * _MINUTE, 180 * _MINUTE
+_STEP = 10 * MINUTE
+_MACHINE_DELAY, _MODERATOR_DELAY, _USER_DELAY = 2 * MINUTE, 120 * MINUTE, 180 * MINUTE
 """The median times until each kind of label arrives."""
 _DELAY_SPREAD = 1.2
 """The standard deviation of a delay's logarithm: one report in 24 takes over a day."""

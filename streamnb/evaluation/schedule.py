@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from streamnb.data.durations import DAY
 from streamnb.errors import InputError
 from streamnb.evaluation.measures import sorted_by_class
 from streamnb.ledger.entries import Label
 
-DAY = 86_400_000
 _FIRST_DAY = 20_000 * DAY
 """Any date would do, if it is the same in every run."""
 _LEAST_KNOWN_SPAM = 1 / 11

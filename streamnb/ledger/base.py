@@ -48,7 +48,7 @@ def pieces_of(tables: Tables) -> Iterator[Piece]:
         yield Piece(parked=Label(**parked._asdict()))
     for position, (rule, time) in zip(tables.rules.positions(), tables.rules.all(), strict=True):
         yield Piece(rule=(position, Ruling(rule=rule, time=time)))
-    for erasure in tables.recent.erasures().items():
+    for erasure in tables.erasures.all().items():
         yield Piece(erasure=erasure)
     for account in tables.accounts.all():
         yield Piece(account=account)

@@ -10,7 +10,7 @@ from streamnb.data.message import Message
 from streamnb.data.records import Rule, subject
 from streamnb.storage.batched import listed
 from streamnb.storage.ledger_rows import Scored
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb.storage.selection import Selection
 from streamnb.text.senders import sender_key
 

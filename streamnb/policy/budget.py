@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from streamnb.data.durations import DAY
+
 BURST, DEBT = 20, 100
 """For a budget that is a share: how many unused reviews are saved up, and how many may be owed."""
 SAVED_DAYS = 0.25
@@ -9,7 +11,6 @@ SAVED_DAYS = 0.25
 one day's reviews may be owed."""
 HEAD_START = 5
 """The reviews that a new budget has, since the first labels teach most."""
-_DAY = 86_400_000
 _MESSAGES = 3000
 """A number a day is turned into a share of the traffic over about this many messages."""
 _FIRST_SHARE, _FIRST_MESSAGES = 0.02, 100
@@ -58,9 +59,9 @@ class Budget:
         earned = self.share
         if self.allowance.per_day is not None:
             last = time if self._time is None else self._time
-            self._behind = self._behind + 1 if time < last - _DAY else 0
+            self._behind = self._behind + 1 if time < last - DAY else 0
             self._time = time if self._behind >= _BEHIND else max(time, last)
-            earned = self.allowance.per_day * self.part * min(max(time - last, 0) / _DAY, 1)
+            earned = self.allowance.per_day * self.part * min(max(time - last, 0) / DAY, 1)
             self._messages = min(self._messages + 1, _MESSAGES)
             self.share += (earned - self.share) / self._messages
         self.spare = min(self.spare + earned, self._most)

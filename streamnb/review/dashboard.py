@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 
+from streamnb.data.durations import DAY, MINUTE
 from streamnb.data.status import AutopilotStatus, Losses, Status
 from streamnb.engine.engine import Engine
 from streamnb.intake.clock import moment, now
@@ -15,12 +16,11 @@ from streamnb.review.alarms import WATCHED_MESSAGES, Alarm, Signal, Watch, watch
 from streamnb.review.checks import Estimate
 from streamnb.review.moderation import agreements
 from streamnb.review.scope import EVERYTHING, Scope
+from streamnb.storage.activity import ACTIVITY_DAYS, AUDITED
 from streamnb.storage.dashboard_queries import DashboardQueries
 from streamnb.storage.label_queries import LabelQueries
-from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED
 
 MAX_HOURS = ACTIVITY_DAYS * 24
-_MINUTE, _DAY = 60_000, 86_400_000
 _STEP_MINUTES = (1, 5, 10, 30, 60, 180, 360, 720)
 _MAX_STEPS = 60
 _PERIODS = 8
@@ -96,8 +96,8 @@ class Dashboard(msgspec.Struct, tag_field="type", tag="dashboard"):
 def dashboard(engine: Engine, hours: int, scope: Scope = EVERYTHING) -> Dashboard:
     step = next(minutes for minutes in _STEP_MINUTES if hours * 60 <= minutes * _MAX_STEPS)
     steps = -(-hours * 60 // step)
-    first_minute = (now() // _MINUTE // step + 1 - steps) * step
-    edges = [(first_minute + i * step) * _MINUTE for i in range(steps + 1)]
+    first_minute = (now() // MINUTE // step + 1 - steps) * step
+    edges = [(first_minute + i * step) * MINUTE for i in range(steps + 1)]
     start, status, settings = edges[0], engine.status(digest=False), engine.settings
     with engine.query(current=True) as tables:
         queries = DashboardQueries(tables.connection, scope.tenants)
@@ -108,7 +108,7 @@ def dashboard(engine: Engine, hours: int, scope: Scope = EVERYTHING) -> Dashboar
         first_spam = queries.oldest_standing("spam") if settings.autopilot else None
         of_verdicts = watch_verdicts(queries.latest(WATCHED_MESSAGES), checked, start, revoked, first_spam)
         of_sources = Watch([], []) if scope.limited else watch_sources(labels, start)
-        horizon = max(tables.recent.horizon(), now() - round(settings.remember_days * _DAY))
+        horizon = max(tables.recent.horizon(), now() - round(settings.remember_days * DAY))
         caveats = list(_caveats(engine, queries, status, start, horizon))
         reports, answers = queries.count_reports(start), labels.last_labels(REVIEWER, start, reports=False)
         agreed = agreements(tables.ledger, answers, REVIEWER)

@@ -21,7 +21,7 @@ from streamnb.review.moderation import standing_label
 from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.batched import listed
 from streamnb.storage.full_text import Search
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb.storage.tables import Tables
 from streamnb.text.senders import address_in, sender_key
 

@@ -14,7 +14,7 @@ from streamnb.review.moderation import moderators_label
 from streamnb.review.queue_items import held_until
 from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.storage.ledger_rows import Row
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 
 _VERSIONS = 20
 

@@ -24,7 +24,7 @@ from streamnb.review.scope import EVERYTHING, Scope
 from streamnb.review.workload import reviews_left
 from streamnb.storage.label_queries import LabelQueries
 from streamnb.storage.queue_queries import Backlog, Disputed, QueueQueries
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 
 CANDIDATES = 2000
 """How many of the least confident messages are grouped and ranked."""

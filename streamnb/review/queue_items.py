@@ -16,7 +16,7 @@ from streamnb.features.sketch import WORDS, hash_together
 from streamnb.intake.clock import moment
 from streamnb.review.scope import Scope
 from streamnb.storage.queue_queries import Disputed, HeldWave
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 
 MAX_ITEMS = 200
 MAX_COPIES = 499

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import prometheus_client as prometheus
 
+from streamnb.data.durations import DAY
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError
 from streamnb.intake import clock
@@ -16,14 +17,13 @@ from streamnb.review.chat import Chat, prompt
 from streamnb.review.queue import for_reviewer
 from streamnb.storage.label_queries import LabelQueries
 from streamnb.storage.queue_queries import QueueQueries
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 
 _log = logging.getLogger("streamnb")
 _PAUSE_SECONDS = 2.0
 """Between looks at a queue that has nothing to ask about, and after a first failure."""
 _LONGEST_PAUSE_SECONDS = 600
 _HOUR_SECONDS = 3600
-_DAY = 86_400_000
 _WAVE_SHARE = 0.1
 """The most of a day's calls that one wave gets."""
 
@@ -75,7 +75,7 @@ class Reviewer:
 
     def _has_calls_left(self) -> bool:
         """On a new day, or on taking charge, it first reads what has been spent and answered."""
-        if (today := clock.now() // _DAY) != self._day:
+        if (today := clock.now() // DAY) != self._day:
             with self._engine.query() as tables:
                 holds = QueueQueries(tables.connection).holds(REVIEWER)
                 by_others = LabelQueries(tables.connection).last_numbered(REVIEWER, f"{today}/")

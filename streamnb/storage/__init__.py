@@ -1,1 +1,1 @@
-"""The SQLite file. Nothing else in the project runs SQL."""
+"""The SQLite file. `database.py` opens it, `schema.py` defines it, and `tables.py` lists its parts."""

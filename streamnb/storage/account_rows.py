@@ -1,18 +1,18 @@
 """The accounts of the HTTP server. A token is stored only as its hash."""
 
-import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from streamnb.data.accounts import Account
+from streamnb.storage.table_base import Table
 
 _decode = msgspec.json.Decoder(Account).decode
 
 
 class AccountRow(NamedTuple):
-    """A removed account keeps its name alone, so that removing the last one opens the server to nobody."""
+    """A removed account leaves a row with only its name, or removing the last would unlock the server."""
 
     name: str
     account: Account | None
@@ -23,24 +23,19 @@ class Directory(NamedTuple):
     """The accounts, as a request looks them up."""
 
     by_name: dict[str, Account]
-    """Case-folded, and in that order."""
+    """By case-folded name, in sorted order."""
     by_token_hash: dict[str, Account]
     used: bool
-    """Whether there has ever been one."""
+    """Whether there has ever been an account."""
 
 
-class AccountRows:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
-
+class AccountRows(Table):
     def put(self, row: AccountRow) -> None:
         values = row.name.casefold(), row.account and msgspec.json.encode(row.account), row.token_hash
         self._execute("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?)", values)
 
     def find(self, name: str) -> Account | None:
-        [found] = next(
-            self._execute("SELECT account FROM accounts WHERE name = ?", (name.casefold(),)), [None]
-        )
+        found = self._value("SELECT account FROM accounts WHERE name = ?", (name.casefold(),))
         return _decode(found) if found else None
 
     def all(self) -> Iterator[AccountRow]:

@@ -7,41 +7,41 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from streamnb.storage.table_base import Table
+
 _PIECE_BYTES = 2**20
+
+
+def _slices(parts: Sequence[NDArray[np.uint8]]) -> Iterator[NDArray[np.uint8]]:
+    return (part[at : at + _PIECE_BYTES] for part in parts for at in range(0, len(part), _PIECE_BYTES))
 
 
 def pieces(parts: Sequence[NDArray[np.uint8]]) -> Iterator[bytes]:
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    for part in parts:
-        for start in range(0, len(part), _PIECE_BYTES):
-            yield compressor.compress(part[start : start + _PIECE_BYTES].data)
+    return (compressor.compress(piece.data) for piece in _slices(parts))
 
 
-class Checkpoints:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
-
+class Checkpoints(Table):
     def put(self, generation: int, number: int, piece: bytes) -> None:
         self._execute("INSERT OR REPLACE INTO checkpoint VALUES (?, ?, ?)", (generation, number, piece))
 
     def last_generation(self) -> int:
-        return int(self._execute("SELECT coalesce(max(generation), 0) FROM checkpoint").fetchone()[0])
+        return self._number("SELECT max(generation) FROM checkpoint")
 
     def stored_bytes(self) -> int:
-        return int(self._execute("SELECT total(length(data)) FROM checkpoint").fetchone()[0])
+        return self._number("SELECT sum(length(data)) FROM checkpoint")
 
     def keep_only(self, generation: int) -> None:
         self._execute("DELETE FROM checkpoint WHERE generation != ?", (generation,))
 
     def load(self, generation: int, sizes: Sequence[int]) -> list[NDArray[np.uint8]]:
+        """The arrays that `pieces` was given, which had these sizes."""
         parts = [np.empty(size, np.uint8) for size in sizes]
         decompressor = zstandard.ZstdDecompressor()
         stored = self._execute(
             "SELECT data FROM checkpoint WHERE generation = ? ORDER BY piece", (generation,)
         )
-        for place in (
-            part[at : at + _PIECE_BYTES] for part in parts for at in range(0, len(part), _PIECE_BYTES)
-        ):
+        for place in _slices(parts):
             if (found := stored.fetchone()) is None:
                 raise sqlite3.DatabaseError("the checkpoint is incomplete")
             try:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import msgspec
 
 from streamnb.data.message import Reading
+from streamnb.storage.activity import AUDITED
 from streamnb.storage.batched import IN_TENANTS, OF_TENANTS
 from streamnb.storage.narrowed_queries import NarrowedQueries
-from streamnb.storage.recent import AUDITED, decode_readings
+from streamnb.storage.remembered import decode_readings
 
 FROM_QUEUE = "(json_extract(verdict, '$[6]') OR source || ':' GLOB 'review:*')"
 """Whether a label was given in the queue, where `verdict` is its `scored` as text. Its source tells, unless

@@ -20,7 +20,7 @@ _LOG_BYTES = 24 * 2**20
 
 
 def _temporary_folder() -> Path:
-    """The one that SQLite takes."""
+    """The folder in which SQLite keeps its temporary files."""
     names = (os.environ.get("SQLITE_TMPDIR"), os.environ.get("TMPDIR"), "/var/tmp", "/usr/tmp", "/tmp")
     return next(
         (Path(n) for n in names if n and Path(n).is_dir() and os.access(n, os.W_OK | os.X_OK)), Path()
@@ -62,23 +62,22 @@ class Database:
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
-        # Reading a file in WAL mode needs a shared-memory file beside it, unless nobody can change it.
-        frozen = self.readonly and not (
-            os.access(self._file.parent, os.W_OK) or Path(f"{self._file}-wal").exists()
+        # WAL mode needs a shared-memory file beside the database. A reader that cannot create that file, and
+        # sees no writer's log, must tell SQLite that nothing will change.
+        shared = (
+            not self.readonly or os.access(self._file.parent, os.W_OK) or Path(f"{self._file}-wal").exists()
         )
-        with closing(
-            database_files.connect(self._file, "immutable=1" if frozen else "mode=rw")
-        ) as connection:
+        with closing(database_files.connect(self._file, immutable=not shared)) as connection:
             connection.execute(f"PRAGMA query_only = {int(self.readonly)}")
             connection.execute("PRAGMA secure_delete = ON")  # forgotten text must not linger in free pages
-            connection.execute("PRAGMA cache_size = -16384")
+            connection.execute("PRAGMA cache_size = -16384")  # in KiB
             connection.execute(f"PRAGMA wal_autocheckpoint = {16 * 2**20 // database_files.PAGE_BYTES}")
             connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
             yield connection
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[Tables]:
-        """All or nothing. A `durable` one also survives a power cut, along with all before it."""
+        """All or nothing. A `durable` commit also survives a power cut, as do all commits before it."""
         if self.readonly:
             raise DatabaseError(f"{self.path} was opened read-only")
         with self.write_lock, database_files.translated(self.path):
@@ -108,7 +107,7 @@ class Database:
             try:
                 return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:
-                self._connection.execute("PRAGMA busy_timeout = 10000")
+                self._connection.execute(f"PRAGMA busy_timeout = {1000 * database_files.BUSY_SECONDS}")
 
     def rewrite(self) -> None:
         """Copy every row afresh. When SQLite moves rows between pages it leaves stale copies behind, even
@@ -122,15 +121,12 @@ class Database:
     def lacking_room(self, *, rewriting: bool) -> tuple[Path, int, int] | None:
         """A folder that lacks room for a checkpoint or a `rewrite`, the bytes it needs, and those it has."""
         with self.reading() as tables:
-            spare = (
-                tables.connection.execute("PRAGMA freelist_count").fetchone()[0] * database_files.PAGE_BYTES
-            )
-            used, checkpoint = tables.stored_bytes() - spare, tables.checkpoints.stored_bytes()
-        # A new checkpoint stands beside the old one, and deleting that goes through the log.
+            (used, spare), checkpoint = tables.page_bytes(), tables.checkpoints.stored_bytes()
+        # A new checkpoint is written beside the old one, whose deletion then fills the write-ahead log.
         own, temporary = self._file.parent, _temporary_folder()
         needs = {own: 2 * checkpoint + min(_LOG_BYTES, 2 * used) - spare}
         if rewriting and own.stat().st_dev == temporary.stat().st_dev:
-            # The rows go to a temporary file, and back through the log.
+            # The rows go to a temporary file, and back through the write-ahead log.
             needs = {own: max(needs[own], 2 * used)}
         elif rewriting:
             needs = {own: max(needs[own], used), temporary: used}

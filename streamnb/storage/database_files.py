@@ -16,12 +16,14 @@ FORMAT_VERSION = 3
 """A file with a lower `user_version` is migrated, and one with a higher is refused."""
 PAGE_BYTES = 16384
 """A mail fits one page, and an import takes a quarter of the system calls that it would at the default."""
+BUSY_SECONDS = 10
+"""How long a connection waits for a lock of SQLite's."""
 
 _OLDEST_SQLITE = (3, 26)
 _VARIABLES = 32_766
-"""In one statement. Before 3.32 SQLite allows 999, unless it was built for more, as Debian's is."""
+"""The parameters of one statement. Before 3.32 SQLite allows 999, unless built for more as Debian's is."""
 _PARTIAL = ".streamnb-partial"
-_PASSING = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
+_TRANSIENT = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 _DENIED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM)
 
 
@@ -30,9 +32,12 @@ def exists(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def connect(path: Path, parameters: str = "mode=rw") -> sqlite3.Connection:
-    uri = f"{path.absolute().as_uri()}?{parameters}"
-    connection = sqlite3.connect(uri, uri=True, check_same_thread=False, isolation_level=None, timeout=10)
+def connect(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
+    """It never creates the file. An `immutable` connection takes no lock and ignores the write-ahead log."""
+    uri = f"{path.absolute().as_uri()}?{'immutable=1' if immutable else 'mode=rw'}"
+    connection = sqlite3.connect(
+        uri, timeout=BUSY_SECONDS, uri=True, check_same_thread=False, isolation_level=None
+    )
     if sqlite3.sqlite_version_info < (3, 32):
         connection.create_function("iif", 3, lambda test, yes, no: yes if test else no, deterministic=True)
     return connection
@@ -74,7 +79,7 @@ def copy(source: sqlite3.Connection, path: Path) -> None:
 
 @contextmanager
 def _staged(path: Path) -> Iterator[sqlite3.Connection]:
-    """The caller holds the `WriterLock` of the path."""
+    """A connection to a new file that takes the path once it is whole. The caller holds the `WriterLock`."""
     path = path.resolve()
     _remove_abandoned(path.parent)
     folder = path.with_name(f".{path.name}{_PARTIAL}")
@@ -112,7 +117,7 @@ def _sync(path: Path) -> None:
 
 
 def refuse_old_sqlite(path: Path) -> None:
-    """What an old library cannot do would otherwise look like damage to the file."""
+    """Without this check, the errors of a library that is too old would look like damage to the file."""
     with closing(sqlite3.connect(":memory:")) as connection:
         variables = connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE or variables < _VARIABLES:
@@ -128,7 +133,7 @@ def refuse_foreign(path: Path) -> None:
     if not path.is_file():
         raise DatabaseError(f"{path} is not a file")
     try:
-        with closing(connect(path, "immutable=1")) as connection:
+        with closing(connect(path, immutable=True)) as connection:
             foreign = connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID
     except sqlite3.DatabaseError as error:
         # Without its write-ahead log a sound file can look cut short; the real open decides that.
@@ -155,7 +160,7 @@ def translated(path: Path) -> Iterator[None]:
         raise StreamnbError(f"{path}: {error}") from error
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in _PASSING:
+        if code in _TRANSIENT:
             raise UnavailableError(f"cannot write to {path}: {error}") from error
         if code in _DENIED:
             raise DatabaseError(

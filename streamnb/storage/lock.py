@@ -10,8 +10,8 @@ from streamnb.errors import DatabaseError
 class WriterLock:
     """Held from construction to `release`, or to the end of the process.
 
-    It is a file beside the database, because closing any descriptor of the database itself would
-    drop SQLite's own locks.
+    The lock is on a file beside the database, because closing any descriptor of the database itself
+    would drop SQLite's own locks.
     """
 
     def __init__(self, database: Path) -> None:

@@ -1,15 +1,15 @@
 """Labels that came before their message."""
 
-import sqlite3
 from typing import NamedTuple
 
 from streamnb.storage.batched import marks
 from streamnb.storage.selection import Selection
-
-_COLUMNS = "id, label, source, time, weight, auto, report, tenant, sent, undo_key, version, relayed"
+from streamnb.storage.table_base import Table
 
 
 class ParkedLabel(NamedTuple):
+    """The fields are those of a `Label` in ledger/entries.py."""
+
     id: str
     label: str
     source: str
@@ -24,14 +24,14 @@ class ParkedLabel(NamedTuple):
     relayed: bool
 
     def waits_for(self, tenant: str | None, version: str) -> bool:
-        """Whether it is on this message, of those that have its id."""
+        """Given a message with the label's id: whether its tenant and version fit too."""
         return (tenant is None or self.tenant in (None, tenant)) and self.version in (None, version)
 
 
-class Parked:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
+_COLUMNS = ", ".join(ParkedLabel._fields)
 
+
+class Parked(Table):
     def add(self, label: ParkedLabel) -> None:
         self._execute(f"INSERT INTO parked ({_COLUMNS}) VALUES ({marks(label)})", label)
 
@@ -40,17 +40,15 @@ class Parked:
         return [id for (id,) in self._execute("SELECT id FROM parked")]
 
     def find(self, selection: Selection) -> list[ParkedLabel]:
-        """In the order in which they came. A parked label has neither a sender nor a position."""
+        """The selected labels, oldest first. A parked label has neither a sender nor a position."""
         if selection.sender is not None or selection.position is not None:
             return []
         query = f"SELECT {_COLUMNS} FROM parked WHERE {selection.condition} ORDER BY number"
-        found = self._execute(query, selection.values)
-        return [
-            ParkedLabel._make((*row[:5], bool(row[5]), bool(row[6]), *row[7:-1], bool(row[-1])))
-            for row in found
-        ]
+        found = map(ParkedLabel._make, self._execute(query, selection.values))
+        return [x._replace(auto=bool(x.auto), report=bool(x.report), relayed=bool(x.relayed)) for x in found]
 
     def take(self, selection: Selection) -> list[ParkedLabel]:
+        """Remove the selected labels, and return them."""
         if taken := self.find(selection):
             self._execute(f"DELETE FROM parked WHERE {selection.condition}", selection.values)
         return taken

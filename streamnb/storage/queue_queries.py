@@ -8,7 +8,7 @@ import msgspec
 from streamnb.storage.batched import IN_TENANTS, OF_TENANTS, listed
 from streamnb.storage.ledger_rows import Row, Rows
 from streamnb.storage.narrowed_queries import NarrowedQueries
-from streamnb.storage.recent import COLUMNS, Remembered
+from streamnb.storage.remembered import COLUMNS, Remembered
 
 # An earlier release's verdict on Kafka has no version, so a label on any version counts for it.
 _SAME_VERSION = """ledger.id = recent.id AND (ledger.tenant IS NULL OR ledger.tenant IS recent.tenant)

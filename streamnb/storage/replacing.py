@@ -1,9 +1,10 @@
-"""Give one file what the label log taught another, and leave it its own traffic."""
+"""Replace what one file has learned with what another has. The file keeps its remembered messages."""
 
+from streamnb.storage.batched import marks
 from streamnb.storage.tables import Tables
 
 STATED = ("ledger", "parked", "rules", "accounts", "trail")
-"""The tables that hold what entries of the log said. A base must carry all of their rows."""
+"""The tables that hold what entries of the log said. A base (ledger/base.py) must carry all their rows."""
 DERIVED = ("lessons", "amendments", "checkpoint")
 """The tables that a rebuild makes from those."""
 
@@ -13,7 +14,6 @@ def replace_learned(target: Tables, source: Tables) -> None:
     for table in (*STATED, *DERIVED):
         rows = source.connection.execute(f"SELECT * FROM {table}")
         target.connection.execute(f"DELETE FROM {table}")
-        places = ", ".join("?" * len(rows.description))
-        target.connection.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
+        target.connection.executemany(f"INSERT INTO {table} VALUES ({marks(rows.description)})", rows)
     for name in source.meta.names():
         target.meta.set(name, source.meta.get(name))

@@ -1,4 +1,4 @@
-"""The rules' rows: each source's latest rule for each subject."""
+"""Each source's latest rule for each subject. Of one subject's rules, the latest is in force."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,44 +7,34 @@ import msgspec
 
 from streamnb.data.records import Rule, subject
 from streamnb.storage.selection import Selection
+from streamnb.storage.table_base import Table
 from streamnb.text.senders import ERASED, sender_hash, sender_key
 
 _decode = msgspec.json.Decoder(Rule).decode
 
 
 def rule_key(rule: Rule) -> str:
-    """What two rules of one tenant share if the one replaces the other."""
+    """A rule's subject, with a sender as a hash. A rule replaces one with the same key and tenant."""
     if rule.sender is None:
         return subject(rule)
     return rule.sender if rule.sender.startswith(ERASED) else sender_hash(rule.sender)
 
 
-class RuleRows:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
-
+class RuleRows(Table):
     def put(self, position: int, rule: Rule, time: int) -> None:
         """A removal is kept only while it hides another source's rule, which a revocation would restore."""
         same, values = "FROM rules WHERE id = ? AND tenant IS ?", (rule_key(rule), rule.tenant)
         self._execute(f"DELETE {same} AND source = ?", (*values, rule.source))
-        if rule.action != "remove" or self._execute(f"SELECT 1 {same}", values).fetchone():
+        if rule.action != "remove" or self._value(f"SELECT 1 {same}", values):
             self.insert(position, rule, time)
 
     def insert(self, position: int, rule: Rule, time: int) -> None:
-        row = (
-            position,
-            rule_key(rule),
-            rule.tenant,
-            rule.source,
-            rule.sender and sender_key(rule.sender),
-            time,
-        )
-        self._execute(
-            "INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(rule).decode())
-        )
+        sender, encoded = rule.sender and sender_key(rule.sender), msgspec.json.encode(rule).decode()
+        row = position, rule_key(rule), rule.tenant, rule.source, sender, time, encoded
+        self._execute("INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def erase_sender(self, sender: str) -> int:
-        """Delete the rules on a sender. A ban that is in force stays, without the name. Returns how many."""
+        """Delete the rules on a sender, and count them. A ban that is in force stays, under a hash."""
         query = "SELECT position, rule, time FROM rules WHERE id = ? ORDER BY position"
         rows = self._execute(query, (hashed := sender_hash(sender),)).fetchall()
         rules = [(position, _decode(rule), time) for position, rule, time in rows]
@@ -56,18 +46,17 @@ class RuleRows:
         return len(rules)
 
     def count(self, selection: Selection) -> int:
-        query = f"SELECT count(*) FROM rules WHERE {selection.condition}"
-        return int(self._execute(query, selection.values).fetchone()[0])
+        return self._number(f"SELECT count(*) FROM rules WHERE {selection.condition}", selection.values)
 
     def delete(self, selection: Selection) -> int:
         return self._execute(f"DELETE FROM rules WHERE {selection.condition}", selection.values).rowcount
 
     def positions(self) -> list[int]:
-        """Those of `all`."""
+        """The position in the label log of each rule, in the order of `all`."""
         return [position for (position,) in self._execute("SELECT position FROM rules ORDER BY position")]
 
     def all(self, without: Selection | None = None) -> Iterator[tuple[Rule, int]]:
-        """Each with its time, in log order."""
+        """Each rule with its time, in log order. `without` leaves out the rules that `delete` would."""
         condition, values = (without.condition, without.values) if without else ("0", ())
         query = f"SELECT rule, time FROM rules WHERE NOT ({condition}) ORDER BY position"
         for rule, time in self._execute(query, values):

@@ -1,6 +1,7 @@
 """The tables of the file, as migrations. A released migration is never edited: add one after it.
 
-Each ends by setting `user_version`, the last to `files.FORMAT_VERSION`.
+Each ends by setting `user_version`, the last to `database_files.FORMAT_VERSION`.
+The comments in a released migration describe that release, and later migrations change some of its columns.
 """
 
 from sqlite_utils import Database, Migrations
@@ -249,16 +250,17 @@ _MESSAGE = """
     readings BLOB,
     document BLOB
 """
-"""storage/recent.py describes the columns."""
+"""The columns of `recent` and `edited`. storage/remembered.py describes them."""
 
 _VERSION_3 = f"""
--- A hash of the text that the label is on; which of the message's labelled texts that is; and its wave.
+-- A hash of the text that the label is on.
 ALTER TABLE ledger ADD COLUMN version TEXT NOT NULL DEFAULT '';
+-- Which of the message's labelled texts that is: 0 for the first.
 ALTER TABLE ledger ADD COLUMN edit INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE ledger ADD COLUMN wave TEXT;
 -- For a label that names no tenant and so teaches everyone, the tenant whose message it is on.
 ALTER TABLE ledger ADD COLUMN owner TEXT;
--- For a report, whether its source had tenure as a sender.
+-- For a report, whether its source had a good reputation as a sender.
 ALTER TABLE ledger ADD COLUMN regular INTEGER NOT NULL DEFAULT 0;
 -- For a report, whether a scorer passed it on.
 ALTER TABLE ledger ADD COLUMN relayed INTEGER NOT NULL DEFAULT 0;
@@ -277,7 +279,7 @@ CREATE INDEX ledger_standing_reports ON ledger (position, id, tenant, version, l
     WHERE report AND stands;
 ALTER TABLE parked ADD COLUMN version TEXT;
 
--- Senders are known by their address in any form, or their name in any letter case; their rules by a hash.
+-- A sender's key now ignores letter case and the form of an address. A rule on a sender has a hash as its id.
 UPDATE ledger SET sender = sender_of(document) WHERE sender IS NOT NULL;
 UPDATE recent SET sender = coalesce(sender_of(document), key_of(sender)) WHERE sender IS NOT NULL;
 UPDATE revisions SET sender = key_of(sender) WHERE sender IS NOT NULL;
@@ -301,6 +303,7 @@ CREATE INDEX recent_by_wave ON recent (wave, action) WHERE wave IS NOT NULL;
 CREATE INDEX recent_held ON recent (held, number, action) WHERE held > 0;
 CREATE INDEX recent_by_key ON recent (key) WHERE key IS NOT NULL;
 CREATE INDEX recent_tombstoned ON recent (number) WHERE key IS NOT NULL AND location IS NULL;
+-- storage/record_keys.py explains this trigger and the table `displaced`.
 CREATE TRIGGER key_reused AFTER INSERT ON recent WHEN new.key IS NOT NULL BEGIN
     UPDATE recent SET key = NULL WHERE key = new.key AND location IS NOT NULL AND number != new.number; --
 END;
@@ -310,12 +313,12 @@ CREATE TABLE displaced (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     key INTEGER NOT NULL,
     was TEXT NOT NULL,
-    -- Its location, if that was a repeat of the same record and no edit.
+    -- The record's location if the same record was scored twice, and NULL after an edit.
     repeated TEXT,
     time INTEGER NOT NULL
 );
 
--- The earlier versions of remembered messages.
+-- The earlier versions of remembered messages. The trigger makes a new row of `recent` replace the old one.
 CREATE TABLE edited ({_MESSAGE.format("")});
 CREATE INDEX edited_by_id ON edited (id, tenant, version);
 CREATE TRIGGER scored_again BEFORE INSERT ON recent
@@ -328,6 +331,7 @@ WHEN EXISTS (SELECT 1 FROM recent WHERE id = new.id AND tenant IS new.tenant) BE
     DELETE FROM recent WHERE id = new.id AND tenant IS new.tenant; --
 END;
 
+-- The new form of `causes`. storage/revisions.py describes the columns.
 CREATE TABLE pending (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL,
@@ -342,7 +346,7 @@ CREATE TABLE pending (
     last INTEGER NOT NULL,
     time INTEGER NOT NULL
 );
--- What a label was to reach is scored again, in either direction, which is what an undo at position 0 does.
+-- A pending label becomes an undo at position 0, which has its copies scored again whichever way they move.
 INSERT INTO pending SELECT
     number, CASE kind WHEN 'rule' THEN 'rules' WHEN 'label' THEN 'undo'
         WHEN 'revocation' THEN kind ELSE 'check' END,
@@ -355,7 +359,8 @@ DROP TABLE causes;
 ALTER TABLE pending RENAME TO causes;
 CREATE INDEX causes_to_sweep ON causes (number) WHERE kind IN ('rules', 'revocation');
 
--- A label on a held wave's copy decides the wave. Replicas that remember other messages do without.
+-- A label on one copy now decides its whole wave. Earlier labels get a wave and an owner only where
+-- their message is still remembered.
 UPDATE ledger SET wave = (SELECT wave FROM recent WHERE id = ledger.id AND version = ledger.version)
 WHERE NOT auto AND id IN (SELECT id FROM recent WHERE wave IS NOT NULL);
 UPDATE ledger SET owner = (SELECT tenant FROM recent WHERE id = ledger.id AND version = ledger.version)
@@ -413,6 +418,7 @@ PRAGMA user_version = 3
 
 
 def _run(db: Database, script: str) -> None:
+    """`executescript` would commit. Inside a trigger, "; --" ends a line so that it is not split there."""
     for statement in script.split(";\n"):
         db.execute(statement)
 

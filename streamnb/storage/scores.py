@@ -1,6 +1,8 @@
-"""Verdicts, and the answers to their reviews, counted by whole score. Only where the score decided."""
+"""Counts by rounded score, from which engine/losses.py estimates the mistakes.
 
-import sqlite3
+They cover the verdicts that a score decided, and the labels that moderators gave those messages.
+"""
+
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -8,59 +10,65 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.data.durations import HOUR
 from streamnb.storage.batched import IN_TENANTS, OF_TENANTS, listed
 from streamnb.storage.dashboard_queries import FROM_QUEUE
-from streamnb.storage.recent import BY_SCORE, Remembered
+from streamnb.storage.ledger_rows import Scored
+from streamnb.storage.remembered import BY_SCORE, Remembered
+from streamnb.storage.table_base import Table
 
-HOUR = 3_600_000
 FARTHEST = 15
 """A score beyond this counts as this."""
 
 Counts = defaultdict[Any, NDArray[np.int64]]
-"""For each key, a number for each score from the lowest up."""
+"""For each key, a count for each whole score from -`FARTHEST` up."""
 
 _DECIDED = (*BY_SCORE, "timeout")
 
 
-class Scores:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-
+class Scores(Table):
     def add(self, messages: Iterable[Remembered]) -> None:
         counts = Counter(
             (s.time // HOUR, s.action, _whole(s.score)) for s in messages if s.decided_by in _DECIDED
         )
         query = """INSERT INTO scores VALUES (?, ?, ?, ?)
                     ON CONFLICT (hour, action, score) DO UPDATE SET verdicts = verdicts + excluded.verdicts"""
-        self._connection.executemany(query, ((*key, count) for key, count in counts.items()))
+        self._execute_many(query, ((*key, count) for key, count in counts.items()))
 
     def drop(self, before: int) -> None:
-        self._connection.execute("DELETE FROM scores WHERE hour < ?", (before // HOUR,))
+        self._execute("DELETE FROM scores WHERE hour < ?", (before // HOUR,))
 
     def verdicts(self, since: int, tenants: Collection[str] | None) -> Counts:
-        """By action. Those of some tenants are known only as far back as messages are remembered."""
+        """The verdicts by action. For some `tenants`, they reach only as far as messages are remembered."""
         query = f"SELECT action, score, sum(verdicts) FROM scores WHERE hour >= :since / {HOUR}"
         if tenants is not None:
             query = f"""SELECT iif(decided_by = 'timeout', action, coalesce(given, action)), round(score),
                         count(*) FROM recent WHERE time >= :since AND {IN_TENANTS}
                         AND (decided_by IN {_DECIDED} OR given_by IN {BY_SCORE})"""
         values = {"since": since, "tenants": listed(tenants)}
-        return _counts(self._connection.execute(f"{query} GROUP BY 1, 2", values))
+        return _counts(self._execute(f"{query} GROUP BY 1, 2", values))
 
     def labels(self, since: int, tenants: Collection[str] | None) -> Counts:
-        """The last label on each message, by its action and the label. An audit in the queue is a review."""
+        """The last label on each message that is no report, by the verdict's action and the label.
+
+        A message that the queue offered as an audit counts under `review`, whatever its action was.
+        """
+        time, action, audit, score = map(_scored, ("time", "action", "audit", "score"))
         query = f"""
-            SELECT iif(json_extract(verdict, '$[3]')
-                       AND {FROM_QUEUE}, 'review',
-                       json_extract(verdict, '$[2]')), label, round(json_extract(verdict, '$[4]')), count(*)
+            SELECT iif({audit} AND {FROM_QUEUE}, 'review', {action}), label, round({score}), count(*)
             FROM (SELECT max(position), label, source, CAST(scored AS TEXT) AS verdict
                   FROM ledger INDEXED BY ledger_scored
                   WHERE scored IS NOT NULL AND NOT report AND time >= :since AND {OF_TENANTS}
                   GROUP BY id, tenant, version)
-            WHERE json_extract(verdict, '$[0]') >= :since AND json_extract(verdict, '$[4]') IS NOT NULL
+            WHERE {time} >= :since AND {score} IS NOT NULL
             GROUP BY 1, 2, 3"""
-        rows = self._connection.execute(query, {"since": since, "tenants": listed(tenants)})
+        rows = self._execute(query, {"since": since, "tenants": listed(tenants)})
         return _counts(((action, label), *rest) for action, label, *rest in rows)
+
+
+def _scored(field: str) -> str:
+    """SQL for a field of `verdict`, which is a `Scored` as a JSON array."""
+    return f"json_extract(verdict, '$[{Scored.__struct_fields__.index(field)}]')"
 
 
 def _counts(rows: Iterable[tuple[Any, ...]]) -> Counts:

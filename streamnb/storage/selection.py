@@ -1,4 +1,4 @@
-"""Which labels or messages an order is about."""
+"""Which rows a revocation, an erasure or an expiry applies to, as an SQL condition."""
 
 from typing import NamedTuple
 
@@ -23,18 +23,17 @@ class Selection(NamedTuple):
     undo_key: str | None = None
     position: int | None = None
     as_of: int | None = None
+    """The last position in the label log that counts."""
     tenants: str | None = None
-    """As `listed`."""
+    """A JSON list, as `listed` in batched.py makes it."""
     or_after: int | None = None
-    """Widens `before` to the times after this one too."""
+    """With `before`: times after this match too, since the clock has been set back from them."""
 
     @property
     def condition(self) -> str:
-        tests = (
-            _TESTS
-            if self.or_after is None
-            else _TESTS | {"before": f"(time < ? OR time > {self.or_after:d})"}
-        )
+        tests = dict(_TESTS)
+        if self.or_after is not None:
+            tests["before"] = f"(time < ? OR time > {self.or_after:d})"
         given = (name for name, value in zip(self._fields[:-1], self, strict=False) if value is not None)
         return " AND ".join(tests.get(name, f"{name} = ?") for name in given)
 

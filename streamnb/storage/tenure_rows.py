@@ -1,22 +1,20 @@
-"""The rows behind traffic/tenure.py."""
+"""The good side of each sender's reputation, by a hash of the sender. traffic/tenure.py keeps it."""
 
-import sqlite3
 from collections.abc import Mapping
+
+from streamnb.storage.table_base import Table
 
 Record = tuple[int, int]
 """How many of a sender's accepted messages count, and when the last of those was sent."""
 
 
-class TenureRows:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-
+class TenureRows(Table):
     def all(self) -> dict[int, Record]:
-        return {row[0]: row[1:] for row in self._connection.execute("SELECT * FROM tenure")}
+        return {row[0]: row[1:] for row in self._execute("SELECT * FROM tenure")}
 
     def put(self, records: Mapping[int, Record | None]) -> None:
-        """None removes one."""
+        """A record of None removes the sender."""
         kept = [(account, *record) for account, record in records.items() if record]
         gone = [(account,) for account, record in records.items() if not record]
-        self._connection.executemany("INSERT OR REPLACE INTO tenure VALUES (?, ?, ?)", kept)
-        self._connection.executemany("DELETE FROM tenure WHERE sender = ?", gone)
+        self._execute_many("INSERT OR REPLACE INTO tenure VALUES (?, ?, ?)", kept)
+        self._execute_many("DELETE FROM tenure WHERE sender = ?", gone)

@@ -1,4 +1,4 @@
-"""Every row that holds a message, as much as an erasure needs to tell whose it is."""
+"""List every row that holds a message, with the fields by which an erasure tells whose message it is."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -11,12 +11,15 @@ _KEYS = {"ledger": "position", "recent": "number", "edited": "number"}
 
 
 class Trace(NamedTuple):
+    """A label in the ledger, or one version of a remembered message."""
+
     table: str
     key: int
+    """Its position in the ledger, or its number among the remembered messages."""
     id: str
     tenant: str | None
     owner: str | None
-    """For a label that names no tenant, that of its message."""
+    """For a label that names no tenant, the tenant of its message."""
     version: str
     sender: str | None
     time: int
@@ -29,7 +32,7 @@ class Trace(NamedTuple):
 
 
 def traces(connection: sqlite3.Connection, id: str | None, *, recipients: bool) -> Iterator[Trace]:
-    """Those of one id, or all. Reading their `recipients` takes most of the time."""
+    """The rows of one id, or all rows. Reading their `recipients` takes most of the time."""
     for table, key in _KEYS.items():
         owner, document = "owner" if table == "ledger" else "NULL", "document" if recipients else "NULL"
         query = f"SELECT {key}, id, tenant, {owner}, version, sender, time, {document} FROM {table}"

@@ -1,14 +1,15 @@
 """The waves that are under way, or that remembered messages belong to."""
 
-import sqlite3
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from streamnb.data.durations import MINUTE
 from streamnb.storage.batched import OF_TENANTS, listed
+from streamnb.storage.table_base import Table
 
 MAX_WAVES = 8000
-"""The most that are followed at once."""
-PAUSE = 30 * 60_000
+"""The most waves that are followed at once."""
+PAUSE = 30 * MINUTE
 """A wave ends when no copy has come for this long."""
 
 Name = tuple[str, str | None, str]
@@ -25,15 +26,12 @@ class WaveRow(NamedTuple):
     sent: int
 
 
-class WaveRows:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
-
+class WaveRows(Table):
     def put(self, wave: WaveRow, now: int) -> None:
         self._execute("INSERT OR REPLACE INTO waves VALUES (?, ?, ?, ?, ?, ?)", (*wave, now))
 
     def enrol(self, wave: str, names: Iterable[Name]) -> bool:
-        """Add the remembered messages that came before it was known for a wave. False if all are in it."""
+        """Add the messages that came before the wave was recognised. False if all are in it already."""
         query = """UPDATE recent SET wave = ?1, audit = 0
                    WHERE id = ?2 AND tenant IS ?3 AND version = ?4 AND wave IS NOT ?1"""
         return sum(self._execute(query, (wave, *name)).rowcount for name in names) > 0
@@ -54,22 +52,22 @@ class WaveRows:
         return WaveRow(*found[:-1]) if found else None
 
     def count_in(self, id: str, tenants: Collection[str]) -> tuple[int, int]:
-        """Its remembered copies in these tenants, and their senders."""
+        """How many remembered copies a wave has in these tenants, and from how many senders."""
         query = f"SELECT count(*), count(DISTINCT sender) FROM recent WHERE wave = :id AND {OF_TENANTS}"
         copies, senders = self._execute(query, {"id": id, "tenants": listed(tenants)}).fetchone()
         return copies, senders
 
     def latest(self, limit: int) -> list[WaveRow]:
-        """Oldest first."""
+        """The waves that were saved last, oldest first."""
         rows = self._execute("SELECT * FROM waves ORDER BY time DESC LIMIT ?", (limit,)).fetchall()
         return [WaveRow(*row[:-1]) for row in reversed(rows)]
 
     def count_open(self, now: int) -> int:
-        """Those that have not ended, with or without a label."""
-        return int(self._execute("SELECT count(*) FROM waves WHERE time >= ?", (now - PAUSE,)).fetchone()[0])
+        """How many waves have not ended, with or without a label."""
+        return self._number("SELECT count(*) FROM waves WHERE time >= ?", (now - PAUSE,))
 
     def prune(self, before: int) -> None:
-        """Drop those that ended before this time, and before the oldest remembered message came."""
+        """Drop the waves that ended both before this time and before the oldest remembered message came."""
         oldest = "coalesce((SELECT time FROM recent ORDER BY number LIMIT 1), :before)"
         self._execute(f"DELETE FROM waves WHERE time < min(:before, {oldest})", {"before": before})
 

@@ -3,21 +3,22 @@
 import hashlib
 import logging
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from streamnb.data.answers import Action
+from streamnb.data.durations import DAY, HOUR, MINUTE, Span
 from streamnb.data.message import Message
 from streamnb.data.settings import Settings
 from streamnb.errors import UnavailableError
 from streamnb.features.hashed_text import with_hashed_text
 from streamnb.mail.correspondence import Outgoing, ties_from, ties_of
+from streamnb.storage.activity import ACTIVITY_DAYS
 from streamnb.storage.database import Database
 from streamnb.storage.full_text import Index
-from streamnb.storage.recent import ACTIVITY_DAYS, AUDITED, Remembered, Span
+from streamnb.storage.remembered import Remembered
 from streamnb.storage.revisions import Cause
 from streamnb.storage.tables import Tables
 from streamnb.storage.traces import Trace
@@ -26,11 +27,10 @@ from streamnb.traffic.tenure import Tenure
 from streamnb.traffic.timeline import Instant, Timeline
 from streamnb.traffic.waves import Waves
 
-HOUR, DAY = 3_600_000, 86_400_000
 _log = logging.getLogger("streamnb")
 _MAX_UNSAVED = 50_000
 """Reached only while the file is full or long busy. Further messages are remembered only if they are held."""
-_HANDOVER = 10 * 60_000
+_HANDOVER = 10 * MINUTE
 """How long a standby keeps a displaced key, in case the active labeler has not dealt with it."""
 _INDEX_SECONDS, _INDEX_SLACK = 86_400, 400_000
 """The search index keeps the words of messages that have gone. So it is dropped after a day, or once it has
@@ -65,7 +65,7 @@ class Memory:
             self.waves = Waves(tables.waves.latest(MAX_WAVES))
             self.tenure = Tenure(tables.tenure.all())
             self._timeline = tables.meta.read("clock", Timeline, Timeline(instant()))
-            self._erasures = tables.recent.erasures()
+            self._erasures = tables.erasures.all()
         self._erased_at = max(self._erasures.values(), default=0)
 
     @property
@@ -139,9 +139,7 @@ class Memory:
         blank = (msgspec.structs.replace(s, document=None, sender=None, sketch=None) for s in new if s.held)
         last = tables.recent.last()
         tables.recent.add(new if self._keep else blank)
-        activity: Counter[tuple[int, str]] = Counter((seen.time // 60_000, seen.action) for seen in new)
-        activity.update((seen.time // 60_000, AUDITED) for seen in new if seen.audit)
-        tables.recent.count_verdicts(activity)
+        tables.activity.add(new)
         tables.scores.add(new)
         for burst in filter(None, map(self.waves.bursts.get, {seen.wave or "" for seen in new})):
             tables.waves.put(row := burst.row(), self._timeline.last.wall)
@@ -175,17 +173,17 @@ class Memory:
         """Drop what was kept only for Kafka routes. This reads all of it, so `save` does not do it."""
         with self._database.transaction(durable=False) as tables:
             tables.recent.forget_kept(self.within(self.hold), self._keep)
-            tables.recent.drop_displaced(before=self.within(_HANDOVER)[0])
+            tables.record_keys.drop_displaced(before=self.within(_HANDOVER)[0])
 
     def _prune(self, tables: Tables) -> None:
         self._forget(tables)
         tables.recent.end_holds(number for number, action in self.overdue(tables) if action != "review")
-        tables.recent.drop_activity(counted := self.within(ACTIVITY_DAYS * DAY)[0])
+        tables.activity.drop(counted := self.within(ACTIVITY_DAYS * DAY)[0])
         tables.scores.drop(counted)
         tables.revisions.prune(remembered := self.within(self.age))
         tables.waves.prune(self.within(PAUSE)[0])
-        if tables.recent.drop_erasures(remembered[0]):
-            self._erasures = tables.recent.erasures()
+        if tables.erasures.drop(remembered[0]):
+            self._erasures = tables.erasures.all()
         tables.meta.write(clock=self._timeline)
         if self._search and self._search.age() > _INDEX_SECONDS:
             self._search = None
@@ -207,7 +205,7 @@ class Memory:
 
     def note_erasure(self, tables: Tables, key: str, time: int) -> None:
         """Kafka may still bring a verdict from before the erasure, which must not be remembered again."""
-        tables.recent.note_erasure(key, time)
+        tables.erasures.put(key, time)
         self._erasures[key], self._erased_at = (
             max(time, self._erasures.get(key, 0)),
             max(time, self._erased_at),

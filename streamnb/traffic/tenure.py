@@ -6,15 +6,16 @@ Senders are known only by a hash, their `account`.
 import threading
 from collections.abc import Iterable, Sequence
 
+from streamnb.data.durations import DAY, MINUTE
 from streamnb.storage.tenure_rows import Record, TenureRows
 
-POINTS, GAP = 3, 10 * 60_000
+POINTS, GAP = 3, 10 * MINUTE
 """A sender has tenure after so many accepted messages, each at least this long after the one before."""
 CREDIT = 2.0
 """The log-odds that tenure takes off a score."""
 MAX_SENDERS = 200_000
 """Beyond this a quarter are dropped: those without tenure first, and then those silent longest."""
-_REFRESH = 86_400_000
+_REFRESH = DAY
 """How often a regular's time is renewed. It only decides who is dropped."""
 _NEW = (0, -GAP)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.storage.recent import Span
+from streamnb.data.durations import Span
 
 _JUMP = 1000
 """The clock has jumped if it is this many milliseconds off the time that has passed."""

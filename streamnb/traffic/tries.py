@@ -4,9 +4,10 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from streamnb.data.durations import HOUR
 from streamnb.features import kinds
 
-PERIOD = 3_600_000
+PERIOD = HOUR
 """How long after the first try a padded one keeps its score."""
 FEWEST, MOST = 5, 400
 """How many words, pairs of words and hosts a first try must have. Fewer may recur by chance, and a longer

@@ -13,11 +13,12 @@ import msgspec
 import numpy as np
 
 from streamnb.data.answers import Wave
+from streamnb.data.durations import MINUTE
 from streamnb.features.nearby import Index
 from streamnb.features.sketch import SKETCH_BYTES, Sketches, as_sketches, best_likeness
 from streamnb.storage.wave_rows import MAX_WAVES, PAUSE, Name, WaveRow
 
-WINDOW = 10 * 60_000
+WINDOW = 10 * MINUTE
 SENDERS, FLOOD = 5, 8
 """A wave begins with copies from this many strangers within the window, or with this many from fewer."""
 ALIKE = 0.5

@@ -15,7 +15,7 @@ from streamnb.engine import jobs
 from streamnb.engine.engine import Engine
 from streamnb.intake.parsing import erasure
 from streamnb.storage.database import Database
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from tests import synthetic
 from tests.command import streamnb
 from tests.engines import process

@@ -7,12 +7,13 @@ import msgspec
 import pytest
 
 from streamnb.data.answers import Verdict, Wave
+from streamnb.data.durations import DAY
 from streamnb.data.records import Record
 from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.evaluation.loop import Counts, People, Run, play
 from streamnb.evaluation.loop_figures import Outcome
-from streamnb.evaluation.schedule import DAY, Scenario, schedule
+from streamnb.evaluation.schedule import Scenario, schedule
 from streamnb.ledger.entries import REVIEWER, Label
 from tests.command import lines, streamnb
 from tests.synthetic import labelled

@@ -11,7 +11,7 @@ from streamnb.data.message import Message
 from streamnb.intake.accounts import addition
 from streamnb.intake.clock import now
 from streamnb.service.embedded import Service
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 
 TOKENS = {"token": "main-secret", "score_token": "score-secret"}
 

@@ -18,7 +18,7 @@ from streamnb.intake.clock import now
 from streamnb.ledger.entries import Label, Revoke
 from streamnb.servers.http import HttpServer
 from streamnb.service.embedded import Service
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from tests.http.page.using import PHONE
 from tests.http.running import ids
 from tests.programs import chromium

@@ -9,7 +9,7 @@ from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchB
 from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
 from streamnb.data.document import Document
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Fetched, decoded
 from streamnb_consumers.client.outgoing import Outgoing, batch_of

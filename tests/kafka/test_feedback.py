@@ -12,7 +12,7 @@ from streamnb.data.answers import Failure
 from streamnb.engine import jobs
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.ledger.entries import Rebuild, Revoke
-from streamnb.storage.recent import AUDIT_ONE_IN
+from streamnb.storage.remembered import AUDIT_ONE_IN
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.cluster import one_off
 from streamnb_consumers.log.log_records import REQUEST_TYPE

@@ -9,9 +9,10 @@ from kafka import TopicPartition
 
 from streamnb.data.answers import Failure
 from streamnb.data.document import Document
+from streamnb.data.durations import HOUR
 from streamnb.errors import InputError, StreamnbError
 from streamnb.intake.parsing import erasure
-from streamnb.traffic.memory import HOUR, Memory
+from streamnb.traffic.memory import Memory
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.cluster import one_off
 from streamnb_consumers.labeler.labeler import Labeler

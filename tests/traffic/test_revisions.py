@@ -5,7 +5,7 @@ import pytest
 from streamnb import Filter, InputError
 from streamnb.data.records import Record
 from streamnb.intake import clock
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb.traffic import reach
 from tests.command import lines, streamnb
 from tests.filters import actions, hams, spams, trained

@@ -7,7 +7,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from streamnb.storage.recent import Change, Remembered
+from streamnb.storage.remembered import Change, Remembered
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import Indexer
 from streamnb_consumers.labeler.mover import Mover

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from streamnb.data.records import Record
 from streamnb.errors import InputError
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.incoming import Incoming

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from streamnb.data.answers import Verdict
 from streamnb.data.batching import batched
+from streamnb.data.durations import HOUR
 from streamnb.intake import clock
-from streamnb.storage.recent import Revised
+from streamnb.storage.remembered import Revised
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.labeler.wave_counter import WaveCounter
@@ -79,7 +80,7 @@ class Indexer(ReplicaWorker):
         """Only a labeler can take a record off the review route, so with routes it must know every hold."""
         if not self.settings.has_routes:
             return end
-        since = clock.now() - self.engine.hold - 3_600_000  # some may be overdue
+        since = clock.now() - self.engine.hold - HOUR  # some may be overdue
         return self.admin.offsets_at(self.topics.index, max(since, 0))[0]
 
     def _read_format2(self) -> None:

@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from streamnb.data.answers import Revision
-from streamnb.storage.recent import Change, Displaced, Remembered
+from streamnb.storage.record_keys import Displaced
+from streamnb.storage.remembered import Change, Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing

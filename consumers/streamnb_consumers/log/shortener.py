@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from streamnb.data.answers import Failure
+from streamnb.data.durations import HOUR
 from streamnb.engine import jobs
 from streamnb.errors import StreamnbError, UnavailableError
 from streamnb.intake import clock
@@ -74,7 +75,7 @@ class Shortener(Appender):
         limits = [self.settings.shorten_hours]
         if erased is not None and erased >= start:
             limits.append(self.settings.erase_hours)
-        hours = abs(clock.now() - first.timestamp) / 3_600_000 if first else 0
+        hours = abs(clock.now() - first.timestamp) / HOUR if first else 0
         return any(limit and hours >= limit for limit in limits)
 
     def _try_to_shorten(self) -> object:

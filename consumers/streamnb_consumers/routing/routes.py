@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import inf
 
+from streamnb.data.durations import HOUR
 from streamnb.data.records import Record
 from streamnb.errors import InputError, StreamnbError
 from streamnb_consumers.client.admin import Admin
@@ -28,7 +29,6 @@ _ADDED_BYTES = 64 * 1024
 _COMPACTION = ("delete.retention.ms", "min.compaction.lag.ms", "max.compaction.lag.ms")
 _SAMPLE = 1000
 """How many of the input's latest records show whether its keys name messages."""
-_HOUR = 3_600_000
 
 
 def _limit(configs: Configs, name: str) -> float:
@@ -71,7 +71,7 @@ def _as_lasting_as(given: Sequence[Configs]) -> dict[str, object]:
 
 def require_safe(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold: int = 0) -> None:
     """`hold` is the longest that a record is held, in milliseconds."""
-    found = list(_too_short(admin, pipeline, hold / _HOUR))
+    found = list(_too_short(admin, pipeline, hold / HOUR))
     for route in admin.topics(pipeline.route_topics):
         found += _lossy(admin, settings, route, pipeline.leading_to(route))
     if found:
@@ -81,7 +81,7 @@ def require_safe(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold
 def _too_short(admin: Admin, pipeline: Pipeline, hold_hours: float) -> Iterator[str]:
     """A record that is released is read again from its input."""
     for source in (source for source in pipeline.inputs if source.routes):
-        if (hours := _limit(admin.configs(source.topic), "retention.ms") / _HOUR) <= hold_hours:
+        if (hours := _limit(admin.configs(source.topic), "retention.ms") / HOUR) <= hold_hours:
             yield (
                 f"{source.topic} keeps records for {hours:g} hours, so one that is held for {hold_hours:g} "
                 "could not be released. Lower --hold-hours, or raise its retention.ms."

@@ -6,7 +6,7 @@ from streamnb.data.answers import Verdict
 from streamnb.data.message import Message
 from streamnb.data.settings import Settings
 from streamnb.intake import clock
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing

@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from streamnb.data.answers import Verdict
+from streamnb.data.durations import HOUR
 from streamnb.data.settings import KEEP_EVERYTHING, ModelSettings, Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError, UnavailableError
@@ -21,7 +22,7 @@ from streamnb_consumers.shadow.paced_follower import PacedFollower
 from streamnb_consumers.shadow.shadow_scorer import INPUT_TIME, verdict_in
 from streamnb_consumers.workers.worker import Context
 
-_SKEW_MS = 3_600_000
+_SKEW_MS = HOUR
 """How far a producer's clock may be ahead of a scorer's, and its record's verdict still be found."""
 
 

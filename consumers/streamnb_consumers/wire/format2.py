@@ -12,7 +12,7 @@ from msgspec.json import decode
 from streamnb.data.answers import Revision, Verdict
 from streamnb.data.document import Document
 from streamnb.features.sketch import sketch
-from streamnb.storage.recent import Remembered, Revised
+from streamnb.storage.remembered import Remembered, Revised
 from streamnb.text.senders import sender_key
 from streamnb_consumers.client.incoming import Incoming, header
 from streamnb_consumers.wire.index import Page

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from streamnb.data.answers import Verdict
-from streamnb.storage.recent import Remembered, Revised
+from streamnb.storage.remembered import Remembered, Revised
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing

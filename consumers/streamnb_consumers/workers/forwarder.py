@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from streamnb.data.answers import Verdict
 from streamnb.data.message import Message
 from streamnb.intake import clock
-from streamnb.storage.recent import Remembered
+from streamnb.storage.remembered import Remembered
 from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.log.log_records import FORMAT_VERSION, Item

@@ -1,0 +1,46 @@
+"""Which remembered message owns each key of a pipeline's Kafka topic.
+
+A message owns the key of its record until a later message arrives with that key, or until it is deleted.
+Only the owner may be written to a compacted route, where it replaces whatever else has the key. A tombstone
+clears the owner's `location`, which marks it for deletion. The schema's triggers keep this up to date.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from streamnb.data.answers import Action
+from streamnb.storage.recent import Recent
+from streamnb.storage.remembered import Remembered
+from streamnb.storage.table_base import Table
+
+
+class Displaced(NamedTuple):
+    """A key whose message was scored again and got another action. Its old route may still have it."""
+
+    number: int
+    was: Action
+    repeated: str | None
+    """The record's location if the same record was scored twice, and None after an edit."""
+    seen: Remembered | None
+    """The message that owns the key now."""
+
+
+class RecordKeys(Table):
+    def note_tombstones(self, keys: Iterable[int]) -> None:
+        self._execute_many("UPDATE recent SET location = NULL WHERE key = ?", ((key,) for key in keys))
+
+    def tombstoned(self) -> list[Remembered]:
+        """Some of the messages that a tombstone has marked, and that are still to be deleted."""
+        return Recent(self._connection).where("key IS NOT NULL AND location IS NULL", limit=1000)
+
+    def displaced(self) -> list[Displaced]:
+        """The oldest displaced keys."""
+        rows = self._execute("SELECT key, number, was, repeated FROM displaced ORDER BY number LIMIT 500")
+        return [Displaced(number, was, repeated, self._owner(key)) for key, number, was, repeated in rows]
+
+    def _owner(self, key: int) -> Remembered | None:
+        return next(iter(Recent(self._connection).where("key = ? AND location IS NOT NULL", key)), None)
+
+    def drop_displaced(self, *, last: int = 0, before: int = 0) -> None:
+        """Drop those up to a number, or from before a time."""
+        self._execute("DELETE FROM displaced WHERE number <= ? OR time < ?", (last, before))
