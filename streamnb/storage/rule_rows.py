@@ -58,7 +58,8 @@ class RuleRows(Table):
     def all(self, without: Selection | None = None) -> Iterator[tuple[Rule, int]]:
         """Each rule with its time, in log order. `without` leaves out the rules that `delete` would."""
         condition, values = (without.condition, without.values) if without else ("0", ())
-        query = f"SELECT rule, time FROM rules WHERE NOT ({condition}) ORDER BY position"
+        # On a rule without a tenant, a test of the tenant gives NULL, which `NOT` would leave NULL.
+        query = f"SELECT rule, time FROM rules WHERE ({condition}) IS NOT 1 ORDER BY position"
         for rule, time in self._execute(query, values):
             try:
                 yield _decode(rule), time

@@ -114,3 +114,15 @@ def test_a_dry_run_by_id_gives_the_scores_that_the_revocation_then_does():
         [change] = spam_filter.revoke("mod", id="m", dry_run=True).changes
         spam_filter.revoke("mod", id="m")
         assert change.after.score == spam_filter.score(text).score
+
+
+def test_a_dry_run_in_one_tenant_keeps_the_sources_rule_for_all():
+    with Filter(None, memory=1) as spam_filter:
+        spam_filter.rule("deny", sender="eve", source="mod")
+        spam_filter.rule("deny", sender="bob", source="mod", tenant="club")
+        for sender in ("eve", "bob"):
+            spam_filter.score(f"hello from {sender}", id=sender, sender=sender, tenant="club")
+        preview = spam_filter.revoke("mod", tenant="club", dry_run=True)
+        assert [change.id for change in preview.changes] == ["bob"]
+        spam_filter.revoke("mod", tenant="club")
+        assert [revision.id for revision in spam_filter.revisions().revisions] == ["bob"]
