@@ -96,8 +96,8 @@ def _make_report(entry: Label | Forget, accounts: Directory) -> None:
         )
     if reporter == DEFAULT_SOURCE:
         raise InputError("name the user who reported it in source")
-    # Users choose their names, and may choose that of an account or of the review queue.
-    if from_queue(reporter) or reporter.casefold() in accounts.by_name:
+    # Users choose their names, and may choose that of an account or of the review page.
+    if reporter in PAGE_SOURCES or from_queue(reporter) or reporter.casefold() in accounts.by_name:
         reporter = f"user:{reporter}"
     if isinstance(entry, Label):
         entry.source, entry.relayed = reporter, True

@@ -178,10 +178,11 @@ def test_a_scorer_gives_nothing_above_a_report(site, record):
 def test_a_scorer_names_the_user_and_passes_for_nobody_else(site):
     site.account("ana", "moderator")
     app = site.account("app", "scorer")
-    names = (None, "7", "Ana", "review:ana")
+    names = (None, "7", "Ana", "review:ana", "manual")
     answers = app.post("labels", [REPORT | {"id": str(n), "text": "hi", "source": n} for n in names])
     assert "name the user" in answers[0]["error"]
-    assert [source for _, source in site.standing().values()] == ["7", "user:Ana", "user:review:ana"]
+    sources = [source for _, source in site.standing().values()]
+    assert sources == ["7", "user:Ana", "user:review:ana", "user:manual"]
     assert (
         app.post("labels", {"id": "7", "forget": True, "report": True, "source": "7"})["result"]
         == "forgotten"

@@ -144,11 +144,11 @@ def test_a_held_message_that_is_deleted_is_never_released():
 
 
 def test_the_autopilots_label_goes_with_a_deleted_message():
-    with trained(count=40, autopilot=True) as piloted:
-        piloted.run(unlabelled(traffic := labelled(200, seed=1)))
-        assert any(piloted.status().autopilot.labels.values())
-        piloted.run({"id": record["id"], "deleted": True} for record in traffic)
-        assert not any(piloted.status().autopilot.labels.values())
+    with trained(count=40, autopilot=True) as on_autopilot:
+        on_autopilot.run(unlabelled(traffic := labelled(200, seed=1)))
+        assert any(on_autopilot.status().autopilot.labels.values())
+        on_autopilot.run({"id": record["id"], "deleted": True} for record in traffic)
+        assert not any(on_autopilot.status().autopilot.labels.values())
 
 
 @pytest.mark.parametrize("comes", ["first", "last"])

@@ -90,9 +90,11 @@ def test_the_queue_and_the_message_say_how_long_a_hold_has_left(serve, visit, ho
 
 
 def test_the_reviews_left_today_are_counted_down_also_on_a_phone(serve, site, visit):
-    piloted = serve(Settings(autopilot=True, hold_waves=True, reviews_per_day=1))
-    piloted.post("score", [{"id": f"w{n}", "text": OFFER.format(0, n), "sender": f"b{n}"} for n in range(9)])
-    page = visit(piloted.url, **PHONE)
+    on_autopilot = serve(Settings(autopilot=True, hold_waves=True, reviews_per_day=1))
+    on_autopilot.post(
+        "score", [{"id": f"w{n}", "text": OFFER.format(0, n), "sender": f"b{n}"} for n in range(9)]
+    )
+    page = visit(on_autopilot.url, **PHONE)
     expect(left := page.locator("#reviews-left")).to_have_text("1 review left today")
     expect(left).to_be_in_viewport()
     page.get_by_role("button", name="spam").tap()
