@@ -26,11 +26,15 @@ _SIMILAR, _NEAR_COPY = 0.15, 0.6
 _MIN_CLASS, _FULL_CLASS = 10, 100
 """A new class has too few labels to be anybody's neighbours. It needs a quarter as many as the largest
 class, within these bounds. Otherwise an import that is sorted by class would contradict itself."""
-_MOSTLY = 0.45
-"""A source stands out if surely more than this share of all its labels are contradicted."""
+_MOSTLY = 0.55
+"""A source stands out if surely more than this share of its compared labels are contradicted. Honest reports
+of the filter's mistakes come to about half."""
 _TOLERATED, _MAX_EXCESS = 0.3, 6
 """It also stands out once a run of its labels has `_MAX_EXCESS` more contradictions than the `_TOLERATED`
 share. This is a CUSUM test, which finds a source that turns bad after a long honest past."""
+_CREDIT = 0.03
+"""What a label without neighbours takes off the excess. Hard messages from the queue are mostly new, and the
+few that have neighbours are contradicted so often that a long honest record would add up to an alarm."""
 
 
 @dataclass
@@ -46,6 +50,12 @@ class Conduct:
     """The indices in the sample of its labels since the excess was last 0."""
     suspect_since: int | None = None
     """The time of its first suspect label, if it stands out."""
+
+    def count(self, contradicted: bool | None) -> None:
+        """Move the excess by one label. None is for a label that was not compared."""
+        if self.suspect_since is None:
+            step = -_CREDIT if contradicted is None else contradicted - _TOLERATED
+            self.excess = max(self.excess + step, 0)
 
     @property
     def contradicted(self) -> int:
@@ -81,11 +91,12 @@ def conduct_of_sources(sample: Sequence[Sampled]) -> dict[str, Conduct]:
         own.labels.append(label)
         own.run.append(at)
         known_class = sizes[label.label] > max(_MIN_CLASS, min(largest / 4, _FULL_CLASS))
+        contradicted = None
         # One answer of the machine reviewer labels all its copies, and counts once.
         if known_class and len(neighbours) == _NEIGHBOURS and not (repeats and label.source == REVIEWER):
             own.compared.append((label.time, contradicted := classes[at] not in classes[neighbours]))
-            if not repeats and own.suspect_since is None:
-                own.excess = max(own.excess + contradicted - _TOLERATED, 0)
+        if not repeats:
+            own.count(contradicted)
         if own.excess >= _MAX_EXCESS:
             own.suspect_since, poisoned = sample[own.run[0]].time, True
         elif not own.excess:

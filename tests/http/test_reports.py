@@ -6,9 +6,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from streamnb.data.settings import Settings
+from streamnb.features.sketch import SKETCH_BYTES
 from streamnb.review import sources as review_sources
 from streamnb.review.alarms import last_change
+from streamnb.review.contradictions import conduct_of_sources
 from streamnb.review.drift import interval
+from streamnb.storage.label_queries import Sampled
 from tests import synthetic
 from tests.http.running import foreign, ids, moments_later
 
@@ -225,3 +228,14 @@ def test_neither_a_sorted_import_nor_one_decision_on_many_copies_makes_a_source_
     site.post("labels", [spam | {"id": f"copy{n}", "label": "ham"} for n in range(100)])
     [archive] = site.get("sources")["sources"]
     assert (archive["contradicted"] >= 100, archive["stands_out"]) == (True, False)
+
+
+def test_rare_contradictions_among_many_new_messages_do_not_add_up_to_an_alarm():
+    chance = random.Random(0)
+    known = [chance.randbytes(SKETCH_BYTES) for _ in range(200)]
+    labels = [("archive", ("ham", "spam")[n % 2], sketch) for n, sketch in enumerate(known)] * 2
+    for n, sketch in enumerate(known[:100]):  # two in five of those that have neighbours go against them
+        labels.append(("review", ("ham", "spam")[(n + (n % 5 < 2)) % 2], sketch))
+        labels += [("review", "ham", chance.randbytes(SKETCH_BYTES)) for _ in range(9)]
+    own = conduct_of_sources([Sampled(*label, n, None, True) for n, label in enumerate(labels)])["review"]
+    assert (len(own.compared), own.contradicted, own.suspect_since) == (100, 40, None)
