@@ -1,6 +1,7 @@
 """The batch forms of a classifier's methods, over data frames or plain lists."""
 
 import abc
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -102,10 +103,18 @@ def _values(column: Any) -> list[Any]:
 
 
 def _frame(X: Any) -> Any:
-    """The frame to answer in the manner of, if the batch is a frame or a series."""
+    """If the batch is a frame or a series, a frame whose library and index the answer takes."""
     if hasattr(X, "columns"):
         return dataframe.into_frame(X)
     return dataframe.into_frame(X.to_frame()) if hasattr(X, "to_frame") else None
+
+
+def probabilities(logs: Mapping[Any, float]) -> dict[Any, float]:
+    """The softmax of each class's log-likelihood. The greatest may be infinite."""
+    top = max(logs.values(), default=0.0)
+    shares = {label: 1.0 if log == top else math.exp(log - top) for label, log in logs.items()}
+    total = sum(shares.values())
+    return {label: share / total for label, share in shares.items()}
 
 
 def checked_label(y: Any) -> Any:

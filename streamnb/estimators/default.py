@@ -1,6 +1,5 @@
 """The default model as a river classifier."""
 
-import math
 import sys
 from bisect import bisect_left, insort
 from collections import OrderedDict
@@ -15,7 +14,7 @@ from streamnb.data.document import Document, FeatureValue
 from streamnb.data.records import MAX_WEIGHT, Record
 from streamnb.data.settings import ModelSettings
 from streamnb.errors import InputError
-from streamnb.estimators.batches import Classifier, checked_label
+from streamnb.estimators.batches import Classifier, checked_label, probabilities
 from streamnb.features.extraction import FEATURE_VERSION
 from streamnb.intake.parsing import Parser
 from streamnb.models.catalog import create_model
@@ -25,7 +24,7 @@ from streamnb.models.textbook.counts import never_learned
 
 _TEXT_FIELDS = ("text", "subject", "sender")
 _PAIRS = ((False, True), SPAM_CLASSES)
-"""Labels that say which side they are on: ham, then spam."""
+"""Pairs of labels whose meaning is known: ham, then spam."""
 
 _pack = msgspec.msgpack.Encoder(order="deterministic").encode
 _unpack = msgspec.msgpack.Decoder(Document).decode
@@ -75,6 +74,7 @@ class StreamNB(Classifier):
         self._lessons: dict[Any, OrderedDict[int, _Lesson]] = {}
         """Each label's lessons, oldest first."""
         self._serials: dict[tuple[Any, bytes, int], list[int]] = {}
+        """By label, packed document and weight, the serials of the lessons that `unlearn_one` may mean."""
 
     @property
     def _multiclass(self) -> bool:
@@ -120,10 +120,11 @@ class StreamNB(Classifier):
         name = self._name(label)
         steps = self._model.learn(self._model.encode(document), name, weight).steps
         lesson = _Lesson(self._serial, label, name, _pack(document), weight, steps)
-        self._note(lesson)
+        self._index(lesson)
         return lesson
 
-    def _note(self, lesson: _Lesson) -> None:
+    def _index(self, lesson: _Lesson) -> None:
+        """An undo puts back an old lesson, so the order of serials may need restoring."""
         self._serial = max(self._serial, lesson.serial + 1)
         self._names[lesson.label] = lesson.name
         lessons = self._lessons.setdefault(lesson.label, OrderedDict())
@@ -139,7 +140,7 @@ class StreamNB(Classifier):
         """Subtract one lesson, and put back one that was subtracted."""
         if back is not None:
             self._add(back, 1)
-            self._note(back)
+            self._index(back)
         if out is not None:
             self._add(out, -1)
             key = out.label, out.document, out.weight
@@ -168,11 +169,9 @@ class StreamNB(Classifier):
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """Each class's probability. A binary model with no examples gives False and True the same."""
         logits = self._model.score([_document(x)])[0].tolist()
-        known = {y: logit for y, logit in zip(self._labels(), logits, strict=True) if y is not None}
-        top = max(known.values(), default=0.0)
-        shares = {label: math.exp(logit - top) for label, logit in known.items()}
-        total = sum(shares.values())
-        return {label: share / total for label, share in shares.items()}
+        return probabilities(
+            {y: logit for y, logit in zip(self._labels(), logits, strict=True) if y is not None}
+        )
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         """The likeliest class, or None while there are no examples."""
@@ -194,11 +193,11 @@ class StreamNB(Classifier):
 
 
 def _document(x: Any) -> Document:
-    """Parse `x` as the record that it stands for. The id is only given to save deriving one."""
+    """Parse `x` as the record that it stands for. A fixed id saves deriving one from the content."""
     if isinstance(x, str):
         return _parse(Record(id=0, text=x)).document
     if isinstance(x, bytes):
-        return _unaddressed(_parse(Record(id=0, raw=x)).document)
+        return _without_recipients(_parse(Record(id=0, raw=x)).document)
     if not isinstance(x, Mapping):
         raise InputError(f"x must be a text, the bytes of a mail, or a dict, not a {type(x).__name__}")
     texts = {name: x[name] for name in _TEXT_FIELDS if isinstance(x.get(name), str)}
@@ -211,9 +210,9 @@ def _document(x: Any) -> Document:
     return msgspec.structs.replace(parsed, features=features or None)
 
 
-def _unaddressed(mail: Document) -> Document:
+def _without_recipients(mail: Document) -> Document:
     """A lesson is found by its document, and those in a pickle of release 1.1 have no `recipients`."""
-    wrapped, forwarded = (one and _unaddressed(one) for one in (mail.wrapped, mail.forwarded))
+    wrapped, forwarded = (one and _without_recipients(one) for one in (mail.wrapped, mail.forwarded))
     return msgspec.structs.replace(mail, recipients="", wrapped=wrapped, forwarded=forwarded)
 
 

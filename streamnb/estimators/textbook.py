@@ -11,7 +11,7 @@ from typing import Any
 from river import base
 
 from streamnb.errors import InputError
-from streamnb.estimators.batches import Classifier, checked_label
+from streamnb.estimators.batches import Classifier, checked_label, probabilities
 from streamnb.models.textbook.bayes import NUMBER, Example, NaiveBayes, joint
 from streamnb.models.textbook.counts import MAX_TOTAL, exact, never_learned
 from streamnb.models.textbook.mixed import Mixed
@@ -23,7 +23,7 @@ _MARK_BITS = 17
 
 class _Textbook(Classifier):
     """The tables alone cannot tell every example that was never learned: {a, b} fits in the counts of
-    {a} and {b}. So each example also leaves its weight on two of a bounded number of marks."""
+    {a} and {b}. So each example also adds its weight to two counters of `_marks`, a counting Bloom filter."""
 
     def __init__(
         self, alpha: float = 1.0, *, m: float | None = None, class_prior: Mapping[Any, float] | None = None
@@ -74,17 +74,13 @@ class _Textbook(Classifier):
             if not self._marks[mark]:
                 del self._marks[mark]
 
-    def _joint(self, x: Any) -> list[float]:
-        example = self._example(x)
-        if not self._bayes.counts.classes:
-            return []
-        start, parts, _ = self._bayes.evidence(example)
-        logs: list[float] = joint(start, parts).tolist()
-        return logs
-
     def joint_log_likelihood(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """`log P(class) + log P(x | class)` for each class. Without smoothing it may be infinite."""
-        return dict(zip(self._bayes.counts.classes, self._joint(x), strict=True))
+        example, classes = self._example(x), self._bayes.counts.classes
+        if not classes:
+            return {}
+        start, parts, _ = self._bayes.evidence(example)
+        return dict(zip(classes, joint(start, parts).tolist(), strict=True))
 
     def joint_log_likelihood_many(self, X: Any) -> Any:
         """`joint_log_likelihood` of each row, with a column for each class."""
@@ -92,18 +88,13 @@ class _Textbook(Classifier):
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Each class's probability. Where `x` is impossible in every class, that is its prior."""
-        logs = self._joint(x)
-        if not logs:
-            return {}
-        if (top := max(logs)) == -math.inf:
-            logs = self._bayes.log_prior().tolist()
-            top = max(logs)
-        shares = [1.0 if value == top else math.exp(value - top) for value in logs]
-        total = sum(shares)
-        return {y: share / total for y, share in zip(self._bayes.counts.classes, shares, strict=True)}
+        logs = self.joint_log_likelihood(x)
+        if logs and max(logs.values()) == -math.inf:
+            logs = dict(zip(logs, self._bayes.log_prior().tolist(), strict=True))
+        return probabilities(logs)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without spare room or caches, so that it depends on what is learned alone."""
+        """Without spare room or caches, so that a pickle depends only on what was learned."""
         return {**vars(self), "_bayes": self._bayes.state(sort=False)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -113,7 +104,7 @@ class _Textbook(Classifier):
 
 
 def _marks(example: Example, label: Hashable) -> set[int]:
-    """Two numbers that an example always gives, whatever the order and the numeric types of its features."""
+    """An example's two counters, whatever the order and the numeric types of its features."""
     values = example.amounts.tolist() + example.numbers.tolist()
     features = zip((*example.terms, *example.numeric), values, strict=True)
     text = "\n".join(

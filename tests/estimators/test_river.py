@@ -147,6 +147,16 @@ def test_a_pickle_of_release_1_1_loads_and_can_unlearn():
         assert model.predict_one("a prize") is None
 
 
+def test_textbook_pickles_of_release_1_1_answer_as_they_did_and_can_unlearn():
+    frozen = pickle.loads(Path(__file__).with_name("textbook-1.1.pickle").read_bytes())
+    assert {type(model) for model, _, _ in frozen} == {*OF_TERMS, MixedNB}
+    for model, lessons, first_answer in frozen:
+        assert model.predict_proba_one(lessons[0][0]) == pytest.approx(first_answer)
+        for lesson in lessons:
+            model.unlearn_one(*lesson)
+        assert model.classes_ == []
+
+
 def test_a_pickle_of_other_features_is_learned_afresh(monkeypatch):
     model = taught(StreamNB(True), queries(40))
     state = model.__getstate__()

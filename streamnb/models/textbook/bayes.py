@@ -34,7 +34,7 @@ that the model knows, and for each row the index of its feature in `NaiveBayes.n
 
 
 def plain_values(x: Mapping[Any, Any], above: float, most: float) -> Floats | None:
-    """The values, if all are numbers in this range. Most examples are read so, without a look at each."""
+    """The fast path for most examples: the values, if all are numbers in this range, and else None."""
     try:
         values = np.frombuffer(array("d", list(x.values())))
     except (TypeError, ValueError, OverflowError):
@@ -142,7 +142,7 @@ class NaiveBayes(ABC):
         return share
 
     def state(self, *, sort: bool) -> tuple[Any, ...]:
-        """The tables as plain values. Sorted, which needs comparable terms, equal sums give equal states."""
+        """The tables as plain values. `sort` makes them canonical, and needs terms that can be compared."""
         terms: list[Any] = list(self.counts.terms)
         return (self.counts.state(sorted(terms) if sort else terms),)
 

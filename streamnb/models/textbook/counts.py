@@ -28,7 +28,7 @@ _TERM_BYTES = 160  # a short string, its dictionary entry and its row number
 
 
 def exact(amount: float) -> int:
-    """An amount in units. It is rounded up, so that the least of amounts is still seen."""
+    """An amount in units. It is rounded up, so that a tiny amount still counts."""
     return math.ceil(amount * UNIT)
 
 

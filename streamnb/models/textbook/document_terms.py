@@ -27,7 +27,7 @@ def bag(document: Document) -> dict[str, float]:
 
 
 def bag_clues(document: Document) -> dict[str, Clue]:
-    """A clue that adds nothing yet, for each term of `bag`. It stands in the first field that has it."""
+    """A clue without a contribution for each term of `bag`, placed in the first field that has the term."""
     if document.features:
         return {term: Clue(term, "features", 0.0) for term in bag(document)}
     clues: dict[str, Clue] = {}
@@ -65,7 +65,7 @@ def columns(document: Document) -> dict[str, FeatureValue]:
 
 
 def column_clues(document: Document) -> dict[str, Clue]:
-    """A clue that adds nothing yet, for each of `columns`."""
+    """A clue without a contribution for each of `columns`."""
     return {
         name: Clue(f"{name}={value:.12g}" if isinstance(value, float) else f"{name}={value}", "features", 0.0)
         for name, value in columns(document).items()

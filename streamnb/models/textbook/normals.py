@@ -66,13 +66,10 @@ class Normals:
         """Fill a table of moments, with a row for each feature and a column for each class."""
         self._rows, self._columns = Axis(), Axis()
         self._moments = np.zeros((1, 1, 3))
-        self._ordered: tuple[Sequence[Hashable], Indices] | None = None
         for label, own in self.by_class.items():
             self._write(label, own)
 
     def _write(self, label: Hashable, changes: dict[Hashable, Sums]) -> list[int]:
-        if label not in self._columns.positions:
-            self._ordered = None
         rows, column = list(map(self._rows.claim, changes)), self._columns.claim(label)
         self._moments = with_room(self._moments, self._rows, self._columns)
         self._moments[rows, column] = [sums.moments() for sums in changes.values()]
@@ -81,7 +78,7 @@ class Normals:
     def changes(
         self, names: Sequence[Hashable], numbers: Floats, label: Hashable, weight: int, last: bool
     ) -> dict[Hashable, Sums]:
-        """What `apply` needs to add these numbers. With `last`, they must leave the class with none."""
+        """The new sums for `apply`. Raises `InputError` if unlearning a class's `last` example leaves any."""
         own = self.by_class.get(label, {})
         pairs = zip(names, numbers.tolist(), strict=True)
         changes = {name: own.get(name, _EMPTY).plus(value, weight) for name, value in pairs}
@@ -102,7 +99,6 @@ class Normals:
         if not own:
             del self.by_class[label]
             self._columns.release(label)
-            self._ordered = None
         if self._rows.is_sparse() or self._columns.is_sparse():
             self._lay_out()
 
@@ -114,9 +110,7 @@ class Normals:
         self, names: Sequence[Hashable], numbers: Floats, classes: Sequence[Hashable]
     ) -> tuple[Floats, Indices]:
         """A row for each number whose feature has been seen to vary, and the indices of those numbers."""
-        if self._ordered is None or self._ordered[0] is not classes:
-            self._ordered = classes, self._columns.find(classes)
-        return _log_densities(self._moments, self._rows.find(names), self._ordered[1], numbers)
+        return _log_densities(self._moments, self._rows.find(names), self._columns.find(classes), numbers)
 
     def state(self) -> list[tuple[Any, ...]]:
         rows = [(y, name, *map(hex, sums)) for y, own in self.by_class.items() for name, sums in own.items()]
@@ -147,8 +141,8 @@ def _pooled(moments: Floats, columns: Indices) -> tuple[float, float]:
 def _log_densities(
     moments: Floats, rows: Indices, columns: Indices, numbers: Floats
 ) -> tuple[Floats, Indices]:
-    """A class without values borrows the distribution of all classes. One whose values are all the same
-    borrows that variance, divided by how many it has."""
+    """A class without values borrows the distribution of all classes. A class whose values are all the same
+    borrows the variance of all classes, divided by its own weight."""
     logs, known = np.empty((len(rows), len(columns))), np.empty(len(rows), np.intp)
     n = 0
     for i, row in enumerate(rows):
