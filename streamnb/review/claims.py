@@ -28,7 +28,7 @@ def find(
 ) -> tuple[list[set[Named]], list[str | Named]]:
     """The messages that each name means, and the names under which nothing waits for a label any more.
 
-    A bare id that is unknown here is not among those.
+    A bare id that is not remembered here does not count as done.
     """
     with engine.query(current=bool(names)) as tables:
         found = meant_by(QueueQueries(tables.connection, scope.tenants), names)
@@ -61,7 +61,7 @@ class Claims:
     def claim(self, desk: str, messages: Sequence[Set[Named]], now: float) -> set[Named]:
         """Replace the desk's claim with a message and its copies, unless another desk has that message.
 
-        Each is a set, since a bare id may mean several. Returns all that other desks have.
+        Each is a set, since a bare id may mean several messages. Returns all that other desks have claimed.
         """
         with self._lock:
             others = list(self._held.items())[-_MAX_DESKS:]

@@ -48,7 +48,7 @@ def stretches(values: Sequence[int]) -> list[Stretch]:
     for end, value in enumerate(values, 1):
         detector.update(value)
         if detector.drift_detected:
-            cuts.append(cuts[-1] + _likeliest_change(series[cuts[-1] : end])[0])  # it is noticed late
+            cuts.append(cuts[-1] + _likeliest_change(series[cuts[-1] : end])[0])  # ADWIN reports it late
     # ADWIN is slow where ones are rare: it takes 800 values to see a rate of 5% fall to nothing.
     if len(present := series[cuts[-1] :]) >= MIN_VALUES and (change := _likeliest_change(present))[1] > _SURE:
         cuts.append(cuts[-1] + change[0])

@@ -30,7 +30,7 @@ MAX_QUERY_CHARS = 1000
 _ALIKE = 0.3
 """The least share of wording for `like`. It is below that of near-copies, since a person judges the list."""
 _MISSES = 50
-"""How many candidates may turn out to be less alike than that before the search stops."""
+"""How many candidates may turn out to be under `_ALIKE` before the search stops."""
 
 
 def search(
@@ -53,6 +53,7 @@ def search(
     if action not in (None, *get_args(Action)):
         raise InputError("the action must be accept, review or reject")
     start, end = (None if time is None else clock.milliseconds(time) for time in (since, until))
+    # A sender without an address is also looked for among display names, which only the index has.
     name, key = ("", sender and sender_key(sender)) if not sender or address_in(sender) else (sender, None)
     asked = Search(
         words, subject, message_id, recipient, name, key, listed(tenants), action, wave, start, end
@@ -149,7 +150,7 @@ def _match(tables: Tables, message: Text) -> Match:
 
 
 def _distinct(matches: Iterable[Match], limit: int) -> list[Match]:
-    """A message may be both remembered and labelled."""
+    """One match for each message, which may be both remembered and labelled."""
     first: dict[tuple[str, str | None], Match] = {}
     for match in matches:
         first.setdefault((match.id, match.tenant), match)

@@ -48,7 +48,7 @@ class Reviewer:
         self._results = prometheus.Counter(
             "streamnb_reviewer_calls", "Calls of the machine reviewer", ["result"], registry=registry
         )
-        left = prometheus.Gauge("streamnb_reviewer_calls_left", "What is left of today's", registry=registry)
+        left = prometheus.Gauge("streamnb_reviewer_calls_left", "Calls left today", registry=registry)
         left.set_function(lambda: max(budget - self._calls, 0) if self._day else math.nan)
 
     def run(self, in_charge: Callable[[], bool], stopping: threading.Event) -> None:
@@ -74,7 +74,7 @@ class Reviewer:
                     backoff = min(2 * backoff, _LONGEST_PAUSE_SECONDS)
 
     def _has_calls_left(self) -> bool:
-        """On a new day, or on taking charge, it first reads what has been spent and answered."""
+        """On a new day, or after taking over from another process, first read what was spent."""
         if (today := clock.now() // DAY) != self._day:
             with self._engine.query() as tables:
                 holds = QueueQueries(tables.connection).holds(REVIEWER)

@@ -9,7 +9,7 @@ from streamnb.storage.label_queries import LabelQueries
 
 
 def reviews_left(engine: Engine, tenants: Collection[str] | None, everyones: float | None) -> int | None:
-    """Of these tenants' own reviews a day if they have any, and otherwise of `everyones`.
+    """What is left of these tenants' own daily reviews or, if they have no budget, of the shared `everyones`.
 
     The day begins at this machine's midnight.
     """

@@ -118,7 +118,7 @@ class Index:
         self._last = dict.fromkeys(_KEYS, 0)
         self._made = time.monotonic()
         self.entries = 0
-        """Those of rows that have gone count too, since they stay until the index is dropped."""
+        """How many rows were indexed. Deleted rows count too, since they stay until the index is dropped."""
 
     def age(self) -> float:
         """In seconds."""

@@ -15,7 +15,7 @@ export function link(view, parameters = {}) {
   return query ? `#${view}?${query}` : `#${view}`;
 }
 
-/** All that names one text of a message. Every label and claim carries it. */
+/** The fields that name one version of a message. Every label and claim carries them. */
 export const named = ({ id, tenant, version }) => ({ id, tenant: tenant ?? undefined, version: version || undefined });
 
 export const keyOf = (message) => JSON.stringify(named(message));

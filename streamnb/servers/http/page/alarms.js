@@ -31,7 +31,7 @@ function banner({ signal, source, before, after, since }) {
     `${SIGNALS[signal]} ${after > before ? "rose" : "fell"} from ${percent(before, 1)} to ${percent(after, 1)} around ${clock(since)}.`);
 }
 
-/** Green only if the verdicts themselves could be watched. */
+/** The banner for no alarm. It is green only if there were enough verdicts to watch. */
 function calm(watched) {
   const unknown = Object.keys(SIGNALS).filter((signal) => !watched.includes(signal) && (signal !== "source" || oversees()));
   return el(`p.banner.${watched.includes("reject") ? "done" : "neutral"}`, { id: "calm" },

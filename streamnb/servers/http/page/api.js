@@ -14,7 +14,7 @@ async function send(path, bearer, options = {}, form = "json") {
   throw Object.assign(new Error(`The server says: ${cause}.`), { status });
 }
 
-/** The holder of a token, or of none. Unlike the other calls, it does not ask for a better one. */
+/** The holder of a token, or of none. Unlike the other calls, a 401 does not open the sign-in dialog. */
 export const whose = (bearer) => send("me", bearer);
 
 async function call(path, options, form) {

@@ -103,7 +103,7 @@ function charts({ volume, errors, overall, step_minutes: minutes }) {
         ({ ...c, note: plural(c.complaints, "complaint"), parts: [["warn", c.complaint_rate]] })))));
 }
 
-/** It lights its tab from any view. */
+/** It also runs from other views, to mark the dashboard's tab while there is an alarm. */
 export async function showDashboard() {
   const { tenant, hours = "24" } = here();
   $("hours").value = hours;
@@ -119,7 +119,7 @@ export async function showDashboard() {
     charts(report));
 }
 
-/** What was drawn earlier may be old, or another tenant's. */
+/** Clear the dashboard before loading it: what was drawn earlier may be old, or another tenant's. */
 export const enterDashboard = () => loadInto($("report"), showDashboard);
 
 export function startDashboard() {

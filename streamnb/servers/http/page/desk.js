@@ -32,7 +32,7 @@ function drawControls() {
 
 export const canDecide = () => Boolean(desk.subject) && !desk.busy && !settling;
 
-/** Do a task now, or not at all: a key that waited its turn would act on a message that was never read. */
+/** Run a task now, or not at all: a queued key press would act on a message that was never read. */
 export async function act(task) {
   if (desk.busy) return;
   desk.busy = true;
@@ -45,7 +45,7 @@ export async function act(task) {
   if (next) await act(next);
 }
 
-/** For a change of view, which labels nothing and so can wait. */
+/** As `act`, but the task waits if the desk is busy. It is for a change of view, which labels nothing. */
 export function actWhenFree(task) {
   if (desk.busy) deferred = task;
   else act(task);
@@ -79,10 +79,10 @@ function outside() {
     el("p.quiet", {}, "The page is narrowed to that tenant. ", el("a", { href: link(view, { ...parameters, tenant: null }) }, "Show all tenants")));
 }
 
-/** Whether a subject, and all that its label would go to, is within the narrowing. */
+/** Whether a subject, and every message that its label would go to, is of the tenant that the page is narrowed to. */
 export const fits = ({ view, records, draft }) => (draft ? records : [view, ...records]).every(within);
 
-/** Put a subject on the desk or, for null, the words of `instead`. No answer, however late, brings another tenant's. */
+/** Put a subject on the desk or, for null, the words of `instead`. A late answer about another tenant's message is not shown. */
 export function show(subject, instead = null) {
   if (subject && !fits(subject)) return show(null, outside());
   if (subject) subject.first ??= subject.view;
@@ -111,8 +111,8 @@ async function drawTeachers(subject) {
   fill($("teachers"), found.verdict ? teacherList(found) : el("p.quiet", {}, found.status < 500 ? found.message : again));
 }
 
-/** Take in the server's latest word on the model. */
-export function learnOf(model) {
+/** Show the model's state, from the server's latest answer about the queue. */
+export function updateModel(model) {
   const { unready, autopilot, multiclass, labels } = model;
   if (desk.model?.unready && !unready) announce("The filter is ready: it has enough labels to decide by itself.");
   const known = desk.model;

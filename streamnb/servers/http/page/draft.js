@@ -24,7 +24,7 @@ const base64 = (file) =>
     reader.readAsDataURL(file);
   });
 
-/** Take the draft off the desk and disown any reading of it, so that no label goes to it as it was. */
+/** Take the draft off the desk and ignore any answer still to come, so that no label goes to an outdated text. */
 export function dropDraft() {
   turn++;
   clearTimeout(pause);

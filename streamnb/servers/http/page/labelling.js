@@ -38,7 +38,7 @@ export const canUndo = () => Boolean(lastStep());
 
 export const report = (...words) => fill($("outcome"), el("p", {}, words));
 
-/** Run a task with a word in view for as long as it takes. */
+/** Run a task, and show a word such as "Saving" meanwhile. */
 async function waitingFor(word, task) {
   report(el("strong", {}, `${word}…`));
   const slow = setTimeout(report, SLOW_MS, el("strong", {}, `${word}…`), " Not done yet: the server is slow to answer.");
@@ -68,7 +68,7 @@ function describe(receipts, name, wave) {
   fill($("outcome"), taught > 0 && el("p", {}, "Labelled ", what, " ", tag(name), wave && ", which decides its wave", moved), remarks(receipts));
 }
 
-/** Whether this moderator gave a label. Moderators without a name share their sources, so this tab's steps must tell. */
+/** Whether this moderator gave a label. Moderators without a name share a source, so it is looked up in this tab's steps. */
 function isOwn(given, retried) {
   if (caller.name) return given.source === caller.name;
   if (source("review") !== "review" && ["review", "manual"].map(source).includes(given.source)) return true;

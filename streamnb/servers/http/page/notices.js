@@ -2,7 +2,7 @@
 
 import { $, el, fill, visible } from "./dom.js";
 
-// The second is what a proxy says for a server that is down.
+// The errors that mean that the server is away. A proxy answers 502 to 504 then.
 const SILENCE = /The server (does not answer|says: status 50[234])\./;
 
 /** The line of each failure that is on show, by topic. */

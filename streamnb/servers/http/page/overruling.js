@@ -15,7 +15,7 @@ export const read = (message, teachers) =>
     if (error.status !== 404) throw error;
   });
 
-/** The last word of a moderator on a message itself. A tenant's comes before one for all, and a mailbox's owner is one too. */
+/** A moderator's last label on the message itself: the tenant's own, else one for all, else the report of a mailbox's owner. */
 export function moderatorsLabel({ labels, tenant, verdict }) {
   const people = labels.filter((given) => !given.auto && [tenant, null].includes(given.tenant));
   const moderators = people.filter((given) => !given.report);
@@ -39,7 +39,7 @@ async function labelsOnCopies(view) {
 
 /**
  * The decision on a message that the `first` view on the desk did not show, if it is not `name`.
- * One that comes from a copy has a source only if that is looked for and found.
+ * A decision that comes from a copy names its source only with `looking`, which costs further calls.
  */
 async function dissent(view, first, name, looking = true) {
   const given = moderatorsLabel(view);
@@ -66,7 +66,7 @@ async function doubtful(copies) {
 
 /**
  * What others have decided against a label: `told` of the message on show, as it is in `view`, or else
- * `folded`, which has the decisions on its copies by their keys.
+ * `onCopies`, which has the decisions on its copies by their keys.
  */
 export async function dissents({ first, records: [shown, ...copies] }, name, isOwn) {
   const others = (decision) => decision && !isOwn(decision);
@@ -77,19 +77,19 @@ export async function dissents({ first, records: [shown, ...copies] }, name, isO
     const now = await read(copy);
     return [keyOf(copy), now && (await dissent(now, first, name, place < FEW))];
   }));
-  const folded = new Map(found.filter(([, decision]) => others(decision)));
-  return folded.size > 0 && { folded };
+  const onCopies = new Map(found.filter(([, decision]) => others(decision)));
+  return onCopies.size > 0 && { onCopies };
 }
 
 export const meanwhile = ({ source, label, copy }, what = "this message") =>
   ["Meanwhile ", source ? quoted(source) : "a moderator", ` has labelled ${copy ? "a copy of " : ""}${what} `, tag(label), "."];
 
 /** Ask what to do about `dissents`. The result is the records to label, or null. */
-export function chooseRecords({ told, folded }, records, name) {
-  const rest = told ? [] : records.filter((record) => !folded.has(keyOf(record)));
+export function chooseRecords({ told, onCopies }, records, name) {
+  const rest = told ? [] : records.filter((record) => !onCopies.has(keyOf(record)));
   const words = told ? meanwhile(told) : [
-    meanwhile([...folded.values()][0], "one of the near-copies"),
-    folded.size > 1 && ` In all, ${plural(folded.size, "near-copy", "near-copies")} have been decided otherwise.`,
+    meanwhile([...onCopies.values()][0], "one of the near-copies"),
+    onCopies.size > 1 && ` In all, ${plural(onCopies.size, "near-copy", "near-copies")} have been decided otherwise.`,
   ];
   return ask("Overrule another moderator?", [words, " Your label can reverse that."], [
     [told ? "Keep their decision" : rest.length > 1 ? `Label only the other ${number(rest.length)}` : "Label only this message", rest, "primary"],

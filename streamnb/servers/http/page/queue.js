@@ -2,7 +2,7 @@
 
 import { here, keyOf, named, within } from "./address.js";
 import { post } from "./api.js";
-import { act, desk, learnOf, notice, notLoaded, show } from "./desk.js";
+import { act, desk, updateModel, notice, notLoaded, show } from "./desk.js";
 import { $, ago, el, fill, number, plural, quoted, timeLeft } from "./dom.js";
 import { lean, reportTags } from "./explanation.js";
 import { noteSkip } from "./labelling.js";
@@ -25,14 +25,14 @@ const current = () => desk.subject?.item;
 const namesOf = (item) => [item, ...item.copies].map(named);
 const among = (messages, message) => messages.some((one) => keyOf(one) === keyOf(message));
 
-/** Claim an item for this desk, or none, and hear how the queue stands. With a `limit`, list it too. */
+/** Claim an item for this desk, or none, and get the queue's counts. With a `limit`, get its items too. */
 async function call(item, limit = 0) {
   const turn = ++calls;
   const without = limit ? [...skipped.values()].slice(-MAX_SKIPPED) : [];
   const found = await post("review", { desk: deskName, claim: item ? namesOf(item) : [], tenant: here().tenant, without, limit });
   answered();
   if (turn === calls || !desk.model) {
-    learnOf(found);
+    updateModel(found);
     drawCounts(found);
   }
   return found;
@@ -60,7 +60,7 @@ async function claim(item) {
   return !lost.has(keyOf(item)) && read(item);
 }
 
-/** Show the item at a place, or the nearest one that is to be had. */
+/** Show the item at a place, or the nearest one that can be claimed. */
 async function showAt(place) {
   try {
     for (let reloaded = false; items.length || !reloaded; ) {

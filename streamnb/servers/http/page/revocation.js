@@ -18,7 +18,7 @@ let timeline = null;
 /** A time that was picked, until the fields are edited. They have whole seconds, and cannot tell a repeated hour apart. */
 let picked = null;
 
-const andGuesses = (count) => (count ? ` and ${number(count)} of the autopilot's` : "");
+const andAutopilots = (count) => (count ? ` and ${number(count)} of the autopilot's` : "");
 const warning = (words) => alarm(visible(words));
 
 /** The chosen time, or null for all. A time that is not whole is an error, and never means all. */
@@ -82,7 +82,7 @@ async function preview(mine) {
     changes.length > 0 && el("ul.changes", { tabindex: 0 }, changes.slice(0, LISTED_CHANGES).map(change),
       changes.length > LISTED_CHANGES && el("li.quiet", {}, `and ${number(changes.length - LISTED_CHANGES)} more`)));
   mine.preview = found.preview;
-  $("confirm").textContent = `Revoke ${plural(removed, "label")}${andGuesses(autopilot)}`;
+  $("confirm").textContent = `Revoke ${plural(removed, "label")}${andAutopilots(autopilot)}`;
   $("confirm").disabled = !removed;
 }
 
@@ -139,7 +139,7 @@ async function revoke(afterwards) {
   announce("Revoking ", who(), "… Later labels are learned again, which can take a while.");
   const doubt = ["The revocation of ", who(), " is not confirmed. Preview it again to see what is left."];
   const { removed, autopilot, restored } = await confirmed(post("revoke", request), doubt);
-  announce(`Revoked ${plural(removed, "label")} from `, who(), `${andGuesses(autopilot)}, and restored ${number(restored)}.`);
+  announce(`Revoked ${plural(removed, "label")} from `, who(), `${andAutopilots(autopilot)}, and restored ${number(restored)}.`);
   await afterwards();
 }
 

@@ -45,7 +45,7 @@ export function startAfresh(kept, view = "") {
 
 export const signOut = () => startAfresh({});
 
-/** Take in who holds a token. What the tab has shown or stored for another caller must go first. */
+/** Record who holds a token. What the tab has shown or stored for another caller must go first. */
 export async function recognise({ name, role, tenants }, given) {
   const [earlier, now] = [sessionStorage.getItem("caller"), JSON.stringify([name, role, tenants])];
   if (earlier && earlier !== now) await startAfresh({ token: given });
@@ -53,7 +53,7 @@ export async function recognise({ name, role, tenants }, given) {
   Object.assign(caller, { name, role, tenants });
 }
 
-/** Ask for a token until `whose` knows its holder. It resolves only if the tab's work is that caller's. */
+/** Ask for a token until `whose` knows its holder. If that is another caller than before, the page is loaded anew. */
 export function signIn(problem, whose) {
   signingIn ??= new Promise((resolve) => {
     $("sign-in-problem").textContent = problem;

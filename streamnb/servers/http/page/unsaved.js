@@ -21,8 +21,8 @@ function draw({ label, draft, sent, cause = "", ...message }) {
 }
 
 /**
- * Note a label before it is under way, since the page may be left meanwhile. It has `sent` once it may
- * reach the server. Only one that `failed` is shown at once, and one that is `withdrawn` leaves things as they were.
+ * Note a label before it is under way, since the page may be left meanwhile. Call `sending` once it may
+ * reach the server, `failed` to show the warning now, and `withdrawn` if the moderator did not give it after all.
  */
 export function pending({ view, draft }, label) {
   const [key, before] = [keyOf(view), unsaved.get(keyOf(view))];

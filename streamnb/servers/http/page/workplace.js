@@ -15,7 +15,7 @@ const SCROLL_KEYS = ["PageDown", "PageUp", "Home", "End", " "];
 
 let narrowedTo;
 
-/** One that the moderator picked out is labelled alone, whatever it resembles, and stays on show. */
+/** A message that the moderator picked out is labelled alone, whatever it resembles, and stays on show. */
 async function showPicked(message = messageIn(here())) {
   const view = await read(message);
   const afterLabel = () => showDesk(named(view));
@@ -36,7 +36,7 @@ async function showDesk(picked) {
   }
 }
 
-/** It does not wait for the server, or for what the desk is doing. */
+/** Once the page is narrowed, clear other tenants' messages without waiting for the server or a busy desk. */
 function hideOtherTenants() {
   if (narrowedTo === here().tenant) return;
   narrowedTo = here().tenant;
