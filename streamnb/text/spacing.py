@@ -10,17 +10,13 @@ _INVISIBLE = 1
 _OTHER_SPACES = (0x85, 0xA0, 0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x2800, 0x3000)
 
 
-def squeeze(text: NDArray[np.uint8]) -> str:
-    """Reduce each run in UTF-8 text to a line end, a space or, having neither, its first character."""
-    return _squeeze(text).tobytes().decode() if len(text) else ""
-
-
 def squeeze_text(text: str) -> str:
-    return squeeze(np.frombuffer(bytearray(text, "utf-8"), np.uint8))
+    return squeeze(np.frombuffer(bytearray(text, "utf-8"), np.uint8)).tobytes().decode()
 
 
 @kernel
-def _squeeze(text: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def squeeze(text: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Reduce each run in UTF-8 text to a line end, a space or, having neither, its first character."""
     out = np.empty(len(text), np.uint8)
     n = i = 0
     run = 0  # where the current run starts in `out`

@@ -7,6 +7,7 @@ from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.properties import OFF_SCREEN
 from streamnb.mail.html.tokens import TEXT_END, Bytes, Ints, copy
 from streamnb.mail.html.tree import BEFORE, BODY, HTML, ITS_LOOK, ORIGIN, OWNER, PARENT, is_blank
+from streamnb.text.spacing import squeeze
 
 # The columns of an element's computed style. _BLOCK is the block that its text is laid out in.
 _DISPLAY, _BLOCK, _SHOWN, _FOLDED, _CUT, _VISIBILITY, _OPACITY, _FONT = range(8)
@@ -78,7 +79,7 @@ def lay_out(text: Bytes, tags: Ints, elements: Ints, runs: Ints, rows: Ints) -> 
             n_seen = copy(text, start, end, seen, n_seen)
             parted = True
         start = end
-    return seen[:n_seen], hidden[:n_hidden]
+    return squeeze(seen[:n_seen]), squeeze(hidden[:n_hidden])
 
 
 @loop

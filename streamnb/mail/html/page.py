@@ -15,7 +15,6 @@ from streamnb.mail.html.selector_matching import Matcher
 from streamnb.mail.html.tokens import tokenize
 from streamnb.mail.html.tree import ITS_LOOK, build
 from streamnb.mail.work_limit import WORK, Budget, OverBudgetError
-from streamnb.text.spacing import squeeze
 from streamnb.text.urls import Link
 
 MAX_ELEMENTS = 400_000
@@ -63,7 +62,7 @@ def read_page(source: str, budget: Budget) -> Page:
                 rows = cascade.rows(rows)
                 elements[:, ITS_LOOK] = np.arange(len(elements))
     seen, hidden = lay_out(tokens.text, tokens.tags, elements, runs, rows)
-    return Page(_with_quotes(squeeze(seen)), squeeze(hidden), tokens.markup, places)
+    return Page(_with_quotes(seen.tobytes().decode()), hidden.tobytes().decode(), tokens.markup, places)
 
 
 def _with_quotes(text: str) -> str:

@@ -47,9 +47,9 @@ class Matcher:
         self._html, self._tags, self._runs = tokens.html, tokens.tags, runs
         self._quirks, self._budget = quirks, budget
         self.parents, self._tag_of = elements[:, PARENT].copy(), elements[:, TAG].copy()
-        self._names: Ints = looks[:, c.NAME][elements[:, ITS_LOOK]]
+        self._names: Ints = looks[:, c.NAME].take(elements[:, ITS_LOOK])
         # What a template holds is not part of the page.
-        self.parents[self._names[self.parents] == _TEMPLATE] = 0
+        self.parents[self._names.take(self.parents) == _TEMPLATE] = 0
         self._all = np.ones(len(elements), np.bool_)
         self._all[0] = False
         self._values: dict[str, tuple[list[str], Ints]] = {}
@@ -147,7 +147,7 @@ class Matcher:
             numbering = {value: i for i, value in enumerate(dict.fromkeys(given))}
             numbers = np.full(len(self._tags) + 1, -1, np.int32)
             numbers[having] = list(map(numbering.__getitem__, given))
-            self._values[name] = list(numbering), numbers[self._tag_of]
+            self._values[name] = list(numbering), numbers.take(self._tag_of)
         return self._values[name]
 
     def _marked(self, sign: str, word: str) -> list[int]:

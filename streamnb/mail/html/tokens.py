@@ -79,17 +79,18 @@ class Tokens(NamedTuple):
 def tokenize(source: str, most_tags: int) -> Tokens:
     html = np.frombuffer(source.encode(), np.uint8)
     text, tags, lists, whole = _tokenize(html, most_tags)
-    distinct, markup, links, sheets = (part.tobytes().decode(errors="ignore") for part in lists)
-    return Tokens(html, text, tags, distinct, markup.rstrip(), links, sheets.split("\0")[1:], whole)
+    distinct, markup, links, *sheets = lists.tobytes().decode(errors="ignore").split("\0")
+    return Tokens(html, text, tags, distinct, markup.rstrip(), links, sheets, whole)
 
 
 @kernel
-def _tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, tuple[Bytes, ...], bool]:
+def _tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, Bytes, bool]:
+    """The four lists of `Tokens` come as one array, with NUL between them and between the sheets."""
     size = len(html)
     text = np.empty(size + 4, np.uint8)
     tags = np.empty((min(size // 3 + 1, most), 3), np.int32)
     distinct = np.empty(2 * size + 64, np.uint8)
-    markup = np.empty(FIELD_CHARS + 2 * _MARKUP_BYTES + 2, np.uint8)
+    markup = np.empty(FIELD_CHARS + 2 * _MARKUP_BYTES + 4, np.uint8)
     links, sheets = np.empty(size + 8, np.uint8), np.empty(2 * size + 8, np.uint8)
     table = np.zeros((512 if size < 2**14 else 2 * MAX_LOOKS, 2), np.int32)
     i = written = count = marked = linked = styled = 0
@@ -151,7 +152,8 @@ def _tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, tuple[Bytes, ...], b
         elif name in (_TEXTAREA, _XMP, _PLAINTEXT):
             i = size if name == _PLAINTEXT else _raw_end(html, first, name)
             written = _copy_value(html[first:i], _SPACE, text, written)
-    lists = distinct[: listed - 1], markup[:marked], links[:linked], sheets[:styled]
+    distinct[listed - 1] = markup[marked] = 0
+    lists = np.concatenate((distinct[:listed], markup[: marked + 1], links[:linked], sheets[:styled]))
     return text[:written], tags[:count], lists, i >= size and known < MAX_LOOKS
 
 
