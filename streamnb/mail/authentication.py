@@ -14,10 +14,10 @@ from streamnb.text.senders import organisation_of
 UNNAMED = "unnamed"
 """Stands for a server that leaves its name out, as Microsoft 365 does."""
 
-_WRITING_ONE = (UNNAMED, "mx.google.com")
-"""These put all results in one header, and Gmail has the sender's own headers right below it."""
+_WITH_ONE_HEADER = (UNNAMED, "mx.google.com")
+"""These servers put all results in one header, and Gmail has the sender's own headers right below it."""
 _HEAD_BYTES = 65_536
-"""Servers put the header on top."""
+"""How much of a mail is searched. Servers put their header at the top."""
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _TRACE = re.compile(
     rb"^(?:received|(authentication-results))[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n(?![ \t]|\Z)", re.I | re.M
@@ -36,14 +36,16 @@ class Checked(NamedTuple):
     """Whether DMARC has failed, so that the From is not what it says."""
 
     def vouches(self, domain: str) -> bool:
-        """As in DMARC's relaxed alignment."""
+        """Whether a check has passed for the domain's organisation, as in DMARC's relaxed alignment."""
         return bool(self.passed and domain) and organisation_of(domain) in self.passed
 
 
 def checked_by(servers: Collection[str], raw: bytes, arriving: bool = False) -> Checked | None:
-    """None if the mail has no header of theirs. Each of a server's checkers adds a header of its own, and for
-    each method the topmost counts. In an `arriving` mail no Received parts those from the sender's, so only
-    the first is read."""
+    """What the trusted `servers` have checked, or None if the mail has no header of theirs.
+
+    Each of a server's checkers adds a header of its own, and for each method the topmost counts. An
+    `arriving` mail has no Received yet between those headers and the sender's, so only its first is read.
+    """
     passed, forged, seen = set(), False, set[str]()
     if not (headers := list(islice(_trusted(raw, servers), 1 if arriving else None))):
         return None
@@ -77,7 +79,7 @@ def _trusted(raw: bytes, servers: Collection[str]) -> Iterator[list[str]]:
         if server in servers and (topmost or server != UNNAMED):
             begun = True
             yield results
-            if server in _WRITING_ONE:
+            if server in _WITH_ONE_HEADER:
                 return
         topmost = False
 
@@ -85,7 +87,8 @@ def _trusted(raw: bytes, servers: Collection[str]) -> Iterator[list[str]]:
 def _bare(value: str) -> str:
     """Without comments, and with each quoted string as one word: a server copies the sender's words there.
 
-    Some copy them unescaped. Where they may have opened or closed a comment, the rest counts as a failure.
+    Some servers do not escape those words. Where they may have opened or closed a comment, the rest counts
+    as a failure.
     """
     kept, depth, quoted = [" "], 0, False
     for piece in _PIECE.findall(value):

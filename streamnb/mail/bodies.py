@@ -27,7 +27,7 @@ class Body(msgspec.Struct, frozen=True, gc=False):
     transfer_encoding: bytes = b""
     charset: bytes = b""
     attached: bool = False
-    """Whether the reader has to open it."""
+    """Whether the recipient has to open this part to see it."""
 
 
 class BodyReader:
@@ -44,7 +44,7 @@ class BodyReader:
         if len(data) <= self._left:
             self._left -= len(data)
             return self._page(self._decode(data.tobytes(), body), body.form)
-        # Its first and last lines are read, and a quarter of the allowance stays for the parts after it.
+        # Of a part that is too long, read both ends, and leave a quarter of the allowance for later parts.
         quarter = self._left = self._left // 4
         last = data[len(data) - quarter :].tobytes()
         start = self._decode(data[: 2 * quarter].tobytes(), body)

@@ -30,7 +30,7 @@ _REPLIES = frozenset(
     """re aw sv antw odp odg r res rif ynt vá ats atb vast bls balas trảlời απ отв ответ відп
     回复 答复 回覆 返信 답장 회신 ตอบกลับ رد השב""".split()
 )
-"""A reply can have a forward's very shape. It is known by its recipients, or else by these."""
+"""A reply can look just like a forward. It is told apart by its recipients, or else by these prefixes."""
 _FIELD = r"[>\ \t*]*+ [^\d\s:：][^:：.,\n]{0,30}+ [:：](?!//)"
 _QUOTED_HEAD = re.compile(  # lines of a name in any script and a value, which may be wrapped
     rf"^(?: {_FIELD} .*+\n (?: [>\ \t<]*+\w[^:：\n]*+\n (?={_FIELD}) )? (?:[>\ ]*+\n)?? ){{3,8}}", re.M | re.X
@@ -41,7 +41,10 @@ _QUOTE = re.compile(r"^> ?", re.M)
 
 
 def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked: bool) -> Document:
-    """`whole`, saying what a label on it teaches. `marked` is whether a filter tagged the enclosed mail."""
+    """`whole`, with `wrapped` or `forwarded` set to the mail that a label on it should teach.
+
+    `carrier` is `whole` without the enclosed mail. `marked` is whether a filter tagged that as its original.
+    """
     has_files = not all(map(_CARRYING.match, carrier.attachments.splitlines()))
     same_subject = enclosed.subject in carrier.subject
     if same_subject and carrier.sender == enclosed.sender and not has_files:
@@ -63,21 +66,21 @@ def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked
 
 
 def with_quoted(whole: Document) -> Document:
-    """The same for a forward in the text: a note, lines such as `From:` and `Subject:`, and the mail."""
+    """`whole`, with `forwarded` set if its text is a note, lines such as `From:`, and a quoted mail."""
     first = _PREFIX.match(_undirected(whole.subject))
     if not first or _word_of(first) in _REPLIES or "@" not in whole.text:
         return whole
-    prefixes, topic = _parted(whole.subject)
+    prefixes, topic = _split_subject(whole.subject)
     forwarder = address_in(whole.sender)
     recipients = {f"{user}@{domain}" for user, domain in addresses(whole.recipients.lower())} - {forwarder}
     for found in islice(_QUOTED_HEAD.finditer(whole.text), 3):  # A signature may have this shape too.
         # The names of the lines are in the forwarder's language, so they are known by their values.
         values = [" ".join(v.split()) for v in _QUOTED_FIELD.split(_undirected(found[0]))]
-        subject = next((v for v in values if (same := _parted(v)[1]) and topic.startswith(same)), None)
+        subject = next((v for v in values if (same := _split_subject(v)[1]) and topic.startswith(same)), None)
         named = [v for v in values if v != subject and address_in(v)]
         if subject is None or not named:
             continue
-        added = Counter(prefixes) - Counter(_parted(subject)[0])
+        added = Counter(prefixes) - Counter(_split_subject(subject)[0])
         if any(word in added for word in _REPLIES) or any(one in found[0].lower() for one in recipients):
             break
         sender = next((shortened(v) for v in named if address_in(v) != forwarder), "")
@@ -90,8 +93,8 @@ def with_quoted(whole: Document) -> Document:
     return whole
 
 
-def _parted(subject: str) -> tuple[list[str], str]:
-    """The words of its prefixes, and the rest."""
+def _split_subject(subject: str) -> tuple[list[str], str]:
+    """The words of a subject's prefixes, and the rest of it."""
     prefixes, at, subject = [], 0, _undirected(subject)
     while prefix := _PREFIX.match(subject, at):
         prefixes.append(_word_of(prefix))

@@ -11,9 +11,9 @@ from pkgutil import iter_modules
 import webencodings
 
 from streamnb.mail.transfer import decode_base64
-from streamnb.mail.work_limit import remembered
+from streamnb.mail.work_limit import cached
 
-# The web's decoders for these read more than Python's of the same name.
+# For these charsets, browsers decode more characters than Python's codec of the same name.
 _WIDER = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
 _SEPARATORS = str.maketrans("", "", "-_ .:")
 _NO_CHARSET = re.compile(r"aliases|charmap|idna|mbcs|oem|punycode|rot_13|tactis|undefined|.*_(codec|escape)")
@@ -47,9 +47,9 @@ _WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-@remembered
+@cached
 def _codec(charset: bytes) -> str | None:
-    """None for an unknown label, and for ASCII, which is what programs write when they do not know."""
+    """Python's codec for a label. None if it is unknown, or ASCII, which programs write when in doubt."""
     found = _LABEL.match(charset)
     label = found[1].decode().lower().translate(_SEPARATORS) if found else ""
     codec = _PYTHON_CODECS.get(label)

@@ -1,4 +1,8 @@
-"""The hashes that tie an incoming mail to one that a user has sent."""
+"""Tell whether an incoming mail answers a user's own mail, or comes from somebody the user wrote to.
+
+Both sides give *ties*: hashes of a person's address, or of a Message-ID with its recipient's organisation.
+An incoming mail is correspondence if one of its ties is among those of the mail that its recipient sent.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +15,7 @@ from streamnb.text.senders import address_in, is_provider, key_of, organisation_
 HEAD_BYTES = 2**16
 """How much of an outgoing mail is read."""
 MAX_RECIPIENTS = 100
-"""Of one mail. Whoever writes to more does not know them."""
+"""A mail to more people makes no tie, since its author does not know them all."""
 MESSAGE_ID = re.compile(r"<[^<>\s]{1,250}>")
 _MAILBOX = re.compile(r'(?:"[^"]*+"|[^,;"])++')
 
@@ -21,7 +25,7 @@ class Outgoing(NamedTuple):
 
     tenant: str | None
     start: bytes
-    """Its headers at least."""
+    """The start of the raw mail, with all its headers."""
     to: Sequence[str] = ()
     """The envelope's recipients. Without them, those in its headers count."""
 
@@ -45,7 +49,7 @@ def ties_from(mail: Outgoing) -> Iterator[tuple[int, int]]:
 
 
 def ties_of(document: Document, vouched: bool) -> list[int]:
-    """Those of which any one would show that an incoming mail answers a user, or is a correspondent's."""
+    """An incoming mail's ties. Its author counts alone only if a server has `vouched` for the From."""
     if not (document.replies_to or vouched):
         return []
     # Under a list that a server has vouched for, the From may still be forged.
@@ -56,6 +60,6 @@ def ties_of(document: Document, vouched: bool) -> list[int]:
 
 
 def _thread(message_id: str, address: str) -> int:
-    """A list's id will do for an address."""
+    """The tie for a reply to this Message-ID from this address, or from the list of this id."""
     domain = address.rpartition("@")[2]
     return key_of(f"{message_id}\0{address if is_provider(domain) else organisation_of(domain)}")

@@ -32,7 +32,7 @@ class Head(msgspec.Struct, frozen=True, gc=False):
     references: bytes
     to: bytes
     recipients: bytes
-    """`name: value` lines for those of `recipients.HEADERS`."""
+    """`name: value` lines for the headers in `recipients.HEADERS`."""
     stray: bytes
     """Lines of the block that are not headers."""
     others: bytes
@@ -243,7 +243,7 @@ def _value(value: Bytes, bound: int, out: Bytes) -> int:
 
 @loop
 def _cut(text: Bytes, length: int, bound: int) -> int:
-    """A length within `bound` that does not end inside a character of UTF-8, which would spoil them all."""
+    """Where to cut within `bound`: between characters, or the headers would no longer be valid UTF-8."""
     end = min(length, bound)
     while bound - 3 < end < length and text[end] & 0xC0 == 0x80:
         end -= 1

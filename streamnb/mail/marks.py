@@ -10,9 +10,11 @@ _HEADER = re.compile(rb"[!-9;-~]++[ \t]*+:")
 _BLANK_LINE = re.compile(rb"\n\r*+\n")
 _VALUE = rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?"
 _EARLIER_FLAG = rb"x-spam-flag[ \t]*+:[ \t]*+yes\b(?!\r?\nx-spam-status:.{0,40} tests=STREAMNB_REJECT)"
-"""Another filter's verdict of spam, which a sender gains nothing by forging. Ours has our status under it."""
+"""Another filter's verdict of spam, which a sender gains nothing by forging. Our own flag is followed by our
+X-Spam-Status, and does not count."""
 _OURS = {False: rb"(?!%s)x-(?:spam|streamnb)-" % _EARLIER_FLAG, True: rb"x-streamnb-"}
-"""How the names of our headers begin, by whether this is a trial. In one, X-Spam-* are another filter's."""
+"""How the names of our headers begin, by whether this is a trial. In a trial, X-Spam-* are another
+filter's."""
 _FORGED = {
     trial: re.compile(rb"^%s[!-9;-~]*+%s" % (start, _VALUE), re.I | re.M) for trial, start in _OURS.items()
 }

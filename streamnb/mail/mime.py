@@ -53,7 +53,7 @@ class Mail(msgspec.Struct, gc=False):
 
 
 class Parts:
-    """Walks the parts of a mail with LF line ends. Past a limit it keeps what it has found.
+    """Walks the parts of a mail with LF line ends. Past a limit, the parts found so far are kept.
 
     fast-mail-parser and the standard library build the whole tree before any limit can apply, and the
     first gives up on a mail for one damaged part.
@@ -129,7 +129,7 @@ class Parts:
     def _multipart(
         self, mail: bytes, boundary: bytes, start: int, end: int, depth: int, kind: bytes
     ) -> list[Body | Mail] | None:
-        """None if the boundary never comes: the content is then plain text."""
+        """The parts that are shown, or None if the boundary never comes: the content is then plain text."""
         default = _MESSAGE if kind == b"multipart/digest" else _TEXT_PLAIN
         children = []
         try:

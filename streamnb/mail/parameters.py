@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote_to_bytes
 
 from streamnb.mail.charsets import decode_text
-from streamnb.mail.work_limit import remembered
+from streamnb.mail.work_limit import cached
 
 # The bounds keep the cost linear where comments are never closed.
 _COMMENTS = rb"\s*+(?:\((?:[^()\\]++|\\.|\([^()]*+\)){0,8}+\)\s*+){0,4}+"
@@ -22,7 +22,7 @@ _PARAMETER = re.compile(
 _ESCAPED = re.compile(rb'\\([\\"])')
 
 
-@remembered
+@cached
 def read_parameters(header: bytes) -> tuple[bytes, dict[bytes, bytes]]:
     """The value and the parameters, with names in lower case. Of a repeated one, the first counts.
 

@@ -60,7 +60,10 @@ def _with_limit(document: Document, limit: str) -> Document:
 
 
 def _read(mail: Mail, reader: BodyReader, carriers: int) -> _Content:
-    """`carriers` is how many more levels of enclosed mail get a document. Below 0, this mail gets none."""
+    """Read the bodies and the enclosed mails.
+
+    `carriers` is how many more levels of enclosed mail get a document. Below 0, this mail gets none.
+    """
     pages: list[Page] = []
     own: list[Page] = []
     attachments = mail.attachments
@@ -124,7 +127,7 @@ def _list_name(list_id: bytes) -> str:
 
 
 def _thread(references: bytes) -> str:
-    """The ids of the last mails before this one."""
+    """The Message-IDs of the last mails before this one in its thread."""
     if not references:
         return ""
     return " ".join(dict.fromkeys(MESSAGE_ID.findall(references[-LINE_CHARS:].decode(errors="replace"))))

@@ -14,7 +14,7 @@ _NOT_AN_ADDRESS = re.compile(r"[ \t][^\s@]*+(?!@)")
 
 
 def recipients_of(document: Document) -> str:
-    """A mail that an earlier release stored has them only among its other headers."""
+    """The recipients' header lines. A mail that an earlier release stored has them only in `headers`."""
     lines = (line for line in document.headers.splitlines() if line.partition(":")[0] in HEADERS)
     return "\n".join((document.recipients, *lines))
 
@@ -31,7 +31,7 @@ def mailboxes(lines: str, *headers: str) -> Iterator[str]:
 
 
 def fitted(lines: str) -> str:
-    """Too long a list loses its display names, and then its last addresses. Half of one could be another."""
+    """Too long a list loses its display names, and then whole addresses: half of one could be another."""
     if len(lines) <= FIELD_CHARS:
         return lines
     kept = _NOT_AN_ADDRESS.sub("", f"{lines}\n"[:_MOST_READ])[: FIELD_CHARS + 1]
@@ -39,7 +39,7 @@ def fitted(lines: str) -> str:
 
 
 def also_for(lines: str, document: Document) -> Document:
-    """With these recipients before its own. So too the mail inside, since a label may keep only that."""
+    """Add recipients to a document, and to any mail that it carries, since a label may keep only that one."""
     wrapped, forwarded = (one and also_for(lines, one) for one in (document.wrapped, document.forwarded))
     distinct = dict.fromkeys(filter(None, f"{lines}\n{document.recipients}".split("\n")))
     return replace(document, recipients=fitted("\n".join(distinct)), wrapped=wrapped, forwarded=forwarded)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.jit.decorators import kernel
-from streamnb.mail.work_limit import Budget, OverBudgetError, remembered
+from streamnb.mail.work_limit import Budget, OverBudgetError, cached
 
 _NAME = re.compile(
     rb"""(?:[\s"']|\([^()]*+\))*+(?:(base64)|(quoted-printable)|(?:x-)?uue(?:ncode)?\b)""", re.I
@@ -20,7 +20,7 @@ _UU_LINE = re.compile(rb"^[!-M][ -`]++$", re.M)
 _SIXES = np.array([f"{ascii_uppercase}{ascii_lowercase}{digits}+/".find(chr(code)) for code in range(256)])
 
 
-_named = remembered(_NAME.match)
+_named = cached(_NAME.match)
 
 
 def is_encoded(encoding: bytes) -> bool:

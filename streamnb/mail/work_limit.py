@@ -1,4 +1,4 @@
-"""The work that reading one mail may cost, in all its parts together."""
+"""The work that reading one mail may cost in all its parts together, and the cache that spares some of it."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,8 +10,8 @@ WORK = "work of reading one mail"
 _STEPS = 100_000  # about five times what a heavily styled newsletter takes
 _BYTES_PER_STEP = 32  # A long, ordinary page needs more steps, and gets them.
 _MOST_STEPS = 500_000
-_REMEMBERED_CHARS = 2000
-_REMEMBERED_TEXTS = 4096
+_CACHED_CHARS = 2000
+_CACHED_TEXTS = 4096
 
 
 class OverBudgetError(Exception):
@@ -44,34 +44,34 @@ class Budget:
             raise OverBudgetError
 
     def spend_on_css(self, source: str) -> None:
-        """Pay for parsing a declaration, a selector or a condition. One that recurs is cached, and free."""
-        if source not in self._paid or len(source) > _REMEMBERED_CHARS:
+        """Pay for parsing a declaration, a selector or a condition. A repeated one is cached, and free."""
+        if source not in self._paid or len(source) > _CACHED_CHARS:
             self._paid.add(source)
             # Brackets are parsed by recursion, so their price rises steeply enough to bound its depth.
             self.spend(20 + 2 * len(source) + 4 * max(source.count("(") - 20, 0) ** 3)
 
 
-class _Memory(dict[Text, Result]):
+class _Cache(dict[Text, Result]):
     def __init__(self, function: Callable[[Text], Result]) -> None:
         self._function: Callable[[Text], Result] = function
 
     def __missing__(self, text: Text) -> Result:
         result = self._function(text)
-        if len(text) <= _REMEMBERED_CHARS:
-            if len(self) >= _REMEMBERED_TEXTS:
+        if len(text) <= _CACHED_CHARS:
+            if len(self) >= _CACHED_TEXTS:
                 self.clear()
             self[text] = result
         return result
 
 
-def remembered(function: Callable[[Text], Result]) -> Callable[[Text], Result]:
+def cached(function: Callable[[Text], Result]) -> Callable[[Text], Result]:
     """Cache a function of a text. Unlike `lru_cache`, it keeps no text long enough to fill the memory."""
-    return _Memory(function).__getitem__
+    return _Cache(function).__getitem__
 
 
-def remembered_by_mode(function: Callable[[str, bool], Result]) -> dict[bool, Callable[[str], Result]]:
+def cached_by_mode(function: Callable[[str, bool], Result]) -> dict[bool, Callable[[str], Result]]:
     """The same for a function of a text and a switch. It is then called as `function[switch](text)`."""
     return {
-        False: remembered(lambda text: function(text, False)),
-        True: remembered(lambda text: function(text, True)),
+        False: cached(lambda text: function(text, False)),
+        True: cached(lambda text: function(text, True)),
     }

@@ -47,7 +47,7 @@ TWIN_SHIFT = 40
 """From this bit on: the letter that this one can pass for. Cyrillic for a Latin letter, else Latin."""
 
 GONE = "\uffff"
-"""It folds to nothing, and is no trick. It takes the place of markup, so that offsets in a text hold."""
+"""Takes the place of markup, so that offsets in a text hold. It folds to nothing, and is no disguise."""
 
 WORD = LATIN | LETTER | DIGIT
 CODE_POINTS = 0x110000

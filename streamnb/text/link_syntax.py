@@ -30,9 +30,8 @@ _NESTED_PATH_CHARS = 100
 
 def _class(pattern: str) -> Class:
     """The kinds that a character class matches. `é`, `я`, `字` and `☺` stand for the four beyond ASCII."""
-    return np.array(
-        [False, *(bool(re.match(pattern, kind)) for kind in [*map(chr, range(1, 128)), *"éя字☺"])]
-    )
+    kinds = [*map(chr, range(1, 128)), *"éя字☺"]
+    return np.array([False, *(bool(re.match(pattern, kind)) for kind in kinds)])
 
 
 def _word(text: str) -> Kinds:
@@ -42,7 +41,7 @@ def _word(text: str) -> Kinds:
 _DIGIT, _ALPHANUMERIC, _LETTER = _class("[0-9]"), _class("[a-z0-9]"), _class(r"[^\W_]")
 _LATIN_LABEL, _ALPHABETIC_LABEL, _OTHER_LABEL = _class("[a-z0-9é-]"), _class("[я0-9-]"), _class("字")
 _SLASHES, _USER, _PLAIN_USER = _class(r"[/\\]"), _class(r'[^/\\?#<>"|]'), _class("[a-z0-9_.~%:@+-]")
-_HOST_LABEL, _IPV6, _ASCII = _class(r"[\w%☺-]"), _class("[0-9a-f:.]"), _class("[^éя字☺]")
+_HOST_LABEL, _IPV6 = _class(r"[\w%☺-]"), _class("[0-9a-f:.]")
 _PATH, _IN_BRACKETS = _class(r"[a-z0-9éя/\\%=&?#_~+,;:@!$'-]"), _class("[^()]")
 _PARAMETER, _RARE_IN_QUERY, _INDEXED_NAME = _class("[a-z0-9_]"), _class(r"[\[\]|{}^]"), _class(r"[\w\[\]]")
 _HTTP, _HTTPS, _FTP, _MAILTO, _WWW = map(_word, ("http", "https", "ftp", "mailto:", "www."))
@@ -81,9 +80,8 @@ def links_in_token(kinds: Kinds, typed: Codes, tops: Keys) -> list[tuple[int, in
         for first, last in ((user, user_end), (start, whole_end), (start, shorter_end)):
             if last:
                 at = _path_end(kinds, last, last + _NESTED_PATH_CHARS if is_nested else len(kinds))
-                found.append(
-                    (begin, first, at, 0 < user < first or _find(kinds, ord("%"), first, last) < last)
-                )
+                is_disguised = 0 < user < first or _find(kinds, ord("%"), first, last) < last
+                found.append((begin, first, at, is_disguised))
                 reached = max(reached, at)
         at = max(at, start + 1)
     return found
@@ -111,6 +109,14 @@ def _after_last(kinds: Kinds, kind: int, start: int, end: int) -> int:
     while end > start and kinds[np.uint64(end - 1)] != kind:
         end -= 1
     return end
+
+
+@loop
+def _is_ascii(kinds: Kinds) -> bool:
+    bits = 0
+    for kind in kinds:
+        bits |= kind
+    return bits < _ACCENTED
 
 
 @loop
@@ -162,12 +168,10 @@ def _readings_of_host(
         end -= 1
     top = _after_last(kinds, _DOT, start, end)
     is_known = _is_top(typed, top, end, tops)
-    shorter = (
-        0 if is_known and _run(kinds, start, _ASCII) >= end else _host_in_name(kinds, typed, tops, start)
-    )
+    shorter = 0 if is_known and _is_ascii(kinds[start:end]) else _host_in_name(kinds, typed, tops, start)
     if not 0 < shorter < end:
         return user_end, end, 0
-    return user_end, end if is_known or _run(kinds, top, _ASCII) >= end else 0, shorter
+    return user_end, end if is_known or _is_ascii(kinds[top:end]) else 0, shorter
 
 
 @loop

@@ -21,7 +21,7 @@ from streamnb.text.urls import Link, destinations, host_named
 
 _DOT, _SLASH = b"./"
 _STOP = ord("。")
-"""It ends a Chinese sentence, but browsers also take it for a dot."""
+"""The full stop of Chinese, which browsers also take for a dot."""
 _KEYCAP, _GONE = 0x20E3, ord(c.GONE)
 _OPENING = tuple(b"([{")
 _DOT_WORDS = tuple(b"dot"), tuple(b"DOT")
@@ -52,7 +52,7 @@ Found = tuple[list[Written], list[int]]
 
 
 def links_in(texts: Sequence[str], laid: Laid | None = None) -> dict[int, Found]:
-    """For each text that has any, by its index. `laid` spares laying them out again."""
+    """The links of each text that has any, by its index. `laid` spares laying them out again."""
     codes, spans = _find_links(*(laid or laid_out(texts)), c.table(), _top_level_keys())
     tokens = text_of(codes)
     found: dict[int, Found] = {}
@@ -160,7 +160,7 @@ def _is_closing(code: int) -> bool:
 
 @loop
 def _next_candidate(text: Codes, marks: NDArray[np.uint8], at: int, table: c.Entries) -> tuple[int, int]:
-    """The start and end of the first from `at` on. They are equal if there is none."""
+    """The start and end of the first token from `at` on that may hold a link. Both are 0 if there is none."""
     while at < len(text):
         at += find_byte(marks[at:], 1)
         if _joins(text, at, table):
@@ -196,7 +196,7 @@ def _joins(text: Codes, i: int, table: c.Entries) -> bool:
 
 @step
 def _ends_token(text: Codes, i: int, table: c.Entries) -> bool:
-    """A blank does, and the punctuation of scripts that have no blanks."""
+    """A blank ends a token, and so does the punctuation of scripts that have no blanks."""
     code = text[np.uint64(i)]
     entry = table[code]
     if code > 127 and entry & c.PUNCTUATION and entry & c.CODE not in (_DOT, _SLASH, ord(":")):
@@ -206,7 +206,7 @@ def _ends_token(text: Codes, i: int, table: c.Entries) -> bool:
 
 @loop
 def _copy_visible(token: Codes, table: c.Entries, out: Codes) -> int:
-    """Copy it without invisible characters, with plain punctuation, and with a dot for `[.]` and `(dot)`."""
+    """Copy a token without invisible characters, with plain punctuation, and `.` for `[.]` or `(dot)`."""
     n = after_dot = 0
     for code in token:
         entry = table[code]
@@ -235,7 +235,7 @@ def _written_dot(text: Codes) -> int:
 
 @loop
 def _copy_typed(written: Codes, table: c.Entries, out: Codes) -> bool:
-    """Copy it as a reader would type it. Returns whether that differs."""
+    """Copy a token as a reader would type it. Returns whether that differs."""
     differs = False
     for i, code in enumerate(written):
         typed, entry = code, table[code]

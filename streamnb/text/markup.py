@@ -1,7 +1,7 @@
 """Read the markup of chats and forums: Markdown, BBCode, HTML, and Slack's and Discord's own.
 
 Nobody says which of them a service shows as markup and which as text. So whatever is taken out and could
-carry a message is kept as an aside. Patterns name their characters, and no class that changes with Unicode.
+carry a message is kept in `Prose.asides`. Patterns use no character class that changes with Unicode.
 """
 
 import html
@@ -100,8 +100,9 @@ class Prose(msgspec.Struct, gc=False):
     tags: str = ""
     """The tags, and the targets of Markdown's links."""
     links: Sequence[Written] = ()
-    """Those of the subject and the text, but for the next. `prose.py` fills in both."""
+    """The links of the subject and the text. `prose.py` fills in this field and the next."""
     quoted_links: Sequence[Written] = ()
+    """The links whose host is only in a quotation. They are not among `links`."""
 
 
 def clues_in(codes: Codes, starts: NDArray[np.int64]) -> list[tuple[int, int]]:
@@ -140,7 +141,7 @@ def _kinds_in(text: Codes, table: NDArray[np.uint8]) -> int:
 
 
 def unmarked(text: str, kinds: int) -> Prose:
-    """Without these kinds of markup."""
+    """The text without these kinds of markup."""
     asides: list[str] = []
     tags: list[str] = []
     plain = _TAG.sub(partial(_without_tag, asides, tags), text) if kinds & TAGS else text
@@ -149,7 +150,7 @@ def unmarked(text: str, kinds: int) -> Prose:
     quotes = _quoted_blocks(text) if tags else []
     if kinds & QUOTED_LINES:
         quotes += [(found.start(), found.end() - 1) for found in _QUOTED_LINES.finditer(f"\n{text}")]
-    own, quoted = _parted(plain, quotes) if quotes else (plain, "")
+    own, quoted = _own_and_quoted(plain, quotes) if quotes else (plain, "")
     return Prose(own, quoted, asides, " ".join(tags))
 
 
@@ -176,15 +177,20 @@ def _without_mention(asides: list[str], found: re.Match[str]) -> str:
 
 
 def _as_one_word(found: re.Match[str]) -> str:
-    """An odd underscore is the blank of a name, a single bar parts a table's cells, and `2*3` is no word."""
+    """Join a word that marks have split.
+
+    An odd underscore is the blank of a name, a single bar parts a table's cells, and `2*3` is no word.
+    """
     written, word = found[0], found[0].translate(_WITHOUT_MARKS)
     letters = word.replace(GONE, "")
-    is_parted = written.count("_") % 2 or "|" in written.replace("||", "") or not letters.strip("0123456789.")
-    return written if is_parted or len(letters) > _LONGEST_WORD else word
+    is_two_words = (
+        written.count("_") % 2 or "|" in written.replace("||", "") or not letters.strip("0123456789.")
+    )
+    return written if is_two_words or len(letters) > _LONGEST_WORD else word
 
 
 def _quoted_blocks(text: str) -> list[tuple[int, int]]:
-    """The start and end of each. They may nest. One that is never closed is none."""
+    """The start and end of each quotation in tags. They may nest. One that is never closed does not count."""
     spans, starts = [], []
     for tag in _QUOTE_TAG.finditer(text):
         if not (tag[1] or tag[2]):
@@ -194,7 +200,7 @@ def _quoted_blocks(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _parted(text: str, quotes: list[tuple[int, int]]) -> tuple[str, str]:
+def _own_and_quoted(text: str, quotes: list[tuple[int, int]]) -> tuple[str, str]:
     own: list[str] = []
     quoted: list[str] = []
     at = 0

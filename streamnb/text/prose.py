@@ -16,12 +16,12 @@ MANY_LINKS = "number of links"
 _PAGE_CHARS = 200
 _NO_LINKS: Found = [], []
 _MOST_SEARCHED = 2**20
-"""Of a long text, so many characters of distinct tokens that look like links."""
+"""How many characters of distinct tokens that look like links are read of a long text."""
 _PIECE = re.compile(rf".{{1,65536}}+\S{{0,{_MOST_SEARCHED}}}+", re.S)
 
 
 def read_all(documents: Sequence[Document]) -> dict[int, Prose]:
-    """By index, for the documents with markup or a link in their text. Most short ones have neither.
+    """The prose of each document that has markup or a link, by its index. Most short ones have neither.
 
     A mail's text is already what its program shows, so its only markup is that of quoted lines.
     """
@@ -58,7 +58,7 @@ def read_one(document: Document) -> Prose:
 
 
 def _add_split_links(changed: list[Prose]) -> None:
-    """Add those that markup had split, but no host that has only run into the word after a tag."""
+    """Add the links that markup had split, but no host that has only run into the word after a tag."""
     own_texts = [" ".join((prose.own, prose.tags, *prose.asides)) for prose in changed]
     found = links_in(own_texts + [prose.quoted for prose in changed])
     for i in {i % len(changed) for i in found}:
@@ -91,7 +91,7 @@ def links_of(document: Document, prose: Prose | None = None) -> list[Link]:
 
 
 def with_links(document: Document, links: Iterable[Link], whole_text: Sequence[str] = ()) -> Document:
-    """With these links in its fields, and those of the `whole_text` that its own text has lost."""
+    """Fill in `links` and `pages`, from these links and from any that were cut out of the `whole_text`."""
     text, limit, distinct = document.text, document.limit, dict.fromkeys(links)
     if whole_text:
         tokens, kept = _tokens(whole_text), {token for _, token in candidates([text])}
@@ -108,7 +108,7 @@ def with_links(document: Document, links: Iterable[Link], whole_text: Sequence[s
 
 
 def _without_halves(text: str, whole: Container[str]) -> str:
-    """Half of a link could be another. A cut is always at a line end."""
+    """Drop the tokens that clipping has halved, since half a link could be another. Cuts are at line ends."""
     lines = text.split("\n")
     for index, token in candidates(lines):
         if token not in whole:
@@ -129,5 +129,5 @@ def _tokens(texts: Sequence[str]) -> dict[str, None]:
 
 
 def _fitted(names: str) -> str:
-    """It is cut between two names."""
+    """Within `FIELD_CHARS`, cut between two names."""
     return names if len(names) <= FIELD_CHARS else names[: names.rindex(" ", 0, FIELD_CHARS + 1)]

@@ -18,7 +18,7 @@ _PROVIDERS = frozenset(
     orange outlook pm proton protonmail qq seznam t-online tutanota web wp yahoo yandex ymail zoho
     """.split()
 )
-"""Under any ending, these give mailboxes to strangers."""
+"""Organisations that give a mailbox to anybody, named without their top-level domain."""
 
 _ATOM = r"""[^\s<>()\[\]@,;:"\\]++"""
 _USER = rf"{_ATOM}(?:@{_ATOM}(?=@))*+"
@@ -62,28 +62,28 @@ def key_of(name: str) -> int:
 
 @lru_cache(maxsize=4096)
 def account_of(sender: str, authenticated: bool = False) -> int:
-    """A number for a sender, or 0 for none. Anybody can forge a From, so an authenticated one has its own."""
+    """A number for a sender, or 0 for none. A From can be forged, so an authenticated one is apart."""
     return key_of(f"{key}\0{authenticated:d}") if (key := sender_key(sender)) else 0
 
 
-def origin_of(d: Document) -> int:
+def origin_of(document: Document) -> int:
     """What a sender's record is kept under, or 0 for none. For a mail that is its list or its authenticated
     domain, if it has one. What no server vouches for has a record apart from the real one."""
-    if d.authenticated_list:
-        return key_of(f"list\0{d.authenticated_list}\0authenticated")
-    if d.authenticated:
-        shared = is_provider(d.authenticated)
-        return account_of(d.sender, True) if shared else key_of(f"domain\0{d.authenticated}")
-    return key_of(f"list\0{d.mailing_list}") if d.mailing_list else account_of(d.sender)
+    if document.authenticated_list:
+        return key_of(f"list\0{document.authenticated_list}\0authenticated")
+    if document.authenticated:
+        shared = is_provider(document.authenticated)
+        return account_of(document.sender, True) if shared else key_of(f"domain\0{document.authenticated}")
+    return key_of(f"list\0{document.mailing_list}") if document.mailing_list else account_of(document.sender)
 
 
-def is_vouched_for(d: Document) -> bool:
-    """Whether its origin is more than a claim. A text's sender is named by the service itself."""
-    return not d.headers or bool(d.authenticated or d.authenticated_list)
+def is_vouched_for(document: Document) -> bool:
+    """Whether the origin is more than a claim. A text's sender is named by the service itself."""
+    return not document.headers or bool(document.authenticated or document.authenticated_list)
 
 
 def is_provider(domain: str) -> bool:
-    """Whether strangers share it."""
+    """Whether strangers share this domain, so that it says nothing about a sender."""
     return organisation_of(domain).partition(".")[0] in _PROVIDERS
 
 
@@ -96,7 +96,7 @@ _public_suffixes = cache(PublicSuffixList)
 
 
 def domain_of(sender: str) -> str:
-    """Spelled as a link's host is. A sender that is no mailbox has that of any address in it, or none."""
+    """The domain, spelled as a link's host is. For a sender that is no mailbox, that of any address in it."""
     address = address_in(sender) or next(
         (_spelled(user, domain) for user, domain in reversed(addresses(sender)) if "." in domain), ""
     )
@@ -115,7 +115,7 @@ def address_in(sender: str) -> str:
     if plain := _PLAIN.fullmatch(sender):
         return plain[1].lower()
     whole = _QUOTED_USER.sub(lambda user: _SPECIAL.sub("", user[1]).strip("@") or "_", sender)
-    for mailbox in (*_without_asides(whole).split(","), whole):
+    for mailbox in (*_without_comments(whole).split(","), whole):
         if bracketed := _IN_BRACKETS.findall(mailbox):
             return _spelled(*bracketed[-1])  # Any before it are part of an unquoted display name.
         if bare := _BARE.fullmatch(mailbox):
@@ -135,7 +135,7 @@ def display_name(sender: str) -> str:
 
 
 def shortened(sender: str, address: str | None = None) -> str:
-    """Within the bound of a document, without losing or changing its address.
+    """The sender within `LINE_CHARS`, without losing or changing its address.
 
     A mail's `address` is that of its header before decoding, since an encoded name can hold any character.
     """
@@ -149,8 +149,8 @@ def shortened(sender: str, address: str | None = None) -> str:
     return f'"{name}" <{address}>'
 
 
-def _without_asides(sender: str) -> str:
-    """Without comments and quoted names. One that is never closed is none."""
+def _without_comments(sender: str) -> str:
+    """Without comments and quoted names. A bracket or a quotation mark that is never closed is plain text."""
     kept: list[str] = []
     comments: list[int] = []
     quote = None

@@ -39,7 +39,7 @@ _TARGET = re.compile(
     re.I | re.X,
 )
 _MAY_REDIRECT = re.compile(r":|%|=(?:[/\\]|[\w-]++\.)|/(?i:s|amp)/|HR0c|3A__")
-"""Each of those ways has one of these, which are far quicker to look for."""
+"""Each way in `_TARGET` leaves one of these signs, which are far quicker to look for."""
 _ADDRESS = re.compile(r"(?:[^/\\?#]*@)?[^&]*+")
 
 
@@ -53,7 +53,7 @@ class Link(msgspec.Struct, frozen=True, gc=False):
 def destinations(url: str, base: str = "") -> tuple[Link, ...]:
     """The URL's own place, then each that it names as a redirector's target.
 
-    Its own stays, because anybody can add a harmless target to a link that does not redirect. A relative
+    The first is kept because anybody can add a harmless target to a link that does not redirect. A relative
     URL is resolved against `base`, and leads nowhere without one.
     """
     own = _parsed(url, base)
@@ -76,7 +76,7 @@ def host_named(name: str) -> str:
 
 
 def _parsed(url: str, base: str = "") -> Link | None:
-    """By the WHATWG URL standard. None if no browser can go there."""
+    """The place by the WHATWG URL standard. None if no browser can go there."""
     if found := _SIMPLE.fullmatch(url):
         host, path = found.groups()
         if "/." not in path:

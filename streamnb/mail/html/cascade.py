@@ -33,8 +33,8 @@ class _Applied(NamedTuple):
 class Cascade:
     """Gives each element a row of its own, which starts as that of its tag."""
 
-    def __init__(self, matcher: Matcher, look_of: Ints, quirks: bool, budget: Budget) -> None:
-        self._matcher, self._look_of, self._quirks, self._budget = matcher, look_of, quirks, budget
+    def __init__(self, matcher: Matcher, row_of: Ints, quirks: bool, budget: Budget) -> None:
+        self._matcher, self._row_of, self._quirks, self._budget = matcher, row_of, quirks, budget
         self._applied: list[_Applied] = []
         self._variables: dict[str, tuple[list[str], Ints]] = {}
 
@@ -49,7 +49,7 @@ class Cascade:
         for number, tag in enumerate(listing.split("\n") if "--" in listing else ()):
             if "--" in tag:
                 self._matcher.spend(1)
-                mask = self._look_of == number
+                mask = self._row_of == number
                 for source in declarations_of(tag):
                     self._add(source, mask, INLINE, (), 0)
         self._applied.sort(key=lambda applied: applied.rank)
@@ -63,9 +63,9 @@ class Cascade:
                 strength, layer = strength + INLINE_IMPORTANT - INLINE, tuple(-rank for rank in layer)
         self._applied.append(_Applied((strength, layer, specificity), source, mask))
 
-    def rows(self, looks: Ints) -> Ints:
+    def rows(self, tag_rows: Ints) -> Ints:
         """One row for each element. Past the budget, it has the declarations that were applied until then."""
-        rows = looks[self._look_of, : c.COLUMNS]
+        rows = tag_rows[self._row_of, : c.COLUMNS]
         with suppress(OverBudgetError):
             for (strength, _, _), source, mask in self._applied:
                 if source.startswith("--"):
@@ -77,7 +77,7 @@ class Cascade:
                         settings = declared[self._quirks](f"{text.partition(':')[0]}:unset")[0]
                     self._matcher.spend(len(settings))
                     for column, value in settings:
-                        _set(rows, elements, self._look_of, looks, strength, column, value)
+                        _set(rows, elements, self._row_of, tag_rows, strength, column, value)
         return rows
 
     def _substituted(self, source: str, mask: Mask, allowed: int) -> Iterator[tuple[str, Mask]]:
@@ -99,7 +99,7 @@ class Cascade:
         """The values of a custom property, and which of them each element has; 0 for none."""
         if name not in self._variables:
             self._budget.spend(len(self._applied) // 4)
-            values, numbers = [""], np.zeros(len(self._look_of), np.int32)
+            values, numbers = [""], np.zeros(len(self._row_of), np.int32)
             for _, source, mask in self._applied:
                 if source.startswith(name) and source.partition(":")[0].rstrip() == name:
                     self._matcher.spend(2)
@@ -111,9 +111,11 @@ class Cascade:
 
 
 @kernel
-def _set(rows: Ints, mask: Mask, look_of: Ints, looks: Ints, strength: int, column: int, value: int) -> None:
+def _set(
+    rows: Ints, mask: Mask, row_of: Ints, tag_rows: Ints, strength: int, column: int, value: int
+) -> None:
     for i in range(len(mask)):
-        if mask[i] and looks[look_of[i], c.STRENGTHS + column] <= strength:
+        if mask[i] and tag_rows[row_of[i], c.STRENGTHS + column] <= strength:
             rows[i, column] = value
 
 

@@ -7,7 +7,7 @@ from tinycss2 import color4
 
 from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.lengths import keyword
-from streamnb.mail.work_limit import remembered
+from streamnb.mail.work_limit import cached
 
 _NOT_HEX = re.compile("[^0-9a-f]")
 _SYSTEM = {
@@ -41,7 +41,7 @@ def css_colour(token: Any) -> int | None:
     return int(alpha + 1 << 24 | red << 16 | green << 8 | blue)
 
 
-@remembered
+@cached
 def attribute_colour(value: str) -> int:
     """The colour of `color`, `bgcolor` and the like, where the HTML standard makes one of any text."""
     value = value.strip()[:128]

@@ -8,7 +8,7 @@ import tinycss2
 
 from streamnb.mail.html.lengths import HEIGHT, WIDTH, keyword, pixels, significant, split
 from streamnb.mail.html.properties import PROPERTIES, declared
-from streamnb.mail.work_limit import remembered_by_mode
+from streamnb.mail.work_limit import cached_by_mode
 
 Truth = bool | None
 """None is CSS's "unknown", which stays unknown under `not` and is false in the end."""
@@ -29,7 +29,7 @@ _RESOLUTIONS = {"dppx": 1, "x": 1, "dpi": 1 / 96, "dpcm": 2.54 / 96}
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 
 
-@remembered_by_mode
+@cached_by_mode
 def holds(condition: str, supports: bool) -> bool:
     """Whether a list of media queries, or else the condition of `@supports`, is true."""
     if "[" in condition or "{" in condition:  # No condition needs them, and they could nest without bound.

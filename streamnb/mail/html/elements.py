@@ -10,7 +10,7 @@ from streamnb.mail.html.colours import attribute_colour
 from streamnb.mail.html.properties import declared
 from streamnb.mail.html.syntax import cost_of_cutting, inline_declarations
 from streamnb.mail.html.tokens import Ints
-from streamnb.mail.work_limit import Budget, OverBudgetError, remembered, remembered_by_mode
+from streamnb.mail.work_limit import Budget, OverBudgetError, cached, cached_by_mode
 
 _HEADINGS = "h1 h2 h3 h4 h5 h6"
 _SECTIONS = f"""article aside blockquote center dd details dir dl dt fieldset figcaption figure footer form
@@ -95,12 +95,12 @@ def attributes_of(tag: str) -> tuple[str, dict[str, str]]:
     return name, dict(pair.partition("=")[::2] for pair in reversed(pairs))
 
 
-@remembered
+@cached
 def declarations_of(tag: str) -> tuple[str, ...]:
     return inline_declarations(attributes_of(tag)[1].get("style", ""))
 
 
-def looks_of(listing: str, quirks: bool, budget: Budget) -> Ints:
+def rows_of(listing: str, quirks: bool, budget: Budget) -> Ints:
     """A row for each distinct tag. Once the budget is spent, the rest count by their names alone."""
     tags, paid = listing.split("\n"), 0
     try:
@@ -113,11 +113,11 @@ def looks_of(listing: str, quirks: bool, budget: Budget) -> Ints:
                         budget.spend_on_css(declaration)
     except OverBudgetError:
         tags[paid:] = (tag.partition("\t")[0] for tag in tags[paid:])
-    return np.frombuffer(bytearray().join(map(_look[quirks], tags)), np.int32).reshape(len(tags), -1)
+    return np.frombuffer(bytearray().join(map(_row[quirks], tags)), np.int32).reshape(len(tags), -1)
 
 
-@remembered_by_mode
-def _look(tag: str, quirks: bool) -> bytes:
+@cached_by_mode
+def _row(tag: str, quirks: bool) -> bytes:
     name, attributes = attributes_of(tag)
     row, strengths = array("i", bytes(4 * c.COLUMNS)), array("i", bytes(4 * c.COLUMNS))
     flags = c.END_TAG * name.startswith("/") | c.STYLED * bool(attributes)

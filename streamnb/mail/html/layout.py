@@ -6,7 +6,7 @@ from streamnb.jit.decorators import kernel, loop, step
 from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.properties import OFF_SCREEN
 from streamnb.mail.html.tokens import TEXT_END, Bytes, Ints, copy
-from streamnb.mail.html.tree import BEFORE, BODY, HTML, ITS_LOOK, ORIGIN, OWNER, PARENT, is_blank
+from streamnb.mail.html.tree import BEFORE, BODY, HTML, ITS_ROW, ORIGIN, OWNER, PARENT, is_blank
 from streamnb.text.spacing import squeeze
 
 # The columns of an element's computed style. _BLOCK is the block that its text is laid out in.
@@ -32,14 +32,14 @@ _QUOTE_START = np.frombuffer(f"{QUOTE_MARK} ".encode(), np.uint8)
 
 @kernel
 def lay_out(text: Bytes, tags: Ints, elements: Ints, runs: Ints, rows: Ints) -> tuple[Bytes, Bytes]:
-    """The text that is seen and the text that is hidden. An element's look is its number in `rows`."""
+    """The text that is seen and the text that is hidden. `ITS_ROW` is an element's index in `rows`."""
     seen = np.empty(len(text) + (1 + len(_QUOTE_START)) * len(runs) + len(elements), np.uint8)
     hidden = np.empty(len(text) + len(runs) + 1, np.uint8)
     styles = np.empty((len(elements), _COMPUTED), np.int32)
     styles[0] = 0
     styles[0, _DISPLAY], styles[0, _SHOWN], styles[0, _OPACITY] = c.BLOCK, 1, 100
     styles[0, _FONT], styles[0, _COLOUR], styles[0, _BACKGROUND] = c.USUAL_FONT, c.OPAQUE, _WHITE
-    link = rows[elements[BODY, ITS_LOOK], c.LINK_COLOUR] or _BLUE
+    link = rows[elements[BODY, ITS_ROW], c.LINK_COLOUR] or _BLUE
     start = n_seen = n_hidden = block = quoted = 0
     styled = 1
     parted = True  # whether the hidden text so far ends in a break
@@ -84,7 +84,7 @@ def lay_out(text: Bytes, tags: Ints, elements: Ints, runs: Ints, rows: Ints) -> 
 
 @loop
 def _compute(styles: Ints, element: int, elements: Ints, rows: Ints, link: int) -> None:
-    own, row = styles[element], rows[elements[element, ITS_LOOK]]
+    own, row = styles[element], rows[elements[element, ITS_ROW]]
     parent = styles[elements[element, PARENT]]
     for column in range(_COMPUTED):
         own[column] = parent[column]

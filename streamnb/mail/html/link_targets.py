@@ -10,7 +10,7 @@ _REFRESH = re.compile(r"""\s*+[\d.]++[\s;,]++(?:url\s*+=\s*+)?["']?([^"']++)""",
 
 
 def add_links(links: str, places: list[Link], budget: Budget) -> None:
-    """`links` are as `tokenize` lists them. Raises `OverBudgetError`, and keeps what it has added."""
+    """Add the places of `Tokens.links`. What was added before an `OverBudgetError` stays."""
     budget.spend(links.count("\n") + len(links) // 128)
     base = links.partition(BASE)[2].partition("\n")[0] if BASE in links else ""
     base = base if base and destinations(base) else ""

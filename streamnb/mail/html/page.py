@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 
 from streamnb.mail.html.cascade import Cascade
-from streamnb.mail.html.elements import looks_of
+from streamnb.mail.html.elements import rows_of
 from streamnb.mail.html.layout import QUOTE_MARK, lay_out
 from streamnb.mail.html.link_targets import add_links
 from streamnb.mail.html.selector_matching import Matcher
 from streamnb.mail.html.tokens import tokenize
-from streamnb.mail.html.tree import ITS_LOOK, build
+from streamnb.mail.html.tree import ITS_ROW, build
 from streamnb.mail.work_limit import WORK, Budget, OverBudgetError
 from streamnb.text.urls import Link
 
@@ -42,7 +42,7 @@ def read_page(source: str, budget: Budget) -> Page:
     room = max(MAX_ELEMENTS - budget.elements, 0)
     tokens = tokenize(source, 2 * room)
     quirks = not _MODERN.match(source, 0, 2000)
-    rows = looks_of(tokens.distinct, quirks, budget)
+    rows = rows_of(tokens.distinct, quirks, budget)
     # Half of the budget at most, so that deep nesting leaves some for the styles.
     most_steps = max(budget.left // 2, 1000) * _NESTING_PER_STEP
     elements, runs, steps = build(tokens.text, tokens.tags, rows, room, most_steps)
@@ -57,10 +57,10 @@ def read_page(source: str, budget: Budget) -> Page:
         if tokens.sheets or "--" in tokens.distinct:
             budget.spend(30 + len(elements) // 16)
             matcher = Matcher(tokens, rows, elements, runs, quirks, budget)
-            cascade = Cascade(matcher, elements[:, ITS_LOOK].copy(), quirks, budget)
+            cascade = Cascade(matcher, elements[:, ITS_ROW].copy(), quirks, budget)
             if cascade.read(tokens.sheets, tokens.distinct):
                 rows = cascade.rows(rows)
-                elements[:, ITS_LOOK] = np.arange(len(elements))
+                elements[:, ITS_ROW] = np.arange(len(elements))
     seen, hidden = lay_out(tokens.text, tokens.tags, elements, runs, rows)
     return Page(_with_quotes(seen.tobytes().decode()), hidden.tobytes().decode(), tokens.markup, places)
 

@@ -11,7 +11,7 @@ import tinycss2
 from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.colours import css_colour
 from streamnb.mail.html.lengths import keyword, pixels, significant, split
-from streamnb.mail.work_limit import remembered_by_mode
+from streamnb.mail.work_limit import cached_by_mode
 
 Settings = tuple[tuple[int, int], ...]
 """Pairs of a column and its value."""
@@ -63,7 +63,7 @@ _EVERYWHERE = {
 }
 
 
-@remembered_by_mode
+@cached_by_mode
 def declared(source: str, quirks: bool) -> tuple[Settings, bool]:
     """What a declaration sets, and whether it is `!important`."""
     try:

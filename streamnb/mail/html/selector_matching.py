@@ -16,8 +16,8 @@ from streamnb.jit.decorators import kernel
 from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.elements import name_hash
 from streamnb.mail.html.selectors import Attribute, Named, Nested, Nth, Selector, Test, parse
-from streamnb.mail.html.tokens import TEXT_END, Ints, Tokens, attribute_values, key_of
-from streamnb.mail.html.tree import HTML, ITS_LOOK, OWNER, PARENT, TAG
+from streamnb.mail.html.tokens import TEXT_END, Ints, Tokens, attribute_values, name_key
+from streamnb.mail.html.tree import HTML, ITS_ROW, OWNER, PARENT, TAG
 from streamnb.mail.work_limit import Budget
 
 Mask = NDArray[np.bool_]
@@ -42,12 +42,12 @@ class Matcher:
     """The elements of one page. Element 0 stands for "no such element", and is false in every mask."""
 
     def __init__(
-        self, tokens: Tokens, looks: Ints, elements: Ints, runs: Ints, quirks: bool, budget: Budget
+        self, tokens: Tokens, tag_rows: Ints, elements: Ints, runs: Ints, quirks: bool, budget: Budget
     ) -> None:
         self._html, self._tags, self._runs = tokens.html, tokens.tags, runs
         self._quirks, self._budget = quirks, budget
         self.parents, self._tag_of = elements[:, PARENT].copy(), elements[:, TAG].copy()
-        self._names: Ints = looks[:, c.NAME].take(elements[:, ITS_LOOK])
+        self._names: Ints = tag_rows[:, c.NAME].take(elements[:, ITS_ROW])
         # What a template holds is not part of the page.
         self.parents[self._names.take(self.parents) == _TEMPLATE] = 0
         self._all = np.ones(len(elements), np.bool_)
@@ -141,7 +141,7 @@ class Matcher:
         """The distinct values of an attribute, and which of them each element has, or -1."""
         if name not in self._values:
             self._budget.spend(20 + len(self._html) // _BYTES_PER_STEP)
-            having, joined = attribute_values(self._html, self._tags, key_of(name))
+            having, joined = attribute_values(self._html, self._tags, name_key(name))
             self._budget.spend(len(having) // 4)
             given = joined.tobytes().decode(errors="replace").split("\0")[:-1]
             numbering = {value: i for i, value in enumerate(dict.fromkeys(given))}

@@ -1,4 +1,4 @@
-"""Parse CSS selectors. `matching` finds their elements."""
+"""Parse CSS selectors. `selector_matching.py` finds their elements."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import tinycss2
 from tinycss2.nth import parse_nth
 
 from streamnb.mail.html.lengths import keyword, significant, split
-from streamnb.mail.work_limit import remembered
+from streamnb.mail.work_limit import cached
 
 
 class Named(NamedTuple):
@@ -58,12 +58,12 @@ _POSITIONS = {
     for kind in ("child", "of-type")
 }
 # What holds only while the reader acts, and states of forms, which hold no text worth hiding.
-_PASSING = """active autofill default focus focus-visible focus-within fullscreen host hover in-range
+_TRANSIENT = """active autofill default focus focus-visible focus-within fullscreen host hover in-range
     indeterminate invalid modal optional out-of-range placeholder-shown popover-open read-write target
     user-invalid user-valid valid visited enabled -webkit-autofill"""
 _PSEUDO_CLASSES: dict[str, tuple[Test, ...]] = {
     **_POSITIONS,
-    **dict.fromkeys(_PASSING.split(), (_NEVER,)),
+    **dict.fromkeys(_TRANSIENT.split(), (_NEVER,)),
     **dict.fromkeys(("link", "any-link", "-webkit-any-link"), (Named("a"), Attribute("href"))),
     **dict.fromkeys(("root", "scope"), (Nested("root"),)),
     **dict.fromkeys(("defined", "read-only"), ()),
@@ -78,7 +78,7 @@ class _InvalidError(ValueError):
     """A browser drops the whole rule for one selector that it does not understand."""
 
 
-@remembered
+@cached
 def parse(source: str) -> tuple[Selector, ...]:
     """The selectors of a rule; none if any is invalid."""
     try:

@@ -77,7 +77,7 @@ STRENGTHS = COLUMNS
     FOLDED,  # a `details` that is not open
     SUMMARY,
     QUOTE,
-    STYLED,  # It has an attribute that bears on its look.
+    STYLED,  # It has an attribute that bears on its style.
 ) = (1 << bit for bit in range(30))
 
 NONE, INLINE, INLINE_BLOCK, BLOCK, FLEX, TABLE_BOX, TABLE_CELL, CONTENTS, AS_PARENT = range(1, 10)  # DISPLAY

@@ -13,16 +13,16 @@ from streamnb.jit.decorators import find_byte, int64, kernel, loop, step
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
 
-# The columns of a tag: where the text before it ends, its number among the distinct tags, and where its
-# attributes start in the source.
-TEXT_END, LOOK, ATTRIBUTES = range(3)
+# The columns of a tag: where the text before it ends, its number among the distinct tags, which is that
+# of its row (see tag_row.py), and where its attributes start in the source.
+TEXT_END, TAG_ROW, ATTRIBUTES = range(3)
 IMPLIED = ("html", "head", "body", "tbody", "tr", "wbr")
 """The first distinct tags: those of the elements that a page has even if it does not write them, and
 one without effect."""
 BASE, REFRESH = "\x01\x02"
 """What a link's line starts with if it is the `href` of a `base`, or the `content` of a `meta`."""
 
-MAX_LOOKS = 4096
+MAX_DISTINCT = 4096
 """How many distinct tags are told apart. Newsletters have a few hundred. Later ones have no effect."""
 _PROBES = 16  # A tag that collides more often in the hash table is listed again, which keeps the cost linear.
 _NAME_BYTES = 32
@@ -32,7 +32,7 @@ _LT, _GT, _SLASH, _EQUALS, _AMP, _SPACE, _DASH, _BANG, _TAB, _NEWLINE, _FORM_FEE
 _BASE_MARK, _REFRESH_MARK = (BASE + REFRESH).encode()
 
 
-def key_of(name: str) -> int:
+def name_key(name: str) -> int:
     """The hash by which the kernels know a name."""
     key = 0
     for byte in name.encode():
@@ -41,19 +41,19 @@ def key_of(name: str) -> int:
 
 
 def _keys(names: str) -> tuple[int, ...]:
-    return tuple(map(key_of, names.split()))
+    return tuple(map(name_key, names.split()))
 
 
 _STYLE, _SCRIPT, _TITLE, _TEMPLATE, _SVG, _META, _BASE = _keys("style script title template svg meta base")
 _TEXTAREA, _XMP, _PLAINTEXT, _HREF, _CONTENT = _keys("textarea xmp plaintext href content")
 _UNSHOWN = _keys("style script title iframe noembed noframes")
-_LOOKS = _keys("style hidden popover open color bgcolor text link size")
+_STYLING = _keys("style hidden popover open color bgcolor text link size")
 _SHEET_ATTRIBUTES = _keys("media type")
-_PRESENT = _keys("href background")  # Only that they are there bears on the look.
+_PRESENT = _keys("href background")  # Only their presence bears on the style.
 _LINKS = _keys("href src action formaction background poster xlink:href")
 _IMPLIED = np.frombuffer("".join(f"{name}\n" for name in IMPLIED).encode(), np.uint8)
 _IMPLIED_COUNT = len(IMPLIED)
-_ENTITIES = np.array(sorted((key_of(name) & _HASH, ord(text[0])) for name, text in html5.items()))
+_ENTITIES = np.array(sorted((name_key(name) & _HASH, ord(text[0])) for name, text in html5.items()))
 _DIGITS = np.array([int(char, 16) if char in hexdigits else 16 for char in map(chr, range(256))])
 _WINDOWS = np.array([ord(char) for char in bytes(range(0x80, 0xA0)).decode("cp1252", "replace")])
 
@@ -65,15 +65,15 @@ class Tokens(NamedTuple):
     tags: Ints
     distinct: str
     """The distinct tags by number, a line each: `name` or `/name`, then `\\tattribute=value` for each
-    attribute that bears on its look."""
+    attribute that bears on its style."""
     markup: str
     """The start tags as they were written, and the title."""
     links: str
-    """A line each."""
+    """The values of the attributes that hold a URL, a line each."""
     sheets: list[str]
     """Each style sheet, after a line with its tag."""
     whole: bool
-    """Whether the page is within `MAX_LOOKS`, and has no more tags than were asked for."""
+    """Whether the page is within `MAX_DISTINCT`, and has no more tags than were asked for."""
 
 
 def tokenize(source: str, most_tags: int) -> Tokens:
@@ -92,7 +92,7 @@ def _tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, Bytes, bool]:
     distinct = np.empty(2 * size + 64, np.uint8)
     markup = np.empty(FIELD_CHARS + 2 * _MARKUP_BYTES + 4, np.uint8)
     links, sheets = np.empty(size + 8, np.uint8), np.empty(2 * size + 8, np.uint8)
-    table = np.zeros((512 if size < 2**14 else 2 * MAX_LOOKS, 2), np.int32)
+    table = np.zeros((512 if size < 2**14 else 2 * MAX_DISTINCT, 2), np.int32)
     i = written = count = marked = linked = styled = 0
     templates = drawings = 0  # how many `template` and `svg` elements are open
     listed, known = copy(_IMPLIED, 0, len(_IMPLIED), distinct, 0), _IMPLIED_COUNT
@@ -131,11 +131,11 @@ def _tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, Bytes, bool]:
             templates = max(templates + 1 - 2 * closing, 0)
         distinct[end] = _NEWLINE
         line, number = listed, _number(distinct, listed, end + 1, table, known)
-        if number == MAX_LOOKS:
+        if number == MAX_DISTINCT:
             number = _IMPLIED_COUNT - 1
         elif number == known:
             listed, known = end + 1, known + 1
-        tags[count, LOOK] = number
+        tags[count, TAG_ROW] = number
         count += 1
         if not closing and marked < FIELD_CHARS:
             marked = _copy_spaced(html, first, min(i, first + _MARKUP_BYTES), markup, marked)
@@ -154,7 +154,7 @@ def _tokenize(html: Bytes, most: int) -> tuple[Bytes, Ints, Bytes, bool]:
             written = _copy_value(html[first:i], _SPACE, text, written)
     distinct[listed - 1] = markup[marked] = 0
     lists = np.concatenate((distinct[:listed], markup[: marked + 1], links[:linked], sheets[:styled]))
-    return text[:written], tags[:count], lists, i >= size and known < MAX_LOOKS
+    return text[:written], tags[:count], lists, i >= size and known < MAX_DISTINCT
 
 
 @kernel
@@ -243,7 +243,7 @@ def _attributes(
         first = i
         last, name = _name(html, i, _EQUALS)
         start, end, i = _value(html, last)
-        valued = name in _LOOKS or (element == _STYLE and name in _SHEET_ATTRIBUTES)
+        valued = name in _STYLING or (element == _STYLE and name in _SHEET_ATTRIBUTES)
         if valued or name in _PRESENT:
             tag[length] = _TAB
             length = _copy_lower(html, first, last, tag, length + 1)
@@ -319,7 +319,7 @@ def _number(lines: Bytes, start: int, end: int, table: Ints, new: int) -> int:
         slot = key + probe & len(table) - 1
         other = table[slot, 0]
         if not other:
-            table[slot, 0], table[slot, 1] = start * (new < MAX_LOOKS), new
+            table[slot, 0], table[slot, 1] = start * (new < MAX_DISTINCT), new
             break
         i = 0
         while start + i < end and lines[np.uint64(other + i)] == lines[np.uint64(start + i)]:

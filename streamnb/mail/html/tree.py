@@ -10,10 +10,10 @@ import numpy as np
 from streamnb.jit.decorators import kernel, loop, step
 from streamnb.mail.html import tag_row as c
 from streamnb.mail.html.elements import name_hash
-from streamnb.mail.html.tokens import IMPLIED, LOOK, TEXT_END, Bytes, Ints
+from streamnb.mail.html.tokens import IMPLIED, TAG_ROW, TEXT_END, Bytes, Ints
 
 # The columns of an element. Its TAG is -1 if none was written; ORIGIN is the element that it continues.
-PARENT, ITS_LOOK, TAG, ORIGIN = range(4)
+PARENT, ITS_ROW, TAG, ORIGIN = range(4)
 # Element 0 is the document, which selectors never match.
 HTML, BODY = 1, 3  # with an empty head between them
 # The columns of the text before a tag: the element that holds it, and how many elements came before it.
@@ -30,17 +30,17 @@ _DEEPEST = 512  # Chromium puts a deeper element beside its parent.
 _SAME_WAITING = 3  # the standard's bound on equal formatting elements
 _COPIES = 32  # for each tag; far more than pages with unclosed `font` tags need
 _P, _TABLE, _SVG, _BODY, _NOSCRIPT = map(name_hash, ("p", "table", "svg", "body", "noscript"))
-_ROOT_LOOKS = tuple(map(IMPLIED.index, ("html", "html", "head", "body")))
-_TBODY_LOOK, _TR_LOOK = map(IMPLIED.index, ("tbody", "tr"))
+_IMPLIED_ROOTS = tuple(map(IMPLIED.index, ("html", "html", "head", "body")))
+_IMPLIED_TBODY, _IMPLIED_TR = map(IMPLIED.index, ("tbody", "tr"))
 _HOLDS_NO_TEXT = c.TABLE | c.SECTION | c.ROW
 _ENDED = c.IGNORED  # on an open element: it closes as soon as those inside it have
 
 
 @kernel
-def build(text: Bytes, tags: Ints, looks: Ints, most: int, steps: int) -> tuple[Ints, Ints, int]:
+def build(text: Bytes, tags: Ints, rows: Ints, most: int, steps: int) -> tuple[Ints, Ints, int]:
     """The elements, a row for the text before each tag and after the last, and the steps taken.
 
-    It stops at `most` elements or after `steps` looks at an open one. The rows of text are then fewer.
+    It stops at `most` elements or after `steps` visits to open elements. The rows of text are then fewer.
     """
     room = min(most, _COPIES * len(tags)) + 2 * _STATE_SIZE
     elements, stack = np.empty((room, 4), np.int32), np.empty((room, 4), np.int32)
@@ -48,17 +48,17 @@ def build(text: Bytes, tags: Ints, looks: Ints, most: int, steps: int) -> tuple[
     state = np.zeros(_STATE_SIZE, np.int32)
     state[_FIRST] = state[_LAST] = _WAITING
     state[_TOP], state[_COUNT] = BODY, BODY + 1
-    for element, look in enumerate(_ROOT_LOOKS):
-        elements[element, PARENT], elements[element, ITS_LOOK] = HTML * (element > HTML), look
+    for element, row in enumerate(_IMPLIED_ROOTS):
+        elements[element, PARENT], elements[element, ITS_ROW] = HTML * (element > HTML), row
         elements[element, TAG], elements[element, ORIGIN] = -1, element
         stack[element, _ELEMENT], stack[element, _FLAGS], stack[element, _NAME] = element, 0, 0
     start, in_body = 0, False
     for t in range(len(tags)):
-        end, look = tags[t, TEXT_END], tags[t, LOOK]
-        flags = looks[look, c.FLAGS]
+        end, row = tags[t, TEXT_END], tags[t, TAG_ROW]
+        flags = rows[row, c.FLAGS]
         if not is_blank(text, start, end):
             in_body = True
-            _reopen(state, stack, elements, looks)
+            _reopen(state, stack, elements, rows)
             runs[t, OWNER] = _parent(state, stack, elements, 0)
         else:
             runs[t, OWNER] = stack[state[_TOP], _ELEMENT]
@@ -66,19 +66,19 @@ def build(text: Bytes, tags: Ints, looks: Ints, most: int, steps: int) -> tuple[
         if state[_COUNT] + state[_TOP] > room - _STATE_SIZE or state[_STEPS] > steps:
             return elements[: state[_COUNT]], runs[: t + 1], state[_STEPS]
         if flags & c.ROOT:
-            root = BODY if looks[look, c.NAME] == _BODY else HTML
-            styled = looks[elements[root, ITS_LOOK], c.FLAGS] & c.STYLED
+            root = BODY if rows[row, c.NAME] == _BODY else HTML
+            styled = rows[elements[root, ITS_ROW], c.FLAGS] & c.STYLED
             if not flags & c.END_TAG and (elements[root, TAG] < 0 or (flags & c.STYLED and not styled)):
-                elements[root, ITS_LOOK], elements[root, TAG] = look, t
+                elements[root, ITS_ROW], elements[root, TAG] = row, t
             in_body |= root == BODY
         elif flags & c.END_TAG and not flags & c.BREAK:
-            _end(state, stack, elements, looks, look)
+            _end(state, stack, elements, rows, row)
         elif not flags & c.IGNORED and (in_body or not flags & c.METADATA):
             in_body = True
-            _start(state, stack, elements, looks, look, t)
+            _start(state, stack, elements, rows, row, t)
         while stack[state[_TOP], _FLAGS] & _ENDED:
             _close(state, stack, elements, state[_TOP])
-    _reopen(state, stack, elements, looks)
+    _reopen(state, stack, elements, rows)
     runs[-1, OWNER], runs[-1, BEFORE] = _parent(state, stack, elements, 0), state[_COUNT]
     return elements[: state[_COUNT]], runs, state[_STEPS]
 
@@ -91,20 +91,23 @@ def is_blank(text: Bytes, start: int, end: int) -> bool:
 
 
 @loop
-def _start(state: Ints, stack: Ints, elements: Ints, looks: Ints, look: int, tag: int) -> None:
-    flags = looks[look, c.FLAGS]
+def _start(state: Ints, stack: Ints, elements: Ints, rows: Ints, row: int, tag: int) -> None:
+    flags = rows[row, c.FLAGS]
     if flags & c.ENDS_SVG:
         _close(state, stack, elements, _find(state, stack, _SVG, c.SCOPE))
     if flags & c.TABLE_PART:
         kept = _find(state, stack, _TABLE, c.TEMPLATE)
         if not kept:
             return
-        for needs, holder, implied in ((c.ROW | c.CELL, c.SECTION, _TBODY_LOOK), (c.CELL, c.ROW, _TR_LOOK)):
+        for needs, holder, implied in (
+            (c.ROW | c.CELL, c.SECTION, _IMPLIED_TBODY),
+            (c.CELL, c.ROW, _IMPLIED_TR),
+        ):
             if flags & needs:
                 kept += 1
                 if kept > state[_TOP] or not stack[kept, _FLAGS] & holder:
                     _close(state, stack, elements, kept)
-                    _open(state, stack, elements, looks, implied, -1)
+                    _open(state, stack, elements, rows, implied, -1)
         _close(state, stack, elements, kept + 1)
     elif flags & c.FORM:
         if state[_IN_FORM]:
@@ -117,21 +120,21 @@ def _start(state: Ints, stack: Ints, elements: Ints, looks: Ints, look: int, tag
     elif flags & (c.ITEM | c.TERM):
         _close(state, stack, elements, _find_kind(state, stack, flags & (c.ITEM | c.TERM), c.KEEPS_ITEM))
     elif flags & c.UNNESTED:
-        _end(state, stack, elements, looks, look)
+        _end(state, stack, elements, rows, row)
     if flags & c.ENDS_PARAGRAPH:
         _close(state, stack, elements, _find(state, stack, _P, c.SCOPE | c.BUTTON))
         if flags & stack[state[_TOP], _FLAGS] & c.HEADING:
             _close(state, stack, elements, state[_TOP])
     elif not flags & (c.TABLE | c.TABLE_PART | c.METADATA):
-        _reopen(state, stack, elements, looks)
-    _open(state, stack, elements, looks, look, tag)
+        _reopen(state, stack, elements, rows)
+    _open(state, stack, elements, rows, row, tag)
 
 
 @loop
-def _end(state: Ints, stack: Ints, elements: Ints, looks: Ints, look: int) -> None:
-    flags, name = looks[look, c.FLAGS], looks[look, c.NAME]
+def _end(state: Ints, stack: Ints, elements: Ints, rows: Ints, row: int) -> None:
+    flags, name = rows[row, c.FLAGS], rows[row, c.NAME]
     if flags & c.FORMATTING:
-        _end_formatting(state, stack, elements, looks, name)
+        _end_formatting(state, stack, elements, rows, name)
         return
     if flags & c.TEMPLATE:
         fence = 0
@@ -143,7 +146,7 @@ def _end(state: Ints, stack: Ints, elements: Ints, looks: Ints, look: int) -> No
         fence = c.SPECIAL
     at = _find_kind(state, stack, c.HEADING, fence) if flags & c.HEADING else _find(state, stack, name, fence)
     if flags & c.PARAGRAPH and not at:
-        _open(state, stack, elements, looks, look, -1)
+        _open(state, stack, elements, rows, row, -1)
         at = state[_TOP]
     if flags & c.FORM:
         # What is open inside a form stays open, but for a paragraph or an item.
@@ -157,11 +160,11 @@ def _end(state: Ints, stack: Ints, elements: Ints, looks: Ints, look: int) -> No
 
 
 @loop
-def _end_formatting(state: Ints, stack: Ints, elements: Ints, looks: Ints, name: int) -> None:
+def _end_formatting(state: Ints, stack: Ints, elements: Ints, rows: Ints, name: int) -> None:
     """End a formatting element alone: the blocks that are open inside it go on outside."""
     state[_STEPS] += state[_LAST] - state[_FIRST]
     for i in range(state[_LAST] - 1, state[_FIRST] - 1, -1):
-        if looks[elements[state[i], ITS_LOOK], c.NAME] == name:
+        if rows[elements[state[i], ITS_ROW], c.NAME] == name:
             state[_LAST] -= 1
             for j in range(i, state[_LAST]):
                 state[j] = state[j + 1]
@@ -178,7 +181,7 @@ def _end_formatting(state: Ints, stack: Ints, elements: Ints, looks: Ints, name:
         element, flags = stack[i, _ELEMENT], stack[i, _FLAGS]
         state[_OPEN + stack[i, _NAME] % _HASHES] -= 1
         if i > at and flags & (c.SPECIAL | c.FORMATTING):
-            _open(state, stack, elements, looks, elements[element, ITS_LOOK], elements[element, TAG])
+            _open(state, stack, elements, rows, elements[element, ITS_ROW], elements[element, TAG])
             elements[state[_COUNT] - 1, ORIGIN] = elements[element, ORIGIN]
 
 
@@ -217,12 +220,12 @@ def _parent(state: Ints, stack: Ints, elements: Ints, flags: int) -> int:
 
 
 @loop
-def _open(state: Ints, stack: Ints, elements: Ints, looks: Ints, look: int, tag: int) -> None:
-    flags, name, element = looks[look, c.FLAGS], looks[look, c.NAME], state[_COUNT]
+def _open(state: Ints, stack: Ints, elements: Ints, rows: Ints, row: int, tag: int) -> None:
+    flags, name, element = rows[row, c.FLAGS], rows[row, c.NAME], state[_COUNT]
     parent = _parent(state, stack, elements, flags)
     if state[_TOP] > _DEEPEST:
         parent = elements[parent, PARENT]
-    elements[element, PARENT], elements[element, ITS_LOOK] = parent, look
+    elements[element, PARENT], elements[element, ITS_ROW] = parent, row
     elements[element, TAG], elements[element, ORIGIN] = tag, element
     state[_COUNT] += 1
     if not flags & c.VOID:
@@ -248,7 +251,7 @@ def _close(state: Ints, stack: Ints, elements: Ints, at: int) -> None:
             state[_STEPS] += 2 * (state[_LAST] - state[_FIRST])
             same = 0
             for i in range(state[_FIRST], state[_LAST]):
-                same += elements[state[i], ITS_LOOK] == elements[element, ITS_LOOK]
+                same += elements[state[i], ITS_ROW] == elements[element, ITS_ROW]
             if same < _SAME_WAITING:
                 for i in range(state[_LAST], state[_FIRST], -1):
                     state[i] = state[i - 1]
@@ -257,7 +260,7 @@ def _close(state: Ints, stack: Ints, elements: Ints, at: int) -> None:
 
 
 @loop
-def _reopen(state: Ints, stack: Ints, elements: Ints, looks: Ints) -> None:
+def _reopen(state: Ints, stack: Ints, elements: Ints, rows: Ints) -> None:
     for i in range(state[_FIRST], state[_LAST]):
-        _open(state, stack, elements, looks, elements[state[i], ITS_LOOK], elements[state[i], TAG])
+        _open(state, stack, elements, rows, elements[state[i], ITS_ROW], elements[state[i], TAG])
     state[_LAST] = state[_FIRST]
