@@ -15,9 +15,7 @@ _PERCENT = (0, 20, 40, 60, 80, 100)
 
 
 def charts(replay: Replay, figures: Evaluation) -> list[str]:
-    if not isinstance(figures, SpamEvaluation):
-        return [_coverage(replay), _learning(replay), _calibration(replay)]
-    roc = [] if figures.roca is None else [_roc(replay, figures)]
+    roc = [_roc(replay, figures)] if isinstance(figures, SpamEvaluation) and figures.roca is not None else []
     return [*roc, _learning(replay), _calibration(replay)]
 
 
@@ -40,23 +38,6 @@ def _roc(replay: Replay, figures: SpamEvaluation) -> str:
     tip = f"{lost:.2f}% of ham lost, {passed:.2f}% of spam not rejected"
     chart.dot(lost, passed, tip, name=f"reject above {replay.settings.reject_above:g}")
     return chart.html("Lower left is better. The scales are logarithmic, with zero drawn on the edge.")
-
-
-def _coverage(replay: Replay) -> str:
-    results = replay.results
-    order = np.argsort(-results.probability, kind="stable")
-    right = (results.truth == results.predicted)[order]
-    decided = np.arange(1, len(right) + 1)
-    shown = slice(len(right) // 50, None)  # the first few would only show noise
-    errors = (100 * np.cumsum(~right) / decided)[shown]
-    y = Axis("Errors among them", round_ticks(max(1, errors.max())))
-    chart = Chart("What review buys", Axis("Messages decided without review", _PERCENT), y)
-    chart.line((100 * decided / len(right))[shown], errors, "ours", "streamnb")
-    if sure := np.sum(results.probability >= replay.settings.min_confidence):
-        share, wrong = 100 * sure / len(right), 100 * float(np.mean(~right[:sure]))
-        tip = f"{share:.1f}% decided, {wrong:.1f}% of them wrong"
-        chart.dot(share, wrong, tip, name=f"review under {replay.settings.min_confidence:g}")
-    return chart.html("The surest verdicts come first. --min-confidence picks the point.")
 
 
 def _learning(replay: Replay) -> str:

@@ -105,7 +105,7 @@ def test_many_classes(db, tmp_path):
     expected = f1_score(truth, said, labels=sorted(set(truth)), average="macro")
     assert figures["macro_f1%"] == pytest.approx(100 * expected, abs=1e-4)
     page = Page(tmp_path / "r.html")
-    assert (page.tags["svg"], page.tags["script"]) == (3, 0)
+    assert (page.tags["svg"], page.tags["script"]) == (2, 0)
 
 
 def test_a_single_message_gives_a_warning_and_no_false_figure(tmp_path):
