@@ -77,7 +77,7 @@ class Document(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         (hashed := _HASH.copy()).update(_encode(shown))
         return hashed.hexdigest()
 
-    def lesson(self, label: str) -> "Document":
+    def to_learn(self, label: str) -> "Document":
         """The document that a label on this message teaches. A verdict is always on the outer message.
 
         Spam that is forwarded is a report of the mail inside. A forward that is ham is its sender's own

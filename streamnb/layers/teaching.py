@@ -46,7 +46,7 @@ class Teaching:
         """A checkpoint may hold the lessons up to the `horizon`, so changes to those need an amendment."""
         self._state, self._ledger, self._tables, self._horizon = state, ledger, tables, horizon
         self._entries, self._labels = entries, [entry for entry in entries if isinstance(entry, Label)]
-        batch = [(x.label, x.document.lesson(x.label)) for x in self._labels if x.document]
+        batch = [(x.label, x.document.to_learn(x.label)) for x in self._labels if x.document]
         self._learning = Learning(state, ledger.standing, tables, batch)
         self._read_ahead: set[Window] = set()
         self._base_rate: float | None = None

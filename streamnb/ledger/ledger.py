@@ -222,7 +222,7 @@ def _row(entry: Label, position: int, known: Sequence[Row]) -> Row:
     that only brings another text corrects the message's last edit."""
     assert entry.document is not None
     given = (entry.label, entry.source, entry.time, entry.weight, entry.auto, entry.report)
-    row = Row(position, entry.id, *given, entry.tenant, entry.sent, entry.document.lesson(entry.label))
+    row = Row(position, entry.id, *given, entry.tenant, entry.sent, entry.document.to_learn(entry.label))
     row.undo_key, row.scored, row.wave, row.owner = entry.undo_key, entry.scored, entry.wave, entry.owner
     row.version, row.regular = entry.version or entry.document.version(), entry.regular
     row.relayed = entry.relayed

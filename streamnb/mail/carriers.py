@@ -52,9 +52,9 @@ def with_enclosed(whole: Document, carrier: Document, enclosed: Document, marked
         own = " ".join(word for word in _WORD.findall(_RULES.sub("", carrier.text)) if word not in known)
         is_report = marked or _RULES.search(carrier.text)
         if is_report and len(own) <= _REPORT_CHARS and not _has_own_link(own, carrier, enclosed):
-            original = replace(enclosed.lesson("ham"), forwarded=None)
+            original = replace(enclosed.to_learn("ham"), forwarded=None)
             return replace(whole, wrapped=original, forwarded=enclosed.forwarded)
-    enclosed = enclosed.lesson("spam")
+    enclosed = enclosed.to_learn("spam")
     if not has_files and _says_little(carrier.text, carrier, enclosed):
         return replace(whole, forwarded=enclosed)
     if enclosed.subject and same_subject:

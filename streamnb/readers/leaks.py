@@ -86,7 +86,7 @@ class Leaks:
             ]
             for document in documents:
                 if len(sample.documents) < SAMPLE:
-                    sample.add(document.lesson(name))
+                    sample.add(document.to_learn(name))
             self._surveyed[name] += len(documents)
             self._changed |= bool(documents)
             enough &= not documents or len(sample.documents) == SAMPLE

@@ -30,7 +30,7 @@ def report(original, kind="message/rfc822"):
 @pytest.mark.parametrize("kind", ["message/rfc822", "text/plain"])
 @pytest.mark.parametrize("label", ["spam", "ham"])
 def test_a_report_teaches_its_original(kind, label):
-    assert parse_mail(report(SPAM, kind)).lesson(label) == ORIGINAL
+    assert parse_mail(report(SPAM, kind)).to_learn(label) == ORIGINAL
 
 
 @pytest.mark.parametrize(
@@ -48,15 +48,15 @@ def test_a_report_teaches_its_original(kind, label):
 )
 def test_a_forward_teaches_the_enclosed_mail_as_spam_and_itself_as_ham(part):
     document = parse_mail(ANN + multipart("mixed", mail(NOTE), part))
-    assert document.lesson("spam") == ORIGINAL
-    assert document.lesson("ham") == document
+    assert document.to_learn("spam") == ORIGINAL
+    assert document.to_learn("ham") == document
 
 
 @pytest.mark.parametrize("quote", ["", "> "])
 def test_a_forward_in_the_text_spares_the_forwarder(quote):
     lines = f"Von: {ORIGINAL.sender}\nDatum: heute\nBetreff: {ORIGINAL.subject}\n\n{ORIGINAL.text}"
     quoted = "".join(quote + line for line in lines.splitlines(keepends=True))
-    taught = parse_mail(ANN + mail(f"{NOTE}\n\n{quoted}")).lesson("spam")
+    taught = parse_mail(ANN + mail(f"{NOTE}\n\n{quoted}")).to_learn("spam")
     assert taught.same_message(ORIGINAL)
     assert taught.headers == ""
 
@@ -76,7 +76,7 @@ def test_a_forward_is_known_by_its_shape_in_any_language(prefix, names):
     values = ORIGINAL.sender, "14.3.2026 10:00", "ann@work.example,\n  bob@work.example", ORIGINAL.subject
     block = "".join(f"{name} {value}\n" for name, value in zip(names.split("|"), values, strict=True))
     raw = f"From: ann@work.example\nSubject: {prefix} {ORIGINAL.subject}\n\nHm.\n\n{block}\n{ORIGINAL.text}"
-    assert parse_mail(raw.encode()).lesson("spam").same_message(ORIGINAL)
+    assert parse_mail(raw.encode()).to_learn("spam").same_message(ORIGINAL)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_spam_that_carries_a_harmless_mail_is_still_learned(pitch, parameter):
     decoy = parse_mail(HAM)
     head = f"From: {decoy.sender}\nSubject: {decoy.subject}\n".encode()
     raw = head + multipart("mixed", mail(pitch), mail(HAM, f"Content-Type: message/rfc822{parameter}"))
-    assert pitch.strip() in parse_mail(raw).lesson("spam").text
+    assert pitch.strip() in parse_mail(raw).to_learn("spam").text
 
 
 def test_the_carrier_and_the_enclosed_mail_are_both_scored():
@@ -122,7 +122,10 @@ def test_the_carrier_and_the_enclosed_mail_are_both_scored():
 
 def test_a_parsed_mail_keeps_what_it_carries():
     document = parse_mail(report(ANN + multipart("mixed", mail(NOTE), ATTACHED)))
-    assert (document.lesson("spam"), document.lesson("ham").sender) == (ORIGINAL, "Ann <ann@work.example>")
+    assert (document.to_learn("spam"), document.to_learn("ham").sender) == (
+        ORIGINAL,
+        "Ann <ann@work.example>",
+    )
     record = msgspec.convert({"parsed_mail": msgspec.to_builtins(document)}, Record)
     assert document_of(record) == document
 
