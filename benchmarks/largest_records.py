@@ -66,9 +66,14 @@ SHAPES = {
     "html.eml": lambda: mail("html"),
     "wide.eml": lambda: mail("wide"),
     "wide.mbox": lambda: b"From ann\n" + mail("wide"),
+    "quoted.mbox": lambda: b"From ann\n" + HAM + b">From x\n" * ((limits.MAX_MESSAGE_BYTES - SLACK) // 8),
+    "three.mbox": lambda: (b"From ann\n" + mail("wide") + b"\n\n") * 3,
+    "three.jsonl": lambda: (of_mail(mail("wide", IN_JSON)) + b"\n") * 3,
     "attachment.jsonl": lambda: of_mail(mail("attachment", IN_JSON)),
     "wide-mail.jsonl": lambda: of_mail(mail("wide", IN_JSON)),
-    "faulty-mail.jsonl": lambda: of_mail(mail("text", IN_JSON), weight="2", subject="😀"),
+    "faulty-mail.jsonl": lambda: of_mail(
+        mail("text", IN_JSON - ROOM * 3 // 4), weight="2", subject=text(ROOM)
+    ),
     "text.jsonl": lambda: record(text=text(ROOM)),
     "escapes.jsonl": lambda: rb'{"label":0,"text":"%s\ud83d\ude00\ud83d"}' % (rb"a word\n" * (ROOM // 8)),
     "nested.jsonl": lambda: record(text=text(ROOM // 2), time=[{"ab": {}}] * (VALUES // 3 - 9)),

@@ -1,6 +1,7 @@
 """Single mails, Apple Mail's .emlx and mbox files, as records that hold each mail's bytes."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -18,6 +19,7 @@ _SEPARATOR = re.compile(
 _SEPARATOR_BYTES = 512
 _ENVELOPE = re.compile(rb"\s*From (?![ \t]*:)[^\n]*\n")
 _ESCAPED = re.compile(rb"\n>(>*From )")
+_LINES = re.compile(rb"(?s:.){1,65536}+.*+")
 _TOO_LARGE = f"the mail is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
 _PLIST = re.compile(rb"\s*(<\?xml|<plist|\Z)")
 _FOLDER_DATA = re.compile(rb"^X-IMAP: \d+ \d+", re.MULTILINE)
@@ -65,8 +67,15 @@ def read_mbox(chunks: Iterable[bytes], prefix: str) -> Iterator[Mail]:
                     continue
             if raw.endswith((b"\n\n", b"\r\n\r\n")):  # the blank line belongs to the mbox
                 raw = raw[:-1].removesuffix(b"\r")
-            raw = _ESCAPED.sub(rb"\n\1", raw)
+            raw = _unescaped(raw) if b">From " in raw else raw
         yield _mail(raw, f"{prefix}message {number}")
+
+
+def _unescaped(raw: bytes) -> bytes:
+    """Some lines at a time, since a substitution holds some 200 bytes for each match."""
+    whole = io.BytesIO()
+    whole.writelines(_ESCAPED.sub(rb"\n\1", lines[0]) for lines in _LINES.finditer(raw))
+    return whole.getvalue()
 
 
 def _whole(chunks: Iterable[bytes]) -> bytes | None:

@@ -1,6 +1,7 @@
 import gzip
 import mailbox
 import os
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -51,6 +52,16 @@ def test_an_mbox_does_not_depend_on_where_chunks_end(size):
     content = b"".join(ENVELOPE + raw + b"\n" for raw in mails)
     chunks = [content[i : i + size] for i in range(0, len(content), size)]
     assert [found.record.raw for found in read_mbox(chunks, "")] == mails
+
+
+def test_many_escaped_lines_take_little_memory():
+    content = ENVELOPE + mail(1, b">From x\n" * 2**17)
+    tracemalloc.start()
+    [found] = read_mbox([content], "")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found.record.raw == mail(1, b"From x\n" * 2**17)
+    assert peak < 8 * len(content)
 
 
 def test_a_mail_over_the_limit_costs_only_itself(write, records, monkeypatch):
