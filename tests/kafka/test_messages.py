@@ -14,6 +14,7 @@ from streamnb.errors import InputError, StreamnbError
 from streamnb.intake.parsing import erasure
 from streamnb.traffic.memory import Memory
 from streamnb_consumers.client.connection import BrokerError
+from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.cluster import one_off
 from streamnb_consumers.labeler.labeler import Labeler
 from streamnb_consumers.scorer.scorer import Scorer
@@ -126,6 +127,21 @@ def test_a_label_that_names_the_earlier_version_teaches_that_and_spares_the_edit
     )
     eventually(lambda: taught(scorer, "m")[2:] == [(None, "ham", "third")])
     agree(*replicas)
+
+
+def test_an_edit_stays_the_latest_version_when_the_first_verdict_has_to_be_sent_again(pipeline, monkeypatch):
+    service, deliver = pipeline.replica(), Producer._deliver
+
+    def edit_and_fail(producer, records):
+        monkeypatch.setattr(Producer, "_deliver", deliver)
+        service.score(as_records([{"id": "m", "text": HAM}]))
+        raise BrokerError("no acknowledgement")
+
+    monkeypatch.setattr(Producer, "_deliver", edit_and_fail)
+    service.score(as_records([{"id": "m", "text": SPAM}]))
+    assert [v["version"] for v in pipeline.watch().wait("verdict", 2)] == [version(SPAM), version(HAM)]
+    service.label(as_records([{"id": "m", "label": "ham"}]))
+    assert taught(service, "m") == [(None, "ham", HAM)]
 
 
 @pytest.mark.parametrize("way", ["messages", "feedback", "service"])

@@ -15,6 +15,8 @@ from streamnb_consumers.log.log_records import FORMAT_VERSION, Item
 from streamnb_consumers.wire import answers, index, requests
 from streamnb_consumers.workers.replica_worker import ReplicaWorker
 
+_Verdicts = Sequence[tuple[Verdict, Message]]
+
 _MAX_VERDICTS = 10_000
 """Kept while the broker is down. Beyond that the oldest go, and cannot be labelled by id alone."""
 
@@ -24,16 +26,23 @@ class Forwarder(ReplicaWorker):
 
     def __init__(self, follower: Follower) -> None:
         super().__init__(follower)
-        self._verdicts: deque[tuple[Verdict, Message]] = deque(maxlen=_MAX_VERDICTS)
+        self._verdicts: list[tuple[Verdict, Message]] = []
+        self._lock = threading.Lock()
         self._requests: deque[tuple[list[Item], float]] = deque()
         self._wake = threading.Event()
 
-    def announce(self, seen: Sequence[tuple[Verdict, Message]]) -> None:
+    def announce(self, seen: _Verdicts) -> None:
         """Never blocks."""
-        if (excess := len(self._verdicts) + len(seen) - _MAX_VERDICTS) > 0:
-            self.metrics.unannounced.inc(excess)
-        self._verdicts.extend(seen)
+        self._queue(later=seen)
         self._wake.set()
+
+    def _queue(self, *, earlier: _Verdicts = (), later: _Verdicts = ()) -> None:
+        """The order matters, since labelers take a message's last verdict for its latest version."""
+        with self._lock:
+            self._verdicts[:0] = earlier
+            self._verdicts += later
+            self.metrics.unannounced.inc(max(len(self._verdicts) - _MAX_VERDICTS, 0))
+            del self._verdicts[:-_MAX_VERDICTS]
 
     def request(self, items: list[Item], deadline: float) -> None:
         """Never blocks. The items are sent at most once, and not after the deadline: by then their sender
@@ -60,14 +69,15 @@ class Forwarder(ReplicaWorker):
     def _forward(self, producer: Producer) -> None:
         topics = self.topics
         waiting = [self._requests.popleft() for _ in range(len(self._requests))]
-        seen = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
+        with self._lock:
+            seen, self._verdicts = self._verdicts, []
         try:
             producer.deliver(answers.write(topics, verdict) for verdict, _ in seen)
             now, autopilot = clock.now(), self.engine.settings.autopilot
             scored = [(Remembered.of(verdict, now, m, autopilot), m.words) for verdict, m in seen]
             producer.deliver(index.write(topics.index, index.Page(FORMAT_VERSION, scored)))
         except BaseException:
-            self.announce(seen)
+            self._queue(earlier=seen)
             raise
         items = [item for some, deadline in waiting if deadline > time.monotonic() for item in some]
         requests.send(producer, topics, items)
