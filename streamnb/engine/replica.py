@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.data.answers import Verdict, Wave
+from streamnb.data.answers import Wave
 from streamnb.data.batching import batched
 from streamnb.data.status import AutopilotStatus
 from streamnb.engine import erasing, jobs, resolving
@@ -20,15 +20,14 @@ from streamnb.engine.store import ROWS_AT_ONCE, Store, open_database
 from streamnb.engine.upkeep import expiries
 from streamnb.features.sketch import as_sketches, hash_all
 from streamnb.ledger.base import Head, Piece
-from streamnb.ledger.entries import Arrival, Delete, Entry, Expire, Label, Lapse, Rebuild
+from streamnb.ledger.entries import Entry, Expire, Label, Lapse, Rebuild
 from streamnb.ledger.progress import Progress
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
 from streamnb.storage.record_keys import Displaced
-from streamnb.storage.remembered import Change, Fetch, Remembered, Revised
+from streamnb.storage.remembered import Fetch, Remembered, Revised
 from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
-from streamnb.storage.selection import Selection
 from streamnb.storage.wave_rows import WaveRow
 from streamnb.text.senders import account_of
 from streamnb.traffic.memory import Memory
@@ -119,24 +118,6 @@ class Replica:
         """Remember rejected messages for as long as a hold, since their records can still be released."""
         self._memory.keeps_rejected = True
 
-    def remembered(self, numbers: Collection[int]) -> dict[int, Remembered]:
-        """These messages as they are now, by number. Any that was scored again or deleted is missing."""
-        with self._store.database.reading() as tables:
-            return {seen.number: seen for seen in tables.recent.at(numbers)}
-
-    def remembers(self, ids: set[str]) -> bool:
-        with self._store.database.reading() as tables:
-            return ids == {id for id, _, _ in tables.recent.having("id", ids)}
-
-    def tombstoned(self) -> list[Delete]:
-        """The deletions that tombstones have asked for, and that the log does not have yet."""
-        with self._store.database.reading() as tables:
-            return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.record_keys.tombstoned()]
-
-    def displaced(self) -> list[Displaced]:
-        with self._store.database.reading() as tables:
-            return tables.record_keys.displaced()
-
     def settle_displaced(self, displaced: Sequence[Displaced], outlet: Outlet) -> None:
         """Revise those that were scored twice with different results, and take all of them off the list."""
         if earlier := {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}:
@@ -144,35 +125,11 @@ class Replica:
         with self._store.database.transaction(durable=False) as tables:
             tables.record_keys.drop_displaced(last=displaced[-1].number)
 
-    def unfinished(self, begun: Iterable[tuple[Revised, Verdict]]) -> list[Change]:
-        """Those of these revisions whose messages still have the action that they were to change."""
-        with self._store.database.reading() as tables:
-            return [
-                Change(seen, revised, verdict)
-                for revised, verdict in begun
-                for seen in tables.recent.where("id = ? AND tenant IS ?", verdict.id, verdict.tenant)
-                if seen.action == revised.revision.was and seen.version == revised.revision.version
-            ]
-
     def resolve(self, entries: Sequence[Entry], fetch: Fetch) -> list[Entry]:
         """Find the messages that the entries mean, for the log. They must be one of `resolving.runs`."""
         self._memory.save()  # it raises on a full disk, where the file may lack recent messages
         with self._store.database.reading() as tables:
             return resolving.resolve(tables, entries, self._memory.tenure, fetch)
-
-    def arrivals(self, ids: Collection[str], fetch: Fetch) -> list[Arrival]:
-        """The entries that release parked labels, for the remembered messages with these ids."""
-        with self._store.database.reading() as tables:
-            found = [
-                seen
-                for id in ids
-                for seen in (*tables.recent.earlier(id, None), *tables.recent.of(id))[::-1]
-                if any(
-                    label.waits_for(seen.tenant, seen.version) for label in tables.parked.find(Selection(id))
-                )
-            ]
-        fetch(found)
-        return [Arrival.of(seen, seen.document) for seen in found if seen.document]
 
     def set_traffic_share(self, share: float) -> None:
         """This process scores that share of all traffic, and so gets that share of the reviews a day."""

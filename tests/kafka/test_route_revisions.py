@@ -108,13 +108,18 @@ def test_a_tombstone_deletes_the_held_message_of_its_key_and_spares_one_posted_a
     assert not bare.records("spam") and not bare.records("dead-letters")
 
 
+def displaced(service):
+    with service.engine.query() as tables:
+        return tables.record_keys.displaced()
+
+
 @pytest.mark.parametrize("edit", [SPAM, DOUBTFUL])
 def test_no_edit_keeps_an_accepted_text_on_the_clean_topic_once_its_message_is_rejected(bare, keyed, edit):
     service = trained(bare, kafka=keyed.describe(), **THRESHOLDS)
     first, second = post(keyed, "m", GOOD), post(keyed, "m", edit)
     if edit == DOUBTFUL:
         eventually(lambda: remembered(service, "m")["m"].action == "review")
-        eventually(lambda: not service._follower.replica.displaced())
+        eventually(lambda: not displaced(service))
         assert compacted(bare.records("clean")) == {b"m": first}
         label(service, "m", "spam")
     eventually(lambda: views(keyed) == {"reject": {b"m": second}})

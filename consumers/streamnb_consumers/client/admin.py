@@ -25,8 +25,8 @@ class RefusedSetting(StreamnbError):
 class Topic(NamedTuple):
     name: str
     id: str
-    """Random, so it tells apart two clusters, and a topic from an earlier one of its name.
-    Before Kafka 2.8 topics have none, and this is made of the cluster's id and the name."""
+    """Kafka's random id, which tells a topic from a deleted one of the same name, or another cluster's.
+    Before Kafka 2.8 topics have no id, so one is made of the cluster's id and the topic's name."""
     partitions: int
 
     @property
@@ -56,7 +56,7 @@ class Admin(Client):
         return found
 
     def is_known_as(self, topic: Topic, id: str) -> bool:
-        """An id that was made of the name still holds after an upgrade has given the topic its own."""
+        """An id that was made of the name still holds after a broker's upgrade has given the topic an id."""
         return id == topic.id or (id.startswith(_BY_NAME) and id == self._id_by_name(topic.name))
 
     def _id_by_name(self, name: str) -> str:
@@ -82,14 +82,14 @@ class Admin(Client):
             [result] = self._kafka.create_topics({name: wanted}, raise_errors=False)["topics"]
         error = errors.for_code(result["error_code"])
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-            passing = issubclass(error, errors.RetriableError | errors.InvalidReplicationFactorError)
+            transient = issubclass(error, errors.RetriableError | errors.InvalidReplicationFactorError)
             refused = issubclass(error, errors.PolicyViolationError | errors.InvalidConfigurationError)
-            raise (BrokerError if passing else RefusedSetting if refused else StreamnbError)(
+            raise (BrokerError if transient else RefusedSetting if refused else StreamnbError)(
                 f"cannot create the topic {name}: {result['error_message'] or error.__name__}"
             )
 
     def configs(self, topic: str) -> dict[str, str]:
-        """Empty if this user may not read them."""
+        """The topic's settings. Empty if this user may not read them."""
         with translated():
             resource = ConfigResource(ConfigResourceType.TOPIC, topic)
             described = self._kafka.describe_configs([resource], config_filter="all")
@@ -106,7 +106,7 @@ class Admin(Client):
         )
 
     def offsets(self, topic: Topic) -> list[range]:
-        """Those that each partition has now."""
+        """The offsets that each partition has now."""
         return list(map(range, self.starts(topic), self.ends(topic)))
 
     def offsets_at(self, topic: Topic, time: int) -> list[int]:
@@ -131,7 +131,7 @@ class Admin(Client):
                     time.sleep(0.1)
 
     def delete_before(self, topic: Topic, offset: int) -> None:
-        """In partition 0."""
+        """Delete the records of partition 0 that come before the offset."""
         with translated():
             self._kafka.delete_records({TopicPartition(topic.name, 0): offset})
 

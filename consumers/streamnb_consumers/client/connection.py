@@ -19,7 +19,7 @@ repairs.install()
 
 REQUEST_MS = 20_000
 _REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
-_LASTING = {
+_PERMANENT = {
     errors.InvalidRecordError: "A compacted topic needs a key on every record: set cleanup.policy=delete",
     errors.InvalidTimestampError: "Routed records keep their timestamps: lift the topic's limit on those",
     errors.InvalidSessionTimeoutError: "Set session_seconds to what the cluster allows",
@@ -55,8 +55,8 @@ def translated(about: str = "") -> Iterator[None]:
             f"Kafka denied access ({error}). Grant this user the topics and groups under the prefix, "
             "and those that the pipeline file names."
         ) from error
-    except tuple(_LASTING) as error:
-        remedy = next(remedy for kind, remedy in _LASTING.items() if isinstance(error, kind))
+    except tuple(_PERMANENT) as error:
+        remedy = next(remedy for kind, remedy in _PERMANENT.items() if isinstance(error, kind))
         raise StreamnbError(f"Kafka refused {about or 'a request'} ({error}). {remedy}.") from error
     except Exception as error:
         if errors.ClusterAuthorizationFailedError.__name__ in str(error):  # a producer wraps it
@@ -97,11 +97,11 @@ class Client:
                     unused.close()
                 if not isinstance(error, errors.KafkaTimeoutError):
                     raise
-                told = "; ".join(dict.fromkeys(map(str, failures))) or "no answer"
+                causes = "; ".join(dict.fromkeys(map(str, failures))) or "no answer"
                 where = f"{settings.servers} over {settings.security_protocol}"
-                raise BrokerError(f"cannot reach Kafka at {where}: {told}") from error
+                raise BrokerError(f"cannot reach Kafka at {where}: {causes}") from error
         for made in networks:
-            del made._manager.update_backoff  # the library's own will do from here on
+            del made._manager.update_backoff  # undo `_watch_bootstrap`
 
     def _close(self) -> None:
         self._kafka.close()
@@ -115,7 +115,7 @@ class Client:
 
 
 def _watch_bootstrap(manager: Any, failures: list[BaseException]) -> None:
-    """The library tries its first connection until the time is up, and then raises only a timeout.
+    """Collect why the first connection fails: the library retries, and then raises only a timeout.
 
     It backs off while it handles each failure. That is the place to keep the cause, and to give up at a
     refused login, since trying again could get the account locked.

@@ -111,7 +111,7 @@ class Reader(Consumer):
                 except Unreadable:
                     if position == offset:
                         raise
-                    self.start_at({partition: offset})  # it was one of the unwanted on the way
+                    self.start_at({partition: offset})  # the damaged record was an unwanted one before it
                 position = self.positions().get(partition, position)
                 if position <= offset and time.monotonic() > deadline:
                     raise BrokerError(f"cannot fetch offset {offset} of {self.topic}[{partition}]")

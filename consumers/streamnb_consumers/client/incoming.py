@@ -1,7 +1,7 @@
 """Records as they are read, and their decoding from a fetch.
 
-The library's own decoder is slower, and gives up the rest of a batch at a header name that is not UTF-8.
-Its version is pinned.
+kafka-python's decoder is slower, and gives up the rest of a batch at a header name that is not UTF-8.
+This one uses the library's internals, so its version is pinned.
 """
 
 from collections.abc import Iterable, Iterator
@@ -24,12 +24,12 @@ class Incoming(msgspec.Struct, gc=False):
 
 
 def header(incoming: Incoming, name: str) -> bytes | None:
-    """The last of that name, which is given in lower case."""
+    """The value of the last header with this name in any letter case. Give the name in lower case."""
     return next((value for key, value in reversed(incoming.headers) if key.lower() == name), None)
 
 
 def coordinates(topic: str, partition: int, offset: int) -> str:
-    """A record's place, as the id of one that has no other, and as the key of its dead letter."""
+    """A record's place. It serves as the id of a message that has none, and as a dead letter's key."""
     return f"{topic}:{partition}:{offset}"
 
 
@@ -47,10 +47,8 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
                     for r in batch
                 )
             else:
-                self.leader_epoch, skipped = (
-                    batch.leader_epoch,
-                    self._is_aborted(batch) or batch.is_control_batch,
-                )
+                self.leader_epoch = batch.leader_epoch
+                skipped = self._is_aborted(batch) or batch.is_control_batch
                 records = () if skipped else decoded(batch, *at)
             for record in records:
                 self.next_fetch_offset = record.offset + 1
@@ -69,14 +67,10 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
 
 
 def decoded(batch: Any, topic: str, partition: int) -> Iterator[Incoming]:
-    """The records of a batch of format 2."""
+    """The records of a batch in Kafka's record format 2."""
     batch._maybe_uncompress()
-    data, end, first_offset, first_time = (
-        bytes(batch._buffer),
-        batch._pos,
-        batch.base_offset,
-        batch.first_timestamp,
-    )
+    data, end = bytes(batch._buffer), batch._pos
+    first_offset, first_time = batch.base_offset, batch.first_timestamp
     appended = batch.max_timestamp if batch.timestamp_type == batch.LOG_APPEND_TIME else None
     try:
         for _ in range(batch.records_count):

@@ -17,7 +17,7 @@ from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 _BATCH_SECONDS = 300
 """How long a member may work on one batch, and so how long the others may wait for it in a rebalance."""
 _HEARTBEAT_MS = 1000
-"""Members hear of a rebalance only by their heartbeat, and nobody works until all have."""
+"""Members learn of a rebalance only by their heartbeat, and none works until all have rejoined."""
 _COMMIT_SECONDS = 0.1
 """A commit for every small batch would add a tenth to its time. A crash repeats this much more instead."""
 _SETTLED_SECONDS = 2
@@ -27,8 +27,8 @@ _SETTLED_SECONDS = 2
 class Member(Consumer):
     """Shares a topic with its group. Finish each batch, and call `commit`, before the next poll.
 
-    A partition starts at its committed offset, or else at its first record. Where that offset no longer
-    exists it goes on from the first record, and tells `on_jump` the partition and both offsets.
+    A partition starts at its committed offset, or else at its first record. If that offset no longer
+    exists, reading goes on from the first record, and `on_jump` gets the partition and both offsets.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Member(Consumer):
 
     @property
     def stable(self) -> bool:
-        """While it is not, poll again at once: the library drops a join that ends between two polls."""
+        """False during a rebalance. Then poll again at once: the library drops a join between two polls."""
         return bool(self._kafka.group_metadata().state == MemberState.STABLE)
 
     def poll(self, limit: int) -> list[Incoming]:
@@ -107,8 +107,10 @@ class Member(Consumer):
 
     def _fetch(self, limit: int, **options: object) -> Any:
         """Replaces the library's fetch, which always asks for more records as it hands over a batch.
-        That helps with a backlog. Without one the answer holds little, and the records that arrive during
-        the batch would wait for two batches and not one."""
+
+        That helps only with a backlog. Otherwise the early fetch brings little, and records that arrive
+        while the batch is handled have to wait for the batch after it too.
+        """
         fetcher = self._kafka._fetcher
         records, more = fetcher.fetched_records(limit)
         if not records:
@@ -141,7 +143,7 @@ class Member(Consumer):
         }
 
     def pause(self, partitions: Collection[int]) -> None:
-        """Poll only the others, until the next call."""
+        """Pause these partitions, and resume all others."""
         with translated():
             for at in self._kafka.assignment():
                 (self._kafka.pause if at.partition in partitions else self._kafka.resume)(at)

@@ -19,13 +19,13 @@ class Outgoing(msgspec.Struct, gc=False):
     key: bytes | None = None
     headers: Headers = ()
     partition: int | None = None
-    """By default the key's, or else the first."""
+    """By default the hash of the key chooses it. A record without a key goes to partition 0."""
     timestamp: int = -1
     """By default now."""
 
 
 class _Varints(dict[int, bytes]):
-    """Kafka's form of each number. The small ones are kept."""
+    """Maps a number to its varint encoding, and caches the short ones."""
 
     def __missing__(self, number: int) -> bytes:
         encode_varint(number, (written := bytearray()).append)
@@ -44,7 +44,7 @@ def _name(header: str) -> bytes:
 
 
 def batch_of(records: Sequence[Outgoing], limit: int, *, gzip: bool) -> tuple[Any, int]:
-    """The library's builder with the first records, and their number: one, or as many as fit the limit."""
+    """A batch of as many of the first records as fit the limit, one at least, and their number."""
     builder = MemoryRecordsBuilder(2, Codecs.CODEC_GZIP if gzip else Codecs.CODEC_NONE, limit)
     batch, varints, now = builder._builder, _VARINTS, time.time_ns() // 1_000_000
     times = [now if record.timestamp < 0 else record.timestamp for record in records]

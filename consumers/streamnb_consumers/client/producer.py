@@ -22,7 +22,7 @@ _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
 def partition_of(key: bytes, partitions: int) -> int:
-    """As Java's client chooses it."""
+    """The partition that Java's client would choose."""
     return int(murmur2(key) & 0x7FFFFFFF) % partitions
 
 
@@ -63,7 +63,7 @@ class Producer(Client):
         self._kafka._sender._can_split = lambda batch, error: False  # `_deliver` does that, in order
 
     def look_up(self, topics: Sequence[str]) -> None:
-        """Find their leaders now. The first record for each would otherwise wait a tenth of a second."""
+        """Find the topics' leaders now, or the first record for each would wait a tenth of a second."""
         with translated():
             for topic in topics:
                 self._kafka._metadata.add_topic(topic)
@@ -92,7 +92,7 @@ class Producer(Client):
             raise StreamnbError(f"a record is too large for {refused[0].topic}: raise its max.message.bytes")
 
     def _deliver(self, records: list[Outgoing]) -> list[Outgoing]:
-        """Returns those that are too large. A refused batch is halved, and a single record compressed."""
+        """Returns the oversized records. A refused batch is halved, and a single record compressed."""
         queues: dict[tuple[str, int], list[Outgoing]] = defaultdict(list)
         refused: list[Outgoing] = []
         to_compress: set[tuple[str, int]] = set()
@@ -116,7 +116,7 @@ class Producer(Client):
                     self._batch_bytes[at[0]] = batch.records.size_in_bytes() // 2
                 else:  # it may have come compressed, under a limit that only counts the compressed size
                     to_compress.add(at)
-            if oversized:  # after one refusal, the library refuses all
+            if oversized:  # after one refusal, the library's producer refuses every later batch
                 self.__exit__()
                 self._connect()
             queues = {at: queue for at, queue in queues.items() if queue}
@@ -155,7 +155,7 @@ class Producer(Client):
 
     @staticmethod
     def _oversized(under_way: dict[tuple[str, int], _Sent]) -> list[tuple[str, int]]:
-        """Where a batch was refused for its size. Raises for any other failure."""
+        """The partitions that refused a batch for its size. Raises for any other failure."""
         oversized = []
         for at, sent in under_way.items():
             with translated(f"a record for {at[0]}"):
@@ -163,7 +163,7 @@ class Producer(Client):
                 if error_of and isinstance(error_of(0), _TOO_LARGE):
                     oversized.append(at)
                 elif error_of:
-                    # Beside a record that is refused, the others get an error that says only that.
+                    # Only the refused record has the cause. The rest of its batch get a bare KafkaError.
                     found = map(error_of, range(len(sent.records)))
                     raise next((e for e in found if type(e) is not errors.KafkaError), error_of(0))
         return oversized

@@ -6,7 +6,6 @@ import ssl
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from http.client import HTTPException
 from pathlib import Path
@@ -25,8 +24,9 @@ _MAX_BYTES = 16 * 2**20
 _REFUSED_CERTIFICATE = re.compile(r"CERTIFICATE|UNKNOWN_CA")
 """In OpenSSL's name for a failure, when either side does not accept the other's certificate."""
 _RENEW_AT = 0.8
-"""Of a token's life, as in Java's client. The rest is for an endpoint that is down."""
+"""The share of a token's life after which it is renewed. The rest allows for an endpoint that is down."""
 _UNSTATED_SECONDS = 60
+"""The life of a token whose endpoint states none."""
 
 _lock = threading.Lock()
 _tokens: dict["OAuthClient", tuple[str, float, float]] = {}
@@ -34,7 +34,7 @@ _tokens: dict["OAuthClient", tuple[str, float, float]] = {}
 
 
 def checked_url(url: str) -> str:
-    """Raises `ValueError`."""
+    """Raises `ValueError` unless it is an HTTP address without a login."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
         raise ValueError("write an address that starts with https:// or http://")
@@ -50,7 +50,7 @@ def basic(user: str, password: str) -> dict[str, str]:
 def ask(
     url: str, headers: Mapping[str, str], certificates: Certificates, form: bytes | None = None
 ) -> tuple[int, dict[str, Any]]:
-    """The status, and the answer if that is a JSON object. `UnavailableError` is for what may pass."""
+    """The status, and the answer if that is a JSON object. Transient trouble is an `UnavailableError`."""
     request = Request(url, form, {"Accept": "application/json"})
     for name, value in headers.items():
         if not (value.isascii() and value.isprintable()):  # the library's own error would quote the secret
@@ -66,8 +66,8 @@ def ask(
             status, body = response.status, response.read(_MAX_BYTES)
     except (OSError, HTTPException) as error:
         cause = error.reason if isinstance(error, URLError) else error
-        lasting = isinstance(cause, ssl.SSLError) and _REFUSED_CERTIFICATE.search(str(cause))
-        raise (StreamnbError if lasting else UnavailableError)(f"cannot reach {url}: {cause}") from None
+        permanent = isinstance(cause, ssl.SSLError) and _REFUSED_CERTIFICATE.search(str(cause))
+        raise (StreamnbError if permanent else UnavailableError)(f"cannot reach {url}: {cause}") from None
     if status >= 500 or status in (408, 429):
         raise UnavailableError(f"{url} answered with status {status}")
     try:
@@ -100,8 +100,11 @@ class OAuthClient:
         with _lock:
             _, at, seconds = _tokens.get(self, ("", time.monotonic(), 0.0))
             if (age := time.monotonic() - at) >= _RENEW_AT * seconds:
-                with suppress(*[UnavailableError] if age < seconds else []):
+                try:
                     _tokens[self] = self._fetch()
+                except UnavailableError:
+                    if age >= seconds:  # until then the old token will do
+                        raise
             return _tokens[self][0]
 
     def _fetch(self) -> tuple[str, float, float]:

@@ -2,12 +2,13 @@
 
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from msgspec.structs import replace
 
-from streamnb.storage.remembered import Change, Remembered
+from streamnb.data.answers import Verdict
+from streamnb.storage.remembered import Change, Remembered, Revised
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import Indexer
 from streamnb_consumers.labeler.mover import Mover
@@ -54,11 +55,13 @@ class Announcer(Appender):
         self._mover = Mover(self, self._indexer, self._fetcher)
         self._indexer.await_all(self)  # so as not to repeat revisions that are written
         if begun := self._indexer.begun:
-            self.send(self.replica.unfinished(chain.from_iterable(begun.values())))
+            self.send(self._unfinished(chain.from_iterable(begun.values())))
         while self._in_charge() and not self.halt.is_set():
             for rows in packed(waves.due()):
                 self.append_and_apply(Batch(version=FORMAT_VERSION, entries=[], waves=rows))
-            if displaced := self.replica.displaced():
+            with self.engine.query() as tables:
+                displaced = tables.record_keys.displaced()
+            if displaced:
                 self._mover.withdraw(displaced)
                 self.replica.settle_displaced(displaced, self)
             busy = self.replica.revise(_TICK_SECONDS, self)
@@ -66,6 +69,16 @@ class Announcer(Appender):
             self.resumed()
             if not busy:
                 waves.new_wave.wait(_TICK_SECONDS)
+
+    def _unfinished(self, begun: Iterable[tuple[Revised, Verdict]]) -> list[Change]:
+        """Those of these revisions whose messages still have the action that they were to change."""
+        with self.engine.query() as tables:
+            return [
+                Change(seen, revised, verdict)
+                for revised, verdict in begun
+                for seen in tables.recent.where("id = ? AND tenant IS ?", verdict.id, verdict.tenant)
+                if seen.action == revised.revision.was and seen.version == revised.revision.version
+            ]
 
     def _mark(self, busy: bool) -> None:
         """Note in the log that all revisions so far are written, some seconds after the first of them."""

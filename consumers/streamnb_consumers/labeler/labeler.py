@@ -15,6 +15,7 @@ from streamnb.engine.resolving import runs
 from streamnb.errors import UnavailableError
 from streamnb.ledger.entries import (
     AccountChange,
+    Arrival,
     Delete,
     Entry,
     Erase,
@@ -27,6 +28,7 @@ from streamnb.ledger.entries import (
 )
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.standing import AUTOPILOT_WINDOW
+from streamnb.storage.selection import Selection
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.cluster import groups
@@ -90,17 +92,17 @@ class Labeler(GroupWorker, Appender):
         self._indexer.await_all(self)
         self._fetcher = Fetcher(self)
         member = self.join(self.topics.feedback, groups.labelers(self.settings))
-        self.opened.callback(self._become, active=False)
+        self.opened.callback(self._set_active, active=False)
         while not self.halt.is_set():
             if records := self.poll(member, _BATCH):
                 self._handle(records)
                 member.commit(records)
             if member.stable:
-                self._become(active=bool(member.partitions))
-                self._keep_up(0 in member.partitions)
+                self._set_active(active=bool(member.partitions))
+                self._do_chores(0 in member.partitions)
 
     def _require_disk(self) -> None:
-        """Raise while the disk is full. The follower may not know, since no label gets as far as the log."""
+        """Raise while the disk is full. The follower may not know, if no label got as far as the log."""
         known = self.engine.failure
         try:
             self.engine.apply([])
@@ -109,7 +111,7 @@ class Labeler(GroupWorker, Appender):
                 _log.warning("this replica has stopped learning: %s", error)
             raise
 
-    def _become(self, active: bool) -> None:
+    def _set_active(self, active: bool) -> None:
         if active != self.active:
             self.active, self.in_charge = active, False
             self.metrics.active_labeler.set(active)
@@ -126,7 +128,7 @@ class Labeler(GroupWorker, Appender):
         # A label that follows an erasure must not find the erased message, so each job goes by itself.
         for is_job, group in groupby(submissions, lambda submission: jobs.is_job(submission.entry)):
             given = list(group)
-            given = self._with_room(given) if is_job else given
+            given = self._refuse_without_room(given) if is_job else given
             tickets = {entry.origin: ticket for entry, ticket in given}
             for run in runs((entry for entry, _ in given), 1 if is_job else _BATCH):
                 resolved = [Submission(entry, tickets.get(entry.origin)) for entry in self._resolved(run)]
@@ -137,8 +139,8 @@ class Labeler(GroupWorker, Appender):
         for ticket in shortenings:
             self._shortener.ask(ticket)
 
-    def _with_room(self, orders: list[Submission]) -> list[Submission]:
-        """Refuse long jobs that the disk has no room for: in the log they would hold up every later label."""
+    def _refuse_without_room(self, orders: list[Submission]) -> list[Submission]:
+        """Returns the jobs to log. One that the disk has no room for would hold up every later label."""
         try:
             self.replica.require_room(rewriting=any(isinstance(entry, Erase) for entry, _ in orders))
         except UnavailableError as error:
@@ -158,9 +160,12 @@ class Labeler(GroupWorker, Appender):
         self._indexer.catch_up(self.admin)
         named = {e.id for e in entries if isinstance(e, Delete) or (isinstance(e, Label) and not e.document)}
         pause = TRAILING_SECONDS - max(time.time() - sent / 1000, 0)
-        if named and pause > 0 and not self.replica.remembers(named):
-            self.halt.wait(pause)
-            self._indexer.catch_up(self.admin)
+        if named and pause > 0:
+            with self.engine.query() as tables:
+                named -= {id for id, _, _ in tables.recent.having("id", named)}
+            if named:
+                self.halt.wait(pause)
+                self._indexer.catch_up(self.admin)
 
     def _resolved(self, entries: list[Entry]) -> Iterator[Entry]:
         for entry in self.replica.resolve(entries, self._fetcher.fetch):
@@ -189,7 +194,7 @@ class Labeler(GroupWorker, Appender):
                     return replace(deletion, origin=None)
         return deletion
 
-    def _keep_up(self, in_charge: bool) -> None:
+    def _do_chores(self, in_charge: bool) -> None:
         """The labeler in charge also releases and expires parked labels, gives the autopilot's,
         and deletes the messages that have had a tombstone."""
         candidates = self._indexer.take_candidates()
@@ -201,14 +206,31 @@ class Labeler(GroupWorker, Appender):
             return
         for ids in batched((id for id in candidates if id in self.engine.awaited), _BATCH):
             if not self.halt.is_set():
-                self._submit(map(Submission, self.replica.arrivals(ids, self._fetcher.fetch)))
-        if self.settings.pipeline and self.replica.tombstoned():
+                self._submit(map(Submission, self._arrivals(ids)))
+        if self.settings.pipeline and self._tombstoned():
             self._indexer.catch_up(self.admin)  # some may have been posted again
-            self._submit(map(Submission, self.replica.tombstoned()))
+            self._submit(map(Submission, self._tombstoned()))
         self._submit(map(Submission, self._pseudo_labels()))
         if time.monotonic() - self._expired_at > min(_EXPIRY_SECONDS, self.engine.settings.park_hours * 3600):
             self._expired_at = time.monotonic()
             self._submit(map(Submission, self.replica.expiries()))
+
+    def _arrivals(self, ids: Iterable[str]) -> list[Arrival]:
+        """The entries that release parked labels, for the remembered messages with these ids."""
+        with self.engine.query() as tables:
+            found = [
+                seen
+                for id in ids
+                for seen in (*tables.recent.earlier(id, None), *tables.recent.of(id))[::-1]
+                if any(one.waits_for(seen.tenant, seen.version) for one in tables.parked.find(Selection(id)))
+            ]
+        self._fetcher.fetch(found)
+        return [Arrival.of(seen, seen.document) for seen in found if seen.document]
+
+    def _tombstoned(self) -> list[Delete]:
+        """The deletions that tombstones have asked for, and that the log does not have yet."""
+        with self.engine.query() as tables:
+            return [Delete(id=s.id, tenant=s.tenant, time=s.time) for s in tables.record_keys.tombstoned()]
 
     def _pseudo_labels(self) -> list[Label | Lapse]:
         """The autopilot's choices. Those past the rate are dropped before their text is fetched."""

@@ -27,7 +27,7 @@ from streamnb_consumers.workers.replica_worker import ReplicaWorker
 class Mover:
     def __init__(self, worker: ReplicaWorker, indexer: Indexer, fetcher: Fetcher) -> None:
         self._worker, self._indexer, self._fetcher = worker, indexer, fetcher
-        self._admin, self._producer, self._replica = worker.admin, worker.producer, worker.replica
+        self._admin, self._producer, self._engine = worker.admin, worker.producer, worker.engine
         self._routers = {s.topic: Router(worker.admin, s) for s in worker.settings.inputs if s.routes}
 
     def move(self, changes: Sequence[Change]) -> Sequence[Change]:
@@ -35,7 +35,8 @@ class Mover:
         if not self._routers:
             return changes
         starts = self._catch_up()
-        now = self._replica.remembered([change.seen.number for change in changes])
+        with self._engine.query() as tables:  # a message that was scored again or deleted has lost its number
+            now = {seen.number: seen for seen in tables.recent.at([change.seen.number for change in changes])}
         changes = [change for change in changes if change.seen.number in now]
         moved, gone = self._moves(changes, now)
         too_large = self._deliver(moved, starts)
@@ -51,7 +52,8 @@ class Mover:
         if not edits or not self._compacted_routes():
             return
         starts, tombstones = self._catch_up(), []
-        left = [(seen, was) for n, was, _, seen in self._replica.displaced() if seen and n in edits]
+        with self._engine.query() as tables:  # a later edit may have come meanwhile
+            left = [(seen, was) for n, was, _, seen in tables.record_keys.displaced() if seen and n in edits]
         records = {seen.number: one for seen, one in self._fetcher.records(seen for seen, _ in left)}
         for seen, was in left:
             if (incoming := records.get(seen.number)) and (was, seen.action) != ("accept", "review"):

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from streamnb_consumers.client import web
@@ -27,17 +28,12 @@ class RegistryAccess:
     url: str
     certificates: Certificates = field(default_factory=Certificates)
     fixed_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """With the login, unless that is a token that changes."""
-    token_file: Path | None = None
-    oauth: web.OAuthClient | None = None
+    token: Callable[[], str] | None = field(default=None, repr=False)
+    """Gives the bearer token for the next request. A password is among the `fixed_headers` instead."""
 
     def headers(self) -> Mapping[str, str]:
-        """For the next request."""
-        if self.token_file:
-            return {**self.fixed_headers, **_bearer(web.read_token(self.token_file))}
-        if self.oauth:
-            return {**self.fixed_headers, **_bearer(self.oauth.token())}
-        return self.fixed_headers
+        bearer = {"Authorization": f"Bearer {self.token()}"} if self.token else {}
+        return {**self.fixed_headers, **bearer}
 
 
 def registry_access(file: Table) -> RegistryAccess:
@@ -56,21 +52,21 @@ def registry_access(file: Table) -> RegistryAccess:
     token, token_file = _secret(table, "token"), table.get("token_file", str)
     if sum(map(bool, (username, token, token_file))) > 1:
         raise file.error("registry", "give one of username, token (or STREAMNB_REGISTRY_TOKEN), token_file")
-    headers, oauth = _headers(table.table("headers")), None
+    if username and not password:
+        raise table.error("password", "a username needs one, here or in STREAMNB_REGISTRY_PASSWORD")
+    headers = _headers(table.table("headers"))
+    bearer: Callable[[], str] | None = None
     if token:
-        headers |= _bearer(token.strip())
-    elif username:
-        if not password:
-            raise table.error("password", "a username needs one, here or in STREAMNB_REGISTRY_PASSWORD")
-        if table.get("oauth_url", str):
-            scope, cafile = table.get("oauth_scope", str), table.get("oauth_cafile", str)
-            names = "oauth_url, oauth_scope, username and password under [registry]"
-            oauth = web.OAuthClient(_url(table, "oauth_url"), username, password, scope, cafile, names)
-        else:
-            headers |= web.basic(username, password)
-    return RegistryAccess(
-        url.rstrip("/"), certificates, headers, Path(token_file) if token_file else None, oauth
-    )
+        bearer = token.strip
+    elif token_file:
+        bearer = partial(web.read_token, Path(token_file))
+    elif username and password and table.get("oauth_url", str):
+        scope, cafile = table.get("oauth_scope", str), table.get("oauth_cafile", str)
+        names = "oauth_url, oauth_scope, username and password under [registry]"
+        bearer = web.OAuthClient(_url(table, "oauth_url"), username, password, scope, cafile, names).token
+    elif username and password:
+        headers |= web.basic(username, password)
+    return RegistryAccess(url.rstrip("/"), certificates, headers, bearer)
 
 
 def _url(table: Table, key: str) -> str:
@@ -90,7 +86,3 @@ def _headers(table: Table) -> dict[str, str]:
     if not all(re.fullmatch(r"[A-Za-z0-9_-]+", name) for name in table.given):
         raise table.error("NAME", "a header's name has only letters, digits, _ and -")
     return {name: table.get(name, str) or "" for name in table.given}
-
-
-def _bearer(token: str) -> dict[str, str]:
-    return {"Authorization": f"Bearer {token}"}

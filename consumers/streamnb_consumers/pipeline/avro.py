@@ -20,6 +20,7 @@ class AvroReader:
     def __init__(self, schemas: Sequence[str]) -> None:
         """The last schema is the record's. It may use the types of those before it."""
         self._types: dict[str, Any] = {}
+        """By name, whether a type takes bytes, or None while its fields are being looked at."""
         self._recursive = False
         try:
             named: dict[str, Any] = {}
@@ -55,8 +56,10 @@ class AvroReader:
         return value
 
     def _takes_bytes(self, schema: Any) -> bool:
-        """Whether each value of this type does. Notes a type that holds itself, and refuses an array whose
-        items take none: ten bytes could then ask for more items than any memory holds."""
+        """Whether each value of this type takes at least a byte. Also notes a type that holds itself.
+
+        An array whose items take no bytes is refused: a tiny record could ask for more than fit in memory.
+        """
         if isinstance(schema, str):
             self._recursive |= self._types.get(schema, True) is None
             return schema != "null" and self._types.get(schema) is not False

@@ -48,7 +48,7 @@ class Source:
     """The topic for each action, and for what is `unscored`. None drops the record."""
     trace_headers: frozenset[str] = frozenset(TRACE_HEADERS)
     alone: bool = True
-    """Whether it is the file's only input, or its only feedback."""
+    """Whether it is the file's only input, or its only feedback topic. That decides its group's name."""
 
     @property
     def route_topics(self) -> list[str]:

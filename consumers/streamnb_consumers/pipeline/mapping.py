@@ -34,7 +34,7 @@ _YEAR_5138 = 10**11
 
 
 class Mapper:
-    """For one thread. Both `message` and `label` add the fields that a record lacks to `missing`.
+    """Use it from one thread. `message` and `label` add the fields that a record lacks to `missing`.
 
     They raise `InputError` for a bad record, and the registry's other errors.
     """
@@ -103,7 +103,7 @@ class Mapper:
                     found = ":".join(_converted(name, paths[0], _name, x) for x in found) if whole else ABSENT
             if found is ABSENT:
                 absent.append(name)
-            elif type(found) is str and convert in (_text, _name):  # as most are
+            elif type(found) is str and convert in (_text, _name):  # the common case, for speed
                 setattr(record, attribute, found)
             elif found is not None:
                 setattr(record, attribute, _converted(name, paths[0], convert, found))
@@ -158,7 +158,7 @@ class Mapper:
 
 
 def _drop_unchanged(record: Record, decoded: dict[str, object]) -> bool:
-    """Returns whether it had any placeholder. A text that was joined of several columns keeps the others."""
+    """Remove Debezium's placeholders, and return whether there were any. Other joined columns stay."""
     before = record.text, record.subject, record.raw
     if (
         _UNCHANGED not in (record.text or "")
@@ -166,7 +166,7 @@ def _drop_unchanged(record: Record, decoded: dict[str, object]) -> bool:
         and record.raw != _UNCHANGED_RAW
     ):
         return False
-    if not any(follow(decoded.get("value"), path) == "u" for path in _OPERATION):  # an author has typed it
+    if not any(follow(decoded.get("value"), path) == "u" for path in _OPERATION):  # its author typed it
         return False
     if record.text:
         record.text = "\n".join(line for line in record.text.split("\n") if line != _UNCHANGED)

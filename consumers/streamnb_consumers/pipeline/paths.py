@@ -52,7 +52,7 @@ def _step(found: re.Match[str]) -> Step:
 
 
 def follow(node: Any, steps: Sequence[Step]) -> Any:
-    """What stands there, or `ABSENT`. All that is under a null is null."""
+    """The value that the steps lead to, or `ABSENT`. Any path below a null leads to null."""
     for at, step in enumerate(steps):
         if type(node) is dict and type(step) is str:
             node = node.get(step, ABSENT)

@@ -15,9 +15,9 @@ SchemaId = int | UUID
 _Key = tuple[SchemaId, str | None]
 """An id with its subject. A number is unique only within a context of the registry, and a GUID everywhere."""
 
-_KEPT = 1000
-"""Schemas in memory. Records choose their ids, so the number must be bounded."""
-_DOUBT_SECONDS = 60
+_MAX_SCHEMAS = 1000
+"""Kept in memory. Records choose their ids, so the number must be bounded."""
+_UNUSABLE_SECONDS = 60
 """How long an id stays known as unusable, so that a run of bad records costs one look-up."""
 _NO_SUCH = (40401, 40402, 40403)
 """The registry's own codes for a missing subject, version and schema. Any other 404 is a wrong address."""
@@ -48,7 +48,7 @@ class Registry:
             try:
                 _keep(self._readers, key, self._fetch(*key))
             except InputError as error:
-                _keep(self._unusable, key, (time.monotonic() + _DOUBT_SECONDS, str(error)))
+                _keep(self._unusable, key, (time.monotonic() + _UNUSABLE_SECONDS, str(error)))
                 raise
         return self._readers[key]
 
@@ -105,6 +105,6 @@ def _in_context(subject: str, referrer: dict[str, Any]) -> str:
 
 
 def _keep(cache: dict[_Key, Any], key: _Key, value: object) -> None:
-    if len(cache) >= _KEPT:
+    if len(cache) >= _MAX_SCHEMAS:
         del cache[next(iter(cache))]
     cache[key] = value

@@ -49,7 +49,7 @@ def prepare(admin: Admin, settings: KafkaSettings, pipeline: Pipeline, hold: int
             )
         if route not in existing:
             partitions = max(topic.partitions for topic in topics.described(admin, names))
-            topics.create(admin, settings, route, partitions, _as_lasting_as(given))
+            topics.create(admin, settings, route, partitions, _configs_for_route(given))
         elif int(admin.configs(route).get("max.message.bytes", 2**31)) < _largest_record(given):
             _log.warning("%s has a lower max.message.bytes than its input: a record may not fit", route)
 
@@ -58,8 +58,8 @@ def _largest_record(given: Sequence[Configs]) -> int:
     return max(int(configs.get("max.message.bytes", 0)) for configs in given)
 
 
-def _as_lasting_as(given: Sequence[Configs]) -> dict[str, object]:
-    """No limit on bytes is copied, since routed records have more headers and are not compressed."""
+def _configs_for_route(given: Sequence[Configs]) -> dict[str, object]:
+    """Keep records as long as any input does, but with no limit on bytes: routed records are larger."""
     longest = max(_limit(configs, "retention.ms") for configs in given)
     wanted: dict[str, object] = {"retention.ms": -1 if longest == inf else longest, "retention.bytes": -1}
     if size := _largest_record(given):
@@ -91,14 +91,14 @@ def _too_short(admin: Admin, pipeline: Pipeline, hold_hours: float) -> Iterator[
 def _lossy(admin: Admin, settings: KafkaSettings, route: str, sources: Sequence[Source]) -> Iterator[str]:
     """Why an existing route would drop records that its inputs keep, and what to change."""
     own = admin.configs(route)
-    renews = own.get("message.timestamp.type") == "LogAppendTime"
+    restamps = own.get("message.timestamp.type") == "LogAppendTime"
     if is_compacted(own) and len(sources) > 1:
         yield f"{route} is compacted, and the keys of its inputs could meet. Set cleanup.policy=delete."
     for source in sources:
         given = admin.configs(source.topic)
         compacts = len(sources) == 1 and is_compacted(given)
         policy = f"cleanup.policy={given['cleanup.policy']} and " if compacts else ""
-        for name in ("retention.bytes", *([] if renews else ["retention.ms"])) if given else ():
+        for name in ("retention.bytes", *([] if restamps else ["retention.ms"])) if given else ():
             if _limit(own, name) < (needed := _limit(given, name)):
                 yield (
                     f"{route} would delete records sooner than {source.topic} does, perhaps unread. "

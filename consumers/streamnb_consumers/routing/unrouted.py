@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 def letters(
     metrics: Metrics, too_large: Iterable[Outgoing], gone: Sequence[DeadLetter] = ()
 ) -> list[DeadLetter]:
-    """One that is too large for its route is no reason to stop, or any sender could block a partition."""
+    """Their dead letters. If an oversized record ended the process, any sender could block a partition."""
     found = list(gone)
     for record in too_large:
         if not isinstance(record, Routed):

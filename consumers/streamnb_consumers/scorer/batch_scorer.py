@@ -18,7 +18,7 @@ from streamnb_consumers.workers.group_worker import GroupWorker
 BATCH = 2000
 """Records in one poll. Larger batches are hardly cheaper, and a crash repeats more."""
 _AT_ONCE = 384
-"""Of those, so many are parsed and scored together, which keeps them in the processor's cache."""
+"""So many records are parsed and scored together, which keeps them in the processor's cache."""
 
 
 class BatchScorer(GroupWorker):

@@ -31,7 +31,7 @@ class Backlog:
         return {partition for partition, queue in self._queues.items() if queue}
 
     def first(self) -> float:
-        """The earliest time here."""
+        """The time of the earliest record here."""
         return min((queue[0][0] for queue in self._queues.values() if queue), default=inf)
 
     def take(self, before: float, unfinished: Collection[int]) -> list[Incoming]:

@@ -57,7 +57,7 @@ class ShadowScorer(BatchScorer):
                 member.commit(records)
 
     def _first_live_verdict(self) -> int:
-        """Its time. The live scorers scored all older messages with the labels up to then."""
+        """Returns its time. The live scorers scored all older messages with the labels up to then."""
         times = [clock.now()]
         with Reader(self.settings, self.topics.verdicts.name) as reader:
             for at, kept in enumerate(self.admin.offsets(self.topics.verdicts)):

@@ -31,13 +31,13 @@ class Page(msgspec.Struct, omit_defaults=True, gc=False):
     version: int
     scored: list[Scored] = []
     tombstones: list[int] = []
-    """The `key_of` each."""
+    """The hashed keys of the tombstones that a scorer has read."""
     begun: list[tuple[Revised, Verdict]] = []
     """Revisions that are about to be written. If their labeler stops, the next one finishes them."""
     revised: list[Revised] = []
-    """Those that have been written. A labeler's page without `begun` says that none is under way."""
+    """Revisions that have been written. A labeler's page without `begun` says that none is under way."""
     writer: str = ""
-    """The labeler."""
+    """A random name of the labeler that wrote the page. A scorer's has none."""
 
 
 _LISTS = ("scored", "tombstones", "begun", "revised")
@@ -45,6 +45,7 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Pag
 
 
 def key_of(incoming: Incoming) -> int | None:
+    """A hash of the record's topic and key."""
     if incoming.key is None:
         return None
     (hashed := _hash_of(incoming.topic).copy()).update(incoming.key)
@@ -57,7 +58,7 @@ def _hash_of(topic: str) -> blake2b:
 
 
 def location(topic: Topic, incoming: Incoming) -> str:
-    """It names the topic by its id, since one that is created again has other records at the same offsets."""
+    """Where the record is. The topic goes by its id, since a recreated one has other records there."""
     return f"{topic.id}/{incoming.partition}:{incoming.offset}"
 
 
