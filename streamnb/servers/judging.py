@@ -89,7 +89,7 @@ class Judge:
         marks = marks_of(self.service.engine, cast(Verdict, verdict), self.trial)
         log_verdict(marks, self.via, size, message.tenant, queue_id)
         if self.trial and (label := _other_filters_label(self.service.engine, start, message)):
-            self.service.later(lambda: self._learn(label), DELIVERY_SECONDS)
+            self.service.defer(lambda: self._learn(label), DELIVERY_SECONDS)
         return marks
 
     def _learn(self, label: Label) -> None:
@@ -103,7 +103,7 @@ class Judge:
             self.service.learn([label])
 
     def note_sent(self, mail: Outgoing) -> None:
-        self.service.later(lambda: self.service.engine.note_sent([mail]))
+        self.service.defer(lambda: self.service.engine.note_sent([mail]))
 
 
 def _other_filters_label(engine: Engine, raw: bytes, message: Message) -> Label | None:

@@ -27,9 +27,9 @@ from streamnb.service.batcher import Batcher
 from streamnb.service.metrics import Metrics
 
 _log = logging.getLogger("streamnb")
-_MOST_ERRANDS = 1000
+_MOST_DEFERRED = 1000
 _LABELS_AT_ONCE = 200
-"""In one transaction. While that is open, scoring must first subtract its labels."""
+"""The most in one transaction. Scoring sees only committed labels, and must subtract those of an open one."""
 
 
 class Service:
@@ -38,13 +38,13 @@ class Service:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._rate = engine.serve()
-        self._errands = ThreadPoolExecutor(1, "streamnb-errands")
-        self._room = threading.Semaphore(_MOST_ERRANDS)
+        self._deferred = ThreadPoolExecutor(1, "streamnb-deferred")
+        self._room = threading.Semaphore(_MOST_DEFERRED)
         self.stopping = threading.Event()
         """Set to end the process."""
         self.error: BaseException | None = None
         self.registry = CollectorRegistry()
-        self._metrics = Metrics(engine, self.registry)
+        self.metrics = Metrics(engine, self.registry)
         self._batcher = Batcher(self._score_and_count)
 
     def __enter__(self) -> Self:
@@ -55,16 +55,16 @@ class Service:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self.stopping.set()
-        self._errands.shutdown()
+        self._deferred.shutdown()
 
-    def later(self, errand: Callable[[], object], seconds: float = 0) -> None:
-        """For a write that no mail may wait for. It is dropped if too many wait, as behind a long job."""
+    def defer(self, write: Callable[[], object], seconds: float = 0) -> None:
+        """Run a write in the background, so that no mail waits for it. It is dropped if too many wait."""
         due = time.monotonic() + seconds
 
         def run() -> None:
             try:
                 self.stopping.wait(max(0, due - time.monotonic()))
-                errand()
+                write()
             except Exception as error:
                 _log.warning(
                     "a mail taught nothing: %s", error, exc_info=not isinstance(error, StreamnbError)
@@ -73,13 +73,13 @@ class Service:
                 self._room.release()
 
         if self._room.acquire(blocking=False):
-            self._errands.submit(run)
+            self._deferred.submit(run)
         else:
             _log.warning("a mail taught nothing: too many are waiting to be learned")
 
-    def finish_errands(self) -> None:
-        """Before an erasure, since one could bring back what that removes."""
-        self._errands.submit(lambda: None).result()
+    def finish_deferred(self) -> None:
+        """Call this before an erasure, or a deferred write could bring back what was erased."""
+        self._deferred.submit(lambda: None).result()
 
     def fail(self, error: BaseException) -> None:
         """End the process with this error."""
@@ -108,7 +108,8 @@ class Service:
     ) -> list[Verdict | Failure]:
         begun = time.perf_counter()
         answers = self._score(items, explain)
-        self.count_verdicts([a for a in answers if isinstance(a, Verdict)], time.perf_counter() - begun)
+        verdicts = [answer for answer in answers if isinstance(answer, Verdict)]
+        self.metrics.count_verdicts(verdicts, time.perf_counter() - begun)
         return answers
 
     def _score(self, items: Sequence[Message | Failure], explain: bool) -> list[Verdict | Failure]:
@@ -117,8 +118,8 @@ class Service:
     def label(self, records: Sequence[Record | Failure], by: Actor | None = None) -> list[Receipt | Failure]:
         """One answer for each label, forget or rule. Raises `UnavailableError` unless all are durable.
 
-        That is a `RateError`, with nothing learned, if a source is past its rate. With an actor, it
-        raises `ForbiddenError` unless that may give them all, and they are listed in the audit trail.
+        If a source is past its rate, the error is a `RateError` and nothing is learned. With an actor `by`,
+        the labels go into the audit trail, and `ForbiddenError` is raised unless the actor may give them all.
         """
         items = self.engine.parser.labels(records)
         if by:
@@ -134,7 +135,7 @@ class Service:
         except UnavailableError:
             self._rate.refund(spent)
             raise
-        self.count_receipts([receipt for receipt in receipts if isinstance(receipt, Receipt)])
+        self.metrics.count_receipts([receipt for receipt in receipts if isinstance(receipt, Receipt)])
         rest = iter(receipts)
         return [item if isinstance(item, Failure) else next(rest) for item in items]
 
@@ -147,11 +148,11 @@ class Service:
 
     def order(self, entry: Order) -> Any:
         """Returns a `Revocation`, an `Erasure`, an `Account` or None."""
-        self.finish_errands()
+        self.finish_deferred()
         return self.engine.order(entry)
 
     def start_reviewer(self, chat: Chat, budget: int) -> None:
-        """Its labels are bounded by its daily `budget` of calls, and not by the label rate.
+        """The reviewer's labels are bounded by its daily `budget` of calls, not by the label rate.
 
         Nothing waits for its thread, so a slow endpoint cannot delay a stop.
         """
@@ -162,11 +163,11 @@ class Service:
         threading.Thread(target=reviewer.run, args=arguments, name="streamnb-reviewer", daemon=True).start()
 
     def in_charge(self) -> bool:
-        """Whether this process does what only one of the service may do."""
+        """Whether this process runs the jobs that only one replica may run, such as the reviewer."""
         return True
 
     def knows_accounts(self) -> bool:
-        """Whether the file has all the accounts that the service has."""
+        """Whether this process knows all accounts. A replica that is catching up may not."""
         return True
 
     def status(self) -> Status:
@@ -175,9 +176,3 @@ class Service:
     def problem(self) -> str | None:
         """Why this process should get no traffic, if so. A model that is still untrained is no reason."""
         return "it is stopping" if self.stopping.is_set() else None
-
-    def count_verdicts(self, verdicts: Sequence[Verdict], seconds: float) -> None:
-        self._metrics.count_verdicts(verdicts, seconds)
-
-    def count_receipts(self, receipts: Sequence[Receipt]) -> None:
-        self._metrics.count_receipts(receipts)

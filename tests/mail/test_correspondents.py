@@ -94,7 +94,7 @@ def test_the_milter_takes_a_logged_in_users_mail_as_outgoing(service, login, mar
     steps.insert(3, packet(b"D", b"M{auth_authen}\0%s\0" % login))
     with MilterServer(service, "0") as server:
         assert (b"i" in replies(server.address, b"".join([offer(), *steps]))) == marked
-    service.finish_errands()
+    service.finish_deferred()
     assert fate(service, "bob@example.test", passed("example.test")) == expected
 
 

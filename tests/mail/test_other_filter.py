@@ -26,7 +26,7 @@ def settings(monkeypatch):
 
 def deliver(service, raw, tenant="ann", trial=True):
     Judge(service, "spamd", trial).marks(raw, len(raw), tenant)
-    service.finish_errands()
+    service.finish_deferred()
 
 
 def labels(service):
@@ -74,13 +74,13 @@ def test_a_move_outranks_it_until_that_is_revoked(service):
 
 def test_a_delivered_mail_has_its_recipients_labels_and_not_the_milters(service, monkeypatch):
     waiting = []
-    monkeypatch.setattr(service, "later", lambda errand, seconds: waiting.append(errand))
+    monkeypatch.setattr(service, "defer", lambda write, seconds: waiting.append(write))
     for tenant in (None, "ann", "bob"):
         deliver(service, JUNK + SPAM, tenant)
     with service.engine.query(current=True):
         pass
-    for errand in waiting:
-        errand()
+    for write in waiting:
+        write()
     assert labels(service) == [("spam", OTHER_FILTER, name) for name in ("ann", "bob")]
 
 
@@ -88,7 +88,7 @@ def test_an_erasure_waits_for_labels_that_are_under_way(service, monkeypatch):
     monkeypatch.setattr(judging, "DELIVERY_SECONDS", 0.5)
     Judge(service, "spamd", True).marks(JUNK + HAM, len(JUNK + HAM), "ann")
     service.order(erasure(tenant="ann"))
-    service.finish_errands()
+    service.finish_deferred()
     assert labels(service) == []
 
 

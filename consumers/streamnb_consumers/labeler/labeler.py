@@ -270,5 +270,5 @@ class Labeler(GroupWorker, Appender):
             if isinstance(entry, Feedback):
                 receipts = [cast(Receipt, receipt_of(entry, outcome, model))]
             if submission.ticket is None:  # otherwise the process that waits for it counts it
-                self.context.service.count_receipts(receipts)
+                self.context.service.metrics.count_receipts(receipts)
             yield from (answers.write_receipt(topics, receipt, submission.ticket) for receipt in receipts)

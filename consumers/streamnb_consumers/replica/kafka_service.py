@@ -115,7 +115,7 @@ class KafkaService(Service):
         return [receipt_of(*pair, self.engine.position) for pair in zip(entries, outcomes, strict=True)]
 
     def order(self, entry: Order) -> Any:
-        self.finish_errands()
+        self.finish_deferred()
         seconds = _ORDER_SECONDS if is_job(entry) else self._settings.label_seconds
         [outcome] = self._through_log([Item(order=entry)], seconds)
         if isinstance(outcome, Failure):

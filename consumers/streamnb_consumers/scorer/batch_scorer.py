@@ -39,7 +39,7 @@ class BatchScorer(GroupWorker):
         items = self.engine.parser.items([record for record in read if not isinstance(record, str)])
         verdicts = self.engine.score([item for item in items if isinstance(item, Message)], live=True)
         if verdicts:
-            self.context.service.count_verdicts(verdicts, time.perf_counter() - begun)
+            self.context.service.metrics.count_verdicts(verdicts, time.perf_counter() - begun)
         parsed, rest, config = iter(items), iter(verdicts), self.context.configuration.name
         for incoming, record in zip(records, read, strict=True):
             item = record if isinstance(record, str) else next(parsed)
