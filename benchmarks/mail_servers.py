@@ -99,11 +99,10 @@ def send_large(server: Served, way: str, raw: bytes) -> None:
         packets = [offer(), *headers, packet(b"N"), *pieces, packet(b"E"), packet(b"Q")]
         assert b"i" in replies(server.facts["milter"], b"".join(packets))
     else:
-        record = b'[{"label": "ham", "raw_b64": "%s"}]' % base64.b64encode(raw) if way == "label" else None
         httpx.post(
-            f"{server.facts['http']}/v1/{'labels' if record else 'score'}",
-            content=record or raw,
-            headers={} if record else {"Content-Type": "message/rfc822"},
+            f"{server.facts['http']}/v1/{'labels?label=ham' if way == 'label' else 'score'}",
+            content=raw,
+            headers={"Content-Type": "message/rfc822"},
             timeout=600,
             trust_env=False,
         ).raise_for_status()
