@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from publicsuffixlist import PSLFILE
 
-from streamnb.jit.decorators import Codes, Laid, find_byte, int64, kernel, laid_out, loop, step, text_of
+from streamnb.jit.decorators import Codes, Laid, find_byte, kernel, laid_out, loop, step, text_of
 from streamnb.text import characters as c
 from streamnb.text.link_syntax import Keys, Kinds, keys_of, kind_of, links_in_token
+from streamnb.text.plain_urls import is_plain, plain_link
 from streamnb.text.urls import Link, destinations, host_named
 
 _DOT, _SLASH = b"./"
@@ -33,8 +34,10 @@ _CACHED_CHARS = 300
 # A token with decorated or look-alike letters has three readings: as it is written, for the link that a
 # reader would type, and for the one that a click on the same letters would reach. Others have only one.
 _ONLY, _WRITTEN, _TYPED, _CLICKED = range(4)
+# The forms of a link. A disguised one has a user's name or an escape in its host.
+_PLAIN, _OTHER, _DISGUISED = range(3)
 _SPAN = struct.Struct("7i")
-"""The index of a link's text, the start of its token, its reading, and what `links_in_token` says of it."""
+"""The index of a link's text, the start of its token, its reading, its three places and its form."""
 
 
 class Written(msgspec.Struct, frozen=True, gc=False):
@@ -57,9 +60,9 @@ def links_in(texts: Sequence[str], laid: Laid | None = None) -> dict[int, Found]
     tokens = text_of(codes)
     found: dict[int, Found] = {}
     written: set[tuple[int, int, str]] = set()
-    for index, offset, reading, begin, start, end, is_disguised in _SPAN.iter_unpack(spans.data):
+    for index, offset, reading, begin, start, end, form in _SPAN.iter_unpack(spans.data):
         resolve = _cached_link if end - begin <= _CACHED_CHARS else _link
-        if (link := resolve(tokens[begin:end], start - begin, is_disguised)) is None:
+        if (link := resolve(tokens[begin:end], start - begin, form)) is None:
             continue
         if reading == _WRITTEN:
             written.add((index, offset, link.host))
@@ -73,12 +76,13 @@ def links_in(texts: Sequence[str], laid: Laid | None = None) -> dict[int, Found]
     return found
 
 
-def _link(text: str, start: int, is_disguised: int) -> Written | None:
+def _link(text: str, start: int, form: int) -> Written | None:
     """The host begins at `start`, after any `://` and user's name. None if no browser can go there."""
     address = text[start:].rstrip(_LAST_MARKS)
-    if not (places := destinations(f"http://{address}")):
+    if not (places := (plain_link(address),) if form == _PLAIN else destinations(f"http://{address}")):
         return None
-    return Written(places[0].host, places, text[:start] + address if is_disguised or len(places) > 1 else "")
+    is_disguised = form == _DISGUISED or len(places) > 1
+    return Written(places[0].host, places, text[:start] + address if is_disguised else "")
 
 
 _cached_link = lru_cache(maxsize=4096)(_link)
@@ -123,7 +127,14 @@ def _find_links(
             letters, at = written if reading <= _WRITTEN else typed, kept + size * (reading == _TYPED)
             _write_kinds(letters, table, kinds)
             for begin, first, last, is_disguised in links_in_token(kinds, letters, tops):
-                found.extend((index, start, reading, at + begin, at + first, at + last, int64(is_disguised)))
+                form = (
+                    _DISGUISED
+                    if is_disguised
+                    else _PLAIN
+                    if is_plain(out[at + first : at + last])
+                    else _OTHER
+                )
+                found.extend((index, start, reading, at + begin, at + first, at + last, form))
         if len(found) > before:
             kept += size * (1 + has_lookalikes)
     return out[:kept], np.array(found, np.int32)

@@ -26,8 +26,8 @@ _BYTE = r"(?:1\d\d|2[0-4]\d|25[0-5]|[1-9]?\d)"
 IPV4 = rf"(?:{_BYTE}\.){{3}}{_BYTE}"
 _NAME = r"(?:[A-Za-z0-9-]{1,63}+\.){1,3}+[A-Za-z]{2,24}+"
 _ORIGIN = rf"https?://({_NAME}|{IPV4})(?::\d{{1,4}}+)?+"
-_UNESCAPED = r"[!$-&(-;=?-\[\]_a-z|~]"
-_SIMPLE = re.compile(rf"{_ORIGIN}(/{_UNESCAPED}*+(?<!\?)(?:#{_UNESCAPED}++)?+|)", re.A)
+UNESCAPED = r"[!$-&(-;=?-\[\]_a-z|~]"
+_SIMPLE = re.compile(rf"{_ORIGIN}(/{UNESCAPED}*+(?<!\?)(?:#{UNESCAPED}++)?+|)", re.A)
 _MAILTO = re.compile(r"mailto:[^@?]*+@([^?,;>\s]++)", re.I)
 _BARE = re.compile(r"\s*+www\d?\.", re.I)
 # The ways in which redirectors carry their target in a path, a query or a fragment.

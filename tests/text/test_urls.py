@@ -3,9 +3,11 @@ import random
 import re
 from urllib.parse import quote
 
+import numba
 import pytest
 
-from streamnb.text import urls
+from streamnb.jit.decorators import code_points
+from streamnb.text import plain_urls, urls
 from streamnb.text.urls import Link, destinations
 
 TARGET = "https://prize.example/x?a=1&b=2"
@@ -120,3 +122,12 @@ def test_the_quick_ways_agree_with_the_parser(monkeypatch):
     monkeypatch.setattr(urls, "_SIMPLE", re.compile("(?!)"))
     monkeypatch.setattr(urls, "_MAY_REDIRECT", re.compile(""))
     assert quick == list(map(destinations, random_links()))
+
+
+def test_a_plain_link_leads_where_the_parser_says():
+    is_plain = numba.njit(lambda codes: plain_urls.is_plain(codes))
+    addresses = [url.removeprefix("http://") for url in random_links()]
+    plain = [address for address in addresses if is_plain(code_points(address))]
+    assert 200 < len(plain) < len(addresses) / 2
+    for address in plain:
+        assert (plain_urls.plain_link(address),) == destinations(f"http://{address}")

@@ -2,8 +2,9 @@
 
 import re
 
-from streamnb.mail.html.tokens import BASE, REFRESH
+from streamnb.mail.html.tokens import BASE, PLAIN, REFRESH
 from streamnb.mail.work_limit import Budget
+from streamnb.text.plain_urls import plain_link
 from streamnb.text.urls import Link, destinations
 
 _REFRESH = re.compile(r"""\s*+[\d.]++[\s;,]++(?:url\s*+=\s*+)?["']?([^"']++)""", re.I)
@@ -15,8 +16,11 @@ def add_links(links: str, places: list[Link], budget: Budget) -> None:
     base = links.partition(BASE)[2].partition("\n")[0] if BASE in links else ""
     base = base if base and destinations(base) else ""
     for link in dict.fromkeys(links.split("\n")):
-        if link.startswith(REFRESH):
-            link = found[1] if (found := _REFRESH.match(link, 1)) else ""
-        if link and not link.startswith((BASE, "#", "cid:", "data:")):
-            budget.spend(5 + (len(link) + len(base)) // 12 + 2 * link.count("&") + 10 * link.count("//"))
-            places += destinations(link, base)
+        is_plain = link.startswith(PLAIN)
+        if not is_plain:
+            if link.startswith(REFRESH):
+                link = found[1] if (found := _REFRESH.match(link, 1)) else ""
+            if not link or link.startswith((BASE, "#", "cid:", "data:")):
+                continue
+        budget.spend(5 + (len(link) + len(base)) // 12 + 2 * link.count("&") + 10 * link.count("//"))
+        places += (plain_link(link.partition("//")[2]),) if is_plain else destinations(link, base)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamnb.data.document import FIELD_CHARS
 from streamnb.jit.decorators import find_byte, int64, kernel, loop, step
+from streamnb.text.plain_urls import is_plain
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
@@ -19,8 +20,9 @@ TEXT_END, TAG_ROW, ATTRIBUTES = range(3)
 IMPLIED = ("html", "head", "body", "tbody", "tr", "wbr")
 """The first distinct tags: those of the elements that a page has even if it does not write them, and
 one without effect."""
-BASE, REFRESH = "\x01\x02"
-"""What a link's line starts with if it is the `href` of a `base`, or the `content` of a `meta`."""
+BASE, REFRESH, PLAIN = "\x01\x02\x03"
+"""What a link's line starts with if it is the `href` of a `base`, the `content` of a `meta`, or a plain URL.
+The last takes the place of the `h` of `http`."""
 
 MAX_DISTINCT = 4096
 """How many distinct tags are told apart. Newsletters have a few hundred. Later ones have no effect."""
@@ -29,7 +31,8 @@ _NAME_BYTES = 32
 _MARKUP_BYTES = 200  # of one tag
 _HASH = 2**54 - 1  # leaves room to multiply by 257
 _LT, _GT, _SLASH, _EQUALS, _AMP, _SPACE, _DASH, _BANG, _TAB, _NEWLINE, _FORM_FEED = b"<>/=& -!\t\n\f"
-_BASE_MARK, _REFRESH_MARK = (BASE + REFRESH).encode()
+_BASE_MARK, _REFRESH_MARK, _PLAIN_MARK = (BASE + REFRESH + PLAIN).encode()
+_HTTP, _HTTPS = int.from_bytes(b"http://"), int.from_bytes(b"https://")
 
 
 def name_key(name: str) -> int:
@@ -256,10 +259,21 @@ def _attributes(
         if name in _LINKS or refresh:
             base = element == _BASE and name == _HREF
             links[linked] = _BASE_MARK if base else _REFRESH_MARK
-            linked = _copy_value(html[start:end], _TAB, links, linked + (base or refresh))
-            links[linked] = _NEWLINE
-            linked += 1
+            after = _copy_value(html[start:end], _TAB, links, linked + (base or refresh))
+            if _is_plain_url(links[linked:after]):
+                links[linked] = _PLAIN_MARK
+            links[after], linked = _NEWLINE, after + 1
     return i, length, linked
+
+
+@loop
+def _is_plain_url(url: Bytes) -> bool:
+    scheme = 0
+    for i in range(min(len(url), len("https://"))):
+        scheme = scheme << 8 | url[i]
+        if i >= 6 and scheme == (_HTTP if i == 6 else _HTTPS):
+            return is_plain(url[i + 1 :])
+    return False
 
 
 @loop
