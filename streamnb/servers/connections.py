@@ -1,8 +1,9 @@
 """Accept connections and serve each in a thread, within limits of number and time.
 
-A protocol supplies a `Session`, which turns bytes into replies and never sees a socket.
+A protocol subclasses `Server`. It reads each client as a file, and never sees a socket.
 """
 
+import io
 import logging
 import math
 import select
@@ -11,8 +12,8 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
-from typing import ClassVar, Self
+from contextlib import ExitStack, suppress
+from typing import Any, ClassVar, Self
 
 from streamnb.errors import InputError, StreamnbError
 from streamnb.mail.parser import warm_up
@@ -25,27 +26,6 @@ GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.1
 _RECEIVE_BYTES = 2**16
 _log = logging.getLogger("streamnb")
-
-
-class Session(ABC):
-    """One connection's conversation."""
-
-    ended = False
-    """Once this is set, the server hangs up after sending the replies."""
-    idle = False
-    """Whether no request is under way, so that a stopping server need not wait for this client."""
-
-    @abstractmethod
-    def receive(self, data: bytes) -> Iterable[bytes]:
-        """What to send in answer. Empty `data` is the end of the client's bytes. It may block."""
-
-    def timeout_reply(self) -> bytes:
-        """What to send when the client's time is up."""
-        return b""
-
-    @abstractmethod
-    def close(self) -> None:
-        """Release the session's buffers."""
 
 
 class Server(ABC):
@@ -66,13 +46,14 @@ class Server(ABC):
         if max_connections < 1 or not 0 < timeout < math.inf:
             raise InputError(f"{self.name} needs at least one connection, and a finite time-out above 0")
         self.address, self._service = address, service
-        self._max_connections, self._timeout = max_connections, timeout
+        self._max_connections, self.timeout = max_connections, timeout
         self._changed = threading.Condition()
         self._open = 0
         self._stopped_at = math.inf
 
     @abstractmethod
-    def _session(self) -> Session: ...
+    def _converse(self, incoming: io.BufferedReader, connection: "Connection") -> None:
+        """Serve one client. Reading raises `TimeoutError` when its time is up. Returning hangs up."""
 
     def _ready(self) -> bool:
         return self._service.problem() is None
@@ -101,7 +82,7 @@ class Server(ABC):
         self._started.close()
 
     @property
-    def _stopping(self) -> bool:
+    def stopping(self) -> bool:
         return self._stopped_at != math.inf
 
     def _stop(self) -> None:
@@ -114,19 +95,19 @@ class Server(ABC):
         with self._changed:
             self._changed.wait_for(lambda: not self._open)
 
-    def _has_room(self) -> bool:
+    def has_room(self) -> bool:
         return self._open < self._max_connections
 
     def _accept(self, listener: Listener) -> None:
         try:
-            while not (self._stopping or self._service.stopping.is_set()):
+            while not (self.stopping or self._service.stopping.is_set()):
                 self._follow_readiness(listener)
                 with self._changed:
-                    if not (listener.listening and self._has_room()):
+                    if not (listener.listening and self.has_room()):
                         self._changed.wait(_POLL_SECONDS)
                         continue
                 try:
-                    if self._wait(listener.socket, select.POLLIN, time.monotonic() + _POLL_SECONDS, 0):
+                    if self.wait(listener.socket, select.POLLIN, time.monotonic() + _POLL_SECONDS, 0):
                         self._start(listener.socket.accept()[0])
                 except (OSError, RuntimeError, MemoryError) as error:  # out of descriptors or threads
                     _log.warning("%s could not take a connection: %r", self.name, error)
@@ -159,77 +140,89 @@ class Server(ABC):
             self._open -= 1
             self._changed.notify_all()
 
-    def _serve(self, connection: socket.socket) -> None:
+    def _serve(self, client: socket.socket) -> None:
         try:
-            connection.setblocking(False)
-            with closing(self._session()) as session:
-                self._converse(connection, session)
-            self._linger(connection)
+            connection = Connection(self, client)
+            self._converse(io.BufferedReader(connection, _RECEIVE_BYTES), connection)
+            connection.linger()
         except OSError:
             pass  # The client has gone or stalls, and keeps its own copy of the mail.
         except Exception:
             _log.exception("%s failed on a connection", self.name)
         finally:
-            self._release(connection)
+            self._release(client)
 
-    def _await_first_byte(self, connection: socket.socket, deadline: float) -> bool:
-        """False if none comes in time. A silent client is dropped early when the server is full."""
-        while not self._wait(connection, select.POLLIN, min(deadline, time.monotonic() + GRACE_SECONDS)):
-            if self._stopping or not self._has_room() or time.monotonic() >= deadline:
-                return False
-        return True
-
-    def _converse(self, connection: socket.socket, session: Session) -> None:
-        deadline = time.monotonic() + self._timeout
-        if not self._await_first_byte(connection, deadline):
-            self._send(connection, [session.timeout_reply()])
-            raise TimeoutError  # skips `_linger`, since there are no unread bytes
-        while not session.ended:
-            if not self._wait(connection, select.POLLIN, deadline, 0 if session.idle else GRACE_SECONDS):
-                self._send(connection, [session.timeout_reply()])
-                return
-            data = connection.recv(_RECEIVE_BYTES)
-            self._send(connection, session.receive(data))
-            if not data:
-                return
-            if self.persistent:
-                _acknowledge(connection)
-                deadline = time.monotonic() + self._timeout
-
-    def _send(self, connection: socket.socket, pieces: Iterable[bytes]) -> None:
-        deadline = None  # the client's time starts once the first piece is ready, which may take long
-        for piece in pieces:
-            deadline = deadline or time.monotonic() + self._timeout
-            rest = memoryview(piece)
-            while rest:
-                with suppress(BlockingIOError):
-                    rest = rest[connection.send(rest) :]
-                if rest and not self._wait(connection, select.POLLOUT, deadline):
-                    raise TimeoutError
-
-    def _linger(self, connection: socket.socket) -> None:
-        """Closing over unread bytes would reset the connection, and could take the reply with it."""
-        connection.shutdown(socket.SHUT_WR)
-        deadline = time.monotonic() + min(self._timeout, GRACE_SECONDS)
-        while self._wait(connection, select.POLLIN, deadline, 0) and connection.recv(_RECEIVE_BYTES):
-            pass
-
-    def _wait(self, peer: socket.socket, event: int, deadline: float, grace: float = GRACE_SECONDS) -> bool:
+    def wait(self, peer: socket.socket, event: int, deadline: float, grace: float = GRACE_SECONDS) -> bool:
         """False at the deadline, or `grace` seconds after the server has stopped."""
         while (left := min(deadline, self._stopped_at + grace) - time.monotonic()) > 0:
             poll = select.poll()
             poll.register(peer, event)
-            if not self._stopping:
+            if not self.stopping:
                 poll.register(self._stop_reader, select.POLLIN)
             if any(ready == peer.fileno() for ready, _ in poll.poll(1000 * min(left, 3600))):
                 return True
         return False
 
 
-def _acknowledge(connection: socket.socket) -> None:
-    """Acknowledge at once, since Postfix holds a small packet back until the previous one is acknowledged.
+class Connection(io.RawIOBase):
+    """One client's socket, on which every wait is bounded."""
 
-    Linux would otherwise wait 40 ms for a reply to carry the acknowledgement, and many packets get no reply.
-    """
-    if connection.family != socket.AF_UNIX and hasattr(socket, "TCP_QUICKACK"):
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+    idle = False
+    """Whether no request is under way, so that a stopping server need not wait for this client."""
+
+    def __init__(self, server: Server, client: socket.socket) -> None:
+        client.setblocking(False)
+        self._server, self._client = server, client
+        self._deadline = time.monotonic() + server.timeout
+        self._silent = True
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        server = self._server
+        if self._silent:
+            self._await_first_byte()
+        elif server.persistent:
+            self._acknowledge()
+            self._deadline = time.monotonic() + server.timeout
+        if not server.wait(self._client, select.POLLIN, self._deadline, 0 if self.idle else GRACE_SECONDS):
+            raise TimeoutError
+        return self._client.recv_into(buffer)
+
+    def _await_first_byte(self) -> None:
+        """A silent client is dropped early when the server is full."""
+        server, deadline = self._server, self._deadline
+        while not server.wait(self._client, select.POLLIN, min(deadline, time.monotonic() + GRACE_SECONDS)):
+            if server.stopping or not server.has_room() or time.monotonic() >= deadline:
+                raise TimeoutError
+        self._silent = False
+
+    def _acknowledge(self) -> None:
+        """Postfix holds a small packet back until the previous one is acknowledged.
+
+        Linux would wait 40 ms for a reply to carry the acknowledgement, and many packets get no reply.
+        """
+        if self._client.family != socket.AF_UNIX and hasattr(socket, "TCP_QUICKACK"):
+            self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+    def send(self, pieces: Iterable[bytes]) -> None:
+        deadline = time.monotonic() + self._server.timeout
+        for piece in pieces:
+            rest = memoryview(piece)
+            while rest:
+                with suppress(BlockingIOError):
+                    rest = rest[self._client.send(rest) :]
+                if rest and not self._server.wait(self._client, select.POLLOUT, deadline):
+                    raise TimeoutError
+
+    def linger(self) -> None:
+        """Closing over unread bytes would reset the connection, and could take the reply with it."""
+        if self._silent:
+            return
+        self._client.shutdown(socket.SHUT_WR)
+        deadline = time.monotonic() + min(self._server.timeout, GRACE_SECONDS)
+        while self._server.wait(self._client, select.POLLIN, deadline, 0) and self._client.recv(
+            _RECEIVE_BYTES
+        ):
+            pass

@@ -1,5 +1,6 @@
 """The milter protocol byte by byte."""
 
+import io
 import random
 import socket
 import struct
@@ -9,7 +10,7 @@ import pytest
 from streamnb.errors import InputError
 from streamnb.servers.milter import MilterServer
 from streamnb.servers.milter.envelope import Client, Envelope, word
-from streamnb.servers.milter.protocol import Protocol, ProtocolError, Step
+from streamnb.servers.milter.protocol import ProtocolError, Step, events
 from tests.mail.mails import SPAM, crlf
 
 
@@ -41,16 +42,6 @@ def conversation(*more_headers):
     ]
 
 
-def events(pieces):
-    protocol, found = Protocol(), []
-    try:
-        for piece in pieces:
-            found += protocol.receive(piece)
-    except ProtocolError as error:
-        found.append(str(error))
-    return found
-
-
 def replies(address, data):
     """The kind of each packet that the server sends before it hangs up."""
     with socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])), timeout=60) as client:
@@ -62,17 +53,28 @@ def replies(address, data):
 
 
 def test_the_values_of_each_step():
-    found = {event.step: event.values for event in events([offer(), *conversation()])}
+    found = {event.step: event.values for event in events(io.BytesIO(b"".join([offer(), *conversation()])))}
     assert found[Step.CONNECT] == (b"relay.example", b"192.0.2.7")
     assert (found[Step.MACROS], found[Step.SENDER]) == ((b"j", b"mx.example.test"), (b"<a@example.org>",))
 
 
-def test_a_damaged_conversation_is_read_or_refused_alike_however_it_is_cut():
-    chance, whole = random.Random(0), b"".join([offer(), *conversation()])
+def test_a_damaged_conversation_is_read_or_refused():
+    chance, whole, outcomes = random.Random(0), b"".join([offer(), *conversation()]), set()
     for _ in range(1000):
         at = chance.randrange(200)
         data = whole[:at] + chance.randbytes(chance.randrange(3)) + whole[at + chance.choice([0, 1, 1]) :]
-        assert events([data]) == events(data[i : i + 7] for i in range(0, len(data), 7))
+        try:
+            list(events(io.BytesIO(data)))
+            outcomes.add("read")
+        except ProtocolError:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}
+
+
+def test_a_packet_that_is_cut_off_is_no_event():
+    assert [event.step for event in events(io.BytesIO(offer() + packet(b"E", b"the end")[:-1]))] == [
+        Step.OPTIONS
+    ]
 
 
 def test_only_the_steps_that_the_mail_server_waits_for_are_answered(service):
@@ -100,7 +102,7 @@ def test_the_removal_of_forged_marks_is_bounded(service):
 )
 def test_a_peer_that_is_no_mail_server_is_hung_up_on(service, caplog, data, cause):
     with MilterServer(service, "0") as milter:
-        assert replies(milter.address, data) == b""
+        assert replies(milter.address, data) == (b"O" if data.startswith(offer()) else b"")
     assert cause in caplog.text
 
 

@@ -1,5 +1,6 @@
 """The protocol byte by byte, and the server's limits."""
 
+import io
 import random
 import select
 import socket
@@ -18,7 +19,7 @@ from streamnb.mail.marks import mark
 from streamnb.servers import connections, spool
 from streamnb.servers.spamd import SpamdServer
 from streamnb.servers.spamd import request as reading
-from streamnb.servers.spamd.request import RefusalError, Request, RequestReader
+from streamnb.servers.spamd.request import RefusalError, read_head, read_mail
 from streamnb.servers.wording import Marks
 from tests.mail.mails import HAM, SPAM, crlf, multipart, nested
 
@@ -46,15 +47,8 @@ def ask(port, data):
     return reply_on(client)
 
 
-def read(pieces):
-    """The request and its mail, or None."""
-    reader, mail = RequestReader(), b""
-    for piece in [*filter(None, pieces), b""]:
-        for event in reader.receive(piece):
-            if isinstance(event, Request):
-                return event, mail
-            mail += event
-    return None
+def pieces_of(data):
+    return read_mail(incoming := io.BytesIO(data), read_head(incoming))
 
 
 REQUESTS = [
@@ -65,24 +59,26 @@ REQUESTS = [
 
 
 @pytest.mark.parametrize("data", REQUESTS, ids=["plain", "compressed", "no length"])
-def test_a_request_whole_and_byte_by_byte(data):
-    assert read([data]) == read(bytes([byte]) for byte in data)
-    assert read([data])[1] == SPAM
+def test_a_request_may_come_byte_by_byte(port, data):
+    client = connect(port)
+    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for byte in data:
+        client.sendall(bytes([byte]))
+    client.shutdown(socket.SHUT_WR)
+    assert reply_on(client) == ask(port, data)
+    assert b"".join(pieces_of(data)) == SPAM
 
 
-def test_a_damaged_request_is_read_or_refused_alike_however_it_is_cut():
-    def outcome(pieces):
-        try:
-            return read(pieces)
-        except RefusalError as error:
-            assert error.reply().count(b"\n") == 1
-            return error.code
-
-    chance = random.Random(0)
+def test_a_damaged_request_is_read_or_refused_in_one_line():
+    chance, refusals = random.Random(0), []
     for _ in range(3000):
         data, at = chance.choice(REQUESTS), chance.randrange(90)
         data = data[:at] + chance.randbytes(chance.randrange(3)) + data[at + chance.choice([0, 1, 999]) :]
-        assert outcome([data]) == outcome(data[i : i + 7] for i in range(0, len(data), 7))
+        try:
+            list(pieces_of(data))
+        except RefusalError as error:
+            refusals.append(error.reply())
+    assert {reply.count(b"\n") for reply in refusals} == {1}
 
 
 def test_a_compressed_request_gets_the_same_reply(port):
@@ -112,6 +108,7 @@ BAD = {
     "http": (b"POST / HTTP/1.1\r\n\r\n" + request("TELL", SPAM, *LEARN), b"76 EX_PROTOCOL expected"),
     "command": (request("DANCE"), b"76 EX_PROTOCOL expected"),
     "endless line": (b"C" * 100_000, b"76 EX_PROTOCOL the request's headers are over"),
+    "cut head": (b"CHECK SPAMC/1.5\r\nUser: a", b"76 EX_PROTOCOL the request ended inside"),
     "length": (b"CHECK SPAMC/1.5\r\nContent-length: -1\r\n\r\n", b"76 EX_PROTOCOL Content-length"),
     "two lengths": (request("CHECK", SPAM, "Content-length: 1"), b"76 EX_PROTOCOL a request header"),
     "too large": (
@@ -141,7 +138,7 @@ def test_inflating_stops_at_the_limit(monkeypatch):
     monkeypatch.setattr(reading, "MAX_MAIL_BYTES", 2**20)
     pieces = []
     with pytest.raises(RefusalError, match="larger than the limit"):
-        pieces += RequestReader().receive(request("CHECK", zlib.compress(bytes(2**24)), "Compress: zlib"))
+        pieces += pieces_of(request("CHECK", zlib.compress(bytes(2**24)), "Compress: zlib"))
     assert sum(map(len, pieces)) == 2**20
 
 

@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from io import BufferedReader
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from streamnb.ledger.entries import Actor, Order
 from streamnb.mail.correspondence import Outgoing
 from streamnb.mail.marks import mark
 from streamnb.readers.importing import Import
-from streamnb.servers.connections import Server, Session
+from streamnb.servers.connections import Connection, Server
 from streamnb.servers.judging import Judge
 from streamnb.servers.local import wire
 from streamnb.servers.local.batches import decode_batch
@@ -28,7 +29,7 @@ _MAX_CONNECTIONS = 20
 """As many as Postfix delivers locally at once, by default."""
 _TIMEOUT = 30 * 86_400.0
 """`learn` may be reading a pipe that is silent for days."""
-_MAX_LINE_BYTES = 2**16
+_MAX_LINE_BYTES = _PIECE_BYTES = 2**16
 
 _log = logging.getLogger("streamnb")
 
@@ -57,57 +58,38 @@ class _LocalServer(Server):
         super().__init__(service, address, _MAX_CONNECTIONS, _TIMEOUT)
         self._trial, self._replica = trial, replica
 
-    def _session(self) -> Session:
-        return _Requests(self._service, self._trial, self._replica)
+    def _converse(self, incoming: BufferedReader, connection: Connection) -> None:
+        jobs = _Jobs(self._service, self._trial, self._replica)
+        try:
+            while line := incoming.readline(_MAX_LINE_BYTES):
+                if not line.endswith(b"\n"):
+                    raise InputError(f"the request's line is cut short, or over {_MAX_LINE_BYTES:,} bytes")
+                connection.idle, request = False, json.loads(line)
+                with Spool() as body, Spool() as content:
+                    while piece := incoming.read(min(_PIECE_BYTES, request["bytes"] - body.size)):
+                        body.write(piece)
+                    if body.size < request["bytes"]:
+                        return
+                    reply = jobs.answer(request, body, content)
+                    connection.send(chain([wire.line(reply, content.size)], content.pieces()))
+                connection.idle = True
+        except (StreamnbError, MemoryError) as error:
+            connection.send([wire.line({"error": str(error) or "streamnb serve is out of memory"})])
 
 
-class _Requests(Session):
-    """A client waits for each reply before it asks again."""
-
-    idle = True
+class _Jobs:
+    """Answers one client's requests. An import spans several of them."""
 
     def __init__(self, service: Service, trial: bool, replica: bool) -> None:
         self._service, self._engine, self._trial, self._replica = service, service.engine, trial, replica
         self._import: Import | None = None
-        self._line = b""
-        self._request: dict[str, Any] | None = None
-        self._request_body, self._reply_body = Spool(), Spool()
-        """The bytes that follow the request's line, and those that will follow the reply's."""
 
-    def receive(self, data: bytes) -> Iterable[bytes]:
-        try:
-            if (request := self._read(data)) is None:
-                return []
-            reply = self._answer(request)
-            self._request_body.close()
-            return chain([wire.line(reply, self._reply_body.size)], self._reply_body.pieces())
-        except (StreamnbError, MemoryError) as error:
-            self.ended = True
-            return [wire.line({"error": str(error) or "streamnb serve is out of memory"})]
-
-    def _read(self, data: bytes) -> dict[str, Any] | None:
-        """Returns the request once its line and all its bytes have come."""
-        if self._request is None:
-            self._line, complete, data = (self._line + data).partition(b"\n")
-            if len(self._line) > _MAX_LINE_BYTES:
-                raise InputError(f"the request's first line is over {_MAX_LINE_BYTES:,} bytes")
-            if not complete:
-                return None
-            self.close()
-            self._request, self._line = json.loads(self._line), b""
-            self._request_body, self._reply_body = Spool(), Spool()
-        self._request_body.write(data)
-        self.idle = self._request_body.size >= self._request["bytes"]
-        if not self.idle:
-            return None
-        request, self._request = self._request, None
-        return request
-
-    def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
+    def answer(self, request: dict[str, Any], body: Spool, content: Spool) -> dict[str, Any]:
+        """`body` holds the bytes that followed the request's line. `content` will follow the reply's."""
         match request, self._import:
             case {"job": "mark", "size": size, "tenant": tenant, "trial": trial, "settings": settings}, _:
                 self._require_settings(settings)
-                return {"body": self._request_body.use(lambda start: self._mark(start, size, tenant, trial))}
+                return {"body": body.use(lambda start: self._mark(start, size, tenant, trial, content))}
             case {"job": "model", "asked": asked}, _:
                 self._engine.require_model(asked)
                 return {"settings": self._engine.model_settings}
@@ -127,10 +109,10 @@ class _Requests(Session):
                 self._import = Import(self._engine, cursor)
                 return {}
             case {"job": "batch"}, Import() as running:
-                self._request_body.use(lambda data: running.add(decode_batch(data)), writes=True)
+                body.use(lambda data: running.add(decode_batch(data)), writes=True)
                 return {}
             case {"job": "sent"}, Import():
-                self._request_body.use(self._note_sent, writes=True)
+                body.use(self._note_sent, writes=True)
                 return {}
             case {"job": "flush"}, Import() as running:
                 running.learn_waiting()
@@ -145,15 +127,11 @@ class _Requests(Session):
             if (sorted(own) != sorted(value)) if isinstance(own, list | tuple) else own != value:
                 raise InputError(f"streamnb serve runs with {name} = {own}, not {value}")
 
-    def _mark(self, start: bytes, size: int, tenant: str | None, trial: bool) -> int:
+    def _mark(self, start: bytes, size: int, tenant: str | None, trial: bool, content: Spool) -> int:
         marks = Judge(self._service, "filter", trial or self._trial).marks(start, size, tenant)
         head, body = mark(start, marks.headers(), trial=marks.trial)
-        self._reply_body.write(head)
+        content.write(head)
         return body
 
     def _note_sent(self, data: bytes) -> None:
         self._engine.note_sent(msgspec.json.decode(data, type=list[Outgoing]))
-
-    def close(self) -> None:
-        self._request_body.close()
-        self._reply_body.close()

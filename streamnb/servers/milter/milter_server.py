@@ -3,7 +3,9 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
+from io import BufferedReader
 from itertools import starmap
 
 from streamnb.data.records import MAX_MESSAGE_BYTES
@@ -11,7 +13,7 @@ from streamnb.data.settings import MilterTenant
 from streamnb.errors import InputError, StreamnbError, UnavailableError
 from streamnb.mail.correspondence import HEAD_BYTES, Outgoing
 from streamnb.mail.marks import is_forged
-from streamnb.servers.connections import Server, Session
+from streamnb.servers.connections import Connection, Server
 from streamnb.servers.judging import Judge
 from streamnb.servers.milter import protocol
 from streamnb.servers.milter.envelope import Client, Envelope, word
@@ -52,8 +54,14 @@ class MilterServer(Server):
         super().__init__(service, address, max_connections, timeout)
         self._judge, self._reject, self._naming = Judge(service, self.name, trial), reject, tenant
 
-    def _session(self) -> Session:
-        return _Conversation(self._judge, self._reject, self._naming)
+    def _converse(self, incoming: BufferedReader, connection: Connection) -> None:
+        try:
+            with closing(_Session(self._judge, self._reject, self._naming)) as session:
+                for event in protocol.events(incoming):
+                    connection.send([session.answer(event)])
+                    connection.idle = not session.mail.size
+        except ProtocolError as error:  # the mail server then takes its default action
+            _log.warning("the milter hung up: %s", error)
 
 
 class _Mail:
@@ -98,24 +106,15 @@ class _Mail:
         return starmap(protocol.remove_header, reversed(self._forged))
 
 
-class _Conversation(Session):
-    idle = True
+class _Session:
+    """What the mail server has said of its SMTP client and of the mail under way."""
 
     def __init__(self, judge: Judge, reject: bool, naming: MilterTenant) -> None:
         self._judge, self._reject, self._naming = judge, reject, naming
-        self._protocol, self._client, self._mail = protocol.Protocol(), Client(), _Mail()
+        self._client, self.mail = Client(), _Mail()
 
-    def receive(self, data: bytes) -> list[bytes]:
-        try:
-            replies = b"".join(map(self._answer, self._protocol.receive(data)))
-        except ProtocolError as error:  # the mail server then takes its default action
-            _log.warning("the milter hung up: %s", error)
-            self.ended, replies = True, b""
-        self.idle = not self._mail.size
-        return [replies]
-
-    def _answer(self, event: Event) -> bytes:
-        mail, client = self._mail, self._client
+    def answer(self, event: Event) -> bytes:
+        mail, client = self.mail, self._client
         match event.step, event.values:
             case Step.MACROS, macros:
                 known = dict(zip((name.strip(b"{}") for name in macros[::2]), macros[1::2], strict=False))
@@ -144,14 +143,12 @@ class _Conversation(Session):
                 return reply
             case Step.ABORT | Step.NEXT_CLIENT, _:
                 self._next_mail(Envelope())
-            case Step.QUIT, _:
-                self.ended = True
         return event.reply
 
     def _next_mail(self, envelope: Envelope) -> None:
         self.close()
-        self._mail = _Mail()
-        self._mail.envelope = envelope
+        self.mail = _Mail()
+        self.mail.envelope = envelope
 
     def _conclude(self, mail: _Mail, go_on: bytes) -> bytes:
         """A user's own mail is not marked, and is judged only if it could be refused."""
@@ -188,4 +185,4 @@ class _Conversation(Session):
             return None
 
     def close(self) -> None:
-        self._mail.start.close()
+        self.mail.start.close()

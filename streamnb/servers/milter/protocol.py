@@ -6,7 +6,7 @@ A packet is a 32-bit length, a letter for its kind, and data, in which strings e
 import struct
 from collections.abc import Iterator
 from enum import Enum
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 MAX_PACKET_BYTES = 2**20 + 1024
 """Room for a header of 1 MiB. Postfix cuts them at 100 kB, and sends a body in pieces of 64 KiB."""
@@ -56,7 +56,7 @@ _NO_REPLY = {
     Step.BODY: 0x80000,
 }
 """The option by which the mail server goes on after a step without waiting for us."""
-_NEVER_ANSWERED = {Step.MACROS, Step.ABORT, Step.NEXT_CLIENT, Step.QUIT}
+_NEVER_ANSWERED = {Step.MACROS, Step.ABORT, Step.NEXT_CLIENT}
 _STRINGS = {Step.HELO: 1, Step.SENDER: 1, Step.RECIPIENT: 1, Step.HEADER: 2}
 """How many strings of a packet we need. An address may be followed by its ESMTP parameters."""
 
@@ -82,46 +82,46 @@ def refuse(smtp_reply: str) -> bytes:
     return _packet(b"y", smtp_reply.encode("ascii") + b"\0")
 
 
-class Protocol:
-    def __init__(self) -> None:
-        self._unread = bytearray()
-        self._options: int | None = None
-
-    def receive(self, data: bytes) -> Iterator[Event]:
-        """Raises `ProtocolError`."""
-        unread = self._unread
-        unread += data
-        while len(unread) >= 4:
-            length = int.from_bytes(unread[:4])
-            if not 0 < length <= MAX_PACKET_BYTES:
-                raise ProtocolError(f"a packet has {length:,} bytes, and the limit is {MAX_PACKET_BYTES:,}")
-            if len(unread) < 4 + length:
-                return
-            kind, content = bytes(unread[4:5]), bytes(unread[5 : 4 + length])
-            del unread[: 4 + length]
-            yield self._event(kind, content)
-
-    def _event(self, kind: bytes, data: bytes) -> Event:
-        try:
-            step = Step(kind)
-        except ValueError:
-            raise ProtocolError(f"the packet kind {kind!r} is unknown") from None
+def events(incoming: BinaryIO) -> Iterator[Event]:
+    """Until the mail server quits or hangs up. Raises `ProtocolError`."""
+    options = None
+    for step, data in _packets(incoming):
         if step is Step.OPTIONS:
-            return Event(step, (), self._negotiate(data))
-        if self._options is None:
+            options, reply = _negotiate(data)
+            yield Event(step, (), reply)
+        elif options is None:
             raise ProtocolError("the first packet must offer options")
-        silent = step in _NEVER_ANSWERED or self._options & _NO_REPLY.get(step, 0)
-        return Event(step, _values(step, data), b"" if silent else _CONTINUE)
+        elif step is Step.QUIT:
+            return
+        else:
+            silent = step in _NEVER_ANSWERED or options & _NO_REPLY.get(step, 0)
+            yield Event(step, _values(step, data), b"" if silent else _CONTINUE)
 
-    def _negotiate(self, data: bytes) -> bytes:
-        if len(data) < 12:
-            raise ProtocolError("the offer of options is cut short")
-        version, actions, options = struct.unpack_from(">III", data)
-        needed = _ADD_HEADERS | _CHANGE_HEADERS
-        if version < _VERSIONS[0] or actions & needed != needed:
-            raise ProtocolError("the mail server must speak version 2 or later, and let us change headers")
-        self._options = options & sum(_NO_REPLY.values())
-        return _packet(b"O", struct.pack(">III", min(version, _VERSIONS[-1]), needed, self._options))
+
+def _packets(incoming: BinaryIO) -> Iterator[tuple[Step, bytes]]:
+    while len(start := incoming.read(4)) == 4:
+        length = int.from_bytes(start)
+        if not 0 < length <= MAX_PACKET_BYTES:
+            raise ProtocolError(f"a packet has {length:,} bytes, and the limit is {MAX_PACKET_BYTES:,}")
+        if len(packet := incoming.read(length)) < length:
+            return
+        try:
+            step = Step(packet[:1])
+        except ValueError:
+            raise ProtocolError(f"the packet kind {packet[:1]!r} is unknown") from None
+        yield step, packet[1:]
+
+
+def _negotiate(offer: bytes) -> tuple[int, bytes]:
+    """The options that both sides will use, and the reply that says so."""
+    if len(offer) < 12:
+        raise ProtocolError("the offer of options is cut short")
+    version, actions, options = struct.unpack_from(">III", offer)
+    needed = _ADD_HEADERS | _CHANGE_HEADERS
+    if version < _VERSIONS[0] or actions & needed != needed:
+        raise ProtocolError("the mail server must speak version 2 or later, and let us change headers")
+    options &= sum(_NO_REPLY.values())
+    return options, _packet(b"O", struct.pack(">III", min(version, _VERSIONS[-1]), needed, options))
 
 
 def _values(step: Step, data: bytes) -> tuple[bytes, ...]:

@@ -1,10 +1,11 @@
-"""Read one request: bytes in, events out."""
+"""Read one request from a client: first its head, and then its mail."""
 
 import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import BinaryIO
 
 MAX_HEAD_BYTES = 8192
 """The longest request line with its headers."""
@@ -13,7 +14,7 @@ MAX_MAIL_BYTES = 256 * 2**20
 
 _COMMANDS = {"PING", "SKIP", "CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL"}
 _FIRST_LINE = re.compile(r"([A-Z_]{1,20}) SPAMC/(\d{1,3})\.(\d{1,3})")
-_INFLATE_STEP = 2**16
+_PIECE_BYTES = 2**16
 
 
 class Exit(IntEnum):
@@ -45,56 +46,31 @@ class Request:
     headers: dict[str, str]
     """With names in lower case."""
 
+    @property
+    def has_mail(self) -> bool:
+        return self.command not in ("PING", "SKIP")
 
-class RequestReader:
-    """Yields the pieces of the mail as they come, and the `Request` once the mail is complete."""
 
-    def __init__(self) -> None:
-        self._unread, self._head_bytes = b"", 0
-        self._request: Request | None = None
-        self._mail: _Mail | None = None
+def read_head(incoming: BinaryIO) -> Request:
+    """Raises `RefusalError`, like `read_mail`."""
+    lines = _head_lines(incoming)
+    request = _first_line(next(lines))
+    while request.has_mail and (line := next(lines)):
+        name, colon, value = line.partition(":")
+        if not colon or name.lower() in request.headers:
+            raise RefusalError(Exit.EX_PROTOCOL, "a request header has no colon, or comes twice")
+        request.headers[name.lower()] = value.strip()
+    return request
 
-    def receive(self, data: bytes) -> Iterator[bytes | Request]:
-        """Empty `data` is the end of the client's bytes. Raises `RefusalError`."""
-        ended = not data
-        if self._mail is None:
-            self._unread += data
-            self._mail = self._read_head()
-            if self._mail is None:
-                if ended and (self._unread or self._head_bytes):
-                    raise RefusalError(Exit.EX_PROTOCOL, "the request ended inside its headers")
-                return
-            data, self._unread = self._unread, b""
-        yield from self._mail.receive(data)
-        if self._request and self._mail.is_complete(ended):
-            yield self._request
 
-    def _read_head(self) -> "_Mail | None":
-        """Take the lines that have come. Returns the reader of the mail once the head is complete."""
-        while (line := self._line()) is not None:
-            if self._request is None:
-                self._request = _first_line(line)
-                if self._request.command in ("PING", "SKIP"):
-                    return _Mail({"content-length": "0"})
-            elif not line:
-                return _Mail(self._request.headers)
-            else:
-                name, colon, value = line.partition(":")
-                if not colon or name.lower() in self._request.headers:
-                    raise RefusalError(Exit.EX_PROTOCOL, "a request header has no colon, or comes twice")
-                self._request.headers[name.lower()] = value.strip()
-        return None
-
-    def _line(self) -> str | None:
-        room = MAX_HEAD_BYTES - self._head_bytes
-        end = self._unread.find(b"\n", 0, room)
-        if end < 0:
-            if len(self._unread) >= room:
-                raise RefusalError(Exit.EX_PROTOCOL, f"the request's headers are over {MAX_HEAD_BYTES} bytes")
-            return None
-        line, self._unread = self._unread[:end], self._unread[end + 1 :]
-        self._head_bytes += end + 1
-        return line.decode(errors="replace").rstrip()
+def _head_lines(incoming: BinaryIO) -> Iterator[str]:
+    room = MAX_HEAD_BYTES
+    while (line := incoming.readline(room)).endswith(b"\n"):
+        room -= len(line)
+        yield line.decode(errors="replace").rstrip()
+    if len(line) == room:
+        raise RefusalError(Exit.EX_PROTOCOL, f"the request's headers are over {MAX_HEAD_BYTES} bytes")
+    raise RefusalError(Exit.EX_PROTOCOL, "the request ended inside its headers")
 
 
 def _first_line(line: str) -> Request:
@@ -104,42 +80,36 @@ def _first_line(line: str) -> Request:
     return Request(found[1], (int(found[2]), int(found[3])), {})
 
 
-class _Mail:
-    """Without a length, the mail lasts until the client closes its side."""
+def read_mail(incoming: BinaryIO, request: Request) -> Iterator[bytes]:
+    """The pieces of the mail. Without a length, it lasts until the client closes its side."""
+    length = _length(request.headers.get("content-length")) if request.has_mail else 0
+    if request.headers.get("compress", "zlib").lower() != "zlib":
+        raise RefusalError(Exit.EX_PROTOCOL, "the only compression is zlib")
+    pieces = _received(incoming, length)
+    return _inflated(pieces) if "compress" in request.headers else pieces
 
-    def __init__(self, headers: dict[str, str]) -> None:
-        self._length = _length(headers.get("content-length"))
-        if headers.get("compress", "zlib").lower() != "zlib":
-            raise RefusalError(Exit.EX_PROTOCOL, "the only compression is zlib")
-        self._inflater = zlib.decompressobj() if "compress" in headers else None
-        self._received = self._inflated = 0
 
-    def receive(self, data: bytes) -> Iterator[bytes]:
-        data = data if self._length is None else data[: self._length - self._received]
-        self._received += len(data)
-        _check_size(self._received)
-        if self._inflater is None:
-            yield data
-            return
-        try:
-            while not self._inflater.eof and (piece := self._inflater.decompress(data, _INFLATE_STEP)):
-                data = self._inflater.unconsumed_tail
-                self._inflated += len(piece)
-                _check_size(self._inflated)
+def _received(incoming: BinaryIO, length: int | None) -> Iterator[bytes]:
+    size = 0
+    while piece := incoming.read(_PIECE_BYTES if length is None else min(_PIECE_BYTES, length - size)):
+        _check_size(size := size + len(piece))
+        yield piece
+    if length is not None and size < length:
+        raise RefusalError(Exit.EX_PROTOCOL, f"the mail ended after {size} of {length} bytes")
+
+
+def _inflated(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    inflater, size = zlib.decompressobj(), 0
+    try:
+        for data in pieces:
+            while not inflater.eof and (piece := inflater.decompress(data, _PIECE_BYTES)):
+                data = inflater.unconsumed_tail
+                _check_size(size := size + len(piece))
                 yield piece
-        except zlib.error:
-            raise RefusalError(Exit.EX_PROTOCOL, "the mail is not valid zlib data") from None
-
-    def is_complete(self, ended: bool) -> bool:
-        if self._received != self._length:
-            if not ended:
-                return False
-            if self._length is not None:
-                reason = f"the mail ended after {self._received} of {self._length} bytes"
-                raise RefusalError(Exit.EX_PROTOCOL, reason)
-        if self._inflater is not None and not self._inflater.eof:
-            raise RefusalError(Exit.EX_PROTOCOL, "the compressed mail is cut short")
-        return True
+    except zlib.error:
+        raise RefusalError(Exit.EX_PROTOCOL, "the mail is not valid zlib data") from None
+    if not inflater.eof:
+        raise RefusalError(Exit.EX_PROTOCOL, "the compressed mail is cut short")
 
 
 def _length(value: str | None) -> int | None:

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterable
+from io import BufferedReader
 
 from streamnb.errors import InputError, UnavailableError
-from streamnb.servers.connections import Server, Session
+from streamnb.servers.connections import Connection, Server
 from streamnb.servers.judging import Judge
 from streamnb.servers.spamd.commands import Options, answer
-from streamnb.servers.spamd.request import Exit, RefusalError, Request, RequestReader
+from streamnb.servers.spamd.request import Exit, RefusalError, read_head, read_mail
 from streamnb.servers.spool import Spool
 from streamnb.service.embedded import Service
 
@@ -39,43 +40,35 @@ class SpamdServer(Server):
         self._judge = Judge(service, self.name, trial)
         self._options = Options(allow_tell or tell_reports, tell_reports, user_tenant)
 
-    def _session(self) -> Session:
-        return _Exchange(self._judge, self._options)
+    def _converse(self, incoming: BufferedReader, connection: Connection) -> None:
+        with Spool() as mail, Spool() as content:
+            connection.send(self._reply(incoming, mail, content))
 
-
-class _Exchange(Session):
-    def __init__(self, judge: Judge, options: Options) -> None:
-        self._judge, self._options = judge, options
-        self._reader, self._mail, self._content = RequestReader(), Spool(), Spool()
-
-    def receive(self, data: bytes) -> Iterable[bytes]:
+    def _reply(self, incoming: BufferedReader, mail: Spool, content: Spool) -> Iterable[bytes]:
         try:
-            for event in self._reader.receive(data):
-                if isinstance(event, Request):
-                    self.ended = True
-                    return answer(event, self._mail, self._content, self._judge, self._options)
-                self._mail.write(event)
+            if not incoming.peek():  # as when a monitor only checks the port
+                return []
+            request = read_head(incoming)
+            for piece in read_mail(incoming, request):
+                mail.write(piece)
+            return answer(request, mail, content, self._judge, self._options)
+        except ConnectionError:
             return []
         except RefusalError as error:
-            return [self._refuse(error.code, str(error))]
+            return _refusal(error.code, str(error))
         except InputError as error:
-            return [self._refuse(Exit.EX_DATAERR, str(error))]
+            return _refusal(Exit.EX_DATAERR, str(error))
         except UnavailableError as error:
-            return [self._refuse(Exit.EX_TEMPFAIL, str(error))]
+            return _refusal(Exit.EX_TEMPFAIL, str(error))
+        except TimeoutError:
+            return _refusal(Exit.EX_TEMPFAIL, "the request did not arrive in time")
         except MemoryError:
-            return [self._refuse(Exit.EX_TEMPFAIL, "the server is out of memory")]
+            return _refusal(Exit.EX_TEMPFAIL, "the server is out of memory")
         except Exception:
             _log.exception("spamd failed on a request")
-            return [self._refuse(Exit.EX_SOFTWARE, "internal error: see the log of streamnb")]
+            return _refusal(Exit.EX_SOFTWARE, "internal error: see the log of streamnb")
 
-    def timeout_reply(self) -> bytes:
-        return self._refuse(Exit.EX_TEMPFAIL, "the request did not arrive in time")
 
-    def _refuse(self, code: Exit, reason: str) -> bytes:
-        self.ended = True
-        _log.warning("spamd refused a request: %r", reason)
-        return RefusalError(code, reason).reply()
-
-    def close(self) -> None:
-        self._mail.close()
-        self._content.close()
+def _refusal(code: Exit, reason: str) -> list[bytes]:
+    _log.warning("spamd refused a request: %r", reason)
+    return [RefusalError(code, reason).reply()]
