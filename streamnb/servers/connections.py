@@ -220,9 +220,8 @@ class Connection(io.RawIOBase):
         """Closing over unread bytes would reset the connection, and could take the reply with it."""
         if self._silent:
             return
-        self._client.shutdown(socket.SHUT_WR)
-        deadline = time.monotonic() + min(self._server.timeout, GRACE_SECONDS)
-        while self._server.wait(self._client, select.POLLIN, deadline, 0) and self._client.recv(
-            _RECEIVE_BYTES
-        ):
+        server, client = self._server, self._client
+        client.shutdown(socket.SHUT_WR)
+        deadline = time.monotonic() + min(server.timeout, GRACE_SECONDS)
+        while server.wait(client, select.POLLIN, deadline, 0) and client.recv(_RECEIVE_BYTES):
             pass
