@@ -176,7 +176,7 @@ class Replica:
 
     def store_revisions(self, revisions: Sequence[Revised]) -> None:
         """Those that the active labeler has written to Kafka."""
-        self._reviser.hear(revisions)
+        self._reviser.store_sent(revisions)
 
     def drop_causes(self, last: int) -> int:
         """Drop the causes up to this number, whose revisions are written. Returns the latest's number."""

@@ -72,7 +72,7 @@ class Reviser:
     def work(self, seconds: float = math.inf, outlet: Outlet | None = None) -> bool:
         """Returns whether there was any. Raises `UnavailableError` if the disk refuses; the causes then stay.
 
-        Of all replicas, only the one with an `outlet` works. The others `hear` of the results.
+        Of all replicas, only the one with an `outlet` works. The others get its results by `store_sent`.
         """
         deadline, worked = time.monotonic() + seconds, False
         idle = self._store.database.readonly or (self._memory.follows and outlet is None)
@@ -92,7 +92,7 @@ class Reviser:
         with self._store.database.reading() as tables:
             return self._memory.crowded or bool(self._memory.overdue(tables))
 
-    def hear(self, revisions: Sequence[Revised]) -> None:
+    def store_sent(self, revisions: Sequence[Revised]) -> None:
         """Store what another replica has sent, for the messages that are remembered here."""
         with self._store.database.transaction(durable=False) as tables:
             self._memory.flush(tables)

@@ -27,8 +27,8 @@ FEATURE_VERSION = 3
 """Rises with any change to features or to how a model learns them; older files are then rebuilt."""
 
 _TEXT, _SUBJECT, _MARKUP, _LINKS = map(COLUMNS.index, ("text", "subject", "markup", "links"))
-_FEATURES, _ASIDES, _QUOTED, _QUOTED_LINKS = map(
-    COLUMNS.index, ("features", "asides", "quoted", "quoted links")
+_FEATURES, _UNTRUSTED, _QUOTED, _QUOTED_LINKS = map(
+    COLUMNS.index, ("features", "untrusted", "quoted", "quoted links")
 )
 _DISGUISE = "://"
 """What is left of a disguised link in the text, and what stands for it among the hosts."""
@@ -110,16 +110,16 @@ def _columns(documents: Sequence[Document]) -> tuple[list[list[str]], Ints]:
         read = {i: Prose(document.text) for i, document in enumerate(documents) if document.links} | read
     places = np.zeros((len(documents), 2), np.int64)
     for i, prose in read.items():
-        stored, asides = documents[i].links.split(), list(prose.asides)
-        columns[_TEXT][i], columns[_LINKS][i] = _undisguised(prose.own, prose.links, stored, asides)
+        stored, untrusted = documents[i].links.split(), list(prose.untrusted)
+        columns[_TEXT][i], columns[_LINKS][i] = _undisguised(prose.own, prose.links, stored, untrusted)
         if prose.quoted:
             columns[_QUOTED][i], columns[_QUOTED_LINKS][i] = _undisguised(
-                prose.quoted, prose.quoted_links, [], asides
+                prose.quoted, prose.quoted_links, [], untrusted
             )
         if prose.tags:
             columns[_MARKUP][i] = prose.tags[:FIELD_CHARS]
-        if asides:
-            columns[_ASIDES][i] = " ".join(dict.fromkeys(asides))
+        if untrusted:
+            columns[_UNTRUSTED][i] = " ".join(dict.fromkeys(untrusted))
         links = [link for one in (*prose.links, *prose.quoted_links) for link in one.leads_to]
         if hosts := {*stored, *(link.host for link in links)}:
             pages = {*hosts, *documents[i].pages.split(), *(link.host + link.path for link in links)}
@@ -132,9 +132,10 @@ def _hash(names: set[str]) -> int:
 
 
 def _undisguised(
-    text: str, links: Sequence[Written], stored: list[str], asides: list[str]
+    text: str, links: Sequence[Written], stored: list[str], untrusted: list[str]
 ) -> tuple[str, str]:
-    """The text without its disguised links, whose hosts join the `asides`; and the list of the other hosts.
+    """The text without its disguised links, whose hosts join the `untrusted`; and the list of the other
+    hosts.
 
     `https://bank.example@evil.example` and a redirector's link are mostly the name of a trusted host, which
     would vouch for the message.
@@ -144,7 +145,7 @@ def _undisguised(
         hosts[_DISGUISE if link.disguise else link.host] = None
         if link.disguise:
             text = text.replace(link.disguise, _DISGUISE.ljust(len(link.disguise)))
-            asides += (f"{_DISGUISE}{place.host}" for place in link.leads_to)
+            untrusted += (f"{_DISGUISE}{place.host}" for place in link.leads_to)
     return text, " ".join(hosts)[: 2 * FIELD_CHARS]
 
 

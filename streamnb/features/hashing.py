@@ -12,7 +12,7 @@ from streamnb.jit.decorators import Codes, int64, kernel, loop, step
 from streamnb.text import characters as c
 
 _TEXT, _SUBJECT, _SENDER, _LINKS = map(COLUMNS.index, ("text", "subject", "sender", "links"))
-_ASIDES, _QUOTED = map(COLUMNS.index, ("asides", "quoted"))
+_UNTRUSTED, _QUOTED = map(COLUMNS.index, ("untrusted", "quoted"))
 _READ_AS = (*range(_QUOTED), _TEXT, _LINKS)
 """For each column, the one whose features it gives."""
 _FIELD_KINDS = (k.WORD, k.SUBJECT, k.SENDER, k.HEADER, k.MARKUP, k.HOST, k.ATTACHMENT, k.HIDDEN, k.COLUMN)
@@ -103,12 +103,12 @@ def _find(
     """
     if len(text) == 0:
         return 0
-    if field in (_LINKS, _ASIDES):
+    if field in (_LINKS, _UNTRUSTED):
         return _tokens(text, field, work, out, spans)
     kind = _FIELD_KINDS[field]
     if field == _SENDER:
         n = _words(text, kind, work, out, spans)
-        return n + _aside(text, work, out[n:], spans[n:])
+        return n + _untrusted(text, work, out[n:], spans[n:])
     if field > _SUBJECT:
         size = _HIDDEN_CHARS if kind == k.HIDDEN else _MARKUP_CHARS if kind == k.MARKUP else len(text)
         return _words(text[:size], kind, work, out, spans)
@@ -231,14 +231,14 @@ def _is_unspaced(entry: int) -> bool:
 
 @loop
 def _tokens(text: Ints, field: int, work: Ints, out: Features, spans: Ints) -> int:
-    """A list of hosts, or of asides."""
+    """A list of hosts, or of untrusted pieces."""
     n = start = count = 0
     for end in range(len(text) + 1):
         if end < len(text) and not text[end] & c.SPACE:
             continue
-        if field == _ASIDES:
-            out[n] = count << 4 | k.ASIDE  # a separator
-            found = 1 + _aside(text[start:end], work, out[n + 1 :], spans[n + 1 :])
+        if field == _UNTRUSTED:
+            out[n] = count << 4 | k.UNTRUSTED  # a separator
+            found = 1 + _untrusted(text[start:end], work, out[n + 1 :], spans[n + 1 :])
         else:
             found = _domains(text[start:end], out[n:], spans[n:])
         _shift(spans[n : n + found], start)
@@ -247,7 +247,7 @@ def _tokens(text: Ints, field: int, work: Ints, out: Features, spans: Ints) -> i
 
 
 @loop
-def _aside(text: Ints, work: Ints, out: Features, spans: Ints) -> int:
+def _untrusted(text: Ints, work: Ints, out: Features, spans: Ints) -> int:
     """What the text would give in the message."""
     n = _words(text, k.WORD, work, out, spans)
     n += _grams(text, 4, k.GRAM4, out[n:], spans[n:])
@@ -256,7 +256,7 @@ def _aside(text: Ints, work: Ints, out: Features, spans: Ints) -> int:
         _shift(spans[n : n + hosts], 3)
         n += hosts
     for i in range(n):
-        out[i] = out[i] & ~k.KIND | k.ASIDE
+        out[i] = out[i] & ~k.KIND | k.UNTRUSTED
     return n
 
 

@@ -87,9 +87,12 @@ def kernel(function: F) -> F:
 def loop(function: F) -> F:
     """Compile a function that only kernels call, and that neither makes nor returns an array.
 
-    It is compiled without reference counting, which in a short message would cost more than the work.
+    It is compiled without reference counting, which in a short message would cost more than the work. It
+    is inlined as machine code, since passing one array takes up to nine words.
     """
-    compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, **_options(function))(function)
+    compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_options(function))(
+        function
+    )
     # numba would compile it again for each constant and each width of integer that it is called with.
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: resolve(tuple(map(_general, kinds)), named)

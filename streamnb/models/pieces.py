@@ -17,9 +17,9 @@ _TOKEN = re.compile(f"[{_CJK}]{{1,4}}|(?!{GONE})[^\\s{_CJK}]{{1,80}}(?<!{GONE})"
 _LINE = re.compile(r"[^\n]+")
 _BY_LINE = ("headers", "attachments", "features", "sender")
 """The fields whose pieces are whole lines. In the others a piece is a token."""
-_LISTS = ("markup", "links", "asides", "quoted links")
+_LISTS = ("markup", "links", "untrusted", "quoted links")
 """The columns that list things from elsewhere in the document, so that their own offsets mean nothing."""
-_FIELD_OF = {"asides": "text", "quoted": "text", "quoted links": "links"}
+_FIELD_OF = {"untrusted": "text", "quoted": "text", "quoted links": "links"}
 _SHOWN_CHARS = 80
 
 

@@ -1,7 +1,7 @@
 """Read the markup of chats and forums: Markdown, BBCode, HTML, and Slack's and Discord's own.
 
 Nobody says which of them a service shows as markup and which as text. So whatever is taken out and could
-carry a message is kept in `Prose.asides`. Patterns use no character class that changes with Unicode.
+carry a message is kept in `Prose.untrusted`. Patterns use no character class that changes with Unicode.
 """
 
 import html
@@ -95,7 +95,7 @@ class Prose(msgspec.Struct, gc=False):
     """The author's words."""
     quoted: str = ""
     """The words that they quote. A text that is all quotation is its author's own."""
-    asides: Sequence[str] = ()
+    untrusted: Sequence[str] = ()
     """Mentions, names of emoji, and what tags hold. They are no part of the wording."""
     tags: str = ""
     """The tags, and the targets of Markdown's links."""
@@ -142,25 +142,25 @@ def _kinds_in(text: Codes, table: NDArray[np.uint8]) -> int:
 
 def unmarked(text: str, kinds: int) -> Prose:
     """The text without these kinds of markup."""
-    asides: list[str] = []
+    untrusted: list[str] = []
     tags: list[str] = []
-    plain = _TAG.sub(partial(_without_tag, asides, tags), text) if kinds & TAGS else text
-    plain = _MENTION.sub(partial(_without_mention, asides), plain) if kinds & MENTIONS else plain
+    plain = _TAG.sub(partial(_without_tag, untrusted, tags), text) if kinds & TAGS else text
+    plain = _MENTION.sub(partial(_without_mention, untrusted), plain) if kinds & MENTIONS else plain
     plain = _EMPHASISED.sub(_as_one_word, plain) if kinds & EMPHASIS else plain
     quotes = _quoted_blocks(text) if tags else []
     if kinds & QUOTED_LINES:
         quotes += [(found.start(), found.end() - 1) for found in _QUOTED_LINES.finditer(f"\n{text}")]
     own, quoted = _own_and_quoted(plain, quotes) if quotes else (plain, "")
-    return Prose(own, quoted, asides, " ".join(tags))
+    return Prose(own, quoted, untrusted, " ".join(tags))
 
 
-def _without_tag(asides: list[str], tags: list[str], found: re.Match[str]) -> str:
+def _without_tag(untrusted: list[str], tags: list[str], found: re.Match[str]) -> str:
     if found.lastgroup == "entity":
         return _character(found[0])
     tags.append(html.unescape(found[0]).replace("\\.", "."))
     inside = found.lastgroup and found[found.lastgroup]
-    if inside and (aside := _NO_WORDING.sub(" ", html.unescape(inside)).strip("\"'= ")):
-        asides.append(aside)
+    if inside and (words := _NO_WORDING.sub(" ", html.unescape(inside)).strip("\"'= ")):
+        untrusted.append(words)
     return (" " if _BREAKS(found["name"] or "") else GONE) * len(found[0])
 
 
@@ -169,10 +169,10 @@ def _character(entity: str) -> str:
     return html.unescape(entity).ljust(len(entity), GONE)
 
 
-def _without_mention(asides: list[str], found: re.Match[str]) -> str:
+def _without_mention(untrusted: list[str], found: re.Match[str]) -> str:
     group = found.lastgroup
     if name := found[0] if group == "handle" else found[group] if group else "@":  # An id names nobody.
-        asides.append(name)
+        untrusted.append(name)
     return " " * len(found[0])
 
 

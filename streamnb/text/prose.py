@@ -59,7 +59,7 @@ def read_one(document: Document) -> Prose:
 
 def _add_split_links(changed: list[Prose]) -> None:
     """Add the links that markup had split, but no host that has only run into the word after a tag."""
-    own_texts = [" ".join((prose.own, prose.tags, *prose.asides)) for prose in changed]
+    own_texts = [" ".join((prose.own, prose.tags, *prose.untrusted)) for prose in changed]
     found = links_in(own_texts + [prose.quoted for prose in changed])
     for i in {i % len(changed) for i in found}:
         prose, own, quoted = changed[i], found.get(i, _NO_LINKS)[0], found.get(len(changed) + i, _NO_LINKS)[0]

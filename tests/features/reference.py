@@ -120,17 +120,17 @@ def edges(entries, own_words):
         yield feature(roll(2 << 40, last), kinds.EDGE)
 
 
-def aside(entries):
+def untrusted(entries):
     text = "".join(map(chr, codes(entries)))
     hosts = domains(text[3:]) if text.startswith(":") else ()
     found = [*words(entries, kinds.WORD), *grams(codes(entries), 4, kinds.GRAM4), *hosts]
-    return [one >> 4 << 4 | kinds.ASIDE for one in found]
+    return [one >> 4 << 4 | kinds.UNTRUSTED for one in found]
 
 
 def listed(entries, name):
     for count, token in enumerate(re.finditer("[^ ]+", "".join(map(chr, codes(entries))))):
-        if name == "asides":
-            yield from (count << 4 | kinds.ASIDE, *aside(entries[slice(*token.span())]))
+        if name == "untrusted":
+            yield from (count << 4 | kinds.UNTRUSTED, *untrusted(entries[slice(*token.span())]))
         else:
             yield from domains(token[0])
 
@@ -151,13 +151,13 @@ def prose(entries, field, own_words, has_link, short_grams):
 
 
 def field_features(entries, name, has_link, short_grams):
-    if name in ("links", "asides"):
+    if name in ("links", "untrusted"):
         return listed(entries, name)
     kind = {"text": kinds.WORD, "subject": kinds.SUBJECT, "sender": kinds.SENDER, "headers": kinds.HEADER}
     kind |= {"markup": kinds.MARKUP, "attachments": kinds.ATTACHMENT, "hidden": kinds.HIDDEN}
     own = list(words(entries[: {"hidden": 200, "markup": 600}.get(name)], kind.get(name, kinds.COLUMN)))
     if name == "sender":
-        return own + aside(entries)
+        return own + untrusted(entries)
     if name not in ("text", "subject"):
         return own
     as_text = words(entries, kinds.WORD) if name == "subject" else ()

@@ -159,7 +159,9 @@ def test_a_link_gives_its_host_and_parent_domains_however_it_is_written():
     ],
 )
 def test_a_disguised_link_gives_the_host_that_it_reaches_and_no_word_that_could_vouch(link):
-    hosts = {host & ~kinds.KIND | kinds.ASIDE for host in features("", [kinds.HOST], links="evil.example")}
+    hosts = {
+        host & ~kinds.KIND | kinds.UNTRUSTED for host in features("", [kinds.HOST], links="evil.example")
+    }
     assert hosts <= features(f"see {link} now")
     assert not features(f"see {link} now") & features("bank", [kinds.WORD])
 

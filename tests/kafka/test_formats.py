@@ -62,7 +62,9 @@ def leaves(value, path=()):
 def test_no_field_of_any_format_is_dropped_or_renamed():
     for line in frozen("labels-1", "labels-2", "labels-2-shortened", "labels-3", "labels-3-shortened"):
         again = json.loads(log_records.encode(log_records.decode(line, Batch, "")))
-        assert set(leaves(again)) >= set(leaves(json.loads(line)))  # a base's rows gain the later fields
+        # `mixed` described a model that is never used, since whoever adopts a base learns it afresh.
+        stored = {leaf for leaf in leaves(json.loads(line)) if leaf[0][-2:] != ("progress", "mixed")}
+        assert set(leaves(again)) >= stored  # a base's rows gain the later fields
 
 
 def fields_in(value):

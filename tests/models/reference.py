@@ -1,6 +1,6 @@
 """The default spam model's counts and margin in plain Python, to check the kernels against.
 
-It knows nothing of asides, of guards, of repeats, or of the features that a label spares.
+It knows nothing of untrusted, of guards, of repeats, or of the features that a label spares.
 """
 
 import math

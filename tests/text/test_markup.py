@@ -114,7 +114,9 @@ def test_mentions_and_custom_emoji_are_not_wording(mention):
 )
 def test_what_is_taken_out_can_still_accuse(form):
     word = extract([Document("casino")]).features[0]
-    assert word & ~np.uint32(kinds.KIND) | kinds.ASIDE in extract([Document(form.format("casino"))]).features
+    assert (
+        word & ~np.uint32(kinds.KIND) | kinds.UNTRUSTED in extract([Document(form.format("casino"))]).features
+    )
 
 
 @pytest.mark.parametrize(
@@ -122,7 +124,7 @@ def test_what_is_taken_out_can_still_accuse(form):
 )
 def test_no_tag_hides_a_phrase(form):
     [prose] = read_all([Document("hi " + form.format("win-casino-cash"))]).values()
-    assert "win casino cash" in " ".join(words(" ".join(prose.asides)))
+    assert "win casino cash" in " ".join(words(" ".join(prose.untrusted)))
 
 
 @pytest.fixture(scope="module")

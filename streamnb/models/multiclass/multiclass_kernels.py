@@ -27,7 +27,7 @@ _KINDS = {
     10: (kinds.WORD, kinds.PAIR, kinds.HOST, kinds.SUBJECT, kinds.SENDER, kinds.COLUMN),
     5: (kinds.GRAMS, kinds.GRAM4, kinds.HEADER, kinds.ATTACHMENT),
     3: (kinds.TRAIT, kinds.EDGE),
-    2: (kinds.SHAPE, kinds.MARKUP, kinds.HIDDEN, kinds.ASIDE),
+    2: (kinds.SHAPE, kinds.MARKUP, kinds.HIDDEN, kinds.UNTRUSTED),
 }
 KIND_WEIGHTS = np.array([next(w for w, group in _KINDS.items() if k in group) for k in range(kinds.KIND + 1)])
 

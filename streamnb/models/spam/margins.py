@@ -21,8 +21,9 @@ _UNIT = 512
 _RARITY = 20
 """A feature that one label in this many has takes half the step of a new one. A tenant's quarrel is with a
 sender or a topic, and must not spill over through common words."""
-_LEFT_OUT = 1 << kinds.GRAMS | 1 << kinds.GRAM4 | 1 << kinds.ASIDE
-"""Runs of characters are most of the features, and so of the cost. An aside would vouch here."""
+_LEFT_OUT = 1 << kinds.GRAMS | 1 << kinds.GRAM4 | 1 << kinds.UNTRUSTED
+"""Runs of characters are most of the features, and so of the cost. Untrusted text could count for a message
+here."""
 
 
 class Margins:

@@ -111,10 +111,10 @@ def drop_form(x: kinds.Features, work: Floats) -> tuple[bool, bool]:
 
 @loop
 def is_wordless(x: kinds.Features, work: Floats) -> bool:
-    """Whether a message has only harmless asides or a little punctuation, beside its sender."""
+    """Whether a message has only harmless untrusted text or a little punctuation, beside its sender."""
     found = False
     for i in range(len(x)):
-        if x[i] & kinds.KIND == kinds.ASIDE and work[WEIGHT, i] == 0:
+        if x[i] & kinds.KIND == kinds.UNTRUSTED and work[WEIGHT, i] == 0:
             found |= x[i] < kinds.SEPARATOR_LIMIT
         elif x[i] & kinds.KIND in (kinds.SHAPE, kinds.TRAIT, kinds.EDGE):
             found = True

@@ -50,8 +50,8 @@ MOST_FEATURES = 800
 otherwise look so sure by its counts alone that the margin never learned from it."""
 EVIDENCE_BOOST = 0.37
 """How much more of the margin goes to the features that the counts find telling."""
-ASIDE_ACCUSES = 0.5
-"""The mean evidence from which an aside counts. An honest name seldom reaches it by chance."""
+UNTRUSTED_ACCUSES = 0.5
+"""The mean evidence from which an untrusted piece counts. An honest name seldom reaches it by chance."""
 
 FULL_NOISE = 0.03
 """About the share of contradictions that 5% of wrong labels cause."""
@@ -85,7 +85,7 @@ _KINDS = kinds.KIND + 1
 _AHEAD = 48
 
 KIND_SIZES = np.ones(_KINDS)
-KIND_SIZES[[kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.ASIDE]] = 1.25, 1.5, 1.4, 2.1
+KIND_SIZES[[kinds.WORD, kinds.PAIR, kinds.GRAM4, kinds.UNTRUSTED]] = 1.25, 1.5, 1.4, 2.1
 KIND_SIZES[[kinds.GRAMS, kinds.TRAIT, kinds.EDGE, kinds.SUBJECT, kinds.HOST]] = 1.25, 1.1, 1.15, 1.4, 2.0
 # A spammer chooses the body freely, but not the route; and good mail has the same markup.
 KIND_SIZES[[kinds.HEADER, kinds.MARKUP]] = 3.0, 0.25
@@ -93,12 +93,12 @@ KIND_WEIGHTS = np.ones(_KINDS)
 """The weight of each kind in the counts' part, as a multiple of its size. Words overlap least, which suits
 naive Bayes."""
 KIND_WEIGHTS[kinds.EDGE] = 0.75
-KIND_WEIGHTS[[kinds.WORD, kinds.PAIR, kinds.ASIDE, kinds.GRAM4, kinds.TRAIT]] = 2.2, 2.1, 2.0, 1.3, 1.05
+KIND_WEIGHTS[[kinds.WORD, kinds.PAIR, kinds.UNTRUSTED, kinds.GRAM4, kinds.TRAIT]] = 2.2, 2.1, 2.0, 1.3, 1.05
 
 
 @step
 def slot_of(slots: Slots, feature: int) -> np.uint64:
-    """The kind plays no part, so that an aside shares its slots with the same words in a text."""
+    """The kind plays no part, so that untrusted text shares its slots with the same words in a text."""
     return np.uint64(feature | kinds.KIND) * np.uint64(len(slots)) >> np.uint64(32)
 
 
@@ -161,7 +161,7 @@ def weigh(
     for i in range(n if len(more) else 0):
         for column in range(MARGIN + 1):
             work[column, i] += more[slot_of(more, x[i]), column]
-    has_asides = counts[kinds.ASIDE] > 0
+    has_untrusted = counts[kinds.UNTRUSTED] > 0
     for kind in range(_KINDS):  # a kind with few features would drown among the others
         of_kind[kind] = KIND_SIZES[kind] / math.sqrt(math.sqrt(counts[kind] + 3))
     for i in range(n):
@@ -184,20 +184,20 @@ def weigh(
         sizes[i] *= UNSEEN_SIZE if seen == 0 else 1.0
         # A feature that every message has is half the size of a rare one.
         sizes[i] *= (1 + EVIDENCE_BOOST * abs(evidence[i])) * everywhere / (everywhere + seen)
-    if has_asides:
-        _drop_harmless_asides(x, work)
+    if has_untrusted:
+        _drop_harmless_untrusted(x, work)
 
 
 @loop
-def _drop_harmless_asides(x: kinds.Features, work: Floats) -> None:
+def _drop_harmless_untrusted(x: kinds.Features, work: Floats) -> None:
     start, total = 0, 0.0
     for end in range(len(x) + 1):
-        if end < len(x) and x[end] & kinds.KIND == kinds.ASIDE:
+        if end < len(x) and x[end] & kinds.KIND == kinds.UNTRUSTED:
             if x[end] >= kinds.SEPARATOR_LIMIT:
                 total += work[EVIDENCE, end]
                 continue
             work[EVIDENCE, end] = work[WEIGHT, end] = work[SIZE, end] = 0.0
-        if start < end and total < ASIDE_ACCUSES * (end - start):
+        if start < end and total < UNTRUSTED_ACCUSES * (end - start):
             for i in range(start, end):
                 work[WEIGHT, i] = work[SIZE, i] = 0.0
         start, total = end + 1, 0.0
