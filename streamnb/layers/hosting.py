@@ -8,7 +8,6 @@ from streamnb.features import kinds
 from streamnb.features.extraction import extract
 from streamnb.features.sketch import HOSTS, PAGES, Hashed
 from streamnb.models.spam.spam_model import SpamModel
-from streamnb.models.spam.weighing import HAM
 from streamnb.text.links import top_level_domains
 
 _WELL_KNOWN = """
@@ -24,9 +23,8 @@ def is_hosted(x: Hashed, model: SpamModel) -> bool:
     if x.outline[HOSTS] == x.outline[PAGES]:
         return False
     well_known, top_level = _known_features()
-    hosts = x.features[x.features & kinds.KIND == kinds.HOST]
-    pairs = zip(hosts.tolist(), model.counts(hosts)[:, HAM].tolist(), strict=True)
-    return any(host in well_known or (hams and host not in top_level) for host, hams in pairs)
+    hosts = x.features[x.features & kinds.KIND == kinds.HOST].tolist()
+    return any(host in well_known or (host not in top_level and model.has_ham_with(host)) for host in hosts)
 
 
 @cache

@@ -139,7 +139,7 @@ class SpamStack(Stack):
             taught.steps, odds = learned.steps or None, odds if scored else learned.odds
             taught.weight *= bool(learned.steps)
         if tenant_step:
-            commonness = self.model.counts(x.features).sum(axis=1) / (sum(self.model.weights.values()) + 1)
+            commonness = self.model.commonness(x.features)
             taught.own.steps = self._tenants.margins.steps(x.features, commonness, _side(row) * tenant_step)
         if kind:
             taught.cases = (case_of(row, kind, flags, x),)

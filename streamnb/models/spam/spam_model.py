@@ -1,7 +1,7 @@
 """The default spam model: naive Bayes counts, and a margin learned on top of them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,10 +104,16 @@ class SpamModel:
     def is_form(self, features: Features) -> bool:
         return spam_kernels.is_form(*self._firm, features)
 
-    def counts(self, features: Features) -> NDArray[np.int32]:
-        """For each feature, the weight of the firm labels of each class that have it."""
+    def has_ham_with(self, feature: int) -> bool:
         slots = self._firm[0]
-        return slots[(features | KIND).astype(np.int64) * len(slots) >> 32, : len(SPAM_CLASSES)]
+        return bool(slots.item(_slot_of(feature, len(slots)), weighing.HAM))
+
+    def commonness(self, features: Features) -> weighing.Floats:
+        """For each feature, the share of the firm labels' weight that has it."""
+        slots = self._firm[0]
+        counts = slots[_slot_of(features.astype(np.int64), len(slots)), : len(SPAM_CLASSES)]
+        shares: weighing.Floats = counts.sum(axis=1) / (sum(self.weights.values()) + 1)
+        return shares
 
     def learn(
         self, x: Hashed, label: str, weight: int, most: float | None = None, tentative: bool = False
@@ -174,6 +180,11 @@ class SpamModel:
         margins = Margins(1)
         margins.parts(x.features, 1)
         margins.offsets(x.features, x.bounds(), np.ones(1, np.int64))
+
+
+def _slot_of(features: Any, slots: int) -> Any:
+    """As `weighing.slot_of`, which only kernels can call."""
+    return (features | KIND) * slots >> 32
 
 
 def _loaded(dump: NDArray[np.uint8]) -> weighing.Table:
