@@ -8,6 +8,10 @@ from typing import Annotated, Any
 from streamnb.cli.options import setting
 from streamnb.errors import InputError
 
+REVIEWER_SHARE = 0.002
+"""The autopilot's review budget beside a machine reviewer, unless one is given. Where spam is rare, most held
+messages are ham, so with the usual budget a reviewer's mistakes cost more than no filter."""
+
 _reviewer = functools.partial(setting, panel="Machine reviewer")
 
 
@@ -15,7 +19,9 @@ def reviewer_options(
     reviewer_url: Annotated[
         str | None,
         _reviewer(
-            "--reviewer-url URL", "Send held messages to this OpenAI-compatible API, at URL/chat/completions."
+            "--reviewer-url URL",
+            "Send held messages to this OpenAI-compatible API, at URL/chat/completions. "
+            f"--review-share is then {REVIEWER_SHARE} by default.",
         ),
     ] = None,
     reviewer_model: Annotated[str | None, _reviewer("--reviewer-model NAME", "The model to ask.")] = None,

@@ -12,6 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
 from streamnb.cli import supervision
 from streamnb.cli.kafka_options import Replica, replica_options
 from streamnb.cli.logs import limit_repeats
@@ -25,7 +27,7 @@ from streamnb.cli.options import (
     service_settings,
     setting,
 )
-from streamnb.cli.reviewer_options import reviewer_options
+from streamnb.cli.reviewer_options import REVIEWER_SHARE, reviewer_options
 from streamnb.data.settings import MilterTenant, Settings
 from streamnb.errors import InputError
 
@@ -157,6 +159,7 @@ def milter_options(
     model=model_settings,
 )
 def serve(
+    context: typer.Context,
     http_server: dict[str, Any],
     spamd_server: dict[str, Any],
     milter_server: dict[str, Any],
@@ -181,6 +184,9 @@ def serve(
     if spam_header and not trial:
         raise InputError("--spam-header is for a --trial: without the other filter, anybody could write it")
     settings = dataclasses.replace(settings, spam_header=spam_header or None)
+    budget_given = any(context.params[name] is not None for name in ("review_share", "reviews_per_day"))
+    if reviewer and settings.autopilot and not budget_given:
+        settings = dataclasses.replace(settings, review_share=REVIEWER_SHARE)
     supervision.survive_hangups()
     supervision.raise_file_limit()
     limit_repeats()

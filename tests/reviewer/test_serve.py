@@ -65,6 +65,24 @@ def test_an_endpoint_that_never_answers_holds_up_no_verdict_no_label_and_no_stop
 
 
 @pytest.mark.parametrize(
+    ("options", "environment", "share", "a_day"),
+    [
+        ([], {}, 0.002, None),
+        (["--review-share", 0.02], {}, 0.02, None),
+        ([], {"STREAMNB_REVIEW_SHARE": "0"}, 0, None),
+        (["--reviews-per-day", 200], {}, 0.02, 200),
+    ],
+)
+def test_its_review_budget_is_small_unless_one_is_given(
+    tmp_path, endpoint, options, environment, share, a_day
+):
+    reviewer = ["--autopilot", "--reviewer-url", endpoint.url, *NEEDED]
+    with serving(tmp_path, *reviewer, *options, **environment) as client:
+        autopilot = client.get("/v1/status").json()["autopilot"]
+    assert (autopilot["review_share"], autopilot["reviews_per_day"]) == (share, a_day)
+
+
+@pytest.mark.parametrize(
     ("options", "cause"),
     [
         (NEEDED, "only with --reviewer-url"),
