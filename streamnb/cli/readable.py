@@ -154,8 +154,10 @@ def switch_lines(found: Readiness) -> tuple[str, str]:
     if found.spam_caught is not None and found.ham_lost is not None:
         figures = (
             f"{found.spam_caught:.1%} of {found.spam:,} spams caught; about {found.ham_lost:.2%} of "
-            f"{found.ham:,} good mails lost, and at most {found.disputed / found.ham:.2%}"
+            f"{found.ham:,} good mails lost"
         )
+        if found.disputed:
+            figures += f" ({found.disputed:,} rejected, which may include spam)"
     return (
         figures,
         "ready to switch" if found.ready else f"not ready. It needs {'; and '.join(found.missing)}",
@@ -217,7 +219,9 @@ def _revocation(revocation: Revocation) -> Iterator[str]:
         yield f"{len(revocation.changes):,} of the last {revocation.checked:,} verdicts would change."
         for change in revocation.changes[:20]:
             moves = " to ".join(f"{v.action} ({v.label})" for v in (change.before, change.after))
-            yield "  " + printable(f"{change.id}  {moves}  {change.excerpt[:60]}")
+            yield "  " + printable(
+                f"{named(change.id, change.before.tenant)}  {moves}  {change.excerpt[:60]}"
+            )
 
 
 def reason_lines(reasons: Sequence["Reason"]) -> Iterator[str]:

@@ -96,9 +96,11 @@ class Tally:
 
     def total(self) -> Agreement:
         spam, ham = ({a: self._counts[other, a] for a in get_args(Action)} for other in (True, False))
-        # Where spam is filed in Junk, the folder has the users' corrections too, so it is the better truth.
-        filed, mails = any(junk for _, junk, _ in self._checks), sorted(self._checks, key=itemgetter(0))
-        checks = [check._replace(spam=junk) if filed else check for _, junk, check in mails]
+        # Mail in Junk is spam. If the site files the other filter's spam there, a user has rescued any that
+        # lies elsewhere. If the site only tags it, it lies in the inbox and is still spam.
+        filed = 2 * sum(junk and check.spam for _, junk, check in self._checks) >= sum(spam.values())
+        mails = sorted(self._checks, key=itemgetter(0))
+        checks = [check._replace(spam=junk or (check.spam and not filed)) for _, junk, check in mails]
         return Agreement(len(checks), spam, ham, dict(self.skipped), readiness(checks))
 
 

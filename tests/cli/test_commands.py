@@ -186,3 +186,10 @@ def test_kernels_compile_once_where_neither_the_package_nor_a_home_can_be_writte
         subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment) for _ in "12"
     ]
     assert hits == [b"0\n", b"1\n"]
+
+
+def test_a_dry_run_names_the_tenant_of_each_verdict_that_would_change(trained):
+    with Filter(trained) as spam_filter:
+        spam_filter.score("see you at the allotment", id="m1", tenant="ann")
+        spam_filter.learn(label="spam", id="m1", tenant="ann", source="vandal")
+    assert "m1 for ann  reject" in on_a_terminal("revoke", "--db", trained, "--source", "vandal", "--dry-run")

@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from streamnb import Filter
-from streamnb.cli.readable import lines_of
+from streamnb.cli.readable import lines_of, switch_lines
 from streamnb.data.records import Record
 from streamnb.engine.readiness import Check, readiness
 from streamnb.evaluation.agreement import Tally
@@ -102,6 +102,24 @@ def test_trial_goes_by_the_folders_and_the_later_mail(tmp_path):
         0,
         False,
     ]
+
+
+def test_where_the_other_filter_only_tags_its_spam_in_the_inbox_is_no_lost_mail():
+    tally = Tally()
+    for time in range(0, 8, 4):
+        tally.add("Maildir/cur/1", marked("reject", "Yes", time))
+        tally.add("Maildir/cur/2", marked("reject", "Yes", time + 1))
+        tally.add("Maildir/.Junk/cur/3", marked("reject", "No", time + 2))  # its user has moved it
+        tally.add("Maildir/cur/4", marked("accept", "No", time + 3))
+    found = tally.total().switch
+    assert (found.spam, found.ham, found.spam_caught, found.ham_lost) == (3, 1, 1, 0)
+
+
+def test_the_good_mail_that_is_rejected_is_shown_as_a_count_and_not_as_a_bound():
+    found = readiness([Check(True, True, 9), Check(False, True, 5), *[Check(False, False, 0)] * 3] * 2)
+    assert switch_lines(found)[0] == (
+        "100.0% of 1 spams caught; about 25.00% of 4 good mails lost (1 rejected, which may include spam)"
+    )
 
 
 @pytest.mark.parametrize(
