@@ -1,5 +1,6 @@
 """The commands for accounts, and for the audit trail."""
 
+import logging
 from typing import Annotated
 
 import msgspec
@@ -33,6 +34,8 @@ def add(
     from streamnb.intake.accounts import addition
 
     change, token = addition(name, role, tenant or ())
+    if not cluster and not db.exists():
+        logging.getLogger("streamnb").warning("%s is a new database: a server on another one ignores it", db)
     account = order(change, cluster, db, create=True)
     assert isinstance(account, Account)
     typer.echo(msgspec.json.encode(msgspec.structs.replace(account, token=token)).decode())

@@ -126,6 +126,12 @@ def test_an_erased_tenants_rule_takes_no_shared_rules_event_along(site):
     assert listed(site, "id", action="rule") == [("host bad.example",), (None,)]
 
 
+def test_an_account_in_a_new_database_gets_a_warning(db):
+    """Whoever has forgotten --db would otherwise believe that their server now asks for a token."""
+    added = [streamnb("user", "add", name, "--role", "admin", "--db", db) for name in ("ana", "bo")]
+    assert [b"is a new database" in one.stderr for one in added] == [True, False]
+
+
 def test_commands_and_python_are_listed_under_the_local_user(db, monkeypatch):
     monkeypatch.setenv("SUDO_USER", "pat")
     streamnb("user", "add", "ana", "--role", "admin", "--db", db)
