@@ -140,7 +140,7 @@ def test_a_replicas_file_of_the_previous_release_goes_on_from_its_offset(pipelin
 
     # The file's messages are as old as the release.
     service = pipeline.replica("old", model={"memory": 1}, hold_waves=True, **KEEP_EVERYTHING)
-    assert service.status().model == before["model"] + 1
+    eventually(lambda: service.status().model == before["model"] + 2)  # a label, and the upgrade's rebuild
     assert [label.id for label in service.engine.labels() if label.id.startswith("log")] == ["log3"]
     service.order(Rebuild())
     verdicts = pipeline.watch()

@@ -1,6 +1,8 @@
 """Seeding a replica, and the logs and files that it refuses."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from kafka import TopicPartition
@@ -8,13 +10,14 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
+from streamnb.intake.parsing import Parser
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.cluster import replica_status
-from streamnb_consumers.log.log_records import FORMAT_VERSION, REQUEST_TYPE
+from streamnb_consumers.log.log_records import FORMAT_VERSION, REQUEST_TYPE, Batch, encode
 from tests.engines import process
 from tests.kafka.embedded import as_records, embedded_digest
-from tests.kafka.pipeline import MEMORY, eventually
-from tests.synthetic import labelled
+from tests.kafka.pipeline import MEMORY, agree, eventually
+from tests.synthetic import OTHER, labelled
 
 
 def teach(pipeline, count=20):
@@ -36,6 +39,28 @@ def test_a_new_replica_catches_up_before_it_scores_or_is_ready(pipeline):
     eventually(lambda: not new.problem())
     assert new.engine.position == 3000
     assert pipeline.watch().wait("verdict")[0]["model"] == 3000
+
+
+def test_after_an_upgrade_the_labelers_rebuild_once_and_the_digests_agree(pipeline):
+    good = labelled(60)
+    corrections = [{**record, "label": OTHER[record["label"]]} for record in good[:10]]
+    entries = Parser(multiclass=False).labels(as_records([*good, *corrections]))
+    pipeline.send("labels", [encode(Batch(version=FORMAT_VERSION - 1, entries=entries))])
+    with pipeline.running("upgraded", "scorer"):
+        pass
+    with closing(sqlite3.connect(pipeline.folder / "upgraded.db")) as connection, connection:
+        outdated = "json_set(value, '$.feature_version', 0)"
+        connection.execute(f"UPDATE meta SET value = {outdated} WHERE name = 'checkpoint'")
+    scorers = [pipeline.replica(name, "scorer") for name in ("upgraded", "new")]
+    assert scorers[0].status().digest != scorers[1].status().digest
+
+    labelers = [pipeline.replica(name, "labeler", ready=False) for name in ("one", "two")]
+    eventually(lambda: pipeline.members("labelers") == 2)
+    records = len(pipeline.records("labels"))
+    labelers.append(pipeline.replica("later", "labeler"))
+    eventually(lambda: pipeline.members("labelers") == 3)
+    agree(*scorers, *labelers)
+    assert scorers[0].status().model == 71 and len(pipeline.records("labels")) == records
 
 
 def test_status_shows_every_replica_and_whether_they_agree(pipeline):

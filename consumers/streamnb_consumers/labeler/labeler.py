@@ -22,6 +22,7 @@ from streamnb.ledger.entries import (
     Feedback,
     Label,
     Lapse,
+    Origin,
     Rebuild,
     Refusal,
     Revoke,
@@ -36,7 +37,7 @@ from streamnb_consumers.cluster.topics import foreign
 from streamnb_consumers.labeler.feedback import Checker, Submission, origins_in
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import TRAILING_SECONDS, Indexer
-from streamnb_consumers.log.appender import Appender
+from streamnb_consumers.log.appender import Appender, last_batch
 from streamnb_consumers.log.follower import Follower
 from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, is_pseudo_label, packed
 from streamnb_consumers.log.shortener import Shortener
@@ -89,6 +90,7 @@ class Labeler(GroupWorker, Appender):
         # A labeler that cannot learn stays out of the group, so that a standby gets the feedback.
         self.wait_until(lambda: self.follower.caught_up.is_set() and self.follower.trouble is None)
         self._require_disk()
+        self._rebuild_after_upgrade()
         self._indexer.await_all(self)
         self._fetcher = Fetcher(self)
         member = self.join(self.topics.feedback, groups.labelers(self.settings))
@@ -110,6 +112,18 @@ class Labeler(GroupWorker, Appender):
             if not known:
                 _log.warning("this replica has stopped learning: %s", error)
             raise
+
+    def _rebuild_after_upgrade(self) -> None:
+        """Each replica relearns its upgraded file at whatever position it had reached, so their digests
+        differ until all rebuild at one position.
+
+        This comes before the labeler joins its group, so no batch of the new format can precede it. Two
+        labelers that start together give it the same origin, and it counts once.
+        """
+        last = last_batch(self.admin, self.settings, self.topics.labels)
+        if last and last.version < FORMAT_VERSION:
+            rebuild = Rebuild(origin=Origin("upgrade", FORMAT_VERSION))
+            self.append_and_apply(Batch(version=FORMAT_VERSION, entries=[rebuild]))
 
     def _set_active(self, active: bool) -> None:
         if active != self.active:

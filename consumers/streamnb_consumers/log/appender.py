@@ -4,16 +4,30 @@ import secrets
 import time
 from concurrent.futures import wait
 
-from streamnb.errors import UnavailableError
+from streamnb.errors import InputError, UnavailableError
+from streamnb_consumers.client.admin import Admin, Topic
+from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.client.outgoing import Outgoing
+from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 from streamnb_consumers.log.follower import Applied
-from streamnb_consumers.log.log_records import Batch, encode
+from streamnb_consumers.log.log_records import Batch, decode, encode
 from streamnb_consumers.workers.replica_worker import ReplicaWorker
 
 _ROUND_TRIP_SECONDS = 240
 """Less than the five minutes for which a group waits for a member's batch."""
 _STOPPING_SECONDS = 3
 """How long to wait for a batch once the process is stopping."""
+
+
+def last_batch(admin: Admin, settings: KafkaSettings, log: Topic) -> Batch | None:
+    """None if the log is empty, or ends in a record that is not streamnb's."""
+    [kept] = admin.offsets(log)
+    with Reader(settings, log.name, sparse=True) as reader:
+        last = next(reader.pick(0, kept[-1:]), None)
+    try:
+        return decode(last.value if last else None, Batch, log.name)
+    except InputError:
+        return None
 
 
 class Appender(ReplicaWorker):

@@ -7,16 +7,16 @@ from itertools import islice
 from msgspec.structs import replace
 
 from streamnb.engine.engine import Engine
-from streamnb.errors import InputError, StreamnbError
+from streamnb.errors import StreamnbError
 from streamnb.ledger.entries import AccountChange, Entry, Origin, Rebuild
 from streamnb.storage.account_rows import AccountRow
-from streamnb_consumers.client.admin import Admin, Topic
-from streamnb_consumers.client.consumer import Reader
+from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.outgoing import Outgoing
 from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.cluster import topics
 from streamnb_consumers.cluster.kafka_settings import KafkaSettings
 from streamnb_consumers.log import log_records
+from streamnb_consumers.log.appender import last_batch
 from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch
 
 
@@ -31,7 +31,8 @@ def publish(engine: Engine, settings: KafkaSettings) -> dict[str, object]:
         log = topics.prepare(admin, settings).labels
         topics.check_log(admin, log)
         [start], [end] = admin.starts(log), admin.ends(log)
-    last = _last_origin(settings, log, end) if start == 0 < end else None
+        written = last_batch(admin, settings, log) if start == 0 else None
+    last = written.entries[-1].origin if written and written.entries else None
     if end and (last is None or last.stream != stream):
         raise StreamnbError(
             f"{log.name} is not empty. Publish to a new --prefix, or add these labels to the ones there: "
@@ -56,13 +57,3 @@ def _entries(engine: Engine, standing: int, accounts: list[AccountRow]) -> Itera
     yield from (AccountChange(**row._asdict()) for row in accounts)
     if count > standing:
         yield Rebuild()  # so that learning the overridden labels on the way leaves no trace
-
-
-def _last_origin(settings: KafkaSettings, log: Topic, end: int) -> Origin | None:
-    with Reader(settings, log.name, sparse=True) as reader:
-        last = next(reader.pick(0, [end - 1]), None)
-    try:
-        entries = log_records.decode(last.value if last else None, Batch, log.name).entries
-    except InputError:
-        return None
-    return entries[-1].origin if entries else None
