@@ -23,6 +23,7 @@ from tests.kafka.embedded import as_records
 from tests.kafka.foreign import Foreign, comment
 from tests.kafka.moderation import PADDING, take_over, trained, two_labelers
 from tests.kafka.pipeline import MEMORY, agree, eventually, remembered
+from tests.synthetic import labelled
 
 SPAM = "winner claim your free cash prize jackpot bonus voucher casino reward click"
 HAM = "sorry late for lunch meeting tomorrow thanks for the notes and agenda"
@@ -250,6 +251,19 @@ def test_a_hold_that_times_out_gets_one_revision(pipeline, monkeypatch, takeover
     expected = [(id, "review", "accept", "timeout", version(HAM)) for id in ("first", "second")]
     assert sorted(moves(verdicts)) == expected
     assert all(len(labeler.engine.revisions(0, 10).revisions) == 2 for labeler in labelers)
+
+
+def test_a_labeler_with_a_new_file_ends_the_hold_of_a_message_that_is_no_longer_recent(pipeline, monkeypatch):
+    with pipeline.running("lost", accept_below=0.1, reject_above=1.0) as lost:
+        lost.label(as_records(labelled(200)))
+        for id, text in ("held", SPAM), *((str(n), HAM) for n in range(20)):
+            lost.score(as_records([{"id": id, "text": text}]))
+            eventually(lambda id=id: remembered(lost, id))  # so each has its own record on `index`
+    within = Memory.within
+    monkeypatch.setattr(Memory, "within", lambda self, period: within(self, period - 72 * HOUR))
+    pipeline.replica("new", remember=2, accept_below=0.1, reject_above=1.0)
+    [revision] = pipeline.watch().wait("revision")
+    assert (revision["id"], revision["was"], revision["decided_by"]) == ("held", "review", "timeout")
 
 
 def test_versions_and_deletions_come_from_a_feedback_topic_of_your_own(bare):

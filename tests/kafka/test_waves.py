@@ -253,6 +253,19 @@ def test_what_a_frozen_process_writes_late_is_put_right(pipeline):
         become(verdicts, wave, "reject")
 
 
+def test_a_new_labeler_writes_the_revisions_that_were_pending_in_a_lost_file(pipeline, monkeypatch):
+    verdicts, wave = pipeline.watch(), copies(20)
+    with monkeypatch.context() as patch:
+        patch.setattr(Reviser, "work", lambda *_: False)
+        with pipeline.running("lost") as lost:
+            lost.label(as_records(labelled(200)))
+            lost.score(as_records(wave))
+            lost.label(as_records([{"id": "copy0", "label": "spam"}]))
+    assert not verdicts.of("revision")
+    pipeline.replica("new")
+    become(verdicts, wave, "reject")
+
+
 def test_a_new_labeler_knows_what_was_revised_before_it_and_restores_it(pipeline):
     verdicts, wave = pipeline.watch(), copies(20)
     with pipeline.running("old") as old:

@@ -58,7 +58,7 @@ class Indexer(ReplicaWorker):
         [start], [end] = self.admin.starts(topic), self.admin.ends(topic)
         if (saved := self.engine.cursor(topic.stream(0))) is None:
             self._read_format2()
-            saved = min(self._first_remembered(reader, start, end), self._first_held(end))
+            saved = min(self._first_remembered(reader, start, end), self._first_held())
             self._store([], [], saved)
         if saved < start:
             self.offset_gone(topic, 0, saved, start)
@@ -76,10 +76,8 @@ class Indexer(ReplicaWorker):
             messages += sum(len(index.read(one).scored) for one in reader.read({0: range(first, last)}))
         return first
 
-    def _first_held(self, end: int) -> int:
-        """Only a labeler can take a record off the review route, so with routes it must know every hold."""
-        if not self.settings.has_routes:
-            return end
+    def _first_held(self) -> int:
+        """The offset of the oldest message that may still be held, and so is owed a revision."""
         since = clock.now() - self.engine.hold - HOUR  # some may be overdue
         return self.admin.offsets_at(self.topics.index, max(since, 0))[0]
 
