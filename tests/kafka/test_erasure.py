@@ -11,13 +11,13 @@ import pytest
 
 from streamnb.engine import replica
 from streamnb.errors import StreamnbError, UnavailableError
-from streamnb.intake.parsing import erasure
+from streamnb.intake.parsing import Parser, erasure
 from streamnb.ledger.entries import Revoke
 from streamnb.storage import replacing
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.cluster import one_off
 from streamnb_consumers.log.appender import Appender
-from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, Item
+from streamnb_consumers.log.log_records import FORMAT_VERSION, Batch, Item, encode
 from streamnb_consumers.log.shortener import Shortener
 from tests.command import streamnb
 from tests.kafka.embedded import as_records, embedded_digest
@@ -119,6 +119,19 @@ def test_erased_text_leaves_the_log_on_schedule_and_stays_out_when_feedback_is_r
     service = pipeline.replica("new")
     pipeline.watch().wait("receipt", 21, result="unchanged")
     assert not is_in_the_log(pipeline) and service.status().digest == embedded_digest(labelled(20))
+
+
+def test_by_default_a_forgotten_text_leaves_a_log_that_is_a_month_old(pipeline):
+    taught = Parser(multiclass=False).labels(as_records([{"id": "m", "text": SECRET, "label": "spam"}]))
+    old = encode(Batch(version=FORMAT_VERSION, entries=taught))
+    pipeline.send("labels", [old], timestamp_ms=round(1000 * (time.time() - 31 * 86_400)))
+    with pipeline.running(kafka=pipeline.changed(shorten_hours=0)) as service:
+        service.label(as_records([*labelled(20), {"id": "m", "forget": True}]))
+    assert is_in_the_log(pipeline)
+    pipeline.replica()
+    eventually(lambda: pipeline.records("labels")[0].offset)
+    assert not is_in_the_log(pipeline)
+    assert pipeline.replica("new", "scorer").status().digest == embedded_digest(labelled(20))
 
 
 def test_the_log_can_be_shortened_at_intervals(pipeline):

@@ -60,8 +60,8 @@ class KafkaSettings(BaseSettings):
     """How long a label given over HTTP or spamd waits for its receipt."""
     erase_hours: float = Field(24, ge=0, le=10**6)
     """How soon after an erasure the label log is shortened, at the latest. 0 leaves that to the command."""
-    shorten_hours: float = Field(0, ge=0, le=10**6)
-    """Shorten the log whenever its first record is this old, erasure or not. 0 is never."""
+    shorten_hours: float = Field(30 * 24, ge=0, le=10**6)
+    """Shorten the log whenever its first record is this old, erasure or not. With 0 it can grow for ever."""
 
     _pipeline: file.Pipeline | None = PrivateAttr(None)
 
