@@ -5,6 +5,7 @@ import json
 from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb_consumers.shadow.shadow_service import ShadowService
+from tests.command import streamnb
 from tests.kafka.embedded import as_records
 from tests.kafka.foreign import FIELDS, ROUTES, Foreign, comment
 from tests.kafka.moderation import trained
@@ -24,6 +25,20 @@ def test_other_events_and_tombstones_pass_on_in_order(bare):
     assert [record.headers[-1][1] for record in clean[1:]] == [b"not selected", b"tombstone", b"not selected"]
     assert metric(service, "passed_records_total") == 3 and not bare.records("dead-letters")
     assert [verdict["id"] for verdict in bare.watch().of("verdict")] in (["a", "b"], ["b", "a"])
+
+
+def test_a_mistyped_path_in_only_fails_the_check_and_is_logged_as_an_error(bare, caplog):
+    foreign = Foreign(bare, 1)
+    foreign.send([b'{"joined": "ann"}', *(comment(str(n), SPAM, kind="post") for n in range(3))])
+    foreign.describe(FIELDS + '[input.only]\nkind = "post"')
+    streamnb("check", "--pipeline", foreign.file, *bare.options)
+    settings = foreign.describe(FIELDS + '[input.only]\nknid = "post"')
+    problem = f"no record of {bare.topic('comments')} has a value at knid"
+    failed = streamnb("check", "--pipeline", foreign.file, *bare.options, status=2)
+    assert failed.stderr.decode().count(problem) == 1
+    bare.replica(kafka=settings)
+    foreign.drained()
+    assert [record.levelname for record in caplog.records if problem in record.getMessage()] == ["ERROR"]
 
 
 def two_inputs(bare, foreign):

@@ -242,6 +242,21 @@ def test_only_the_selected_events_are_scored(mapper, only, selected, others):
         read(b"<post/>")
 
 
+@pytest.mark.parametrize(
+    ("kinds", "logged"),
+    [
+        ([None] * 100, ["a value at kind (1 read)", "(10 read)", "(100 read)"]),
+        (["psot"] * 1000, ["a wanted value at kind (1,000 read)"]),
+        (["like"] * 999 + ["post"] + ["like", None] * 1000, []),
+    ],
+)
+def test_an_only_that_has_never_selected_a_record_is_logged_ever_less_often(mapper, caplog, kinds, logged):
+    read = mapper(PLAIN + '[input.only]\nkind = "post"')
+    for kind in kinds:
+        read(COMMENT | {"kind": kind})
+    assert all(part in message for part, message in zip(logged, caplog.messages, strict=True))
+
+
 def test_an_event_that_is_selected_by_a_header_is_the_only_one_decoded(mapper):
     read = mapper(PLAIN + '[input.only]\n"$header.type" = "post"')
     assert read(b"<like/>", headers=[("type", b"like")]) == "not selected"

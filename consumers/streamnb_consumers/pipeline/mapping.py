@@ -1,6 +1,7 @@
 """Make streamnb's record of a foreign one, from the mapped fields alone."""
 
 import base64
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -18,6 +19,8 @@ from streamnb_consumers.pipeline.file import Source
 from streamnb_consumers.pipeline.paths import ABSENT, Path, follow, outline
 from streamnb_consumers.pipeline.registry import Registry
 
+_log = logging.getLogger(__name__)
+
 Passed = Literal["tombstone", "not selected", "text unchanged"]
 """Why a record of the input is not for scoring."""
 
@@ -31,17 +34,26 @@ _NAMES = {dict: "an object", list: "a list", bool: "true or false", int: "a numb
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
 _YEAR_5138 = 10**11
 """In seconds since 1970. As milliseconds it is 1973, so the size of a number tells its unit."""
+_ALARMS = frozenset(10**power for power in range(12))
+"""After so many records, a path of `only` that has selected none of them is logged."""
+_RARE = 1000
+"""A path that the records do have may just select a rare kind of event, so its alarms begin here."""
 
 
 class Mapper:
     """Use it from one thread. `message` and `label` add the fields that a record lacks to `missing`.
 
+    Without that list, they log the `suspect_paths`: a typo in `only` would otherwise pass all spam unnoticed.
     They raise `InputError` for a bad record, and the registry's other errors.
     """
 
     def __init__(self, source: Source, registry: RegistryAccess | None) -> None:
         self._source = source
         self._registry = Registry(registry) if registry else None
+        self._skipped = dict.fromkeys(source.only, 0)
+        """For each path of `only` that has had no wanted value yet, how many records it has skipped."""
+        self._found: set[Path] = set()
+        """Those of these paths that have had some other value."""
         self._fields = [
             (name, "raw" if name == "raw_b64" else name, paths, _CONVERT.get(name, _name))
             for name, paths in source.fields.items()
@@ -51,7 +63,7 @@ class Mapper:
         decoded: dict[str, object] = {}
         if incoming.value is None:
             return "tombstone"
-        if self._source.only and not self._is_selected(incoming, decoded):
+        if self._source.only and not self._is_selected(incoming, decoded, log=missing is None):
             return "not selected"
         record = self._record(incoming, absent := [] if missing is None else missing, decoded)
         # A mistyped path must not leave the message to be judged by its subject alone.
@@ -65,7 +77,7 @@ class Mapper:
     def label(self, incoming: Incoming, missing: list[str] | None = None) -> Record | None:
         """None for a record that is to be skipped."""
         decoded: dict[str, object] = {}
-        if not self._is_selected(incoming, decoded):
+        if not self._is_selected(incoming, decoded, log=missing is None):
             return None
         record = self._record(incoming, absent := [] if missing is None else missing, decoded)
         if _drop_unchanged(record, decoded):  # the label is then on the text that is remembered
@@ -83,13 +95,36 @@ class Mapper:
             raise self._lacking("id", decoded)
         return record
 
-    def _is_selected(self, incoming: Incoming, decoded: dict[str, object]) -> bool:
+    def suspect_paths(self) -> list[str]:
+        """A message for each path of `only` that is probably mistyped, or whose wanted values are."""
+        return [problem for path in self._skipped if (problem := self._suspicion(path))]
+
+    def _suspicion(self, path: Path) -> str | None:
+        count, exists = self._skipped[path], path in self._found
+        if count < (_RARE if exists else 1):
+            return None
+        return (
+            f"no record of {self._source.topic} has {'a wanted' if exists else 'a'} value at {path.written} "
+            f"({count:,} read), so `only` skips them all. Look for a typo in the pipeline file."
+        )
+
+    def _is_selected(self, incoming: Incoming, decoded: dict[str, object], *, log: bool) -> bool:
         for path, wanted in self._source.only.items():
             found = self._find(path, incoming, decoded)
             values = found if isinstance(found, list) else [found]
             if wanted.isdisjoint(_label(value) for value in values if isinstance(value, str | bytes | int)):
+                if path in self._skipped:
+                    self._count_skipped(path, found, log=log)
                 return False
+            self._skipped.pop(path, None)
         return True
+
+    def _count_skipped(self, path: Path, found: object, *, log: bool) -> None:
+        self._skipped[path] += 1
+        if found is not ABSENT and found is not None:
+            self._found.add(path)
+        if log and self._skipped[path] in _ALARMS and (problem := self._suspicion(path)):
+            _log.error(problem)
 
     def _record(self, incoming: Incoming, absent: list[str], decoded: dict[str, object]) -> Record:
         record = Record()

@@ -42,15 +42,17 @@ class Checked(msgspec.Struct, tag_field="type", tag="checked"):
 
 
 def check(settings: KafkaSettings, count: int, multiclass: bool) -> Iterator[Mapped | Checked]:
-    """Raises at the end if a route would lose records."""
+    """Raises at the end if `only` seems to be mistyped, or a route would lose records."""
     parser, pipeline = Parser(multiclass), settings.pipeline
     assert pipeline
+    suspect: list[str] = []
     with Admin(settings) as admin:
         for source in (*pipeline.inputs, *pipeline.feedback):
             topic, mapper = topics.foreign(admin, source.topic), Mapper(source, pipeline.registry)
             read_record = mapper.message if source in pipeline.inputs else mapper.label
             found = [_mapped(one, read_record, parser) for one in latest(settings, admin, topic, count)]
             yield from found
+            suspect += mapper.suspect_paths()
             read = [set(one.missing) for one in found if not one.error and not one.skipped]
             warnings = [f"no record has the {name}" for name in sorted(set.intersection(*read or [set()]))]
             if all(one.skipped for one in found):
@@ -59,6 +61,8 @@ def check(settings: KafkaSettings, count: int, multiclass: bool) -> Iterator[Map
             warnings += [f"the route {name} does not exist, and will be created" for name in sorted(absent)]
             yield Checked(topic.name, len(found), sum(one.error is not None for one in found), warnings)
         routes.require_safe(admin, settings, pipeline)
+    if suspect:
+        raise InputError(f"{' '.join(suspect)} If such records are just rare, raise --count.")
 
 
 def _mapped(
