@@ -18,6 +18,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
@@ -31,8 +32,11 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
             super().__init__(kernel.py_func)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba's own method first loads all that compiling needs. Running needs only its allocator."""
         self._choose_file(sig)
-        return super().load_overload(sig, target_context)
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         self._choose_file(sig)
