@@ -72,7 +72,11 @@ def lines_of(record: object) -> Iterator[str]:
         case {"type": "replicas"}:
             yield from _replicas(_fields(record))
         case _:
-            yield from (f"{_word(name)}{printable(str(value))}" for name, value in _fields(record).items())
+            yield from (f"{_word(name)}{printable(_plain(value))}" for name, value in _fields(record).items())
+
+
+def _plain(value: object) -> str:
+    return ", ".join(f"{name}: {n}" for name, n in value.items()) if isinstance(value, dict) else str(value)
 
 
 def _fields(record: object) -> dict[str, Any]:

@@ -319,7 +319,7 @@ class Engine:
             return inspection.verify(self._store)
 
     def status(self, digest: bool = True) -> Status:
-        """With the digest it lists the tenants too. Learning waits while changed tables are copied."""
+        """With the digest it lists the tenants too. Learning waits while changed tables are hashed."""
         return status.status(self._store, self._autopilot, self.settings.reject_above, whole=digest)
 
     def losses(self, since: int | None = None, tenants: Collection[str] | None = None) -> Losses | None:

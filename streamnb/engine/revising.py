@@ -25,7 +25,7 @@ from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.policy.policy import Past
 from streamnb.storage.remembered import Change, Remembered, Revised
-from streamnb.storage.revisions import Cause
+from streamnb.storage.revisions import NEAR_COPY, Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.reach import Reach
@@ -167,7 +167,10 @@ class Reviser:
             cause, action, by = causes[seen.number], verdict.action, verdict.decided_by
             was = earlier.get(seen.number, action) if action == seen.action else seen.action
             if action != was and _may_move(cause, was, action) and message.reading:
-                reason = _REASONS.get(by or "", cause.reason)
+                own = cause.kind == "label" and (cause.id, cause.version) == (seen.id, seen.version)
+                reason = _REASONS.get(
+                    by or "", cause.reason.replace(NEAR_COPY, "it") if own else cause.reason
+                )
                 revision = Revision(seen.id, was, action, reason, seen.tenant, by, seen.version)
                 revision.message_id = message.document.message_id or None
                 shown = seen.document if action == "review" and seen.number in unseen else None

@@ -14,7 +14,7 @@ import msgspec
 from streamnb.data.settings import ModelSettings
 from streamnb.errors import DatabaseError, UnavailableError
 from streamnb.features.extraction import FEATURE_VERSION
-from streamnb.layers.checkpoints import Checkpoint, recover, store_checkpoint
+from streamnb.layers.checkpoints import Checkpoint, compressed, recover, store_checkpoint
 from streamnb.layers.stack import Dump
 from streamnb.layers.state import State, digest
 from streamnb.layers.teaching import Teaching
@@ -86,8 +86,7 @@ class Store:
     def __init__(self, database: Database, *, temporary: bool) -> None:
         self.database = database
         self.temporary = temporary
-        self.copying = threading.Lock()
-        """Held while a checkpoint or a digest has a copy of the tables, so that there is one at most."""
+        self.checkpointing = threading.Lock()
         self.failure: str | None = None
         """Why the last write failed, until one succeeds."""
         self._failed_at = self._saved_at = time.monotonic()
@@ -198,7 +197,7 @@ class Store:
     @contextmanager
     def replacing(self) -> Iterator[Tables]:
         """A transaction that may change anything in the file, from which the state is then read afresh."""
-        with self.copying, self.database.write_lock:
+        with self.checkpointing, self.database.write_lock:
             try:
                 with self.database.transaction() as tables:
                     yield tables
@@ -220,7 +219,7 @@ class Store:
         with ExitStack() as viewing:
             with self.database.write_lock:
                 self.catch_up(tables := viewing.enter_context(self.database.reading()))
-                progress, dump = self.state.committed, self.state.dump()
+                progress, dump = self.state.committed, [part.copy() for part in self.state.dump()]
             yield tables, progress, dump
 
     def catch_up(self, tables: Tables) -> None:
@@ -238,8 +237,10 @@ class Store:
                 self.catch_up(tables)
         progress, (position, known) = self.state.committed, self._digest
         if progress.position != position:
-            with self.copying, self.frozen() as (tables, progress, dump):
-                self._digest = (progress.position, known := digest(dump, Rules(tables.rules).in_force))
+            with self.database.write_lock:
+                self._recover_if_needed()
+                progress, known = self.state.committed, digest(self.state.dump(), self.state.committed_rules)
+                self._digest = progress.position, known
         return progress, known
 
     def unsaved(self) -> tuple[int, float]:
@@ -248,14 +249,15 @@ class Store:
         return entries, time.monotonic() - self._saved_at if entries else 0.0
 
     def checkpoint(self) -> None:
-        with self.copying:
+        with self.checkpointing:
             begun = time.monotonic()
             with self.database.write_lock:
                 self._recover_if_needed()
                 if not self.unsaved()[0]:
                     return
-                dump, self.horizon = self.state.dump(), self.state.committed.position
-            self.saved = store_checkpoint(self.database, dump, self.horizon)
+                taken = compressed(self.state)
+                self.horizon = taken.position
+            self.saved = store_checkpoint(self.database, taken)
             self._saved_at, self._log_emptied = begun, False
         self.tidy()
 
@@ -271,9 +273,9 @@ class Store:
                 also(tables)
             state.rules = Rules(tables.rules)
 
-        with self.copying, self.database.write_lock:  # or another thread could find the file ahead
+        with self.checkpointing, self.database.write_lock:  # or another thread could find the file ahead
             self._in_step = False
-            self.saved = store_checkpoint(self.database, state.dump(), state.progress.position, along)
+            self.saved = store_checkpoint(self.database, compressed(state), along)
             state.commit()
             self.state, self.backlog, self.horizon = state, backlog, self.saved.position
             self._standing, self._digest, self._in_step, self._log_emptied = None, (-1, ""), True, False

@@ -30,7 +30,7 @@ from streamnb.ledger.entries import (
 )
 from streamnb.ledger.ledger import Outcome
 from streamnb.ledger.ranks import moderates
-from streamnb.storage.revisions import Cause
+from streamnb.storage.revisions import NEAR_COPY, Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory, deletion_key, erasure_key
 
@@ -45,7 +45,7 @@ class Writer:
     """A thread that needs several locks takes them in this order:
 
     1. `Writer.lock`, held throughout a transaction of labels or a whole long job;
-    2. `Store.copying`;
+    2. `Store.checkpointing`;
     3. `Database.write_lock`, held throughout each transaction;
     4. `State.held`, never held during a commit;
     5. the lock of `Memory`'s buffer, or that of the `Autopilot`.
@@ -199,7 +199,7 @@ def _of_labels(teaching: Teaching) -> Iterator[Cause]:
         elif kind == "restored" or (
             kind == "added" and (row.position in teaching.believed or moderates(row))
         ):
-            reason = f"a near-copy was {'reported as' if row.report else 'labelled'} {row.label}"
+            reason = f"{NEAR_COPY} was {'reported as' if row.report else 'labelled'} {row.label}"
             yield Cause("label", row.position, reason, *about)
 
 

@@ -54,7 +54,7 @@ class Index:
         start, end = len(self.rows), len(self.rows) + len(rows)
         if end > len(self._room):
             room, links = np.empty((2 * end, rows.shape[1]), np.int64), np.empty((2 * end, _CHAINS), np.int32)
-            room[:start], links[:start] = self.rows, self._links[:start]
+            room[:start], links[: self._linked] = self.rows, self._links[: self._linked]
             self._room, self._links = room, links
         self._room[start:end] = rows
         self.rows = self._room[:end]

@@ -1,19 +1,20 @@
 """Checkpoints of the model. They shorten recovery; durability comes from the ledger and its lessons.
 
-1. With the writer held off, copy the tables and note their position. Scoring goes on.
-2. Store the copy piece by piece under a new generation, each in a short transaction of its own.
+1. With the writer held off, compress the tables and note their position. Scoring goes on. That takes about
+   as long as copying them would, and a fraction of the memory.
+2. Store the result piece by piece under a new generation, each in a short transaction of its own.
 3. In one transaction, name that generation as the checkpoint and delete the one before.
 
 A crash before step 3 commits leaves the last checkpoint in force, and the next deletes the stray pieces.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import msgspec
 
 from streamnb.data.settings import ModelSettings
 from streamnb.features.extraction import FEATURE_VERSION
-from streamnb.layers.stack import Dump
 from streamnb.layers.state import State
 from streamnb.ledger.progress import Progress
 from streamnb.ledger.rules_in_force import Rules
@@ -31,13 +32,25 @@ class Checkpoint(msgspec.Struct):
     feature_version: int = FEATURE_VERSION
 
 
+class Compressed(NamedTuple):
+    position: int
+    sizes: list[int]
+    pieces: Iterable[bytes]
+
+
+def compressed(state: State) -> Compressed:
+    """Step 1."""
+    dump = state.dump()
+    return Compressed(state.progress.position, list(map(len, dump)), list(pieces(dump)))
+
+
 def store_checkpoint(
-    database: Database, dump: Dump, position: int, along: Callable[[Tables], None] | None = None
+    database: Database, taken: Compressed, along: Callable[[Tables], None] | None = None
 ) -> Checkpoint:
     """Steps 2 and 3, one call at a time. What `along` writes commits with step 3."""
     with database.reading() as tables:
-        checkpoint = Checkpoint(tables.checkpoints.last_generation() + 1, position, list(map(len, dump)))
-    for number, piece in enumerate(pieces(dump)):
+        checkpoint = Checkpoint(tables.checkpoints.last_generation() + 1, taken.position, taken.sizes)
+    for number, piece in enumerate(taken.pieces):
         with database.transaction(durable=False) as tables:
             tables.checkpoints.put(checkpoint.generation, number, piece)
     with database.transaction() as tables:

@@ -17,8 +17,8 @@ from streamnb.storage.ledger_rows import Row
 from streamnb.storage.lessons import KEYS, Lesson
 from streamnb.storage.tables import Tables
 
-_KEPT_FOR_REPLAY = 4000
-"""How many replayed labels keep their features, about 25 MB for mail. Making them again is most of the cost
+_KEPT_FOR_REPLAY = 3000
+"""How many replayed labels keep their features, about 20 MB for mail. Making them again is most of the cost
 of a replay."""
 
 

@@ -199,7 +199,8 @@ class Precedents:
     def dump(self) -> NDArray[np.uint8]:
         self.flush()
         rows = self._index.rows
-        dump: NDArray[np.uint8] = rows[rows[:, ALIVE] > 0].view(np.uint8).ravel()
+        alive = rows if len(rows) == self._count else rows[rows[:, ALIVE] > 0]
+        dump: NDArray[np.uint8] = alive.view(np.uint8).ravel()
         return dump
 
     def load(self, dump: NDArray[np.uint8]) -> None:

@@ -195,12 +195,13 @@ class SpamStack(Stack):
     def dump(self) -> Dump:
         table = self._tenants.margins.table[: None if self._tenants.known else 0]
         people = sorted(self._points.items()), sorted(self._tenants.known.items()), self.ignored
-        more = np.frombuffer(pack(people), np.uint8), self.senders.dump(), table.view(np.uint8).copy()
-        return [*super().dump(), *more]
+        more = np.frombuffer(pack(people), np.uint8), self.senders.dump(), table.view(np.uint8)
+        return [*super().dump(), self.model.dump_tentative(), *more]
 
     def load(self, dump: Dump) -> None:
         super().load(dump)
-        people, senders, table = dump[-3:]
+        tentative, people, senders, table = dump[-4:]
+        self.model.load_tentative(tentative)
         points, tenants, self.ignored = _decode(people.data)
         self._points = Counter(dict(points))
         self._tenants.known.update(tenants)

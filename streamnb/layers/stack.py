@@ -110,7 +110,7 @@ class Stack:
             self.precedents.add(case, b"", sign)
 
     def dump(self) -> Dump:
-        """A copy. Equal sums give equal bytes."""
+        """Equal sums give equal bytes. Some parts are no copies, and change with the next label."""
         return [self.precedents.dump(), self.model.dump()]
 
     def load(self, dump: Dump) -> None:

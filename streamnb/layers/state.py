@@ -86,7 +86,10 @@ class State:
             self.committed, self.committed_rules = self.progress.copy(), self.rules.settle()
 
     def dump(self) -> Dump:
-        """For a caller that holds the writer off. Scoring goes on, and must find nothing left to flush."""
+        """The caller must hold the writer off for as long as it uses the dump.
+
+        Scoring goes on meanwhile, and must find nothing left to flush.
+        """
         with self._lock:
             self.stack.precedents.flush()
         return self.stack.dump()

@@ -77,7 +77,10 @@ class Model(Protocol[X]):
         """
 
     def dump(self) -> NDArray[np.uint8]:
-        """A copy of the tables. Equal sums give equal bytes, whatever their history: the digest hashes it."""
+        """The tables as bytes, which may be the model's own memory and so change with the next label.
+
+        Equal sums give equal bytes, whatever their history: the digest hashes them.
+        """
 
     def load(self, tables: NDArray[np.uint8]) -> None:
         """Take over what `dump` returned."""

@@ -15,6 +15,9 @@ _STORED = tuple(name for name in Revision.__struct_fields__ if name != "tenant_h
 _FIELDS = ", ".join(_STORED)
 _SWEEP = "kind IN ('rules', 'revocation')"
 
+NEAR_COPY = "a near-copy"
+"""How the reason of a label's cause begins. For the labelled message itself, it becomes "it"."""
+
 
 class Cause(NamedTuple):
     """A change that may give remembered messages another action. It waits until they are decided again."""

@@ -212,12 +212,11 @@ def test_a_full_disk_stops_learning_but_not_scoring_and_leaves_no_half_label(tra
 @pytest.mark.parametrize("pieces_written", [0, 1, 2])
 def test_a_crash_during_a_checkpoint_leaves_the_last_one_in_force(trained, monkeypatch, pieces_written):
     """Labels come and go between the pieces, too."""
-    pieces = checkpointer.pieces
     copy = trained.with_name("crashed.db")
     expected = []
 
-    def interleaved(dump):
-        for number, piece in enumerate(pieces(dump)):
+    def interleaved(pieces):
+        for number, piece in enumerate(pieces):
             process(engine, [Record(id=f"{old}{number}", forget=True) for old in ("m", "new")])
             if number == pieces_written:
                 engine.snapshot(copy)
@@ -227,7 +226,10 @@ def test_a_crash_during_a_checkpoint_leaves_the_last_one_in_force(trained, monke
     with Engine(trained) as engine:
         process(engine, records(20, seed=1, prefix="new"))
         with monkeypatch.context() as patched:
-            patched.setattr(checkpointer, "pieces", interleaved)
+            taken = checkpointer.compressed(engine._store.state)
+            patched.setattr(
+                store, "compressed", lambda state: taken._replace(pieces=interleaved(taken.pieces))
+            )
             engine._store.checkpoint()
         with Engine(trained, readonly=True) as after:
             assert (after.status().checkpoint, after.status().digest) == (320, engine.status().digest)

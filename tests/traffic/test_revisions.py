@@ -135,3 +135,12 @@ def test_revoking_a_source_that_only_made_a_rule_scores_nothing_again():
         cursor = spam_filter.revisions().cursor
         spam_filter.revoke("list")
         assert moves(spam_filter.revisions(cursor).revisions).keys() == {"banned"}
+
+
+def test_a_reason_tells_the_reported_message_from_its_near_copies(spam_filter):
+    spam_filter.run([{**copies(2, sender=None)[1], "id": id} for id in ("copy1", "copy2")])
+    for reporter in "abc":
+        spam_filter.learn(label="spam", id="copy1", source=f"user:{reporter}", report=True)
+    reasons = {revision.id: revision.reason for revision in spam_filter.revisions().revisions}
+    assert reasons["copy1"] == "it was reported as spam"
+    assert reasons["copy2"] == "a near-copy was reported as spam"

@@ -25,6 +25,9 @@ MAX_CLASS_WEIGHT = 10**9
 _SLOT_BYTES = 12
 _TOTALS = 7
 
+Memory = NDArray[np.uint8]
+"""A table's slots and then its totals, in one piece."""
+
 
 class Odds(NamedTuple):
     """For each of some documents."""
@@ -40,12 +43,17 @@ class Odds(NamedTuple):
         return self.firm + self.tentative
 
 
-def _table(mebibytes: float) -> weighing.Table:
-    slots = round(mebibytes * 2**20) // _SLOT_BYTES // 2 * 2  # even, so that a dump's totals are aligned
-    return np.zeros((slots, 3), np.int32), np.zeros(_TOTALS, np.int64)
+def _empty(mebibytes: float) -> Memory:
+    slots = round(mebibytes * 2**20) // _SLOT_BYTES // 2 * 2  # even, so that the totals are aligned
+    return np.zeros(_SLOT_BYTES * slots + 8 * _TOTALS, np.uint8)
 
 
-_NONE = _table(0)
+def _table(memory: Memory) -> weighing.Table:
+    slots, totals = np.split(memory, [-8 * _TOTALS])
+    return slots.view(np.int32).reshape(-1, 3), totals.view(np.int64)
+
+
+_NONE = _table(_empty(0))
 
 
 class SpamModel:
@@ -55,7 +63,8 @@ class SpamModel:
     classes = SPAM_CLASSES
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._firm, self._tentative = _table(settings.memory), _table(settings.memory / 4)
+        self.load(_empty(settings.memory))
+        self.load_tentative(_empty(settings.memory / 4))
 
     @property
     def weights(self) -> dict[str, int]:
@@ -159,15 +168,20 @@ class SpamModel:
             clue.contribution *= -1
         return clues
 
-    def dump(self) -> NDArray[np.uint8]:
-        tables = [self._firm, self._tentative] if self.has_tentative else [self._firm]
-        return np.concatenate([np.frombuffer(array.data, np.uint8) for table in tables for array in table])
+    def dump(self) -> Memory:
+        """The firm table."""
+        return self._firm_memory
 
-    def load(self, tables: NDArray[np.uint8]) -> None:
-        firm, tentative = np.split(tables, [sum(array.nbytes for array in self._firm)])
-        self._firm = _loaded(firm)
-        if len(tentative):
-            self._tentative = _loaded(tentative)
+    def load(self, tables: Memory) -> None:
+        self._firm_memory, self._firm = tables, _table(tables)
+
+    def dump_tentative(self) -> Memory:
+        """Empty unless there are tentative labels."""
+        return self._tentative_memory[: None if self.has_tentative else 0]
+
+    def load_tentative(self, table: Memory) -> None:
+        if len(table):
+            self._tentative_memory, self._tentative = table, _table(table)
 
     def warm_up(self) -> None:
         x = Hashed(np.arange(16, dtype=np.uint32), b"", ())
@@ -185,11 +199,6 @@ class SpamModel:
 def _slot_of(features: Any, slots: int) -> Any:
     """As `weighing.slot_of`, which only kernels can call."""
     return (features | KIND) * slots >> 32
-
-
-def _loaded(dump: NDArray[np.uint8]) -> weighing.Table:
-    slots, totals = np.split(dump, [-8 * _TOTALS])
-    return slots.view(np.int32).reshape(-1, 3), totals.view(np.int64)
 
 
 def _require_room(table: weighing.Table, column: int, weight: int) -> None:

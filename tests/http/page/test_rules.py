@@ -91,7 +91,7 @@ def test_a_reported_message_is_judged_afresh_once_the_rule_that_rejected_it_goes
     expect(page.locator("#scored .tag").last).to_have_text("review")
     expect(page.locator(".ruled")).to_have_count(0)
     tab(page, "Messages")
-    expect(page.locator("#found")).to_contain_text("No remembered or labelled message was found")
+    expect(page.locator("#found")).to_contain_text("No such message was found")
     page.get_by_role("link", name="All", exact=True).click()
     expect(page.locator("#found li", has_text=HAM).locator(".tag").first).to_have_text("review")
     page.get_by_role("link", name="Reported").click()

@@ -70,7 +70,7 @@ function title({ list, reporter, like, wave, sender, tenant }) {
 }
 
 function nothing({ list, unhandled }) {
-  if (list !== "reported") return "No remembered or labelled message was found.";
+  if (list !== "reported") return "No such message was found.";
   return unhandled ? "No report is waiting." : "No report was found.";
 }
 

@@ -11,7 +11,7 @@ import { isAdmin } from "./roles.js";
 const AUTOPILOT = "streamnb:autopilot";
 const OWN = new Map([[AUTOPILOT, "the filter itself"], ["streamnb:reviewer", "the machine reviewer"]]);
 const ENOUGH_LABELS = 5; // as in the server's order of the list
-const HEADINGS = ["Source", "Labels", "Contradicts other sources", "Disagrees with the model", "Last active"];
+const HEADINGS = ["Source", "Labels", "Contradicts earlier labels", "Disagrees with the model", "Last active"];
 
 const getSources = latest();
 
