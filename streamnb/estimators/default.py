@@ -5,6 +5,8 @@ from bisect import bisect_left, insort
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import partial
+from hashlib import blake2b
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import msgspec
@@ -42,6 +44,13 @@ class _Lesson(NamedTuple):
     document: bytes
     weight: int
     steps: bytes
+    outline: bytes = b""
+    """If an earlier release parsed the document, its `_outline`."""
+
+    @property
+    def key(self) -> tuple[Any, bytes, int]:
+        """What `unlearn_one` finds the lesson by."""
+        return self.label, self.outline or self.document, self.weight
 
 
 class StreamNB(Classifier):
@@ -74,7 +83,7 @@ class StreamNB(Classifier):
         self._lessons: dict[Any, OrderedDict[int, _Lesson]] = {}
         """Each label's lessons, oldest first."""
         self._serials: dict[tuple[Any, bytes, int], list[int]] = {}
-        """By label, packed document and weight, the serials of the lessons that `unlearn_one` may mean."""
+        """By their key, the serials of the lessons that `unlearn_one` may mean."""
 
     @property
     def _multiclass(self) -> bool:
@@ -110,16 +119,17 @@ class StreamNB(Classifier):
                 return partial(self._exchange, lesson, None)
             self._exchange(aged, None)
             return partial(self._exchange, lesson, aged)
-        if not (serials := self._serials.get((label, _pack(document), weight))):
+        serials = self._serials.get((label, _pack(document), weight))
+        if not (serials := serials or self._serials.get((label, _outline(document), weight))):
             raise never_learned()
         lesson = self._lessons[label][serials[-1]]
         self._exchange(lesson, None)
         return partial(self._exchange, None, lesson)
 
-    def _learn(self, document: Document, label: Any, weight: int) -> _Lesson:
+    def _learn(self, document: Document, label: Any, weight: int, outline: bytes = b"") -> _Lesson:
         name = self._name(label)
         steps = self._model.learn(self._model.encode(document), name, weight).steps
-        lesson = _Lesson(self._serial, label, name, _pack(document), weight, steps)
+        lesson = _Lesson(self._serial, label, name, _pack(document), weight, steps, outline)
         self._index(lesson)
         return lesson
 
@@ -134,7 +144,7 @@ class StreamNB(Classifier):
             lessons.move_to_end(lesson.serial, last=False)
         elif not in_order:
             self._lessons[lesson.label] = OrderedDict(sorted(lessons.items()))
-        insort(self._serials.setdefault((lesson.label, lesson.document, lesson.weight), []), lesson.serial)
+        insort(self._serials.setdefault(lesson.key, []), lesson.serial)
 
     def _exchange(self, out: _Lesson | None, back: _Lesson | None) -> None:
         """Subtract one lesson, and put back one that was subtracted."""
@@ -143,7 +153,7 @@ class StreamNB(Classifier):
             self._index(back)
         if out is not None:
             self._add(out, -1)
-            key = out.label, out.document, out.weight
+            key = out.key
             del self._serials[key][bisect_left(self._serials[key], out.serial)]
             if not self._serials[key]:
                 del self._serials[key]
@@ -185,11 +195,12 @@ class StreamNB(Classifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         StreamNB.__init__(self, **state["params"])
-        for lesson in map(_Lesson._make, state["lessons"]):
+        for lesson in starmap(_Lesson, state["lessons"]):
             if state["feature_version"] == FEATURE_VERSION:
                 self._exchange(None, lesson)
             else:
-                self._learn(_unpack(lesson.document), lesson.label, lesson.weight)
+                document = _unpack(lesson.document)
+                self._learn(document, lesson.label, lesson.weight, _outline(document))
 
 
 def _document(x: Any) -> Document:
@@ -197,7 +208,7 @@ def _document(x: Any) -> Document:
     if isinstance(x, str):
         return _parse(Record(id=0, text=x)).document
     if isinstance(x, bytes):
-        return _without_recipients(_parse(Record(id=0, raw=x)).document)
+        return _parse(Record(id=0, raw=x)).document
     if not isinstance(x, Mapping):
         raise InputError(f"x must be a text, the bytes of a mail, or a dict, not a {type(x).__name__}")
     texts = {name: x[name] for name in _TEXT_FIELDS if isinstance(x.get(name), str)}
@@ -210,10 +221,16 @@ def _document(x: Any) -> Document:
     return msgspec.structs.replace(parsed, features=features or None)
 
 
-def _without_recipients(mail: Document) -> Document:
-    """A lesson is found by its document, and those in a pickle of release 1.1 have no `recipients`."""
-    wrapped, forwarded = (one and _without_recipients(one) for one in (mail.wrapped, mail.forwarded))
-    return msgspec.structs.replace(mail, recipients="", wrapped=wrapped, forwarded=forwarded)
+def _outline(document: Document) -> bytes:
+    """A hash of what identifies a message and is parsed alike by every release.
+
+    A later release fills more fields, and reads some mails' bodies better. So the documents in an old pickle
+    are not those that `unlearn_one` makes of the same examples.
+    """
+    parts: list[object] = [document.subject, document.headers]
+    if "\nmessage-id:" not in f"\n{document.headers}":
+        parts += document.text, document.sender, document.markup, document.attachments, document.features
+    return blake2b(_pack(parts), digest_size=16).digest()
 
 
 def _text(value: object) -> str:

@@ -147,6 +147,18 @@ def test_a_pickle_of_release_1_1_loads_and_can_unlearn():
         assert model.predict_one("a prize") is None
 
 
+def test_a_pickle_of_release_1_1_can_unlearn_what_is_now_parsed_otherwise():
+    """The examples are synthetic mails with a Message-ID, a list or links, and a long text with a link."""
+    model, lessons = pickle.loads(Path(__file__).with_name("mails-1.1.pickle").read_bytes())
+    model = pickle.loads(pickle.dumps(model))
+    mail, label = lessons[0]
+    with pytest.raises(InputError, match="not learned"):
+        model.unlearn_one(mail.replace(b"<1@", b"<9@"), label)
+    for lesson in lessons:
+        model.unlearn_one(*lesson)
+    assert model.predict_proba_one(mail) == Small().predict_proba_one(mail)
+
+
 def test_textbook_pickles_of_release_1_1_answer_as_they_did_and_can_unlearn():
     frozen = pickle.loads(Path(__file__).with_name("textbook-1.1.pickle").read_bytes())
     assert {type(model) for model, _, _ in frozen} == {*OF_TERMS, MixedNB}
@@ -160,7 +172,7 @@ def test_textbook_pickles_of_release_1_1_answer_as_they_did_and_can_unlearn():
 def test_a_pickle_of_other_features_is_learned_afresh(monkeypatch):
     model = taught(StreamNB(True), queries(40))
     state = model.__getstate__()
-    state["lessons"] = [(*lesson[:-1], b"steps that no longer fit") for lesson in state["lessons"]]
+    state["lessons"] = [(*lesson[:5], b"steps that no longer fit") for lesson in state["lessons"]]
     monkeypatch.setattr(default, "FEATURE_VERSION", state["feature_version"] + 1)
     twin = StreamNB.__new__(StreamNB)
     twin.__setstate__(state)
