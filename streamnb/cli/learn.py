@@ -21,6 +21,7 @@ from streamnb.errors import InputError
 from streamnb.readers import Batch, ReadOptions
 from streamnb.readers.dispatch import UnlabelledError, read_files
 from streamnb.readers.files import list_files
+from streamnb.servers.allocator import return_freed_memory
 
 if TYPE_CHECKING:
     from streamnb.readers.site.site_reader import NoteSent
@@ -100,6 +101,7 @@ def _learn_site(paths: list[str], opening: AbstractContextManager[_Learner]) -> 
 
 
 def _learn(learner: _Learner, batches: Iterable[Batch], cursor: str | None) -> "Summary":
+    return_freed_memory()
     gc.freeze()  # the libraries are loaded, and no collection need look at their objects again
     with progress_bar("Learning") as advance:
         return learner.learn(counted(batches, advance), cursor)

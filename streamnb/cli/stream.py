@@ -27,6 +27,7 @@ from streamnb.data.settings import Settings
 from streamnb.errors import UnavailableError
 from streamnb.readers import Batch, ReadOptions, read
 from streamnb.readers.files import list_files
+from streamnb.servers.allocator import return_freed_memory
 
 if TYPE_CHECKING:
     from streamnb.engine.engine import Engine
@@ -51,6 +52,7 @@ def run(
     """Score messages and learn labels: one answer for each record, in order."""
     from streamnb.engine.engine import Engine
 
+    return_freed_memory()
     list_files(paths)  # a mistyped path must not leave a new database behind
     with Engine(db, settings, model=model) as engine:
         engine.refuse_replica()

@@ -301,8 +301,8 @@ def _label(label: str | int, multiclass: bool) -> str:
         return _SPAM_LABELS[name.lower()]
     except KeyError:
         raise InputError(
-            f"the label {name[:40]!r} is neither spam nor ham: translate it with --label-map, "
-            "or use --multiclass to learn other classes"
+            f"the label {name[:40]!r} is neither spam nor ham: translate it with --label-map or a pipeline "
+            "file's feedback.labels, or use --multiclass to learn other classes"
         ) from None
 
 
