@@ -13,10 +13,11 @@ from streamnb.storage.lock import WriterLock
 INTERRUPTED = """
 import os, sys
 from streamnb.cli.main import main
-from streamnb.storage import files
+from streamnb.storage import database_files
 
 number = int(sys.argv.pop(1))
-files._sync = lambda path: os.kill(os.getpid(), number)  # the copy is written, and has no name yet
+# At this call the copy is written, and has no name yet.
+database_files._sync = lambda path: os.kill(os.getpid(), number)
 main()
 """
 
