@@ -98,7 +98,7 @@ def test_a_bad_record_is_answered_in_its_place_and_the_rest_are_learned(site):
         ("score", b'[{"text": "a"}', "truncated"),
         ("score", b'{"text": "caf\xe9"}', "UTF-8"),
         ("score", b'{"id": "a"}', "no text"),
-        ("score", b"[" * 100_000, "nested too deeply"),
+        ("score", b"[" * 400_000, "nested too deeply"),
         ("score?explian=true", b'{"text": "a"}', "explian"),
         ("score?explain=true&explain=false", b'{"text": "a"}', "twice"),
         ("score?id=%ff", b'{"text": "a"}', "UTF-8"),

@@ -328,7 +328,7 @@ def test_a_schema_may_refer_to_others(mapper, registry):
         (prefixed(3, b"\x04e1"), r"Avro or Protobuf. For Avro, add the url"),
         (b'{"event": ', "looks like JSON, but"),
         (b'{"event": "\xe9"}', "looks like JSON, but.*UTF-8"),
-        (b"[" * 100_000, "nested too deeply"),
+        (b"[" * 400_000, "nested too deeply"),
     ],
     ids=lambda value: str(value)[:20],
 )

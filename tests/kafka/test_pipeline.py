@@ -62,7 +62,7 @@ def test_a_bad_record_is_set_aside_with_its_place_and_blocks_nothing(pipeline, t
         b"": "empty",
         b'{"text": "caf\xe9"}': "UTF-8",
         b"[1]": "Expected `object`",
-        b'{"x":' + b"[" * 100_000: "nested",
+        b'{"x":' + b"[" * 400_000: "nested",
         b'{"id": "t", "text": "x", "label": "spma"}': "spma",
         b'{"id": "%s", "text": "x", "label": "spam"}' % (b"i" * 5000): "512",
         b'{"id": "n"}': "no text" if topic == "messages" else "neither a label nor forget",

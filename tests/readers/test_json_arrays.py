@@ -68,7 +68,7 @@ def test_a_bad_record_is_named_and_the_rest_is_read(write, records):
 
 @pytest.mark.parametrize(
     ("rest", "cause"),
-    [("", "cut short"), (',{"text":"b', "cut short"), ("," + "[" * 10**5, "nested too deeply")],
+    [("", "cut short"), (',{"text":"b', "cut short"), ("," + "[" * 400_000, "nested too deeply")],
 )
 def test_a_damaged_array_keeps_what_came_before(write, records, rest, cause):
     first, failure = records(write("a.json", '[{"text":"a"}' + rest))
