@@ -171,8 +171,8 @@ def test_what_cannot_be_read_is_reported_and_the_rest_is_read(tmp_path, monkeypa
     monkeypatch.setattr(os, "scandir", refusing)
     records = records_of(site_of(tmp_path))
     assert [r.tenant for r in records if isinstance(r, Record)] == ["ann", "dan\ufffd"]
-    errors = [r.error for r in records if isinstance(r, Failure)]
-    for error, words in zip(errors, ("empty", "empty", "doveadm backup", "Permission denied"), strict=True):
+    errors = sorted(r.error for r in records if isinstance(r, Failure))  # each starts with its path
+    for error, words in zip(errors, ("empty", "empty", "Permission denied", "doveadm backup"), strict=True):
         assert words in error
 
 
