@@ -62,6 +62,8 @@ def put_rule(rule: Rule, cluster: "KafkaSettings | None", db: Path) -> Receipt:
 
 
 def existing(db: Path) -> Path:
-    if not db.exists():
-        raise DatabaseError(f"{db} does not exist")
+    try:
+        db.stat()
+    except FileNotFoundError:
+        raise DatabaseError(f"{db} does not exist") from None
     return db

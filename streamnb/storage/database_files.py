@@ -29,7 +29,10 @@ _DENIED = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM
 
 def exists(path: Path) -> bool:
     """An empty file, as `mktemp` leaves it, counts as none."""
-    return path.exists() and path.stat().st_size > 0
+    try:
+        return path.stat().st_size > 0  # newer Pythons' Path.exists takes a denied access for a missing file
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def connect(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
