@@ -57,7 +57,7 @@ def preview(store: Store, scoring: Scoring, entry: Revoke) -> Revocation:
         if entry.relearns:
             plan = Relearning(tables.ledger, entry, trial.settings, progress)
             removed, restored, guesses = plan.removed, plan.restored, plan.guesses
-            if removed:
+            if removed:  # the new trial takes over the tables of the old one
                 trial = plan.rewind(tables, trial.stack.dump() if plan.keeps_most() else None)
                 for positions in plan.batches():
                     plan.learn(trial, tables, positions)

@@ -32,7 +32,10 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
             super().__init__(kernel.py_func)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba's own method first loads all that compiling needs. Running needs only its allocator."""
+        """numba's own method first loads all that compiling needs. Running needs only its allocator.
+
+        A kernel that hashed a `str` would also need `numba.cpython.hashing` to be imported.
+        """
         self._choose_file(sig)
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():

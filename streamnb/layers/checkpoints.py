@@ -1,14 +1,14 @@
 """Checkpoints of the model. They shorten recovery; durability comes from the ledger and its lessons.
 
-1. With the writer held off, compress the tables and note their position. Scoring goes on. That takes about
-   as long as copying them would, and a fraction of the memory.
+1. With the writer held off, compress the tables and note their position. Scoring goes on, and labels wait:
+   a tenth of a second or two for 64 MiB. A copy would be quicker, but would double the memory.
 2. Store the result piece by piece under a new generation, each in a short transaction of its own.
 3. In one transaction, name that generation as the checkpoint and delete the one before.
 
 A crash before step 3 commits leaves the last checkpoint in force, and the next deletes the stray pieces.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -35,7 +35,7 @@ class Checkpoint(msgspec.Struct):
 class Compressed(NamedTuple):
     position: int
     sizes: list[int]
-    pieces: Iterable[bytes]
+    pieces: list[bytes]
 
 
 def compressed(state: State) -> Compressed:

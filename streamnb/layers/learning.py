@@ -18,8 +18,8 @@ from streamnb.storage.lessons import KEYS, Lesson
 from streamnb.storage.tables import Tables
 
 _KEPT_FOR_REPLAY = 3000
-"""How many replayed labels keep their features, about 20 MB for mail. Making them again is most of the cost
-of a replay."""
+"""How many replayed labels keep their features from one batch to the next, about 20 MB for mail. Making them
+again is most of the cost of a replay."""
 
 
 class Learning:

@@ -26,14 +26,14 @@ _PASSES = 8
 
 def extends_run(standing: Standing, label: str) -> bool:
     """Whether a new label of this class extends a long run, after labels of other classes."""
-    own = standing.classes[label]
+    own = standing.classes.get(label, ())
     if not (others := standing.count - len(own)):
         return False
     run = -(-_ODD_RUN * standing.count // others)  # rounded up
     if run > len(own):
         return False
     start = own[-run]
-    return not any(some and some is not own and some[-1] > start for some in standing.classes.values())
+    return not any(some is not own and some[-1] > start for some in standing.classes.values())
 
 
 def replays(standing: Standing, label: str, source: str, sketch: bytes) -> list[int]:

@@ -200,7 +200,7 @@ class SpamStack(Stack):
 
     def load(self, dump: Dump) -> None:
         super().load(dump)
-        tentative, people, senders, table = dump[-4:]
+        tentative, people, senders, table = dump[2:]
         self.model.load_tentative(tentative)
         points, tenants, self.ignored = _decode(people.data)
         self._points = Counter(dict(points))

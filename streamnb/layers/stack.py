@@ -114,6 +114,7 @@ class Stack:
         return [self.precedents.dump(), self.model.dump()]
 
     def load(self, dump: Dump) -> None:
+        """Take over the dump's arrays, without copying them."""
         self.precedents.load(dump[0])
         self.model.load(dump[1])
 

@@ -65,7 +65,7 @@ class State:
         self.committed = progress.copy()
         """The counters for all other threads. They are replaced, never changed."""
         self.replayable: OrderedDict[int, Replayable] = OrderedDict()
-        """By position, the labels that the writer has lately replayed."""
+        """By position, the labels that were lately read for replays. Each must go when it stops standing."""
         self._lock = threading.RLock()
         self._uncommitted: list[tuple[Any, str, Taught, int]] = []
         self._hidden = False
@@ -88,7 +88,7 @@ class State:
     def dump(self) -> Dump:
         """The caller must hold the writer off for as long as it uses the dump.
 
-        Scoring goes on meanwhile, and must find nothing left to flush.
+        Scoring goes on meanwhile. The precedents are flushed first, or it would change them under the dump.
         """
         with self._lock:
             self.stack.precedents.flush()

@@ -230,6 +230,7 @@ class Teaching:
                 self._tables.lessons.set_active(lesson.key, True)
 
     def _remove(self, row: Row, *, for_good: bool) -> None:
+        self._state.replayable.pop(row.position, None)
         for lesson in self._tables.lessons.involving(row.position):
             if lesson.active:
                 self._repeat(lesson, row, -1)

@@ -50,6 +50,8 @@ class Standing:
         self.count -= 1
         for positions in (self.classes[window[0]], self.windows[window]):
             del positions[0 if position == positions[0] else bisect_left(positions, position)]
+        if not self.classes[window[0]]:
+            del self.classes[window[0]]
 
     def given(self) -> int:
         """How many labels stand, less reports and the autopilot's guesses."""

@@ -29,7 +29,7 @@ class Replaying(Protocol):
     """What a model that learns from its mistakes offers besides. See layers/ordering.py."""
 
     def replay(self, x: Any, label: str, weight: int, tentative: bool = False) -> bytes:
-        """The steps that a standing label would take now if its own counts were not in the tables.
+        """The steps that a standing label would take now, with its weight taken off its features' counts.
 
         They are to be given to `add` without a weight, and are empty if none is needed.
         """

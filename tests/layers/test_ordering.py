@@ -5,6 +5,7 @@ import random
 import pytest
 
 from streamnb import Filter
+from streamnb.models import classes
 from tests import synthetic
 
 HAM, SPAM = synthetic.labelled(700, 1, 0, "h"), synthetic.labelled(500, 2, 1, "s")
@@ -85,3 +86,31 @@ def test_many_classes_in_turn_teach_about_as_well_as_a_mix_and_can_be_revoked(db
         assert classifier.status().digest == digest
         classifier.run({"id": record["id"], "forget": True} for record in in_turn[:200])
         assert classifier.verify().ok
+
+
+def test_a_label_that_found_room_only_later_is_replayed_alike_with_and_without_a_restart(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(classes, "MAX_CLASSES", 3)
+    texts = iter(record["text"] for record in topics(200, 4))
+
+    def label(id, name, source="default"):
+        return {"id": id, "label": name, "source": source, "text": next(texts)}
+
+    again = label("x", "a", "other")
+    outranked = {**again, "label": "rare", "source": "default", "auto": True}
+    before = [label("a", "a"), again, outranked, *(label(f"b{n}", "b") for n in range(20)), label("c", "c")]
+    early, late = ([label(f"{run}{n}", "a") for n in range(80)] for run in "pq")
+    digests = []
+    for restart in (False, True):
+        with Filter(db := tmp_path / f"{restart}.db", multiclass=True) as classifier:
+            classifier.run(before)
+            classifier.revoke("other", id="x")  # `rare` now stands, but three classes are there already
+            classifier.run([*early, again, {"id": "c", "forget": True}])
+            classifier.revoke("other", id="x")
+            if not restart:
+                classifier.run(late)
+        with Filter(db) as classifier:
+            classifier.run(late if restart else [])
+            digests.append(classifier.status().digest)
+    assert digests[0] == digests[1]

@@ -75,7 +75,7 @@ def test_what_could_not_be_loaded_can_be_tried_again(site, visit, view):
 @pytest.mark.parametrize(
     ("view", "route", "loaded"),
     [
-        ("messages", "search", "#found:has-text('No remembered')"),
+        ("messages", "search", "#found:has-text('No such message')"),
         ("dashboard", "dashboard", ".panels"),
         ("sources", "sources", "#source-list:has-text('No sources')"),
         ("rules", "rules", "#rule-list:has-text('No rules')"),
