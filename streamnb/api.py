@@ -16,9 +16,9 @@ from streamnb.data.settings import ModelSettings, Settings
 from streamnb.data.status import Status, Tenants, Verification
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError
-from streamnb.intake.accounts import local_actor
+from streamnb.intake.local_user import local_actor, with_signed_rules
 from streamnb.intake.parsing import Item, checked_tenant, erasure, revocation
-from streamnb.ledger.entries import Order, Rebuild, Ruling
+from streamnb.ledger.entries import Order, Rebuild
 from streamnb.review import lookups
 from streamnb.review.scope import Scope
 
@@ -189,10 +189,7 @@ class Filter:
         return cast(Receipt, answer)
 
     def _answer(self, items: Sequence[Item]) -> list[Answer]:
-        for item in items:
-            if isinstance(item, Ruling):
-                item.by = local_actor()  # for the audit trail
-        return self._engine.answer(items)
+        return self._engine.answer(with_signed_rules(items))
 
     def run(self, records: Iterable[Mapping[str, Any]]) -> list[Answer]:
         """Answer dicts with the fields of JSON records, in order. This is the fast way to teach or score.

@@ -26,7 +26,7 @@ def order(
     create: bool = False,
 ) -> object:
     """Apply the entry, and return the record to print. For a rebuild of one file, that is its status."""
-    from streamnb.intake.accounts import local_actor
+    from streamnb.intake.local_user import local_actor
 
     entry.by = local_actor()
     if cluster:
@@ -46,7 +46,7 @@ def order(
 
 
 def put_rule(rule: Rule, cluster: "KafkaSettings | None", db: Path) -> Receipt:
-    from streamnb.intake.accounts import local_actor
+    from streamnb.intake.local_user import local_actor
 
     if cluster:
         from streamnb_consumers.cluster import one_off

@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -109,12 +110,15 @@ def _learn(learner: _Learner, batches: Iterable[Batch], cursor: str | None) -> "
 
 @contextmanager
 def _learner(db: Path, keeping: dict[str, Any], model: dict[str, Any]) -> Iterator[_Learner]:
+    from streamnb.intake.local_user import local_actor
     from streamnb.servers.local.client import running_server
 
     settings = Settings(**keeping)
     with running_server(db) as server:
         if server is not None:
-            yield _Learner(server.model_settings(model), server.learn, server.note_sent)
+            yield _Learner(
+                server.model_settings(model), partial(server.learn, by=local_actor()), server.note_sent
+            )
             return
     from streamnb.engine.engine import Engine
     from streamnb.readers.importing import Import

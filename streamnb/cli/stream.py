@@ -51,6 +51,7 @@ def run(
 ) -> None:
     """Score messages and learn labels: one answer for each record, in order."""
     from streamnb.engine.engine import Engine
+    from streamnb.intake.local_user import with_signed_rules
 
     return_freed_memory()
     list_files(paths)  # a mistyped path must not leave a new database behind
@@ -58,7 +59,12 @@ def run(
         engine.refuse_replica()
         options = read_options(engine.model_settings, files)
         with _revising(engine) if revisions else nullcontext(nullcontext) as turn:
-            _answer_all(paths, options, lambda records: engine.answer(engine.parser.items(records)), turn)
+            _answer_all(
+                paths,
+                options,
+                lambda records: engine.answer(with_signed_rules(engine.parser.items(records))),
+                turn,
+            )
 
 
 @contextmanager

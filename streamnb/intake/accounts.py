@@ -1,7 +1,6 @@
 """Check an account, and make its token."""
 
 import hashlib
-import os
 import re
 import secrets
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from streamnb.data.accounts import Account, Role
 from streamnb.errors import InputError
 from streamnb.intake import clock
 from streamnb.intake.content import checked_name
-from streamnb.ledger.entries import DEFAULT_SOURCE, PAGE_SOURCES, AccountChange, Actor
+from streamnb.ledger.entries import DEFAULT_SOURCE, PAGE_SOURCES, AccountChange
 
 MAX_TENANTS = 500
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
@@ -52,9 +51,3 @@ def checked_change(change: AccountChange) -> AccountChange:
         for tenant in account.tenants:
             checked_name("tenant", tenant)
     return change
-
-
-def local_actor() -> Actor:
-    """Whoever runs this process, for the audit trail. The name comes from the environment, unverified."""
-    name = os.environ.get("SUDO_USER") or os.environ.get("USER") or str(os.getuid())
-    return Actor(f"local:{name.encode(errors='replace').decode()[:100]}", clock.now())

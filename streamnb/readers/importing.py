@@ -10,7 +10,8 @@ from streamnb.data.document import Document
 from streamnb.data.records import is_feedback
 from streamnb.engine.engine import Engine
 from streamnb.errors import StreamnbError
-from streamnb.ledger.entries import Feedback
+from streamnb.intake.local_user import with_signed_rules
+from streamnb.ledger.entries import Actor, Feedback
 from streamnb.ledger.ledger import ON_OTHER_TEXT
 from streamnb.readers.batch import Batch
 from streamnb.readers.leaks import LOOK_AHEAD, SAMPLE, Leaks
@@ -28,8 +29,9 @@ class _Parsed(NamedTuple):
 
 
 class Import:
-    def __init__(self, engine: Engine, cursor: str | None) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, cursor: str | None, by: Actor | None = None) -> None:
+        """`by` is who asked for it, if that is not the local user."""
+        self._engine, self._by = engine, by
         self._cursors = (cursor, f"{cursor}:errors") if cursor else ()
         self._resumed, self._errors = [engine.cursor(name) or 0 for name in self._cursors] or (0, 0)
         self._results: Counter[str] = Counter()
@@ -103,7 +105,7 @@ class Import:
     def learn_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
         for entries, places, cursors in waiting:
-            cleaned = self._leaks.cleaned(entries)
+            cleaned = with_signed_rules(self._leaks.cleaned(entries), self._by)
             answers = cast(list[Receipt | Failure], self._engine.apply(cleaned, cursors, rescore=False))
             self._results.update(answer.result for answer in answers if isinstance(answer, Receipt))
             for index, answer in enumerate(answers):

@@ -10,7 +10,7 @@ from streamnb import Filter
 from streamnb.data.document import Document
 from streamnb.engine import jobs
 from streamnb.engine.engine import Engine
-from streamnb.intake.accounts import local_actor
+from streamnb.intake.local_user import local_actor
 from streamnb.intake.parsing import revocation
 from streamnb.review.trail import events
 from streamnb.storage import trail_rows
@@ -143,6 +143,15 @@ def test_commands_and_python_are_listed_under_the_local_user(db, monkeypatch):
     found = streamnb("audit", "--by", "local:pat", "--since", "1h", "--db", db).records
     assert [event["action"] for event in found] == ["revoke", "rule", "erase", "rule", "account"]
     assert [event["number"] for event in streamnb("audit", "eve", "--db", db).records] == [2]
+
+
+@pytest.mark.parametrize("command", ["run", "learn"])
+def test_a_rule_among_other_records_is_listed_too(db, monkeypatch, command):
+    monkeypatch.setenv("SUDO_USER", "pat")
+    records = b'{"text": "hello", "label": "ham"}\n{"rule": {"action": "allow", "sender": "eve"}}\n'
+    streamnb(command, "-", "--db", db, input=records)
+    found = streamnb("audit", "--db", db).records
+    assert [(event["by"], event["action"]) for event in found] == [("local:pat", "rule")]
 
 
 def test_a_job_that_a_crash_interrupts_is_listed_once(db, monkeypatch):

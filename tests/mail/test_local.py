@@ -14,8 +14,9 @@ from streamnb.data.records import Record, Rule
 from streamnb.data.settings import Settings
 from streamnb.engine.engine import Engine
 from streamnb.errors import InputError, StreamnbError, UnavailableError
-from streamnb.intake.accounts import local_actor
-from streamnb.ledger.entries import Rebuild
+from streamnb.intake import clock
+from streamnb.intake.local_user import local_actor
+from streamnb.ledger.entries import Actor, Rebuild
 from streamnb.readers import Batch, read
 from streamnb.readers.importing import Import
 from streamnb.readers.leaks import LOOK_AHEAD
@@ -71,9 +72,9 @@ def test_an_import_that_the_servers_stop_cut_short_resumes(service, db):
         yield batches[2]
 
     with running_server(db) as server, pytest.raises(UnavailableError, match="run this again"):
-        server.learn(until_stopped(), "import:one")
+        server.learn(until_stopped(), "import:one", local_actor())
     with serving_locally(service, db), running_server(db) as server:
-        summary = server.learn(batches, "import:one")
+        summary = server.learn(batches, "import:one", local_actor())
     assert (summary.resumed, summary.learned) == (2 * LOOK_AHEAD, LOOK_AHEAD)
 
 
@@ -83,13 +84,13 @@ def test_what_was_read_before_a_bad_file_stays_learned(service, db):
         raise InputError("a bad file")
 
     with serving_locally(service, db), running_server(db) as server, pytest.raises(InputError, match="bad"):
-        server.learn(until_a_bad_file(), None)
+        server.learn(until_a_bad_file(), None, local_actor())
     assert "early" in {label.id for label in service.engine.labels()}
 
 
 def test_a_replica_takes_no_import_rule_or_order(service, db):
     calls = [
-        (lambda server: server.learn([], None), "streamnb send"),
+        (lambda server: server.learn([], None, local_actor()), "streamnb send"),
         (lambda server: server.rule(Rule("deny", host="bad.example"), local_actor()), "--kafka"),
         (lambda server: server.order(Rebuild()), "--kafka"),
     ]
@@ -112,6 +113,14 @@ def test_rules_and_orders_go_through_it(service, db):
         assert ask("revoke", "--source", "ann")["removed"] == 2
         assert ask("erase", "--id", "bob")["labels"] == 1
         assert ask("rebuild")["digest"] == digest
+
+
+def test_an_imported_rule_is_listed_under_the_importer_and_not_the_server(service, db, monkeypatch):
+    monkeypatch.setenv("SUDO_USER", "the-server")
+    (file := db.with_name("rules.jsonl")).write_text('{"rule": {"action": "allow", "sender": "eve"}}\n')
+    with serving_locally(service, db), running_server(db) as server:
+        server.learn(read([str(file)]), None, Actor("local:pat", clock.now()))
+    assert [event["by"] for event in streamnb("audit", "--db", db).records] == ["local:pat"]
 
 
 @pytest.mark.parametrize("settings", [Settings(trust=("mx.example.test",), autopilot=True)])

@@ -41,12 +41,12 @@ class Client:
         """The server's settings, which must agree with those that were `asked` for."""
         return ModelSettings(**self._ask("model", asked=asked)[0]["settings"])
 
-    def learn(self, batches: Iterable["Batch"], cursor: str | None) -> "Summary":
+    def learn(self, batches: Iterable["Batch"], cursor: str | None, by: "Actor") -> "Summary":
         # Imported only now, since `filter` need not wait for the readers.
         from streamnb.readers.summary import Summary
         from streamnb.servers.local.batches import encode_batch
 
-        self._ask("begin", cursor=cursor)
+        self._ask("begin", cursor=cursor, by=by)
         try:
             for batch in batches:
                 self._ask("batch", encode_batch(batch))

@@ -105,8 +105,8 @@ class _Jobs:
             case {"job": "order", "entry": entry}, _:
                 outcome = self._service.order(msgspec.convert(entry, Order))
                 return {"outcome": outcome or self._service.status()}
-            case {"job": "begin", "cursor": cursor}, _:
-                self._import = Import(self._engine, cursor)
+            case {"job": "begin", "cursor": cursor, "by": by}, _:
+                self._import = Import(self._engine, cursor, msgspec.convert(by, Actor))
                 return {}
             case {"job": "batch"}, Import() as running:
                 body.use(lambda data: running.add(decode_batch(data)), writes=True)
