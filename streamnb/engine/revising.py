@@ -100,6 +100,8 @@ class Reviser:
                 r = revised.revision
                 for seen in tables.recent.where("id = ? AND tenant IS ?", r.id, r.tenant):
                     kept = r.version in ("", seen.version) and self._keep(tables, seen, revised)
+                    if kept and revised.scored != seen.time:  # a repeat came meanwhile, on its own route
+                        tables.record_keys.displace(seen)
                     if kept and revised.model < seen.decided_at:  # a frozen labeler sent it late
                         reason = "the revision before this one was out of date"
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
@@ -175,7 +177,8 @@ class Reviser:
                 revision.message_id = message.document.message_id or None
                 shown = seen.document if action == "review" and seen.number in unseen else None
                 readings = _readings_after(seen.readings, message.reading, cause)
-                changed.append(Change(seen, Revised(revision, verdict.model, shown, readings), verdict))
+                revised = Revised(revision, verdict.model, shown, readings, seen.time)
+                changed.append(Change(seen, revised, verdict))
             elif action == seen.action and by == "rule" != seen.decided_by:  # removing the rule must find it
                 ruled.append(seen.number)
         if changed and outlet:

@@ -91,7 +91,7 @@ class Recent(Table):
                        document = coalesce(document, CASE WHEN deleted IS NULL THEN ? END),
                        given_by = CASE WHEN given IS NULL THEN decided_by ELSE given_by END
                    WHERE number = ? AND action != ?1"""
-        r, model, document, readings = revised
+        r, model, document, readings, _ = revised
         values = r.action, r.decided_by, model, pack(readings), held, document and pack(document), number
         return self._execute(query, values).rowcount > 0
 

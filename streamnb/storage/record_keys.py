@@ -33,6 +33,12 @@ class RecordKeys(Table):
         """Some of the messages that a tombstone has marked, and that are still to be deleted."""
         return Recent(self._connection).where("key IS NOT NULL AND location IS NULL", limit=1000)
 
+    def displace(self, seen: Remembered) -> None:
+        """Note that a repeat was routed with this action, which the message no longer has."""
+        if seen.key is not None:
+            query = "INSERT INTO displaced (key, was, repeated, time) VALUES (?, ?, ?, ?)"
+            self._execute(query, (seen.key, seen.action, seen.location, seen.time))
+
     def displaced(self) -> list[Displaced]:
         """The oldest displaced keys."""
         rows = self._execute("SELECT key, number, was, repeated FROM displaced ORDER BY number LIMIT 500")

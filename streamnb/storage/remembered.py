@@ -151,6 +151,8 @@ class Revised(NamedTuple):
     document: Document | None = None
     """For a message that was remembered without its document and now goes to review, where it is shown."""
     readings: Sequence[Reading] = ()
+    scored: int = 0
+    """The `time` of the verdict that it revises, which tells that verdict from a repeat."""
 
 
 class Change(NamedTuple):

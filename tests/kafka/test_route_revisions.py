@@ -178,6 +178,30 @@ def test_a_repeat_with_another_action_is_settled_by_a_revision(bare, keyed, labe
     assert not labelled_as or not any(record.value for record in bare.records("clean"))
 
 
+@pytest.mark.parametrize(("text", "was"), [(GOOD, "accept"), (DOUBTFUL, "review")])
+@pytest.mark.parametrize("step", ["_moves", "_deliver"])
+def test_a_repeat_that_comes_during_a_revision_leaves_the_old_route_too(
+    bare, keyed, monkeypatch, step, text, was
+):
+    """A frozen scorer wakes and routes the record again, just before or after the revision's tombstone."""
+    service, original = trained(bare, kafka=keyed.describe(), **THRESHOLDS), getattr(Mover, step)
+    value = post(keyed, "m", text)
+    [routed], [repeat] = keyed.routed()[was], bare.indexed()
+    repeat.time += 1
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Mover, step, original)
+        result = original(*arguments)
+        keyed.send([{"topic": routed.topic, "key": "m", "value": value, "headers": routed.headers}])
+        bare.send("index", [msgspec.msgpack.encode(index.Page(FORMAT_VERSION, [(repeat, 2)]))])
+        return result
+
+    monkeypatch.setattr(Mover, step, overtaken)
+    label(service, "m", "spam")
+    bare.watch().wait("revision", id="m", was=was, action="reject")
+    eventually(lambda: views(keyed) == {"reject": {b"m": value}}, what=lambda: views(keyed))
+
+
 def test_a_hold_that_times_out_is_routed(bare):
     foreign = Foreign(bare)
     bare.replica(kafka=foreign.describe(), hold_hours=0.0003)
