@@ -118,12 +118,14 @@ class Replica:
         """Remember rejected messages for as long as a hold, since their records can still be released."""
         self._memory.keeps_rejected = True
 
-    def settle_displaced(self, displaced: Sequence[Displaced], outlet: Outlet) -> None:
-        """Revise those that were scored twice with different results, and take all of them off the list."""
+    def settle_repeats(self, displaced: Sequence[Displaced], outlet: Outlet) -> None:
+        """Send a revision for each of those whose record was scored twice."""
         if earlier := {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}:
             self._reviser.restate(earlier, outlet)
+
+    def drop_displaced(self, last: int) -> None:
         with self._store.database.transaction(durable=False) as tables:
-            tables.record_keys.drop_displaced(last=displaced[-1].number)
+            tables.record_keys.drop_displaced(last=last)
 
     def resolve(self, entries: Sequence[Entry], fetch: Fetch) -> list[Entry]:
         """Find the messages that the entries mean, for the log. They must be one of `resolving.runs`."""

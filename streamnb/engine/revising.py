@@ -43,7 +43,7 @@ _REASONS = {
     "reviewer": "the machine reviewer labelled it",
     "deleted": "its author deleted it",
 }
-_REPEATED = Cause("check", 0, "it was scored twice, with different results")
+_REPEATED = Cause("check", 0, "it was scored twice")
 _DUE = Cause("check", 0, "no moderator decided it in time")
 
 
@@ -100,16 +100,16 @@ class Reviser:
                 r = revised.revision
                 for seen in tables.recent.where("id = ? AND tenant IS ?", r.id, r.tenant):
                     kept = r.version in ("", seen.version) and self._keep(tables, seen, revised)
-                    if kept and revised.scored != seen.time:  # a repeat came meanwhile, on its own route
-                        tables.record_keys.displace(seen)
+                    if kept and revised.scored_at != seen.time:  # its record may be back on the old route
+                        tables.record_keys.note_repeat(seen, clock.now())
                     if kept and revised.model < seen.decided_at:  # a frozen labeler sent it late
                         reason = "the revision before this one was out of date"
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
 
     def restate(self, earlier: Mapping[int, Action], outlet: Outlet) -> None:
-        """Decide again the messages that were scored twice with different actions, given the `earlier` ones.
+        """Decide again the messages that were scored twice, given the `earlier` actions that they had.
 
-        Either verdict may be the last that Kafka shows, so each gets a revision even if nothing changes.
+        Either action may be the last that Kafka shows, so each gets a revision even if nothing changes.
         """
         with self._lock:
             self._revise(dict.fromkeys(earlier, _REPEATED), outlet, earlier)

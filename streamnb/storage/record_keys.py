@@ -15,12 +15,12 @@ from streamnb.storage.table_base import Table
 
 
 class Displaced(NamedTuple):
-    """A key whose message was scored again and got another action. Its old route may still have it."""
+    """A key whose message was scored again and no longer has the action `was`, whose route may have it."""
 
     number: int
     was: Action
     repeated: str | None
-    """The record's location if the same record was scored twice, and None after an edit."""
+    """The record's location after a repeat, which is the same record scored twice. None after an edit."""
     seen: Remembered | None
     """The message that owns the key now."""
 
@@ -33,11 +33,11 @@ class RecordKeys(Table):
         """Some of the messages that a tombstone has marked, and that are still to be deleted."""
         return Recent(self._connection).where("key IS NOT NULL AND location IS NULL", limit=1000)
 
-    def displace(self, seen: Remembered) -> None:
-        """Note that a repeat was routed with this action, which the message no longer has."""
-        if seen.key is not None:
+    def note_repeat(self, unrevised: Remembered, time: int) -> None:
+        """Displace the key of a repeat that came while the revision of the first verdict was under way."""
+        if unrevised.key is not None:
             query = "INSERT INTO displaced (key, was, repeated, time) VALUES (?, ?, ?, ?)"
-            self._execute(query, (seen.key, seen.action, seen.location, seen.time))
+            self._execute(query, (unrevised.key, unrevised.action, unrevised.location, time))
 
     def displaced(self) -> list[Displaced]:
         """The oldest displaced keys."""

@@ -151,8 +151,8 @@ class Revised(NamedTuple):
     document: Document | None = None
     """For a message that was remembered without its document and now goes to review, where it is shown."""
     readings: Sequence[Reading] = ()
-    scored: int = 0
-    """The `time` of the verdict that it revises, which tells that verdict from a repeat."""
+    scored_at: int = 0
+    """When the revised verdict was given. A row with another time has been scored again since."""
 
 
 class Change(NamedTuple):

@@ -308,7 +308,7 @@ CREATE TRIGGER key_reused AFTER INSERT ON recent WHEN new.key IS NOT NULL BEGIN
     UPDATE recent SET key = NULL WHERE key = new.key AND location IS NOT NULL AND number != new.number; --
 END;
 
--- Kafka keys whose message was scored again and got another action, so that it may still be on its old route.
+-- Kafka keys whose message was scored again and has another action, so that it may still be on its old route.
 CREATE TABLE displaced (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     key INTEGER NOT NULL,

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 from kafka import TopicPartition
 
+from streamnb.engine.replica import Replica
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.producer import Producer
 from streamnb_consumers.labeler.mover import Mover
@@ -178,28 +179,50 @@ def test_a_repeat_with_another_action_is_settled_by_a_revision(bare, keyed, labe
     assert not labelled_as or not any(record.value for record in bare.records("clean"))
 
 
-@pytest.mark.parametrize(("text", "was"), [(GOOD, "accept"), (DOUBTFUL, "review")])
-@pytest.mark.parametrize("step", ["_moves", "_deliver"])
-def test_a_repeat_that_comes_during_a_revision_leaves_the_old_route_too(
-    bare, keyed, monkeypatch, step, text, was
-):
-    """A frozen scorer wakes and routes the record again, just before or after the revision's tombstone."""
-    service, original = trained(bare, kafka=keyed.describe(), **THRESHOLDS), getattr(Mover, step)
-    value = post(keyed, "m", text)
-    [routed], [repeat] = keyed.routed()[was], bare.indexed()
-    repeat.time += 1
+def repeat_after(step, keyed, monkeypatch, was):
+    """As when a frozen scorer wakes after this step of a revision, and routes the one record again."""
+    [routed], [repeat], original = keyed.routed()[was], keyed.pipeline.indexed(), getattr(Mover, step)
+    repeat.time += 1  # a second verdict on the same record
 
     def overtaken(*arguments):
         monkeypatch.setattr(Mover, step, original)
         result = original(*arguments)
-        keyed.send([{"topic": routed.topic, "key": "m", "value": value, "headers": routed.headers}])
-        bare.send("index", [msgspec.msgpack.encode(index.Page(FORMAT_VERSION, [(repeat, 2)]))])
+        keyed.send([{"topic": routed.topic, "key": "m", "value": routed.value, "headers": routed.headers}])
+        keyed.pipeline.send("index", [msgspec.msgpack.encode(index.Page(FORMAT_VERSION, [(repeat, 2)]))])
         return result
 
     monkeypatch.setattr(Mover, step, overtaken)
+
+
+@pytest.mark.parametrize(("text", "was"), [(GOOD, "accept"), (DOUBTFUL, "review")])
+@pytest.mark.parametrize("step", ["_moves", "_deliver"])
+def test_a_repeat_during_a_revision_leaves_the_old_route_too(bare, keyed, monkeypatch, step, text, was):
+    service = trained(bare, kafka=keyed.describe(), **THRESHOLDS)
+    value = post(keyed, "m", text)
+    repeat_after(step, keyed, monkeypatch, was)
     label(service, "m", "spam")
     bare.watch().wait("revision", id="m", was=was, action="reject")
     eventually(lambda: views(keyed) == {"reject": {b"m": value}}, what=lambda: views(keyed))
+
+
+@pytest.mark.parametrize("then", ["label", "edit"])
+def test_a_repeat_leaves_its_route_although_the_message_changes_again(bare, keyed, monkeypatch, then):
+    service, settle = trained(bare, kafka=keyed.describe(), **THRESHOLDS), Replica.settle_repeats
+    posted = [post(keyed, "m", DOUBTFUL)]
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Replica, "settle_repeats", settle)
+        if then == "label":
+            label(service, "m", "spam")
+        else:
+            posted.append(post(keyed, "m", SPAM))
+            eventually(lambda: remembered(service, "m")["m"].action == "reject")
+        settle(*arguments)
+
+    monkeypatch.setattr(Replica, "settle_repeats", overtaken)
+    repeat_after("_deliver", keyed, monkeypatch, "review")
+    label(service, "m", "ham")
+    eventually(lambda: views(keyed) == {"reject": {b"m": posted[-1]}}, what=lambda: views(keyed))
 
 
 def test_a_hold_that_times_out_is_routed(bare):

@@ -62,8 +62,9 @@ class Announcer(Appender):
             with self.engine.query() as tables:
                 displaced = tables.record_keys.displaced()
             if displaced:
-                self._mover.withdraw(displaced)
-                self.replica.settle_displaced(displaced, self)
+                self.replica.settle_repeats(displaced, self)
+                self._mover.withdraw(displaced[-1].number)
+                self.replica.drop_displaced(displaced[-1].number)
             busy = self.replica.revise(_TICK_SECONDS, self)
             self._mark(busy)
             self.resumed()

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from streamnb.data.answers import Revision
-from streamnb.storage.record_keys import Displaced
 from streamnb.storage.remembered import Change, Remembered
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
@@ -43,22 +42,24 @@ class Mover:
         self._worker.write_dead_letters(unrouted.letters(self._worker.metrics, too_large, gone))
         return changes
 
-    def withdraw(self, displaced: Sequence[Displaced]) -> None:
-        """Take a key off its old route if an edit has gone to another, which no scorer can know.
+    def withdraw(self, last: int) -> None:
+        """Take the displaced keys up to this number off their old routes, which no scorer can know of.
 
         An accepted text stays while its edit is only held.
         """
-        edits = {one.number for one in displaced if not one.repeated}
-        if not edits or not self._compacted_routes():
+        if not self._compacted_routes():
             return
         starts, tombstones = self._catch_up(), []
         with self._engine.query() as tables:  # a later edit may have come meanwhile
-            left = [(seen, was) for n, was, _, seen in tables.record_keys.displaced() if seen and n in edits]
-        records = {seen.number: one for seen, one in self._fetcher.records(seen for seen, _ in left)}
-        for seen, was in left:
-            if (incoming := records.get(seen.number)) and (was, seen.action) != ("accept", "review"):
+            displaced = tables.record_keys.displaced()
+        left = [(seen, was, repeated) for n, was, repeated, seen in displaced if seen and n <= last]
+        records = {seen.number: one for seen, one in self._fetcher.records(seen for seen, *_ in left)}
+        for seen, was, repeated in left:
+            stays = not repeated and (was, seen.action) == ("accept", "review")
+            if (incoming := records.get(seen.number)) and not stays:
+                reason = "it was scored twice" if repeated else "it was edited"
                 about = seen.tenant, seen.decided_by, seen.version
-                revision = Revision(seen.id, was, seen.action, "it was edited", *about)
+                revision = Revision(seen.id, was, seen.action, reason, *about)
                 router = self._routers.get(incoming.topic)
                 tombstones += router.tombstones(incoming, revision) if router else []
         self._deliver(tombstones, starts)
