@@ -8,6 +8,7 @@ import os
 import secrets
 import signal
 import sys
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -220,7 +221,9 @@ def serve(
         gc.set_threshold(2000 if replica is None else 20_000)
         _log.info("serving", extra={"db": str(db), **addresses})
         supervision.notify_systemd("READY=1")
-        service.stopping.wait()
+        # A signal may reach another thread, and its handler then runs only once this one wakes.
+        while not service.stopping.is_set():
+            time.sleep(0.1)
         _log.info("stopping")
     if service.error is not None:
         raise service.error
