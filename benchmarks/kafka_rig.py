@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from streamnb.data.batching import batched
+from streamnb.engine.engine import Engine
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.cluster import topics
 from tests.kafka.broker import Cluster
@@ -37,6 +38,11 @@ def rounds_of(chance, faults):
 def is_active(labeler):
     log = labeler.log.read_text()
     return log.rfind("labeler is active") > max(log.rfind("no longer active"), log.rfind("joining Kafka"))
+
+
+def is_idle(labeler):
+    with Engine(labeler.db, readonly=True) as engine, engine.query() as tables:
+        return not tables.causes.last() and not tables.record_keys.displaced()
 
 
 def is_shortening(labeler):
@@ -160,11 +166,16 @@ class Rig(ExitStack):
         return eventually(level, 600, what=lambda: [replica.status() for replica in self.replicas])
 
     def await_revisions(self):
-        """Until none has come for some seconds."""
+        """Until the active labeler owes none, and none comes for some seconds after that."""
+
+        def finished():
+            ends, idle = admin.ends(verdicts), any(is_active(one) and is_idle(one) for one in self.labelers)
+            time.sleep(QUIET_SECONDS)
+            return idle and ends == admin.ends(verdicts)
+
         with Admin(self.pipeline.settings) as admin:
-            verdicts, last = topics.existing(admin, self.pipeline.settings).verdicts, None
-            while last != (last := admin.ends(verdicts)):
-                time.sleep(QUIET_SECONDS)
+            verdicts = topics.existing(admin, self.pipeline.settings).verdicts
+            eventually(finished, 600)
 
     def stop(self):
         for replica in self.replicas:
