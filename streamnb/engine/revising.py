@@ -25,7 +25,7 @@ from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.policy.policy import Past
 from streamnb.storage.remembered import Change, Remembered, Revised
-from streamnb.storage.revisions import NEAR_COPY, Cause
+from streamnb.storage.revisions import NEAR_COPY, SCORED_TWICE, Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.reach import Reach
@@ -43,7 +43,7 @@ _REASONS = {
     "reviewer": "the machine reviewer labelled it",
     "deleted": "its author deleted it",
 }
-_REPEATED = Cause("check", 0, "it was scored twice")
+_REPEATED = Cause("check", 0, SCORED_TWICE)
 _DUE = Cause("check", 0, "no moderator decided it in time")
 
 

@@ -20,7 +20,7 @@ import pytest
 from streamnb import Filter
 from streamnb.cli.supervision import raise_file_limit
 from streamnb.mail.parser import mail_id
-from tests.command import STREAMNB, Forked, lines, streamnb
+from tests.command import STREAMNB, lines, streamnb
 from tests.kafka.pipeline import eventually
 from tests.mail.guide import ROOT, USER, options_in, recipe, reserved_port
 from tests.mail.mails import FORGED, HAM, SPAM, crlf, letter
@@ -99,16 +99,13 @@ def test_sighup_is_logged_and_ends_nothing(server):
 
 def test_a_sigterm_that_reaches_another_thread_stops_it(tmp_path):
     """Linux may give a signal to any thread, and prefers the one whose id it was sent to."""
-    log = tmp_path / "log"
-    process = Forked(["serve", "--db", tmp_path / "a.db", "--http", 0, "--memory", 1], log, dict(os.environ))
-    try:
-        eventually(lambda: log.exists() and '"serving"' in log.read_text())
+    command = [*STREAMNB, "serve", "--db", tmp_path / "a.db", "--http", "0", "--memory", "1"]
+    with served(command, tmp_path / "log") as server:
+        process = server.process
         eventually(lambda: "running" not in Path(f"/proc/{process.pid}/status").read_text())
         threads = {int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir()}
         os.kill(min(threads - {process.pid}), signal.SIGTERM)
         assert process.wait(30) == 0
-    finally:
-        process.send_signal(signal.SIGKILL)
 
 
 def test_learn_goes_through_it(server, tmp_path):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from streamnb.data.answers import Revision
 from streamnb.storage.remembered import Change, Remembered
+from streamnb.storage.revisions import SCORED_TWICE
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
@@ -57,7 +58,7 @@ class Mover:
         for seen, was, repeated in left:
             stays = not repeated and (was, seen.action) == ("accept", "review")
             if (incoming := records.get(seen.number)) and not stays:
-                reason = "it was scored twice" if repeated else "it was edited"
+                reason = SCORED_TWICE if repeated else "it was edited"
                 about = seen.tenant, seen.decided_by, seen.version
                 revision = Revision(seen.id, was, seen.action, reason, *about)
                 router = self._routers.get(incoming.topic)
