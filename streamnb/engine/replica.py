@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.data.answers import Wave
+from streamnb.data.answers import Action, Wave
 from streamnb.data.batching import batched
 from streamnb.data.status import AutopilotStatus
 from streamnb.engine import erasing, jobs, resolving
@@ -24,7 +24,6 @@ from streamnb.ledger.entries import Entry, Expire, Label, Lapse, Rebuild
 from streamnb.ledger.progress import Progress
 from streamnb.storage.database import Database
 from streamnb.storage.parked import ParkedLabel
-from streamnb.storage.record_keys import Displaced
 from streamnb.storage.remembered import Fetch, Remembered, Revised
 from streamnb.storage.replacing import replace_learned
 from streamnb.storage.revisions import Cause
@@ -118,9 +117,9 @@ class Replica:
         """Remember rejected messages for as long as a hold, since their records can still be released."""
         self._memory.keeps_rejected = True
 
-    def settle_repeats(self, displaced: Sequence[Displaced], outlet: Outlet) -> None:
-        """Send a revision for each of those whose record was scored twice."""
-        if earlier := {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}:
+    def restate(self, earlier: Mapping[int, Action], outlet: Outlet) -> None:
+        """Send a revision for each of these messages, which Kafka may show with an `earlier` action."""
+        if earlier:
             self._reviser.restate(earlier, outlet)
 
     def drop_displaced(self, last: int) -> None:

@@ -67,6 +67,8 @@ class Reviser:
         self._lock = threading.Lock()
         self._done: deque[tuple[float, int, Cause]] = deque()
         self._checked = 0
+        self._worked_to = 0
+        """The position in the label log up to which causes may have been handled here."""
         self.on_revision: Watcher = lambda revision, delay, timed_out: None
 
     def work(self, seconds: float = math.inf, outlet: Outlet | None = None) -> bool:
@@ -100,14 +102,15 @@ class Reviser:
                 r = revised.revision
                 for seen in tables.recent.where("id = ? AND tenant IS ?", r.id, r.tenant):
                     kept = r.version in ("", seen.version) and self._keep(tables, seen, revised)
-                    if kept and revised.scored_at != seen.time:  # its record may be back on the old route
+                    if kept and (revised.scored_at, r.was) != (seen.time, seen.action):
+                        # It was scored or revised meanwhile, so its record may still be on that route.
                         tables.record_keys.note_repeat(seen, clock.now())
-                    if kept and revised.model < seen.decided_at:  # a frozen labeler sent it late
+                    if kept and revised.model < max(seen.decided_at, self._worked_to):  # it was sent late
                         reason = "the revision before this one was out of date"
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
 
     def restate(self, earlier: Mapping[int, Action], outlet: Outlet) -> None:
-        """Decide again the messages that were scored twice, given the `earlier` actions that they had.
+        """Decide again the messages that were decided twice, given the `earlier` actions that they had.
 
         Either action may be the last that Kafka shows, so each gets a revision even if nothing changes.
         """
@@ -133,6 +136,7 @@ class Reviser:
             # The file is ahead of the model for a moment after each commit, and throughout a long job.
             if store.backlog.entries or tables.meta.read("progress", Progress).position > store.position:
                 return False
+            self._worked_to = store.position
             causes = tables.causes.oldest(_CAUSES_AT_ONCE, sweeps=False)
             reached = self.reach.near(tables, causes.values())
             sweep = self.reach.sweep(tables, self._scoring.rules(store.state))

@@ -34,7 +34,7 @@ class RecordKeys(Table):
         return Recent(self._connection).where("key IS NOT NULL AND location IS NULL", limit=1000)
 
     def note_repeat(self, unrevised: Remembered, time: int) -> None:
-        """Displace the key of a repeat that came while the revision of the first verdict was under way."""
+        """Displace the key of a message that was scored or revised again while a revision was under way."""
         if unrevised.key is not None:
             query = "INSERT INTO displaced (key, was, repeated, time) VALUES (?, ?, ?, ?)"
             self._execute(query, (unrevised.key, unrevised.action, unrevised.location, time))

@@ -1,6 +1,7 @@
 """Routes follow releases, pulls, edits and tombstones."""
 
 import json
+import threading
 
 import msgspec
 import pytest
@@ -9,12 +10,13 @@ from kafka import TopicPartition
 from streamnb.engine.replica import Replica
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.producer import Producer
+from streamnb_consumers.labeler.announcer import Announcer
 from streamnb_consumers.labeler.mover import Mover
 from streamnb_consumers.log.log_records import FORMAT_VERSION
 from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.foreign import FIELDS, Foreign, as_sent, comment, compacted
-from tests.kafka.moderation import take_over, trained, two_labelers
+from tests.kafka.moderation import actions, is_active, take_over, trained, two_labelers
 from tests.kafka.pipeline import eventually, metric, remembered
 from tests.synthetic import labelled
 
@@ -207,11 +209,11 @@ def test_a_repeat_during_a_revision_leaves_the_old_route_too(bare, keyed, monkey
 
 @pytest.mark.parametrize("then", ["label", "edit"])
 def test_a_repeat_leaves_its_route_although_the_message_changes_again(bare, keyed, monkeypatch, then):
-    service, settle = trained(bare, kafka=keyed.describe(), **THRESHOLDS), Replica.settle_repeats
+    service, settle = trained(bare, kafka=keyed.describe(), **THRESHOLDS), Replica.restate
     posted = [post(keyed, "m", DOUBTFUL)]
 
     def overtaken(*arguments):
-        monkeypatch.setattr(Replica, "settle_repeats", settle)
+        monkeypatch.setattr(Replica, "restate", settle)
         if then == "label":
             label(service, "m", "spam")
         else:
@@ -219,7 +221,7 @@ def test_a_repeat_leaves_its_route_although_the_message_changes_again(bare, keye
             eventually(lambda: remembered(service, "m")["m"].action == "reject")
         settle(*arguments)
 
-    monkeypatch.setattr(Replica, "settle_repeats", overtaken)
+    monkeypatch.setattr(Replica, "restate", overtaken)
     repeat_after("_deliver", keyed, monkeypatch, "review")
     label(service, "m", "ham")
     eventually(lambda: views(keyed) == {"reject": {b"m": posted[-1]}}, what=lambda: views(keyed))
@@ -283,6 +285,62 @@ def test_a_standby_finishes_the_release_that_the_active_labeler_had_begun(
     monkeypatch.setattr(Producer, "_deliver", deliver)
     bare.watch().wait("revision", id="m", action=(action := "review" if taken_back else "accept"))
     assert views(keyed) == {action: {b"m": value}}
+
+
+@pytest.mark.parametrize("cut_off", [False, True])
+@pytest.mark.parametrize("frozen_at", ["index", "clean"])
+@pytest.mark.parametrize(("then", "action"), [({"forget": True}, "review"), ({"label": "spam"}, "reject")])
+def test_a_release_that_a_frozen_labeler_goes_on_with_after_the_takeover_is_put_right(
+    bare, keyed, monkeypatch, then, action, frozen_at, cut_off
+):
+    standby, frozen = sorted(two_labelers(bare, kafka=keyed.describe()), key=is_active)
+    scorer, verdicts = bare.replica("scorer", "scorer", kafka=keyed.describe()), bare.watch()
+    value, deliver, sleeper = post(keyed, "m", DOUBTFUL), Producer._deliver, []
+    post(keyed, "witness", "blurgle frotz")
+    woken = threading.Event()
+
+    def freezing(producer, outgoing):
+        if not sleeper and outgoing[0].topic == bare.topic(frozen_at):
+            sleeper.append(producer)
+            woken.wait(60)
+        if cut_off and producer in sleeper and outgoing[0].topic == bare.topic("verdicts"):
+            raise BrokerError("the broker is gone")
+        return deliver(producer, outgoing)
+
+    eventually(lambda: remembered(frozen, "witness"))
+    monkeypatch.setattr(Producer, "_deliver", freezing)
+    label(scorer, "m", "ham")
+    eventually(lambda: sleeper)
+    frozen._labeler.stop()
+    scorer.label(as_records([{"id": "m", **then}]))
+    label(scorer, "witness", "spam")
+    verdicts.wait("revision", id="witness")
+    released = values(bare, "clean", 0).count(value)
+    woken.set()
+    eventually(lambda: values(bare, "clean", 1).count(value) > released)
+
+    def found():
+        routes = [route for route, view in views(keyed).items() if b"m" in view]
+        return routes, actions(verdicts)["m"], remembered(standby, "m")["m"].action
+
+    eventually(lambda: found() == ([action], action, action), what=found)
+
+
+def test_a_labeler_that_has_lost_charge_begins_no_revision(bare, keyed, monkeypatch):
+    former = max(two_labelers(bare, kafka=keyed.describe()), key=is_active)
+    scorer, send = bare.replica("scorer", "scorer", kafka=keyed.describe()), Announcer.send
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Announcer, "send", send)
+        former._labeler.stop()
+        eventually(lambda: bare.records("clean"))
+        send(*arguments)
+
+    value = post(keyed, "m", DOUBTFUL)
+    monkeypatch.setattr(Announcer, "send", overtaken)
+    label(scorer, "m", "ham")
+    eventually(lambda: metric(former, "kafka_interruptions_total", worker="announcer"))
+    assert values(bare, "clean", 1) == [value]
 
 
 def test_a_release_whose_record_has_left_the_input_is_reported(bare):

@@ -2,13 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
 
-from msgspec.structs import replace
-
-from streamnb.data.answers import Verdict
-from streamnb.storage.remembered import Change, Remembered, Revised
+from streamnb.errors import UnavailableError
+from streamnb.storage.remembered import Change, Remembered
 from streamnb_consumers.labeler.fetcher import Fetcher
 from streamnb_consumers.labeler.indexer import Indexer
 from streamnb_consumers.labeler.mover import Mover
@@ -34,17 +31,22 @@ class Announcer(Appender):
     4. Note them on `index`, as written. Every labeler stores them from there, this one included.
     5. Drop the cause.
 
-    Standbys keep the same causes. After a crash, whoever goes on first finishes what was begun, since it
-    might now decide otherwise. It then writes the revisions that are still missing.
+    Standbys keep the same causes, so whoever takes over writes the revisions that are still missing. It
+    might decide otherwise than its predecessor, so it also finishes whatever that has begun. It keeps
+    looking for such work, since a frozen labeler may begin some when it wakes.
     """
 
     def __init__(self, follower: Follower, indexer: Indexer, in_charge: Callable[[], bool]) -> None:
         super().__init__(follower)
         self._indexer, self._in_charge = indexer, in_charge
-        self._page = index.Page(FORMAT_VERSION, writer=secrets.token_urlsafe(6))
         self._unmarked_since: float | None = None
+        self._in_hand: Sequence[Change] = ()
+        """The revisions that `send` has begun and not ended."""
 
     def work(self) -> None:
+        if self._in_hand:  # another labeler may have ended these before this one moved their records
+            self._begin(self._in_hand)
+            self._in_hand = ()
         waves = self._indexer.waves
         if not self._in_charge():
             waves.due()  # discarded, since the active labeler announces them
@@ -54,32 +56,48 @@ class Announcer(Appender):
         self._fetcher = Fetcher(self)
         self._mover = Mover(self, self._indexer, self._fetcher)
         self._indexer.await_all(self)  # so as not to repeat revisions that are written
-        if begun := self._indexer.begun:
-            self.send(self._unfinished(chain.from_iterable(begun.values())))
         while self._in_charge() and not self.halt.is_set():
+            if self._indexer.begun:
+                self._finish_begun()
             for rows in packed(waves.due()):
                 self.append_and_apply(Batch(version=FORMAT_VERSION, entries=[], waves=rows))
-            with self.engine.query() as tables:
-                displaced = tables.record_keys.displaced()
-            if displaced:
-                self.replica.settle_repeats(displaced, self)
-                self._mover.withdraw(displaced[-1].number)
-                self.replica.drop_displaced(displaced[-1].number)
+            self._settle_displaced()
             busy = self.replica.revise(_TICK_SECONDS, self)
             self._mark(busy)
             self.resumed()
             if not busy:
                 waves.new_wave.wait(_TICK_SECONDS)
 
-    def _unfinished(self, begun: Iterable[tuple[Revised, Verdict]]) -> list[Change]:
-        """Those of these revisions whose messages still have the action that they were to change."""
+    def _finish_begun(self) -> None:
+        """Send the revisions that any labeler has left between steps 1 and 4."""
+        self._indexer.await_all(self)
+        pages = self._indexer.begun.values()
         with self.engine.query() as tables:
-            return [
-                Change(seen, revised, verdict)
-                for revised, verdict in begun
+            changes = {
+                seen.number: Change(seen, revised, verdict)
+                for page in pages
+                for revised, verdict in page.begun
                 for seen in tables.recent.where("id = ? AND tenant IS ?", verdict.id, verdict.tenant)
-                if seen.action == revised.revision.was and seen.version == revised.revision.version
-            ]
+                if seen.version == revised.revision.version
+            }
+        # A message that has another action by now keeps that, and leaves the route that it may have reached.
+        overtaken = {
+            number: revised.revision.action
+            for number, (seen, revised, _) in changes.items()
+            if seen.action != revised.revision.was
+        }
+        self.replica.restate(overtaken, self)
+        rest = [change for number, change in changes.items() if number not in overtaken]
+        self.send(rest, replaced=[page.ticket for page in pages])
+
+    def _settle_displaced(self) -> None:
+        with self.engine.query() as tables:
+            displaced = tables.record_keys.displaced()
+        if displaced:
+            repeats = {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}
+            self.replica.restate(repeats, self)
+            self._mover.withdraw(displaced[-1].number)
+            self.replica.drop_displaced(displaced[-1].number)
 
     def _mark(self, busy: bool) -> None:
         """Note in the log that all revisions so far are written, some seconds after the first of them."""
@@ -97,12 +115,22 @@ class Announcer(Appender):
         """With `send`, this makes it the `Outlet` that the Engine calls while it revises."""
         self._fetcher.fetch(messages)
 
-    def send(self, changes: Sequence[Change]) -> None:
-        """Steps 1 to 4."""
+    def send(self, changes: Sequence[Change], replaced: Sequence[str] = ()) -> None:
+        """Steps 1 to 4. These revisions take the place of those begun under the `replaced` tickets."""
+        if not self._in_charge():  # one call of `revise` can last long after that
+            raise UnavailableError("this labeler is no longer active")
         topics, deliver = self.topics, self.producer.deliver
-        begun = [(change.revised, change.verdict) for change in changes]
-        deliver(index.write(topics.index, replace(self._page, begun=begun)))
+        self._in_hand = changes
+        ticket = self._begin(changes, replaced)
         revised = [change.revised for change in self._mover.move(changes)]
         deliver(answers.write(topics, one.revision) for one in revised)
-        deliver(index.write(topics.index, replace(self._page, revised=revised)))
+        deliver(index.write(topics.index, index.Page(FORMAT_VERSION, revised=revised, ended=[ticket])))
+        self._in_hand = ()
         self._indexer.await_all(self)
+
+    def _begin(self, changes: Sequence[Change], replaced: Sequence[str] = ()) -> str:
+        """Step 1. Returns the ticket."""
+        page = index.Page(FORMAT_VERSION, ticket=secrets.token_urlsafe(6), ended=list(replaced))
+        page.begun = [(change.revised, change.verdict) for change in changes]
+        self.producer.deliver(index.write(self.topics.index, page))
+        return page.ticket

@@ -4,11 +4,9 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 
-from streamnb.data.answers import Verdict
 from streamnb.data.batching import batched
 from streamnb.data.durations import HOUR
 from streamnb.intake import clock
-from streamnb.storage.remembered import Revised
 from streamnb_consumers.client.admin import Admin
 from streamnb_consumers.client.consumer import Reader
 from streamnb_consumers.labeler.wave_counter import WaveCounter
@@ -47,8 +45,8 @@ class Indexer(ReplicaWorker):
         self._candidates: set[str] = set()
         """Ids whose parked label and message may both be here. Whichever comes second adds the id."""
         self.waves = WaveCounter(follower)
-        self.begun: dict[int, list[tuple[Revised, Verdict]]] = {}
-        """By offset, the revisions that are under way, or were when their labeler stopped."""
+        self.begun: dict[int, Page] = {}
+        """By offset, the pages whose revisions are under way, or were when their labeler was cut off."""
         follower.on_parked, follower.on_wave = self._candidates.add, self.waves.on_logged
 
     def work(self) -> None:
@@ -123,8 +121,10 @@ class Indexer(ReplicaWorker):
         self._store(scored, [], end)
 
     def _track_begun(self, offset: int, page: Page) -> None:
-        if page.writer:
-            self.begun = self.begun | {offset: page.begun} if page.begun else {}
+        if page.begun:
+            self.begun = self.begun | {offset: page}
+        if page.ended:
+            self.begun = {at: one for at, one in self.begun.items() if one.ticket not in page.ended}
 
     def _store(self, scored: Sequence[Scored], tombstones: Sequence[int], offset: int | None) -> None:
         late_waves = self.waves.count(scored)

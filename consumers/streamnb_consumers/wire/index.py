@@ -33,14 +33,16 @@ class Page(msgspec.Struct, omit_defaults=True, gc=False):
     tombstones: list[int] = []
     """The hashed keys of the tombstones that a scorer has read."""
     begun: list[tuple[Revised, Verdict]] = []
-    """Revisions that are about to be written. If their labeler stops, the next one finishes them."""
+    """Revisions that are about to be written. The active labeler finishes any that another has left."""
     revised: list[Revised] = []
-    """Revisions that have been written. A labeler's page without `begun` says that none is under way."""
-    writer: str = ""
-    """A random name of the labeler that wrote the page. A scorer's has none."""
+    """Revisions that have been written."""
+    ended: list[str] = []
+    """The tickets of earlier pages, whose `begun` revisions need no more work."""
+    ticket: str = ""
+    """A random name for the revisions in `begun`."""
 
 
-_LISTS = ("scored", "tombstones", "begun", "revised")
+_LISTS = ("scored", "tombstones", "begun", "revised", "ended")
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Page).decode
 
 
@@ -75,7 +77,7 @@ def write(topic: Topic, page: Page) -> Iterator[Outgoing]:
     if len(value := _encode(page)) > MAX_BYTES and size > 1:
         for half in _halves(page, size // 2):
             yield from write(topic, half)
-    elif size or page.writer:
+    elif size:
         yield Outgoing(topic.name, value, partition=0)
 
 
