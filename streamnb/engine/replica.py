@@ -119,8 +119,7 @@ class Replica:
 
     def restate(self, earlier: Mapping[int, Action], outlet: Outlet) -> None:
         """Send a revision for each of these messages, which Kafka may show with an `earlier` action."""
-        if earlier:
-            self._reviser.restate(earlier, outlet)
+        self._reviser.restate(earlier, outlet)
 
     def drop_displaced(self, last: int) -> None:
         with self._store.database.transaction(durable=False) as tables:
@@ -175,9 +174,9 @@ class Replica:
         """Returns whether there was anything to do."""
         return self._reviser.work(seconds, outlet)
 
-    def store_revisions(self, revisions: Sequence[Revised]) -> None:
-        """Those that the active labeler has written to Kafka."""
-        self._reviser.store_sent(revisions)
+    def store_revisions(self, sent: Sequence[Revised], abandoned: Sequence[Revised]) -> None:
+        """Those that a labeler has written to Kafka, and those that it may have written in part."""
+        self._reviser.store_sent(sent, abandoned)
 
     def drop_causes(self, last: int) -> int:
         """Drop the causes up to this number, whose revisions are written. Returns the latest's number."""

@@ -12,6 +12,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ from streamnb.intake import clock
 from streamnb.ledger.progress import Progress
 from streamnb.policy.policy import Past
 from streamnb.storage.remembered import Change, Remembered, Revised
-from streamnb.storage.revisions import NEAR_COPY, SCORED_TWICE, Cause
+from streamnb.storage.revisions import DECIDED_TWICE, NEAR_COPY, Cause
 from streamnb.storage.tables import Tables
 from streamnb.traffic.memory import Memory
 from streamnb.traffic.reach import Reach
@@ -43,7 +44,7 @@ _REASONS = {
     "reviewer": "the machine reviewer labelled it",
     "deleted": "its author deleted it",
 }
-_REPEATED = Cause("check", 0, SCORED_TWICE)
+_RESTATED = Cause("check", 0, DECIDED_TWICE)
 _DUE = Cause("check", 0, "no moderator decided it in time")
 
 
@@ -57,7 +58,7 @@ class Outlet(Protocol):
     def fetch(self, messages: Sequence[Remembered]) -> None: ...
 
     def send(self, changes: Sequence[Change]) -> None:
-        """Return once they are delivered. Only then are they stored here, so a crash loses none."""
+        """Return once they are delivered, and have come back to `store_sent`."""
 
 
 class Reviser:
@@ -67,7 +68,7 @@ class Reviser:
         self._lock = threading.Lock()
         self._done: deque[tuple[float, int, Cause]] = deque()
         self._checked = 0
-        self._worked_to = 0
+        self._handled_to = store.position
         """The position in the label log up to which causes may have been handled here."""
         self.on_revision: Watcher = lambda revision, delay, timed_out: None
 
@@ -94,18 +95,21 @@ class Reviser:
         with self._store.database.reading() as tables:
             return self._memory.crowded or bool(self._memory.overdue(tables))
 
-    def store_sent(self, revisions: Sequence[Revised]) -> None:
-        """Store what another replica has sent, for the messages that are remembered here."""
+    def store_sent(self, sent: Sequence[Revised], abandoned: Sequence[Revised]) -> None:
+        """Store what any labeler has sent, for the messages that are remembered here.
+
+        A revision that does not follow from the stored verdict has crossed a repeat, an edit or another
+        revision. Whichever of the two actions is not kept, its route may still have the record.
+        """
         with self._store.database.transaction(durable=False) as tables:
             self._memory.flush(tables)
-            for revised in revisions:
+            for revised, is_sent in chain(zip(sent, repeat(True)), zip(abandoned, repeat(False))):
                 r = revised.revision
                 for seen in tables.recent.where("id = ? AND tenant IS ?", r.id, r.tenant):
-                    kept = r.version in ("", seen.version) and self._keep(tables, seen, revised)
-                    if kept and (revised.scored_at, r.was) != (seen.time, seen.action):
-                        # It was scored or revised meanwhile, so its record may still be on that route.
-                        tables.record_keys.note_repeat(seen, clock.now())
-                    if kept and revised.model < max(seen.decided_at, self._worked_to):  # it was sent late
+                    kept = is_sent and r.version in ("", seen.version) and self._keep(tables, seen, revised)
+                    if not (kept and revised.follows(seen)):
+                        tables.record_keys.displace(seen, seen.action if kept else r.action, clock.now())
+                    if kept and revised.model < max(seen.decided_at, self._handled_to):  # it was sent late
                         reason = "the revision before this one was out of date"
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
 
@@ -115,7 +119,7 @@ class Reviser:
         Either action may be the last that Kafka shows, so each gets a revision even if nothing changes.
         """
         with self._lock:
-            self._revise(dict.fromkeys(earlier, _REPEATED), outlet, earlier)
+            self._revise(dict.fromkeys(earlier, _RESTATED), outlet, earlier)
 
     def _repeat_for_late(self) -> None:
         while self._done and self._done[0][0] < time.monotonic() - _LATE_SECONDS:
@@ -136,7 +140,7 @@ class Reviser:
             # The file is ahead of the model for a moment after each commit, and throughout a long job.
             if store.backlog.entries or tables.meta.read("progress", Progress).position > store.position:
                 return False
-            self._worked_to = store.position
+            self._handled_to = store.position
             causes = tables.causes.oldest(_CAUSES_AT_ONCE, sweeps=False)
             reached = self.reach.near(tables, causes.values())
             sweep = self.reach.sweep(tables, self._scoring.rules(store.state))
@@ -187,10 +191,11 @@ class Reviser:
                 ruled.append(seen.number)
         if changed and outlet:
             outlet.send(changed)
-        if changed or ruled:
+        unsent = [] if outlet else changed
+        if unsent or ruled:
             with self._store.database.transaction(durable=not self._store.temporary) as tables:
                 tables.recent.note_ruled(ruled)
-                for seen, revised, _ in changed:
+                for seen, revised, _ in unsent:
                     self._keep(tables, seen, revised)
         for seen, revised, _ in changed:
             cause = causes[seen.number]

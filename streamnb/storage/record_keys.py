@@ -15,12 +15,12 @@ from streamnb.storage.table_base import Table
 
 
 class Displaced(NamedTuple):
-    """A key whose message was scored again and no longer has the action `was`, whose route may have it."""
+    """A key that the route of the action `was` may have, although its message was decided again."""
 
     number: int
     was: Action
     repeated: str | None
-    """The record's location after a repeat, which is the same record scored twice. None after an edit."""
+    """The record's location if the same record was decided twice. None after an edit."""
     seen: Remembered | None
     """The message that owns the key now."""
 
@@ -33,11 +33,11 @@ class RecordKeys(Table):
         """Some of the messages that a tombstone has marked, and that are still to be deleted."""
         return Recent(self._connection).where("key IS NOT NULL AND location IS NULL", limit=1000)
 
-    def note_repeat(self, unrevised: Remembered, time: int) -> None:
-        """Displace the key of a message that was scored or revised again while a revision was under way."""
-        if unrevised.key is not None:
+    def displace(self, seen: Remembered, was: Action, time: int) -> None:
+        """Note that the message was decided twice, so that the route of `was` may have its key."""
+        if seen.key is not None:
             query = "INSERT INTO displaced (key, was, repeated, time) VALUES (?, ?, ?, ?)"
-            self._execute(query, (unrevised.key, unrevised.action, unrevised.location, time))
+            self._execute(query, (seen.key, was, seen.location, time))
 
     def displaced(self) -> list[Displaced]:
         """The oldest displaced keys."""

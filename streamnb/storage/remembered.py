@@ -154,6 +154,11 @@ class Revised(NamedTuple):
     scored_at: int = 0
     """When the revised verdict was given. A row with another time has been scored again since."""
 
+    def follows(self, seen: Remembered) -> bool:
+        """Whether the message still has the verdict and the action that this revises."""
+        r = self.revision
+        return (self.scored_at, r.was) == (seen.time, seen.action) and r.version in ("", seen.version)
+
 
 class Change(NamedTuple):
     """A remembered message before its revision, that revision, and its new verdict."""

@@ -15,7 +15,7 @@ _STORED = tuple(name for name in Revision.__struct_fields__ if name != "tenant_h
 _FIELDS = ", ".join(_STORED)
 _SWEEP = "kind IN ('rules', 'revocation')"
 
-SCORED_TWICE = "it was scored twice"
+DECIDED_TWICE = "it was decided twice"
 NEAR_COPY = "a near-copy"
 """How the reason of a label's cause begins. For the labelled message itself, it becomes "it"."""
 

@@ -308,12 +308,12 @@ CREATE TRIGGER key_reused AFTER INSERT ON recent WHEN new.key IS NOT NULL BEGIN
     UPDATE recent SET key = NULL WHERE key = new.key AND location IS NOT NULL AND number != new.number; --
 END;
 
--- Kafka keys whose message was scored again and has another action, so that it may still be on its old route.
+-- Kafka keys whose message was decided again, so that they may still be on an old route.
 CREATE TABLE displaced (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     key INTEGER NOT NULL,
     was TEXT NOT NULL,
-    -- The record's location if the same record was scored twice, and NULL after an edit.
+    -- The record's location if the same record was decided twice, and NULL after an edit.
     repeated TEXT,
     time INTEGER NOT NULL
 );

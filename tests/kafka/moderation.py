@@ -2,9 +2,11 @@
 
 from streamnb.review.queue import queue
 from tests.kafka.embedded import as_records
+from tests.kafka.foreign import comment, compacted
 from tests.kafka.pipeline import eventually
 from tests.synthetic import labelled
 
+DOUBTFUL = "quorx zimble"
 PADDING = {"unread": "x" * 2000}
 """Such a record travels without its text."""
 
@@ -13,6 +15,23 @@ def trained(pipeline, *arguments, **settings):
     service = pipeline.replica(*arguments, **settings)
     service.label(as_records(labelled(200)))
     return service
+
+
+def post(foreign, id, text, key=None, **more):
+    """Returns its value. The spaces would be lost if it were decoded on the way."""
+    value = comment(id, text, **more) + b"  "
+    foreign.send([{"value": value, "key": key or id, "headers": [("flag", None), ("raw", b"\xff")]}])
+    foreign.drained()
+    return value
+
+
+def label(service, id, label):
+    service.label(as_records([{"id": id, "label": label}]))
+
+
+def views(foreign):
+    """What the routes hold once they are compacted."""
+    return {action: view for action, records in foreign.routed().items() if (view := compacted(records))}
 
 
 def actions(watcher):

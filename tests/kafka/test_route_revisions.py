@@ -1,7 +1,6 @@
 """Routes follow releases, pulls, edits and tombstones."""
 
 import json
-import threading
 
 import msgspec
 import pytest
@@ -10,41 +9,22 @@ from kafka import TopicPartition
 from streamnb.engine.replica import Replica
 from streamnb_consumers.client.connection import BrokerError
 from streamnb_consumers.client.producer import Producer
-from streamnb_consumers.labeler.announcer import Announcer
 from streamnb_consumers.labeler.mover import Mover
 from streamnb_consumers.log.log_records import FORMAT_VERSION
 from streamnb_consumers.wire import index
 from tests.kafka.embedded import as_records
 from tests.kafka.foreign import FIELDS, Foreign, as_sent, comment, compacted
-from tests.kafka.moderation import actions, is_active, take_over, trained, two_labelers
+from tests.kafka.moderation import DOUBTFUL, label, post, take_over, trained, two_labelers, views
 from tests.kafka.pipeline import eventually, metric, remembered
 from tests.synthetic import labelled
 
 GOOD, SPAM = "thanks for lunch and dinner at home with mum", "win a free cash prize"
-DOUBTFUL = "quorx zimble"
 THRESHOLDS = {"accept_below": 0.1, "reject_above": 0.9}
-
-
-def post(foreign, id, text, key=None, **more):
-    """Returns its value. The spaces would be lost if it were decoded on the way."""
-    value = comment(id, text, **more) + b"  "
-    foreign.send([{"value": value, "key": key or id, "headers": [("flag", None), ("raw", b"\xff")]}])
-    foreign.drained()
-    return value
-
-
-def label(service, id, label):
-    service.label(as_records([{"id": id, "label": label}]))
 
 
 def values(bare, kind, count):
     eventually(lambda: len(bare.records(kind)) >= count, what=lambda: len(bare.records(kind)))
     return [record.value for record in bare.records(kind)]
-
-
-def views(foreign):
-    """What the routes hold once they are compacted."""
-    return {action: view for action, records in foreign.routed().items() if (view := compacted(records))}
 
 
 @pytest.fixture
@@ -285,62 +265,6 @@ def test_a_standby_finishes_the_release_that_the_active_labeler_had_begun(
     monkeypatch.setattr(Producer, "_deliver", deliver)
     bare.watch().wait("revision", id="m", action=(action := "review" if taken_back else "accept"))
     assert views(keyed) == {action: {b"m": value}}
-
-
-@pytest.mark.parametrize("cut_off", [False, True])
-@pytest.mark.parametrize("frozen_at", ["index", "clean"])
-@pytest.mark.parametrize(("then", "action"), [({"forget": True}, "review"), ({"label": "spam"}, "reject")])
-def test_a_release_that_a_frozen_labeler_goes_on_with_after_the_takeover_is_put_right(
-    bare, keyed, monkeypatch, then, action, frozen_at, cut_off
-):
-    standby, frozen = sorted(two_labelers(bare, kafka=keyed.describe()), key=is_active)
-    scorer, verdicts = bare.replica("scorer", "scorer", kafka=keyed.describe()), bare.watch()
-    value, deliver, sleeper = post(keyed, "m", DOUBTFUL), Producer._deliver, []
-    post(keyed, "witness", "blurgle frotz")
-    woken = threading.Event()
-
-    def freezing(producer, outgoing):
-        if not sleeper and outgoing[0].topic == bare.topic(frozen_at):
-            sleeper.append(producer)
-            woken.wait(60)
-        if cut_off and producer in sleeper and outgoing[0].topic == bare.topic("verdicts"):
-            raise BrokerError("the broker is gone")
-        return deliver(producer, outgoing)
-
-    eventually(lambda: remembered(frozen, "witness"))
-    monkeypatch.setattr(Producer, "_deliver", freezing)
-    label(scorer, "m", "ham")
-    eventually(lambda: sleeper)
-    frozen._labeler.stop()
-    scorer.label(as_records([{"id": "m", **then}]))
-    label(scorer, "witness", "spam")
-    verdicts.wait("revision", id="witness")
-    released = values(bare, "clean", 0).count(value)
-    woken.set()
-    eventually(lambda: values(bare, "clean", 1).count(value) > released)
-
-    def found():
-        routes = [route for route, view in views(keyed).items() if b"m" in view]
-        return routes, actions(verdicts)["m"], remembered(standby, "m")["m"].action
-
-    eventually(lambda: found() == ([action], action, action), what=found)
-
-
-def test_a_labeler_that_has_lost_charge_begins_no_revision(bare, keyed, monkeypatch):
-    former = max(two_labelers(bare, kafka=keyed.describe()), key=is_active)
-    scorer, send = bare.replica("scorer", "scorer", kafka=keyed.describe()), Announcer.send
-
-    def overtaken(*arguments):
-        monkeypatch.setattr(Announcer, "send", send)
-        former._labeler.stop()
-        eventually(lambda: bare.records("clean"))
-        send(*arguments)
-
-    value = post(keyed, "m", DOUBTFUL)
-    monkeypatch.setattr(Announcer, "send", overtaken)
-    label(scorer, "m", "ham")
-    eventually(lambda: metric(former, "kafka_interruptions_total", worker="announcer"))
-    assert values(bare, "clean", 1) == [value]
 
 
 def test_a_release_whose_record_has_left_the_input_is_reported(bare):

@@ -146,7 +146,7 @@ def test_a_revision_that_two_labelers_write_at_a_takeover_is_in_the_feed_once(pi
     service, send = trained(pipeline), Announcer.send
 
     def hear_the_other_and_send(worker, changes):
-        worker.replica.store_revisions([change.revised for change in changes])
+        worker.replica.store_revisions([change.revised for change in changes], [])
         send(worker, changes)
 
     monkeypatch.setattr(Announcer, "send", hear_the_other_and_send)

@@ -40,13 +40,13 @@ class Announcer(Appender):
         super().__init__(follower)
         self._indexer, self._in_charge = indexer, in_charge
         self._unmarked_since: float | None = None
-        self._in_hand: Sequence[Change] = ()
-        """The revisions that `send` has begun and not ended."""
+        self._unfinished: Sequence[Change] = ()
+        """The revisions that `_send` has begun and not ended."""
 
     def work(self) -> None:
-        if self._in_hand:  # another labeler may have ended these before this one moved their records
-            self._begin(self._in_hand)
-            self._in_hand = ()
+        if self._unfinished:  # another labeler may have ended these before this one moved their records
+            self._begin(self._unfinished, index.Page(FORMAT_VERSION))
+            self._unfinished = ()
         waves = self._indexer.waves
         if not self._in_charge():
             waves.due()  # discarded, since the active labeler announces them
@@ -69,33 +69,29 @@ class Announcer(Appender):
                 waves.new_wave.wait(_TICK_SECONDS)
 
     def _finish_begun(self) -> None:
-        """Send the revisions that any labeler has left between steps 1 and 4."""
+        """Send the revisions that any labeler has left between steps 1 and 4.
+
+        One whose message has changed since is abandoned, which takes the record off the route it was for.
+        """
         self._indexer.await_all(self)
-        pages = self._indexer.begun.values()
+        pages, changes, abandoned = self._indexer.begun.values(), [], []
+        begun = {(v.id, v.tenant, v.action): (r, v) for page in pages for r, v in page.begun}
         with self.engine.query() as tables:
-            changes = {
-                seen.number: Change(seen, revised, verdict)
-                for page in pages
-                for revised, verdict in page.begun
-                for seen in tables.recent.where("id = ? AND tenant IS ?", verdict.id, verdict.tenant)
-                if seen.version == revised.revision.version
-            }
-        # A message that has another action by now keeps that, and leaves the route that it may have reached.
-        overtaken = {
-            number: revised.revision.action
-            for number, (seen, revised, _) in changes.items()
-            if seen.action != revised.revision.was
-        }
-        self.replica.restate(overtaken, self)
-        rest = [change for number, change in changes.items() if number not in overtaken]
-        self.send(rest, replaced=[page.ticket for page in pages])
+            for revised, verdict in begun.values():
+                for seen in tables.recent.where("id = ? AND tenant IS ?", verdict.id, verdict.tenant):
+                    if revised.follows(seen):
+                        changes.append(Change(seen, revised, verdict))
+                    else:
+                        abandoned.append(revised)
+        ended = [page.begun_id for page in pages]
+        self._send(changes, index.Page(FORMAT_VERSION, abandoned=abandoned, ended=ended))
 
     def _settle_displaced(self) -> None:
         with self.engine.query() as tables:
             displaced = tables.record_keys.displaced()
         if displaced:
-            repeats = {seen.number: was for _, was, at, seen in displaced if seen and seen.location == at}
-            self.replica.restate(repeats, self)
+            repeats = [(seen, was) for _, was, at, seen in displaced if seen and seen.location == at]
+            self.replica.restate({seen.number: was for seen, was in repeats if was != seen.action}, self)
             self._mover.withdraw(displaced[-1].number)
             self.replica.drop_displaced(displaced[-1].number)
 
@@ -115,22 +111,24 @@ class Announcer(Appender):
         """With `send`, this makes it the `Outlet` that the Engine calls while it revises."""
         self._fetcher.fetch(messages)
 
-    def send(self, changes: Sequence[Change], replaced: Sequence[str] = ()) -> None:
-        """Steps 1 to 4. These revisions take the place of those begun under the `replaced` tickets."""
-        if not self._in_charge():  # one call of `revise` can last long after that
+    def send(self, changes: Sequence[Change]) -> None:
+        self._send(changes, index.Page(FORMAT_VERSION))
+
+    def _send(self, changes: Sequence[Change], first: index.Page) -> None:
+        """Steps 1 to 4. Step 1 writes the page `first`, with these revisions added."""
+        if not self._in_charge():  # a sweep can go on for long after this labeler has lost charge
             raise UnavailableError("this labeler is no longer active")
         topics, deliver = self.topics, self.producer.deliver
-        self._in_hand = changes
-        ticket = self._begin(changes, replaced)
+        self._unfinished = changes
+        begun_id = self._begin(changes, first)
         revised = [change.revised for change in self._mover.move(changes)]
         deliver(answers.write(topics, one.revision) for one in revised)
-        deliver(index.write(topics.index, index.Page(FORMAT_VERSION, revised=revised, ended=[ticket])))
-        self._in_hand = ()
+        deliver(index.write(topics.index, index.Page(FORMAT_VERSION, revised=revised, ended=[begun_id])))
+        self._unfinished = ()
         self._indexer.await_all(self)
 
-    def _begin(self, changes: Sequence[Change], replaced: Sequence[str] = ()) -> str:
-        """Step 1. Returns the ticket."""
-        page = index.Page(FORMAT_VERSION, ticket=secrets.token_urlsafe(6), ended=list(replaced))
+    def _begin(self, changes: Sequence[Change], page: index.Page) -> str:
         page.begun = [(change.revised, change.verdict) for change in changes]
+        page.begun_id = secrets.token_urlsafe(6)
         self.producer.deliver(index.write(self.topics.index, page))
-        return page.ticket
+        return page.begun_id

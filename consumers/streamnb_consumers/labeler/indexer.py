@@ -110,10 +110,10 @@ class Indexer(ReplicaWorker):
             scored += page.scored
             if offset is not None:
                 self._track_begun(offset, page)
-            if page.revised:
+            if page.revised or page.abandoned:
                 # The cursor stays before this page. Storing the latest revisions twice changes nothing.
                 self._store(scored, page.tombstones, offset)
-                self.replica.store_revisions(page.revised)
+                self.replica.store_revisions(page.revised, page.abandoned)
                 scored = []
             elif page.tombstones and offset is not None:
                 self._store(scored, page.tombstones, offset + 1)
@@ -124,7 +124,7 @@ class Indexer(ReplicaWorker):
         if page.begun:
             self.begun = self.begun | {offset: page}
         if page.ended:
-            self.begun = {at: one for at, one in self.begun.items() if one.ticket not in page.ended}
+            self.begun = {at: one for at, one in self.begun.items() if one.begun_id not in page.ended}
 
     def _store(self, scored: Sequence[Scored], tombstones: Sequence[int], offset: int | None) -> None:
         late_waves = self.waves.count(scored)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from streamnb.data.answers import Revision
 from streamnb.storage.remembered import Change, Remembered
-from streamnb.storage.revisions import SCORED_TWICE
+from streamnb.storage.revisions import DECIDED_TWICE
 from streamnb_consumers.client.admin import Topic
 from streamnb_consumers.client.incoming import Incoming
 from streamnb_consumers.client.outgoing import Outgoing
@@ -58,7 +58,7 @@ class Mover:
         for seen, was, repeated in left:
             stays = not repeated and (was, seen.action) == ("accept", "review")
             if (incoming := records.get(seen.number)) and not stays:
-                reason = SCORED_TWICE if repeated else "it was edited"
+                reason = DECIDED_TWICE if repeated else "it was edited"
                 about = seen.tenant, seen.decided_by, seen.version
                 revision = Revision(seen.id, was, seen.action, reason, *about)
                 router = self._routers.get(incoming.topic)
@@ -110,7 +110,7 @@ class Mover:
         return moved, gone
 
     def _restore(self, route: Topic, starts: Sequence[int], moved: Sequence[Outgoing]) -> None:
-        """Write again what a scorer has put under the same keys since `starts`, if it is no longer last."""
+        """Write again what a scorer has put under the same keys since `starts`, if these have covered it."""
         if not moved:
             return
         keys, partitions = {record.key for record in moved}, {record.partition or 0 for record in moved}
@@ -119,11 +119,15 @@ class Mover:
         for one in self._fetcher.reader(route.name).read({p: range(starts[p], ends[p]) for p in partitions}):
             if one.key in keys:
                 found[one.key].append(one)
-        again = []
+        again, own = [], {record.headers[-1] for record in moved}
         for records in found.values():
-            scored = [one for one in records if not one.headers or one.headers[-1][0] != REVISED]
-            if scored and (one := scored[-1]) is not records[-1]:
+            others = [one for one in records if not one.headers or one.headers[-1] not in own]
+            if others and (one := others[-1]) is not records[-1] and not _is_revised(one):
                 again.append(
                     Outgoing(route.name, one.value, one.key, one.headers, one.partition, one.timestamp)
                 )
         self._producer.deliver(again)
+
+
+def _is_revised(record: Incoming) -> bool:
+    return bool(record.headers) and record.headers[-1][0] == REVISED

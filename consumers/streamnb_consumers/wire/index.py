@@ -36,13 +36,15 @@ class Page(msgspec.Struct, omit_defaults=True, gc=False):
     """Revisions that are about to be written. The active labeler finishes any that another has left."""
     revised: list[Revised] = []
     """Revisions that have been written."""
+    abandoned: list[Revised] = []
+    """Revisions that were begun and are out of date. Their records may have been moved all the same."""
     ended: list[str] = []
-    """The tickets of earlier pages, whose `begun` revisions need no more work."""
-    ticket: str = ""
+    """The `begun_id` of each earlier page whose revisions are written, abandoned or begun again."""
+    begun_id: str = ""
     """A random name for the revisions in `begun`."""
 
 
-_LISTS = ("scored", "tombstones", "begun", "revised", "ended")
+_LISTS = ("scored", "tombstones", "begun", "revised", "abandoned", "ended")
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Page).decode
 
 
