@@ -4,7 +4,8 @@ python -m benchmarks.kafka_faults [--seed 1] [--messages 100000] [--labels 20000
 
 It runs with autopilot, tenants, reports, rules and waves. Twice in the first half of each round of faults,
 an operator revokes, erases or rebuilds, and shortens the label log. Those relearn the model, which would
-hide a replica that had strayed, so digests are compared at the end of every round.
+hide a replica that had strayed, so digests are compared at the end of every round. The last records come
+after the faults: the autopilot labels only while a labeler is in charge, which a short run may not have had.
 
 With --routes the messages come in a foreign schema and are routed, and some labels come on a mapped topic.
 The input and its routes are compacted, and moderators release and pull records throughout.
@@ -56,8 +57,8 @@ def agreed(statuses):
 def run(folder, seed, messages, labels, faults, routes=False):
     chance = random.Random(seed)
     load = workload(chance, messages, labels, "decisions" if routes else "messages")
-    shares = iter(split([for_client(*pair, routes) for pair in load.pairs], faults))
-    rounds, own = rounds_of(chance, faults), 0
+    shares = iter(split([for_client(*pair, routes) for pair in load.pairs], faults + 1))
+    rounds = rounds_of(chance, faults)
     with Rig(folder, chance, routes, compacted=routes) as rig:
         options = ("--autopilot", "--remember", 2 * messages, "--checkpoint-seconds", 5)
         if routes:
@@ -69,13 +70,14 @@ def run(folder, seed, messages, labels, faults, routes=False):
         for one_round in rounds:
             for step, fault in enumerate(one_round):
                 rig.step(fault, next(shares), orders if step in UPKEEP_STEPS else lambda: None)
-            status = agreed(rig.settled(parked=one_round is not rounds[-1]))
-            own = max(own, sum(status.autopilot.labels.values()))
+            agreed(rig.settled(parked=True))
+        rig.feed(next(shares))
+        rig.settled()
         seconds = time.monotonic() - rig.begun
 
         one_off.shorten(pipeline.settings)
         rig.add_scorer()
-        agreed(rig.settled())
+        own = sum(agreed(rig.settled()).autopilot.labels.values())
         rig.await_revisions()
         rig.stop()
         answers, letters = pipeline.watch().poll(), pipeline.records("dead-letters")

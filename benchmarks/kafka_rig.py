@@ -111,7 +111,7 @@ class Rig(ExitStack):
 
     def step(self, fault, pairs, before=lambda: None):
         """Send pairs of a topic and the client's arguments. Meanwhile call `before`, and then strike."""
-        feeding = self._feeder.submit(self._feed, pairs)
+        feeding = self._feeder.submit(self.feed, pairs)
         time.sleep(self._chance.uniform(0.3, 1))
         before()
         time.sleep(self._chance.uniform(0, 0.7))
@@ -121,7 +121,7 @@ class Rig(ExitStack):
         self._strike(*fault)
         feeding.result()
 
-    def _feed(self, pairs):
+    def feed(self, pairs):
         def paced():
             for part in split(pairs, STEP_SENDS):
                 yield from (options | {"topic": self.pipeline.topic(kind)} for kind, options in part)

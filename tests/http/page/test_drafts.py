@@ -58,7 +58,9 @@ def choose(page, data):
 
 @pytest.fixture
 def page(trained, visit):
-    return visit(trained.url, "/#try", permissions=["clipboard-read", "clipboard-write"])
+    opened = visit(trained.url, "/#try", permissions=["clipboard-read", "clipboard-write"])
+    expect(opened.get_by_label("Try a message")).to_be_focused()  # keys, unlike clicks, do not wait for it
+    return opened
 
 
 @pytest.mark.parametrize("name", MAILS)
