@@ -154,7 +154,7 @@ class Writer:
                 tables.after_commit.append(
                     partial(setattr, self._store, "accounts", tables.accounts.directory())
                 )
-        if last := tables.recent.last():
+        if (last := tables.recent.last()) or self._memory.follows:  # Kafka may bring the messages later
             for cause in (*_of_labels(teaching), *_of_rules(entries, outcomes)):
                 tables.causes.add(cause._replace(last=last))
         return outcomes

@@ -1,5 +1,6 @@
 """Waves across scorers, and revisions on `verdicts`. All messages are synthetic."""
 
+import threading
 from datetime import timedelta
 
 import msgspec
@@ -264,6 +265,25 @@ def test_a_new_labeler_writes_the_revisions_that_were_pending_in_a_lost_file(pip
     assert not verdicts.of("revision")
     pipeline.replica("new")
     become(verdicts, wave, "reject")
+
+
+def test_a_standby_that_learns_a_label_before_its_first_message_still_revises_that(pipeline, monkeypatch):
+    standby, active = labelers = sorted(two_labelers(pipeline), key=is_active)
+    scorer, store, learned = pipeline.replica("scorer", "scorer"), Indexer._index, threading.Event()
+
+    def lagging(indexer, *arguments):
+        if indexer.engine is standby.engine:
+            learned.wait(90)
+        store(indexer, *arguments)
+
+    monkeypatch.setattr(Indexer, "_index", lagging)
+    monkeypatch.setattr(active.engine._reviser, "work", lambda *_: False)
+    scorer.score(as_records(first := copies(1)))
+    scorer.label(as_records([{"id": "copy0", "label": "spam"}]))
+    eventually(lambda: standby.engine.position == 1)
+    learned.set()
+    take_over(labelers)
+    become(pipeline.watch(), first, "reject")
 
 
 def test_a_new_labeler_knows_what_was_revised_before_it_and_restores_it(pipeline):
