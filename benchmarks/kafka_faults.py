@@ -72,7 +72,7 @@ def run(folder, seed, messages, labels, faults, routes=False):
                 rig.step(fault, next(shares), orders if step in UPKEEP_STEPS else lambda: None)
             agreed(rig.settled(parked=True))
         rig.feed(next(shares))
-        rig.settled()
+        agreed(rig.settled())
         seconds = time.monotonic() - rig.begun
 
         one_off.shorten(pipeline.settings)
@@ -110,7 +110,7 @@ def run(folder, seed, messages, labels, faults, routes=False):
         "labels": labels,
         "faults": faults,
         "seconds": round(seconds),
-        "times_that_all_digests_agreed": len(rounds) + 1,
+        "times_that_all_digests_agreed": len(rounds) + 2,
         "autopilot_labels": own,
         "shortenings": sum(replica.logged("label log finished") for replica in rig.labelers),
         "bases_adopted": sum(replica.logged("adoption of a base finished") for replica in rig.replicas),

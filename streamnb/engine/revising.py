@@ -12,7 +12,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain, repeat
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -103,15 +102,18 @@ class Reviser:
         """
         with self._store.database.transaction(durable=False) as tables:
             self._memory.flush(tables)
-            for revised, is_sent in chain(zip(sent, repeat(True)), zip(abandoned, repeat(False))):
+            for revised in sent:
                 r = revised.revision
-                for seen in tables.recent.where("id = ? AND tenant IS ?", r.id, r.tenant):
-                    kept = is_sent and r.version in ("", seen.version) and self._keep(tables, seen, revised)
+                for seen in tables.recent.named(r.id, r.tenant):
+                    kept = r.version in ("", seen.version) and self._keep(tables, seen, revised)
                     if not (kept and revised.follows(seen)):
                         tables.record_keys.displace(seen, seen.action if kept else r.action, clock.now())
                     if kept and revised.model < max(seen.decided_at, self._handled_to):  # it was sent late
                         reason = "the revision before this one was out of date"
                         tables.causes.add(Cause("check", 0, reason, id=r.id, version=seen.version))
+            for r in (revised.revision for revised in abandoned):
+                for seen in tables.recent.named(r.id, r.tenant):
+                    tables.record_keys.displace(seen, r.action, clock.now())
 
     def restate(self, earlier: Mapping[int, Action], outlet: Outlet) -> None:
         """Decide again the messages that were decided twice, given the `earlier` actions that they had.

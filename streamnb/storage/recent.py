@@ -30,6 +30,10 @@ class Recent(Table):
         query = f"SELECT {COLUMNS} FROM {table} WHERE {condition} ORDER BY number DESC LIMIT ?"
         return list(map(Remembered.from_row, self._execute(query, (*values, limit))))
 
+    def named(self, id: str, tenant: str | None) -> list[Remembered]:
+        """The message with this id and exactly this tenant, if it is remembered."""
+        return self.where("id = ? AND tenant IS ?", id, tenant)
+
     def of(self, id: str, tenant: str | None = None) -> list[Remembered]:
         """The messages with an id, oldest first. With a tenant, only its own and one that has no tenant."""
         condition, *values = under(id, tenant)

@@ -78,7 +78,7 @@ class Announcer(Appender):
         begun = {(v.id, v.tenant, v.action): (r, v) for page in pages for r, v in page.begun}
         with self.engine.query() as tables:
             for revised, verdict in begun.values():
-                for seen in tables.recent.where("id = ? AND tenant IS ?", verdict.id, verdict.tenant):
+                for seen in tables.recent.named(verdict.id, verdict.tenant):
                     if revised.follows(seen):
                         changes.append(Change(seen, revised, verdict))
                     else:

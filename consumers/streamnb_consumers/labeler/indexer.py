@@ -111,7 +111,7 @@ class Indexer(ReplicaWorker):
             if offset is not None:
                 self._track_begun(offset, page)
             if page.revised or page.abandoned:
-                # The cursor stays before this page. Storing the latest revisions twice changes nothing.
+                # The cursor stays before this page. Storing the latest revisions twice changes no action.
                 self._store(scored, page.tombstones, offset)
                 self.replica.store_revisions(page.revised, page.abandoned)
                 scored = []
